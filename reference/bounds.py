@@ -1,0 +1,99 @@
+"""An upper bound on the approximate score over a set of windows (Oneata et al., section 4).
+
+U is the union of the set's windows and I their intersection, which may be empty. The printed
+bounds assume positive sums. These choose each factor by the sign of what it multiplies;
+docs/maths.md has the proof and the counterexamples.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import checks
+from .integral import cells_in
+from .normalization import divide
+from .scores import approximate_sqnorm, discount, rescale
+from .types import CellSums, Floats, Scoring, WindowSet
+
+
+def additive_bound(union: CellSums, intersection: CellSums) -> Floats:
+    """B_k = Σ_U s⁺ + Σ_I s⁻, which no window's S_k exceeds (Oneata et al., Eq. 10).
+
+    Both arguments hold one cell to a row: (cells, K) -> (K,)
+    """
+    return np.maximum(union.score, 0).sum(axis=0) + np.minimum(intersection.score, 0).sum(axis=0)
+
+
+def dot_bound(union: CellSums, intersection: CellSums, rho: float) -> float:
+    """An upper bound on Σ_k Q_k^(ρ−1) S_k: the repaired f₁ and f₂ (Eq. 13).
+
+    With mass in I, a gain is largest at the least mass and a loss mildest at the most. Without,
+    the component may be absent, so its term is at least 0.
+    """
+    least, most = intersection.mass.sum(axis=0), union.mass.sum(axis=0)
+    total = additive_bound(union, intersection)
+    present = discount(total, np.where(total >= 0, least, most), rho)
+    maybe_absent = most**rho * divide(union.score, union.mass).max(axis=0, initial=0)
+    return float(np.sum(np.where(least > 0, present, maybe_absent)))
+
+
+def sqnorm_lower_bound(union: CellSums, intersection: CellSums, rho: float) -> float:
+    """Σ_k Q_U^(2ρ−2) M_I (Oneata et al., Eq. 15), over the components with mass in I."""
+    certain = np.where(intersection.mass.any(axis=0), intersection.sqnorm.sum(axis=0), 0.0)
+    return float(approximate_sqnorm(union.mass.sum(axis=0), certain, rho))
+
+
+def sqnorm_upper_bound(union: CellSums, intersection: CellSums, rho: float) -> float:
+    """Σ_k q^(2ρ−2) M_U, where q is the least mass that a window with component k can have."""
+    least = intersection.mass.sum(axis=0)
+    faintest_cell = np.where(union.mass > 0, union.mass, union.mass.max(axis=0)).min(axis=0)
+    q = np.where(least > 0, least, faintest_cell)
+    with np.errstate(over="ignore"):  # infinity is a valid upper bound
+        return float(approximate_sqnorm(q, union.sqnorm.sum(axis=0), rho))
+
+
+def score_bound(union: CellSums, intersection: CellSums, rho: float) -> float:
+    """An upper bound on Eq. 8: a gain over the smallest norm, a loss over the largest."""
+    dot = dot_bound(union, intersection, rho)
+    if dot == 0:
+        return 0.0
+    sqnorm = (sqnorm_lower_bound if dot > 0 else sqnorm_upper_bound)(union, intersection, rho)
+    return dot / math.sqrt(sqnorm) if sqnorm > 0 else math.inf
+
+
+def bound_set(sums: CellSums, windows: WindowSet, scoring: Scoring) -> float:
+    """The bound on Eq. 8, rescaled at the set's smallest or largest size, whichever gives more."""
+    start_low, start_high, stop_low, stop_high = windows
+    union = CellSums(*(cells_in(values, start_low, stop_high) for values in sums))
+    intersection = CellSums(*(cells_in(values, start_high, stop_low) for values in sums))
+    f = score_bound(union, intersection, scoring.rho)
+    shortest, longest = np.maximum(stop_low - start_high, 1), stop_high - start_low
+    return max(rescale(f, shortest, scoring), rescale(f, longest, scoring))
+
+
+def upper_bound(
+    mass: ArrayLike,
+    score: ArrayLike,
+    sqnorm: ArrayLike,
+    start_low: ArrayLike,
+    start_high: ArrayLike,
+    stop_low: ArrayLike,
+    stop_high: ArrayLike,
+    *,
+    rho: float = 0.5,
+    bias: float = 0.0,
+    size_power: float = 0.0,
+) -> float:
+    """No window with its ends in these inclusive ranges scores more. It may be infinite.
+
+    Three arrays (*grid, K), four ends (D,) -> float
+
+    The windows [0, 1) and [0, 2) both score −1 here:
+
+    >>> upper_bound([[1], [3]], [[-1], [0]], [[1], [0]], [0], [0], [1], [2])
+    -0.5
+    """
+    sums = checks.cell_sums(mass, score, sqnorm)
+    windows = checks.window_set((start_low, start_high, stop_low, stop_high), sums.mass.shape[:-1])
+    return bound_set(sums, windows, checks.scoring(rho, bias, size_power))

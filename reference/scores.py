@@ -1,0 +1,151 @@
+"""A linear classifier's score on a window, normalized approximately or exactly.
+
+Oneata et al., sections 3.2 to 3.4. Q, S and M are a window's sums of mass, score and sqnorm.
+"""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import checks
+from .integral import window_sum
+from .normalization import divide, l2_normalize, power_normalize
+from .types import CellSums, Floats, Ints, Scoring
+
+
+def discount(total: Floats, mass: Floats, rho: float) -> Floats:
+    """The approximate power normalization of a sum over descriptors (Oneata et al., Eq. 4).
+
+    Q^ρ · (total / Q): the power applies to the mass alone, and the average keeps its direction.
+    A component without mass gives 0.
+
+    >>> discount(np.array([8.0, 0.0]), np.array([4.0, 0.0]), 0.5).tolist()
+    [4.0, 0.0]
+    """
+    return mass**rho * divide(total, mass)
+
+
+def approximate_dot(mass: Floats, score: Floats, rho: float) -> Floats:
+    """The score after approximate power normalization (Oneata et al., Eq. 5).
+
+    ⟨w, 𝒢⟩ = Σ_k Q_k^(ρ−1) S_k
+
+    >>> float(approximate_dot(np.array([4.0, 1.0]), np.array([8.0, -1.0]), 0.5))
+    3.0
+    """
+    return np.sum(discount(score, mass, rho), axis=-1)
+
+
+def approximate_sqnorm(mass: Floats, sqnorm: Floats, rho: float) -> Floats:
+    """The squared norm without the products between cells (Oneata et al., Eq. 7 and 14).
+
+    L(𝒢) = Σ_k Q_k^(2ρ−2) M_k
+
+    >>> float(approximate_sqnorm(np.array([4.0, 1.0]), np.array([12.0, 1.0]), 0.5))
+    4.0
+    """
+    return np.sum(discount(discount(sqnorm, mass, rho), mass, rho), axis=-1)
+
+
+def approximate_score(mass: Floats, score: Floats, sqnorm: Floats, rho: float) -> float:
+    """f = ⟨w, 𝒢⟩ / √L(𝒢) (Oneata et al., Eq. 8), and 0 where L is 0.
+
+    >>> approximate_score(np.array([4.0, 1.0]), np.array([8.0, -1.0]), np.array([12.0, 1.0]), 0.5)
+    1.5
+    """
+    norm = np.sqrt(approximate_sqnorm(mass, sqnorm, rho))
+    return float(divide(approximate_dot(mass, score, rho), norm))
+
+
+def approximate_normalize(
+    mass: ArrayLike, vectors: ArrayLike, sqnorm: ArrayLike, *, rho: float = 0.5
+) -> Floats:
+    """𝒢 / √L(𝒢), whose product with w is Eq. 8: the vector to train a classifier on.
+
+    Sums over windows (…, K), (…, F), (…, K) -> (…, F) float64
+
+    >>> approximate_normalize([4.0], [8.0, -2.0], [16.0]).tolist()
+    [2.0, -0.5]
+    """
+    mass, vectors, sqnorm = checks.window_totals(mass, vectors, sqnorm)
+    rho = checks.rho(rho)
+    mass_of_entry = np.repeat(mass, vectors.shape[-1] // mass.shape[-1], axis=-1)
+    norm = np.sqrt(approximate_sqnorm(mass, sqnorm, rho))
+    return divide(discount(vectors, mass_of_entry, rho), norm[..., None])
+
+
+def exact_score(vector: Floats, w: Floats, rho: float) -> float:
+    """f = ⟨w, z⟩ / ‖z‖ with z = sign(G) |G|^ρ, and 0 where G is 0.
+
+    >>> exact_score(np.array([9.0, -16.0]), np.array([5.0, 0.0]), 0.5)
+    3.0
+    """
+    return float(np.sum(w * l2_normalize(power_normalize(vector, rho))))
+
+
+def rescale(f: float, lengths: Ints, scoring: Scoring) -> float:
+    """(f + bias) · size^size_power. The paper's duration rescaling is size_power = 1.
+
+    >>> rescale(1.5, np.array([2, 3]), Scoring(rho=0.5, bias=-1.0, size_power=1.0))
+    3.0
+    """
+    return float((f + scoring.bias) * float(np.prod(lengths)) ** scoring.size_power)
+
+
+def score_window(sums: CellSums, start: Ints, stop: Ints, scoring: Scoring) -> float:
+    """The rescaled approximate score of one window."""
+    mass, score, sqnorm = (window_sum(values, start, stop) for values in sums)
+    return rescale(approximate_score(mass, score, sqnorm, scoring.rho), stop - start, scoring)
+
+
+def score_window_exactly(
+    vectors: Floats, w: Floats, start: Ints, stop: Ints, scoring: Scoring
+) -> float:
+    """The rescaled exact score of one window."""
+    f = exact_score(window_sum(vectors, start, stop), w, scoring.rho)
+    return rescale(f, stop - start, scoring)
+
+
+def window_scores(
+    mass: ArrayLike,
+    score: ArrayLike,
+    sqnorm: ArrayLike,
+    start: ArrayLike,
+    stop: ArrayLike,
+    *,
+    rho: float = 0.5,
+    bias: float = 0.0,
+    size_power: float = 0.0,
+) -> Floats:
+    """The rescaled approximate score of each window. One without mass has f = 0.
+
+    Three arrays (*grid, K), start and stop (W, D) -> (W,) float64
+
+    >>> window_scores([[1], [3]], [[-1], [5]], [[1], [15]], [[0], [0]], [[1], [2]]).tolist()
+    [-1.0, 1.0]
+    """
+    sums, scoring = checks.cell_sums(mass, score, sqnorm), checks.scoring(rho, bias, size_power)
+    windows = zip(*checks.windows(start, stop, sums.mass.shape[:-1]), strict=True)
+    return np.array([score_window(sums, *ends, scoring) for ends in windows])
+
+
+def exact_window_scores(
+    cell_vectors: ArrayLike,
+    w: ArrayLike,
+    start: ArrayLike,
+    stop: ArrayLike,
+    *,
+    rho: float = 0.5,
+    bias: float = 0.0,
+    size_power: float = 0.0,
+) -> Floats:
+    """The rescaled exact score of each window. One whose vector is zero has f = 0.
+
+    (*grid, F), (F,), start and stop (W, D) -> (W,) float64
+
+    >>> exact_window_scores([[4, -16], [5, 0]], [5, 0], [[0]], [[2]]).tolist()
+    [3.0]
+    """
+    vectors = checks.on_grid("cell_vectors", cell_vectors)
+    w, scoring = checks.classifier(w, vectors.shape[-1]), checks.scoring(rho, bias, size_power)
+    windows = zip(*checks.windows(start, stop, vectors.shape[:-1]), strict=True)
+    return np.array([score_window_exactly(vectors, w, *ends, scoring) for ends in windows])

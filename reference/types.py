@@ -1,0 +1,74 @@
+"""The types, result records and conventions that the reference and the fast path share."""
+
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Ints: TypeAlias = NDArray[np.integer[Any]]
+Ties: TypeAlias = Literal["average", "ordinal"]
+Method: TypeAlias = Literal["auto", "exhaustive", "branch_and_bound"]
+
+# A component that explains less than this many descriptors has nothing to be estimated from.
+MIN_COMPONENT_MASS = 1e-3
+# Counts land exactly on ε, and rounding must not decide their side.
+EPSILON_SLACK = 1e-6
+
+
+class Mixture(NamedTuple):
+    """K Gaussians with diagonal covariances: weights (K,), means (K, d), variances (K, d)."""
+
+    weights: Floats
+    means: Floats
+    variances: Floats
+
+
+class CellGradients(NamedTuple):
+    """Each cell's summed posteriors (*grid, K) and Fisher vector (*grid, 2·K·d)."""
+
+    mass: Floats
+    vectors: Floats
+
+
+class CellSums(NamedTuple):
+    """The three numbers kept for each cell and component, (*grid, K) each."""
+
+    mass: Floats
+    score: Floats
+    sqnorm: Floats
+
+
+class Windows(NamedTuple):
+    """Half-open windows, best first: start (t, D) and stop (t, D) int64, score (t,) float64."""
+
+    start: Ints
+    stop: Ints
+    score: Floats
+
+
+class WindowSet(NamedTuple):
+    """Every window whose start and stop lie in these inclusive ranges, (D,) each."""
+
+    start_low: Ints
+    start_high: Ints
+    stop_low: Ints
+    stop_high: Ints
+
+
+class Scoring(NamedTuple):
+    """A window with normalized score f gets (f + bias) · size^size_power."""
+
+    rho: float
+    bias: float
+    size_power: float
+
+
+class Query(NamedTuple):
+    """Which windows a search returns. Sizes are (D,), inclusive, and max_size fits the grid."""
+
+    grid: Ints
+    min_size: Ints
+    max_size: Ints
+    top: float  # infinite for "all"
+    max_overlap: float

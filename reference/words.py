@@ -1,0 +1,33 @@
+"""Hard assignment to k-means centers, and the bag of words."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import checks
+from .types import Ints
+
+
+def nearest_center(descriptors: ArrayLike, centers: ArrayLike) -> Ints:
+    """The k-means assignment: argmin_k ‖x_n − c_k‖², the lowest k on a tie.
+
+    (N, d), (K, d) -> (N,) int64
+
+    >>> nearest_center([[0.0], [4.0], [5.0]], [[1.0], [7.0]]).tolist()
+    [0, 0, 1]
+    """
+    centers = checks.centers(centers)
+    x = checks.descriptors(descriptors, centers)
+    distances = np.stack([np.sum((x - center) ** 2, axis=1) for center in centers], axis=1)
+    return np.argmin(distances, axis=1)
+
+
+def bag_of_words(descriptors: ArrayLike, centers: ArrayLike) -> Ints:
+    """How many descriptors are nearest to each center.
+
+    (N, d), (K, d) -> (K,) int64
+
+    >>> bag_of_words([[0.0], [4.0], [5.0]], [[1.0], [7.0], [20.0]]).tolist()
+    [2, 1, 0]
+    """
+    centers = checks.centers(centers)
+    return np.bincount(nearest_center(descriptors, centers), minlength=len(centers))
