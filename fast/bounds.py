@@ -1,0 +1,106 @@
+"""Upper bounds on the approximate score, from integral sums alone.
+
+Where a component has mass in the set's intersection, this is the reference's bound. Where it has
+none, the reference takes a maximum and a minimum over the union's cells. Two sums over the union
+replace those here, and are no looser; docs/maths.md proves both.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..reference.types import Floats, Ints
+from .integral import Table, build_table, sum_box
+from .jit import kernel
+from .normalization import mass_factor
+
+MASS, GAIN, LOSS, SQNORM = range(4)  # blocks of K columns in the table of cell sums
+
+
+class Extremes(NamedTuple):
+    """For one ρ: what a component can reach in a window that holds only some of the cells."""
+
+    table: Table  # K columns q·(s⁺/q / best_rate)^(1/ρ), then K columns q^(2ρ−2)·m
+    best_rate: Floats  # (K,) the largest s⁺/q of any cell
+
+
+def build_extremes(sums: Table, rho: float) -> Extremes:
+    components = sums.cells.shape[1] // 4
+    best_rate, columns = np.zeros(components), np.zeros((len(sums.cells), 2, components))
+    _extreme_columns(sums.cells.reshape(-1, 4, components), rho, best_rate, columns)
+    return Extremes(build_table(columns.reshape(*sums.grid, -1)), best_rate)
+
+
+@kernel
+def _extreme_columns(cells: Floats, rho: float, best_rate: Floats, columns: Floats) -> None:
+    faintest = np.full(len(best_rate), np.inf)
+    for cell in cells:
+        for k in range(len(best_rate)):
+            if cell[MASS, k] > 0:
+                best_rate[k] = max(best_rate[k], cell[GAIN, k] / cell[MASS, k])
+                faintest[k] = min(faintest[k], cell[MASS, k])
+    for row, cell in enumerate(cells):
+        for k in range(len(best_rate)):
+            if cell[GAIN, k] > 0 and best_rate[k] > 0:
+                rate = cell[GAIN, k] / cell[MASS, k] / best_rate[k]
+                power = rate * rate if rho == 0.5 else math.pow(rate, 1 / rho)
+                # Underflow may only round up.
+                columns[row, 0, k] = max(cell[MASS, k] * max(power, 1e-307), 1e-307)
+            factor = mass_factor(cell[MASS, k] if cell[MASS, k] > 0 else faintest[k], rho)
+            columns[row, 1, k] = min(factor * (factor * cell[SQNORM, k]), 1e295)
+
+
+@kernel
+def bound_sets(
+    sums: Table, extremes: Extremes, sets: Ints, rho: float, margin_per_cell: float, out: Floats
+) -> None:
+    """Bound f on each set (start_low, start_high, stop_low, stop_high), given as 12 numbers."""
+    components = len(extremes.best_rate)
+    union, common = np.empty(4 * components), np.empty(4 * components)
+    reach, scratch = np.empty(2 * components), np.empty(4 * components)
+    outer, inner = np.empty(6, np.int64), np.empty(6, np.int64)
+    for n in range(len(sets)):
+        size, intersects = 1, True
+        for axis in range(3):
+            outer[axis], outer[3 + axis] = sets[n, axis], sets[n, 9 + axis]
+            inner[axis], inner[3 + axis] = sets[n, 3 + axis], sets[n, 6 + axis]
+            size *= outer[3 + axis] - outer[axis]
+            intersects &= inner[axis] < inner[3 + axis]
+        sum_box(sums, outer, scratch, union)
+        sum_box(extremes.table, outer, scratch, reach)
+        if intersects:
+            sum_box(sums, inner, scratch, common)
+        else:
+            common[:] = 0
+        out[n] = _bound(
+            union.reshape(4, components),
+            common.reshape(4, components),
+            reach.reshape(2, components),
+            extremes.best_rate,
+            rho,
+            1e-12 + margin_per_cell * size,
+        )
+
+
+@kernel
+def _bound(
+    union: Floats, common: Floats, reach: Floats, best_rate: Floats, rho: float, margin: float
+) -> float:
+    """Gains are raised and losses lowered by `margin`, which covers all later rounding."""
+    dot = least_norm = most_norm = 0.0
+    for k in range(len(best_rate)):
+        if common[MASS, k] > 0:
+            high, low = mass_factor(common[MASS, k], rho), mass_factor(union[MASS, k], rho)
+            total = union[GAIN, k] * (1 + margin) - common[LOSS, k] * (1 - margin)
+            dot += total * (high if total >= 0 else low)
+            least_norm += low * (low * common[SQNORM, k])
+            most_norm += high * (high * union[SQNORM, k])
+        elif union[MASS, k] > 0:
+            root = math.sqrt(reach[0, k]) if rho == 0.5 else math.pow(reach[0, k], rho)
+            dot += best_rate[k] * root * (1 + margin)
+            most_norm += reach[1, k]
+    if dot == 0:
+        return 0.0
+    norm = least_norm if dot > 0 else most_norm
+    return dot / math.sqrt(norm) if norm > 0 and math.isfinite(dot) else math.inf

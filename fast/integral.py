@@ -1,0 +1,147 @@
+"""Integral sums whose differences do not cancel.
+
+Each non-negative value is split into a coarse and a fine limb, both multiples of a power of two
+chosen so that every partial sum is exact in float64. Inclusion and exclusion then leave no
+residue: an empty window sums to 0, and empty cells do not change a bit. The fine limb is rounded
+up, about 30 digits below the column's total, and a sum faint enough to feel that is added up
+from its cells.
+
+Kernels see three grid axes; shorter grids get leading axes of length 1.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..reference import checks
+from ..reference.types import Floats, Ints
+from .jit import kernel, kernel_input
+from .threads import parallel_for
+
+# A window's sum is off by at most this share for each of its cells.
+ERROR_PER_CELL = 2.0**-34
+
+
+class Table(NamedTuple):
+    """Integral sums of C non-negative columns. Rows are the grid's cells in C order."""
+
+    grid: tuple[int, int, int]
+    cells: Floats  # (rows, C)
+    limbs: Floats  # (rows, 2, C) sums from the origin up to and including the cell
+    faint: Floats  # (C,) a positive sum below this is not trusted
+
+
+def build_table(values: Floats) -> Table:
+    """From non-negative values (*grid, C)."""
+    grid = three_axes(values.shape[:-1])
+    cells = kernel_input(values.reshape(-1, values.shape[-1]))
+    # 50 of the 53 bits: the rest is room for rounding up and for partial sums of corners.
+    coarse = np.ldexp(1.0, np.maximum(np.frexp(cells.sum(axis=0))[1] - 50, -900))
+    fine = np.ldexp(coarse, len(cells).bit_length() - 50)
+    limbs = np.empty((len(cells), 2, cells.shape[1]))
+    _integrate(cells, coarse, fine, grid, limbs)
+    return Table(grid, cells, limbs, fine / ERROR_PER_CELL)
+
+
+def three_axes(grid: tuple[int, ...]) -> tuple[int, int, int]:
+    first, second, third = (1, 1, *grid)[-3:]
+    return first, second, third
+
+
+def pad_axes(ends: Ints, fill: int) -> Ints:
+    """(…, D) -> (…, 3) int64, with `fill` on the leading axes."""
+    padded = np.full((*ends.shape[:-1], 3), fill, np.int64)
+    padded[..., 3 - ends.shape[-1] :] = ends
+    return padded
+
+
+def as_boxes(start: Ints, stop: Ints) -> Ints:
+    """(W, D) twice -> (W, 6): the start and the stop on three axes, as kernels take windows."""
+    return np.hstack([pad_axes(start, 0), pad_axes(stop, 1)])
+
+
+def integral_sums(values: ArrayLike) -> Floats:
+    """I[p] = the sum of the window [0, p): (*grid, K) -> (*(grid + 1), K) float64."""
+    values = checks.on_grid("values", values)
+    table = np.zeros(np.add(values.shape, [1] * (values.ndim - 1) + [0]))
+    inner = np.array(values, dtype=np.float64, order="C")
+    _cumulate(inner.reshape(-1, values.shape[-1]), three_axes(values.shape[:-1]))
+    table[(slice(1, None),) * (values.ndim - 1)] = inner
+    return table
+
+
+def window_sums(values: ArrayLike, start: ArrayLike, stop: ArrayLike) -> Floats:
+    """The sum of each window's cells, in constant time: (*grid, K) -> (W, K) float64."""
+    values = np.asarray(checks.on_grid("values", values), dtype=np.float64)
+    boxes = as_boxes(*checks.windows(start, stop, values.shape[:-1]))
+    table = build_table(np.concatenate([values.clip(0), (-values).clip(0)], axis=-1))
+    sums = np.empty((len(boxes), 2 * values.shape[-1]))
+    parallel_for(lambda rows: _sum_boxes(table, boxes[rows], sums[rows]), len(boxes), 4096)
+    return sums[:, : values.shape[-1]] - sums[:, values.shape[-1] :]
+
+
+@kernel
+def _integrate(
+    cells: Floats, coarse: Floats, fine: Floats, grid: tuple[int, int, int], limbs: Floats
+) -> None:
+    per_coarse, per_fine = 1 / coarse, 1 / fine
+    for row in range(len(cells)):
+        for c in range(cells.shape[1]):
+            high = np.floor(cells[row, c] * per_coarse[c]) * coarse[c]
+            rest = cells[row, c] - high
+            limbs[row, 0, c] = high
+            limbs[row, 1, c] = max(np.ceil(rest * per_fine[c]), 1.0) * fine[c] if rest > 0 else 0.0
+    _cumulate(limbs.reshape(len(cells), -1), grid)
+
+
+@kernel
+def _cumulate(rows: Floats, grid: tuple[int, int, int]) -> None:
+    """Running sums along each grid axis, in place."""
+    for stride, length in ((1, grid[2]), (grid[2], grid[1]), (grid[1] * grid[2], grid[0])):
+        for row in range(len(rows)):
+            if row // stride % length > 0:
+                this, before = rows[row], rows[row - stride]
+                for c in range(len(this)):
+                    this[c] += before[c]
+
+
+@kernel
+def _sum_boxes(table: Table, boxes: Ints, sums: Floats) -> None:
+    scratch = np.empty(sums.shape[1])
+    for n in range(len(boxes)):
+        sum_box(table, boxes[n], scratch, sums[n])
+
+
+@kernel
+def sum_box(table: Table, box: Ints, fine: Floats, out: Floats) -> None:
+    """Write the sums (C,) of the non-empty window `box` to `out`. `fine` is scratch space."""
+    limbs, faint, (_, height, width) = table.limbs, table.faint, table.grid
+    for c in range(len(out)):
+        out[c] = fine[c] = 0.0
+    for i, sign_i in ((box[3] - 1, 1.0), (box[0] - 1, -1.0)):
+        for j, sign_j in ((box[4] - 1, 1.0), (box[1] - 1, -1.0)):
+            if i >= 0 and j >= 0:
+                line, sign = (i * height + j) * width, sign_i * sign_j
+                last, before = line + box[5] - 1, line + max(box[2] - 1, 0)
+                has_before = 1.0 if box[2] > 0 else 0.0
+                for c in range(len(out)):
+                    out[c] += sign * (limbs[last, 0, c] - has_before * limbs[before, 0, c])
+                    fine[c] += sign * (limbs[last, 1, c] - has_before * limbs[before, 1, c])
+    doubtful = 0
+    for c in range(len(out)):
+        out[c] += fine[c]
+        doubtful += (out[c] > 0) & (out[c] < faint[c])
+    for c in range(len(out) if doubtful else 0):
+        if 0 < out[c] < faint[c]:
+            out[c] = _add_cells(table.cells, height, width, box, c)
+
+
+@kernel
+def _add_cells(cells: Floats, height: int, width: int, box: Ints, column: int) -> float:
+    total = 0.0
+    for i in range(box[0], box[3]):
+        for j in range(box[1], box[4]):
+            for k in range(box[2], box[5]):
+                total += cells[(i * height + j) * width + k, column]
+    return total

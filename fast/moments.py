@@ -1,0 +1,180 @@
+"""One pass over descriptors that gives posteriors, likelihood and each component's moments.
+
+With z = (x − μ_k) / √σ_k, the moments Σq, Σq·z and Σq·(z² − 1) are all that the Fisher vector
+and EM need. A float32 product finds the few components that matter to a descriptor. Those are
+measured in float64 from x − μ_k, so no expanded square can cancel, and no N × K array exists.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..reference.types import Floats, Ints, Mixture
+from .jit import kernel, kernel_input, summing_kernel
+from .screening import BLOCK, multiply, product_error, screening_matrix
+from .threads import parallel_map, pieces
+
+# Posteriors below this share of a descriptor's largest are dropped. The loss adds up with N while
+# a vector of well-fitted descriptors grows only with √N, so VLFeat's 1e-6 would be too coarse.
+POSTERIOR_CUT = 1e-8
+PIECE = 4096
+
+
+class Prepared(NamedTuple):
+    """A mixture in the form that the kernels read."""
+
+    means: Floats  # (K, d)
+    inverse_deviations: Floats  # (K, d)
+    log_peak: Floats  # (K,) log π_k + log N(μ_k; μ_k, σ_k)
+    log_cut: Floats  # (K,)
+    origin: Floats  # (d,) screening works on u = (x − origin) · inverse_unit
+    inverse_unit: Floats  # (d,)
+    matrix: Floats  # [u, u²] @ matrix + offset is the log of the joint density
+    offset: Floats  # (K,)
+    sharpest: Floats  # (d,) the largest precision on each axis, in units of u
+    farthest: float  # the largest Σ_j m²·precision, where m is a mean in units of u
+
+
+def prepare(mixture: Mixture) -> Prepared:
+    weights, means, variances = mixture
+    origin = means.mean(axis=0)
+    unit = np.sqrt(variances.mean(axis=0) + means.var(axis=0))
+    shifted, precision = (means - origin) / unit, unit**2 / variances
+    log_peak = np.log(weights) - 0.5 * np.log(2 * math.pi * variances).sum(axis=1)
+    reach = np.sum(shifted**2 * precision, axis=1)
+    sharpest = precision.max(axis=0)
+    return Prepared(
+        kernel_input(means),
+        kernel_input(1 / np.sqrt(variances)),
+        log_peak,
+        # Gradients are divided by √π_k, so a rare component keeps fainter posteriors.
+        math.log(POSTERIOR_CUT) + 0.5 * np.log(weights / weights.max()),
+        origin,
+        1 / unit,
+        screening_matrix(np.vstack([(shifted * precision).T, -0.5 * precision.T])),
+        log_peak - 0.5 * reach,
+        sharpest,
+        float(reach.max()) if sharpest.max() < 1e25 else math.inf,
+    )
+
+
+def total_moments(x: Floats, model: Prepared) -> tuple[Floats, Floats, float]:
+    """Mass (K,), moments (K, 2, d) and the log-likelihood of all descriptors together."""
+    components, d = model.means.shape
+
+    def of_piece(rows: slice) -> tuple[Floats, Floats, float]:
+        mass, moments = np.zeros((1, components)), np.zeros((1, components, 2, d))
+        owner = np.zeros(rows.stop - rows.start, np.int64)
+        return mass[0], moments[0], accumulate(kernel_input(x[rows]), owner, model, mass, moments)
+
+    mass, moments, likelihood = np.zeros(components), np.zeros((components, 2, d)), 0.0
+    for part in parallel_map(of_piece, pieces(len(x), PIECE)):
+        mass += part[0]
+        moments += part[1]
+        likelihood += part[2]
+    return mass, moments, likelihood
+
+
+@kernel
+def accumulate(x: Floats, owner: Ints, model: Prepared, mass: Floats, moments: Floats) -> float:
+    """Add descriptor n to mass[owner[n]] and moments[owner[n]]. Returns the log-likelihood."""
+    components = len(model.means)
+    features = np.zeros((BLOCK, len(model.matrix)), np.float32)
+    rough, margin = np.empty((BLOCK, components), np.float32), np.empty(BLOCK)
+    kept, q = np.empty(components, np.int64), np.empty(components)
+    means, inverse_deviations = model.means, model.inverse_deviations
+    log_peak, log_cut, offset = model.log_peak, model.log_cut, model.offset
+    likelihood = 0.0
+    for first in range(0, len(x), BLOCK):
+        _expand(x[first : first + BLOCK], model, features, margin)
+        multiply(features, model.matrix, rough)
+        for n in range(first, min(first + BLOCK, len(x))):
+            count = _screen(rough[n - first], offset, log_cut, margin[n - first], kept)
+            for i in range(count):
+                q[i] = log_peak[kept[i]] - 0.5 * _distance(x, n, means, inverse_deviations, kept[i])
+            likelihood += _softmax(q, count)
+            for i in range(count):
+                mass[owner[n], kept[i]] += q[i]
+                _add(x, n, means, inverse_deviations, kept[i], q[i], moments, owner[n])
+    return likelihood
+
+
+@kernel
+def all_posteriors(x: Floats, model: Prepared, q: Floats) -> None:
+    """Every posterior, with no cut."""
+    means, inverse_deviations, log_peak = model.means, model.inverse_deviations, model.log_peak
+    for n in range(len(x)):
+        for k in range(len(means)):
+            q[n, k] = log_peak[k] - 0.5 * _distance(x, n, means, inverse_deviations, k)
+        _softmax(q[n], len(means))
+
+
+@summing_kernel
+def _expand(x: Floats, model: Prepared, features: Floats, margin: Floats) -> None:
+    """Write [u, u²] for each row, and how far two of its screened values may be off together."""
+    origin, inverse_unit, sharpest = model.origin, model.inverse_unit, model.sharpest
+    d = x.shape[1]
+    for n in range(len(x)):
+        linear, square = features[n, :d], features[n, d:]
+        magnitude = model.farthest
+        for j in range(d):
+            u = (x[n, j] - origin[j]) * inverse_unit[j]
+            linear[j], square[j] = u, u * u
+            magnitude += u * u * sharpest[j]
+        margin[n] = 2 * product_error(magnitude, 2 * d)
+
+
+@kernel
+def _screen(rough: Floats, offset: Floats, log_cut: Floats, margin: float, kept: Ints) -> int:
+    """List the components that may pass the cut, and return their number."""
+    best = -np.inf
+    for k in range(len(offset)):
+        value = rough[k] + offset[k]
+        best = value if value > best else best
+    count, limit = 0, best - margin
+    for k in range(len(offset)):
+        kept[count] = k
+        # So written, NaN from an overflow keeps the component.
+        count += not rough[k] + offset[k] < limit + log_cut[k]
+    return count
+
+
+@summing_kernel
+def _distance(x: Floats, n: int, means: Floats, inverse_deviations: Floats, k: int) -> float:
+    total = 0.0
+    for j in range(x.shape[1]):
+        z = (x[n, j] - means[k, j]) * inverse_deviations[k, j]
+        total += z * z
+    return total
+
+
+@kernel
+def _softmax(values: Floats, count: int) -> float:
+    """Turn the first `count` logarithms into shares, and return the log of their sum."""
+    peak, total = -np.inf, 0.0
+    for i in range(count):
+        peak = max(peak, values[i])
+    for i in range(count):
+        values[i] = math.exp(values[i] - peak)
+        total += values[i]
+    for i in range(count):
+        values[i] /= total
+    return peak + math.log(total)
+
+
+@summing_kernel
+def _add(
+    x: Floats,
+    n: int,
+    means: Floats,
+    inverse_deviations: Floats,
+    k: int,
+    q: float,
+    moments: Floats,
+    owner: int,
+) -> None:
+    for j in range(x.shape[1]):
+        z = (x[n, j] - means[k, j]) * inverse_deviations[k, j]
+        moments[owner, k, 0, j] += q * z
+        moments[owner, k, 1, j] += q * (z * z - 1)

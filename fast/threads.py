@@ -1,0 +1,71 @@
+"""The one thread pool that runs all kernels.
+
+Work is cut into pieces whose size does not depend on the number of threads, and results are
+combined in order, so every thread count gives the same bits.
+"""
+
+import functools
+import numbers
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_requested: int | None = None
+_this_thread = threading.local()
+
+
+def set_num_threads(count: int | None) -> None:
+    """Use this many threads from now on. None means every core that the process may use."""
+    global _requested
+    if count is not None and (not isinstance(count, numbers.Integral) or count < 1):
+        raise ValueError(f"the number of threads must be at least 1, or None, got {count!r}")
+    _requested = count
+
+
+def get_num_threads() -> int:
+    """The number of threads in use."""
+    if _requested is not None:
+        return _requested
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def pieces(count: int, size: int) -> list[slice]:
+    """Cut range(count) into slices of `size`, or of 1 if that is less."""
+    size = max(size, 1)
+    return [slice(first, min(first + size, count)) for first in range(0, count, size)]
+
+
+def parallel_map(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """`map` on the pool, in order, with few results held at once. Nested calls run serially."""
+    if len(items) < 2 or getattr(_this_thread, "in_pool", False) or get_num_threads() == 1:
+        yield from map(work, items)
+        return
+    threads = get_num_threads()
+    pending: deque[Future[Result]] = deque()
+    try:
+        for item in items:
+            pending.append(_pool(threads, os.getpid()).submit(work, item))
+            if len(pending) >= 4 * threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        for future in pending:
+            future.cancel()
+
+
+def parallel_for(work: Callable[[slice], None], count: int, size: int) -> None:
+    """Call `work` on each of `pieces(count, size)`."""
+    deque(parallel_map(work, pieces(count, size)), maxlen=0)
+
+
+@functools.lru_cache(maxsize=1)
+def _pool(threads: int, process: int) -> ThreadPoolExecutor:
+    """`process` is in the key because a forked child inherits the pool without its threads."""
+    return ThreadPoolExecutor(threads, "unburst", lambda: setattr(_this_thread, "in_pool", True))

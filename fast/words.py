@@ -1,0 +1,74 @@
+"""Exact nearest centers, and the bag of words."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..reference import checks
+from ..reference.types import Floats, Ints
+from .jit import kernel, kernel_input, summing_kernel
+from .screening import BLOCK, multiply, product_error, screening_matrix
+from .threads import parallel_for
+
+
+def nearest_center(descriptors: ArrayLike, centers: ArrayLike) -> Ints:
+    """The index of each descriptor's nearest center, the lowest on a tie: (N,) int64."""
+    words = kernel_input(checks.centers(centers))
+    x = checks.descriptors(descriptors, words)
+    origin = words.mean(axis=0)
+    unit = float(np.abs(words - origin).max()) or 1.0
+    shifted = (words - origin) / unit
+    matrix = screening_matrix(np.vstack([-2 * shifted.T, np.sum(shifted**2, axis=1)]))
+    nearest = np.empty(len(x), np.int64)
+
+    def assign(rows: slice) -> None:
+        _assign(kernel_input(x[rows]), words, origin, unit, matrix, nearest[rows])
+
+    parallel_for(assign, len(x), 2048)
+    return nearest
+
+
+def bag_of_words(descriptors: ArrayLike, centers: ArrayLike) -> Ints:
+    """How many descriptors are nearest to each center: (K,) int64."""
+    words = checks.centers(centers)
+    return np.bincount(nearest_center(descriptors, words), minlength=len(words))
+
+
+@kernel
+def _assign(
+    x: Floats, centers: Floats, origin: Floats, unit: float, matrix: Floats, nearest: Ints
+) -> None:
+    d = x.shape[1]
+    shifted = np.zeros((BLOCK, len(matrix)), np.float32)
+    shifted[:, d] = 1
+    rough = np.empty((BLOCK, len(centers)), np.float32)
+    largest_center = matrix[d].max()
+    for first in range(0, len(x), BLOCK):
+        count = min(BLOCK, len(x) - first)
+        for i in range(count):
+            for j in range(d):
+                shifted[i, j] = (x[first + i, j] - origin[j]) / unit
+        multiply(shifted, matrix, rough)
+        for i in range(count):
+            magnitude = _squared_distance(x[first + i], origin) / unit / unit + 2 * largest_center
+            margin = 2 * product_error(magnitude, d)
+            nearest[first + i] = _confirm(x[first + i], centers, rough[i], margin)
+
+
+@kernel
+def _confirm(x: Floats, centers: Floats, rough: Floats, margin: float) -> int:
+    """Measure the centers that screening leaves within `margin` of the nearest so far."""
+    best, best_distance, limit = 0, np.inf, np.inf
+    for k in range(len(centers)):
+        if not rough[k] > limit:  # so written, NaN from an overflow keeps the candidate
+            distance = _squared_distance(x, centers[k])
+            if distance < best_distance:
+                best, best_distance, limit = k, distance, rough[k] + margin
+    return best
+
+
+@summing_kernel
+def _squared_distance(a: Floats, b: Floats) -> float:
+    total = 0.0
+    for j in range(len(a)):
+        total += (a[j] - b[j]) ** 2
+    return total
