@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 from ..reference import checks
 from ..reference.types import Floats, Ints, Method, Windows
 from .bounds import GAIN, LOSS, MASS, SQNORM, Extremes, bound_sets, build_extremes
-from .integral import ERROR_PER_CELL, Table, as_boxes, build_table, pad_axes, sum_box
+from .integral import Table, as_boxes, build_table, pad_axes, repair_faint, sum_box
 from .jit import kernel, summing_kernel
-from .normalization import mass_factor
+from .normalization import mass_factor, times_squared
 from .searching import find_windows, rescaled
 from .threads import parallel_for
 
@@ -61,7 +61,7 @@ class IntegralSums:
         scoring = checks.scoring(rho, bias, size_power)
         ends = np.array(checks.window_set((start_low, start_high, stop_low, stop_high), self.grid))
         starts, stops = pad_axes(ends[:2], 0), pad_axes(ends[2:], 1)
-        f = self._bounds(np.concatenate([starts, stops]).reshape(1, 12), scoring.rho, 0.0)
+        f = self._bounds(np.concatenate([starts, stops]).reshape(1, 12), scoring.rho, repair=True)
         smallest_and_largest = np.hstack([starts[::-1], np.maximum(stops, starts[::-1] + 1)])
         return float(rescaled(f.repeat(2), smallest_and_largest, scoring).max())
 
@@ -83,8 +83,7 @@ class IntegralSums:
             scoring,
             checks.method(method),
             lambda boxes: self._scores(boxes, scoring.rho),
-            # Mass, gain, loss and sqnorm may each be off, in the bound and in the score.
-            lambda sets: self._bounds(sets, scoring.rho, 8 * ERROR_PER_CELL),
+            lambda sets: self._bounds(sets, scoring.rho, repair=False),
         )
 
     def _scores(self, boxes: Ints, rho: float) -> Floats:
@@ -96,13 +95,13 @@ class IntegralSums:
         )
         return f
 
-    def _bounds(self, sets: Ints, rho: float, margin: float) -> Floats:
+    def _bounds(self, sets: Ints, rho: float, *, repair: bool) -> Floats:
         latest = self._latest_extremes
         if latest is None or latest[0] != rho:
             latest = self._latest_extremes = (rho, build_extremes(self._table, rho))
         f = np.empty(len(sets))
         parallel_for(
-            lambda rows: bound_sets(self._table, latest[1], sets[rows], rho, margin, f[rows]),
+            lambda rows: bound_sets(self._table, latest[1], sets[rows], rho, repair, f[rows]),
             len(f),
             self._windows_per_task // 8,
         )
@@ -174,29 +173,36 @@ def search(
 @kernel
 def _score_boxes(table: Table, boxes: Ints, rho: float, f: Floats) -> None:
     """Eq. 8 for each window, and −∞ for one without mass."""
-    flat, scratch = np.empty(table.cells.shape[1]), np.empty(table.cells.shape[1])
-    sums = flat.reshape(4, -1)
-    factor, partial = np.empty(sums.shape[1]), np.empty(sums.shape[1])
+    flat, scratch = np.empty(len(table.faint)), np.empty(len(table.faint))
+    sums, faint = flat.reshape(4, -1), table.faint.reshape(4, -1)
+    factor = np.empty(sums.shape[1])
     for n in range(len(boxes)):
         sum_box(table, boxes[n], scratch, flat)
-        if rho == 0.5:  # as a constant, it lets the loop vectorize
-            for k in range(len(factor)):
-                factor[k] = mass_factor(sums[MASS, k], 0.5)
-        else:
-            for k in range(len(factor)):
-                factor[k] = mass_factor(sums[MASS, k], rho)
-        for k in range(len(factor)):  # apart from the sum below, which could square the factor
-            partial[k] = factor[k] * sums[SQNORM, k]
-        f[n] = _normalized_dot(sums, factor, partial)
+        f[n], trusted = _score(sums, faint, rho, factor)
+        if not trusted:
+            repair_faint(table, boxes[n], flat)
+            f[n], _ = _score(sums, faint, rho, factor)
 
 
 @summing_kernel
-def _normalized_dot(sums: Floats, factor: Floats, partial: Floats) -> float:
-    mass = dot = sqnorm = 0.0
+def _score(sums: Floats, faint: Floats, rho: float, factor: Floats) -> tuple[float, bool]:
+    """f, and whether the sums' rounding is within ERROR_PER_CELL of its numerator and norm."""
+    if rho == 0.5:  # spelled out, so that the loop vectorizes
+        for k in range(len(factor)):
+            factor[k] = 1 / math.sqrt(sums[MASS, k] if sums[MASS, k] > 0 else math.inf)
+    else:
+        for k in range(len(factor)):
+            factor[k] = mass_factor(sums[MASS, k], rho)
+    mass = gain = loss = sqnorm = faint_mass = dot_doubt = sqnorm_doubt = 0.0
     for k in range(len(factor)):
         mass += sums[MASS, k]
-        dot += factor[k] * (sums[GAIN, k] - sums[LOSS, k])
-        sqnorm += factor[k] * partial[k]
+        gain += factor[k] * sums[GAIN, k]
+        loss += factor[k] * sums[LOSS, k]
+        sqnorm += times_squared(factor[k], sums[SQNORM, k])
+        faint_mass += sums[MASS, k] if sums[MASS, k] < faint[MASS, k] else 0.0
+        dot_doubt += factor[k] * (faint[GAIN, k] + faint[LOSS, k])
+        sqnorm_doubt += times_squared(factor[k], faint[SQNORM, k])
     if mass == 0:
-        return -math.inf
-    return dot / math.sqrt(sqnorm) if sqnorm > 0 else 0.0
+        return -math.inf, True
+    trusted = faint_mass == 0 and dot_doubt <= gain + loss and sqnorm_doubt <= sqnorm
+    return (gain - loss) / math.sqrt(sqnorm) if sqnorm > 0 else 0.0, trusted

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..reference.types import Floats, Ints
-from .integral import Table, build_table, sum_box
+from .integral import ERROR_PER_CELL, Table, build_table, repair_faint, sum_box
 from .jit import kernel
-from .normalization import mass_factor
+from .normalization import mass_factor, times_squared
 
 MASS, GAIN, LOSS, SQNORM = range(4)  # blocks of K columns in the table of cell sums
 
@@ -48,17 +48,22 @@ def _extreme_columns(cells: Floats, rho: float, best_rate: Floats, columns: Floa
                 # Underflow may only round up.
                 columns[row, 0, k] = max(cell[MASS, k] * max(power, 1e-307), 1e-307)
             factor = mass_factor(cell[MASS, k] if cell[MASS, k] > 0 else faintest[k], rho)
-            columns[row, 1, k] = min(factor * (factor * cell[SQNORM, k]), 1e295)
+            columns[row, 1, k] = min(times_squared(factor, cell[SQNORM, k]), 1e295)
 
 
 @kernel
 def bound_sets(
-    sums: Table, extremes: Extremes, sets: Ints, rho: float, margin_per_cell: float, out: Floats
+    sums: Table, extremes: Extremes, sets: Ints, rho: float, repair: bool, out: Floats
 ) -> None:
-    """Bound f on each set (start_low, start_high, stop_low, stop_high), given as 12 numbers."""
-    components = len(extremes.best_rate)
-    union, common = np.empty(4 * components), np.empty(4 * components)
-    reach, scratch = np.empty(2 * components), np.empty(4 * components)
+    """Bound f on each set (start_low, start_high, stop_low, stop_high), given as 12 numbers.
+
+    `repair` gives the tightest bound. Search does without it: the union's sums are rounded up and
+    the intersection's down, and a margin covers the error of the scores that it compares with.
+    """
+    best_rate, faint, components = extremes.best_rate, sums.faint, len(extremes.best_rate)
+    union, common = np.empty((4, components)), np.empty((4, components))
+    reach, scratch = np.empty((2, components)), np.empty(4 * components)
+    in_union, in_common, in_reach = union.ravel(), common.ravel(), reach.ravel()
     outer, inner = np.empty(6, np.int64), np.empty(6, np.int64)
     for n in range(len(sets)):
         size, intersects = 1, True
@@ -67,20 +72,20 @@ def bound_sets(
             inner[axis], inner[3 + axis] = sets[n, 3 + axis], sets[n, 6 + axis]
             size *= outer[3 + axis] - outer[axis]
             intersects &= inner[axis] < inner[3 + axis]
-        sum_box(sums, outer, scratch, union)
-        sum_box(extremes.table, outer, scratch, reach)
+        sum_box(sums, outer, scratch, in_union)
+        sum_box(extremes.table, outer, scratch, in_reach)
         if intersects:
-            sum_box(sums, inner, scratch, common)
+            sum_box(sums, inner, scratch, in_common)
         else:
-            common[:] = 0
-        out[n] = _bound(
-            union.reshape(4, components),
-            common.reshape(4, components),
-            reach.reshape(2, components),
-            extremes.best_rate,
-            rho,
-            1e-12 + margin_per_cell * size,
-        )
+            in_common[:] = 0
+        error = 0.0 if repair else size * ERROR_PER_CELL
+        if repair:
+            repair_faint(sums, outer, in_union)
+            repair_faint(extremes.table, outer, in_reach)
+            repair_faint(sums, inner, in_common)
+        for c in range(len(faint)):
+            in_common[c] = max(in_common[c] - error * faint[c], 0.0)
+        out[n] = _bound(union, common, reach, best_rate, rho, 1e-12 + 4 * error)
 
 
 @kernel
@@ -94,8 +99,8 @@ def _bound(
             high, low = mass_factor(common[MASS, k], rho), mass_factor(union[MASS, k], rho)
             total = union[GAIN, k] * (1 + margin) - common[LOSS, k] * (1 - margin)
             dot += total * (high if total >= 0 else low)
-            least_norm += low * (low * common[SQNORM, k])
-            most_norm += high * (high * union[SQNORM, k])
+            least_norm += times_squared(low, common[SQNORM, k])
+            most_norm += times_squared(high, union[SQNORM, k])
         elif union[MASS, k] > 0:
             root = math.sqrt(reach[0, k]) if rho == 0.5 else math.pow(reach[0, k], rho)
             dot += best_rate[k] * root * (1 + margin)

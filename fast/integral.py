@@ -3,8 +3,8 @@
 Each non-negative value is split into a coarse and a fine limb, both multiples of a power of two
 chosen so that every partial sum is exact in float64. Inclusion and exclusion then leave no
 residue: an empty window sums to 0, and empty cells do not change a bit. The fine limb is rounded
-up, about 30 digits below the column's total, and a sum faint enough to feel that is added up
-from its cells.
+up, some 26 digits below the column's total. A sum faint enough to feel that can be repaired from
+its cells.
 
 Kernels see three grid axes; shorter grids get leading axes of length 1.
 """
@@ -19,8 +19,8 @@ from ..reference.types import Floats, Ints
 from .jit import kernel, kernel_input
 from .threads import parallel_for
 
-# A window's sum is off by at most this share for each of its cells.
-ERROR_PER_CELL = 2.0**-34
+# A sum that is not faint is off by at most this share for each of its cells.
+ERROR_PER_CELL = 2.0**-30
 
 
 class Table(NamedTuple):
@@ -29,7 +29,7 @@ class Table(NamedTuple):
     grid: tuple[int, int, int]
     cells: Floats  # (rows, C)
     limbs: Floats  # (rows, 2, C) sums from the origin up to and including the cell
-    faint: Floats  # (C,) a positive sum below this is not trusted
+    faint: Floats  # (C,) each cell adds up to ERROR_PER_CELL · faint too much
 
 
 def build_table(values: Floats) -> Table:
@@ -111,37 +111,46 @@ def _sum_boxes(table: Table, boxes: Ints, sums: Floats) -> None:
     scratch = np.empty(sums.shape[1])
     for n in range(len(boxes)):
         sum_box(table, boxes[n], scratch, sums[n])
+        repair_faint(table, boxes[n], sums[n])
 
 
 @kernel
 def sum_box(table: Table, box: Ints, fine: Floats, out: Floats) -> None:
-    """Write the sums (C,) of the non-empty window `box` to `out`. `fine` is scratch space."""
-    limbs, faint, (_, height, width) = table.limbs, table.faint, table.grid
+    """Write the rounded-up sums (C,) of a non-empty window to `out`. `fine` is scratch space."""
+    limbs, (_, height, width) = table.limbs, table.grid
+    if height * width == len(limbs) and box[1] == 0 and box[2] > 0:  # two corners, as on one axis
+        last, before = (box[4] - 1) * width + box[5] - 1, (box[4] - 1) * width + box[2] - 1
+        for c in range(len(out)):
+            coarse = limbs[last, 0, c] - limbs[before, 0, c]
+            out[c] = coarse + (limbs[last, 1, c] - limbs[before, 1, c])
+        return
     for c in range(len(out)):
         out[c] = fine[c] = 0.0
-    for i, sign_i in ((box[3] - 1, 1.0), (box[0] - 1, -1.0)):
-        for j, sign_j in ((box[4] - 1, 1.0), (box[1] - 1, -1.0)):
-            if i >= 0 and j >= 0:
-                line, sign = (i * height + j) * width, sign_i * sign_j
-                last, before = line + box[5] - 1, line + max(box[2] - 1, 0)
-                has_before = 1.0 if box[2] > 0 else 0.0
-                for c in range(len(out)):
-                    out[c] += sign * (limbs[last, 0, c] - has_before * limbs[before, 0, c])
-                    fine[c] += sign * (limbs[last, 1, c] - has_before * limbs[before, 1, c])
-    doubtful = 0
+    for corner in range(8):
+        i, j, k = (
+            box[3 - 3 * (corner & 1)],
+            box[4 - 3 * (corner >> 1 & 1)],
+            box[5 - 3 * (corner >> 2)],
+        )
+        if i > 0 and j > 0 and k > 0:
+            row = ((i - 1) * height + j - 1) * width + k - 1
+            sign = -1.0 if (corner ^ corner >> 1 ^ corner >> 2) & 1 else 1.0
+            for c in range(len(out)):
+                out[c] += sign * limbs[row, 0, c]
+            for c in range(len(out)):
+                fine[c] += sign * limbs[row, 1, c]
     for c in range(len(out)):
         out[c] += fine[c]
-        doubtful += (out[c] > 0) & (out[c] < faint[c])
-    for c in range(len(out) if doubtful else 0):
-        if 0 < out[c] < faint[c]:
-            out[c] = _add_cells(table.cells, height, width, box, c)
 
 
 @kernel
-def _add_cells(cells: Floats, height: int, width: int, box: Ints, column: int) -> float:
-    total = 0.0
-    for i in range(box[0], box[3]):
-        for j in range(box[1], box[4]):
-            for k in range(box[2], box[5]):
-                total += cells[(i * height + j) * width + k, column]
-    return total
+def repair_faint(table: Table, box: Ints, sums: Floats) -> None:
+    """Add up the window's faint sums again, cell by cell."""
+    cells, faint, (_, height, width) = table.cells, table.faint, table.grid
+    for c in range(len(sums)):
+        if 0 < sums[c] < faint[c]:
+            sums[c] = 0.0
+            for i in range(box[0], box[3]):
+                for j in range(box[1], box[4]):
+                    for k in range(box[2], box[5]):
+                        sums[c] += cells[(i * height + j) * width + k, c]

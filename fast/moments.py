@@ -12,10 +12,10 @@ import numpy as np
 
 from ..reference.types import Floats, Ints, Mixture
 from .jit import kernel, kernel_input, summing_kernel
-from .screening import BLOCK, multiply, product_error, screening_matrix
+from .screening import BLOCK, block_buffers, multiply, panels, product_error
 from .threads import parallel_map, pieces
 
-# Posteriors below this share of a descriptor's largest are dropped. The loss adds up with N while
+# Posteriors below this are dropped. The loss adds up with N while
 # a vector of well-fitted descriptors grows only with √N, so VLFeat's 1e-6 would be too coarse.
 POSTERIOR_CUT = 1e-8
 PIECE = 4096
@@ -27,13 +27,16 @@ class Prepared(NamedTuple):
     means: Floats  # (K, d)
     inverse_deviations: Floats  # (K, d)
     log_peak: Floats  # (K,) log π_k + log N(μ_k; μ_k, σ_k)
-    log_cut: Floats  # (K,)
+    cut: Floats  # (K,)
     origin: Floats  # (d,) screening works on u = (x − origin) · inverse_unit
     inverse_unit: Floats  # (d,)
-    matrix: Floats  # [u, u²] @ matrix + offset is the log of the joint density
-    offset: Floats  # (K,)
-    sharpest: Floats  # (d,) the largest precision on each axis, in units of u
-    farthest: float  # the largest Σ_j m²·precision, where m is a mean in units of u
+    matrix: Floats  # as panels; r = [u, u²] @ matrix is the log-density but for a constant
+    # For each component, slope · r + offset brackets the log of the joint density. The upper
+    # offset has the cut added in, so a component matters if its upper value reaches any lower one.
+    lower_slope: float
+    lower_offset: Floats  # (K,)
+    upper_slope: float
+    upper_offset: Floats  # (K,)
 
 
 def prepare(mixture: Mixture) -> Prepared:
@@ -42,20 +45,24 @@ def prepare(mixture: Mixture) -> Prepared:
     unit = np.sqrt(variances.mean(axis=0) + means.var(axis=0))
     shifted, precision = (means - origin) / unit, unit**2 / variances
     log_peak = np.log(weights) - 0.5 * np.log(2 * math.pi * variances).sum(axis=1)
-    reach = np.sum(shifted**2 * precision, axis=1)
-    sharpest = precision.max(axis=0)
+    # With g = ½‖z‖² = ½·reach − r, the product's terms sum to at most 4g + 2.5·reach in magnitude.
+    reach, error = np.sum(shifted**2 * precision, axis=1), product_error(2 * means.shape[1])
+    doubt = np.where(precision.max(axis=1) < 1e20, 2.5 * error * reach + 1e-6, np.inf)
+    lower_slope, upper_slope = 1 / max(1 - 4 * error, 1e-9), 1 / (1 + 4 * error)
+    # Gradients are divided by √π_k, so a rare component keeps fainter posteriors.
+    log_cut = math.log(POSTERIOR_CUT) + 0.5 * np.log(weights / weights.max())
     return Prepared(
         kernel_input(means),
         kernel_input(1 / np.sqrt(variances)),
         log_peak,
-        # Gradients are divided by √π_k, so a rare component keeps fainter posteriors.
-        math.log(POSTERIOR_CUT) + 0.5 * np.log(weights / weights.max()),
+        np.exp(log_cut),
         origin,
         1 / unit,
-        screening_matrix(np.vstack([(shifted * precision).T, -0.5 * precision.T])),
-        log_peak - 0.5 * reach,
-        sharpest,
-        float(reach.max()) if sharpest.max() < 1e25 else math.inf,
+        panels(np.vstack([(shifted * precision).T, -0.5 * precision.T])),
+        lower_slope,
+        log_peak - lower_slope * (0.5 * reach + doubt),
+        upper_slope,
+        log_peak - upper_slope * (0.5 * reach - doubt) - log_cut,
     )
 
 
@@ -80,23 +87,23 @@ def total_moments(x: Floats, model: Prepared) -> tuple[Floats, Floats, float]:
 def accumulate(x: Floats, owner: Ints, model: Prepared, mass: Floats, moments: Floats) -> float:
     """Add descriptor n to mass[owner[n]] and moments[owner[n]]. Returns the log-likelihood."""
     components = len(model.means)
-    features = np.zeros((BLOCK, len(model.matrix)), np.float32)
-    rough, margin = np.empty((BLOCK, components), np.float32), np.empty(BLOCK)
+    features, rough = block_buffers(model.matrix)
     kept, q = np.empty(components, np.int64), np.empty(components)
     means, inverse_deviations = model.means, model.inverse_deviations
-    log_peak, log_cut, offset = model.log_peak, model.log_cut, model.offset
+    log_peak, cut = model.log_peak, model.cut
     likelihood = 0.0
     for first in range(0, len(x), BLOCK):
-        _expand(x[first : first + BLOCK], model, features, margin)
+        _expand(x[first : first + BLOCK], model.origin, model.inverse_unit, features)
         multiply(features, model.matrix, rough)
         for n in range(first, min(first + BLOCK, len(x))):
-            count = _screen(rough[n - first], offset, log_cut, margin[n - first], kept)
+            count = _screen(rough, n - first, model, kept)
             for i in range(count):
                 q[i] = log_peak[kept[i]] - 0.5 * _distance(x, n, means, inverse_deviations, kept[i])
             likelihood += _softmax(q, count)
             for i in range(count):
-                mass[owner[n], kept[i]] += q[i]
-                _add(x, n, means, inverse_deviations, kept[i], q[i], moments, owner[n])
+                if not q[i] < cut[kept[i]]:
+                    mass[owner[n], kept[i]] += q[i]
+                    _add(x, n, means, inverse_deviations, kept[i], q[i], moments, owner[n])
     return likelihood
 
 
@@ -110,33 +117,29 @@ def all_posteriors(x: Floats, model: Prepared, q: Floats) -> None:
         _softmax(q[n], len(means))
 
 
-@summing_kernel
-def _expand(x: Floats, model: Prepared, features: Floats, margin: Floats) -> None:
-    """Write [u, u²] for each row, and how far two of its screened values may be off together."""
-    origin, inverse_unit, sharpest = model.origin, model.inverse_unit, model.sharpest
+@kernel
+def _expand(x: Floats, origin: Floats, inverse_unit: Floats, features: Floats) -> None:
+    """Write [u, u²] for each row."""
     d = x.shape[1]
     for n in range(len(x)):
-        linear, square = features[n, :d], features[n, d:]
-        magnitude = model.farthest
         for j in range(d):
             u = (x[n, j] - origin[j]) * inverse_unit[j]
-            linear[j], square[j] = u, u * u
-            magnitude += u * u * sharpest[j]
-        margin[n] = 2 * product_error(magnitude, 2 * d)
+            features[n, j], features[n, d + j] = u, u * u
 
 
 @kernel
-def _screen(rough: Floats, offset: Floats, log_cut: Floats, margin: float, kept: Ints) -> int:
+def _screen(rough: Floats, row: int, model: Prepared, kept: Ints) -> int:
     """List the components that may pass the cut, and return their number."""
+    lower_offset, upper_offset = model.lower_offset, model.upper_offset
     best = -np.inf
-    for k in range(len(offset)):
-        value = rough[k] + offset[k]
+    for k in range(len(kept)):
+        value = model.lower_slope * rough[row, k] + lower_offset[k]
         best = value if value > best else best
-    count, limit = 0, best - margin
-    for k in range(len(offset)):
+    count = 0
+    for k in range(len(kept)):
         kept[count] = k
         # So written, NaN from an overflow keeps the component.
-        count += not rough[k] + offset[k] < limit + log_cut[k]
+        count += not model.upper_slope * rough[row, k] + upper_offset[k] < best
     return count
 
 

@@ -100,7 +100,7 @@ def _approximate(mass: Floats, gradients: Floats, sqnorm: Floats, rho: float, ou
         total = 0.0
         for k in range(len(factor)):
             factor[k] = mass_factor(mass[i, k], rho)
-            total += factor[k] * (factor[k] * sqnorm[i, k])
+            total += times_squared(factor[k], sqnorm[i, k])
         inverse_norm = 1 / math.sqrt(total) if total > 0 else 0.0
         for k in range(len(factor)):
             for j in range(gradients.shape[2]):
@@ -113,3 +113,9 @@ def mass_factor(mass: float, rho: float) -> float:
     if mass <= 0:
         return 0.0
     return 1 / math.sqrt(mass) if rho == 0.5 else min(math.pow(mass, rho - 1), 1e308)
+
+
+@kernel
+def times_squared(factor: float, value: float) -> float:
+    """factor² · value, in an order that cannot overflow early."""
+    return factor * (factor * value)

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from ..reference import checks
 from ..reference.types import Floats, Ints
 from .jit import kernel, kernel_input, summing_kernel
-from .screening import BLOCK, multiply, product_error, screening_matrix
+from .screening import BLOCK, block_buffers, multiply, panels, product_error
 from .threads import parallel_for
 
 
@@ -17,11 +17,12 @@ def nearest_center(descriptors: ArrayLike, centers: ArrayLike) -> Ints:
     origin = words.mean(axis=0)
     unit = float(np.abs(words - origin).max()) or 1.0
     shifted = (words - origin) / unit
-    matrix = screening_matrix(np.vstack([-2 * shifted.T, np.sum(shifted**2, axis=1)]))
+    matrix = panels(np.vstack([-2 * shifted.T, np.sum(shifted**2, axis=1)]))
+    error = product_error(words.shape[1])
     nearest = np.empty(len(x), np.int64)
 
     def assign(rows: slice) -> None:
-        _assign(kernel_input(x[rows]), words, origin, unit, matrix, nearest[rows])
+        _assign(kernel_input(x[rows]), words, origin, unit, matrix, error, nearest[rows])
 
     parallel_for(assign, len(x), 2048)
     return nearest
@@ -35,13 +36,18 @@ def bag_of_words(descriptors: ArrayLike, centers: ArrayLike) -> Ints:
 
 @kernel
 def _assign(
-    x: Floats, centers: Floats, origin: Floats, unit: float, matrix: Floats, nearest: Ints
+    x: Floats,
+    centers: Floats,
+    origin: Floats,
+    unit: float,
+    matrix: Floats,
+    error: float,
+    nearest: Ints,
 ) -> None:
     d = x.shape[1]
-    shifted = np.zeros((BLOCK, len(matrix)), np.float32)
+    shifted, rough = block_buffers(matrix)
     shifted[:, d] = 1
-    rough = np.empty((BLOCK, len(centers)), np.float32)
-    largest_center = matrix[d].max()
+    largest_center = matrix[:, d].max()
     for first in range(0, len(x), BLOCK):
         count = min(BLOCK, len(x) - first)
         for i in range(count):
@@ -50,7 +56,7 @@ def _assign(
         multiply(shifted, matrix, rough)
         for i in range(count):
             magnitude = _squared_distance(x[first + i], origin) / unit / unit + 2 * largest_center
-            margin = 2 * product_error(magnitude, d)
+            margin = 2 * error * magnitude if magnitude < 1e30 else np.inf
             nearest[first + i] = _confirm(x[first + i], centers, rough[i], margin)
 
 
