@@ -1,0 +1,89 @@
+"""Sequences: tables with a `time` column, and .npy arrays of frames × channels."""
+
+import itertools
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .errors import InputError
+from .table import is_table, open_table
+
+_ROWS_AT_A_TIME = 512  # more would keep the garbage collector busy
+_LARGEST_VALUE = 1e30  # descriptors are float32
+
+
+class Sequence(NamedTuple):
+    """Samples (T, C) at increasing times (T,), in seconds. An array's channels have no names."""
+
+    times: NDArray[np.float64]
+    values: NDArray[np.float64]
+    channels: tuple[str, ...]
+
+
+def is_array(path: Path) -> bool:
+    return path.suffix.lower() == ".npy"
+
+
+def is_sequence(path: Path) -> bool:
+    return is_table(path) or is_array(path)
+
+
+def read_sequence(path: Path, rate: float | None = None) -> Sequence:
+    """`rate`, in frames a second, gives the times of a .npy file. Tables carry their own."""
+    sequence = _read_array(path, rate) if is_array(path) else _read_table(path)
+    if len(sequence.times) < 2 or sequence.values.size == 0:
+        raise InputError(f"{path}: too little data; it needs at least two rows and one channel")
+    return sequence
+
+
+def _read_array(path: Path, rate: float | None) -> Sequence:
+    if rate is None or not 0 < rate < np.inf:
+        raise InputError(f"{path}: a .npy file has no times; give its frames a second with --rate")
+    try:
+        array = np.lib.format.open_memmap(path, mode="r")
+    except (OSError, ValueError, EOFError) as error:
+        raise InputError(f"{path}: not an array of numbers ({error}); use numpy.save") from None
+    if array.ndim not in (1, 2) or array.dtype.kind not in "biuf":
+        raise InputError(
+            f"{path}: shape {array.shape} of {array.dtype}; save real numbers as frames × channels"
+        )
+    values = np.array(array if array.ndim == 2 else array[:, None], dtype=np.float64)
+    if len(bad := np.argwhere(~(np.abs(values) < _LARGEST_VALUE))):
+        row, column = bad[0]
+        raise InputError(
+            f"{path}, row {row} (from 0): {values[row, column]} in channel {column}; replace it"
+        )
+    return Sequence(np.arange(len(values)) / rate, values, ("",) * values.shape[1])
+
+
+def _read_table(path: Path) -> Sequence:
+    blocks, line_numbers = [], []
+    with open_table(path, "time") as table:
+        # An unnamed first column is the row index that pandas and R write.
+        channels = [name for name in table.columns if name not in ("time", "")]
+        if "" in table.columns[1:]:
+            raise InputError(f"{path}: a column has no name; name it or remove it")
+        rows = table.rows()
+        while block := list(itertools.islice(rows, _ROWS_AT_A_TIME)):
+            lines, cells = zip(*block, strict=True)
+            texts = dict(zip(table.columns, zip(*cells, strict=True), strict=True))
+            parsed = [table.seconds(texts["time"]), *(table.numbers(texts[c]) for c in channels)]
+            blocks.append(np.column_stack(parsed))
+            line_numbers.append(np.array(lines))
+            if len(bad := np.argwhere(~(np.abs(blocks[-1]) < _LARGEST_VALUE))):
+                row, name = bad[0, 0], ["time", *channels][bad[0, 1]]
+                raise InputError(
+                    f"{path}, line {lines[row]}: {texts[name][row]!r} in column {name!r} is not a "
+                    "usable number; correct it, or remove the row or column"
+                )
+        table.check_decimal_marks()
+    samples = np.concatenate([np.empty((0, 1 + len(channels))), *blocks])
+    if len(stalls := np.flatnonzero(np.diff(samples[:, 0]) <= 0)):
+        before, after = samples[stalls[0] : stalls[0] + 2, 0]
+        raise InputError(
+            f"{path}, line {np.concatenate(line_numbers)[stalls[0] + 1]}: time {after} follows "
+            f"{before}; sort the rows by time and give each its own"
+        )
+    return Sequence(samples[:, 0], samples[:, 1:], tuple(channels))

@@ -1,0 +1,125 @@
+"""Delimited text as people and spreadsheets save it: manifests and sequence tables."""
+
+import csv
+import gzip
+import itertools
+import math
+import re
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .errors import InputError
+
+SUFFIXES = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".txt.gz")
+_DELIMITERS = ",;\t|"
+_LINES_BEFORE_HEADER = 50
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_CLOCK = re.compile(r"(?:(\d+):([0-5]?\d)|(\d+)):([0-5]\d(?:[.,]\d*)?)")
+
+
+class Table:
+    """The rows below a header that names one of `keys`. Column names are lower-case."""
+
+    def __init__(self, path: Path, lines: Iterator[str], keys: Sequence[str]) -> None:
+        self.path = path
+        self._header_line, self._delimiter, names = self._find_header(lines, keys)
+        while not names[-1]:
+            names.pop()
+        self.columns = names
+        for name in filter(None, names):
+            if names.count(name) > 1:
+                raise InputError(f"{path}: two columns are named {name!r}; rename or remove one")
+        self._reader = csv.reader(lines, delimiter=self._delimiter, skipinitialspace=True)
+        self._with_point = self._with_comma = ""  # a number of each style, once seen
+        self._comma_is_decimal = self._delimiter == ";"
+
+    def rows(self) -> Iterator[tuple[int, list[str]]]:
+        """Each row that is not blank, with its line number and one cell for each column."""
+        width = len(self.columns)
+        for cells in self._reader:
+            if not "".join(cells).strip():
+                continue
+            line = self._header_line + self._reader.line_num
+            if len(cells) != width:
+                if "".join(cells[width:]).strip():
+                    raise InputError(
+                        f"{self.path}, line {line}: {len(cells)} cells under {width} columns; "
+                        f"put quotes around values that contain {self._delimiter!r}"
+                    )
+                cells = (cells + [""] * width)[:width]
+            yield line, cells
+
+    def numbers(self, cells: Sequence[str]) -> NDArray[np.float64]:
+        """Numbers with a decimal point or comma, and NaN for anything else."""
+        joined = "".join(cells)
+        if "." in joined:
+            self._with_point = self._with_point or next(c for c in cells if "." in c)
+        if "," in joined:
+            with_comma = [cell.strip() for cell in cells if "," in cell]
+            self._with_comma = self._with_comma or with_comma[0]
+            self._comma_is_decimal |= not all(map(_THOUSANDS.fullmatch, with_comma))
+            cells = [cell.replace(",", ".") for cell in cells]
+        try:
+            return np.array(cells, dtype=np.float64)
+        except ValueError:
+            return np.array([_number(cell) for cell in cells])
+
+    def seconds(self, cells: Sequence[str]) -> NDArray[np.float64]:
+        """As `numbers`, and also mm:ss and hh:mm:ss."""
+        if ":" not in "".join(cells):
+            return self.numbers(cells)
+        clocks = [_CLOCK.fullmatch(cell.strip()) for cell in cells]
+        minutes = [60 * int(c[1] or 0) + int(c[2] or c[3]) if c else 0 for c in clocks]
+        rest = [clock[4] if clock else cell for clock, cell in zip(clocks, cells, strict=True)]
+        return 60.0 * np.array(minutes) + self.numbers(rest)
+
+    def check_decimal_marks(self) -> None:
+        """Refuse the numbers read so far if a comma or point in them may group thousands."""
+        if self._with_comma and self._with_point:
+            doubt = f"{self._with_comma!r} and {self._with_point!r} use different decimal marks"
+        elif self._with_comma and not self._comma_is_decimal:
+            doubt = f"the comma in {self._with_comma!r} may mark decimals or thousands"
+        else:
+            return
+        raise InputError(f"{self.path}: {doubt}; write all numbers like 1234.5")
+
+    def _find_header(self, lines: Iterator[str], keys: Sequence[str]) -> tuple[int, str, list[str]]:
+        for number, line in enumerate(itertools.islice(lines, _LINES_BEFORE_HEADER), start=1):
+            for delimiter in _DELIMITERS:
+                cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+                names = [cell.strip().lower() for cell in cells]
+                if any(key in names for key in keys) and (len(names) > 1 or names == ["path"]):
+                    return number, delimiter, names
+        wanted = " or ".join(map(repr, keys))
+        raise InputError(f"{self.path}: no header row with a {wanted} column; add one, in UTF-8")
+
+
+def is_table(path: Path) -> bool:
+    return path.name.lower().endswith(SUFFIXES)
+
+
+@contextmanager
+def open_table(path: Path, *keys: str) -> Iterator[Table]:
+    """Read a UTF-8 table, gzipped if it is named so. Failures become InputError."""
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    try:
+        with opener(path, "rt", encoding="utf-8-sig", newline="") as lines:
+            yield Table(path, lines, keys)
+    except UnicodeDecodeError:
+        raise InputError(f'{path}: not UTF-8 text; save it as "CSV UTF-8"') from None
+    except (gzip.BadGzipFile, EOFError, zlib.error, csv.Error) as error:
+        raise InputError(f"{path}: damaged ({error}); save or copy it again") from None
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}; give the path of a CSV file") from None
+
+
+def _number(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        return math.nan
