@@ -1,0 +1,1 @@
+"""From files to descriptors in time: dense trajectories for video, patches for sequences."""

@@ -1,0 +1,1 @@
+"""Finding events in time: the parts behind `unburst.Localizer`."""

@@ -1,0 +1,137 @@
+"""The extractor that a model keeps: its settings, and which recordings fit it."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar, TypeAlias
+
+import numpy as np
+
+from ..datasets.errors import InputError
+from ..datasets.sequence import is_sequence, read_sequence
+from ..extras import require
+from .base import Descriptors, Facts, typical_rate
+from .patches import patches
+
+# Converting from a lower rate would have to invent most frames.
+_LEAST_RATE_SHARE = 0.45
+_MOST_VIDEO_RATE, _MOST_SHORT_SIDE, _LEAST_SHORT_SIDE = 30.0, 240, 32
+_PATCH_SHARE = 2 / 3  # of a short event: long enough to show the order in which things happen
+_MOST_STEPS, _MOST_PATCH_VALUES = 16, 512
+
+
+@dataclass(frozen=True)
+class TrajectoryExtractor:
+    """Video is scaled to `short_side` pixels, and faster video is thinned to about `rate`."""
+
+    kind: ClassVar[str] = "video"
+    rate: float
+    short_side: int
+
+    @property
+    def period(self) -> float:
+        """Seconds between descriptors."""
+        return 1 / self.rate
+
+    @property
+    def length(self) -> int:
+        """Numbers in a descriptor."""
+        return 192
+
+    def check(self, facts: Facts) -> None:
+        _check_kind_and_rate(self, facts)
+
+    def extract(self, facts: Facts) -> Iterator[Descriptors]:
+        from .trajectories import dense_trajectories  # these two need the vision extra
+        from .video import gray_frames
+
+        return dense_trajectories(gray_frames(facts.path, self.short_side, 0.7 / self.rate))
+
+
+@dataclass(frozen=True)
+class PatchExtractor:
+    """The arguments of `patches`, and the channels in the order that they were learned in."""
+
+    kind: ClassVar[str] = "sequence"
+    rate: float
+    channels: tuple[str, ...]
+    pool: int
+    steps: int
+
+    @property
+    def period(self) -> float:
+        return self.pool / self.rate
+
+    @property
+    def length(self) -> int:
+        return len(self.channels) * self.steps * (3 if self.pool > 1 else 1)
+
+    def check(self, facts: Facts) -> None:
+        _check_kind_and_rate(self, facts)
+        self._columns(facts)
+
+    def extract(self, facts: Facts) -> Iterator[Descriptors]:
+        times, values, _ = read_sequence(facts.path, facts.rate)
+        ordered = values[:, self._columns(facts)]
+        return patches(times, ordered, self.rate, self.pool, self.steps)
+
+    def _columns(self, facts: Facts) -> list[int]:
+        """Channels are matched by name where both sides have names, and otherwise by position."""
+        if all(self.channels) and all(facts.channels):
+            if missing := [name for name in self.channels if name not in facts.channels]:
+                raise InputError(
+                    f"{facts.path}: no column {', '.join(missing)}; the model needs the channels "
+                    f"{', '.join(self.channels)}"
+                )
+            return [facts.channels.index(name) for name in self.channels]
+        if len(facts.channels) != len(self.channels):
+            raise InputError(
+                f"{facts.path}: {len(facts.channels)} channels; the model needs "
+                f"{len(self.channels)}, as frames × channels"
+            )
+        return list(range(len(self.channels)))
+
+
+Extractor: TypeAlias = TrajectoryExtractor | PatchExtractor
+
+
+def probe(path: Path, rate: float | None) -> Facts:
+    """Check a recording, and learn its length and format. `rate` is for .npy files."""
+    if is_sequence(path):
+        times, _, channels = read_sequence(path, rate)
+        rate = typical_rate(times)
+        return Facts(path, float(times[0]), float(times[-1] + 1 / rate), rate, channels)
+    require("vision")
+    from .video import probe_video
+
+    return probe_video(path)
+
+
+def choose_extractor(recordings: list[Facts], short_event: float) -> Extractor:
+    """Settings for the most common format among the recordings, and a short event's seconds."""
+    channels = Counter(facts.channels for facts in recordings).most_common(1)[0][0]
+    alike = [facts for facts in recordings if facts.channels == channels]
+    rate = float(f"{np.quantile([facts.rate for facts in alike], 0.5, method='lower'):.6g}")
+    if not channels:
+        side = int(np.median([facts.short_side for facts in alike]))
+        side = min(max(side, _LEAST_SHORT_SIDE), _MOST_SHORT_SIDE)
+        return TrajectoryExtractor(min(rate, _MOST_VIDEO_RATE), side)
+    frames = max(round(_PATCH_SHARE * short_event * rate), 2)
+    most_steps = min(_MOST_STEPS, max(_MOST_PATCH_VALUES // len(channels), 1))
+    pool = max(round(frames / most_steps), 1)
+    steps = min(round(frames / pool), most_steps)
+    return PatchExtractor(rate, channels, pool, steps)
+
+
+def _check_kind_and_rate(extractor: Extractor, facts: Facts) -> None:
+    if facts.kind != extractor.kind:
+        raise InputError(
+            f"{facts.path}: this is a {facts.kind}, but the model is for {extractor.kind}s; use "
+            "one model for each kind"
+        )
+    if facts.rate < _LEAST_RATE_SHARE * extractor.rate:
+        raise InputError(
+            f"{facts.path}: {facts.rate:.4g} frames a second are too few for a model of "
+            f"{extractor.rate:.4g}; check that times are in seconds, or train at this rate"
+        )

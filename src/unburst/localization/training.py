@@ -1,0 +1,169 @@
+"""Training the detectors: SVMs, hard negatives, and settings chosen by cross-validation."""
+
+import itertools
+import warnings
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.svm import LinearSVC
+
+from ..datasets.errors import raise_problems
+from ..datasets.manifest import Detection, Recording
+from ..fast.threads import parallel_map
+from ..metrics import OVERLAPS, evaluate, ranked_hits
+from ..progress import Progress
+from ..reference.types import Floats, Ints, Windows
+from .corpus import Labelled, split_into_folds
+from .detectors import Detectors
+from .encoder import Encoder
+from .examples import (
+    NEGATIVE_OVERLAP,
+    POSITIVE_OVERLAP,
+    Examples,
+    combine,
+    encode_examples,
+    events_in_cells,
+    first_windows,
+    hard_negatives,
+)
+
+# On a tie in validation the first of each wins.
+COSTS = (0.1, 1.0, 0.01)
+SIZE_POWERS = (0.0, -0.25, -0.5, 0.5, 1.0)
+_MINING_ROUNDS = 2
+
+
+class Choice(NamedTuple):
+    """What validation picked, and its mean AP over the three overlaps, if it could run."""
+
+    cost: float = COSTS[0]
+    size_power: float = SIZE_POWERS[0]
+    threshold: float = 0.0
+    mean_ap: float | None = None
+
+    def __str__(self) -> str:
+        settings = f"C = {self.cost}, size power {self.size_power}, threshold {self.threshold:.3g}"
+        if self.mean_ap is None:
+            return f"Validation found nothing to go by, so the defaults stand: {settings}."
+        return f"Validation chose {settings} (mean AP {100 * self.mean_ap:.1f} over three IoUs)."
+
+
+def train_detectors(
+    corpus: list[Labelled], encoder: Encoder, seed: int, progress: Progress
+) -> tuple[Detectors, Choice]:
+    corpus, folds = split_into_folds(corpus)
+    trainer = _Trainer(corpus, encoder, seed)
+    for _ in progress.over(range(_MINING_ROUNDS), "Mining hard negatives", _MINING_ROUNDS):
+        trainer.mine()
+    choice = trainer.validate(np.array(folds), progress)
+    return replace(trainer.fit(choice.cost), size_power=choice.size_power), choice
+
+
+def best_threshold(detections: list[Detection], recordings: list[Recording]) -> float:
+    """The score that gives the best F1 at the loosest overlap, midway to the next score."""
+    ranked, hits = ranked_hits(detections, recordings, min(OVERLAPS))
+    events = sum(len(recording.events) for recording in recordings)
+    last = int(np.argmax(np.cumsum(hits) / (np.arange(1, len(hits) + 1) + events)))
+    return float(np.mean([found.score for found in ranked[last : last + 2]]))
+
+
+class _Trainer:
+    def __init__(self, corpus: list[Labelled], encoder: Encoder, seed: int) -> None:
+        self.corpus, self.encoder, self.seed = corpus, encoder, seed
+        self.labels = tuple(sorted({e.label for item in corpus for e in item.recording.events}))
+        self.sizes = np.array([self._size_range(label) for label in self.labels])
+        windows = first_windows(corpus, encoder, self.sizes, np.random.default_rng(seed))
+        self.examples = encode_examples(corpus, encoder, self.labels, windows)
+        has_negative = _targets(self.examples)[1].any(axis=0)
+        raise_problems(
+            [
+                f"label {label!r}: it fills every file; add a recording without it"
+                for label in np.array(self.labels)[~has_negative].tolist()
+            ]
+        )
+
+    def fit(self, cost: float, sources: Ints | None = None) -> Detectors:
+        """From the examples of these recordings, or of all. Labels that they lack are left out."""
+        positives, negatives = _targets(self.examples)
+        if sources is not None:
+            allowed = np.isin(self.examples.source, sources)[:, None]
+            positives, negatives = positives & allowed, negatives & allowed
+        learnable = np.flatnonzero(positives.any(axis=0) & negatives.any(axis=0))
+        w, bias = (
+            np.zeros((len(learnable), self.examples.vectors.shape[1])),
+            np.zeros(len(learnable)),
+        )
+        for row, c in enumerate(learnable):  # in turn: liblinear has one random generator
+            used = positives[:, c] | negatives[:, c]
+            w[row], bias[row] = _svm(
+                self.examples.vectors[used], positives[used, c], cost, self.seed
+            )
+        w = w.reshape(len(w), *self.encoder.shape)
+        return Detectors(tuple(self.labels[c] for c in learnable), w, bias, self.sizes[learnable])
+
+    def mine(self) -> None:
+        detectors = self.fit(COSTS[0])
+
+        def search(item: Labelled) -> list[Windows]:
+            sums = self.encoder.cell_sums(item.descriptors, item.facts, detectors.w)
+            return detectors.search(sums, self.encoder.rho)
+
+        found = list(parallel_map(search, self.corpus))
+        windows = hard_negatives(self.corpus, self.encoder, self.labels, found, self.examples)
+        harder = encode_examples(self.corpus, self.encoder, self.labels, windows)
+        self.examples = combine(self.examples, harder)
+
+    def validate(self, folds: Ints, progress: Progress) -> Choice:
+        """Detect in each fold with classifiers from the others, under every setting."""
+        pooled: dict[tuple[float, float], list[Detection]] = {
+            setting: [] for setting in itertools.product(COSTS, SIZE_POWERS)
+        }
+        runs = list(itertools.product(COSTS, np.unique(folds)))
+        for cost, fold in progress.over(runs, "Validating", len(runs)):
+            detectors = self.fit(cost, np.flatnonzero(folds != fold))
+            held_out = [self.corpus[n] for n in np.flatnonzero(folds == fold)]
+            for power, detections in self._detect(detectors, held_out):
+                pooled[cost, power] += detections
+        recordings = [item.recording for item in self.corpus]
+        quality = {
+            setting: float(np.mean(list(evaluate(detections, recordings).mean_ap.values())))
+            for setting, detections in pooled.items()
+        }
+        best = max(quality, key=lambda setting: quality[setting])
+        if quality[best] == 0:
+            return Choice()
+        return Choice(*best, best_threshold(pooled[best], recordings), quality[best])
+
+    def _detect(
+        self, detectors: Detectors, items: list[Labelled]
+    ) -> list[tuple[float, list[Detection]]]:
+        def detect(item: Labelled) -> list[tuple[float, list[Detection]]]:
+            sums = self.encoder.cell_sums(item.descriptors, item.facts, detectors.w)
+            arguments = (sums, self.encoder, item.recording.name, item.facts)
+            return [(p, replace(detectors, size_power=p).detect(*arguments)) for p in SIZE_POWERS]
+
+        return list(itertools.chain.from_iterable(parallel_map(detect, items)))
+
+    def _size_range(self, label: str) -> tuple[int, int]:
+        """A little wider than the label's events, without its rare extremes."""
+        events = np.vstack([events_in_cells(item, self.encoder, label) for item in self.corpus])
+        shortest, longest = np.quantile(np.diff(events), [0.05, 0.95])
+        return max(round(shortest / 1.1), 1), round(longest * 1.25)
+
+
+def _targets(examples: Examples) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """Masks (n, C) of each label's positives and negatives."""
+    return examples.overlaps >= POSITIVE_OVERLAP, examples.overlaps < NEGATIVE_OVERLAP
+
+
+def _svm(
+    vectors: Floats, positive: NDArray[np.bool_], cost: float, seed: int
+) -> tuple[Floats, float]:
+    svm = LinearSVC(C=cost, dual=True, tol=0.01, class_weight="balanced", random_state=seed)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)  # validation judges the result
+        svm.fit(vectors, positive)
+    return svm.coef_[0], svm.intercept_[0]

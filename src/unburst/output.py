@@ -1,0 +1,55 @@
+"""Writing a file whole or not at all."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+from .datasets.errors import InputError, PathLike
+
+
+def check_output(path: PathLike, inputs: Iterable[PathLike]) -> None:
+    """Fail now, not after the long work, if `path` cannot be written or is one of the inputs."""
+    target = Path(path)
+    if target.is_dir():
+        raise InputError(f"{path}: this is a folder; name a file to write")
+    if target.exists() and any(os.path.exists(file) and target.samefile(file) for file in inputs):
+        raise InputError(f"{path}: this file is also an input; choose another name for the output")
+    if not _is_device(target):
+        draft = _draft_beside(target)
+        try:
+            draft.touch()
+        except OSError as error:
+            raise InputError(f"{path}: cannot write ({error.strerror}); choose another") from None
+        draft.unlink()
+
+
+def write_atomically(path: PathLike, content: bytes) -> None:
+    """A failure leaves whatever was at `path` as it was."""
+    target = Path(path)
+    if _is_device(target):
+        target.write_bytes(content)
+        return
+    draft = _draft_beside(target)
+    try:
+        with draft.open("xb") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target.resolve())
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _is_device(path: Path) -> bool:
+    """Such as /dev/null or a pipe, which must be written to and not replaced."""
+    return path.exists() and not path.is_file()
+
+
+def _draft_beside(target: Path) -> Path:
+    return target.resolve().with_name(f".unburst-{secrets.token_hex(4)}")

@@ -1,0 +1,79 @@
+"""Progress bars and notes, on stderr."""
+
+import sys
+import threading
+from collections.abc import Iterable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from typing import TypeVar
+
+from tqdm import tqdm
+
+from .features.base import Descriptors, Facts
+
+Item = TypeVar("Item")
+_FORMAT = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
+
+
+class Progress:
+    """Says what long work is doing, unless it was made silent."""
+
+    def __init__(self, visible: bool) -> None:
+        self._visible = visible
+
+    def note(self, text: str) -> None:
+        if self._visible:
+            tqdm.write(text, file=sys.stderr)
+
+    def over(self, items: Iterable[Item], title: str, total: int) -> Iterator[Item]:
+        with self.bar(title, total) as bar:
+            for item in items:
+                yield item
+                bar.advance(1)
+
+    @contextmanager
+    def bar(self, title: str, total: float) -> Iterator["Bar"]:
+        bar = Bar(title, total, self._visible)
+        try:
+            yield bar
+            bar.advance(total)
+        finally:
+            bar.close()
+
+
+class Bar:
+    """One bar, which several threads may advance."""
+
+    def __init__(self, title: str, total: float, visible: bool) -> None:
+        interval = 0.2 if visible and sys.stderr.isatty() else 5  # a log needs few updates
+        self._bar = tqdm(
+            desc=title,
+            total=total,
+            disable=not visible,
+            bar_format=_FORMAT,
+            mininterval=interval,
+            delay=0.5,  # quick work, and so a quick refusal, prints no bar
+        )
+        self._total, self._closed, self._lock = total, False, threading.Lock()
+
+    def advance(self, amount: float) -> None:
+        """Raises once the bar is closed, which stops the other threads after Ctrl-C or an error."""
+        with self._lock:
+            if self._closed:
+                raise CancelledError
+            self._bar.update(min(amount, self._total - self._bar.n))
+
+    def follow(self, batches: Iterable[Descriptors], facts: Facts) -> Iterator[Descriptors]:
+        """Pass a recording's descriptors on, and count its seconds as they go by."""
+        reached = facts.start
+        for batch in batches:
+            now = float(batch.times.max(initial=reached))
+            self.advance(now - reached)
+            reached = now
+            yield batch
+        self.advance(max(facts.end - reached, 0))
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            self._bar.close()
