@@ -79,6 +79,7 @@ def read_manifest(path: PathLike, *, labelled: bool = True, strict: bool = True)
         table.check_decimal_marks()
     if not recordings and not problems:
         raise InputError(f"{path}: no rows below the header; list at least one file")
+    _warn_of_near_twins(path, {e.label for item in recordings.values() for e in item.events})
     if strict:
         raise_problems(problems)
     return Manifest(path, list(recordings.values()), problems)
@@ -122,6 +123,15 @@ def _check_columns(table: Table) -> None:
         )
 
 
+def _warn_of_near_twins(path: Path, labels: set[str]) -> None:
+    first: dict[str, str] = {}
+    for label in sorted(labels):
+        twin = first.setdefault(unicodedata.normalize("NFKC", label).casefold().rstrip("."), label)
+        if twin != label:
+            message = f"{path}: {twin!r} and {label!r} count as two labels"
+            warnings.warn(message, InputWarning, stacklevel=3)
+
+
 def _locate(name: str, folder: Path) -> Path:
     if not name:
         raise InputError("the path is empty; name the file on every row")
@@ -142,6 +152,8 @@ def _add_row(recording: Recording, row: dict[str, str], line: int, table: Table)
         if row["start"] or row["end"]:
             raise InputError("times but no label; add it, or clear them for a file with no event")
         return
+    if any(unicodedata.category(character) == "Cc" for character in label):
+        raise InputError(f"the label {label!r} holds a control character; remove it")
     start, end = table.seconds([row["start"], row["end"]]).tolist()
     for name, value in (("start", start), ("end", end)):
         if not math.isfinite(value):

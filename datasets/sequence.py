@@ -59,31 +59,46 @@ def _read_array(path: Path, rate: float | None) -> Sequence:
 
 
 def _read_table(path: Path) -> Sequence:
-    blocks, line_numbers = [], []
+    samples, lines, names, first_bad = _parse_table(path)
+    has_numbers = dict(zip(names, ~np.isnan(samples).all(axis=0), strict=True))
+    for name, (line, text) in first_bad.items():
+        # A column without any number holds remarks, and is no channel.
+        if has_numbers[name] or name == "time" or text.strip().lower() == "nan":
+            raise InputError(
+                f"{path}, line {line}: {text!r} in column {name!r} is not a usable number; "
+                "correct it, or remove the row or column"
+            )
+    times = samples[:, 0]
+    if len(stalls := np.flatnonzero(np.diff(times) <= 0) + 1):
+        row = stalls[0]
+        raise InputError(
+            f"{path}, line {lines[row]}: time {times[row]} follows {times[row - 1]}; sort the rows "
+            "by time and give each its own"
+        )
+    channels = tuple(name for name in names[1:] if has_numbers[name])
+    return Sequence(times, samples[:, [names.index(name) for name in channels]], channels)
+
+
+def _parse_table(
+    path: Path,
+) -> tuple[NDArray[np.float64], list[int], list[str], dict[str, tuple[int, str]]]:
+    """Numbers (time first), their lines, the columns, and each column's first unusable cell."""
     with open_table(path, "time") as table:
         # An unnamed first column is the row index that pandas and R write.
-        channels = [name for name in table.columns if name not in ("time", "")]
         if "" in table.columns[1:]:
             raise InputError(f"{path}: a column has no name; name it or remove it")
-        rows = table.rows()
+        names = ["time", *(name for name in table.columns if name not in ("time", ""))]
+        rows, blocks = table.rows(), [np.empty((0, len(names)))]
+        all_lines: list[int] = []
+        first_bad: dict[str, tuple[int, str]] = {}
         while block := list(itertools.islice(rows, _ROWS_AT_A_TIME)):
             lines, cells = zip(*block, strict=True)
+            all_lines += lines
             texts = dict(zip(table.columns, zip(*cells, strict=True), strict=True))
-            parsed = [table.seconds(texts["time"]), *(table.numbers(texts[c]) for c in channels)]
+            parsed = [table.seconds(texts["time"]), *(table.numbers(texts[n]) for n in names[1:])]
             blocks.append(np.column_stack(parsed))
-            line_numbers.append(np.array(lines))
-            if len(bad := np.argwhere(~(np.abs(blocks[-1]) < _LARGEST_VALUE))):
-                row, name = bad[0, 0], ["time", *channels][bad[0, 1]]
-                raise InputError(
-                    f"{path}, line {lines[row]}: {texts[name][row]!r} in column {name!r} is not a "
-                    "usable number; correct it, or remove the row or column"
-                )
+            for name, column in zip(names, parsed, strict=True):
+                for row in np.flatnonzero(~(np.abs(column) < _LARGEST_VALUE))[:1]:
+                    first_bad.setdefault(name, (lines[row], texts[name][row]))
         table.check_decimal_marks()
-    samples = np.concatenate([np.empty((0, 1 + len(channels))), *blocks])
-    if len(stalls := np.flatnonzero(np.diff(samples[:, 0]) <= 0)):
-        before, after = samples[stalls[0] : stalls[0] + 2, 0]
-        raise InputError(
-            f"{path}, line {np.concatenate(line_numbers)[stalls[0] + 1]}: time {after} follows "
-            f"{before}; sort the rows by time and give each its own"
-        )
-    return Sequence(samples[:, 0], samples[:, 1:], tuple(channels))
+    return np.concatenate(blocks), all_lines, names, first_bad

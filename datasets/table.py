@@ -23,7 +23,7 @@ _CLOCK = re.compile(r"(?:(\d+):([0-5]?\d)|(\d+)):([0-5]\d(?:[.,]\d*)?)")
 
 
 class Table:
-    """The rows below a header that names one of `keys`. Column names are lower-case."""
+    """The rows below a header that names one of `keys`. "Acc X" is named acc_x."""
 
     def __init__(self, path: Path, lines: Iterator[str], keys: Sequence[str]) -> None:
         self.path = path
@@ -34,40 +34,48 @@ class Table:
         for name in filter(None, names):
             if names.count(name) > 1:
                 raise InputError(f"{path}: two columns are named {name!r}; rename or remove one")
-        self._reader = csv.reader(lines, delimiter=self._delimiter, skipinitialspace=True)
+        self._reader = csv.reader(
+            lines, delimiter=self._delimiter, skipinitialspace=True, strict=True
+        )
         self._with_point = self._with_comma = ""  # a number of each style, once seen
         self._comma_is_decimal = self._delimiter == ";"
 
     def rows(self) -> Iterator[tuple[int, list[str]]]:
         """Each row that is not blank, with its line number and one cell for each column."""
-        width = len(self.columns)
-        for cells in self._reader:
-            if not "".join(cells).strip():
-                continue
-            line = self._header_line + self._reader.line_num
-            if len(cells) != width:
-                if "".join(cells[width:]).strip():
-                    raise InputError(
-                        f"{self.path}, line {line}: {len(cells)} cells under {width} columns; "
-                        f"put quotes around values that contain {self._delimiter!r}"
-                    )
-                cells = (cells + [""] * width)[:width]
-            yield line, cells
+        width, line = len(self.columns), self._header_line
+        try:
+            for cells in self._reader:
+                line = self._header_line + self._reader.line_num
+                if len(cells) != width:
+                    if "".join(cells[width:]).strip():
+                        raise InputError(
+                            f"{self.path}, line {line}: {len(cells)} cells under {width} columns; "
+                            f"put quotes around values that contain {self._delimiter!r}"
+                        )
+                    cells = (cells + [""] * width)[:width]
+                if "".join(cells).strip():
+                    yield line, cells
+        except csv.Error as error:
+            raise InputError(
+                f"{self.path}, line {line + 1}: {error}; a quote must open and close a whole cell"
+            ) from None
 
     def numbers(self, cells: Sequence[str]) -> NDArray[np.float64]:
         """Numbers with a decimal point or comma, and NaN for anything else."""
         joined = "".join(cells)
-        if "." in joined:
-            self._with_point = self._with_point or next(c for c in cells if "." in c)
-        if "," in joined:
-            with_comma = [cell.strip() for cell in cells if "," in cell]
-            self._with_comma = self._with_comma or with_comma[0]
-            self._comma_is_decimal |= not all(map(_THOUSANDS.fullmatch, with_comma))
-            cells = [cell.replace(",", ".") for cell in cells]
+        plain = [cell.replace(",", ".") for cell in cells] if "," in joined else cells
         try:
-            return np.array(cells, dtype=np.float64)
+            values = np.array(plain, dtype=np.float64)
         except ValueError:
-            return np.array([_number(cell) for cell in cells])
+            values = np.array([_number(cell) for cell in plain])
+            cells = list(itertools.compress(cells, np.isfinite(values)))
+        if "." in joined and not self._with_point:
+            self._with_point = next((cell for cell in cells if "." in cell), "")
+        if "," in joined and not (self._with_comma and self._comma_is_decimal):
+            for cell in (cell.strip() for cell in cells if "," in cell):
+                self._with_comma = self._with_comma or cell
+                self._comma_is_decimal |= not _THOUSANDS.fullmatch(cell)
+        return values
 
     def seconds(self, cells: Sequence[str]) -> NDArray[np.float64]:
         """As `numbers`, and also mm:ss and hh:mm:ss."""
@@ -76,7 +84,8 @@ class Table:
         clocks = [_CLOCK.fullmatch(cell.strip()) for cell in cells]
         minutes = [60 * int(c[1] or 0) + int(c[2] or c[3]) if c else 0 for c in clocks]
         rest = [clock[4] if clock else cell for clock, cell in zip(clocks, cells, strict=True)]
-        return 60.0 * np.array(minutes) + self.numbers(rest)
+        seconds: NDArray[np.float64] = 60.0 * np.array(minutes) + self.numbers(rest)
+        return seconds
 
     def check_decimal_marks(self) -> None:
         """Refuse the numbers read so far if a comma or point in them may group thousands."""
@@ -92,7 +101,7 @@ class Table:
         for number, line in enumerate(itertools.islice(lines, _LINES_BEFORE_HEADER), start=1):
             for delimiter in _DELIMITERS:
                 cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-                names = [cell.strip().lower() for cell in cells]
+                names = ["_".join(cell.lower().split()) for cell in cells]
                 if any(key in names for key in keys) and (len(names) > 1 or names == ["path"]):
                     return number, delimiter, names
         wanted = " or ".join(map(repr, keys))
@@ -120,6 +129,6 @@ def open_table(path: Path, *keys: str) -> Iterator[Table]:
 
 def _number(text: str) -> float:
     try:
-        return float(text)
+        return float(text.replace("−", "-"))
     except ValueError:
         return math.nan

@@ -20,7 +20,7 @@ SIZE, BOX, SCANNED, SET, WIDTH = 0, 1, 7, 8, 20
 class Heap(NamedTuple):
     values: Floats
     rows: Ints
-    count: Ints  # one number, so that kernels can change it
+    length: Ints  # one number, so that kernels can change it
 
 
 def empty_heap() -> Heap:
@@ -29,19 +29,19 @@ def empty_heap() -> Heap:
 
 def with_room(heap: Heap, extra: int) -> Heap:
     """The same entries, with space for `extra` more."""
-    count = int(heap.count[0])
+    count = int(heap.length[0])
     if count + extra <= len(heap.values):
         return heap
     capacity = 2 * (count + extra)
-    grown = Heap(np.empty(capacity), np.empty((capacity, WIDTH), np.int64), heap.count)
+    grown = Heap(np.empty(capacity), np.empty((capacity, WIDTH), np.int64), heap.length)
     grown.values[:count], grown.rows[:count] = heap.values[:count], heap.rows[:count]
     return grown
 
 
 @kernel
 def push(heap: Heap, value: float, row: Ints) -> None:
-    values, rows, hole = heap.values, heap.rows, heap.count[0]
-    heap.count[0] += 1
+    values, rows, hole = heap.values, heap.rows, heap.length[0]
+    heap.length[0] += 1
     while hole > 0 and precedes(value, row, values[(hole - 1) // 2], rows[(hole - 1) // 2]):
         parent = (hole - 1) // 2
         values[hole] = values[parent]
@@ -53,8 +53,8 @@ def push(heap: Heap, value: float, row: Ints) -> None:
 
 @kernel
 def drop_first(heap: Heap) -> None:
-    heap.count[0] -= 1
-    values, rows, last, hole = heap.values, heap.rows, heap.count[0], 0
+    heap.length[0] -= 1
+    values, rows, last, hole = heap.values, heap.rows, heap.length[0], 0
     while 2 * hole + 1 < last:
         child = 2 * hole + 1
         if child + 1 < last:

@@ -85,9 +85,8 @@ def rescaled(f: Floats, boxes: Ints, scoring: Scoring) -> Floats:
 
 
 def _bounds_pay(method: Method, query: Query) -> bool:
-    """Whether "auto" should branch: bounds prune when each cell starts many windows."""
-    windows_per_cell = math.prod((query.max_size - query.min_size + 1).tolist())
-    return method == "auto" and windows_per_cell >= 500 * math.sqrt(query.top)
+    """Whether "auto" should branch: with fewer window shapes, bounds cost what they save."""
+    return method == "auto" and math.prod((query.max_size - query.min_size + 1).tolist()) >= 64
 
 
 class _Search:
@@ -109,7 +108,7 @@ class _Search:
     def take(self, top: float) -> tuple[Ints, Floats]:
         """Up to `top` windows (t, 6) and their scores, best first."""
         to_scan, to_bound = np.empty((2, _BATCH_SETS, 12), np.int64)
-        while self.found < top and self.heap.count[0] > 0:
+        while self.found < top and self.heap.length[0] > 0:
             if self.found == len(self.values):
                 self.chosen, self.values = np.tile(self.chosen, (2, 1)), np.tile(self.values, 2)
             room = int(min(top, len(self.values)))
@@ -164,7 +163,7 @@ def _advance(
 ) -> tuple[int, int, int]:
     """Take sets off the queue until a batch is due. Returns the counts of results and batches."""
     scans = bounds = 0
-    while heap.count[0] > 0 and found < len(values):
+    while heap.length[0] > 0 and found < len(values):
         if scans == len(to_scan) or bounds + 2 > len(to_bound):
             break
         row = heap.rows[0]

@@ -22,7 +22,10 @@ def additive_bound(union: CellSums, intersection: CellSums) -> Floats:
 
     Both arguments hold one cell to a row: (cells, K) -> (K,)
     """
-    return np.maximum(union.score, 0).sum(axis=0) + np.minimum(intersection.score, 0).sum(axis=0)
+    most: Floats = np.maximum(union.score, 0).sum(axis=0) + np.minimum(intersection.score, 0).sum(
+        axis=0
+    )
+    return most
 
 
 def dot_bound(union: CellSums, intersection: CellSums, rho: float) -> float:

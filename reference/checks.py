@@ -127,7 +127,7 @@ def cells(value: ArrayLike, grid: ArrayLike, count: int) -> tuple[Ints, tuple[in
     """The (N, D) cell of each descriptor, and the grid's shape."""
     shape = np.atleast_1d(integers("grid", grid))
     if shape.ndim != 1 or not 1 <= len(shape) <= 3 or shape.min() < 1:
-        raise ValueError(f"grid must be 1, 2 or 3 positive lengths, got {grid}")
+        raise ValueError(f"grid must be 1, 2 or 3 positive lengths, got {grid!r}")
     index = _points("cells", value, len(shape))
     if len(index) != count:
         raise ValueError(f"cells needs a row for each of {count} descriptors, got {len(index)}")
@@ -256,5 +256,5 @@ def _points(name: str, value: ArrayLike, axes: int) -> Ints:
 def _sizes(name: str, value: ArrayLike, axes: int) -> Ints:
     array = integers(name, value)
     if array.shape not in ((), (axes,)) or array.min() < 1:
-        raise ValueError(f"{name} must be one positive size, or one for each axis, got {value}")
+        raise ValueError(f"{name} must be one positive size, or one for each axis, got {value!r}")
     return np.full(axes, array, dtype=np.int64)

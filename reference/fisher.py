@@ -18,7 +18,8 @@ def mean_gradient(x: Floats, q: Floats, weight: float, mean: Floats, variance: F
     >>> mean_gradient(np.array([[3.0]]), np.ones(1), 0.25, np.ones(1), np.full(1, 4.0)).tolist()
     [2.0]
     """
-    return q @ (x - mean) / np.sqrt(variance * weight)
+    g_mu: Floats = q @ (x - mean) / np.sqrt(variance * weight)
+    return g_mu
 
 
 def variance_gradient(
@@ -33,7 +34,8 @@ def variance_gradient(
     >>> variance_gradient(np.array([[5.0]]), np.ones(1), 0.5, np.ones(1), np.full(1, 4.0)).tolist()
     [3.0]
     """
-    return q @ ((x - mean) ** 2 - variance) / (variance * np.sqrt(2 * weight))
+    g_sigma: Floats = q @ ((x - mean) ** 2 - variance) / (variance * np.sqrt(2 * weight))
+    return g_sigma
 
 
 def fisher_vector(

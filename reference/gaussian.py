@@ -20,7 +20,8 @@ def burstiness(histogram: Floats) -> Floats:
     >>> float(burstiness(np.array([0.0, 0.0, 3.0])))
     2.0
     """
-    return np.mean((histogram - histogram.mean(axis=-1, keepdims=True)) ** 2, axis=-1)
+    variance: Floats = np.mean((histogram - histogram.mean(axis=-1, keepdims=True)) ** 2, axis=-1)
+    return variance
 
 
 def descending_ranks(histogram: Floats) -> Ints:

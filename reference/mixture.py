@@ -15,7 +15,10 @@ def log_gaussian(x: Floats, mean: Floats, variance: Floats) -> Floats:
     >>> log_gaussian(np.array([[0.0]]), np.zeros(1), np.ones(1)).round(4).tolist()
     [-0.9189]
     """
-    return -0.5 * np.sum((x - mean) ** 2 / variance + np.log(2 * np.pi * variance), axis=1)
+    log_density: Floats = -0.5 * np.sum(
+        (x - mean) ** 2 / variance + np.log(2 * np.pi * variance), axis=1
+    )
+    return log_density
 
 
 def log_joint(x: Floats, mixture: Mixture) -> Floats:
@@ -42,7 +45,8 @@ def posteriors(
     mixture = checks.mixture(weights, means, variances)
     joint = log_joint(checks.descriptors(descriptors, mixture.means), mixture)
     odds = np.exp(joint - joint.max(axis=1, keepdims=True))
-    return odds / odds.sum(axis=1, keepdims=True)
+    q: Floats = odds / odds.sum(axis=1, keepdims=True)
+    return q
 
 
 def log_likelihood(

@@ -19,7 +19,8 @@ def power_normalize(x: ArrayLike, rho: float = 0.5) -> Floats:
     [-2.0, 0.0, 3.0]
     """
     x = checks.rows(x).astype(np.float64)
-    return np.sign(x) * np.abs(x) ** checks.rho(rho)
+    z: Floats = np.sign(x) * np.abs(x) ** checks.rho(rho)
+    return z
 
 
 def l2_normalize(x: ArrayLike) -> Floats:

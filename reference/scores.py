@@ -32,7 +32,8 @@ def approximate_dot(mass: Floats, score: Floats, rho: float) -> Floats:
     >>> float(approximate_dot(np.array([4.0, 1.0]), np.array([8.0, -1.0]), 0.5))
     3.0
     """
-    return np.sum(discount(score, mass, rho), axis=-1)
+    dot: Floats = np.sum(discount(score, mass, rho), axis=-1)
+    return dot
 
 
 def approximate_sqnorm(mass: Floats, sqnorm: Floats, rho: float) -> Floats:
@@ -43,7 +44,8 @@ def approximate_sqnorm(mass: Floats, sqnorm: Floats, rho: float) -> Floats:
     >>> float(approximate_sqnorm(np.array([4.0, 1.0]), np.array([12.0, 1.0]), 0.5))
     4.0
     """
-    return np.sum(discount(discount(sqnorm, mass, rho), mass, rho), axis=-1)
+    total: Floats = np.sum(discount(discount(sqnorm, mass, rho), mass, rho), axis=-1)
+    return total
 
 
 def approximate_score(mass: Floats, score: Floats, sqnorm: Floats, rho: float) -> float:

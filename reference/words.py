@@ -18,7 +18,8 @@ def nearest_center(descriptors: ArrayLike, centers: ArrayLike) -> Ints:
     centers = checks.centers(centers)
     x = checks.descriptors(descriptors, centers)
     distances = np.stack([np.sum((x - center) ** 2, axis=1) for center in centers], axis=1)
-    return np.argmin(distances, axis=1)
+    nearest: Ints = np.argmin(distances, axis=1)
+    return nearest
 
 
 def bag_of_words(descriptors: ArrayLike, centers: ArrayLike) -> Ints:

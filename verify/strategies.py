@@ -50,7 +50,7 @@ def rhos() -> st.SearchStrategy[float]:
 def grids() -> st.SearchStrategy[tuple[int, ...]]:
     """Small enough to list every window, large enough that a search must split sets."""
     shapes = ([14], [5, 4], [3, 3, 3])
-    return st.one_of(st.tuples(*(st.integers(1, n) for n in shape)) for shape in shapes)
+    return st.one_of([st.tuples(*(st.integers(1, n) for n in shape)) for shape in shapes])
 
 
 @st.composite
@@ -94,7 +94,8 @@ def vectors(draw: st.DrawFn) -> Floats:
         "counts": np.floor(np.abs(values)) ** draw(st.sampled_from([1, 3, 12])),
         "nearly equal": 1 + np.round(values) * 2.0**-52,
     }
-    return kinds[draw(st.sampled_from(list(kinds)))]
+    chosen: Floats = kinds[draw(st.sampled_from(list(kinds)))]
+    return chosen
 
 
 @st.composite

@@ -18,8 +18,8 @@ def _listed(
     grid: tuple[int, ...], limits: Options | None = None, within: WindowSet | None = None
 ) -> tuple[Ints, Ints]:
     """Start and stop of every window that has an allowed size and lies in the set."""
-    sizes = (limits["min_size"], limits["max_size"]) if limits else (1, None)
-    query = checks.query(grid, *sizes, 1, 0.0)
+    low, high = (limits["min_size"], limits["max_size"]) if limits else (1, None)
+    query = checks.query(grid, low, high, 1, 0.0)
     ends = np.array(list(members(within or all_windows(query), query)), dtype=np.int64)
     start, stop = ends.reshape(-1, 2, len(grid)).swapaxes(0, 1)
     return start, stop

@@ -19,11 +19,9 @@ def timeline(truth: Sequence[Event], detections: Sequence[Detection], title: str
         row = labels.index(event.label)
         axes.barh(row - 0.17, event.end - event.start, 0.3, left=event.start, color=_TRUTH)
     for found in detections:
-        row, middle = labels.index(found.label) + 0.17, (found.start + found.end) / 2
-        axes.barh(row, found.end - found.start, 0.3, left=found.start, color=_FOUND)
-        axes.text(
-            middle, row, f"{found.score:.2f}", color="white", ha="center", va="center", size=8
-        )
+        y, middle = labels.index(found.label) + 0.17, (found.start + found.end) / 2
+        axes.barh(y, found.end - found.start, 0.3, left=found.start, color=_FOUND)
+        axes.text(middle, y, f"{found.score:.2f}", color="white", ha="center", va="center", size=8)
     axes.set_yticks(range(len(labels)), labels, parse_math=False)
     axes.set(xlabel="seconds", ylim=(len(labels) - 0.5, -0.5))
     axes.set_xlim(left=0)

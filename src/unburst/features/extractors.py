@@ -14,8 +14,8 @@ from ..extras import require
 from .base import Descriptors, Facts, typical_rate
 from .patches import patches
 
-# Converting from a lower rate would have to invent most frames.
-_LEAST_RATE_SHARE = 0.45
+# Converting from a lower rate would have to invent too many frames.
+_LEAST_RATE_SHARE = 0.7
 _MOST_VIDEO_RATE, _MOST_SHORT_SIDE, _LEAST_SHORT_SIDE = 30.0, 240, 32
 _PATCH_SHARE = 2 / 3  # of a short event: long enough to show the order in which things happen
 _MOST_STEPS, _MOST_PATCH_VALUES = 16, 512
@@ -112,7 +112,9 @@ def choose_extractor(recordings: list[Facts], short_event: float) -> Extractor:
     """Settings for the most common format among the recordings, and a short event's seconds."""
     channels = Counter(facts.channels for facts in recordings).most_common(1)[0][0]
     alike = [facts for facts in recordings if facts.channels == channels]
-    rate = float(f"{np.quantile([facts.rate for facts in alike], 0.5, method='lower'):.6g}")
+    # The slowest sets the rate, unless it is so slow that it is more likely a mistake.
+    rates = np.array([facts.rate for facts in alike])
+    rate = float(f"{rates[rates >= np.median(rates) / 4].min():.6g}")
     if not channels:
         side = int(np.median([facts.short_side for facts in alike]))
         side = min(max(side, _LEAST_SHORT_SIDE), _MOST_SHORT_SIDE)

@@ -18,7 +18,10 @@ def patches(
 ) -> Iterator[Descriptors]:
     """Patches of `steps` steps, one step apart, timed at their middle.
 
-    The samples (T, C) are first interpolated to `rate`. A step is one frame or, when `pool` is
+    The samples (T, C) are first brought to `rate`, by taking the nearest: blending two would
+    lower their noise, which a model notices.
+
+    A step is one frame or, when `pool` is
     above 1, a summary of that many: their mean, their standard deviation, and their root mean
     square change, which together with the deviation tells how fast they oscillate.
     """
@@ -29,7 +32,7 @@ def patches(
         if total < steps:
             continue
         even = when[0] + np.arange(total * pool) / rate
-        frames = np.column_stack([np.interp(even, when, channel) for channel in samples.T])
+        frames = samples[np.searchsorted((when[:-1] + when[1:]) / 2, even)]
         if pool > 1:
             pooled = frames.reshape(total, pool, -1)
             change = np.sqrt(np.mean(np.diff(pooled, axis=1) ** 2, axis=1))

@@ -29,14 +29,11 @@ class Tracker:
 
     def step(self, frame: NDArray[np.uint8], flow: Floats) -> Floats:
         """Take a frame and its flow to the next. Returns the MBH (n, 192) of tracks that end."""
-        corners = np.asarray(cv2.cornerMinEigenVal(frame, 3, ksize=3))
-        count = _seed(
-            corners, _QUALITY * float(corners.max()), self._points, self._ages, self._count
-        )
-        length, angle = cv2.cartToPolar(
-            *(cv2.Sobel(flow, -1, *d, ksize=1) for d in ((1, 0), (0, 1)))
-        )
-        _integrate(np.asarray(length), np.asarray(angle), self._histograms[self._frames % STEPS])
+        corners = np.asarray(cv2.cornerMinEigenVal(frame, 3, ksize=3), np.float32)
+        count = _seed(corners, _QUALITY * corners.max(), self._points, self._ages, self._count)
+        along_x, along_y = cv2.Sobel(flow, -1, 1, 0, ksize=1), cv2.Sobel(flow, -1, 0, 1, ksize=1)
+        length, angle = (np.asarray(part, np.float32) for part in cv2.cartToPolar(along_x, along_y))
+        _integrate(length, angle, self._histograms[self._frames % STEPS])
         self._frames += 1
         self._count, finished = _advance(flow, self._points, self._ages, count)
         return _describe(finished, self._histograms, self._frames % STEPS)

@@ -13,18 +13,26 @@ from numpy.typing import NDArray
 from ..datasets.errors import InputError
 from .base import Facts, typical_rate
 
+_CUT_SHORT = "the video is cut short or damaged; copy it again"
+
 
 def probe_video(path: Path) -> Facts:
     """Read the packets' timestamps without decoding: headers lie about length and rate."""
     with _open(path) as (container, stream):
-        stamps, count = [], 0
-        for packet in container.demux(stream):
-            if packet.is_corrupt:
-                raise InputError(f"{path}: the video is cut short or damaged; copy it again")
-            if packet.size and not packet.is_discard:
+        stamps, count, reached = [], 0, 0.0
+        for packet in container.demux():
+            stamp = packet.dts if packet.pts is None else packet.pts
+            if stamp is not None:
+                reached = max(reached, float((stamp + (packet.duration or 0)) * packet.time_base))
+            if packet.stream_index == stream.index and packet.size and not packet.is_discard:
+                if packet.is_corrupt:
+                    raise InputError(f"{path}: {_CUT_SHORT}")
                 count += 1
-                stamp = packet.dts if packet.pts is None else packet.pts
                 stamps += [] if stamp is None else [float(stamp * packet.time_base)]
+        # Matroska marks no broken packet, but its writers state the length last, so it is true.
+        stated = (container.duration or 0) / av.time_base
+        if "matroska" in container.format.name and reached < stated - 1:
+            raise InputError(f"{path}: {_CUT_SHORT}")
         times = np.unique(stamps) if stamps else np.arange(count) / _header_rate(stream)
         short_side = min(stream.width, stream.height)
         if len(times) < 2 or short_side < 1:

@@ -70,7 +70,7 @@ class Encoder:
         """Fill in the still cells' mass and the features' share of sqnorm. Returns the features."""
         mass[~mass.any(axis=1), -1] = self.still_mass
         weights = np.append(self.mixture.weights, self.mixture.weights.mean())
-        feature = self.mass_weight * mass / np.sqrt(weights)
+        feature: Floats = self.mass_weight * mass / np.sqrt(weights)
         sqnorm += feature**2
         return feature
 

@@ -41,8 +41,8 @@ def first_windows(
     windows = []
     for item in corpus:
         cells, events = encoder.cell_count(item.facts), events_in_cells(item, encoder)
-        jittered = np.repeat(events, round(share * _JITTERED), axis=0)
-        jittered = jittered + np.diff(jittered) * rng.uniform(-0.15, 0.15, jittered.shape)
+        copies = np.repeat(events, round(share * _JITTERED), axis=0)
+        jittered = copies + np.diff(copies) * rng.uniform(-0.15, 0.15, copies.shape)
         near = np.repeat(events, max(round(share * _NEAR_MISSES), 1), axis=0)
         near_middles = near.mean(axis=1) + np.diff(near)[:, 0] * rng.uniform(-1, 1, len(near))
         random_middles = rng.uniform(0, cells, 1 + min(_RANDOM * cells // total_cells, cells // 2))
@@ -93,8 +93,9 @@ def combine(*parts: Examples) -> Examples:
 
 
 def _overlap(windows: Ints, item: Labelled, encoder: Encoder, label: str) -> Floats:
-    overlaps = interval_overlaps(windows, events_in_cells(item, encoder, label))
-    return overlaps.max(axis=1, initial=0)
+    events = events_in_cells(item, encoder, label)
+    largest: Floats = interval_overlaps(windows, events).max(axis=1, initial=0)
+    return largest
 
 
 def _on_grid(windows: Floats, cells: int) -> Ints:

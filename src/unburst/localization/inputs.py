@@ -24,9 +24,9 @@ _VIDEO_SUFFIXES = {
 def find_recordings(inputs: Iterable[PathLike], kind: str) -> list[Recording]:
     """The files, the files of this kind in the folders, and the files in the manifests."""
     found, problems = [], []
-    for name in map(os.fspath, inputs):
+    for given in inputs:
         try:
-            found += _expand(name, kind)
+            found += _expand(os.fspath(given), kind)
         except InputError as problem:
             problems.append(str(problem))
     raise_problems(problems)

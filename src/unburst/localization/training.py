@@ -92,16 +92,11 @@ class _Trainer:
             allowed = np.isin(self.examples.source, sources)[:, None]
             positives, negatives = positives & allowed, negatives & allowed
         learnable = np.flatnonzero(positives.any(axis=0) & negatives.any(axis=0))
-        w, bias = (
-            np.zeros((len(learnable), self.examples.vectors.shape[1])),
-            np.zeros(len(learnable)),
-        )
+        w, bias = np.zeros((len(learnable), *self.encoder.shape)), np.zeros(len(learnable))
         for row, c in enumerate(learnable):  # in turn: liblinear has one random generator
             used = positives[:, c] | negatives[:, c]
-            w[row], bias[row] = _svm(
-                self.examples.vectors[used], positives[used, c], cost, self.seed
-            )
-        w = w.reshape(len(w), *self.encoder.shape)
+            vectors = self.examples.vectors[used]
+            w[row].flat, bias[row] = _svm(vectors, positives[used, c], cost, self.seed)
         return Detectors(tuple(self.labels[c] for c in learnable), w, bias, self.sizes[learnable])
 
     def mine(self) -> None:

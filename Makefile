@@ -1,0 +1,20 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test check
+
+demo: .venv/.all
+	$(BIN)/unburst demo
+
+test: .venv/.dev
+	$(BIN)/pytest
+
+# Lint, types, tests, and the demo from an installed wheel.
+check:
+	bash .ci/run
+
+# The stamp's name is the extra to install.
+.venv/.all .venv/.dev: .venv/.%: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	touch $@

@@ -1,0 +1,27 @@
+import os
+from pathlib import Path
+
+import pytest
+from recordings import write_sensor_dataset
+
+from unburst import Localizer
+
+DATA = Path(os.environ.get("UNBURST_DATA", Path(__file__).parents[2] / "shared" / "data"))
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real data, which is not part of the project."""
+    if not DATA.is_dir():
+        pytest.skip("no real data; set UNBURST_DATA to its folder")
+    return DATA
+
+
+@pytest.fixture(scope="session")
+def sensors(tmp_path_factory):
+    """A folder with train.csv, test.csv, their generated recordings, and a trained model."""
+    folder = tmp_path_factory.mktemp("sensors")
+    write_sensor_dataset(folder / "train.csv", files=3, seed=1)
+    write_sensor_dataset(folder / "test.csv", files=2, seed=2)
+    Localizer(components=8, dimensions=12).fit(folder / "train.csv").save(folder / "model.unburst")
+    return folder

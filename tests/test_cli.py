@@ -1,0 +1,96 @@
+import csv
+import json
+import os
+
+import pytest
+
+import unburst
+from unburst import extras, metrics
+from unburst.cli import main
+from unburst.datasets import Detection, read_manifest
+from unburst.output import write_atomically
+
+
+@pytest.fixture
+def run(capsys):
+    def run(*arguments):
+        return (main(list(map(str, arguments))), *capsys.readouterr())
+
+    return run
+
+
+def test_train_predict_evaluate(run, sensors, tmp_path):
+    model, found, test = tmp_path / "model", tmp_path / "found.csv", sensors / "test.csv"
+    assert run("train", sensors / "train.csv", "-o", model)[0] == 0
+
+    status, out, _ = run("predict", model, test)
+    rows = list(csv.DictReader(out.splitlines()))
+    assert (status, list(rows[0])) == (0, ["path", "label", "start", "end", "score"])
+    assert [row["path"] for row in rows] == 6 * ["test0.csv"] + 6 * ["test1.csv"]
+
+    # --all writes what evaluate ranks.
+    assert run("predict", model, test, "--all", "-o", found)[0] == 0
+    rows = list(csv.reader(found.read_text().splitlines()))[1:]
+    detections = [Detection(*row[:2], *map(float, row[2:])) for row in rows]
+    expected = metrics.evaluate(detections, read_manifest(test).recordings)
+    report = json.loads(run("evaluate", model, test, "--json")[1])
+    assert report["mean_ap"] == {str(iou): ap for iou, ap in expected.mean_ap.items()}
+    assert report["classes"]["tilt"]["events"] == 6
+    assert run("evaluate", model, test)[1] == f"{expected}\n"
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("train absent.csv -o {tmp}/m", "absent.csv: No such file"),
+        ("train . -o {tmp}/m", "Is a directory"),
+        ("train train.csv -o {tmp}/absent/m", "cannot write"),
+        ("train train.csv -o {tmp}", "this is a folder"),
+        ("train train.csv -o train.csv", "also an input"),
+        ("train train.csv -o train1.csv", "also an input"),
+        ("train train.csv -o {tmp}/m --components 0", "components must be"),
+        ("predict model.unburst test.csv -o test0.csv", "also an input"),
+        ("predict model.unburst test.csv -o model.unburst", "also an input"),
+        ("predict model.unburst absent.csv", "absent.csv: no such file"),
+        ("evaluate test.csv model.unburst", "test.csv: not an unburst model"),
+        ("demo -o .", "would overwrite"),
+    ],
+)
+def test_mistake_is_one_line_and_loses_nothing(
+    run, sensors, tmp_path, monkeypatch, command, message
+):
+    monkeypatch.chdir(sensors)
+    before = {file: file.read_bytes() for file in sensors.iterdir()}
+    status, out, err = run(*(word.format(tmp=tmp_path) for word in command.split()))
+    assert (status, out, len(err.splitlines())) == (2, "", 1)
+    assert message in err
+    assert {file: file.read_bytes() for file in sensors.iterdir()} == before
+    assert not list(tmp_path.iterdir())
+
+
+def test_missing_extra_is_named(run, monkeypatch, tmp_path):
+    monkeypatch.setattr(extras, "find_spec", lambda name: name != "cv2")
+    status, _, err = run("demo", "-o", tmp_path)
+    assert status == 2
+    assert 'pip install ".[vision]"' in err
+
+
+def test_failed_write_keeps_the_old_file(tmp_path, monkeypatch):
+    def full_disk(_):
+        raise OSError(28, "No space left on device")
+
+    (tmp_path / "out").write_bytes(b"old")
+    monkeypatch.setattr(os, "fsync", full_disk)
+    with pytest.raises(OSError, match="out"):
+        write_atomically(tmp_path / "out", b"new")
+    assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"old"]
+
+
+def test_demo(run, tmp_path):
+    status, out, _ = run("demo", "-o", tmp_path)
+    assert status == 0
+    assert "generated" in out
+    assert (tmp_path / "timeline.png").read_bytes().startswith(b"\x89PNG")
+    result = unburst.load(tmp_path / "model.unburst").evaluate(tmp_path / "test.csv")
+    assert result.mean_ap[0.5] >= 0.9
+    assert str(result) in out

@@ -1,0 +1,182 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+from recordings import (
+    sensor_recording,
+    sliding_band,
+    write_manifest,
+    write_sensor_dataset,
+    write_table,
+    write_video,
+)
+
+import unburst
+from unburst import InputError, InputWarning, Localizer, fast
+from unburst.datasets import Event, Recording
+from unburst.features.base import Descriptors, Facts
+from unburst.localization.corpus import Labelled, split_into_folds
+from unburst.localization.encoder import Encoder
+from unburst.progress import Progress
+from unburst.vocabulary import fit_mixture
+
+
+def small():
+    return Localizer(components=8, dimensions=12)
+
+
+def assert_finds(detections, script, tolerance=0.6):
+    assert [found.label for found in detections] == [event[0] for event in script]
+    found, true = [found[2:4] for found in detections], [event[1:] for event in script]
+    np.testing.assert_allclose(found, true, atol=tolerance)
+
+
+@pytest.fixture
+def model(sensors):
+    return unburst.load(sensors / "model.unburst")
+
+
+def test_finds_the_events_and_nothing_else(model, sensors, tmp_path):
+    assert model.evaluate(sensors / "test.csv").mean_ap[0.5] == 1
+    times, values, script = sensor_recording(9)
+    table = write_table(tmp_path / "new.csv", times, values)
+    assert_finds(model.predict(table), script)
+    assert len(model.predict(table, all_candidates=True)) > 2 * len(script)
+    quiet = write_table(
+        tmp_path / "quiet.csv", times, np.random.default_rng(0).normal(0, 0.1, values.shape)
+    )
+    assert model.predict(quiet) == []
+
+
+def test_column_order_and_clock_do_not_matter(model, tmp_path):
+    times, values, _ = sensor_recording(9)
+    plain = model.predict(write_table(tmp_path / "a.csv", times, values))
+    other = write_table(tmp_path / "b.csv", times + 1.7e9, values[:, [1, 0, 0]], "time,b,a,extra")
+    assert_finds(
+        model.predict(other), [(d.label, d.start + 1.7e9, d.end + 1.7e9) for d in plain], 1e-3
+    )
+
+
+@pytest.mark.parametrize("rate", [40, 100])
+def test_other_rate_is_converted(model, tmp_path, rate):
+    _, values, script = sensor_recording(9, rate=rate)
+    np.save(tmp_path / "new.npy", values)
+    assert_finds(model.predict(tmp_path / "new.npy", rate=rate), script)
+
+
+def test_input_that_does_not_fit_is_refused(model, tmp_path):
+    times, values, _ = sensor_recording(9)
+    np.save(tmp_path / "turned.npy", values.T)
+    for path, message in (
+        (write_table(tmp_path / "a.csv", times, values, "time,a,c"), "no column b"),
+        (write_table(tmp_path / "ms.csv", 1000 * times, values), "times are in seconds"),
+        (write_table(tmp_path / "gap.csv", times + 1e7 * (times > 9), values), "cut the recording"),
+        (write_video(tmp_path / "v.mp4", sliding_band(3)), "this is a video"),
+        (tmp_path / "turned.npy", "the model needs 2"),
+        (tmp_path / "absent.csv", "no such file"),
+    ):
+        with pytest.raises(InputError, match=f"{path.name}.*{message}"):
+            model.predict(path, rate=50)
+
+
+def test_too_short_a_recording_warns(model, tmp_path):
+    table = write_table(tmp_path / "short.csv", [0, 0.02, 0.04], np.ones((3, 2)))
+    with pytest.warns(InputWarning, match="short.csv: no descriptors"):
+        assert model.predict(table, all_candidates=True) == []
+
+
+def test_folder_skips_what_is_no_recording(model, sensors, tmp_path):
+    (tmp_path / "day 1").mkdir()
+    table = write_table(tmp_path / "day 1" / "A.CSV", *sensor_recording(9)[:2])
+    write_manifest(tmp_path / "list.csv", [])
+    for name in (".DS_Store", "._A.CSV", "Thumbs.db", "README.txt"):
+        (tmp_path / name).write_bytes(b"\xff\x00 notes")
+    assert {found.path for found in model.predict(tmp_path)} == {str(table)}
+
+
+def test_one_long_recording_is_enough(sensors, tmp_path):
+    manifest = write_sensor_dataset(tmp_path / "train.csv", files=1, seed=3, events=12)
+    assert small().fit(manifest).evaluate(sensors / "test.csv").mean_ap[0.5] == 1
+
+
+def test_one_event_is_enough_to_train(sensors, tmp_path):
+    manifest = write_sensor_dataset(tmp_path / "train.csv", files=1, seed=3, events=1)
+    with pytest.warns(InputWarning, match="has not learned 'tilt'"):
+        result = small().fit(manifest).evaluate(sensors / "test.csv")
+    assert result.ap["shake"][0.2] > 0.8
+    assert result.ap["tilt"][0.2] == 0
+
+
+def test_brief_tones_are_told_apart_by_pitch(tmp_path):
+    rng = np.random.default_rng(0)
+    for name in ("train", "test"):
+        signal, rows = rng.normal(0, 0.1, 80_000), []
+        for n in range(24):
+            first, pitch = 2000 + 3200 * n, (400, 900)[n % 2]
+            signal[first : first + 800] += np.sin(2 * np.pi * pitch * np.arange(800) / 8000)
+            rows.append((f"{name}.npy", pitch, first / 8000, (first + 800) / 8000))
+        np.save(tmp_path / f"{name}.npy", signal)
+        write_manifest(tmp_path / f"{name}.csv", rows)
+    localizer = small().fit(tmp_path / "train.csv", rate=8000)
+    assert localizer.evaluate(tmp_path / "test.csv", rate=8000).mean_ap[0.5] > 0.95
+
+
+def test_same_seed_same_bytes_on_any_thread_count(sensors, tmp_path):
+    fast.set_num_threads(1)
+    try:
+        small().fit(sensors / "train.csv").save(tmp_path / "again")
+    finally:
+        fast.set_num_threads(None)
+    assert (tmp_path / "again").read_bytes() == (sensors / "model.unburst").read_bytes()
+
+
+def test_all_problems_are_reported_before_training(tmp_path):
+    times, values, _ = sensor_recording(0)
+    write_table(tmp_path / "a.csv", times, values)
+    values[7, 1] = np.nan
+    write_table(tmp_path / "b.csv", times, values)
+    rows = [
+        ("a.csv", "x", 2, 1),
+        ("a.csv", "x", 500, 502),
+        ("b.csv", "x", 1, 2),
+        ("c.csv", "", "", ""),
+    ]
+    with pytest.raises(InputError) as raised:
+        Localizer().fit(write_manifest(tmp_path / "m.csv", rows))
+    for problem in ("line 2: the end", "line 3: 500.0 to", "b.csv, line 9", "line 5: no file"):
+        assert problem in str(raised.value)
+
+
+def test_training_vectors_give_the_scores_that_search_sees():
+    rng = np.random.default_rng(0)
+    times = np.sort(np.concatenate([rng.uniform(0, 4, 15_000), rng.uniform(6, 10, 15_000)]))
+    x = rng.normal(size=(len(times), 3))
+    mixture = fast.Mixture(np.array([0.3, 0.7]), x[:2], np.ones((2, 3)))
+    encoder, facts = Encoder(mixture, 0.5, 0.5, 4.0, 100.0), Facts(Path(), 0.0, 10.0, 1.0)
+    batches = [Descriptors(times[n : n + 700], x[n : n + 700]) for n in range(0, len(x), 700)]
+    w, windows = (
+        rng.normal(size=(1, *encoder.shape)),
+        np.array([[0, 20], [3, 9], [9, 11], [19, 20]]),
+    )
+    mass, score, sqnorm = encoder.cell_sums(batches, facts, w)
+    searched = fast.window_scores(mass, score[0], sqnorm, *windows.T)
+    for cut in (batches, [Descriptors(times, x)]):
+        trained = encoder.window_vectors(cut, facts, windows) @ w.ravel()
+        np.testing.assert_allclose(trained, searched, rtol=1e-4)
+
+
+def test_a_group_stays_in_one_fold():
+    groups = "aabbccdd"
+    recordings = [Recording(str(n), Path(), g, [Event("x", 0, 1)]) for n, g in enumerate(groups)]
+    _, folds = split_into_folds([Labelled(recording, None, None) for recording in recordings])
+    assert folds[::2] == folds[1::2]
+    assert set(folds) == {0, 1, 2}
+
+
+def test_mixture_of_repeated_rows():
+    rows = np.vstack([np.ones((100, 3)), np.zeros((1, 3))])
+    with pytest.warns(InputWarning, match="fewer than 4"):
+        mixture = fit_mixture(rows, 4, 0, Progress(False))
+    assert np.isfinite(fast.fisher_vector(rows, *mixture)).all()
+    with pytest.raises(InputError, match="3 descriptors cannot fit 4 components"):
+        fit_mixture(rows[:3], 4, 0, Progress(False))

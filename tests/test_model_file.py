@@ -1,0 +1,57 @@
+import io
+import json
+import pickle
+import zipfile
+
+import numpy as np
+import pytest
+
+import unburst
+
+
+def rewritten(source, target, name, content):
+    with zipfile.ZipFile(source) as old, zipfile.ZipFile(target, "w") as new:
+        for entry in old.namelist():
+            new.writestr(entry, content if entry == name else old.read(entry))
+    return target
+
+
+def npy(array):
+    content = io.BytesIO()
+    np.save(content, array)
+    return content.getvalue()
+
+
+def test_numpy_alone_can_open_it(sensors):
+    with np.load(sensors / "model.unburst", allow_pickle=False) as archive:
+        header = json.loads(archive["model.json"])
+        assert (header["format_version"], header["labels"]) == (1, ["shake", "tilt"])
+        assert archive["means"].shape == (8, 12)
+
+
+def test_load_then_save_changes_nothing(sensors, tmp_path):
+    unburst.load(sensors / "model.unburst").save(tmp_path / "copy")
+    assert (tmp_path / "copy").read_bytes() == (sensors / "model.unburst").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("model.json", b'{"format_version": 2}', "format 2 is newer.*upgrade"),
+        ("model.json", b"[1", "damaged"),
+        ("w.npy", npy(np.ones(3)), "w has shape"),
+        ("bias.npy", npy(np.array([np.nan, 0])), "bias must be finite"),
+        ("bias.npy", npy(np.array([{}, {}])), "allow_pickle"),
+    ],
+    ids=["newer", "json", "shape", "nan", "objects"],
+)
+def test_bad_entry(sensors, tmp_path, name, content, message):
+    with pytest.raises(unburst.InputError, match=f"bad.*{message}"):
+        unburst.load(rewritten(sensors / "model.unburst", tmp_path / "bad", name, content))
+
+
+def test_other_files(sensors, tmp_path):
+    for content in (b"", pickle.dumps({}), (sensors / "model.unburst").read_bytes()[:5000]):
+        (tmp_path / "bad").write_bytes(content)
+        with pytest.raises(unburst.InputError, match="not an unburst model"):
+            unburst.load(tmp_path / "bad")

@@ -1,0 +1,100 @@
+import numpy as np
+import pytest
+from recordings import sliding_band, texture, write_video
+
+from unburst import InputError
+from unburst.features.base import join
+from unburst.features.trajectories import dense_trajectories
+from unburst.features.video import gray_frames, probe_video
+
+
+def describe(frames):
+    return join(list(dense_trajectories((n / 25, frame) for n, frame in enumerate(frames))))
+
+
+def energy_by_bin(values):
+    """(MBHx or MBHy, 8 orientations), as shares of each channel."""
+    energy = (values.reshape(-1, 2, 12, 8) ** 2).sum(axis=(0, 2))
+    return energy / energy.sum(axis=1, keepdims=True)
+
+
+def test_mbh_sees_the_motion_boundary():
+    """Rightward flow grows downwards (90°) in x. Transposed, downward flow grows at 0° in y."""
+    frames = sliding_band(30)
+    times, values = describe(frames)
+    assert values.shape[1] == 192
+    assert times[0] == pytest.approx(7.5 / 25)
+    assert np.all(np.diff(times) >= 0)
+    assert energy_by_bin(values)[0].argmax() == 2
+    assert energy_by_bin(values)[0, 2] > 0.5
+    transposed = describe([np.ascontiguousarray(frame.T) for frame in frames])
+    assert energy_by_bin(transposed.values)[1, 0] > 0.5
+    # A mean of five unit vectors.
+    lengths = np.linalg.norm(values.reshape(-1, 32), axis=1)
+    assert 0.7 < lengths.min() <= lengths.max() < 1 + 1e-5
+
+
+@pytest.mark.parametrize(
+    "frames",
+    [
+        [texture(0, 64, 64)] * 30,
+        [np.zeros((64, 64), np.uint8)] * 30,
+        sliding_band(5),
+        sliding_band(30, 16, 16),
+    ],
+    ids=["static", "black", "short", "tiny"],
+)
+def test_no_descriptors(frames):
+    batches = dense_trajectories((n / 25, frame) for n, frame in enumerate(frames))
+    assert sum(len(batch.times) for batch in batches) == 0
+
+
+@pytest.mark.parametrize("size", [(32, 32), (32, 700), (46, 301)])
+def test_odd_sizes(size):
+    assert np.isfinite(describe(sliding_band(18, *size)).values).all()
+
+
+def test_frames_are_streamed():
+    frames = iter(sliding_band(100))
+    next(b for b in dense_trajectories(enumerate(frames)) if len(b.times))
+    assert len(list(frames)) == 100 - 16
+
+
+def test_times_come_from_timestamps(tmp_path):
+    stamps = [50, 51, 52, 53, 70, 71, 72, 73]
+    video = write_video(tmp_path / "v.mkv", sliding_band(8), stamps=stamps)
+    times = [time for time, _ in gray_frames(video, 64, 0.01)]
+    np.testing.assert_allclose(times, (np.array(stamps) - 50) / 25, atol=1e-6)
+    facts = probe_video(video)
+    assert (facts.rate, facts.end) == pytest.approx((25, 24 / 25))
+
+
+def test_fast_video_is_thinned_and_large_video_shrunk(tmp_path):
+    video = write_video(tmp_path / "v.mp4", sliding_band(8), rate=50)
+    times, frames = zip(*gray_frames(video, 32, 0.7 / 25), strict=True)
+    np.testing.assert_allclose(times, np.arange(4) / 25)
+    assert frames[0].shape == (32, 48)
+
+
+def test_rotation_tag(tmp_path):
+    upright = sliding_band(3)
+    video = write_video(tmp_path / "v.mp4", [np.rot90(f, -1) for f in upright], rotation=90)
+    _, frame = next(gray_frames(video, 64, 0.01))
+    assert np.abs(frame.astype(int) - upright[0]).max() <= 2
+
+
+@pytest.mark.parametrize(
+    ("name", "options"), [("v.mp4", None), ("v.mp4", {"movflags": "faststart"}), ("v.mkv", None)]
+)
+def test_truncated_video(tmp_path, name, options):
+    frames = [texture(n, 64, 64) for n in range(100)]
+    video = write_video(tmp_path / name, frames, options=options)
+    video.write_bytes(video.read_bytes()[: video.stat().st_size // 2])
+    with pytest.raises(InputError, match=name):
+        probe_video(video)
+
+
+def test_text_named_mp4(tmp_path):
+    (tmp_path / "v.mp4").write_text("not a video")
+    with pytest.raises(InputError, match=r"v\.mp4: not a readable video"):
+        probe_video(tmp_path / "v.mp4")
