@@ -62,7 +62,8 @@ def map_rows(x: Floats, fill: Callable[[Floats, Floats], None]) -> Floats:
 @kernel
 def scale_to_unit(rows: Floats) -> None:
     """l2-normalize each row in place."""
-    for row in rows:
+    for i in range(len(rows)):
+        row = rows[i]
         total = _sum_of_squares(row)
         if not 1e-280 < total < 1e280:  # squares underflowed or overflowed
             factor = 2.0**600 if total < 1 else 2.0**-600
