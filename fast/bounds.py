@@ -2,7 +2,7 @@
 
 Where a component has mass in the set's intersection, this is the reference's bound. Where it has
 none, the reference takes a maximum and a minimum over the union's cells. Two sums over the union
-replace those here, and are no looser; docs/maths.md proves both.
+replace those here; docs/maths.md proves both, and says when they are tighter.
 """
 
 import math
@@ -93,8 +93,9 @@ def _bound(
     union: Floats, common: Floats, reach: Floats, best_rate: Floats, rho: float, margin: float
 ) -> float:
     """Gains are raised and losses lowered by `margin`, which covers all later rounding."""
-    dot = least_norm = most_norm = 0.0
+    mass = dot = least_norm = most_norm = 0.0
     for k in range(len(best_rate)):
+        mass += union[MASS, k]
         if common[MASS, k] > 0:
             high, low = mass_factor(common[MASS, k], rho), mass_factor(union[MASS, k], rho)
             total = union[GAIN, k] * (1 + margin) - common[LOSS, k] * (1 - margin)
@@ -106,6 +107,6 @@ def _bound(
             dot += best_rate[k] * root * (1 + margin)
             most_norm += reach[1, k]
     if dot == 0:
-        return 0.0
+        return 0.0 if mass > 0 else -math.inf
     norm = least_norm if dot > 0 else most_norm
     return dot / math.sqrt(norm) if norm > 0 and math.isfinite(dot) else math.inf

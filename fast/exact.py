@@ -32,7 +32,7 @@ def exact_window_scores(
     size_power: float = 0.0,
 ) -> Floats:
     """The exact score of each window [start, stop), both (W, D): (W,) float64."""
-    vectors = checks.on_grid("cell_vectors", cell_vectors)
+    vectors = checks.cell_vectors(cell_vectors)
     scoring = checks.scoring(rho, bias, size_power)
     boxes = as_boxes(*checks.windows(start, stop, vectors.shape[:-1]))
     order = np.lexsort(boxes.T[[5, 2, 4, 1, 3, 0]])
@@ -54,7 +54,7 @@ def exact_search(
     max_overlap: float = 0.0,
 ) -> Windows:
     """The `top` best windows by exact score. See `unburst.reference.exact_search`."""
-    vectors = checks.on_grid("cell_vectors", cell_vectors)
+    vectors = checks.cell_vectors(cell_vectors)
     scoring = checks.scoring(rho, bias, size_power)
     query = checks.query(vectors.shape[:-1], min_size, max_size, top, max_overlap)
     return find_windows(query, scoring, "exhaustive", _scorer(vectors, w, scoring.rho), None)

@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from ..reference.types import Floats, Ints, Method, Query, Scoring, Windows
+from .chosen import Chosen, choose, none_chosen, rivals, with_free_place
 from .heap import (
     BOX,
     SCANNED,
@@ -45,7 +46,7 @@ from .sets import (
 )
 
 Scorer = Callable[[Ints], Floats]  # windows (W, 6) -> f, or −∞ for one that is never reported
-Bounder = Callable[[Ints], Floats]  # sets (S, 12) -> upper bounds on f
+Bounder = Callable[[Ints], Floats]  # sets (S, 12) -> upper bounds on f, likewise
 
 _LEAF_WINDOWS = 32  # a set this small is cheaper to scan than to split
 _TILE_WINDOWS = 256  # the size of an exhaustive search's sets
@@ -66,7 +67,7 @@ def find_windows(
     )
     grid = pad_axes(query.grid, 1)
     root = np.concatenate([[0, 0, 0], grid - limits.min_size, limits.min_size, grid])[None]
-    search = _Search(limits, score, bound)
+    search = _Search(int(grid[2]), limits, score, bound)
     if (query.min_size <= query.grid).all():
         if bound is not None and (method == "branch_and_bound" or _bounds_pay(method, query)):
             search.add_bounded(root)
@@ -90,13 +91,12 @@ def _bounds_pay(method: Method, query: Query) -> bool:
 
 
 class _Search:
-    def __init__(self, limits: Limits, score: Scorer, bound: Bounder | None) -> None:
+    def __init__(self, cells: int, limits: Limits, score: Scorer, bound: Bounder | None) -> None:
         self.limits, self.score, self.bound = limits, score, bound
-        self.heap = empty_heap()
-        self.chosen, self.values, self.found = np.empty((16, 6), np.int64), np.empty(16), 0
+        self.heap, self.chosen = empty_heap(), none_chosen(cells, int(limits.max_size[2]))
 
     def add_scanned(self, sets: Ints) -> None:
-        boxes, ends = list_windows(sets, self.chosen[: self.found], self.limits)
+        boxes, ends = _free_windows(sets, self.chosen, self.limits)
         self.heap = with_room(self.heap, len(sets))
         _push_scanned(self.heap, sets, boxes, ends, self.score(boxes), self.limits)
 
@@ -105,27 +105,19 @@ class _Search:
         self.heap = with_room(self.heap, len(sets))
         _push_bounded(self.heap, sets, self.bound(sets), self.limits)
 
-    def take(self, top: float) -> tuple[Ints, Floats]:
+    def take(self, top: int) -> tuple[Ints, Floats]:
         """Up to `top` windows (t, 6) and their scores, best first."""
         to_scan, to_bound = np.empty((2, _BATCH_SETS, 12), np.int64)
-        while self.found < top and self.heap.length[0] > 0:
-            if self.found == len(self.values):
-                self.chosen, self.values = np.tile(self.chosen, (2, 1)), np.tile(self.values, 2)
-            room = int(min(top, len(self.values)))
-            self.found, scans, bounds = _advance(
-                self.heap,
-                self.chosen,
-                self.values[:room],
-                self.found,
-                self.limits,
-                to_scan,
-                to_bound,
-            )
-            if scans and self.found < top:
+        found = 0
+        while found < top and self.heap.length[0] > 0:
+            self.chosen = with_free_place(self.chosen)
+            scans, bounds = _advance(self.heap, self.chosen, top, self.limits, to_scan, to_bound)
+            found = int(self.chosen.length[0])
+            if scans and found < top:
                 self.add_scanned(to_scan[:scans])
-            if bounds and self.found < top:
+            if bounds and found < top:
                 self.add_bounded(to_bound[:bounds])
-        return self.chosen[: self.found], self.values[: self.found].copy()
+        return self.chosen.boxes[:found], self.chosen.values[:found].copy()
 
 
 def _tiles(grid: Ints, limits: Limits) -> Iterator[Ints]:
@@ -153,28 +145,20 @@ def _intervals(cells: int, shortest: int, longest: int) -> Ints:
 
 @kernel
 def _advance(
-    heap: Heap,
-    chosen: Ints,
-    values: Floats,
-    found: int,
-    limits: Limits,
-    to_scan: Ints,
-    to_bound: Ints,
-) -> tuple[int, int, int]:
-    """Take sets off the queue until a batch is due. Returns the counts of results and batches."""
+    heap: Heap, chosen: Chosen, top: int, limits: Limits, to_scan: Ints, to_bound: Ints
+) -> tuple[int, int]:
+    """Take sets off the queue until a batch is due. Returns the sizes of the two batches."""
     scans = bounds = 0
-    while heap.length[0] > 0 and found < len(values):
+    while heap.length[0] > 0 and chosen.length[0] < min(top, len(chosen.values)):
         if scans == len(to_scan) or bounds + 2 > len(to_bound):
             break
         row = heap.rows[0]
         box, s = row[BOX:SCANNED], row[SET:]
-        if row[SCANNED] and not is_suppressed(box, chosen[:found], limits.max_overlap):
+        if row[SCANNED] and not is_suppressed(box, rivals(chosen, s), limits.max_overlap):
             if scans + bounds > 0:  # the batches may hold a better window
                 break
-            copy(box, chosen[found])
-            values[found] = heap.values[0]
-            found += 1
-        if not must_overlap(s, chosen[:found], limits):
+            choose(chosen, box, heap.values[0])
+        if not must_overlap(s, rivals(chosen, s), limits):
             if row[SCANNED] or most_windows(s, limits) <= _LEAF_WINDOWS:
                 copy(s, to_scan[scans])
                 scans += 1
@@ -183,7 +167,20 @@ def _advance(
                     halve(s, upper_half, to_bound[bounds])
                     bounds += tighten(to_bound[bounds], limits)
         drop_first(heap)
-    return found, scans, bounds
+    return scans, bounds
+
+
+@kernel
+def _free_windows(sets: Ints, chosen: Chosen, limits: Limits) -> tuple[Ints, Ints]:
+    """The windows (W, 6) that are not suppressed, set after set, and where each set's end."""
+    capacity = count = 0
+    for n in range(len(sets)):
+        capacity += int(most_windows(sets[n], limits))
+    boxes, ends = np.empty((capacity, 6), np.int64), np.empty(len(sets), np.int64)
+    for n in range(len(sets)):
+        count += list_windows(sets[n], rivals(chosen, sets[n]), limits, boxes[count:])
+        ends[n] = count
+    return boxes[:count], ends
 
 
 @kernel
@@ -211,7 +208,10 @@ def _push_scanned(
 @kernel
 def _push_bounded(heap: Heap, sets: Ints, f: Floats, limits: Limits) -> None:
     row = np.zeros(WIDTH, np.int64)
-    for n, s in enumerate(sets):
+    for n in range(len(sets)):
+        if f[n] == -math.inf:
+            continue
+        s = sets[n]
         smallest, largest = size_range(s, limits)
         row[SIZE] = smallest
         copy(s[START_LOW : START_LOW + 3], row[BOX:])

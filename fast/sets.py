@@ -126,45 +126,23 @@ def must_overlap(s: Ints, chosen: Ints, limits: Limits) -> bool:
 
 
 @kernel
-def list_windows(sets: Ints, chosen: Ints, limits: Limits) -> tuple[Ints, Ints]:
-    """The windows (W, 6) that are not suppressed, set after set, and where each set's end."""
-    capacity = 0
-    for s in sets:
-        capacity += int(most_windows(s, limits))
-    boxes, ends = np.empty((capacity, 6), np.int64), np.empty(len(sets), np.int64)
-    nearby = np.empty((len(chosen), 6), np.int64)
+def list_windows(s: Ints, chosen: Ints, limits: Limits, boxes: Ints) -> int:
+    """Write the set's windows that are not suppressed to `boxes`, and return their number."""
     count = 0
-    for n, s in enumerate(sets):
-        rivals = nearby[: _touching(s, chosen, nearby)]
-        for start0 in range(s[START_LOW], s[START_HIGH] + 1):
-            for stop0 in _stops(s, 0, start0, limits):
-                for start1 in range(s[START_LOW + 1], s[START_HIGH + 1] + 1):
-                    for stop1 in _stops(s, 1, start1, limits):
-                        for start2 in range(s[START_LOW + 2], s[START_HIGH + 2] + 1):
-                            for stop2 in _stops(s, 2, start2, limits):
-                                box = boxes[count]
-                                box[0], box[1], box[2] = start0, start1, start2
-                                box[3], box[4], box[5] = stop0, stop1, stop2
-                                count += not is_suppressed(box, rivals, limits.max_overlap)
-        ends[n] = count
-    return boxes[:count], ends
+    for start0 in range(s[START_LOW], s[START_HIGH] + 1):
+        for stop0 in _stops(s, 0, start0, limits):
+            for start1 in range(s[START_LOW + 1], s[START_HIGH + 1] + 1):
+                for stop1 in _stops(s, 1, start1, limits):
+                    for start2 in range(s[START_LOW + 2], s[START_HIGH + 2] + 1):
+                        for stop2 in _stops(s, 2, start2, limits):
+                            box = boxes[count]
+                            box[0], box[1], box[2] = start0, start1, start2
+                            box[3], box[4], box[5] = stop0, stop1, stop2
+                            count += not is_suppressed(box, chosen, limits.max_overlap)
+    return count
 
 
 @kernel
 def _stops(s: Ints, axis: int, start: int, limits: Limits) -> range:
     first = max(s[STOP_LOW + axis], start + limits.min_size[axis])
     return range(first, min(s[STOP_HIGH + axis], start + limits.max_size[axis]) + 1)
-
-
-@kernel
-def _touching(s: Ints, chosen: Ints, out: Ints) -> int:
-    """Copy the chosen windows that meet the set's union, and return their number."""
-    count = 0
-    for n in range(len(chosen)):
-        meets = True
-        for a in range(3):
-            meets &= (chosen[n, a] < s[STOP_HIGH + a]) & (chosen[n, 3 + a] > s[START_LOW + a])
-        if meets:
-            copy(chosen[n], out[count])
-            count += 1
-    return count

@@ -43,10 +43,11 @@ def pieces(count: int, size: int) -> list[slice]:
 
 def parallel_map(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
     """`map` on the pool, in order, with few results held at once. Nested calls run serially."""
-    if len(items) < 2 or getattr(_this_thread, "in_pool", False) or get_num_threads() == 1:
+    threads = get_num_threads() if len(items) > 1 else 1
+    # A pool takes no work once the main thread has ended.
+    if threads == 1 or hasattr(_this_thread, "in_pool") or not threading.main_thread().is_alive():
         yield from map(work, items)
         return
-    threads = get_num_threads()
     pending: deque[Future[Result]] = deque()
     try:
         for item in items:

@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import sys
 from typing import Any, get_args
 
 import numpy as np
@@ -149,6 +150,18 @@ def on_grid(name: str, value: ArrayLike) -> NDArray[Any]:
     return array
 
 
+def cell_vectors(value: ArrayLike) -> NDArray[Any]:
+    vectors = on_grid("cell_vectors", value)
+    if vectors.dtype.kind == "f" and vectors.itemsize > 4:
+        peaks = np.maximum(vectors.max(axis=-1), -vectors.min(axis=-1))
+        if ((peaks > LARGEST_SUM) | ((peaks > 0) & (peaks < 1 / LARGEST_SUM))).any():
+            raise ValueError(
+                f"the largest magnitude in each of cell_vectors must be 0, or lie between "
+                f"{1 / LARGEST_SUM:.0e} and {LARGEST_SUM}"
+            )
+    return vectors
+
+
 def cell_sums(mass: ArrayLike, score: ArrayLike, sqnorm: ArrayLike) -> CellSums:
     named = {"mass": mass, "score": score, "sqnorm": sqnorm}
     sums = CellSums(*(np.asarray(on_grid(*item), dtype=np.float64) for item in named.items()))
@@ -232,7 +245,7 @@ def query(
         np.array(grid, dtype=np.int64),
         low,
         np.minimum(high, grid),
-        math.inf if top is None else int(top),
+        sys.maxsize if top is None else min(int(top), sys.maxsize),
         number("max_overlap", max_overlap, 0, 1),
     )
 

@@ -147,7 +147,7 @@ def exact_window_scores(
     >>> exact_window_scores([[4, -16], [5, 0]], [5, 0], [[0]], [[2]]).tolist()
     [3.0]
     """
-    vectors = checks.on_grid("cell_vectors", cell_vectors)
+    vectors = checks.cell_vectors(cell_vectors)
     w, scoring = checks.classifier(w, vectors.shape[-1]), checks.scoring(rho, bias, size_power)
     windows = zip(*checks.windows(start, stop, vectors.shape[:-1]), strict=True)
     return np.array([score_window_exactly(vectors, w, *ends, scoring) for ends in windows])

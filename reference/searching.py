@@ -73,7 +73,7 @@ def branch_and_bound(score: Score, bound: Bound, query: Query) -> Ranking:
 
 def take_top(ranking: Ranking, query: Query) -> Windows:
     """The first `query.top` windows of a ranking, as arrays."""
-    found = list(itertools.islice(ranking, None if query.top == math.inf else int(query.top)))
+    found = list(itertools.islice(ranking, query.top))
     ends = np.array([window for window, _ in found], dtype=np.int64).reshape(-1, 2, len(query.grid))
     return Windows(ends[:, 0], ends[:, 1], np.array([value for _, value in found]))
 
@@ -135,7 +135,7 @@ def exact_search(
     >>> best.start.tolist(), best.stop.tolist(), best.score.tolist()
     ([[1]], [[2]], [1.0])
     """
-    vectors = checks.on_grid("cell_vectors", cell_vectors)
+    vectors = checks.cell_vectors(cell_vectors)
     weights = checks.classifier(w, vectors.shape[-1])
     scoring = checks.scoring(rho, bias, size_power)
     query = checks.query(vectors.shape[:-1], min_size, max_size, top, max_overlap)

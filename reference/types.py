@@ -70,5 +70,5 @@ class Query(NamedTuple):
     grid: Ints
     min_size: Ints
     max_size: Ints
-    top: float  # infinite for "all"
+    top: int
     max_overlap: float

@@ -59,6 +59,7 @@ def spoiled(array, value):
         (lambda m: m.search(*SUMS, min_size=(1, 1)), "one for each axis"),
         (lambda m: m.search(*SUMS, method="greedy"), "method must be one of"),
         (lambda m: m.exact_search(np.ones((2,) * 5), [1, 1]), "1 to 3 grid axes"),
+        (lambda m: m.exact_search(1e-170 * ONES, [1, 1]), "largest magnitude"),
         (lambda m: m.exact_search(ONES, [1, 1, 1]), "w must have shape"),
     ],
 )

@@ -65,8 +65,8 @@ def test_exact_search_over_several_blocks(grid, dtype):
     assert_same(fast.exact_search(vectors, w, top=5, max_overlap=0.2), expected)
 
 
-@pytest.mark.parametrize("top", [1, 2])
-def test_bounds_prune(monkeypatch, top):
+@pytest.mark.parametrize(("top", "weight"), [(1, 1), (2, 1), (1, 0)])
+def test_bounds_prune(monkeypatch, top, weight):
     scored, score_boxes = [], approximate._score_boxes
 
     def counting(table, boxes, *rest):
@@ -74,8 +74,9 @@ def test_bounds_prune(monkeypatch, top):
         score_boxes(table, boxes, *rest)
 
     monkeypatch.setattr(approximate, "_score_boxes", counting)
-    fast.search(*scene((3000,), 0), min_size=20, top=top, method="branch_and_bound")
-    assert 0 < sum(scored) < 0.1 * 3000**2 / 2
+    sums = [weight * values for values in scene((3000,), 0)]
+    found = fast.search(*sums, min_size=20, top=top, method="branch_and_bound")
+    assert len(found.score) == weight * top <= sum(scored) < 0.1 * 3000**2 / 2
 
 
 @settings(max_examples=300, deadline=None, database=None, derandomize=True)
