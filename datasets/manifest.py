@@ -62,11 +62,11 @@ def read_manifest(path: PathLike, *, labelled: bool = True, strict: bool = True)
     """
     path = Path(path)
     recordings: dict[Path, Recording] = {}
-    problems = []
+    problems: list[str] = []
     with open_table(path, "path") as table:
         if labelled:
             _check_columns(table)
-        for line, cells in table.rows():
+        for line, cells in table.rows(problems):
             row = {name: _unescape(cell) for name, cell in zip(table.columns, cells, strict=True)}
             try:
                 file = _locate(row["path"], path.parent)

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .errors import InputError
+from .errors import InputError, raise_problems
 from .table import is_table, open_table
 
 _ROWS_AT_A_TIME = 512  # more would keep the garbage collector busy
-_LARGEST_VALUE = 1e30  # descriptors are float32
+_LARGEST_VALUE = 1e100  # squares and their sums must stay finite
 
 
 class Sequence(NamedTuple):
@@ -60,7 +60,7 @@ def _read_array(path: Path, rate: float | None) -> Sequence:
 
 def _read_table(path: Path) -> Sequence:
     samples, lines, names, first_bad = _parse_table(path)
-    has_numbers = dict(zip(names, ~np.isnan(samples).all(axis=0), strict=True))
+    has_numbers = {name: not np.isnan(samples[:, n]).all() for n, name in enumerate(names)}
     for name, (line, text) in first_bad.items():
         # A column without any number holds remarks, and is no channel.
         if has_numbers[name] or name == "time" or text.strip().lower() == "nan":
@@ -88,7 +88,8 @@ def _parse_table(
         if "" in table.columns[1:]:
             raise InputError(f"{path}: a column has no name; name it or remove it")
         names = ["time", *(name for name in table.columns if name not in ("time", ""))]
-        rows, blocks = table.rows(), [np.empty((0, len(names)))]
+        too_wide: list[str] = []
+        rows, blocks = table.rows(too_wide), [np.empty((0, len(names)))]
         all_lines: list[int] = []
         first_bad: dict[str, tuple[int, str]] = {}
         while block := list(itertools.islice(rows, _ROWS_AT_A_TIME)):
@@ -100,5 +101,6 @@ def _parse_table(
             for name, column in zip(names, parsed, strict=True):
                 for row in np.flatnonzero(~(np.abs(column) < _LARGEST_VALUE))[:1]:
                     first_bad.setdefault(name, (lines[row], texts[name][row]))
+        raise_problems(too_wide[:1])
         table.check_decimal_marks()
     return np.concatenate(blocks), all_lines, names, first_bad

@@ -40,18 +40,22 @@ class Table:
         self._with_point = self._with_comma = ""  # a number of each style, once seen
         self._comma_is_decimal = self._delimiter == ";"
 
-    def rows(self) -> Iterator[tuple[int, list[str]]]:
-        """Each row that is not blank, with its line number and one cell for each column."""
+    def rows(self, problems: list[str]) -> Iterator[tuple[int, list[str]]]:
+        """Each row that is not blank, with its line number and one cell for each column.
+
+        A row with more cells than that is described in `problems`.
+        """
         width, line = len(self.columns), self._header_line
         try:
             for cells in self._reader:
                 line = self._header_line + self._reader.line_num
                 if len(cells) != width:
                     if "".join(cells[width:]).strip():
-                        raise InputError(
+                        problems.append(
                             f"{self.path}, line {line}: {len(cells)} cells under {width} columns; "
                             f"put quotes around values that contain {self._delimiter!r}"
                         )
+                        continue
                     cells = (cells + [""] * width)[:width]
                 if "".join(cells).strip():
                     yield line, cells

@@ -10,7 +10,7 @@ from .sets import START_LOW, STOP_HIGH, copy
 
 
 class Chosen(NamedTuple):
-    """Windows are chained by the stretch of the last axis, `width` cells wide, that they start in."""
+    """Windows are chained by the stretch of the last axis, `width` cells, that they start in."""
 
     boxes: Ints  # (capacity, 6)
     values: Floats  # (capacity,)
@@ -50,7 +50,8 @@ def choose(chosen: Chosen, box: Ints, value: float) -> None:
 def rivals(chosen: Chosen, s: Ints) -> Ints:
     """The chosen windows (n, 6) that meet the set's union."""
     boxes, earlier = chosen.boxes, chosen.earlier
-    found, count = np.empty((4, 6), np.int64), 0
+    found: Ints = np.empty((4, 6), np.int64)
+    count = 0
     first, last = s[START_LOW + 2] // chosen.width - 1, (s[STOP_HIGH + 2] - 1) // chosen.width
     for stretch in range(max(first, 0), last + 1):
         n = chosen.latest[stretch]

@@ -5,8 +5,6 @@ A window is 6 numbers: start and stop. A set is 12: start_low, start_high, stop_
 
 from typing import NamedTuple
 
-import numpy as np
-
 from ..reference.types import Ints
 from .jit import kernel
 

@@ -4,6 +4,8 @@ import av
 import cv2
 import numpy as np
 
+LOSSLESS = ("libx264", {"qp": "0"})
+
 
 def sensor_recording(seed, rate=50, events=6):
     """Times, two channels of noise, and events: `shake` oscillates in a, `tilt` bulges in b."""
@@ -56,10 +58,10 @@ def sliding_band(count, height=64, width=96):
     return [np.vstack([still[: height // 2], np.roll(band, n, axis=1)]) for n in range(count)]
 
 
-def write_video(path, frames, rate=25, stamps=None, rotation=0, options=None):
-    """Lossless. `stamps` count in frames of `rate`."""
+def write_video(path, frames, rate=25, stamps=None, rotation=0, options=None, codec=LOSSLESS):
+    """`stamps` count in frames of `rate`."""
     with av.open(str(path), "w", options=options) as container:
-        stream = container.add_stream("libx264", rate=rate, options={"qp": "0"})
+        stream = container.add_stream(codec[0], rate=rate, options=codec[1])
         stream.height, stream.width = frames[0].shape
         if rotation:
             stream.set_display_rotation(rotation)

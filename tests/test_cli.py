@@ -51,6 +51,8 @@ def test_train_predict_evaluate(run, sensors, tmp_path):
         ("train train.csv -o {tmp}/m --components 0", "components must be"),
         ("predict model.unburst test.csv -o test0.csv", "also an input"),
         ("predict model.unburst test.csv -o model.unburst", "also an input"),
+        ("predict model.unburst test.csv -o train.csv", "holds annotations"),
+        ("predict model.unburst test.csv -o {tmp}/new/", "this is a folder"),
         ("predict model.unburst absent.csv", "absent.csv: no such file"),
         ("evaluate test.csv model.unburst", "test.csv: not an unburst model"),
         ("demo -o .", "would overwrite"),

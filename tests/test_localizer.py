@@ -13,10 +13,11 @@ from recordings import (
 
 import unburst
 from unburst import InputError, InputWarning, Localizer, fast
-from unburst.datasets import Event, Recording
+from unburst.datasets import Event, Recording, read_manifest
 from unburst.features.base import Descriptors, Facts
 from unburst.localization.corpus import Labelled, split_into_folds
 from unburst.localization.encoder import Encoder
+from unburst.metrics import ranked_hits
 from unburst.progress import Progress
 from unburst.vocabulary import fit_mixture
 
@@ -101,10 +102,58 @@ def test_one_long_recording_is_enough(sensors, tmp_path):
 
 def test_one_event_is_enough_to_train(sensors, tmp_path):
     manifest = write_sensor_dataset(tmp_path / "train.csv", files=1, seed=3, events=1)
+    with pytest.warns(InputWarning, match="too few events to validate"):
+        localizer = small().fit(manifest)
     with pytest.warns(InputWarning, match="has not learned 'tilt'"):
-        result = small().fit(manifest).evaluate(sensors / "test.csv")
+        result = localizer.evaluate(sensors / "test.csv")
     assert result.ap["shake"][0.2] > 0.8
     assert result.ap["tilt"][0.2] == 0
+    found = localizer.predict(sensors / "test.csv")
+    assert ranked_hits(found, read_manifest(sensors / "test.csv").recordings, 0.2)[1].sum() == 6
+    assert len(found) < len(localizer.predict(sensors / "test.csv", all_candidates=True)) / 2
+
+
+def test_whole_clips_teach_nothing_about_gaps(tmp_path):
+    times, values, script = sensor_recording(4, events=12)
+    rows = []
+    for n, (label, start, end) in enumerate(script):
+        inside = (times >= start) & (times < end)
+        write_table(tmp_path / f"{n}.csv", times[inside], values[inside])
+        rows.append((f"{n}.csv", label, start, end))
+    with pytest.warns(InputWarning, match="nothing but events"):
+        small().fit(write_manifest(tmp_path / "m.csv", rows))
+    noise = np.random.default_rng(0).normal(0, 0.1, values.shape)
+    write_table(tmp_path / "quiet.csv", times, noise)
+    localizer = small().fit(write_manifest(tmp_path / "m.csv", [*rows, ("quiet.csv", "", "", "")]))
+    gap = write_table(tmp_path / "gap.csv", times + 600 * (times > 20), noise[::-1])
+    assert not [d for d in localizer.predict(gap, all_candidates=True) if 21 < d.start < 615]
+
+
+def test_short_dropouts_are_bridged_and_long_ones_reported(model, tmp_path):
+    times, values, script = sensor_recording(9)
+    kept = times % 1.2 < 0.98
+    assert_finds(model.predict(write_table(tmp_path / "a.csv", times[kept], values[kept])), script)
+    kept = (times % 1.5 < 0.7) | (times > 9)
+    with pytest.warns(InputWarning, match="b.csv: gaps leave"):
+        model.predict(write_table(tmp_path / "b.csv", times[kept], values[kept]))
+
+
+def test_samples_stamped_in_packets(model, tmp_path):
+    times, values, script = sensor_recording(9)
+    n = np.arange(len(times))
+    assert_finds(
+        model.predict(write_table(tmp_path / "a.csv", n // 5 / 10 + n % 5 / 1000, values)), script
+    )
+
+
+def test_large_offset(tmp_path):
+    rows = []
+    for n in range(3):
+        times, values, script = sensor_recording(n)
+        write_table(tmp_path / f"{n}.csv", times, values + 1e9)
+        rows += [(f"{n}.csv", *event) for event in script]
+    localizer = small().fit(write_manifest(tmp_path / "m.csv", rows[:12]))
+    assert_finds(localizer.predict(tmp_path / "2.csv"), script)
 
 
 def test_brief_tones_are_told_apart_by_pitch(tmp_path):
@@ -152,7 +201,7 @@ def test_training_vectors_give_the_scores_that_search_sees():
     times = np.sort(np.concatenate([rng.uniform(0, 4, 15_000), rng.uniform(6, 10, 15_000)]))
     x = rng.normal(size=(len(times), 3))
     mixture = fast.Mixture(np.array([0.3, 0.7]), x[:2], np.ones((2, 3)))
-    encoder, facts = Encoder(mixture, 0.5, 0.5, 4.0, 100.0), Facts(Path(), 0.0, 10.0, 1.0)
+    encoder, facts = Encoder(mixture, 0.5, 0.5, 4.0, 100.0, 0.5), Facts(Path(), 0.0, 10.0, 1.0)
     batches = [Descriptors(times[n : n + 700], x[n : n + 700]) for n in range(0, len(x), 700)]
     w, windows = (
         rng.normal(size=(1, *encoder.shape)),

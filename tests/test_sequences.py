@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from unburst.datasets import InputError, read_sequence
-from unburst.features.base import join
-from unburst.features.patches import patches
+from unburst.features.base import join, typical_rate
+from unburst.features.patches import patches, stretches
 
 CLEAN = "time,a,b\n0.0,1.5,-2\n0.5,2.5,3e-1\n1.0,3.5,4\n"
 
@@ -82,7 +82,20 @@ def test_pooled_step_is_mean_deviation_and_change():
     np.testing.assert_allclose(found, [[2, 2, 4], [2, 2, 4 / 3**0.5]], rtol=1e-6)
 
 
-def test_no_patch_bridges_a_gap():
-    clock = np.concatenate([np.arange(6.0), 100 + np.arange(6.0)])
-    times, _ = join(list(patches(clock, clock[:, None], rate=1, pool=1, steps=4)))
-    assert times.tolist() == [2, 3, 4, 102, 103, 104]
+def test_only_a_long_pause_is_a_gap():
+    clock = np.concatenate([np.arange(6.0), 20 + np.arange(6.0), 100 + np.arange(6.0)])
+    assert stretches(clock, patch_seconds=40) == [slice(0, 12), slice(12, 18)]
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        np.arange(999) / 30,
+        np.round(np.arange(999) / 30, 2),
+        np.arange(999) / 30 + 500 * (np.arange(999) > 400),
+        np.arange(999) // 5 / 6 + np.arange(999) % 5 / 1000,
+    ],
+    ids=["even", "rounded", "gap", "bursts"],
+)
+def test_rate(times):
+    assert typical_rate(times) == pytest.approx(30, rel=0.01)

@@ -69,6 +69,27 @@ def test_times_come_from_timestamps(tmp_path):
     assert (facts.rate, facts.end) == pytest.approx((25, 24 / 25))
 
 
+@pytest.mark.parametrize(
+    ("name", "codec", "copies"),
+    [
+        ("v.avi", ("libx264", {"bf": "3"}), 1),
+        ("v.mpg", ("libx264", {"bf": "3"}), 1),
+        ("v.h264", ("libx264", {"bf": "3"}), 1),
+        ("v.mpg", ("mpeg2video", {}), 2),
+    ],
+    ids=["stamped in decoding order", "partly stamped", "not stamped", "joined"],
+)
+def test_broken_clocks_lose_no_frames(tmp_path, name, codec, copies):
+    video = write_video(tmp_path / name, sliding_band(100), codec=codec)
+    video.write_bytes(copies * video.read_bytes())
+    times = [time for time, _ in gray_frames(video, 64, 0.7 / 25)]
+    assert len(times) >= 0.97 * 100 * copies
+    facts = probe_video(video)
+    assert (facts.rate, facts.end, times[-1]) == pytest.approx(
+        (25, 4 * copies, 4 * copies), rel=0.06
+    )
+
+
 def test_fast_video_is_thinned_and_large_video_shrunk(tmp_path):
     video = write_video(tmp_path / "v.mp4", sliding_band(8), rate=50)
     times, frames = zip(*gray_frames(video, 32, 0.7 / 25), strict=True)

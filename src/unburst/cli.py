@@ -3,6 +3,7 @@
 import argparse
 import io
 import json
+import signal
 import sys
 import warnings
 from collections.abc import Sequence
@@ -23,6 +24,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):  # results are data, whatever the locale
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
+    on_terminate = signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as for ^C
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("default", InputWarning)
@@ -39,7 +41,20 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 2
     except KeyboardInterrupt:
         return 130
+    except SystemError as error:
+        if not _was_interrupt(error):
+            raise
+        return 130
+    finally:
+        signal.signal(signal.SIGTERM, on_terminate)
     return 0
+
+
+def _was_interrupt(error: BaseException | None) -> bool:
+    """numba wraps a Ctrl-C that arrives while a kernel returns."""
+    while error is not None and not isinstance(error, KeyboardInterrupt):
+        error = error.__cause__
+    return error is not None
 
 
 def _demo(options: argparse.Namespace) -> None:

@@ -94,7 +94,8 @@ def _model(header: dict[str, Any], archive: zipfile.ZipFile) -> Model:
         checks.positive("cell_seconds", header["cell_seconds"]),
         checks.rho(header["rho"]),
         checks.positive("mass_weight", header["mass_weight"]),
-        checks.positive("still_mass", header["still_mass"]),
+        checks.number("still_mass", header["still_mass"], 0),
+        extractor.margin,
     )
     length, d = extractor.length, encoder.mixture.means.shape[1]
     sizes = checks.integers("sizes", array("sizes", (len(labels), 2)))

@@ -7,15 +7,18 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from .datasets.errors import InputError, PathLike
+from .datasets.table import open_table
 
 
 def check_output(path: PathLike, inputs: Iterable[PathLike]) -> None:
     """Fail now, not after the long work, if `path` cannot be written or is one of the inputs."""
     target = Path(path)
-    if target.is_dir():
+    if target.is_dir() or os.fspath(path).endswith(("/", os.sep)):
         raise InputError(f"{path}: this is a folder; name a file to write")
     if target.exists() and any(os.path.exists(file) and target.samefile(file) for file in inputs):
         raise InputError(f"{path}: this file is also an input; choose another name for the output")
+    if target.is_file() and _is_source_table(target):
+        raise InputError(f"{path}: this file holds annotations or samples; choose another name")
     if not _is_device(target):
         draft = _draft_beside(target)
         try:
@@ -39,11 +42,20 @@ def write_atomically(path: PathLike, content: bytes) -> None:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(target.resolve())
+        draft.replace(os.path.realpath(target))
     except OSError as error:
         raise OSError(error.errno, error.strerror, os.fspath(path)) from None
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _is_source_table(path: Path) -> bool:
+    """A manifest or a sequence, as opposed to earlier results."""
+    try:
+        with open_table(path, "path", "time") as table:
+            return "score" not in table.columns
+    except InputError:
+        return False
 
 
 def _is_device(path: Path) -> bool:
@@ -52,4 +64,4 @@ def _is_device(path: Path) -> bool:
 
 
 def _draft_beside(target: Path) -> Path:
-    return target.resolve().with_name(f".unburst-{secrets.token_hex(4)}")
+    return Path(os.path.realpath(target)).with_name(f".unburst-{secrets.token_hex(4)}")

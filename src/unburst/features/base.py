@@ -1,11 +1,14 @@
 """What every kind of recording and extractor has in common."""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..reference.types import Floats
+
+Frame: TypeAlias = NDArray[np.uint8]  # one gray picture
 
 # Descriptors that are handed on at a time.
 BATCH = 8192
@@ -27,7 +30,7 @@ class Facts(NamedTuple):
 
 
 class Descriptors(NamedTuple):
-    """Local descriptors (N, d) float32, at times (N,) in seconds that never decrease."""
+    """Local descriptors (N, d), at times (N,) in seconds that never decrease."""
 
     times: Floats
     values: Floats
@@ -38,6 +41,11 @@ def join(batches: list[Descriptors]) -> Descriptors:
 
 
 def typical_rate(times: Floats) -> float:
-    """Frames a second, unmoved by gaps or by timestamps that were rounded."""
-    steps = np.diff(times)
-    return float(1 / steps[steps <= 3 * np.median(steps)].mean())
+    """Frames a second, unmoved by gaps, by rounded timestamps, or by frames stamped in bursts."""
+    stride = min(64, 1 + len(times) // 16)
+    by_step, by_span = (_usual((times[n:] - times[:-n]) / n) for n in (1, stride))
+    return 1 / (by_step if by_step > by_span / 2 else by_span)
+
+
+def _usual(periods: Floats) -> float:
+    return float(periods[periods <= 3 * np.median(periods)].mean())

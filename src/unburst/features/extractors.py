@@ -1,5 +1,6 @@
 """The extractor that a model keeps: its settings, and which recordings fit it."""
 
+import warnings
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,11 +9,11 @@ from typing import ClassVar, TypeAlias
 
 import numpy as np
 
-from ..datasets.errors import InputError
+from ..datasets.errors import InputError, InputWarning
 from ..datasets.sequence import is_sequence, read_sequence
 from ..extras import require
 from .base import Descriptors, Facts, typical_rate
-from .patches import patches
+from .patches import patches, stretches
 
 # Converting from a lower rate would have to invent too many frames.
 _LEAST_RATE_SHARE = 0.7
@@ -38,6 +39,14 @@ class TrajectoryExtractor:
     def length(self) -> int:
         """Numbers in a descriptor."""
         return 192
+
+    @property
+    def margin(self) -> float:
+        """Seconds at each end of a recording in which no descriptor has its middle."""
+        return 8.5 / self.rate
+
+    def __str__(self) -> str:
+        return f"video at {self.rate:g} frames a second, {self.short_side} pixels on the short side"
 
     def check(self, facts: Facts) -> None:
         _check_kind_and_rate(self, facts)
@@ -67,6 +76,14 @@ class PatchExtractor:
     def length(self) -> int:
         return len(self.channels) * self.steps * (3 if self.pool > 1 else 1)
 
+    @property
+    def margin(self) -> float:
+        return self.steps * self.period / 2
+
+    def __str__(self) -> str:
+        names = f" ({', '.join(self.channels)})" if all(self.channels) else ""
+        return f"{len(self.channels)} channels{names} at {self.rate:g} frames a second"
+
     def check(self, facts: Facts) -> None:
         _check_kind_and_rate(self, facts)
         self._columns(facts)
@@ -74,7 +91,18 @@ class PatchExtractor:
     def extract(self, facts: Facts) -> Iterator[Descriptors]:
         times, values, _ = read_sequence(facts.path, facts.rate)
         ordered = values[:, self._columns(facts)]
-        return patches(times, ordered, self.rate, self.pool, self.steps)
+        patch_seconds = self.steps * self.period
+        runs = stretches(times, patch_seconds)
+        unused = sum(run.stop - run.start for run in runs if np.ptp(times[run]) < patch_seconds)
+        if len(runs) > 1 and unused > 0.01 * len(times):
+            warnings.warn(
+                f"{facts.path}: gaps leave {unused / len(times):.0%} of the rows in pieces under "
+                f"{patch_seconds:.3g} s, in which nothing can be found",
+                InputWarning,
+                stacklevel=2,
+            )
+        for run in runs:
+            yield from patches(times[run], ordered[run], self.rate, self.pool, self.steps)
 
     def _columns(self, facts: Facts) -> list[int]:
         """Channels are matched by name where both sides have names, and otherwise by position."""

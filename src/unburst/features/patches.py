@@ -1,5 +1,6 @@
 """Descriptors from sequences: short overlapping patches of frames."""
 
+import itertools
 from collections.abc import Iterator
 
 import numpy as np
@@ -8,9 +9,14 @@ from numpy.lib.stride_tricks import sliding_window_view
 from ..reference.types import Floats
 from .base import BATCH, Descriptors, typical_rate
 
-# A pause of this many frames is a gap in the recording, which no patch may bridge.
-_GAP_FRAMES = 10
 _VALUES_PER_BATCH = 2**21
+
+
+def stretches(times: Floats, patch_seconds: float) -> list[slice]:
+    """The runs between gaps. A pause is a gap if it exceeds both half a patch and 10 frames."""
+    longest_pause = max(patch_seconds / 2, 10 / typical_rate(times))
+    ends = [0, *(np.flatnonzero(np.diff(times) > longest_pause) + 1).tolist(), len(times)]
+    return [slice(*pair) for pair in itertools.pairwise(ends)]
 
 
 def patches(
@@ -25,21 +31,26 @@ def patches(
     above 1, a summary of that many: their mean, their standard deviation, and their root mean
     square change, which together with the deviation tells how fast they oscillate.
     """
-    gaps = np.flatnonzero(np.diff(times) > _GAP_FRAMES / typical_rate(times)) + 1
-    for when, samples in zip(np.split(times, gaps), np.split(values, gaps), strict=True):
-        # The half frame keeps the last sample when timestamps were rounded.
-        total = int((when[-1] - when[0]) * rate + 1.5) // pool
-        if total < steps:
-            continue
-        even = when[0] + np.arange(total * pool) / rate
-        frames = samples[np.searchsorted((when[:-1] + when[1:]) / 2, even)]
-        if pool > 1:
-            pooled = frames.reshape(total, pool, -1)
-            change = np.sqrt(np.mean(np.diff(pooled, axis=1) ** 2, axis=1))
-            frames = np.hstack([pooled.mean(axis=1), pooled.std(axis=1), change])
-        windows = sliding_window_view(frames, steps, axis=0)
-        middles = when[0] + (np.arange(len(windows)) + steps / 2) * pool / rate
-        size = min(BATCH, 1 + _VALUES_PER_BATCH // windows[0].size)
-        for first in range(0, len(windows), size):
-            batch = windows[first : first + size].astype(np.float32, order="C")
-            yield Descriptors(middles[first : first + size], batch.reshape(len(batch), -1))
+    clock = _steady_clock(times)
+    # The half frame keeps the last sample when timestamps were rounded.
+    total = int(clock[-1] * rate + 1.5) // pool
+    if total < steps:
+        return
+    frames = values[np.searchsorted((clock[:-1] + clock[1:]) / 2, np.arange(total * pool) / rate)]
+    if pool > 1:
+        pooled = frames.reshape(total, pool, -1)
+        change = np.sqrt(np.mean(np.diff(pooled, axis=1) ** 2, axis=1))
+        frames = np.hstack([pooled.mean(axis=1), pooled.std(axis=1), change])
+    windows = sliding_window_view(frames, steps, axis=0)
+    middles = np.interp((np.arange(len(windows)) + steps / 2) * pool / rate, clock, times)
+    size = min(BATCH, 1 + _VALUES_PER_BATCH // windows[0].size)
+    for first in range(0, len(windows), size):
+        batch = windows[first : first + size].astype(np.float64, order="C")
+        yield Descriptors(middles[first : first + size], batch.reshape(len(batch), -1))
+
+
+def _steady_clock(times: Floats) -> Floats:
+    """Seconds from 0, with dropouts closed up and bursts spread out, so no data is made up."""
+    steps, period = np.diff(times), 1 / typical_rate(times) if len(times) > 1 else 0.0
+    steps[(steps > 1.9 * period) | (steps < period / 4)] = period
+    return np.append(0.0, np.cumsum(steps))

@@ -4,10 +4,10 @@ import math
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from ..fast.jit import kernel
 from ..reference.types import Floats, Ints
+from .base import Frame
 
 STEPS = 15  # frames that a point is followed for
 PATCH = 32  # pixels described around it, as 2 × 2 cells in space and 3 in time
@@ -27,7 +27,7 @@ class Tracker:
         self._histograms = np.zeros((STEPS, height + 1, width + 1, 16), np.float32)
         self._count = self._frames = 0
 
-    def step(self, frame: NDArray[np.uint8], flow: Floats) -> Floats:
+    def step(self, frame: Frame, flow: Floats) -> Floats:
         """Take a frame and its flow to the next. Returns the MBH (n, 192) of tracks that end."""
         corners = np.asarray(cv2.cornerMinEigenVal(frame, 3, ksize=3), np.float32)
         count = _seed(corners, _QUALITY * corners.max(), self._points, self._ages, self._count)

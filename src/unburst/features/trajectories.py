@@ -7,13 +7,11 @@ from typing import cast
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from ..reference.types import Floats
-from .base import Descriptors
+from .base import Descriptors, Frame
 from .tracking import PATCH, STEPS, Tracker
 
-Frame = NDArray[np.uint8]
 _MOST_SCALES = 8
 
 

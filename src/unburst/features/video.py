@@ -1,25 +1,45 @@
 """Decoding video. Times come from the frames' timestamps, and the first frame is at 0."""
 
+import heapq
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
+from fractions import Fraction
 from pathlib import Path
 
 import av
 import numpy as np
 from av.container import InputContainer
 from av.video.stream import VideoStream
-from numpy.typing import NDArray
 
 from ..datasets.errors import InputError
-from .base import Facts, typical_rate
+from .base import Facts, Frame, typical_rate
 
 _CUT_SHORT = "the video is cut short or damaged; copy it again"
+_REORDER = 16  # frames by which a codec may decode ahead
+
+
+class _Clock:
+    """Fills in missing timestamps, and runs on where joined files start theirs again."""
+
+    def __init__(self, stream: VideoStream) -> None:
+        self._period = 1 / float(stream.guessed_rate or 25)
+        self._offset = 0.0
+        self._latest: float | None = None
+
+    def read(self, stamp: int | None, time_base: Fraction | None) -> float:
+        expected = 0.0 if self._latest is None else self._latest + self._period
+        time = expected if stamp is None else float(stamp * (time_base or 0)) + self._offset
+        if self._latest is not None and time < expected - max(1, 2 * _REORDER * self._period):
+            self._offset, time = self._offset + expected - time, expected
+        self._latest = time
+        return time
 
 
 def probe_video(path: Path) -> Facts:
     """Read the packets' timestamps without decoding: headers lie about length and rate."""
     with _open(path) as (container, stream):
-        stamps, count, reached = [], 0, 0.0
+        clock, stamps, reached = _Clock(stream), [], 0.0
         for packet in container.demux():
             stamp = packet.dts if packet.pts is None else packet.pts
             if stamp is not None:
@@ -27,41 +47,49 @@ def probe_video(path: Path) -> Facts:
             if packet.stream_index == stream.index and packet.size and not packet.is_discard:
                 if packet.is_corrupt:
                     raise InputError(f"{path}: {_CUT_SHORT}")
-                count += 1
-                stamps += [] if stamp is None else [float(stamp * packet.time_base)]
+                stamps.append(clock.read(stamp, packet.time_base))
         # Matroska marks no broken packet, but its writers state the length last, so it is true.
         stated = (container.duration or 0) / av.time_base
         if "matroska" in container.format.name and reached < stated - 1:
             raise InputError(f"{path}: {_CUT_SHORT}")
-        times = np.unique(stamps) if stamps else np.arange(count) / _header_rate(stream)
         short_side = min(stream.width, stream.height)
-        if len(times) < 2 or short_side < 1:
-            raise InputError(f"{path}: fewer than two frames; give a video or a sequence")
-    rate = typical_rate(times)
+    if len(set(stamps)) < 2 or short_side < 1:
+        raise InputError(f"{path}: fewer than two frames; give a video or a sequence")
+    times = np.unique(stamps)
+    rate = typical_rate(times) * len(stamps) / len(times)
     return Facts(path, 0.0, float(times[-1] - times[0] + 1 / rate), rate, short_side=short_side)
 
 
-def gray_frames(
-    path: Path, short_side: int, least_step: float
-) -> Iterator[tuple[float, NDArray[np.uint8]]]:
+def gray_frames(path: Path, short_side: int, least_step: float) -> Iterator[tuple[float, Frame]]:
     """Upright frames of one size, with their times, at least `least_step` seconds apart."""
+    origin, latest = None, -np.inf
+    for stamp, frame in _with_sorted_stamps(_decode(path, short_side)):
+        origin = stamp if origin is None else origin
+        if stamp - latest >= least_step:
+            latest = stamp
+            yield stamp - origin, frame
+
+
+def _decode(path: Path, short_side: int) -> Iterator[tuple[float, Frame]]:
     with _open(path) as (container, stream):
-        scale = short_side / min(stream.width, stream.height)
+        clock, scale = _Clock(stream), short_side / min(stream.width, stream.height)
         width, height = round(stream.width * scale), round(stream.height * scale)
-        origin, latest = None, -np.inf
-        for index, frame in enumerate(container.decode(stream)):
-            stamp = index / _header_rate(stream) if frame.pts is None else frame.time
-            origin = stamp if origin is None else origin
-            if stamp - latest >= least_step:
-                latest = stamp
-                gray = frame.reformat(width, height, "gray", interpolation="AREA").to_ndarray()
-                upright = np.rot90(gray, round(frame.rotation / 90))
-                yield stamp - origin, np.ascontiguousarray(upright, dtype=np.uint8)
+        for frame in container.decode(stream):
+            gray = frame.reformat(width, height, "gray", interpolation="AREA").to_ndarray()
+            upright = np.array(np.rot90(gray, round(frame.rotation / 90)), np.uint8, order="C")
+            yield clock.read(frame.pts, stream.time_base), upright
 
 
-def _header_rate(stream: VideoStream) -> float:
-    """For bare streams, which carry no timestamps."""
-    return float(stream.guessed_rate or 25)
+def _with_sorted_stamps(frames: Iterator[tuple[float, Frame]]) -> Iterator[tuple[float, Frame]]:
+    """Frames arrive in the order they are shown in, but AVI stamps them in that of decoding."""
+    stamps: list[float] = []
+    waiting: deque[Frame] = deque()
+    for stamp, frame in frames:
+        heapq.heappush(stamps, stamp)
+        waiting.append(frame)
+        if len(waiting) > _REORDER:
+            yield heapq.heappop(stamps), waiting.popleft()
+    yield from zip(sorted(stamps), waiting, strict=True)
 
 
 @contextmanager

@@ -20,11 +20,12 @@ class Detectors:
     size_power: float = 0.0
 
     def search(self, sums: CellSums, rho: float) -> list[Windows]:
-        """For each label, all windows that overlap no better one, best first."""
+        """For each label, all windows with descriptors that overlap no better one, best first."""
         cells = len(sums.mass)
+        occupied_before = np.append(0, np.cumsum(sums.mass[:, :-1].any(axis=1)))
         found = []
         for score, bias, (shortest, longest) in zip(sums.score, self.bias, self.sizes, strict=True):
-            windows = fast.search(
+            start, stop, values = fast.search(
                 sums.mass,
                 score,
                 sums.sqnorm,
@@ -37,7 +38,8 @@ class Detectors:
             )
             # In units of a middling window, so that one threshold serves short and long events.
             unit = np.sqrt(shortest * longest) ** self.size_power
-            found.append(windows._replace(score=windows.score / unit))
+            kept = (occupied_before[stop] > occupied_before[start])[:, 0]
+            found.append(Windows(start[kept], stop[kept], values[kept] / unit))
         return found
 
     def detect(self, sums: CellSums, encoder: Encoder, name: str, facts: Facts) -> list[Detection]:

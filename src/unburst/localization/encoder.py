@@ -29,6 +29,7 @@ class Encoder:
     rho: float
     mass_weight: float  # the mass feature is mass_weight · Q_k / √π_k
     still_mass: float  # what a cell without descriptors counts for
+    margin: float  # seconds at a recording's ends that lack descriptors without being still
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -68,7 +69,9 @@ class Encoder:
 
     def _add_mass_features(self, mass: Floats, sqnorm: Floats) -> Floats:
         """Fill in the still cells' mass and the features' share of sqnorm. Returns the features."""
-        mass[~mass.any(axis=1), -1] = self.still_mass
+        blind = math.ceil(self.margin / self.cell_seconds - 1e-6)
+        seen = mass[blind : max(len(mass) - blind, 0)]
+        seen[~seen.any(axis=1), -1] = self.still_mass
         weights = np.append(self.mixture.weights, self.mixture.weights.mean())
         feature: Floats = self.mass_weight * mass / np.sqrt(weights)
         sqnorm += feature**2

@@ -83,7 +83,8 @@ def encode_examples(
         item, mine = corpus[source], windows[source]
         vectors = encoder.window_vectors(item.descriptors, item.facts, mine)
         overlaps = np.column_stack([_overlap(mine, item, encoder, label) for label in labels])
-        return Examples(vectors, overlaps, np.full(len(mine), source), mine)
+        kept = vectors.any(axis=1)  # search never sees a window without mass
+        return Examples(vectors[kept], overlaps[kept], np.full(kept.sum(), source), mine[kept])
 
     return combine(*parallel_map(encode, range(len(corpus))))
 

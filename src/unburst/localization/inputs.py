@@ -1,11 +1,12 @@
 """Finding the user's files, and reporting all that is wrong with them before any long work."""
 
 import os
+import warnings
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TypeAlias
 
-from ..datasets.errors import InputError, PathLike, raise_problems
+from ..datasets.errors import InputError, InputWarning, PathLike, raise_problems
 from ..datasets.manifest import Recording, is_manifest, read_manifest
 from ..datasets.sequence import is_sequence
 from ..features.base import Facts
@@ -111,7 +112,7 @@ def _is_of_kind(path: Path, kind: str) -> bool:
         return path.suffix.lower() in _VIDEO_SUFFIXES
     try:
         return is_sequence(path) and not is_manifest(path)
-    except InputError:
-        if path.suffix.lower() == ".txt":  # a note, not a table
-            return False
-        raise
+    except InputError as problem:
+        if path.suffix.lower() != ".txt":  # a note needs no mention
+            warnings.warn(f"skipped {problem}", InputWarning, stacklevel=2)
+        return False

@@ -12,7 +12,7 @@ from ..datasets.errors import InputError, InputWarning
 from ..datasets.manifest import Detection
 from ..fast.threads import parallel_map
 from ..features.base import Descriptors, Facts
-from ..features.extractors import Extractor, PatchExtractor, choose_extractor
+from ..features.extractors import Extractor, choose_extractor
 from ..progress import Bar, Progress
 from ..reference.types import Floats
 from ..vocabulary import Projection, fit_mixture, fit_projection
@@ -43,7 +43,6 @@ class Model:
         sums = self.encoder.cell_sums(batches, facts, self.detectors.w)
         if not sums.mass[:, :-1].any():
             _warn_of_no_descriptors(facts)
-            return []
         return self.detectors.detect(sums, self.encoder, name, facts)
 
 
@@ -60,18 +59,32 @@ def train_model(
     cell_seconds = max(short / _CELLS_PER_SHORT_EVENT, long / _MOST_CELLS_PER_EVENT)
     cell_seconds = max(round(cell_seconds / extractor.period), 1) * extractor.period
     check_fit(checked, extractor, cell_seconds)
-    if isinstance(extractor, PatchExtractor) and all(extractor.channels):
-        progress.note(f"Channels: {', '.join(extractor.channels)}.")
+    progress.note(f"Reading {extractor}, in cells of {cell_seconds:.3g} s.")
+    if _longest_background(checked) < short / 2:
+        message = "the recordings hold nothing but events; add some without, or expect false alarms"
+        warnings.warn(message, InputWarning, stacklevel=2)
     with tempfile.TemporaryDirectory(prefix="unburst-") as folder:
         corpus = _extract(checked, extractor, Path(folder), progress)
         sample = _sample(corpus, np.random.default_rng(seed))
         projection = fit_projection(sample, dimensions)
         mixture = fit_mixture(projection.apply(sample), components, seed, progress)
-        encoder = Encoder(mixture, cell_seconds, _RHO, _MASS_WEIGHT, _density(corpus, cell_seconds))
+        # In a sequence, a cell without descriptors is missing data and says nothing.
+        still_mass = _density(corpus, cell_seconds) if extractor.kind == "video" else 0.0
+        encoder = Encoder(mixture, cell_seconds, _RHO, _MASS_WEIGHT, still_mass, extractor.margin)
         corpus = [_project(item, projection) for item in corpus]
         detectors, choice = train_detectors(corpus, encoder, seed, progress)
-    progress.note(f"Cells last {cell_seconds:.3g} s. {choice}")
+    progress.note(str(choice))
     return Model(extractor, projection, encoder, detectors, choice.threshold)
+
+
+def _longest_background(checked: Checked) -> float:
+    """The most seconds in a row without an event."""
+    longest = 0.0
+    for recording, facts in checked:
+        busy_until = facts.start
+        for start, end in [*sorted(e[1:3] for e in recording.events), (facts.end, facts.end)]:
+            longest, busy_until = max(longest, start - busy_until), max(busy_until, end)
+    return longest
 
 
 def _extract(
@@ -80,7 +93,7 @@ def _extract(
     def extract(n: int) -> Labelled:
         recording, facts = checked[n]
         batches = bar.follow(extractor.extract(facts), facts)
-        spool = Spool.write(folder / str(n), extractor.length, batches)
+        spool = Spool.write(folder / str(n), batches)
         if not len(spool.times):
             _warn_of_no_descriptors(facts)
         return Labelled(recording, facts, spool)
@@ -121,7 +134,7 @@ def _projected(batches: Iterable[Descriptors], projection: Projection) -> Iterat
 def _project(item: Labelled, projection: Projection) -> Labelled:
     raw = item.descriptors
     batches = _projected(raw, projection)
-    spool = Spool.write(raw.file.with_suffix(".pca"), projection.axes.shape[1], batches)
+    spool = Spool.write(raw.file.with_suffix(".pca"), batches)
     raw.file.unlink()
     return item._replace(descriptors=spool)
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import LinearSVC
 
-from ..datasets.errors import raise_problems
+from ..datasets.errors import InputWarning, raise_problems
 from ..datasets.manifest import Detection, Recording
 from ..fast.threads import parallel_map
 from ..metrics import OVERLAPS, evaluate, ranked_hits
@@ -34,21 +34,21 @@ from .examples import (
 COSTS = (0.1, 1.0, 0.01)
 SIZE_POWERS = (0.0, -0.25, -0.5, 0.5, 1.0)
 _MINING_ROUNDS = 2
+_SVM_NEGATIVE = -1.0  # the score that an SVM wants of a negative
 
 
 class Choice(NamedTuple):
-    """What validation picked, and its mean AP over the three overlaps, if it could run."""
+    """The settings, and their validated mean AP over the three overlaps."""
 
-    cost: float = COSTS[0]
-    size_power: float = SIZE_POWERS[0]
-    threshold: float = 0.0
-    mean_ap: float | None = None
+    cost: float
+    size_power: float
+    threshold: float
+    mean_ap: float
 
     def __str__(self) -> str:
         settings = f"C = {self.cost}, size power {self.size_power}, threshold {self.threshold:.3g}"
-        if self.mean_ap is None:
-            return f"Validation found nothing to go by, so the defaults stand: {settings}."
-        return f"Validation chose {settings} (mean AP {100 * self.mean_ap:.1f} over three IoUs)."
+        quality = f" (validated mean AP {100 * self.mean_ap:.1f} over three IoUs)"
+        return f"Settings: {settings}{quality if self.mean_ap else ''}."
 
 
 def train_detectors(
@@ -62,12 +62,15 @@ def train_detectors(
     return replace(trainer.fit(choice.cost), size_power=choice.size_power), choice
 
 
-def best_threshold(detections: list[Detection], recordings: list[Recording]) -> float:
-    """The score that gives the best F1 at the loosest overlap, midway to the next score."""
+def best_cut(detections: list[Detection], recordings: list[Recording]) -> tuple[float, float]:
+    """The two scores between which a threshold gives the best F1, at the loosest overlap."""
     ranked, hits = ranked_hits(detections, recordings, min(OVERLAPS))
     events = sum(len(recording.events) for recording in recordings)
+    if not hits.any():
+        return _SVM_NEGATIVE, -_SVM_NEGATIVE
     last = int(np.argmax(np.cumsum(hits) / (np.arange(1, len(hits) + 1) + events)))
-    return float(np.mean([found.score for found in ranked[last : last + 2]]))
+    above = ranked[last].score
+    return ranked[last + 1].score if ranked[last + 1 :] else min(above, _SVM_NEGATIVE), above
 
 
 class _Trainer:
@@ -77,11 +80,12 @@ class _Trainer:
         self.sizes = np.array([self._size_range(label) for label in self.labels])
         windows = first_windows(corpus, encoder, self.sizes, np.random.default_rng(seed))
         self.examples = encode_examples(corpus, encoder, self.labels, windows)
-        has_negative = _targets(self.examples)[1].any(axis=0)
+        causes = ("its events hold no data; check their times", "it fills every file; add others")
         raise_problems(
             [
-                f"label {label!r}: it fills every file; add a recording without it"
-                for label in np.array(self.labels)[~has_negative].tolist()
+                f"label {self.labels[c]!r}: {cause}"
+                for mask, cause in zip(_targets(self.examples), causes, strict=True)
+                for c in np.flatnonzero(~mask.any(axis=0))
             ]
         )
 
@@ -128,9 +132,14 @@ class _Trainer:
             for setting, detections in pooled.items()
         }
         best = max(quality, key=lambda setting: quality[setting])
-        if quality[best] == 0:
-            return Choice()
-        return Choice(*best, best_threshold(pooled[best], recordings), quality[best])
+        if quality[best] > 0:
+            return Choice(*best, sum(best_cut(pooled[best], recordings)) / 2, quality[best])
+        message = "too few events to validate, so the threshold is a guess; --all applies none"
+        warnings.warn(message, InputWarning, stacklevel=2)
+        seen = self._detect(self.fit(best[0]), self.corpus)
+        below, above = best_cut([d for p, found in seen if p == best[1] for d in found], recordings)
+        # New events score far lower than the ones that were trained on.
+        return Choice(*best, below + (above - below) / 4, 0.0)
 
     def _detect(
         self, detectors: Detectors, items: list[Labelled]
