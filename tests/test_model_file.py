@@ -2,11 +2,16 @@ import io
 import json
 import pickle
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
+from recordings import sensor_recording, write_table
 
 import unburst
+from unburst.datasets.generated import write_dataset
+
+MODELS = Path(__file__).parent / "models"
 
 
 def rewritten(source, target, name, content):
@@ -55,3 +60,18 @@ def test_other_files(sensors, tmp_path):
         (tmp_path / "bad").write_bytes(content)
         with pytest.raises(unburst.InputError, match="not an unburst model"):
             unburst.load(tmp_path / "bad")
+
+
+def test_format_1_sequence_model(tmp_path):
+    table = write_table(tmp_path / "new.csv", *sensor_recording(9, events=2)[:2])
+    found = unburst.load(MODELS / "format1-sequence.unburst").predict(table)
+    assert [each[1:4] for each in found] == [("shake", 3.42, 5.04), ("tilt", 9.0, 11.16)]
+    assert [each.score for each in found] == pytest.approx([1.180641, 1.547441], abs=1e-4)
+
+
+def test_format_1_video_model(tmp_path):
+    """Codecs and optical flow differ a little between versions, so scores are not pinned."""
+    write_dataset(tmp_path / "new.csv", videos=1, repeats=1, seed=5)
+    localizer = unburst.load(MODELS / "format1-video.unburst")
+    assert [each.label for each in localizer.predict(tmp_path)] == ["wave", "jump", "squat"]
+    assert localizer.evaluate(tmp_path / "new.csv").mean_ap[0.5] == 1
