@@ -51,8 +51,9 @@ def write_video(path: Path, repeats: int, rng: np.random.Generator) -> list[Even
     place, ball, tempo = rng.uniform(0, 7), rng.uniform(0, 7), rng.uniform(1.2, 1.6)
     with av.open(str(path), "w") as container:
         stream = container.add_stream("mpeg4", rate=RATE)
-        stream.width, stream.height, stream.bit_rate = WIDTH, HEIGHT, 800_000
-        stream.codec_context.thread_count = 1  # the same bytes on any number of cores
+        codec = stream.codec_context
+        codec.width, codec.height, codec.bit_rate = WIDTH, HEIGHT, 800_000
+        codec.thread_count = 1  # the same bytes on any number of cores
         for time in np.arange(frame) / RATE:
             event = next((e for e in events if e.start <= time < e.end), None)
             if event is None:

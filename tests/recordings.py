@@ -62,7 +62,7 @@ def write_video(path, frames, rate=25, stamps=None, rotation=0, options=None, co
     """`stamps` count in frames of `rate`."""
     with av.open(str(path), "w", options=options) as container:
         stream = container.add_stream(codec[0], rate=rate, options=codec[1])
-        stream.height, stream.width = frames[0].shape
+        stream.codec_context.height, stream.codec_context.width = frames[0].shape
         if rotation:
             stream.set_display_rotation(rotation)
         for n, gray in enumerate(frames):

@@ -115,6 +115,14 @@ def test_truncated_video(tmp_path, name, options):
         probe_video(video)
 
 
+def test_tag_that_is_not_utf8(tmp_path):
+    video = write_video(tmp_path / "v.avi", sliding_band(5))
+    content = video.read_bytes()
+    assert b"Lavf" in content
+    video.write_bytes(content.replace(b"Lavf", b"caf\xe9"))
+    assert probe_video(video).short_side == 64
+
+
 def test_text_named_mp4(tmp_path):
     (tmp_path / "v.mp4").write_text("not a video")
     with pytest.raises(InputError, match=r"v\.mp4: not a readable video"):

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -17,6 +18,8 @@ from .base import Facts, Frame, typical_rate
 
 _CUT_SHORT = "the video is cut short or damaged; copy it again"
 _REORDER = 16  # frames by which a codec may decode ahead
+# PyAV 19, which needs Python 3.12, reads tags that are not UTF-8 without being asked.
+_LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__[:3] == "18." else {}
 
 
 class _Clock:
@@ -52,7 +55,7 @@ def probe_video(path: Path) -> Facts:
         stated = (container.duration or 0) / av.time_base
         if "matroska" in container.format.name and reached < stated - 1:
             raise InputError(f"{path}: {_CUT_SHORT}")
-        short_side = min(stream.width, stream.height)
+        short_side = min(_size(stream))
     if len(set(stamps)) < 2 or short_side < 1:
         raise InputError(f"{path}: fewer than two frames; give a video or a sequence")
     times = np.unique(stamps)
@@ -72,8 +75,8 @@ def gray_frames(path: Path, short_side: int, least_step: float) -> Iterator[tupl
 
 def _decode(path: Path, short_side: int) -> Iterator[tuple[float, Frame]]:
     with _open(path) as (container, stream):
-        clock, scale = _Clock(stream), short_side / min(stream.width, stream.height)
-        width, height = round(stream.width * scale), round(stream.height * scale)
+        clock, scale = _Clock(stream), short_side / min(_size(stream))
+        width, height = (round(side * scale) for side in _size(stream))
         for frame in container.decode(stream):
             gray = frame.reformat(width, height, "gray", interpolation="AREA").to_ndarray()
             upright = np.array(np.rot90(gray, round(frame.rotation / 90)), np.uint8, order="C")
@@ -92,15 +95,21 @@ def _with_sorted_stamps(frames: Iterator[tuple[float, Frame]]) -> Iterator[tuple
     yield from zip(sorted(stamps), waiting, strict=True)
 
 
+def _size(stream: VideoStream) -> tuple[int, int]:
+    return stream.codec_context.width, stream.codec_context.height
+
+
 @contextmanager
 def _open(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
     # An absolute path cannot be mistaken for a URL, and a playlist may not reach the network.
     options = {"protocol_whitelist": "file"}
     try:
-        with av.open(str(path.absolute()), options=options, metadata_errors="ignore") as container:
+        with av.open(str(path.absolute()), options=options, **_LENIENT_TAGS) as container:
             stream = container.streams.best("video")
-            if not isinstance(stream, VideoStream):
-                raise InputError(f"{path}: no video stream; give a video or a sequence")
+            if not isinstance(stream, VideoStream) or not stream.codec_context:
+                raise InputError(
+                    f"{path}: no video stream that can be decoded; give a video or a sequence"
+                )
             yield container, stream
     except av.FFmpegError as error:
         raise InputError(
