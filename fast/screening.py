@@ -18,12 +18,12 @@ from .jit import kernel, kernel_input
 
 TILE_ROWS, TILE_COLUMNS = 6, 16  # 12 of AVX2's 16 registers
 BLOCK = 8 * TILE_ROWS  # rows screened at a time
-_SAFE_IN_FLOAT32 = 1e30
+SAFE_IN_FLOAT32 = 1e30
 
 
 def panels(matrix: Floats) -> Floats:
     """(m, K) -> float32 (⌈K / 16⌉, m, 16): the right-hand side of `multiply`."""
-    clipped = np.clip(matrix, -_SAFE_IN_FLOAT32, _SAFE_IN_FLOAT32)
+    clipped = np.clip(matrix, -SAFE_IN_FLOAT32, SAFE_IN_FLOAT32)
     padded = np.pad(clipped, ((0, 0), (0, -matrix.shape[1] % TILE_COLUMNS)))
     return kernel_input(padded.reshape(len(matrix), -1, TILE_COLUMNS).swapaxes(0, 1), np.float32)
 

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from ..reference import checks
 from ..reference.types import Floats, Ints
 from .jit import kernel, kernel_input, summing_kernel
-from .screening import BLOCK, block_buffers, multiply, panels, product_error
+from .screening import BLOCK, SAFE_IN_FLOAT32, block_buffers, multiply, panels, product_error
 from .threads import parallel_for
 
 
@@ -56,7 +56,7 @@ def _assign(
         multiply(shifted, matrix, rough)
         for i in range(count):
             magnitude = _squared_distance(x[first + i], origin) / unit / unit + 2 * largest_center
-            margin = 2 * error * magnitude if magnitude < 1e30 else np.inf
+            margin = 2 * error * magnitude if magnitude < SAFE_IN_FLOAT32 else np.inf
             nearest[first + i] = _confirm(x[first + i], centers, rough[i], margin)
 
 

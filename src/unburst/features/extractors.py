@@ -12,12 +12,12 @@ import numpy as np
 from ..datasets.errors import InputError, InputWarning
 from ..datasets.sequence import is_sequence, read_sequence
 from ..extras import require
-from .base import Descriptors, Facts, typical_rate
+from .base import MBH_LENGTH, PATCH, STEPS, Descriptors, Facts, typical_rate
 from .patches import patches, stretches
 
 # Converting from a lower rate would have to invent too many frames.
 _LEAST_RATE_SHARE = 0.7
-_MOST_VIDEO_RATE, _MOST_SHORT_SIDE, _LEAST_SHORT_SIDE = 30.0, 240, 32
+_MOST_VIDEO_RATE, _MOST_SHORT_SIDE = 30.0, 240
 _PATCH_SHARE = 2 / 3  # of a short event: long enough to show the order in which things happen
 _MOST_STEPS, _MOST_PATCH_VALUES = 16, 512
 
@@ -38,12 +38,12 @@ class TrajectoryExtractor:
     @property
     def length(self) -> int:
         """Numbers in a descriptor."""
-        return 192
+        return MBH_LENGTH
 
     @property
     def margin(self) -> float:
         """Seconds at each end of a recording in which no descriptor has its middle."""
-        return 8.5 / self.rate
+        return (STEPS / 2 + 1) / self.rate
 
     def __str__(self) -> str:
         return f"video at {self.rate:g} frames a second, {self.short_side} pixels on the short side"
@@ -145,7 +145,7 @@ def choose_extractor(recordings: list[Facts], short_event: float) -> Extractor:
     rate = float(f"{rates[rates >= np.median(rates) / 4].min():.6g}")
     if not channels:
         side = int(np.median([facts.short_side for facts in alike]))
-        side = min(max(side, _LEAST_SHORT_SIDE), _MOST_SHORT_SIDE)
+        side = min(max(side, PATCH), _MOST_SHORT_SIDE)
         return TrajectoryExtractor(min(rate, _MOST_VIDEO_RATE), side)
     frames = max(round(_PATCH_SHARE * short_event * rate), 2)
     most_steps = min(_MOST_STEPS, max(_MOST_PATCH_VALUES // len(channels), 1))

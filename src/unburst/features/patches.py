@@ -27,9 +27,9 @@ def patches(
     The samples (T, C) are first brought to `rate`, by taking the nearest: blending two would
     lower their noise, which a model notices.
 
-    A step is one frame or, when `pool` is
-    above 1, a summary of that many: their mean, their standard deviation, and their root mean
-    square change, which together with the deviation tells how fast they oscillate.
+    A step is one frame or, when `pool` is above 1, a summary of that many: their mean, their
+    standard deviation, and their root mean square change, which together with the deviation tells
+    how fast they oscillate.
     """
     clock = _steady_clock(times)
     # The half frame keeps the last sample when timestamps were rounded.

@@ -7,11 +7,8 @@ import numpy as np
 
 from ..fast.jit import kernel
 from ..reference.types import Floats, Ints
-from .base import Frame
+from .base import MBH_LENGTH, PATCH, STEPS, Frame
 
-STEPS = 15  # frames that a point is followed for
-PATCH = 32  # pixels described around it, as 2 × 2 cells in space and 3 in time
-MBH_LENGTH = 192  # MBHx then MBHy, each ordered by t, x, y and 8 bins
 _STRIDE = 5
 _QUALITY = 0.001
 

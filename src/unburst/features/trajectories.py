@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 
 from ..reference.types import Floats
-from .base import Descriptors, Frame
-from .tracking import PATCH, STEPS, Tracker
+from .base import PATCH, STEPS, Descriptors, Frame
+from .tracking import Tracker
 
 _MOST_SCALES = 8
 

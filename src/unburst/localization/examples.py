@@ -13,6 +13,8 @@ from .encoder import Encoder
 # A window is a positive or a negative for a label by its IoU with that label's events. Between
 # the two it is neither.
 POSITIVE_OVERLAP, NEGATIVE_OVERLAP = 0.7, 0.5
+# A negative that scores less lies outside the SVM's margin, and teaches it nothing.
+SVM_NEGATIVE = -1.0
 _JITTERED, _NEAR_MISSES, _MOST_AROUND_EVENTS = 4, 6, 6000
 _RANDOM, _HARD = 1500, 2000
 
@@ -66,8 +68,8 @@ def hard_negatives(
     for source, (item, by_label) in enumerate(zip(corpus, found, strict=True)):
         for label, (start, stop, score) in zip(labels, by_label, strict=True):
             windows = np.hstack([start, stop])
-            # A negative that scores below −1 lies outside the SVM's margin and teaches it nothing.
-            hard = (_overlap(windows, item, encoder, label) < NEGATIVE_OVERLAP) & (score > -1)
+            wrong = _overlap(windows, item, encoder, label) < NEGATIVE_OVERLAP
+            hard = wrong & (score > SVM_NEGATIVE)
             for window, value in zip(windows[hard].tolist(), score[hard].tolist(), strict=True):
                 if (key := (source, *window)) not in seen:
                     mistakes[key] = max(value, mistakes.get(key, value))

@@ -22,6 +22,7 @@ from .encoder import Encoder
 from .examples import (
     NEGATIVE_OVERLAP,
     POSITIVE_OVERLAP,
+    SVM_NEGATIVE,
     Examples,
     combine,
     encode_examples,
@@ -34,7 +35,6 @@ from .examples import (
 COSTS = (0.1, 1.0, 0.01)
 SIZE_POWERS = (0.0, -0.25, -0.5, 0.5, 1.0)
 _MINING_ROUNDS = 2
-_SVM_NEGATIVE = -1.0  # the score that an SVM wants of a negative
 
 
 class Choice(NamedTuple):
@@ -67,10 +67,10 @@ def best_cut(detections: list[Detection], recordings: list[Recording]) -> tuple[
     ranked, hits = ranked_hits(detections, recordings, min(OVERLAPS))
     events = sum(len(recording.events) for recording in recordings)
     if not hits.any():
-        return _SVM_NEGATIVE, -_SVM_NEGATIVE
+        return SVM_NEGATIVE, -SVM_NEGATIVE
     last = int(np.argmax(np.cumsum(hits) / (np.arange(1, len(hits) + 1) + events)))
     above = ranked[last].score
-    return ranked[last + 1].score if ranked[last + 1 :] else min(above, _SVM_NEGATIVE), above
+    return ranked[last + 1].score if ranked[last + 1 :] else min(above, SVM_NEGATIVE), above
 
 
 class _Trainer:
@@ -124,7 +124,7 @@ class _Trainer:
         for cost, fold in progress.over(runs, "Validating", len(runs)):
             detectors = self.fit(cost, np.flatnonzero(folds != fold))
             held_out = [self.corpus[n] for n in np.flatnonzero(folds == fold)]
-            for power, detections in self._detect(detectors, held_out):
+            for power, detections in self._detect(detectors, held_out).items():
                 pooled[cost, power] += detections
         recordings = [item.recording for item in self.corpus]
         quality = {
@@ -136,20 +136,21 @@ class _Trainer:
             return Choice(*best, sum(best_cut(pooled[best], recordings)) / 2, quality[best])
         message = "too few events to validate, so the threshold is a guess; --all applies none"
         warnings.warn(message, InputWarning, stacklevel=2)
-        seen = self._detect(self.fit(best[0]), self.corpus)
-        below, above = best_cut([d for p, found in seen if p == best[1] for d in found], recordings)
+        seen = self._detect(self.fit(best[0]), self.corpus)[best[1]]
+        below, above = best_cut(seen, recordings)
         # New events score far lower than the ones that were trained on.
         return Choice(*best, below + (above - below) / 4, 0.0)
 
-    def _detect(
-        self, detectors: Detectors, items: list[Labelled]
-    ) -> list[tuple[float, list[Detection]]]:
-        def detect(item: Labelled) -> list[tuple[float, list[Detection]]]:
+    def _detect(self, detectors: Detectors, items: list[Labelled]) -> dict[float, list[Detection]]:
+        """The candidates in these recordings, for each size power."""
+
+        def detect(item: Labelled) -> dict[float, list[Detection]]:
             sums = self.encoder.cell_sums(item.descriptors, item.facts, detectors.w)
             arguments = (sums, self.encoder, item.recording.name, item.facts)
-            return [(p, replace(detectors, size_power=p).detect(*arguments)) for p in SIZE_POWERS]
+            return {p: replace(detectors, size_power=p).detect(*arguments) for p in SIZE_POWERS}
 
-        return list(itertools.chain.from_iterable(parallel_map(detect, items)))
+        by_item = list(parallel_map(detect, items))
+        return {p: [found for each in by_item for found in each[p]] for p in SIZE_POWERS}
 
     def _size_range(self, label: str) -> tuple[int, int]:
         """A little wider than the label's events, without its rare extremes."""
