@@ -7,10 +7,10 @@ import re
 import unicodedata
 import warnings
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
+from .annotations import Detection, Event, Recording
 from .densetrack import is_densetrack
 from .errors import InputError, InputWarning, PathLike, raise_problems
 from .items import Item, Prediction
@@ -23,35 +23,6 @@ _START_LIKE = re.compile(r"(?:^|_)(?:start|begin|onset|from)")
 _END_LIKE = re.compile(r"(?:^|_)(?:end|stop|offset|duration|to$)")
 # A spreadsheet runs text that starts like this, unless an apostrophe comes first.
 _FORMULA = re.compile(r"'*(?![-+]\d+$)[=+\-@\t\r]")
-
-
-class Event(NamedTuple):
-    """A labelled interval, in seconds, and its line in the manifest."""
-
-    label: str
-    start: float
-    end: float
-    line: int = 0
-
-
-class Detection(NamedTuple):
-    """An interval that a model found, in seconds. A higher score is surer."""
-
-    path: str
-    label: str
-    start: float
-    end: float
-    score: float
-
-
-@dataclass
-class Recording:
-    """A file, under the name that the user gave it, with every event in it."""
-
-    name: str
-    path: Path
-    group: str = ""
-    events: list[Event] = field(default_factory=list)
 
 
 class Manifest(NamedTuple):
