@@ -1,5 +1,15 @@
 """Reading and writing data: labelled files, manifests, sequences, descriptors, generated videos."""
 
+from .annotations import (
+    Box,
+    BoxDetection,
+    BoxEvent,
+    BoxEventDetection,
+    Detection,
+    Event,
+    Manifest,
+    Recording,
+)
 from .archive import descriptor_source, write_descriptors
 from .collection import read_collection, task_of
 from .densetrack import is_densetrack
@@ -9,18 +19,14 @@ from .errors import InputError, InputWarning
 from .folders import detect_kind, list_files
 from .items import Collection, Item, Prediction, Split
 from .kinds import kind_of
-from .manifest import (
-    Detection,
-    Event,
-    Manifest,
-    Recording,
-    read_manifest,
-    write_detections,
-    write_predictions,
-)
+from .manifest import read_manifest, read_windows, write_detections, write_predictions
 from .sequence import Sequence, read_sequence
 
 __all__ = [
+    "Box",
+    "BoxDetection",
+    "BoxEvent",
+    "BoxEventDetection",
     "Collection",
     "DescriptorSet",
     "Detection",
@@ -42,6 +48,7 @@ __all__ = [
     "read_descriptors",
     "read_manifest",
     "read_sequence",
+    "read_windows",
     "settle_axes",
     "task_of",
     "write_descriptors",

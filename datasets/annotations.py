@@ -130,6 +130,21 @@ class Recording:
     path: Path
     group: str = ""
     events: list[Annotation] = field(default_factory=list)
+    source: str = ""  # where its annotations stand, if the manifest's path does not say
+    counts: str = "line"  # what an annotation's `line` counts there
+
+
+class Manifest(NamedTuple):
+    """Files and their annotations, from any format."""
+
+    path: Path
+    recordings: list[Recording]
+    problems: list[str]  # annotations that were left out, and why
+    axes: Axes = "t"
+
+    def where(self, recording: Recording, annotation: Annotation) -> str:
+        """How a message about the annotation starts: "train.csv, line 7" or "7.xml, object 2"."""
+        return f"{recording.source or self.path}, {recording.counts} {annotation.line}"
 
 
 def found_at(axes: Axes, path: str, label: str, window: Sequence[float], score: float) -> Found:

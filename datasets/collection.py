@@ -6,19 +6,20 @@ from typing import Literal
 
 from .benchmarks import read_benchmark, with_known_groups
 from .class_folders import read_class_folders
+from .columns import axes_of
 from .errors import InputError, PathLike
 from .items import Collection
 from .kinds import kind_of
-from .manifest import has_times, read_labels
+from .manifest import read_labels
 from .table import open_table
 
 
 def task_of(path: PathLike) -> Literal["classes", "events"]:
-    """Whether this data labels whole files, or events in time."""
+    """Whether this data labels whole files, or places in them: intervals, boxes, or both."""
     if _is_folder(path):
         return "classes"
     with open_table(Path(path), "path") as table:
-        return "events" if has_times(table) else "classes"
+        return "events" if axes_of(table) else "classes"
 
 
 def read_collection(path: PathLike) -> Collection:

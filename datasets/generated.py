@@ -14,7 +14,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from .manifest import Event
+from .annotations import Event
 
 ACTIONS = ("jump", "squat", "wave")
 WIDTH, HEIGHT, RATE = 160, 120, 25

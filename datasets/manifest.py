@@ -1,50 +1,63 @@
-"""Manifests: CSV files that list files, with their labels or the events in them."""
+"""Manifests: CSV files that list files, with their labels or the events and boxes in them."""
 
 import csv
-import math
+import functools
 import os
 import re
 import unicodedata
-import warnings
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import NamedTuple, TextIO
+from typing import TextIO
 
-from .annotations import Detection, Event, Recording
+from .annotations import (
+    FOUND_TYPES,
+    Annotation,
+    Axes,
+    Box,
+    BoxEvent,
+    Event,
+    Found,
+    Manifest,
+    Recording,
+)
+from .annotations import Detection as Detection
+from .checking import check_window, finish, parse_difficult
+from .columns import axes_of, check_columns, window_columns
 from .densetrack import is_densetrack
-from .errors import InputError, InputWarning, PathLike, raise_problems
+from .errors import InputError, PathLike, raise_problems
 from .items import Item, Prediction
 from .labels import clean_label, warn_of_near_twins
 from .table import Table, is_table, open_table
 
-_EVENT_COLUMNS = ("path", "label", "start", "end")
-_BOX_COLUMNS = ("xmin", "ymin", "xmax", "ymax")
-_START_LIKE = re.compile(r"(?:^|_)(?:start|begin|onset|from)")
-_END_LIKE = re.compile(r"(?:^|_)(?:end|stop|offset|duration|to$)")
 # A spreadsheet runs text that starts like this, unless an apostrophe comes first.
 _FORMULA = re.compile(r"'*(?![-+]\d+$)[=+\-@\t\r]")
-
-
-class Manifest(NamedTuple):
-    path: Path
-    recordings: list[Recording]
-    problems: list[str]  # rows that were left out, and why
+_ANNOTATION_TYPES: dict[Axes, Callable[..., Annotation]] = {"t": Event, "xy": Box, "txy": BoxEvent}
 
 
 def read_manifest(path: PathLike, *, labelled: bool = True, strict: bool = True) -> Manifest:
-    """Read `path,label,start,end` and an optional `group`; with `labelled=False`, only `path`.
+    """Read `path,label` with `start,end`, `xmin,ymin,xmax,ymax` or both.
 
-    Bad rows raise one InputError that lists them all, or with `strict=False` are returned.
+    With `labelled=False`, read only `path` and `group`. Bad rows raise one InputError that lists
+    them all, or with `strict=False` are returned.
     """
-    path = Path(path)
-    with open_table(path, "path") as table:
+    with open_table(Path(path), "path") as table:
+        axes = axes_of(table) or "t"
         if labelled:
-            _check_columns(table, _EVENT_COLUMNS, "events, with times in seconds,")
-        manifest = _read_rows(table, _add_event if labelled else None)
-    warn_of_near_twins(path, (e.label for item in manifest.recordings for e in item.events))
-    if strict:
-        raise_problems(manifest.problems)
-    return manifest
+            check_columns(table, axes, ("path", "label"))
+        annotate = functools.partial(_add_annotation, table, axes) if labelled else None
+        return finish(_read_rows(table, annotate)._replace(axes=axes), strict=strict)
+
+
+def read_windows(path: PathLike) -> Manifest:
+    """Read windows that another tool proposed: a manifest whose labels are optional.
+
+    Repeats are kept. Sorting the windows of all recordings by `line` gives the order of the rows.
+    """
+    with open_table(Path(path), "path") as table:
+        axes = axes_of(table) or "t"
+        check_columns(table, axes, ("path",))
+        manifest = _read_rows(table, functools.partial(_add_window, table, axes))
+    return finish(manifest._replace(axes=axes), strict=True, repeats=True)
 
 
 def read_labels(path: Path) -> list[Item]:
@@ -55,10 +68,11 @@ def read_labels(path: Path) -> list[Item]:
         labels.setdefault(recording.path, set()).add(label)
 
     with open_table(path, "path") as table:
-        if has_times(table):
-            raise InputError(f"{path}: lists events; remove the times to classify whole files")
-        _check_columns(table, ("path", "label"), "whole files")
-        _, recordings, problems = _read_rows(table, add_label)
+        if axes := axes_of(table):
+            found, columns = ("boxes", "corners") if axes == "xy" else ("events", "times")
+            raise InputError(f"{path}: lists {found}; remove the {columns} to classify whole files")
+        check_columns(table, None, ("path", "label"))
+        _, recordings, problems, _ = _read_rows(table, add_label)
     raise_problems(problems)
     items = [
         Item(r.name, r.path, tuple(sorted(labels[r.path] - {""})), r.group) for r in recordings
@@ -67,12 +81,6 @@ def read_labels(path: Path) -> list[Item]:
         raise InputError(f"{path}: no labels; give some rows a label")
     warn_of_near_twins(path, (label for item in items for label in item.labels))
     return items
-
-
-def has_times(table: Table) -> bool:
-    """Misnamed times count, so that they are reported and not passed over as remarks."""
-    misnamed = all(any(map(like.search, table.columns)) for like in (_START_LIKE, _END_LIKE))
-    return misnamed or "start" in table.columns or "end" in table.columns
 
 
 def is_manifest(path: Path) -> bool:
@@ -97,9 +105,13 @@ def write_labels(items: Iterable[Item], file: TextIO) -> None:
     _write_rows(("path", "label", "group"), rows, file)
 
 
-def write_detections(detections: Iterable[Detection], file: TextIO) -> None:
-    """Write a manifest with a `score` column."""
-    _write_rows(Detection._fields, detections, file)
+def write_detections(detections: Iterable[Found], file: TextIO, axes: Axes = "t") -> None:
+    """Write a manifest with a `score` column. `axes` gives the columns if there is no detection."""
+    rows = list(detections)
+    kind, *others = {type(found) for found in rows} or {FOUND_TYPES[axes]}
+    if others:
+        raise ValueError("the detections have different axes; write each kind to its own file")
+    _write_rows(kind._fields, rows, file)
 
 
 def write_predictions(rows: Iterable[Prediction], file: TextIO) -> None:
@@ -123,33 +135,24 @@ def _unescape(cell: str) -> str:
     return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
 
 
-def _check_columns(table: Table, needed: tuple[str, ...], content: str) -> None:
-    if missing := [name for name in needed if name not in table.columns]:
-        raise InputError(
-            f"{table.path}: no {' or '.join(missing)} column; a manifest of {content} needs "
-            f"{','.join(needed)}"
-        )
-    if boxes := [name for name in _BOX_COLUMNS if name in table.columns]:
-        raise InputError(
-            f"{table.path}: boxes are not supported; remove the columns {','.join(boxes)}"
-        )
-
-
 def _read_rows(
-    table: Table, annotate: Callable[[Recording, str, dict[str, str], int, Table], None] | None
+    table: Table, annotate: Callable[[Recording, str, dict[str, str], int], None] | None
 ) -> Manifest:
     """Each file once, in the order of the rows. `annotate` gets every row and its label."""
     recordings: dict[Path, Recording] = {}
     problems: list[str] = []
+    # A file may have thousands of rows.
+    locate = functools.cache(lambda name: _locate(name, table.path.parent))
+    resolve = functools.cache(Path.resolve)
     for line, cells in table.rows(problems):
         row = {name: _unescape(cell) for name, cell in zip(table.columns, cells, strict=True)}
         try:
-            file = _locate(row["path"], table.path.parent)
+            file = locate(row["path"])
             group = unicodedata.normalize("NFC", row.get("group", ""))
-            recording = recordings.setdefault(file.resolve(), Recording(row["path"], file, group))
+            recording = recordings.setdefault(resolve(file), Recording(row["path"], file, group))
             if annotate:
                 _join_group(recording, group)
-                annotate(recording, clean_label(row["label"]), row, line, table)
+                annotate(recording, clean_label(row.get("label", "")), row, line)
         except InputError as problem:
             problems.append(f"{table.path}, line {line}: {problem}")
     table.check_decimal_marks()
@@ -175,24 +178,31 @@ def _join_group(recording: Recording, group: str) -> None:
         )
 
 
-def _add_event(
-    recording: Recording, label: str, row: dict[str, str], line: int, table: Table
+def _add_annotation(
+    table: Table, axes: Axes, recording: Recording, label: str, row: dict[str, str], line: int
 ) -> None:
-    if not label:
-        if row["start"] or row["end"]:
-            raise InputError("times but no label; add it, or clear them for a file with no event")
-        return
-    start, end = table.seconds([row["start"], row["end"]]).tolist()
-    for name, value in (("start", start), ("end", end)):
-        if not math.isfinite(value):
-            raise InputError(f"{name} {row[name]!r} is not a time; write 62.5 or 00:01:02.5")
-    if end < start:
-        raise InputError(f"the end {row['end']} is before the start {row['start']}; correct them")
-    event = Event(label, start, end, line)
-    twin = next((other for other in recording.events if other[:3] == event[:3]), None)
-    if twin or start == end:
-        cause = f"repeats line {twin.line}" if twin else "has no length"
-        message = f"{table.path}, line {line}: the event {cause}, and is left out"
-        warnings.warn(message, InputWarning, stacklevel=3)
-    else:
+    if label:
+        event = _parse(table, axes, label, row, line)
+        if isinstance(event, Box):
+            event = event._replace(difficult=parse_difficult(row.get("difficult", "")))
         recording.events.append(event)
+    elif any(row[name] for name in window_columns(axes)):
+        given, noun = ("corners", "box") if axes == "xy" else ("times", "event")
+        raise InputError(f"{given} but no label; add it, or clear them for a file with no {noun}")
+
+
+def _add_window(
+    table: Table, axes: Axes, recording: Recording, label: str, row: dict[str, str], line: int
+) -> None:
+    if label or any(row[name] for name in window_columns(axes)):
+        recording.events.append(_parse(table, axes, label, row, line))
+
+
+def _parse(table: Table, axes: Axes, label: str, row: dict[str, str], line: int) -> Annotation:
+    values: dict[str, float] = {}
+    for part, read in (("t", table.seconds), ("xy", table.numbers)):
+        if part in axes:
+            names = window_columns("t" if part == "t" else "xy")
+            values.update(zip(names, read([row[name] for name in names]).tolist(), strict=True))
+    check_window(values, row)
+    return _ANNOTATION_TYPES[axes](label=label, line=line, **values)

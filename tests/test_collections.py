@@ -190,7 +190,10 @@ def test_every_bad_row_is_reported(make):
     [
         ("path,class", "classes", "no label column"),
         ("path,label,gender,weekend", "classes", "no rows"),
-        ("path,label,xmin,ymin,xmax,ymax", "classes", "boxes are not supported"),
+        ("path,label,xmin,ymin,xmax,ymax", "events", "lists boxes"),
+        ("path,label,width,height", "classes", "no rows"),
+        ("path,label,x,y", "classes", "no rows"),
+        ("path,label,acc_x,acc_y,max,height", "classes", "no rows"),
         ("path,label,Start", "events", "lists events"),
         ("path,label,Start time,End time", "events", "lists events"),
     ],

@@ -52,7 +52,7 @@ def test_as_people_save_it(read, text):
         ("", "no header row with a 'path' column"),
         (HEADER, "no rows"),
         ("path,label\nclips/a.mp4,wave\n", "no start or end column"),
-        (CLEAN.replace("end", "end,xmin"), "boxes are not supported"),
+        (CLEAN.replace("end", "end,xmin"), "no ymin or xmax or ymax column"),
         (CLEAN.replace("end", "end,End"), "two columns are named 'end'"),
         (CLEAN.replace("1.5", "1,5"), "line 2: 5 cells under 4 columns"),
         (CLEAN.replace("1.5,62.5", '1,"1,234"'), "decimals or thousands"),

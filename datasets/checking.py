@@ -1,0 +1,78 @@
+"""The rules that annotations must meet, whatever format they were saved in."""
+
+import math
+import warnings
+from collections.abc import Mapping
+from dataclasses import replace
+
+from .annotations import Annotation, Event, Manifest, Recording
+from .errors import InputError, InputWarning, raise_problems
+from .labels import warn_of_near_twins
+
+_PAIRS = (("start", "end"), ("xmin", "xmax"), ("ymin", "ymax"))
+_YES, _NO = ("1", "1.0", "true", "yes", "y"), ("", "0", "0.0", "false", "no", "n")
+
+
+def check_window(values: Mapping[str, float], typed: Mapping[str, object]) -> None:
+    """`values` are keyed by column. Messages quote them as they were `typed`."""
+    for name, value in values.items():
+        if not math.isfinite(value):
+            wanted = "a number; give pixels"
+            if name in _PAIRS[0]:
+                wanted = "a time; write 62.5 or 00:01:02.5"
+            raise InputError(f"{name} {typed[name]!r} is not {wanted}")
+    for low, high in _PAIRS:
+        if low in values and values[high] < values[low]:
+            if low == "start":
+                cause = f"the end {typed[high]} is before the start {typed[low]}; correct them"
+            else:
+                cause = f"{high} {typed[high]} is below {low} {typed[low]}; give corners, not sizes"
+            raise InputError(cause)
+
+
+def parse_difficult(text: str) -> bool:
+    if text.lower() not in _YES + _NO:
+        raise InputError(f"difficult {text!r} is neither yes nor no; write 1 or 0")
+    return text.lower() in _YES
+
+
+def finish(manifest: Manifest, *, strict: bool, repeats: bool = False) -> Manifest:
+    """Check the annotations as a whole. Leave out the empty ones and, unless kept, `repeats`."""
+    _refuse_fractions(manifest)
+    recordings = [replace(r, events=_useful(manifest, r, repeats)) for r in manifest.recordings]
+    warn_of_near_twins(manifest.path, (e.label for each in recordings for e in each.events))
+    if strict:
+        raise_problems(manifest.problems)
+    return manifest._replace(recordings=recordings)
+
+
+def _refuse_fractions(manifest: Manifest) -> None:
+    boxes = [e for each in manifest.recordings for e in each.events if not isinstance(e, Event)]
+    corners = [value for box in boxes for value in (box.xmin, box.ymin, box.xmax, box.ymax)]
+    # A tool that does not clip its boxes overshoots the picture's edge a little.
+    if any(corners) and max(corners) < 1.5:
+        raise InputError(
+            f"{manifest.path}: all corners lie between about 0 and 1, so they seem to be fractions "
+            "of the picture; multiply them by its width and height to give pixels"
+        )
+
+
+def _useful(manifest: Manifest, recording: Recording, repeats: bool) -> list[Annotation]:
+    kept: list[Annotation] = []
+    first: dict[tuple[str, tuple[float, ...]], Annotation] = {}
+    for event in recording.events:
+        window, half = event.window, len(event.window) // 2
+        twin = first.setdefault((event.label, window), event)
+        if "t" in manifest.axes and window[0] == window[half]:
+            cause = "has no length"
+        elif any(window[axis] == window[half + axis] for axis in range(half)):
+            cause = "has no area"
+        elif twin is not event and not repeats:
+            cause = f"repeats {recording.counts} {twin.line}"
+        else:
+            kept.append(event)
+            continue
+        noun = "event" if manifest.axes == "t" else "box"
+        message = f"{manifest.where(recording, event)}: the {noun} {cause}, and is left out"
+        warnings.warn(message, InputWarning, stacklevel=4)
+    return kept

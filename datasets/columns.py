@@ -1,0 +1,68 @@
+"""What a manifest's columns say is labelled: whole files, intervals, boxes, or boxes in time."""
+
+import re
+
+from .annotations import FOUND_TYPES, Axes
+from .errors import InputError
+from .table import Table
+
+_CONTENT: dict[Axes | None, str] = {
+    None: "whole files",
+    "t": "events, with times in seconds,",
+    "xy": "boxes, with corners in pixels,",
+    "txy": "boxes in time, in seconds and pixels,",
+}
+_START_LIKE = re.compile(r"(?:^|_)(?:start|begin|onset|from)")
+_END_LIKE = re.compile(r"(?:^|_)(?:end|stop|offset|duration|to$)")
+
+# These match names from which all but letters and digits is removed.
+_BOX = r"(?:b|bnd|bounding)?box(?:es)?"
+_TRIMMINGS = re.compile(rf"^(?:{_BOX}|bb|roi|rect|region)(?=.)|(?:px|pixels?|norm|rel)$")
+_SIDE = r"(?:min|max|c|center|centre|mid|tl|br|start|end|top|bottom|left|right|upper|lower|\d)*"
+_X_LIKE = re.compile(rf"{_SIDE}x{_SIDE}|left|right|(?:min|max)col|col(?:min|max)")
+_Y_LIKE = re.compile(rf"{_SIDE}y{_SIDE}|top|bottom|(?:min|max)row|row(?:min|max)")
+_SIZE_LIKE = re.compile(r"w|h|width|height")
+_BOX_ALONE = re.compile(rf"[xy](?:min|max)|{_BOX}\d?")
+
+
+def axes_of(table: Table) -> Axes | None:
+    """None for whole files.
+
+    Misnamed columns count, so that they are reported and not passed over as remarks.
+    """
+    boxes = _box_like(table)
+    rest = [name for name in table.columns if name not in boxes]
+    misnamed = all(any(map(like.search, rest)) for like in (_START_LIKE, _END_LIKE))
+    if misnamed or "start" in rest or "end" in rest:
+        return "txy" if boxes else "t"
+    return "xy" if boxes else None
+
+
+def window_columns(axes: Axes) -> tuple[str, ...]:
+    """In the order in which they are written."""
+    return FOUND_TYPES[axes]._fields[2:-1]
+
+
+def check_columns(table: Table, axes: Axes | None, first: tuple[str, ...]) -> None:
+    """The table must have the `first` columns, and those of a window on these axes."""
+    needed = first + (window_columns(axes) if axes else ())
+    if missing := [name for name in needed if name not in table.columns]:
+        remedy = f"a manifest of {_CONTENT[axes]} needs {','.join(needed)}"
+        strays = [name for name in _box_like(table) if name not in needed]
+        if strays and set(missing) & set(window_columns("xy")):
+            remedy += f", so convert {','.join(strays)} to these, or remove what is no box"
+        raise InputError(f"{table.path}: no {' or '.join(missing)} column; {remedy}")
+
+
+def _box_like(table: Table) -> list[str]:
+    """The columns that seem to hold a box. A picture's size, or a bare x and y, is none."""
+    letters = {name: re.sub(r"[\W_]", "", name) for name in table.columns}
+    bare = {name: _TRIMMINGS.sub("", text) for name, text in letters.items()}
+    xs, ys, sizes = (
+        {name for name in bare if like.fullmatch(bare[name])}
+        for like in (_X_LIKE, _Y_LIKE, _SIZE_LIKE)
+    )
+    found = {n for n in bare if _BOX_ALONE.fullmatch(letters[n]) or _BOX_ALONE.fullmatch(bare[n])}
+    if xs and ys and xs | ys | sizes != {"x", "y"}:
+        found |= xs | ys | sizes
+    return [name for name in table.columns if name in found]
