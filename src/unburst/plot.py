@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from .class_metrics import ClassEvaluation
+from .datasets.annotations import Detection, Event
 from .datasets.errors import InputError, PathLike
-from .datasets.manifest import Detection, Event
 from .experiments.results import Plot
 from .output import open_atomically
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..fast.threads import parallel_map
-from ..metrics import interval_overlaps
+from ..metrics import overlaps
 from ..reference.types import Floats, Ints, Windows
 from .corpus import Labelled
 from .encoder import Encoder
@@ -97,7 +97,7 @@ def combine(*parts: Examples) -> Examples:
 
 def _overlap(windows: Ints, item: Labelled, encoder: Encoder, label: str) -> Floats:
     events = events_in_cells(item, encoder, label)
-    largest: Floats = interval_overlaps(windows, events).max(axis=1, initial=0)
+    largest: Floats = overlaps(windows, events).max(axis=1, initial=0)
     return largest
 
 
