@@ -16,7 +16,9 @@ from .densetrack import is_densetrack
 from .descriptor_files import read_descriptors, settle_axes
 from .descriptors import DescriptorSet
 from .errors import InputError, InputWarning
-from .folders import detect_kind, list_files
+from .folders import detect_kind
+from .formats import read_annotations
+from .inputs import list_files
 from .items import Collection, Item, Prediction, Split
 from .kinds import kind_of
 from .manifest import read_manifest, read_windows, write_detections, write_predictions
@@ -44,6 +46,7 @@ __all__ = [
     "is_densetrack",
     "kind_of",
     "list_files",
+    "read_annotations",
     "read_collection",
     "read_descriptors",
     "read_manifest",

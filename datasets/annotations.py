@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple, TypeAlias
 
 Axes: TypeAlias = Literal["t", "xy", "txy"]
+Part: TypeAlias = Literal["train", "test"]
 
 
 class Event(NamedTuple):

@@ -11,6 +11,7 @@ from .items import Collection, Item, Split
 from .kinds import bare_name
 from .labels import clean_label
 from .listing import Listing
+from .voc import is_voc
 
 _HMDB_LIST = re.compile(r"(.+)_test_split(\d)\.txt")
 _HMDB_LINE = re.compile(r"(.+?)\s+([012])"), "clip.avi 1"
@@ -65,6 +66,8 @@ def _roots(folder: Path) -> Iterator[Path]:
 
 
 def _read_voc(listing: Listing, root: Path) -> Collection:
+    if not any(root.glob("ImageSets/Main/*_*.txt")) and is_voc(boxes := root / "Annotations"):
+        raise InputError(f"{root}: no lists of classes in ImageSets; to find boxes, give {boxes}")
     for label, side, path in _class_lists(root / "ImageSets" / "Main", train="trainval"):
         for place, image, flag in listing.lines(path, _VOC_LINE):
             entry = listing.add("JPEGImages", f"{image}.jpg", place, "test", side)

@@ -13,13 +13,17 @@ _PAIRS = (("start", "end"), ("xmin", "xmax"), ("ymin", "ymax"))
 _YES, _NO = ("1", "1.0", "true", "yes", "y"), ("", "0", "0.0", "false", "no", "n")
 
 
-def check_window(values: Mapping[str, float], typed: Mapping[str, object]) -> None:
+def check_window(
+    values: Mapping[str, float],
+    typed: Mapping[str, object],
+    time_example: str = "62.5 or 00:01:02.5",
+) -> None:
     """`values` are keyed by column. Messages quote them as they were `typed`."""
     for name, value in values.items():
         if not math.isfinite(value):
-            wanted = "a number; give pixels"
-            if name in _PAIRS[0]:
-                wanted = "a time; write 62.5 or 00:01:02.5"
+            wanted = (
+                f"a time; write {time_example}" if name in _PAIRS[0] else "a number; give pixels"
+            )
             raise InputError(f"{name} {typed[name]!r} is not {wanted}")
     for low, high in _PAIRS:
         if low in values and values[high] < values[low]:

@@ -9,6 +9,7 @@ from .errors import InputError, InputWarning
 from .folders import data_files, entries, warn_of_skipped
 from .items import Collection, Item, Split
 from .labels import clean_label, warn_of_near_twins
+from .voc import is_voc
 
 _PART = re.compile(
     r"(?:[a-z]+[_-])?(train|test|val)(?:ing|id|idation)?(?:[_ -]?(?:set|data|images))?",
@@ -81,6 +82,8 @@ def _warn_of_empty_classes(root: Path, used: list[Path], depth: int) -> None:
 
 def _why_no_classes(root: Path, labels: set[str]) -> str:
     found = f"only {' and '.join(map(repr, sorted(labels)))}" if labels else "no data in subfolders"
+    if boxes := next(filter(is_voc, entries(root)), None):
+        return f"found {found}, not a folder for each class; to find boxes, give {boxes}"
     tables = [entry for entry in entries(root) if entry.suffix.lower() == ".csv"]
     example = f" such as {tables[-1]}" if tables else ""
     return (

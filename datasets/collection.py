@@ -4,20 +4,26 @@ import os
 from pathlib import Path
 from typing import Literal
 
+from .activitynet import is_activitynet
 from .benchmarks import read_benchmark, with_known_groups
 from .class_folders import read_class_folders
 from .columns import axes_of
 from .errors import InputError, PathLike
+from .formats import refuse_single_xml
 from .items import Collection
 from .kinds import kind_of
 from .manifest import read_labels
 from .table import open_table
+from .voc import is_voc
 
 
 def task_of(path: PathLike) -> Literal["classes", "events"]:
     """Whether this data labels whole files, or places in them: intervals, boxes, or both."""
+    if is_voc(Path(path)) or is_activitynet(Path(path)):
+        return "events"
     if _is_folder(path):
         return "classes"
+    refuse_single_xml(Path(path))
     with open_table(Path(path), "path") as table:
         return "events" if axes_of(table) else "classes"
 

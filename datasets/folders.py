@@ -3,14 +3,13 @@
 import os
 import re
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from .densetrack import has_no_tracks, is_densetrack
-from .errors import InputError, InputWarning, PathLike, raise_problems
-from .items import Item
+from .errors import InputError, InputWarning, PathLike
 from .kinds import Kind, kind_of
-from .manifest import is_manifest, read_manifest
+from .manifest import is_manifest
 from .table import is_table, open_table
 
 _SYSTEM_NAME = re.compile(r"\.|~\$|(__MACOSX|__pycache__|@eaDir|\$RECYCLE\.BIN)$")
@@ -32,23 +31,6 @@ def detect_kind(path: PathLike) -> Kind | None:
     if is_table(path) and _table_role(path) != "samples":
         return None
     return kind_of(path)
-
-
-def list_files(
-    inputs: Iterable[PathLike], takes: Callable[[Path], bool] | None = None, kind: str = "data"
-) -> list[Item]:
-    """The files, the files in the manifests, and the folders' data that `takes` accepts.
-
-    `kind` names that data in messages.
-    """
-    found, problems = [], []
-    for given in inputs:
-        try:
-            found += _expand(os.fspath(given), takes, kind)
-        except InputError as problem:
-            problems.append(str(problem))
-    raise_problems(problems)
-    return list({(item.name, item.path.resolve()): item for item in found}.values())
 
 
 def data_files(folder: Path) -> list[Path]:
@@ -93,21 +75,6 @@ def warn_of_skipped(files: list[Path], cause: str) -> None:
     if files:
         others = f" and {len(files) - 1} more" if len(files) > 1 else ""
         warnings.warn(f"skipped {files[0]}{others}: {cause}", InputWarning, stacklevel=3)
-
-
-def _expand(name: str, takes: Callable[[Path], bool] | None, kind: str) -> list[Item]:
-    path = Path(name)
-    if path.is_dir():
-        files = [f for f in data_files(path) if takes is None or takes(path / f)]
-        if not files:
-            raise InputError(f"{name}: no {kind} files in this folder; name the files themselves")
-        return [Item(os.path.join(name, file), path / file, ()) for file in files]
-    if not path.is_file():
-        raise InputError(f"{name}: no such file; give a file, a folder or a manifest")
-    if not is_densetrack(path) and is_manifest(path):
-        listed = read_manifest(path, labelled=False).recordings
-        return [Item(entry.name, entry.path, (), entry.group) for entry in listed]
-    return [Item(name, path, ())]
 
 
 def _is_text(path: Path) -> bool:

@@ -71,7 +71,7 @@ class Table:
         try:
             values = np.array(plain, dtype=np.float64)
         except ValueError:
-            values = np.array([_number(cell) for cell in plain])
+            values = np.array([parse_number(cell) for cell in plain])
             cells = list(itertools.compress(cells, np.isfinite(values)))
         if "." in joined and not self._with_point:
             self._with_point = next((cell for cell in cells if "." in cell), "")
@@ -137,7 +137,8 @@ def open_table(path: Path, *keys: str) -> Iterator[Table]:
         yield Table(path, lines, keys)
 
 
-def _number(text: str) -> float:
+def parse_number(text: str) -> float:
+    """NaN for what is not a number."""
     try:
         return float(text.replace("−", "-"))
     except ValueError:

@@ -1,0 +1,121 @@
+"""ActivityNet's annotations: a JSON file of video ids, each with its subset and its segments."""
+
+import json
+import unicodedata
+import warnings
+from pathlib import Path
+from typing import Any
+
+from .annotations import Event, Manifest, Part, Recording
+from .checking import check_window
+from .errors import InputError, InputWarning
+from .folders import walk
+from .kinds import bare_name, kind_of
+from .labels import clean_label
+from .table import open_text, parse_number
+
+_SUBSETS = {"train": "training", "val": "validation", "valid": "validation", "test": "testing"}
+
+
+def is_activitynet(path: Path) -> bool:
+    """By name alone, so that reading it can say what is wrong with it."""
+    return path.suffix.lower() == ".json" and path.is_file()
+
+
+def load_activitynet(path: Path) -> dict[str, Any]:
+    """The file's content, whose "database" holds an object for each video id."""
+    with open_text(path, "a JSON file") as lines:
+        text = "".join(lines)
+    try:
+        content = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: not JSON ({error}); save or copy it again") from None
+    database = content.get("database") if isinstance(content, dict) else None
+    if not isinstance(database, dict) or not all(isinstance(v, dict) for v in database.values()):
+        raise InputError(
+            f'{path}: no "database" of videos by id; give ActivityNet\'s annotations, a folder '
+            "of VOC XML files or a manifest"
+        )
+    return dict(content)
+
+
+def spellings(name: str) -> tuple[str, ...]:
+    """ActivityNet's files are named v_ and then their id. The name as it is comes first."""
+    name = unicodedata.normalize("NFC", name)
+    return name, f"v_{name}", name.removeprefix("v_")
+
+
+def read_activitynet(path: Path, part: Part) -> Manifest:
+    videos = _choose(path, load_activitynet(path)["database"], part)
+    present: dict[str, list[Path]] = {}
+    for file in walk(path.parent):
+        if kind_of(file) not in (None, "image"):
+            present.setdefault(spellings(bare_name(file.name))[0], []).append(path.parent / file)
+    recordings: dict[Path, Recording] = {}
+    problems: list[str] = []
+    missing = []
+    for name, entry in videos.items():
+        source = f"{path}, video {name!r}"
+        found = next(filter(None, map(present.get, spellings(bare_name(name)))), [])
+        # Descriptors or a sequence may stand in for a video.
+        found = [file for file in found if kind_of(file) == "video"] or found
+        if not found:
+            missing.append(name)
+        elif len(found) > 1:
+            problems.append(f"{source}: {found[0]} and {found[1]} both match; keep one")
+        elif found[0] in recordings:
+            problems.append(f"{source}: {found[0]} also matches another id; keep one")
+        else:
+            events = _events(entry.get("annotations", []), source, problems)
+            recordings[found[0]] = Recording(
+                str(found[0]), found[0], "", [*events], source, "segment"
+            )
+    if missing:
+        cause = f"{path}: {len(missing)} of {len(videos)} videos to {part} on are missing"
+        remedy = f"put them, such as v_{missing[0]}.mp4, beside it or in a folder below"
+        if len(missing) == len(videos):
+            raise InputError(f"{cause}; {remedy}")
+        warnings.warn(f"{cause} and are left out; {remedy}", InputWarning, stacklevel=3)
+    return Manifest(path, list(recordings.values()), problems)
+
+
+def _choose(path: Path, database: dict[str, Any], part: Part) -> dict[str, Any]:
+    subsets: dict[str, dict[str, Any]] = {}
+    for name, entry in database.items():
+        subset = str(entry.get("subset") or "").lower()
+        subsets.setdefault(_SUBSETS.get(subset, subset), {})[name] = entry
+    if set(subsets) == {""}:
+        return database
+    train, test = "training", "validation"
+    # ActivityNet withholds its test labels. THUMOS has them, and trains on its validation videos.
+    if any(entry.get("annotations") for entry in subsets.get("testing", {}).values()):
+        if train not in subsets:
+            train, test = test, "testing"
+        elif test not in subsets:
+            test = "testing"
+    if (wanted := train if part == "train" else test) not in subsets:
+        raise InputError(f'{path}: no videos to {part} on; give some the "subset" "{wanted}"')
+    return subsets[wanted]
+
+
+def _events(annotations: object, source: str, problems: list[str]) -> list[Event]:
+    if not isinstance(annotations, list):
+        problems.append(f'{source}: "annotations" is not a list; write [] if there is no event')
+        return []
+    events = []
+    for number, annotation in enumerate(annotations, start=1):
+        try:
+            events.append(_event(annotation, number))
+        except InputError as problem:
+            problems.append(f"{source}, segment {number}: {problem}")
+    return events
+
+
+def _event(annotation: object, number: int) -> Event:
+    match annotation:
+        case {"label": str() | int() as label, "segment": [start, end]} if str(label).strip():
+            typed = {"start": start, "end": end}
+            values = {name: parse_number(str(value)) for name, value in typed.items()}
+            check_window(values, typed, time_example="seconds, as 62.5")
+            return Event(clean_label(str(label)), values["start"], values["end"], number)
+    raise InputError('no label or no two times; write {"label": "run", "segment": [1.5, 62.5]}')
