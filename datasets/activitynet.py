@@ -82,10 +82,16 @@ def read_activitynet(path: Path, part: Part) -> Manifest:
 def _choose(path: Path, database: dict[str, Any], part: Part) -> dict[str, Any]:
     subsets: dict[str, dict[str, Any]] = {}
     for name, entry in database.items():
-        subset = str(entry.get("subset") or "").lower()
+        subset = str(entry.get("subset") or "").strip().lower()
         subsets.setdefault(_SUBSETS.get(subset, subset), {})[name] = entry
     if set(subsets) == {""}:
         return database
+    if strays := [name for key in subsets if key not in _SUBSETS.values() for name in subsets[key]]:
+        message = (
+            f"{path}: {len(strays)} of {len(database)} videos, such as {strays[0]!r}, are in no "
+            'known subset and are left out; write "training", "validation" or "testing"'
+        )
+        warnings.warn(message, InputWarning, stacklevel=4)
     train, test = "training", "validation"
     # ActivityNet withholds its test labels. THUMOS has them, and trains on its validation videos.
     if any(entry.get("annotations") for entry in subsets.get("testing", {}).values()):

@@ -250,6 +250,12 @@ def test_activitynet_mistake_is_named(files, message):
         read(files | {"n/a.mp4": ""}, "n/a.json")
 
 
+def test_activitynet_tells_of_a_mistyped_subset():
+    files = database(a=" Training", b="trainig") | {"n/a.mp4": "", "n/b.mp4": ""}
+    with pytest.warns(InputWarning, match="1 of 2 videos, such as 'b', are in no known subset"):
+        assert names(read(files, "n/a.json")) == ["n/a.mp4"]
+
+
 def test_a_manifest_is_all_of_either_part():
     files = {"m.csv": "path,label,start,end\na.mp4,run,1,2\n", "a.mp4": ""}
     assert names(read(files, "m.csv", "train")) == names(read(files, "m.csv", "test")) == ["a.mp4"]
