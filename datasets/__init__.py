@@ -1,5 +1,6 @@
 """Reading and writing data: labelled files, manifests, sequences, descriptors, generated videos."""
 
+from .activitynet_results import write_activitynet
 from .annotations import (
     Box,
     BoxDetection,
@@ -23,6 +24,7 @@ from .items import Collection, Item, Prediction, Split
 from .kinds import kind_of
 from .manifest import read_manifest, read_windows, write_detections, write_predictions
 from .sequence import Sequence, read_sequence
+from .webvtt import write_webvtt
 
 __all__ = [
     "Box",
@@ -54,7 +56,9 @@ __all__ = [
     "read_windows",
     "settle_axes",
     "task_of",
+    "write_activitynet",
     "write_descriptors",
     "write_detections",
     "write_predictions",
+    "write_webvtt",
 ]
