@@ -1,40 +1,51 @@
-"""Pictures of results. Needs the `plot` extra."""
-
-from collections.abc import Sequence
-from pathlib import Path
+"""Charts of how well a model does."""
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch
+from matplotlib.lines import Line2D
 
-from .class_metrics import ClassEvaluation
-from .datasets.annotations import Detection, Event
-from .datasets.errors import InputError, PathLike
-from .experiments.results import Plot
-from .output import open_atomically
+from ..class_metrics import ClassEvaluation
+from ..experiments.results import Plot
+from ..metrics import Evaluation, shown_overlaps
+from .style import ACCENT, FOUND, TRUTH, framed, grid_shape, panels, shorten
 
-_TRUTH, _FOUND = "#9aa5b1", "#0b6bcb"
+_MOST_PANELS = 36
 
 
-def timeline(truth: Sequence[Event], detections: Sequence[Detection], title: str) -> Figure:
-    """One recording: a row for each label, with its true events above its detections."""
-    labels = sorted({event.label for event in truth} | {found.label for found in detections})
-    figure = Figure(figsize=(10, 1.3 + 0.7 * len(labels)), dpi=120, layout="constrained")
-    axes = figure.subplots()
-    for event in truth:
-        row = labels.index(event.label)
-        axes.barh(row - 0.17, event.end - event.start, 0.3, left=event.start, color=_TRUTH)
-    for found in detections:
-        y, middle = labels.index(found.label) + 0.17, (found.start + found.end) / 2
-        axes.barh(y, found.end - found.start, 0.3, left=found.start, color=_FOUND)
-        axes.text(middle, y, f"{found.score:.2f}", color="white", ha="center", va="center", size=8)
-    axes.set_yticks(range(len(labels)), labels, parse_math=False)
-    axes.set(xlabel="seconds", ylim=(len(labels) - 0.5, -0.5))
-    axes.set_xlim(left=0)
-    axes.set_title(title, loc="left", parse_math=False)
-    axes.spines[["top", "right"]].set_visible(False)
-    key = [Patch(color=_TRUTH, label="truth"), Patch(color=_FOUND, label="detection, with score")]
-    axes.legend(handles=key, ncols=2, loc="lower right", bbox_to_anchor=(1, 0.97), frameon=False)
+def precision_recall(evaluation: Evaluation) -> Figure:
+    """A panel for each label, with a curve and its AP for each IoU."""
+    ious, events = shown_overlaps(evaluation.protocol), evaluation.events
+    labels = sorted(sorted(events, key=lambda label: -events[label])[:_MOST_PANELS])
+    rows, columns = grid_shape(len(labels), 3 if len(labels) <= 9 else 6)
+    side = min(max(12 / columns, 2.2), 3.6 if columns > 1 else 5.5)
+    title = "Mean AP " + ", ".join(
+        f"{100 * evaluation.mean_ap[iou]:.1f} at IoU {iou}" for iou in ious
+    )
+    if len(labels) < len(events):
+        title += f"; the {len(labels)} most frequent of {len(events)} labels"
+    # The wider lines show under others that run the same way.
+    looks = [(TRUTH, 4.0), (FOUND, 2.2), (ACCENT, 1.0)] if len(ious) > 1 else [(FOUND, 2.2)]
+    key = {
+        iou: Line2D([], [], color=color, linewidth=width, label=f"IoU {iou}")
+        for iou, (color, width) in zip(ious, looks, strict=True)
+    }
+    figure = framed(side * columns + 0.4, 0.9 * side * rows + 0.3, title, list(key.values()))
+    for axes, label in zip(panels(figure, len(labels), (rows, columns)), labels, strict=True):
+        for iou, line in key.items():
+            recall, precision = evaluation.curves[label][iou]
+            # The area under these steps is the plain AP.
+            axes.stairs(
+                precision, np.append(0, recall), color=line.get_color(), lw=line.get_linewidth()
+            )
+        name = f"{shorten(label, int(11 * side) - 6)} ({events[label]})"
+        figures = " / ".join(f"{100 * evaluation.ap[label][iou]:.1f}" for iou in ious)
+        axes.set_title(f"{name}\nAP {figures}", loc="left", size=9, parse_math=False)
+        axes.set(xlim=(0.01, 1.02), ylim=(0, 1.04), xticks=(0.25, 0.5, 0.75, 1), yticks=(0, 0.5, 1))
+        axes.tick_params(labelsize=8)
+        axes.spines[["top", "right"]].set_visible(False)
+    for axes in figure.axes[-columns:]:
+        axes.set_xlabel("recall")
+    figure.supylabel("precision", size=10)
     return figure
 
 
@@ -44,7 +55,7 @@ def confusion(result: ClassEvaluation) -> Figure:
     figure = Figure(figsize=(side, side), dpi=100, layout="constrained")
     axes, size = figure.subplots(), min(9, 1200 / len(result.labels))
     if result.confusion is None:
-        axes.barh(range(len(result.ap)), [100 * ap for ap in result.ap.values()], color=_FOUND)
+        axes.barh(range(len(result.ap)), [100 * ap for ap in result.ap.values()], color=FOUND)
         axes.set_yticks(range(len(result.ap)), list(result.ap), parse_math=False, size=size)
         axes.set(xlabel="average precision", xlim=(0, 100), ylim=(len(result.ap) - 0.5, -0.5))
         axes.set_title(f"Mean AP {100 * result.mean_ap:.1f}", loc="left")
@@ -88,15 +99,3 @@ def curves(plot: Plot) -> Figure:
     axes.spines[["top", "right"]].set_visible(False)
     figure.legend(loc="outside right upper", frameon=False, fontsize=8)
     return figure
-
-
-def picture_format(path: PathLike) -> str:
-    """What the file's suffix asks for."""
-    if (suffix := Path(path).suffix.lower()[1:]) not in ("png", "svg", "pdf"):
-        raise InputError(f"{path}: not a picture's name; end it with .png, .svg or .pdf")
-    return suffix
-
-
-def save_figure(figure: Figure, path: PathLike) -> None:
-    with open_atomically(path) as file:
-        figure.savefig(file, format=picture_format(path))
