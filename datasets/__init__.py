@@ -15,7 +15,7 @@ from .archive import descriptor_source, write_descriptors
 from .collection import read_collection, task_of
 from .densetrack import is_densetrack
 from .descriptor_files import read_descriptors, settle_axes
-from .descriptors import DescriptorSet
+from .descriptors import DescriptorSet, join_sets
 from .errors import InputError, InputWarning
 from .folders import detect_kind
 from .formats import read_annotations
@@ -46,6 +46,7 @@ __all__ = [
     "descriptor_source",
     "detect_kind",
     "is_densetrack",
+    "join_sets",
     "kind_of",
     "list_files",
     "read_annotations",

@@ -1,5 +1,6 @@
 """The local descriptors of one file, wherever they came from."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,3 +19,12 @@ class DescriptorSet(NamedTuple):
     positions: NDArray[np.float32]  # (N, len(axes))
     axes: str
     extent: tuple[float, ...]
+
+
+def join_sets(sets: Sequence[DescriptorSet]) -> DescriptorSet:
+    if len(sets) == 1:
+        return sets[0]
+    channels = {name: np.concatenate([s.channels[name] for s in sets]) for name in sets[0].channels}
+    return sets[0]._replace(
+        channels=channels, positions=np.concatenate([s.positions for s in sets])
+    )

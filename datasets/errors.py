@@ -2,7 +2,7 @@
 
 import numbers
 import os
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -26,3 +26,10 @@ def whole_number(name: str, value: object, low: int, high: int) -> int:
     if not isinstance(value, numbers.Integral) or not low <= int(value) <= high:
         raise InputError(f"{name} must be a whole number from {low} to {high}, got {value!r}")
     return int(value)
+
+
+def refuse_for(task: Literal["classes", "events"], **options: object) -> None:
+    """Options that are only for this task must be None, since the data has the other."""
+    if given := [f"--{name}" for name, value in options.items() if value is not None]:
+        use = "classifying whole files, not for events" if task == "classes" else "events and boxes"
+        raise InputError(f"{', '.join(given)}: only for {use}; leave it out")

@@ -20,7 +20,6 @@ from .annotations import (
     Manifest,
     Recording,
 )
-from .annotations import Detection as Detection
 from .checking import check_window, finish, parse_difficult
 from .columns import axes_of, check_columns, window_columns
 from .densetrack import is_densetrack

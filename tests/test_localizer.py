@@ -14,9 +14,7 @@ from recordings import (
 import unburst
 from unburst import InputError, InputWarning, Localizer, fast
 from unburst.datasets import Event, Recording, read_manifest
-from unburst.features.base import Descriptors, Facts
 from unburst.localization.corpus import Labelled, split_into_folds
-from unburst.localization.encoder import Encoder
 from unburst.metrics import ranked_hits
 from unburst.progress import Progress
 from unburst.vocabulary import fit_mixture
@@ -42,11 +40,38 @@ def test_finds_the_events_and_nothing_else(model, sensors, tmp_path):
     times, values, script = sensor_recording(9)
     table = write_table(tmp_path / "new.csv", times, values)
     assert_finds(model.predict(table), script)
-    assert len(model.predict(table, all_candidates=True)) > 2 * len(script)
+    assert all(0.5 < found.score <= 1 for found in model.predict(table))
     quiet = write_table(
         tmp_path / "quiet.csv", times, np.random.default_rng(0).normal(0, 0.1, values.shape)
     )
     assert model.predict(quiet) == []
+    candidates = model.predict(quiet, all_candidates=True)
+    assert 0 < max(found.score for found in candidates) < 0.2
+    assert model.predict(quiet, top=1) == [max(candidates, key=lambda found: found.score)]
+    assert model.predict(quiet, threshold=0) == candidates
+
+
+def test_given_windows_are_scored_where_they_stand(model, tmp_path):
+    times, values, [shake, tilt, *_] = sensor_recording(9)
+    write_table(tmp_path / "a.csv", times, values)
+    rows = [("", *tilt[1:]), ("tilt", *shake[1:]), shake, ("shake", 0, 2), ("shake", 0, times[-1])]
+    found = model.score_windows(write_manifest(tmp_path / "m.csv", [("a.csv", *r) for r in rows]))
+    assert [each[1:4] for each in found] == [tilt, *rows[1:]]
+    assert [each.score > 0.5 for each in found] == [True, False, True, False, False]
+    assert len(model.score_windows(tmp_path / "m.csv", all_labels=True)) == len(rows) + 1
+    with pytest.raises(InputError, match="line 2: the model has not learned 'nod'"):
+        model.score_windows(write_manifest(tmp_path / "m.csv", [("a.csv", "nod", 0, 2)]))
+
+
+def test_the_papers_recipe(sensors, tmp_path):
+    Localizer(preset="oneata", components=8).fit(sensors / "train.csv").save(tmp_path / "model")
+    paper = unburst.load(tmp_path / "model")
+    assert paper.evaluate(sensors / "test.csv").mean_ap[0.2] > 0.9
+    found = paper.predict(sensors / "test0.csv", all_candidates=True)
+    frames = np.array([each.window for each in found if each.label == "tilt"]).round(4) * 50
+    np.testing.assert_allclose(frames[:, 0] / 5, np.rint(frames[:, 0] / 5), atol=1e-6)
+    assert 15 < np.diff(frames).min() <= np.diff(frames).max() < 180.01  # the last may be cut
+    assert (frames[1:, 0] >= frames[:-1, 1]).all()
 
 
 def test_column_order_and_clock_do_not_matter(model, tmp_path):
@@ -110,10 +135,10 @@ def test_one_event_is_enough_to_train(sensors, tmp_path):
     assert result.ap["tilt"][0.2] == 0
     found = localizer.predict(sensors / "test.csv")
     assert ranked_hits(found, read_manifest(sensors / "test.csv").recordings, 0.2)[1].sum() == 6
-    assert len(found) < len(localizer.predict(sensors / "test.csv", all_candidates=True)) / 2
+    assert len(found) < 9
 
 
-def test_whole_clips_teach_nothing_about_gaps(tmp_path):
+def test_whole_clips_and_some_background_are_enough(sensors, tmp_path):
     times, values, script = sensor_recording(4, events=12)
     rows = []
     for n, (label, start, end) in enumerate(script):
@@ -125,6 +150,7 @@ def test_whole_clips_teach_nothing_about_gaps(tmp_path):
     noise = np.random.default_rng(0).normal(0, 0.1, values.shape)
     write_table(tmp_path / "quiet.csv", times, noise)
     localizer = small().fit(write_manifest(tmp_path / "m.csv", [*rows, ("quiet.csv", "", "", "")]))
+    assert localizer.evaluate(sensors / "test.csv").mean_ap[0.5] > 0.9
     gap = write_table(tmp_path / "gap.csv", times + 600 * (times > 20), noise[::-1])
     assert not [d for d in localizer.predict(gap, all_candidates=True) if 21 < d.start < 615]
 
@@ -170,6 +196,53 @@ def test_brief_tones_are_told_apart_by_pitch(tmp_path):
     assert localizer.evaluate(tmp_path / "test.csv", rate=8000).mean_ap[0.5] > 0.95
 
 
+def swells(path, events, seconds, rate):
+    """Noise in which each event (label, start, end) is one wave in its label's own channel."""
+    labels = sorted({label for label, *_ in events})
+    rng = np.random.default_rng(list(path.name.encode()))
+    values = rng.normal(0, 0.1, (round(seconds * rate), len(labels)))
+    for label, start, end in events:
+        rows = slice(round(start * rate), round(end * rate))
+        wave = 1 + np.sin(np.linspace(0, 2 * np.pi, rows.stop - rows.start)) / 2
+        values[rows, labels.index(label)] += wave * np.linspace(0.5, 1.5, len(wave))
+    np.save(path, values)
+    return write_manifest(path.with_suffix(".csv"), [(path.name, *event) for event in events])
+
+
+def back_to_back(count, seed):
+    ends = np.cumsum(np.random.default_rng(seed).uniform(0.8, 1.3, count + 1)).round(2)
+    return [("beat", *pair) for pair in zip(ends[:-1], ends[1:], strict=True)]
+
+
+BLINKS = [("blink", n / 2, n / 2 + 0.05) for n in range(1, 13)]
+MINUTES = [("minute", 200 * n + 50, 200 * n + 110) for n in range(6)]
+MIXED = [
+    *MINUTES[:3],
+    *(("blink", 20 + 200 * n + k, 20.25 + 200 * n + k) for n in range(3) for k in (0, 9)),
+]
+
+
+@pytest.mark.parametrize(
+    ("rate", "train", "test"),
+    [
+        (400, (BLINKS, 7), (BLINKS[::3], 9)),
+        (2, (MINUTES, 1200), ([("minute", 2000, 2064)], 3600)),
+        (10, (back_to_back(30, 0), 40), (back_to_back(300, 1), 330)),
+        (20, (MIXED, 600), (MIXED, 600)),
+    ],
+    ids=["50 ms", "one minute in an hour", "hundreds back to back", "short beside long"],
+)
+def test_any_length_and_density(tmp_path, rate, train, test):
+    localizer = small().fit(swells(tmp_path / "train.npy", *train, rate), rate=rate)
+    manifest = swells(tmp_path / "test.npy", *test, rate)
+    found = localizer.predict(manifest, rate=rate)
+    hits = ranked_hits(found, read_manifest(manifest).recordings, 0.5)[1]
+    assert hits.sum() >= 0.98 * max(len(test[0]), len(found))
+    for label in localizer.labels:
+        ends = np.ravel([each.window for each in found if each.label == label])
+        assert (np.diff(ends) >= 0).all()
+
+
 def test_same_seed_same_bytes_on_any_thread_count(sensors, tmp_path):
     fast.set_num_threads(1)
     try:
@@ -194,24 +267,6 @@ def test_all_problems_are_reported_before_training(tmp_path):
         Localizer().fit(write_manifest(tmp_path / "m.csv", rows))
     for problem in ("line 2: the end", "line 3: 500.0 to", "b.csv, line 9", "line 5: no file"):
         assert problem in str(raised.value)
-
-
-def test_training_vectors_give_the_scores_that_search_sees():
-    rng = np.random.default_rng(0)
-    times = np.sort(np.concatenate([rng.uniform(0, 4, 15_000), rng.uniform(6, 10, 15_000)]))
-    x = rng.normal(size=(len(times), 3))
-    mixture = fast.Mixture(np.array([0.3, 0.7]), x[:2], np.ones((2, 3)))
-    encoder, facts = Encoder(mixture, 0.5, 0.5, 4.0, 100.0, 0.5), Facts(Path(), 0.0, 10.0, 1.0)
-    batches = [Descriptors(times[n : n + 700], x[n : n + 700]) for n in range(0, len(x), 700)]
-    w, windows = (
-        rng.normal(size=(1, *encoder.shape)),
-        np.array([[0, 20], [3, 9], [9, 11], [19, 20]]),
-    )
-    mass, score, sqnorm = encoder.cell_sums(batches, facts, w)
-    searched = fast.window_scores(mass, score[0], sqnorm, *windows.T)
-    for cut in (batches, [Descriptors(times, x)]):
-        trained = encoder.window_vectors(cut, facts, windows) @ w.ravel()
-        np.testing.assert_allclose(trained, searched, rtol=1e-4)
 
 
 def test_a_group_stays_in_one_fold():

@@ -31,7 +31,7 @@ def npy(array):
 def test_numpy_alone_can_open_it(sensors):
     with np.load(sensors / "model.unburst", allow_pickle=False) as archive:
         header = json.loads(archive["model.json"])
-        assert (header["format_version"], header["labels"]) == (1, ["shake", "tilt"])
+        assert (header["format_version"], header["labels"]) == (3, ["shake", "tilt"])
         assert archive["means"].shape == (8, 12)
 
 
@@ -43,7 +43,7 @@ def test_load_then_save_changes_nothing(sensors, tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("model.json", b'{"format_version": 2}', "format 2 is newer.*upgrade"),
+        ("model.json", b'{"format_version": 4}', "format 4 is newer.*upgrade"),
         ("model.json", b"[1", "damaged"),
         ("w.npy", npy(np.ones(3)), "w has shape"),
         ("bias.npy", npy(np.array([np.nan, 0])), "bias must be finite"),
@@ -68,6 +68,13 @@ def test_format_1_sequence_model(tmp_path):
     found = unburst.load(MODELS / "format1-sequence.unburst").predict(table)
     assert [each[1:4] for each in found] == [("shake", 3.42, 5.04), ("tilt", 9.0, 11.16)]
     assert [each.score for each in found] == pytest.approx([1.180641, 1.547441], abs=1e-4)
+
+
+def test_format_1_model_can_be_saved_again(tmp_path):
+    table = write_table(tmp_path / "new.csv", *sensor_recording(9, events=2)[:2])
+    old = unburst.load(MODELS / "format1-sequence.unburst")
+    old.save(tmp_path / "copy")
+    assert unburst.load(tmp_path / "copy").predict(table) == old.predict(table)
 
 
 def test_format_1_video_model(tmp_path):

@@ -3,13 +3,20 @@ import pytest
 from recordings import sliding_band, texture, write_video
 
 from unburst import InputError
-from unburst.features.base import join
-from unburst.features.trajectories import timed_mbh
-from unburst.features.video import gray_frames, probe_video
+from unburst.features.trajectories import dense_trajectories
+from unburst.features.trajectory_settings import FORMAT_1
+from unburst.features.video import color_frames, gray_frames, probe_video
+
+
+def tracks(frames):
+    return dense_trajectories(((n / 25, frame) for n, frame in enumerate(frames)), FORMAT_1, 15)
 
 
 def describe(frames):
-    return join(list(timed_mbh((n / 25, frame) for n, frame in enumerate(frames))))
+    """The times and the motion boundary histograms of all tracks."""
+    found = list(tracks(frames))
+    times = [time for time, each in found for _ in each.points]
+    return times, np.vstack([each.channels["mbh"] for _, each in found])
 
 
 def energy_by_bin(values):
@@ -27,8 +34,8 @@ def test_mbh_sees_the_motion_boundary():
     assert np.all(np.diff(times) >= 0)
     assert energy_by_bin(values)[0].argmax() == 2
     assert energy_by_bin(values)[0, 2] > 0.5
-    transposed = describe([np.ascontiguousarray(frame.T) for frame in frames])
-    assert energy_by_bin(transposed.values)[1, 0] > 0.5
+    _, transposed = describe([np.ascontiguousarray(frame.T) for frame in frames])
+    assert energy_by_bin(transposed)[1, 0] > 0.5
     # A mean of five unit vectors.
     lengths = np.linalg.norm(values.reshape(-1, 32), axis=1)
     assert 0.7 < lengths.min() <= lengths.max() < 1 + 1e-5
@@ -45,18 +52,17 @@ def test_mbh_sees_the_motion_boundary():
     ids=["static", "black", "short", "tiny"],
 )
 def test_no_descriptors(frames):
-    batches = timed_mbh((n / 25, frame) for n, frame in enumerate(frames))
-    assert sum(len(batch.times) for batch in batches) == 0
+    assert sum(len(each.points) for _, each in tracks(frames)) == 0
 
 
 @pytest.mark.parametrize("size", [(32, 32), (32, 700), (46, 301)])
 def test_odd_sizes(size):
-    assert np.isfinite(describe(sliding_band(18, *size)).values).all()
+    assert np.isfinite(describe(sliding_band(18, *size))[1]).all()
 
 
 def test_frames_are_streamed():
     frames = iter(sliding_band(100))
-    next(b for b in timed_mbh(enumerate(frames)) if len(b.times))
+    next(each for _, each in tracks(frames) if len(each.points))
     assert len(list(frames)) == 100 - 16
 
 
@@ -102,6 +108,14 @@ def test_rotation_tag(tmp_path):
     video = write_video(tmp_path / "v.mp4", [np.rot90(f, -1) for f in upright], rotation=90)
     _, frame = next(gray_frames(video, 64, 0.01))
     assert np.abs(frame.astype(int) - upright[0]).max() <= 2
+    assert probe_video(video).size == (96, 64)
+
+
+def test_color_frames_are_those_on_view(tmp_path):
+    video = write_video(tmp_path / "v.mp4", [np.full((32, 48), 50 * n, np.uint8) for n in range(5)])
+    frames = color_frames(video, 32, [0.0, 0.09, 0.1, 9.0])
+    assert [round(frame.mean() / 50) for _, frame in frames] == [0, 2, 2, 4]
+    assert frames[0][1].shape == (32, 48, 3)
 
 
 @pytest.mark.parametrize(
@@ -120,7 +134,7 @@ def test_tag_that_is_not_utf8(tmp_path):
     content = video.read_bytes()
     assert b"Lavf" in content
     video.write_bytes(content.replace(b"Lavf", b"caf\xe9"))
-    assert probe_video(video).short_side == 64
+    assert probe_video(video).size == (96, 64)
 
 
 def test_text_named_mp4(tmp_path):

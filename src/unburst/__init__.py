@@ -10,7 +10,14 @@ if TYPE_CHECKING:
     from .class_metrics import ClassEvaluation
     from .classifier import Classifier
     from .comparison import compare
-    from .datasets import Detection, InputError, InputWarning, Prediction
+    from .datasets import (
+        BoxDetection,
+        BoxEventDetection,
+        Detection,
+        InputError,
+        InputWarning,
+        Prediction,
+    )
     from .encoders import VLAD, BagOfWords, FisherVector, Weighted
     from .experiments.results import Comparison
     from .extraction import extract
@@ -24,6 +31,8 @@ if TYPE_CHECKING:
 __all__ = [
     "VLAD",
     "BagOfWords",
+    "BoxDetection",
+    "BoxEventDetection",
     "ClassEvaluation",
     "Classifier",
     "Comparison",
@@ -46,6 +55,7 @@ __all__ = [
 _HOMES = {
     **dict.fromkeys(("BagOfWords", "FisherVector", "VLAD", "Weighted"), "encoders"),
     **dict.fromkeys(("Detection", "InputError", "InputWarning", "Prediction"), "datasets"),
+    **dict.fromkeys(("BoxDetection", "BoxEventDetection"), "datasets"),
     "ClassEvaluation": "class_metrics",
     "Classifier": "classifier",
     "Comparison": "experiments.results",

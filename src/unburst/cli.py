@@ -16,9 +16,7 @@ from . import commands
 from .datasets import InputError, InputWarning
 from .extras import MissingExtraError
 
-_DATA_HELP = (
-    "a folder of class folders, a benchmark's folder, or a CSV file of path,label[,start,end]"
-)
+_DATA_HELP = "a folder of class folders, a benchmark, or a CSV file of labels, times or boxes"
 _INPUT_HELP = "files, folders or manifests"
 
 
@@ -83,23 +81,34 @@ def _parser() -> argparse.ArgumentParser:
     demo = command(commands.demo, "train and detect on generated videos")
     demo.add_argument("-o", "--output", type=Path, default=Path("unburst-demo"), metavar="FOLDER")
 
-    train = command(commands.train, "learn classes or events from labelled files")
+    train = command(commands.train, "learn classes, events or boxes from labelled files")
     train.add_argument("data", metavar="DATA", help=_DATA_HELP)
     train.add_argument("-o", "--output", required=True, metavar="MODEL", help="the file to write")
 
-    predict = command(commands.predict, "label new files, or find events in them")
+    predict = command(commands.predict, "label new files, or find events or boxes in them")
     predict.add_argument("model", metavar="MODEL")
     predict.add_argument("inputs", nargs="+", metavar="INPUT", help=_INPUT_HELP)
-    predict.add_argument("-o", "--output", metavar="OUT.csv", help="default: standard output")
+    formats = "default: standard output; .json is ActivityNet's format, and .vtt subtitles"
+    predict.add_argument("-o", "--output", metavar="OUT.csv", help=formats)
     predict.add_argument("--all", action="store_true", help="every candidate, with no threshold")
+    add = predict.add_argument_group("for events and boxes").add_argument
+    add("--top", type=int, metavar="N", help="the best of each file, whatever they score")
+    add("--threshold", type=float, metavar="P", help="the lowest score, in place of the model's")
+    add("--windows", action="store_true", default=None, help="score the manifests' own windows")
+    add("--plot", metavar="PATH", help="draw them: FILE.png for one input, or a folder")
 
     evaluate = command(commands.evaluate, "accuracy or average precision on labelled files")
     evaluate.add_argument("model", metavar="MODEL")
     evaluate.add_argument("data", metavar="DATA", help=_DATA_HELP)
-    evaluate.add_argument("--plot", metavar="FILE.png", help="draw a classifier's confusion")
+    evaluate.add_argument(
+        "--plot", metavar="FILE.png", help="draw confusion, or precision and recall"
+    )
+    protocols = "of average precision: plain (default), voc07, activitynet or coco"
+    evaluate.add_argument("--protocol", metavar="NAME", help=protocols)
 
-    compare = command(commands.compare, "the papers' tables and figures, on your classes")
-    compare.add_argument("data", metavar="DATA", help="class folders, a benchmark, or path,label")
+    compare = command(commands.compare, "the papers' tables and figures, on your data")
+    compare.add_argument("data", metavar="DATA", help=_DATA_HELP)
+    compare.add_argument("--test", metavar="DATA", help="events to test on; default: a third")
     folder = Path("unburst-compare")
     compare.add_argument("-o", "--output", type=Path, default=folder, metavar="FOLDER")
 

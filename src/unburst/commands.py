@@ -2,25 +2,20 @@
 
 import io
 import json
+import warnings
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from .datasets import (
-    InputError,
-    read_collection,
-    read_manifest,
-    task_of,
-    write_detections,
-    write_predictions,
-)
-from .datasets.errors import PathLike
+from .datasets import InputWarning, read_annotations, read_collection, task_of, write_predictions
+from .datasets.annotations import Part
+from .datasets.errors import PathLike, refuse_for
 from .extras import require
-from .output import check_folder, check_output, write_atomically
+from .output import check_folder, check_output, deliver, write_atomically
 
 _FEATURES = ("preset", "stabilize", "axes")
-_SIZES = ("components", "dimensions", "seed")
-_CLASSIFYING = (*_FEATURES, "encoding", "words", "pyramid", "normalization", "calibration")
+_LEARNING = ("preset", "components", "dimensions", "seed")
+_CLASSIFYING = ("stabilize", "axes", "encoding", "words", "pyramid", "normalization", "calibration")
 
 
 def demo(options: Namespace) -> None:
@@ -32,11 +27,11 @@ def demo(options: Namespace) -> None:
 
 def train(options: Namespace) -> None:
     if task_of(options.data) == "events":
-        _refuse(options, (*_CLASSIFYING, "split"))
+        refuse_for("classes", **_given(options, (*_CLASSIFYING, "split")))
         from .localizer import Localizer
 
         check_output(options.output, _files_of(options.data))
-        localizer = Localizer(**_given(options, _SIZES), progress=True)
+        localizer = Localizer(**_given(options, _LEARNING), progress=True)
         localizer.fit(options.data, rate=options.rate).save(options.output)
         print(f"Saved {options.output}, which finds: {', '.join(localizer.labels)}")
         return
@@ -44,7 +39,7 @@ def train(options: Namespace) -> None:
     from .classifier import Classifier
 
     check_output(options.output, _files_of(options.data))
-    classifier = Classifier(**_given(options, _SIZES + _CLASSIFYING), progress=True)
+    classifier = Classifier(**_given(options, _LEARNING + _CLASSIFYING), progress=True)
     classifier.fit(options.data, **_given(options, ("split", "rate"))).save(options.output)
     model = classifier.model
     print(f"Saved {options.output}, which tells apart: {', '.join(model.labels)}")
@@ -55,51 +50,48 @@ def train(options: Namespace) -> None:
 
 def predict(options: Namespace) -> None:
     from .classification.inputs import find_inputs
-    from .classification.model import ClassModel
-    from .classifier import Classifier
+    from .finding import find_events
     from .loading import load
-    from .localization.inputs import find_recordings
+    from .localizer import Localizer
 
     trained, table = load(options.model, progress=True), io.StringIO()
-    settings = {"all_candidates": options.all, "rate": options.rate}
+    if isinstance(trained, Localizer):
+        find_events(trained, options)
+        return
+    refuse_for("events", **_given(options, ("top", "threshold", "windows", "plot")))
     if options.output:
-        if isinstance(model := trained.model, ClassModel):
-            files = [str(path) for _, path in find_inputs(options.inputs, model.source)]
-        else:
-            files = [str(r.path) for r in find_recordings(options.inputs, model.extractor.kind)]
+        files = [str(path) for _, path in find_inputs(options.inputs, trained.model.source)]
         check_output(options.output, [options.model, *options.inputs, *files])
-    if isinstance(trained, Classifier):
-        write_predictions(predictions := trained.classify(options.inputs, **settings), table)
-        count = f"{len(predictions)} labels"
-    else:
-        write_detections(detections := trained.predict(options.inputs, **settings), table)
-        count = f"{len(detections)} detections"
-    if options.output:
-        write_atomically(options.output, table.getvalue().encode(errors="surrogateescape"))
-        print(f"Saved {options.output}, with {count}")
-    else:
-        print(table.getvalue(), end="")
+    predictions = trained.classify(options.inputs, all_candidates=options.all, rate=options.rate)
+    write_predictions(predictions, table)
+    deliver(table.getvalue(), options.output, f"{len(predictions)} labels")
 
 
 def evaluate(options: Namespace) -> None:
     from .loading import load
     from .localizer import Localizer
+    from .metrics import Evaluation
 
     trained = load(options.model, progress=True)
     if isinstance(trained, Localizer):
-        _refuse(options, ("split", "plot"))
-        _show(trained.evaluate(options.data, rate=options.rate), options)
-        return
+        refuse_for("classes", split=options.split)
+    else:
+        refuse_for("events", protocol=options.protocol)
     if options.plot:
         require("plot")
-        from .plot import confusion, picture_format, save_figure
+        from . import plot
 
-        picture_format(options.plot)
-        check_output(options.plot, [options.model, *_files_of(options.data)])
-    result = trained.evaluate(options.data, **_given(options, ("split", "rate")))
+        plot.picture_format(options.plot)
+        check_output(options.plot, [options.model, *_files_of(options.data, "test")])
+    result = trained.evaluate(options.data, **_given(options, ("split", "protocol", "rate")))
     _show(result, options)
     if options.plot:
-        save_figure(confusion(result), options.plot)
+        figure = (
+            plot.precision_recall(result)
+            if isinstance(result, Evaluation)
+            else plot.confusion(result)
+        )
+        plot.save_figure(figure, options.plot)
 
 
 def compare(options: Namespace) -> None:
@@ -107,7 +99,7 @@ def compare(options: Namespace) -> None:
     from .comparison import compare
 
     check_folder(options.output, [options.data])
-    settings = _given(options, (*_FEATURES, *_SIZES, "words", "rate"))
+    settings = _given(options, (*_FEATURES, *_LEARNING, "words", "test", "rate"))
     result = compare(options.data, **settings, progress=True)
     _show(result, options)
     result.save_figures(options.output)
@@ -115,7 +107,7 @@ def compare(options: Namespace) -> None:
         options.output / "comparison.json", json.dumps(result.as_dict(), indent=1).encode()
     )
     if not options.json:
-        print(f"\nThe figures and their numbers are in {options.output}")
+        print(f"\nThe {'figures and their ' * bool(result.plots)}numbers are in {options.output}")
 
 
 def extract(options: Namespace) -> None:
@@ -138,22 +130,15 @@ def _given(options: Namespace, names: tuple[str, ...]) -> dict[str, Any]:
     return {name: value for name in names if (value := getattr(options, name)) is not None}
 
 
-def _refuse(options: Namespace, names: tuple[str, ...]) -> None:
-    if given := _given(options, names):
-        listed = ", ".join(f"--{name}" for name in given)
-        raise InputError(
-            f"{listed}: only for classifying whole files, not for events; leave it out"
-        )
-
-
-def _files_of(data: str) -> list[PathLike]:
-    if task_of(data) == "classes":
-        lists = Path(data).rglob("*.txt") if Path(data).is_dir() else ()  # a benchmark's
-        return [data, *lists, *(item.path for item in read_collection(data).items)]
-    return [
-        data,
-        *(each.path for each in read_manifest(data, labelled=False, strict=False).recordings),
-    ]
+def _files_of(data: str, part: Part = "train") -> list[PathLike]:
+    """All that is read of this data, which no output may replace."""
+    lists = [*Path(data).rglob("*.txt"), *Path(data).rglob("*.xml")]  # a benchmark's, or VOC's
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", InputWarning)  # they come when the data is read for use
+        if task_of(data) == "classes":
+            return [data, *lists, *(item.path for item in read_collection(data).items)]
+        recordings = read_annotations(data, part, strict=False).recordings
+    return [data, *lists, *(recording.path for recording in recordings)]
 
 
 def _show(result: Any, options: Namespace) -> None:

@@ -7,20 +7,23 @@ import numpy as np
 
 from .class_metrics import METRIC_NAMES
 from .classification.codebook import Codebook, encode, fit_codebooks
-from .classification.corpus import join, open_corpus, read_all
+from .classification.corpus import open_corpus, read_all
 from .classification.inputs import as_inputs, read_classes
 from .classification.recipe import Extras, make_recipe
 from .classification.sources import choose_source
 from .classification.training import check_labels
 from .classification.vectors import Vectors
-from .datasets.descriptors import DescriptorSet
-from .datasets.errors import PathLike
+from .datasets import task_of
+from .datasets.descriptors import DescriptorSet, join_sets
+from .datasets.errors import PathLike, refuse_for
+from .experiments.localizing import compare_localizers
 from .experiments.oneata import Cells, approximate_powers, deviations, encode_by_cell, run_oneata
 from .experiments.protocol import Protocol
 from .experiments.results import Comparison
 from .experiments.trichet import run_trichet
 from .features.sift import DenseSift
 from .features.trajectory_settings import Trajectories
+from .localization.recipe import Recipe
 from .progress import Progress
 from .reference.types import Floats
 
@@ -30,6 +33,7 @@ _LARGER_VOCABULARY = 2.5  # the paper's are 4,000 and 10,000
 def compare(
     data: PathLike,
     *,
+    test: PathLike | None = None,
     preset: str | None = None,
     components: int | None = None,
     words: int | None = None,
@@ -41,7 +45,15 @@ def compare(
     seed: int = 0,
     progress: bool = False,
 ) -> Comparison:
-    """Both papers' classification experiments or, with a preset, one paper's with its settings."""
+    """Both papers' experiments or, with a preset, one paper's with its settings.
+
+    Events and boxes are tested on `test`, or else on a third of `data`.
+    """
+    if task_of(data) == "events":
+        refuse_for("classes", words=words, extractor=extractor, stabilize=stabilize, axes=axes)
+        localizing = Recipe(preset, components, dimensions, seed)
+        return compare_localizers(data, test, localizing, rate, Progress(progress))
+    refuse_for("events", test=test)
     sizes = {"components": components, "words": words, "dimensions": dimensions, "seed": seed}
     recipe, shown = make_recipe(preset, extractor, stabilize, **sizes), Progress(progress)
     if preset is None:  # plain vectors, as Trichet's
@@ -69,7 +81,7 @@ def compare(
 
         def encode_all(sets: Iterator[DescriptorSet]) -> list[Floats]:
             listed = list(sets)
-            whole = join(listed) if listed else None
+            whole = join_sets(listed) if listed else None
             by_cell = [
                 encode_by_cell(whole, *pair, cells) for pair in zip(fisher, deviation, strict=True)
             ]

@@ -1,43 +1,58 @@
-"""`Localizer`: learn events from labelled recordings, and find them in new ones."""
+"""`Localizer`: learn events and objects from labelled files, and find them in new ones."""
 
+import dataclasses
+import math
+import numbers
 import os
 import warnings
-from collections.abc import Iterable
-from typing import Any, Self
+from collections.abc import Callable, Iterable
+from typing import Any, Self, TypeVar
 
-from .datasets.errors import InputWarning, PathLike, whole_number
-from .datasets.manifest import Detection
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from .datasets import read_windows
+from .datasets.annotations import Axes, Found, Recording, found_at
+from .datasets.errors import InputError, InputWarning, PathLike, raise_problems, whole_number
 from .fast.threads import parallel_map
+from .features.base import Facts
 from .localization import storage
+from .localization.detection import rounded
 from .localization.inputs import (
     Checked,
     check_fit,
+    check_manifest,
     check_recordings,
     find_recordings,
     read_labelled,
 )
-from .localization.model import Model, train_model
-from .metrics import Evaluation, evaluate
+from .localization.model import Model
+from .localization.recipe import Recipe
+from .metrics import Evaluation, check_protocol, evaluate
 from .model_file import ReadArray, write_model
-from .progress import Progress
+from .progress import Bar, Progress, workload
 
-_PARAMETERS = ("components", "dimensions", "seed")
+Result = TypeVar("Result")
 
 
 class Localizer:
-    """Finds events in time, in videos or in sequences.
+    """Finds events in time, boxes in images, or boxes in time, as its annotations show.
 
     `components` is the size of the Gaussian mixture and `dimensions` that of the descriptors after
-    PCA. `progress` shows bars on stderr. Wherever a method takes `rate`, it is the frames a second
-    of .npy inputs. Bad input raises `InputError`.
+    PCA. `preset="oneata"` is that paper's recipe. `progress` shows bars on stderr. Where a method
+    takes `rate`, it is the frames a second of .npy inputs. Bad input raises `InputError`.
     """
 
     def __init__(
-        self, *, components: int = 32, dimensions: int = 32, seed: int = 0, progress: bool = False
+        self,
+        *,
+        preset: str | None = None,
+        components: int | None = None,
+        dimensions: int | None = None,
+        seed: int = 0,
+        progress: bool = False,
     ) -> None:
-        self.components = whole_number("components", components, 1, 4096)
-        self.dimensions = whole_number("dimensions", dimensions, 1, 4096)
-        self.seed = whole_number("seed", seed, 0, 2**32 - 1)
+        self.recipe = Recipe(preset, components, dimensions, seed)
         self.progress = progress
         self._model: Model | None = None
 
@@ -49,7 +64,12 @@ class Localizer:
 
     @property
     def labels(self) -> tuple[str, ...]:
-        return self.model.detectors.labels
+        return self.model.labels
+
+    @property
+    def axes(self) -> Axes:
+        """What it finds: "t" for intervals, "xy" for boxes, and "txy" for boxes in time."""
+        return self.model.axes
 
     @property
     def threshold(self) -> float:
@@ -57,10 +77,9 @@ class Localizer:
         return self.model.threshold
 
     def fit(self, manifest: PathLike, *, rate: float | None = None) -> Self:
-        """Learn from a CSV file with the columns path, label, start and end."""
+        """Learn from a manifest, a folder of VOC XML files, or ActivityNet's JSON."""
         progress = Progress(self.progress)
-        checked = read_labelled(manifest, rate, progress)
-        self._model = train_model(checked, self.components, self.dimensions, self.seed, progress)
+        self._model = self.recipe.train(*read_labelled(manifest, "train", rate, progress), progress)
         return self
 
     def predict(
@@ -68,44 +87,108 @@ class Localizer:
         inputs: PathLike | Iterable[PathLike],
         *,
         all_candidates: bool = False,
+        threshold: float | None = None,
+        top: int | None = None,
         rate: float | None = None,
-    ) -> list[Detection]:
-        """The events in files, folders or manifests: file by file, and in order of time.
+    ) -> list[Found]:
+        """What is in files, folders or manifests: file by file, in order of time or best first.
 
-        `all_candidates` applies no threshold, and gives all that `evaluate` ranks.
+        In place of the model's threshold, `top` keeps the best of each file, `threshold` those that
+        reach it, and `all_candidates` all that `evaluate` ranks.
         """
+        select = self.selection(all_candidates, threshold, top)
         paths = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
         recordings = find_recordings(paths, self.model.extractor.kind)
-        found = self._detect(check_recordings(recordings, rate, Progress(self.progress)))
-        return [each for each in found if all_candidates or each.score >= self.threshold]
+        return select(self._detect(check_recordings(recordings, rate, Progress(self.progress))))
 
-    def evaluate(self, manifest: PathLike, *, rate: float | None = None) -> Evaluation:
-        """Average precision on a labelled manifest."""
-        known = set(self.labels)
-        checked = read_labelled(manifest, rate, Progress(self.progress))
+    def selection(
+        self, all_candidates: bool = False, threshold: float | None = None, top: int | None = None
+    ) -> Callable[[list[Found]], list[Found]]:
+        """The function by which `predict` picks among all candidates. It keeps their order."""
+        if threshold is None:
+            threshold = -math.inf if all_candidates or top is not None else self.threshold
+        elif not isinstance(threshold, numbers.Real) or math.isnan(threshold):
+            raise InputError(f"threshold must be a number, got {threshold!r}")
+        elif self.model.calibration and threshold > 1:
+            raise InputError(f"threshold must be a probability, from 0 to 1, got {threshold}")
+        most = None if top is None else whole_number("top", top, 1, 10**9)
+
+        def select(found: list[Found]) -> list[Found]:
+            by_file: dict[str, list[int]] = {}
+            for n in sorted(range(len(found)), key=lambda n: -found[n].score):
+                by_file.setdefault(found[n].path, []).append(n)
+            best = sorted(n for ranked in by_file.values() for n in ranked[:most])
+            return [found[n] for n in best if found[n].score >= threshold]
+
+        return select
+
+    def score_windows(
+        self, manifest: PathLike, *, all_labels: bool = False, rate: float | None = None
+    ) -> list[Found]:
+        """Score the windows that a manifest proposes, in its order and where they stand.
+
+        A row without a label gets the best one, or with `all_labels` a row for each.
+        """
+        model, proposed = self.model, read_windows(manifest)
+        if not model.calibration:
+            raise InputError("a model of format 1 cannot score given windows; train it again")
+        raise_problems(
+            [
+                f"{proposed.where(recording, row)}: the model has not learned {row.label!r}; leave "
+                f"the label empty, or give one of {', '.join(model.labels)}"
+                for recording in proposed.recordings
+                for row in recording.events
+                if row.label not in ("", *model.labels)
+            ]
+        )
+
+        def score(recording: Recording, facts: Facts, bar: Bar) -> list[tuple[int, Found]]:
+            windows = np.reshape([row.window for row in recording.events], (-1, 2 * len(self.axes)))
+            return [
+                (row.line, found_at(self.axes, recording.name, label, row.window, rounded(value)))
+                for row, scores in zip(
+                    recording.events, model.score(windows, facts, bar), strict=True
+                )
+                for c, (label, value) in enumerate(zip(model.labels, scores, strict=True))
+                if (label == row.label if row.label else all_labels or c == scores.argmax())
+            ]
+
+        checked = check_manifest(proposed, self.axes, rate, Progress(self.progress))
+        return [found for _, found in sorted(self._each(score, checked), key=lambda pair: pair[0])]
+
+    def evaluate(
+        self, manifest: PathLike, *, protocol: str = "plain", rate: float | None = None
+    ) -> Evaluation:
+        """Average precision on labelled files, by one of `unburst.metrics.PROTOCOLS`."""
+        check_protocol(protocol)
+        checked, _ = read_labelled(manifest, "test", rate, Progress(self.progress), self.axes)
         recordings = [recording for recording, _ in checked]
-        for label in sorted({e.label for item in recordings for e in item.events} - known):
+        for label in sorted({e.label for item in recordings for e in item.events} - {*self.labels}):
             message = f"{manifest}: the model has not learned {label!r}, so its AP is 0"
             warnings.warn(message, InputWarning, stacklevel=2)
-        return evaluate(self._detect(checked), recordings)
+        return evaluate(self._detect(checked), recordings, protocol)
 
     def save(self, path: PathLike) -> None:
         """Write the model as one file, whole or not at all."""
         header, arrays = storage.pack(self.model)
-        parameters = {name: getattr(self, name) for name in _PARAMETERS}
-        write_model(path, "events", {"parameters": parameters} | header, arrays)
+        write_model(
+            path, "events", {"parameters": dataclasses.asdict(self.recipe)} | header, arrays
+        )
 
     @classmethod
     def from_file(cls, header: dict[str, Any], array: ReadArray, progress: bool) -> Self:
-        parameters = {name: header["parameters"][name] for name in _PARAMETERS}
-        localizer = cls(**parameters, progress=progress)
+        localizer = cls(**header["parameters"], progress=progress)
         localizer._model = storage.unpack(header, array)
         return localizer
 
-    def _detect(self, checked: Checked) -> list[Detection]:
-        model = self.model
-        check_fit(checked, model.extractor, model.encoder.cell_seconds)
-        seconds = sum(facts.end - facts.start for _, facts in checked)
-        with Progress(self.progress).bar("Searching", seconds) as bar:
-            found = parallel_map(lambda item: model.detect(item[0].name, item[1], bar), checked)
-            return [detection for in_one_file in found for detection in in_one_file]
+    def _detect(self, checked: Checked) -> list[Found]:
+        return self._each(lambda file, *rest: self.model.detect(file.name, *rest), checked)
+
+    def _each(
+        self, work: Callable[[Recording, Facts, Bar], list[Result]], checked: Checked
+    ) -> list[Result]:
+        check_fit(checked, self.model.extractor, self.model.encoder.cells)
+        total = sum(workload(facts) for _, facts in checked)
+        with Progress(self.progress).bar("Searching", total) as bar, threadpool_limits(1, "blas"):
+            results = parallel_map(lambda file: work(*file, bar), checked)
+            return [result for in_one_file in results for result in in_one_file]

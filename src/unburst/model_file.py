@@ -17,7 +17,7 @@ ReadArray: TypeAlias = Callable[[str, tuple[int, ...] | None], NDArray[Any]]  # 
 Loaded = TypeVar("Loaded")
 
 # Each task is written in the oldest format that has it, so that older releases can read it.
-FORMAT_VERSIONS = {"events": 1, "classes": 2}
+FORMAT_VERSIONS = {"events": 3, "classes": 2}
 _HEADER = "model.json"
 
 

@@ -41,6 +41,13 @@ def check_folder(path: Path, inputs: Iterable[PathLike]) -> None:
         raise InputError(f"{path}: cannot write in {existing}; choose another folder")
 
 
+def deliver(text: str, path: PathLike | None, content: str) -> None:
+    """To this file, with a line that names its content, or else to standard output."""
+    if path:
+        write_atomically(path, text.encode(errors="surrogateescape"))
+    print(f"Saved {path}, with {content}\n" if path else text, end="")
+
+
 def write_atomically(path: PathLike, content: bytes) -> None:
     with open_atomically(path) as file:
         file.write(content)

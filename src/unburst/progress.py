@@ -15,6 +15,11 @@ Item = TypeVar("Item")
 _FORMAT = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
 
 
+def workload(facts: Facts) -> float:
+    """A recording's seconds, or 1 for an image."""
+    return facts.end - facts.start or 1
+
+
 class Progress:
     """Says what long work is doing, unless it was made silent."""
 
@@ -64,14 +69,14 @@ class Bar:
             self._bar.update(min(amount, self._total - self._bar.n))
 
     def follow(self, batches: Iterable[Descriptors], facts: Facts) -> Iterator[Descriptors]:
-        """Pass a recording's descriptors on, and count its seconds as they go by."""
+        """Pass a file's descriptors on, and advance by its `workload` as they go by."""
         reached = facts.start
         for batch in batches:
-            now = float(batch.times.max(initial=reached))
+            now = min(float(batch.positions[:, 0].max(initial=reached)), facts.end)
             self.advance(now - reached)
             reached = now
             yield batch
-        self.advance(max(facts.end - reached, 0))
+        self.advance(workload(facts) - (reached - facts.start))
 
     def close(self) -> None:
         with self._lock:

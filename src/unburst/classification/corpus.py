@@ -13,7 +13,7 @@ from typing import TypeVar
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from ..datasets import DescriptorSet, read_descriptors, write_descriptors
+from ..datasets import DescriptorSet, join_sets, read_descriptors, write_descriptors
 from ..datasets.errors import InputError, InputWarning, raise_problems
 from ..fast.threads import parallel_map, pieces
 from ..progress import Progress
@@ -136,7 +136,7 @@ class Corpus:
                 keys = np.append(keys, random.random(len(found.positions)))
                 best = np.argsort(keys)[:most]
                 chosen, keys = (
-                    select(join([chosen, found] if chosen else [found]), best),
+                    select(join_sets([chosen, found] if chosen else [found]), best),
                     keys[best],
                 )
         if kept and chosen:
@@ -152,15 +152,6 @@ class Corpus:
 def open_corpus(files: Sequence[Readable], progress: Progress) -> Iterator[Corpus]:
     with tempfile.TemporaryDirectory(prefix="unburst-", ignore_cleanup_errors=True) as folder:
         yield Corpus(files, Path(folder), progress)
-
-
-def join(sets: Sequence[DescriptorSet]) -> DescriptorSet:
-    if len(sets) == 1:
-        return sets[0]
-    channels = {name: np.concatenate([s.channels[name] for s in sets]) for name in sets[0].channels}
-    return sets[0]._replace(
-        channels=channels, positions=np.concatenate([s.positions for s in sets])
-    )
 
 
 def select(found: DescriptorSet, rows: Ints) -> DescriptorSet:

@@ -43,7 +43,7 @@ def as_inputs(items: Sequence[Item]) -> list[Given]:
 
 def read_classes(data: PathLike) -> Collection:
     if task_of(data) != "classes":
-        raise InputError(f"{data}: lists events in time; to classify, give only path and label")
+        raise InputError(f"{data}: lists events or boxes; to classify, give only path and label")
     return read_collection(data)
 
 

@@ -209,7 +209,7 @@ def _from_memory(x: Floats, in_time: bool) -> Iterator[DescriptorSet]:
 
 def _from_sequence(extractor: PatchExtractor, facts: Facts) -> Iterator[DescriptorSet]:
     extent = ((facts.end - facts.start) * extractor.rate,)
-    empty = np.empty(0), np.empty((0, extractor.length))
+    empty = np.empty((0, 1)), np.empty((0, extractor.length))
     for times, values in itertools.chain([empty], extractor.extract(facts)):
         frames = ((times - facts.start) * extractor.rate).astype(np.float32)
-        yield DescriptorSet({"patches": values}, frames[:, None], "t", extent)
+        yield DescriptorSet({"patches": values}, frames, "t", extent)

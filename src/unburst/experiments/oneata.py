@@ -9,10 +9,10 @@ import numpy as np
 
 from .. import fast
 from ..classification.codebook import Codebook, shares
-from ..classification.corpus import join, select
+from ..classification.corpus import select
 from ..classification.methods import Method
 from ..classification.vectors import Vectors
-from ..datasets.descriptors import DescriptorSet
+from ..datasets.descriptors import DescriptorSet, join_sets
 from ..progress import Progress
 from ..reference.types import Floats, Ints
 from .protocol import Protocol
@@ -56,7 +56,7 @@ def approximate_powers(
     listed = list(sets)
     if not listed:
         return [np.zeros(codebook.shape) for codebook in codebooks]
-    return [fast.approximate_power(*codebook.sums(join(listed))) for codebook in codebooks]
+    return [fast.approximate_power(*codebook.sums(join_sets(listed))) for codebook in codebooks]
 
 
 def encode_by_cell(

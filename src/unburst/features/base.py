@@ -1,11 +1,13 @@
 """What every kind of recording and extractor has in common."""
 
+import math
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..datasets.annotations import Axes
 from ..reference.types import Floats
 
 Frame: TypeAlias = NDArray[np.uint8]  # one gray picture
@@ -15,28 +17,43 @@ BATCH = 8192
 
 
 class Facts(NamedTuple):
-    """What is known of a recording before its descriptors are extracted."""
+    """What is known of a file before its descriptors are extracted. An image has no time."""
 
     path: Path
-    start: float  # seconds, on the clock that annotations use
-    end: float
-    rate: float  # frames a second
+    start: float = 0.0  # seconds, on the clock that annotations use
+    end: float = 0.0
+    rate: float = 0.0  # frames a second
     channels: tuple[str, ...] = ()  # a sequence's; an array's are unnamed
-    short_side: int = 0  # a video's, in pixels
+    size: tuple[int, int] = (0, 0)  # a picture's upright width and height
 
     @property
     def kind(self) -> str:
-        return "sequence" if self.channels else "video"
+        return "sequence" if self.channels else "video" if self.rate else "image"
+
+    @property
+    def side(self) -> float:
+        """Of a square as large as the picture."""
+        return math.sqrt(self.size[0] * self.size[1])
+
+    def window(self, axes: Axes) -> Floats:
+        """The whole file: its starts on these axes, then its ends."""
+        ranges = {"t": (self.start, self.end), "x": (0, self.size[0]), "y": (0, self.size[1])}
+        return np.array([ranges[axis] for axis in axes], np.float64).T.ravel()
 
 
 class Descriptors(NamedTuple):
-    """Local descriptors (N, d), at times (N,) in seconds that never decrease."""
+    """Local descriptors (N, d) at positions (N, D), whose first column never decreases.
 
-    times: Floats
+    The columns are seconds, then x and y in pixels, as far as the file has them.
+    """
+
+    positions: Floats
     values: Floats
 
 
 def join(batches: list[Descriptors]) -> Descriptors:
+    if len(batches) == 1:
+        return batches[0]
     return Descriptors(*(np.concatenate(parts) for parts in zip(*batches, strict=True)))
 
 

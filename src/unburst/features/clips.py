@@ -8,38 +8,48 @@ from pathlib import Path
 
 import numpy as np
 
-from ..datasets.descriptors import DescriptorSet
-from .base import BATCH, Frame
+from ..datasets.descriptors import DescriptorSet, join_sets
+from ..reference.types import Floats
+from .base import BATCH, Facts, Frame
 from .tracking import Tracks
 from .trajectories import dense_trajectories
 from .trajectory_settings import MOST_RATE, Trajectories, least_step_seconds
-from .video import gray_frames, probe_video, upright_size
+from .video import gray_frames, probe_video
 
 
 def describe_clip(path: Path, settings: Trajectories) -> Iterator[DescriptorSet]:
     """Sets of BATCH rows or a frame's worth more, then the rest. At least one, however empty."""
     facts = probe_video(path)
-    extent = (*map(float, upright_size(path)), float(round(facts.end * facts.rate)))
-    short_side = min(facts.short_side, settings.short_side or facts.short_side)
-    frames = gray_frames(path, short_side, least_step_seconds(MOST_RATE), settings.gray_by_rgb)
-    copies = zip(tee(frames, len(settings.skips)), settings.skips, strict=True)
-    # Merging by time keeps the copies together, so that only a few frames are held.
-    found = heapq.merge(*(_tracks(*copy, settings) for copy in copies), key=lambda pair: pair[0])
+    extent = (*map(float, facts.size), float(round(facts.end * facts.rate)))
     no_rows = {name: np.empty((0, width), np.float32) for name, width in settings.widths.items()}
     empty = DescriptorSet(no_rows, np.empty((0, 3), np.float32), "xyt", extent)
     waiting, rows = [empty], 0
-    for time, tracks in found:
-        if not len(tracks.points):
-            continue
+    short_side = min(*facts.size, settings.short_side or min(facts.size))
+    for time, centers, channels in placed_tracks(facts, settings, short_side, MOST_RATE):
         if rows >= BATCH:
-            yield _join(waiting)
+            yield join_sets(waiting)
             waiting, rows = [empty], 0
-        centers = tracks.points.mean(axis=1) * (facts.short_side / short_side)
         positions = np.column_stack([centers, np.full(len(centers), time * facts.rate)])
         positions = positions.clip(0, extent).astype(np.float32)
-        waiting.append(empty._replace(channels=tracks.channels, positions=positions))
+        waiting.append(empty._replace(channels=channels, positions=positions))
         rows += len(positions)
-    yield _join(waiting)
+    yield join_sets(waiting)
+
+
+def placed_tracks(
+    facts: Facts, settings: Trajectories, short_side: int, rate: float
+) -> Iterator[tuple[float, Floats, dict[str, Floats]]]:
+    """In order of time: the middle time of some tracks, their centres (N, 2), and their channels.
+
+    The video is scaled to `short_side`, and thinned to about `rate`.
+    """
+    frames = gray_frames(facts.path, short_side, least_step_seconds(rate), settings.gray_by_rgb)
+    copies = zip(tee(frames, len(settings.skips)), settings.skips, strict=True)
+    # Merging by time keeps the copies together, so that only a few frames are held.
+    found = heapq.merge(*(_tracks(*copy, settings) for copy in copies), key=lambda pair: pair[0])
+    for time, tracks in found:
+        if len(tracks.points):
+            yield time, tracks.points.mean(axis=1) * (min(facts.size) / short_side), tracks.channels
 
 
 def _tracks(
@@ -53,12 +63,3 @@ def _tracks(
     # A clip shorter than a track gets tracks of its own length.
     opening = list(islice(frames, settings.steps + 1))
     return dense_trajectories(chain(opening, frames), settings, max(len(opening) - 1, 1))
-
-
-def _join(sets: list[DescriptorSet]) -> DescriptorSet:
-    return sets[0]._replace(
-        channels={
-            name: np.concatenate([s.channels[name] for s in sets]) for name in sets[0].channels
-        },
-        positions=np.concatenate([s.positions for s in sets]),
-    )

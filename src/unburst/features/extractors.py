@@ -3,61 +3,118 @@
 import warnings
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 
 from ..datasets.errors import InputError, InputWarning
+from ..datasets.kinds import kind_of
 from ..datasets.sequence import is_sequence, read_sequence
 from ..extras import require
+from ..fast.threads import pieces
 from ..reference import checks
-from .base import Descriptors, Facts, typical_rate
+from .base import BATCH, Descriptors, Facts, typical_rate
+from .images import probe_image, read_gray
 from .patches import patches, stretches
-from .trajectory_settings import LOCALIZING, MOST_RATE, least_step_seconds
+from .sift import DenseSift
+from .sift_kernels import SIFT_LENGTH
+from .trajectory_settings import FORMAT_1, Trajectories
 
+MOST_WORKING_PIXELS = 4_000_000
 # Converting from a lower rate would have to invent too many frames.
 _LEAST_RATE_SHARE = 0.7
-_MOST_SHORT_SIDE = 240
-_PATCH_SHARE = 2 / 3  # of a short event: long enough to show the order in which things happen
 _MOST_STEPS, _MOST_PATCH_VALUES = 16, 512
 
 
 @dataclass(frozen=True)
 class TrajectoryExtractor:
-    """Video is scaled to `short_side` pixels, and faster video is thinned to about `rate`."""
+    """Video is scaled to the tracks' short side, and faster video is thinned to about `rate`."""
 
     kind: ClassVar[str] = "video"
     rate: float
-    short_side: int
+    tracks: Trajectories
+
+    @classmethod
+    def from_dict(cls, saved: dict[str, Any]) -> Self:
+        tracks = (
+            Trajectories(**saved["tracks"])
+            if "tracks" in saved
+            else replace(FORMAT_1, short_side=saved["short_side"])
+        )
+        return cls(checks.positive("rate", saved["rate"]), tracks)
 
     @property
     def period(self) -> float:
         """Seconds between descriptors."""
-        return 1 / self.rate
+        return min(self.tracks.skips) / self.rate
 
     @property
     def length(self) -> int:
         """Numbers in a descriptor."""
-        return LOCALIZING.widths["mbh"]
+        return sum(self.tracks.widths.values())
 
     @property
     def margin(self) -> float:
         """Seconds at each end of a recording in which no descriptor has its middle."""
-        return (LOCALIZING.steps / 2 + 1) / self.rate
+        return (self.tracks.steps / 2 + 1) * self.period
 
     def __str__(self) -> str:
-        return f"video at {self.rate:g} frames a second, {self.short_side} pixels on the short side"
+        side = self.tracks.short_side
+        return f"video at {self.rate:g} frames a second, {side} pixels on the short side"
 
     def check(self, facts: Facts) -> None:
         _check_kind_and_rate(self, facts)
 
     def extract(self, facts: Facts) -> Iterator[Descriptors]:
-        from .trajectories import timed_mbh  # these two need the vision extra
-        from .video import gray_frames
+        from .clips import placed_tracks  # needs the vision extra
 
-        return timed_mbh(gray_frames(facts.path, self.short_side, least_step_seconds(self.rate)))
+        side = self.tracks.short_side or min(facts.size)
+        for time, centers, channels in placed_tracks(facts, self.tracks, side, self.rate):
+            positions = np.column_stack([np.full(len(centers), time), centers])
+            yield Descriptors(positions, np.hstack([channels[n] for n in self.tracks.channels]))
+
+
+@dataclass(frozen=True)
+class SiftExtractor:
+    """An image is scaled by `zoom` or, if sizes are `relative`, to zoom × zoom pixels in all."""
+
+    kind: ClassVar[str] = "image"
+    length: ClassVar[int] = SIFT_LENGTH
+    margin: ClassVar[float] = 0.0
+    zoom: float
+    relative: bool
+    sift: DenseSift
+
+    @classmethod
+    def from_dict(cls, saved: dict[str, Any]) -> Self:
+        zoom = checks.positive("zoom", saved["zoom"])
+        return cls(zoom, bool(saved["relative"]), DenseSift(**saved["sift"]))
+
+    def __str__(self) -> str:
+        if self.relative:
+            return f"images at about {self.zoom:.0f} × {self.zoom:.0f} pixels"
+        return f"images at {self.zoom:.3g} times their size"
+
+    def check(self, facts: Facts) -> None:
+        _check_kind(self, facts)
+        if (self._scale(facts) * facts.side) ** 2 > 1.01 * MOST_WORKING_PIXELS:
+            raise InputError(
+                f"{facts.path}: more than {MOST_WORKING_PIXELS / self.zoom**2 / 1e6:.3g} "
+                "megapixels, which is too large for boxes this small; cut the image into tiles"
+            )
+
+    def extract(self, facts: Facts) -> Iterator[Descriptors]:
+        gray = read_gray(facts.path, self._scale(facts))
+        values, centers = self.sift.describe_gray(gray)
+        positions = centers * np.divide(facts.size, gray.shape[::-1])
+        order = np.argsort(positions[:, 0], kind="stable")
+        for rows in pieces(len(order), BATCH):
+            yield Descriptors(positions[order[rows]], values[order[rows]])
+
+    def _scale(self, facts: Facts) -> float:
+        return self.zoom / facts.side if self.relative else self.zoom
 
 
 @dataclass(frozen=True)
@@ -129,35 +186,29 @@ class PatchExtractor:
         return list(range(len(self.channels)))
 
 
-Extractor: TypeAlias = TrajectoryExtractor | PatchExtractor
+Extractor: TypeAlias = TrajectoryExtractor | SiftExtractor | PatchExtractor
+EXTRACTORS: dict[str, type[Extractor]] = {
+    each.kind: each for each in (TrajectoryExtractor, SiftExtractor, PatchExtractor)
+}
 
 
 def probe(path: Path, rate: float | None) -> Facts:
-    """Check a recording, and learn its length and format. `rate` is for .npy files."""
+    """Check a file, and learn its extent and format. `rate` is for .npy files."""
     if is_sequence(path):
         times, _, channels = read_sequence(path, rate)
         rate = typical_rate(times)
         return Facts(path, float(times[0]), float(times[-1] + 1 / rate), rate, channels)
+    if kind_of(path) == "image":
+        return Facts(path, size=probe_image(path))
     require("vision")
     from .video import probe_video
 
     return probe_video(path)
 
 
-def choose_extractor(recordings: list[Facts], short_event: float) -> Extractor:
-    """Settings for the most common format among the recordings, and a short event's seconds."""
-    alike, rate = _usual_format(recordings)
-    if alike[0].channels:
-        return choose_patches(recordings, _PATCH_SHARE * short_event)
-    side = int(np.median([facts.short_side for facts in alike]))
-    return TrajectoryExtractor(
-        min(rate, MOST_RATE), min(max(side, LOCALIZING.patch), _MOST_SHORT_SIDE)
-    )
-
-
 def choose_patches(sequences: list[Facts], seconds: float) -> PatchExtractor:
     """Patches of about this length, for the most common format among the sequences."""
-    alike, rate = _usual_format(sequences)
+    alike, rate = usual_format(sequences)
     channels, frames = alike[0].channels, max(round(seconds * rate), 2)
     most_steps = min(_MOST_STEPS, max(_MOST_PATCH_VALUES // len(channels), 1))
     pool = max(round(frames / most_steps), 1)
@@ -165,7 +216,7 @@ def choose_patches(sequences: list[Facts], seconds: float) -> PatchExtractor:
     return PatchExtractor(rate, channels, pool, steps)
 
 
-def _usual_format(recordings: list[Facts]) -> tuple[list[Facts], float]:
+def usual_format(recordings: list[Facts]) -> tuple[list[Facts], float]:
     """The recordings with the most common channels, and the rate to work at."""
     channels = Counter(facts.channels for facts in recordings).most_common(1)[0][0]
     alike = [facts for facts in recordings if facts.channels == channels]
@@ -174,12 +225,16 @@ def _usual_format(recordings: list[Facts]) -> tuple[list[Facts], float]:
     return alike, float(f"{rates[rates >= np.median(rates) / 4].min():.6g}")
 
 
-def _check_kind_and_rate(extractor: Extractor, facts: Facts) -> None:
+def _check_kind(extractor: Extractor, facts: Facts) -> None:
     if facts.kind != extractor.kind:
         raise InputError(
-            f"{facts.path}: this is a {facts.kind}, but the model is for {extractor.kind}s; use "
-            "one model for each kind"
+            f"{facts.path}: this is a{'n' * (facts.kind == 'image')} {facts.kind}, but the model "
+            f"is for {extractor.kind}s; use one model for each kind"
         )
+
+
+def _check_kind_and_rate(extractor: TrajectoryExtractor | PatchExtractor, facts: Facts) -> None:
+    _check_kind(extractor, facts)
     if facts.rate < _LEAST_RATE_SHARE * extractor.rate:
         raise InputError(
             f"{facts.path}: {facts.rate:.4g} frames a second are too few for a model of "

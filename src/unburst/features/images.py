@@ -5,7 +5,7 @@ import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -49,10 +49,28 @@ def probe_image(path: Path) -> tuple[int, int]:
 
 def read_image(path: Path, most_pixels: int) -> Picture:
     """The first picture in a file, shrunk in proportion if it has more than `most_pixels`."""
+    width, height = size = probe_image(path)
+    return Picture(read_gray(path, min(math.sqrt(most_pixels / (width * height)), 1)), size)
+
+
+def read_gray(path: Path, scale: float) -> NDArray[np.float32]:
+    """The upright picture from 0 to 1, with its sides multiplied by `scale`."""
     with _open(path) as image:
-        size, (mirror, turns) = _upright_size(image), _uprighting(image)
-        gray = _shrunk_gray(image, _fitting_size(*image.size, most_pixels))
-    return Picture(np.ascontiguousarray(np.rot90(gray[:, ::-1] if mirror else gray, turns)), size)
+        uprighting = _uprighting(image)
+        return _upright(_resized_gray(image, _scaled_size(image, scale)), *uprighting)
+
+
+def read_color(path: Path, scale: float) -> NDArray[np.uint8]:
+    """As `read_gray`, but (rows, columns, 3) from 0 to 255, to be looked at."""
+    with _open(path) as image:
+        if image.mode[0] in "IL" or image.has_transparency_data:
+            return np.repeat(255 * read_gray(path, scale)[..., None], 3, axis=2).astype(np.uint8)
+        uprighting, size = _uprighting(image), _scaled_size(image, scale)
+        return _upright(np.asarray(image.convert("RGB").resize(size)), *uprighting)
+
+
+def _upright(pixels: NDArray[Any], mirror: bool, turns: int) -> NDArray[Any]:
+    return np.ascontiguousarray(np.rot90(pixels[:, ::-1] if mirror else pixels, turns))
 
 
 def _upright_size(image: "Image") -> tuple[int, int]:
@@ -69,19 +87,18 @@ def _uprighting(image: "Image") -> tuple[bool, int]:
     return _UPRIGHTING.get(Image.getexif(image).get(_ORIENTATION_TAG, 1), (False, 0))
 
 
-def _fitting_size(width: int, height: int, most_pixels: int) -> tuple[int, int]:
-    scale = min(math.sqrt(most_pixels / (width * height)), 1)
-    return max(round(width * scale), 1), max(round(height * scale), 1)
+def _scaled_size(image: "Image", scale: float) -> tuple[int, int]:
+    return max(round(image.width * scale), 1), max(round(image.height * scale), 1)
 
 
-def _shrunk_gray(image: "Image", size: tuple[int, int]) -> NDArray[np.float32]:
+def _resized_gray(image: "Image", size: tuple[int, int]) -> NDArray[np.float32]:
     from PIL.Image import Resampling
 
     # JPEG decodes straight to gray, at down to an eighth of its size.
     _, box = image.draft("L", size) or (None, None)
     gray, white = (_deep_gray(image), 65535) if image.mode[0] == "I" else (_gray(image), 255)
-    shrunk = gray.resize(size, Resampling.BICUBIC, box, reducing_gap=3)
-    return (np.asarray(shrunk, np.float32) / np.float32(white)).clip(0, 1)
+    resized = gray.resize(size, Resampling.BICUBIC, box, reducing_gap=3)
+    return (np.asarray(resized, np.float32) / np.float32(white)).clip(0, 1)
 
 
 def _gray(image: "Image") -> "Image":

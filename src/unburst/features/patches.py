@@ -46,7 +46,7 @@ def patches(
     size = min(BATCH, 1 + _VALUES_PER_BATCH // windows[0].size)
     for first in range(0, len(windows), size):
         batch = windows[first : first + size].astype(np.float64, order="C")
-        yield Descriptors(middles[first : first + size], batch.reshape(len(batch), -1))
+        yield Descriptors(middles[first : first + size, None], batch.reshape(len(batch), -1))
 
 
 def _steady_clock(times: Floats) -> Floats:

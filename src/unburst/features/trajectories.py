@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from .base import Descriptors, Frame
+from .base import Frame
 from .camera import without_camera
 from .flow import start_flow
 from .scales import SCALE_FACTOR, flow_pyramid, frame_pyramid, scale_sizes
 from .tracking import Tracker, Tracks, corner_strength
-from .trajectory_settings import LEAST_SIDE, LOCALIZING, Trajectories
+from .trajectory_settings import LEAST_SIDE, Trajectories
 
 
 def dense_trajectories(
@@ -35,12 +35,6 @@ def dense_trajectories(
         levels = map(Tracker.step, trackers, pictures, corners, flows, own_flows)
         yield (times[0] + time) / 2, _join(list(levels))
         previous = frame
-
-
-def timed_mbh(frames: Iterable[tuple[float, Frame]]) -> Iterator[Descriptors]:
-    """The Localizer's descriptors."""
-    for time, tracks in dense_trajectories(frames, LOCALIZING, LOCALIZING.steps):
-        yield Descriptors(np.full(len(tracks.points), time), tracks.channels["mbh"])
 
 
 def _join(levels: list[Tracks]) -> Tracks:

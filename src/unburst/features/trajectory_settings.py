@@ -131,7 +131,7 @@ INRIA = Trajectories(
     channels=("shape", "hog", "hof", "mbh"),
 )
 
-# The Localizer's. Its model files do not record this, so it must never change.
-LOCALIZING = replace(
+# Model files of format 1 were trained with this and do not record it, so it must never change.
+FORMAT_1 = replace(
     INRIA, gray_by_rgb=False, flow="dis-half", judge_in_scale=True, channels=("mbh",)
 )

@@ -1,5 +1,6 @@
 """Decoding video. Times come from the frames' timestamps, and the first frame is at 0."""
 
+import bisect
 import heapq
 from collections import deque
 from collections.abc import Iterator
@@ -56,47 +57,62 @@ def probe_video(path: Path) -> Facts:
         stated = (container.duration or 0) / av.time_base
         if "matroska" in container.format.name and reached < stated - 1:
             raise InputError(f"{path}: {_CUT_SHORT}")
-        short_side = min(_size(stream))
-    if len(set(stamps)) < 2 or short_side < 1:
+        size = _size(stream)
+    if len(set(stamps)) < 2 or min(size) < 1:
         raise InputError(f"{path}: fewer than two frames; give a video or a sequence")
     times = np.unique(stamps)
     rate = typical_rate(times) * len(stamps) / len(times)
-    return Facts(path, 0.0, float(times[-1] - times[0] + 1 / rate), rate, short_side=short_side)
+    end = float(times[-1] - times[0] + 1 / rate)
+    return Facts(path, 0.0, end, rate, size=size[::-1] if _is_on_its_side(path) else size)
 
 
 def gray_frames(
     path: Path, short_side: int, least_step: float, by_rgb: bool = False
 ) -> Iterator[tuple[float, Frame]]:
     """Upright frames of one size, with their times, at least `least_step` seconds apart."""
-    origin, latest = None, -np.inf
-    for stamp, frame in _with_sorted_stamps(_decode(path, short_side, by_rgb)):
+    latest = -np.inf
+    for time, frame in _timed_frames(path, short_side, "bgr24" if by_rgb else "gray"):
+        if time - latest >= least_step:
+            latest = time
+            yield time, np.asarray(cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY)) if by_rgb else frame
+
+
+def color_frames(path: Path, short_side: int, times: list[float]) -> list[tuple[float, Frame]]:
+    """Each of these ascending times, with the upright RGB frame that is on view then."""
+    shown: list[Frame] = []
+    for time, frame in _timed_frames(path, short_side, "rgb24"):
+        if time > times[-1]:
+            break
+        done = bisect.bisect_left(times, time)
+        shown[done:] = [frame] * (len(times) - done)
+    return list(zip(times, shown, strict=True))
+
+
+def _timed_frames(path: Path, short_side: int, layout: str) -> Iterator[tuple[float, Frame]]:
+    origin = None
+    for stamp, frame in _with_sorted_stamps(_decode(path, short_side, layout)):
         origin = stamp if origin is None else origin
-        if stamp - latest >= least_step:
-            latest = stamp
-            yield stamp - origin, frame
+        yield stamp - origin, frame
 
 
-def upright_size(path: Path) -> tuple[int, int]:
-    """Width and height as a viewer shows them. Only a decoded frame tells its rotation."""
+def _is_on_its_side(path: Path) -> bool:
+    """Only a decoded frame tells its rotation."""
     with _open(path) as (container, stream):
-        width, height = _size(stream)
         for frame in container.decode(stream):
-            return (height, width) if round(frame.rotation / 90) % 2 else (width, height)
+            return round(frame.rotation / 90) % 2 == 1
     raise InputError(f"{path}: {_CUT_SHORT}")
 
 
-def _decode(path: Path, short_side: int, by_rgb: bool) -> Iterator[tuple[float, Frame]]:
+def _decode(path: Path, short_side: int, layout: str) -> Iterator[tuple[float, Frame]]:
     with _open(path) as (container, stream):
         clock, scale = _Clock(stream), short_side / min(_size(stream))
         width, height = (round(side * scale) for side in _size(stream))
-        layout = "bgr24" if by_rgb else "gray"
         turns = None
         for frame in container.decode(stream):
             # The first frame's rotation holds for all, since the kernels rely on one size.
             turns = round(frame.rotation / 90) if turns is None else turns
             picture = frame.reformat(width, height, layout, interpolation="AREA").to_ndarray()
-            gray = cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY) if by_rgb else picture
-            upright = np.array(np.rot90(gray, turns), np.uint8, order="C")
+            upright = np.array(np.rot90(picture, turns), np.uint8, order="C")
             yield clock.read(frame.pts, stream.time_base), upright
 
 

@@ -1,25 +1,112 @@
-"""The training recordings, and their split into validation folds."""
+"""The training files, and their split into validation folds."""
 
 import itertools
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ..datasets.manifest import Recording
+from ..datasets.annotations import Box, Found, Recording
+from ..fast.threads import parallel_map
 from ..features.base import Facts
+from ..reference.types import Floats, Ints
+from .candidates import Candidates
+from .detection import Searcher, detect, detections
+from .encoder import Encoder, Reach
+from .grid import sizes
+from .limits import Limits
+from .planning import FILLS
 from .spool import Spool
+from .tables import Table
 
 FOLDS = 3
+_LEAST_PAUSE = 4  # cells
 
 
 class Labelled(NamedTuple):
-    """A training recording, or a stretch of one, with its descriptors."""
+    """A training file, or a stretch of one, with its descriptors."""
 
     recording: Recording
     facts: Facts
     descriptors: Spool
+
+
+class Corpus:
+    """Labelled files as the encoder sees them. `folder` takes temporary files."""
+
+    def __init__(
+        self, files: list[Labelled], encoder: Encoder, labels: tuple[str, ...], folder: Path
+    ) -> None:
+        self.files, self.encoder, self.labels, self.folder = files, encoder, labels, folder
+        self.axes = len(encoder.cells.axes)
+        self.grids = [encoder.cells.grid(file.facts) for file in files]
+        self.recordings = [file.recording for file in files]
+        # For each file, its events' windows in cells, and their labels' numbers.
+        self.truth: list[tuple[Floats, Ints]] = [
+            (
+                grid.to_cells(np.reshape([e.window for e in its.events], (-1, 2 * self.axes))),
+                np.array([labels.index(e.label) for e in its.events], np.int64),
+            )
+            for its, grid in zip(self.recordings, self.grids, strict=True)
+        ]
+
+    @property
+    def numbers(self) -> Ints:
+        return np.arange(len(self.files))
+
+    @property
+    def is_cut_out(self) -> NDArray[np.bool_]:
+        """For each label, whether a good part of its events are clips or crops."""
+        labels = np.concatenate([its for _, its in self.truth])
+        return np.bincount(labels, np.concatenate(self._filling())) >= np.bincount(labels) / 4
+
+    @property
+    def has_background(self) -> bool:
+        if self.axes > 1:
+            return not all(filling.any() for filling in self._filling())
+        for (events, _), grid in zip(self.truth, self.grids, strict=True):
+            start, stop = events[np.argsort(events[:, 0])].T
+            pauses = np.append(start, grid.shape) - np.maximum.accumulate(np.append(0, stop))
+            if pauses.max() > _LEAST_PAUSE:
+                return True
+        return False
+
+    def largest_example(self, limits: Limits) -> Ints:
+        """(D,) in cells: any event with its jitter, unless it is far beyond the limits."""
+        allowed = limits.largest.max(axis=0)
+        largest = np.vstack([sizes(events) for events, _ in self.truth]).max(axis=0)
+        return np.asarray(np.ceil(1.3 * largest + 1).clip(allowed, 8 * allowed), np.int64)
+
+    def _filling(self) -> list[NDArray[np.bool_]]:
+        return [
+            np.prod(sizes(events) / sizes(grid.to_cells(grid.whole)), axis=1) >= FILLS
+            for (events, _), grid in zip(self.truth, self.grids, strict=True)
+        ]
+
+    def tables(self, source: int, reach: Reach) -> Iterator[Table]:
+        return self.encoder.tables(self.files[source].descriptors, self.grids[source], reach)
+
+    def search(
+        self, detectors: Sequence[Sequence[Searcher]], reach: Reach
+    ) -> list[list[Candidates]]:
+        """Each file with its own detectors, in one pass. Returns [detector][file]."""
+
+        def search(n: int) -> list[Candidates]:
+            return detect(detectors[n], self.tables(n, reach))
+
+        return list(map(list, zip(*parallel_map(search, range(len(self.files))), strict=True)))
+
+    def detections(self, found: list[Candidates]) -> list[Found]:
+        axes = self.encoder.cells.axes
+        return [
+            each
+            for its, grid, recording in zip(found, self.grids, self.recordings, strict=True)
+            for each in detections(its, grid, axes, recording.name, self.labels)
+        ]
 
 
 def split_into_folds(corpus: list[Labelled]) -> tuple[list[Labelled], list[int]]:
@@ -46,8 +133,11 @@ def split_into_folds(corpus: list[Labelled]) -> tuple[list[Labelled], list[int]]
 
 
 def _cut(item: Labelled) -> list[Labelled]:
-    """Up to FOLDS stretches with about as many events each."""
-    events = sorted(item.recording.events, key=lambda event: event.start)
+    """Up to FOLDS stretches of time with about as many events each."""
+    timed = [event for event in item.recording.events if not isinstance(event, Box)]
+    if not timed:
+        return [item]
+    events = sorted(timed, key=lambda event: event.start)
     busy_until = np.maximum.accumulate([event.end for event in events])
     firsts = sorted({len(events) * part // FOLDS for part in range(FOLDS)} - {0})
     cuts = [
@@ -58,7 +148,7 @@ def _cut(item: Labelled) -> list[Labelled]:
     parts = []
     for start, end in itertools.pairwise([item.facts.start, *cuts, item.facts.end]):
         inside = [event for event in events if start <= (event.start + event.end) / 2 < end]
-        recording = replace(item.recording, name=f"{item.recording.name}@{start}", events=inside)
+        recording = replace(item.recording, name=f"{item.recording.name}@{start}", events=[*inside])
         facts = item.facts._replace(start=start, end=end)
         parts.append(Labelled(recording, facts, item.descriptors.between(start, end)))
     return parts

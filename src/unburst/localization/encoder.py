@@ -1,32 +1,48 @@
-"""From a stream of descriptors to sums over cells of time, a few cells at a time.
+"""From a stream of descriptors to tables of integral sums, a stretch of the file at a time.
 
 Two features join the Fisher vector. Both are sums over cells, so search treats them like the rest.
 
 - Each component's 2d gradients are followed by its mass. Gradients sum to zero over the
   descriptors that a component was fitted to, so alone they miss a component that only one kind of
   event uses.
-- One more component takes the cells without descriptors. Otherwise stillness would cost a window
-  nothing, and the best window would join two events across the pause between them.
+- One more component takes a video's cells without descriptors. Otherwise stillness would cost a
+  window nothing, and the best window would join two events across the pause between them.
 """
 
+import itertools
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from .. import fast
-from ..features.base import BATCH, Descriptors, Facts, join
-from ..reference.types import CellSums, Floats, Ints, Mixture
+from ..features.base import BATCH, Descriptors, join
+from ..reference.types import Floats, Ints, Mixture
+from .grid import Cells, Grid
+from .tables import Table, add_cells, integrate
+
+_ENTRIES_PER_TABLE, _ENTRIES_PER_RUN = 2**25, 2**20
+# A cell's entries are cut off at this many times the usual number of descriptors in it.
+_LARGEST_ENTRY = 1024
+
+
+class Reach(NamedTuple):
+    """What a table must hold: rows `before` and `after` its core, and windows up to `largest`."""
+
+    before: int
+    after: int
+    largest: Ints  # (D,)
 
 
 @dataclass(frozen=True)
 class Encoder:
-    """Works on projected descriptors. Cell 0 begins where the recording does."""
+    """Works on projected descriptors."""
 
     mixture: Mixture
-    cell_seconds: float
-    rho: float
+    cells: Cells
+    density: float  # the mean number of descriptors in a cell that has any
     mass_weight: float  # the mass feature is mass_weight · Q_k / √π_k
     still_mass: float  # what a cell without descriptors counts for
     margin: float  # seconds at a recording's ends that lack descriptors without being still
@@ -37,69 +53,66 @@ class Encoder:
         components, d = self.mixture.means.shape
         return components + 1, 2 * d + 1
 
-    def cell_count(self, facts: Facts) -> int:
-        return max(math.ceil((facts.end - facts.start) / self.cell_seconds - 1e-6), 1)
-
-    def cell_sums(self, batches: Iterable[Descriptors], facts: Facts, w: Floats) -> CellSums:
-        """Mass and sqnorm (cells, K + 1), and the scores (C, cells, K + 1) of C classifiers."""
-        mass, sqnorm = np.zeros((2, self.cell_count(facts), self.shape[0]))
-        score = np.zeros((len(w), *mass.shape))
-        on_gradients = w[:, :-1, :-1].reshape(len(w), 2 * self.mixture.means.size)
-        for cells, owner, x in self._whole_cells(batches, facts):
-            sums = fast.cell_sums(x, owner, len(cells), *self.mixture, on_gradients)
-            mass[cells, :-1], score[:, cells, :-1], sqnorm[cells, :-1] = sums
-        feature = self._add_mass_features(mass, sqnorm)
-        return CellSums(mass, score + w[:, None, :, -1] * feature, sqnorm)
-
-    def window_vectors(self, batches: Iterable[Descriptors], facts: Facts, windows: Ints) -> Floats:
-        """The flat float32 vectors of windows (W, 2), normalized just as search does it."""
-        mass, sqnorm = np.zeros((2, self.cell_count(facts), self.shape[0]))
-        vectors = np.zeros((len(windows), *self.shape))
-        for cells, owner, x in self._whole_cells(batches, facts):
-            mass[cells, :-1], flat = fast.cell_gradients(x, owner, len(cells), *self.mixture)
-            gradients = flat.reshape(len(cells), self.shape[0] - 1, -1)
-            sqnorm[cells, :-1] = np.einsum("ckj,ckj->ck", gradients, gradients)
-            first, last = np.searchsorted(cells, windows.T)
-            for n in np.flatnonzero(first < last):
-                vectors[n, :-1, :-1] += gradients[first[n] : last[n]].sum(axis=0)
-        feature = self._add_mass_features(mass, sqnorm)
-        q, vectors[:, :, -1], m = (fast.window_sums(v, *windows.T) for v in (mass, feature, sqnorm))
-        flat = vectors.reshape(len(windows), math.prod(self.shape))
-        return fast.approximate_normalize(q, flat, m, rho=self.rho).astype(np.float32)
-
-    def _add_mass_features(self, mass: Floats, sqnorm: Floats) -> Floats:
-        """Fill in the still cells' mass and the features' share of sqnorm. Returns the features."""
-        blind = math.ceil(self.margin / self.cell_seconds - 1e-6)
-        seen = mass[blind : max(len(mass) - blind, 0)]
-        seen[~seen.any(axis=1), -1] = self.still_mass
+    def tables(self, batches: Iterable[Descriptors], grid: Grid, reach: Reach) -> Iterator[Table]:
+        """Their cores cover the grid, in order. Each table overwrites the one before it."""
+        rows, section = grid.shape[0], (*(*grid.shape, 1, 1)[1:3], math.prod(self.shape))
+        around, run = reach.before + reach.after, max(_ENTRIES_PER_RUN // math.prod(section), 1)
+        step = max(_ENTRIES_PER_TABLE // math.prod(section) - around, reach.after)
+        unit = _LARGEST_ENTRY * self.density * int(reach.largest.prod()) / (2**31 - 1)
         weights = np.append(self.mixture.weights, self.mixture.weights.mean())
-        feature: Floats = self.mass_weight * mass / np.sqrt(weights)
-        sqnorm += feature**2
-        return feature
+        sums = np.zeros((min(step + around + run, rows) + 1, *section), np.int32)
+        runs, first, done = _runs(batches, grid, run), 0, 0
+        step = rows if rows < len(sums) else step
+        for start in range(0, rows, step):
+            dropped = max(start - reach.before, 0) - first
+            if dropped:
+                sums[: done - first - dropped + 1] = sums[dropped : done - first + 1]
+                first += dropped
+            while done < min(start + step + reach.after, rows):
+                stop, (positions, x) = next(runs)
+                new = sums[done - first + 1 : stop - first + 1]
+                self._fill(new, range(done, stop), grid.cells_of(positions), x, grid, unit)
+                integrate(sums[done - first], new)
+                done = stop
+            core = range(start, min(start + step, rows))
+            scale = self.mass_weight / np.sqrt(weights)
+            yield Table(sums[: done - first + 1], first, core, grid.shape, unit, scale)
 
-    def _whole_cells(
-        self, batches: Iterable[Descriptors], facts: Facts
-    ) -> Iterator[tuple[Ints, Ints, Floats]]:
-        """Occupied cells, each descriptor's place among them, and the descriptors.
+    def _fill(
+        self, out: Ints, rows: range, cells: Ints, x: Floats, grid: Grid, unit: float
+    ) -> None:
+        """Write the vectors of these rows' cells, in units."""
+        out[:] = 0
+        if self.still_mass:
+            blind = math.ceil(self.margin / self.cells.seconds - 1e-6)
+            seen = np.array([blind <= row < grid.shape[0] - blind for row in rows])
+            out[seen, ..., -1] = round(self.still_mass / unit)
+        if len(x):
+            flat = np.ravel_multi_index(tuple(cells.T), grid.shape)
+            occupied, owner = np.unique(flat, return_inverse=True)
+            occupied -= rows.start * math.prod(grid.shape[1:])
+            mass, gradients = fast.cell_gradients(x, owner, len(occupied), *self.mixture)
+            by_cell, most = out.reshape(-1, out.shape[-1]), _LARGEST_ENTRY * self.density / unit
+            add_cells(
+                by_cell, occupied, mass, gradients.reshape(*mass.shape, -1), 1 / unit, most - 1
+            )
+            by_cell[occupied, -1] = 0
 
-        No cell is split between two blocks: its sqnorm is not the sum of its parts'.
-        """
-        pending: list[Descriptors] = []
-        for batch in batches:
-            pending += [batch] if len(batch.times) else []
-            if sum(len(part.times) for part in pending) < BATCH:
-                continue
-            if np.ptp(self._cell_of(np.array([pending[0].times[0], pending[-1].times[-1]]), facts)):
-                times, x = join(pending)
-                cells = self._cell_of(times, facts)
-                done = np.searchsorted(cells, cells[-1])
-                yield *np.unique(cells[:done], return_inverse=True), x[:done]
-                pending = [Descriptors(times[done:], x[done:])]
-        if pending:
-            times, x = join(pending)
-            yield *np.unique(self._cell_of(times, facts), return_inverse=True), x
 
-    def _cell_of(self, times: Floats, facts: Facts) -> Ints:
-        # Descriptors often fall right on a cell's edge, where rounding must not pick the side.
-        cells = ((times - facts.start) / self.cell_seconds + 1e-3).astype(np.int64)
-        return cells.clip(0, self.cell_count(facts) - 1)
+def _runs(
+    batches: Iterable[Descriptors], grid: Grid, longest: int
+) -> Iterator[tuple[int, Descriptors]]:
+    """Consecutive runs of whole rows: where each stops, and its descriptors."""
+    pending, done, count = [], 0, 0
+    for batch in itertools.chain((b for b in batches if len(b.values)), [None]):
+        complete = grid.shape[0]
+        if batch is not None:
+            pending.append(batch)
+            count += len(batch.values)
+            complete = int(grid.cells_of(batch.positions[-1:])[0, 0])
+        while done < complete and (batch is None or count >= BATCH or complete - done >= longest):
+            positions, x = join(pending) if pending else np.empty((2, 0, len(grid.shape)))
+            done = min(complete, done + longest)
+            n = int(np.searchsorted(grid.cells_of(positions)[:, 0], done))
+            yield done, Descriptors(positions[:n], x[:n])
+            pending, count = [Descriptors(positions[n:], x[n:])], count - n

@@ -1,107 +1,147 @@
-"""The windows that the classifiers learn from."""
+"""The windows that the classifiers learn from, and their vectors, which are kept on disk."""
 
-from typing import NamedTuple
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 
+from ..datasets.annotations import is_difficult
 from ..fast.threads import parallel_map
-from ..metrics import overlaps
-from ..reference.types import Floats, Ints, Windows
-from .corpus import Labelled
-from .encoder import Encoder
+from ..matching import overlaps
+from ..reference.types import Floats, Ints
+from .candidates import Candidates
+from .corpus import Corpus
+from .encoder import Reach
+from .grid import Numbers, distinct, ends, sizes
+from .limits import Limits
+from .tables import Table
 
-# A window is a positive or a negative for a label by its IoU with that label's events. Between
-# the two it is neither.
-POSITIVE_OVERLAP, NEGATIVE_OVERLAP = 0.7, 0.5
-# A negative that scores less lies outside the SVM's margin, and teaches it nothing.
-SVM_NEGATIVE = -1.0
-_JITTERED, _NEAR_MISSES, _MOST_AROUND_EVENTS = 4, 6, 6000
-_RANDOM, _HARD = 1500, 2000
+Describe: TypeAlias = Callable[[Table, Ints], Floats]  # windows (W, 2D) -> vectors (W, L)
 
-
-class Examples(NamedTuple):
-    vectors: Floats  # (n, F)
-    overlaps: Floats  # (n, C) with the events of each label
-    source: Ints  # (n,) the recording's place in the corpus
-    windows: Ints  # (n, 2) in cells
-
-
-def events_in_cells(item: Labelled, encoder: Encoder, label: str | None = None) -> Ints:
-    """The events (n, 2), of one label or of all, rounded to at least one cell."""
-    seconds = [(e.start, e.end) for e in item.recording.events if label in (None, e.label)]
-    cells = (np.reshape(seconds, (-1, 2)) - item.facts.start) / encoder.cell_seconds
-    return _on_grid(cells, encoder.cell_count(item.facts))
+# By the number of axes: a window is a label's positive or negative by its IoU with that label's
+# events. Between the two it is neither.
+POSITIVE = {1: 0.7, 2: 0.7, 3: 0.55}
+NEGATIVE = {1: 0.5, 2: 0.6, 3: 0.3}
+EVERY_LABEL = -1
+_MOST_EVENTS, _AROUND_EVENTS, _MOST_COPIES = 600, 2000, 16  # for each label
+_SHARED_EVENTS, _RANDOM, _HARD = 1500, 1000, 400
+_JITTER = 0.15
+_FEW_ALARMS = 0.2  # for each event
+_HARMLESS = -1.0  # a negative that scores less lies outside the SVM's margin
 
 
-def first_windows(
-    corpus: list[Labelled], encoder: Encoder, sizes: Ints, rng: np.random.Generator
-) -> list[Ints]:
-    """For each recording: its events, jittered copies, near misses, and random windows."""
-    total_cells = sum(encoder.cell_count(item.facts) for item in corpus)
-    total_events = sum(len(item.recording.events) for item in corpus)
-    share = min(_MOST_AROUND_EVENTS / (total_events * (_JITTERED + _NEAR_MISSES)), 1)
-    windows = []
-    for item in corpus:
-        cells, events = encoder.cell_count(item.facts), events_in_cells(item, encoder)
-        copies = np.repeat(events, round(share * _JITTERED), axis=0)
-        jittered = copies + np.diff(copies) * rng.uniform(-0.15, 0.15, copies.shape)
-        near = np.repeat(events, max(round(share * _NEAR_MISSES), 1), axis=0)
-        near_middles = near.mean(axis=1) + np.diff(near)[:, 0] * rng.uniform(-1, 1, len(near))
-        random_middles = rng.uniform(0, cells, 1 + min(_RANDOM * cells // total_cells, cells // 2))
-        middles = np.concatenate([near_middles, random_middles])
-        lengths = np.exp(rng.uniform(*np.log(rng.choice(sizes, len(middles)).T)))
-        others = middles[:, None] + lengths[:, None] * [-0.5, 0.5]
-        windows.append(np.unique(_on_grid(np.vstack([events, jittered, others]), cells), axis=0))
-    return windows
+class Examples:
+    """Each is a window in a file, drawn for one label or for EVERY_LABEL."""
+
+    def __init__(self, corpus: Corpus, reach: Reach, describe: Describe) -> None:
+        self._corpus, self._reach, self._describe = corpus, reach, describe
+        self._file = Path(tempfile.mkdtemp(dir=corpus.folder), "vectors")
+        self.source, self.owner = np.empty((2, 0), np.int64)
+        self.windows = np.empty((0, 2 * corpus.axes), np.int64)
+        self.overlaps = np.empty((0, len(corpus.labels)))  # 1 for an event's own window
+
+    @property
+    def vectors(self) -> Floats:
+        return np.memmap(self._file, np.float32, "r").reshape(len(self.source), -1)
+
+    def targets(self, label: int) -> Ints:
+        """1 for each of the label's positives, −1 for its negatives, and else 0."""
+        overlap, axes = self.overlaps[:, label], self._corpus.axes
+        signs: Ints = (overlap >= POSITIVE[axes]).astype(np.int64) - (overlap < NEGATIVE[axes])
+        return signs
+
+    def add_first(self, limits: Limits, rng: np.random.Generator) -> None:
+        """The events, jittered copies and near misses of them, and random windows."""
+        corpus, drawn = self._corpus, []
+        counts = np.bincount(np.concatenate([its for _, its in corpus.truth]))
+        copies = (_AROUND_EVENTS // counts.clip(1, _MOST_EVENTS)).clip(max=_MOST_COPIES)
+        volumes = np.array([np.prod(grid.shape) for grid in corpus.grids])
+        for grid, (events, labels), volume in zip(corpus.grids, corpus.truth, volumes, strict=True):
+            used = rng.random(len(labels)) * counts[labels] < _MOST_EVENTS
+            events, labels = events[used], labels[used]
+            origin = np.repeat(np.arange(len(labels)), copies[labels])
+            around = _around(events[origin], limits.of(labels[origin]), rng)
+            count = rng.poisson(min(_RANDOM * volume / volumes.sum(), volume / 2))
+            middles = rng.uniform(0, grid.shape, (count, corpus.axes))
+            random = _placed(middles, limits.of(rng.integers(len(counts), size=count)), rng)
+            shared = rng.random(len(labels)) * counts.clip(max=_MOST_EVENTS).sum() < _SHARED_EVENTS
+            owner = np.concatenate(
+                [labels[origin], np.where(shared, EVERY_LABEL, labels), [EVERY_LABEL] * count]
+            ).astype(np.int64)
+            drawn.append(np.column_stack([grid.snap(np.vstack([around, events, random])), owner]))
+        self._add(drawn)
+
+    def add_mistakes(self, found: list[Candidates]) -> bool:
+        """Each label's best-scoring negatives among these, which are by file.
+
+        Returns whether the detector took so many for events that it should be asked again.
+        """
+        corpus, parts = self._corpus, []
+        for source, (windows, labels, scores) in enumerate(found):
+            snapped = corpus.grids[source].snap(windows)
+            overlap = self._overlaps(source, snapped)[np.arange(len(labels)), labels]
+            rows = np.column_stack([np.full(len(labels), source), snapped, labels, scores])
+            parts.append(rows[(overlap < NEGATIVE[corpus.axes]) & (scores > _HARMLESS)])
+        wrong = np.vstack(parts)
+        alarms = np.count_nonzero(wrong[:, -1] > 0)
+        wrong = wrong[np.argsort(-wrong[:, -1], kind="stable"), :-1].astype(np.int64)
+        known = set(map(tuple, np.column_stack([self.source, self.windows, self.owner]).tolist()))
+        wrong = wrong[np.array([tuple(row) not in known for row in wrong.tolist()], bool)]
+        worst = np.vstack([wrong[wrong[:, -1] == c][:_HARD] for c in range(len(corpus.labels))])
+        self._add([worst[worst[:, 0] == source, 1:] for source in range(len(found))])
+        return bool(alarms > _FEW_ALARMS * sum(len(labels) for _, labels in corpus.truth))
+
+    def _add(self, drawn: list[Ints]) -> None:
+        """For each file, rows of a window and its owner."""
+
+        def encode(source: int) -> list[tuple[Ints, Floats]]:
+            rows, parts = distinct(drawn[source])[0], []
+            rows = rows[(sizes(rows[:, :-1]) <= self._reach.largest).all(axis=1)]
+            for table in self._corpus.tables(source, self._reach) if len(rows) else ():
+                mine = rows[table.holds(rows)]
+                # Search never sees a window without descriptors.
+                if len(mine := mine[table.is_described(mine[:, :-1])]):
+                    parts.append((mine, self._describe(table, mine[:, :-1]).astype(np.float32)))
+            return parts
+
+        columns: list[tuple[Numbers, ...]] = [
+            (self.source, self.windows, self.owner, self.overlaps)
+        ]
+        with self._file.open("ab") as file:
+            for source, parts in enumerate(parallel_map(encode, range(len(drawn)))):
+                for rows, vectors in parts:
+                    file.write(vectors.data)
+                    overlap = self._overlaps(source, rows[:, :-1])
+                    columns.append((np.full(len(rows), source), rows[:, :-1], rows[:, -1], overlap))
+        self.source, self.windows, self.owner, self.overlaps = map(
+            np.concatenate, zip(*columns, strict=True)
+        )
+
+    def _overlaps(self, source: int, windows: Ints) -> Floats:
+        """(W, C). A difficult box makes a window neither a positive nor a negative."""
+        corpus = self._corpus
+        (events, labels), grid = corpus.truth[source], corpus.grids[source]
+        by_event = overlaps(windows, events)
+        by_event[overlaps(windows, grid.snap(events)) == 1] = 1
+        difficult = list(map(is_difficult, corpus.files[source].recording.events))
+        by_event[:, difficult] = by_event[:, difficult].clip(max=NEGATIVE[corpus.axes])
+        by_label = np.zeros((len(corpus.labels), len(windows)))
+        np.maximum.at(by_label, labels, by_event.T)
+        return by_label.T
 
 
-def hard_negatives(
-    corpus: list[Labelled],
-    encoder: Encoder,
-    labels: tuple[str, ...],
-    found: list[list[Windows]],
-    known: Examples,
-) -> list[Ints]:
-    """For each recording, its share of the best-scoring mistakes that are no examples yet."""
-    seen = set(map(tuple, np.column_stack([known.source, known.windows]).tolist()))
-    mistakes: dict[tuple[int, ...], float] = {}
-    for source, (item, by_label) in enumerate(zip(corpus, found, strict=True)):
-        for label, (start, stop, score) in zip(labels, by_label, strict=True):
-            windows = np.hstack([start, stop])
-            wrong = _overlap(windows, item, encoder, label) < NEGATIVE_OVERLAP
-            hard = wrong & (score > SVM_NEGATIVE)
-            for window, value in zip(windows[hard].tolist(), score[hard].tolist(), strict=True):
-                if (key := (source, *window)) not in seen:
-                    mistakes[key] = max(value, mistakes.get(key, value))
-    worst = np.array(sorted(mistakes, key=lambda key: -mistakes[key])[:_HARD], np.int64)
-    worst = worst.reshape(-1, 3)
-    return [worst[worst[:, 0] == source, 1:] for source in range(len(corpus))]
+def _around(events: Floats, limits: Limits, rng: np.random.Generator) -> Floats:
+    """Of three windows, one is a jittered copy of its event and two are near misses."""
+    size, axes = sizes(events), events.shape[1] // 2
+    jittered = events + np.tile(size, 2) * rng.uniform(-_JITTER, _JITTER, events.shape) / axes**0.5
+    middles = sum(ends(events)) / 2 + size * rng.uniform(-0.8, 0.8, size.shape) / axes**0.5
+    is_copy = np.arange(len(events))[:, None] % 3 == 0
+    return np.where(is_copy, jittered, _placed(middles, limits, rng))
 
 
-def encode_examples(
-    corpus: list[Labelled], encoder: Encoder, labels: tuple[str, ...], windows: list[Ints]
-) -> Examples:
-    def encode(source: int) -> Examples:
-        item, mine = corpus[source], windows[source]
-        vectors = encoder.window_vectors(item.descriptors, item.facts, mine)
-        overlaps = np.column_stack([_overlap(mine, item, encoder, label) for label in labels])
-        kept = vectors.any(axis=1)  # search never sees a window without mass
-        return Examples(vectors[kept], overlaps[kept], np.full(kept.sum(), source), mine[kept])
-
-    return combine(*parallel_map(encode, range(len(corpus))))
-
-
-def combine(*parts: Examples) -> Examples:
-    return Examples._make(np.concatenate(arrays) for arrays in zip(*parts, strict=True))
-
-
-def _overlap(windows: Ints, item: Labelled, encoder: Encoder, label: str) -> Floats:
-    events = events_in_cells(item, encoder, label)
-    largest: Floats = overlaps(windows, events).max(axis=1, initial=0)
-    return largest
-
-
-def _on_grid(windows: Floats, cells: int) -> Ints:
-    start, stop = np.rint(windows).astype(np.int64).T
-    start = start.clip(0, cells - 1)
-    return np.column_stack([start, stop.clip(start + 1, cells)])
+def _placed(middles: Floats, limits: Limits, rng: np.random.Generator) -> Floats:
+    """A window of any allowed size around each middle."""
+    size = np.exp(rng.uniform(np.log(limits.smallest), np.log(limits.largest)))
+    return np.hstack([middles - size / 2, middles + size / 2])

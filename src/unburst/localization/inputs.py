@@ -3,22 +3,27 @@
 from collections.abc import Iterable
 from typing import TypeAlias
 
-from ..datasets import kind_of, list_files
+import numpy as np
+
+from ..datasets import kind_of, list_files, read_annotations
+from ..datasets.annotations import Annotation, Axes, Manifest, Part, Recording, is_difficult
 from ..datasets.errors import InputError, PathLike, raise_problems
-from ..datasets.manifest import Recording, read_manifest
 from ..datasets.sequence import is_sequence
 from ..features.base import Facts
 from ..features.extractors import Extractor, probe
 from ..progress import Progress
+from .grid import Cells, ends, sizes
 
 Checked: TypeAlias = list[tuple[Recording, Facts]]
 
 MOST_CELLS = 2_000_000
+FINDS: dict[Axes, str] = {"t": "events in time", "xy": "boxes in images", "txy": "boxes in time"}
+_KINDS = {"t": ("video", "sequence"), "xy": ("image",), "txy": ("video",)}
 
 
 def find_recordings(inputs: Iterable[PathLike], kind: str) -> list[Recording]:
     """The files, the files of this kind in the folders, and the files in the manifests."""
-    takes = (lambda path: kind_of(path) == "video") if kind == "video" else is_sequence
+    takes = is_sequence if kind == "sequence" else (lambda path: kind_of(path) == kind)
     return [Recording(item.name, item.path) for item in list_files(inputs, takes, kind)]
 
 
@@ -30,28 +35,44 @@ def check_recordings(
     return checked
 
 
-def read_labelled(manifest: PathLike, rate: float | None, progress: Progress) -> Checked:
-    """A manifest's recordings, each readable and with its events inside it."""
-    path, recordings, problems = read_manifest(manifest, strict=False)
-    checked, unreadable = _probe_all(recordings, rate, progress)
+def read_labelled(
+    data: PathLike, part: Part, rate: float | None, progress: Progress, axes: Axes | None = None
+) -> tuple[Checked, Axes]:
+    """The annotated files. If `axes` are given, the annotations must have them."""
+    manifest = read_annotations(data, part, strict=False)
+    checked = check_manifest(manifest, axes or manifest.axes, rate, progress)
+    if all(is_difficult(event) for recording, _ in checked for event in recording.events):
+        raise InputError(f"{data}: no events; give some rows a label, and say where it lies")
+    return checked, manifest.axes
+
+
+def check_manifest(
+    manifest: Manifest, axes: Axes, rate: float | None, progress: Progress
+) -> Checked:
+    """Its files, each readable and with its annotations inside it."""
+    if manifest.axes != axes:
+        raise InputError(
+            f"{manifest.path}: lists {FINDS[manifest.axes]}, but the model finds {FINDS[axes]}; "
+            "give the columns that it was trained with"
+        )
+    checked, unreadable = _probe_all(manifest.recordings, rate, progress)
+    problems = list(manifest.problems)
     for recording, facts in checked:
+        if facts.kind not in _KINDS[axes]:
+            problems.append(
+                f"{facts.path}: {FINDS[axes]} cannot be found in this {facts.kind}; give images "
+                "for boxes, videos or sequences for times, and videos for both"
+            )
+            continue
         for event in recording.events:
-            # Annotations are rounded, so they may overshoot a little.
-            slack = max(2 / facts.rate, 0.1 * (event.end - event.start))
-            if event.start < facts.start - slack or event.end > facts.end + slack:
-                problems.append(
-                    f"{path}, line {event.line}: {event.start} to {event.end} lies outside "
-                    f"{recording.name}, which runs from {round(facts.start, 3)} to "
-                    f"{round(facts.end, 3)}; give times in its seconds"
-                )
+            if cause := _outside(event, recording.name, facts, axes):
+                problems.append(f"{manifest.where(recording, event)}: {cause}")
     raise_problems(problems + unreadable)
-    if not any(recording.events for recording in recordings):
-        raise InputError(f"{path}: no events; give some rows a label, a start and an end")
     return checked
 
 
-def check_fit(checked: Checked, extractor: Extractor, cell_seconds: float) -> None:
-    """Refuse every recording that a model with these settings cannot take."""
+def check_fit(checked: Checked, extractor: Extractor, cells: Cells) -> None:
+    """Refuse every file that a model with these settings cannot take."""
     problems = []
     for _, facts in checked:
         try:
@@ -59,12 +80,32 @@ def check_fit(checked: Checked, extractor: Extractor, cell_seconds: float) -> No
         except InputError as problem:
             problems.append(str(problem))
             continue
-        if facts.end - facts.start > MOST_CELLS * cell_seconds:
+        if facts.end - facts.start > MOST_CELLS * cells.seconds:
             problems.append(
                 f"{facts.path}: {facts.end - facts.start:.0f} s are more than {MOST_CELLS:,} cells "
-                f"of {cell_seconds:.3g} s; cut the recording into parts"
+                f"of {cells.seconds:.3g} s; cut the recording into parts"
             )
     raise_problems(problems)
+
+
+def _outside(event: Annotation, name: str, facts: Facts, axes: Axes) -> str | None:
+    """Annotations are rounded, so they may overshoot by two frames or pixels, or by a tenth."""
+    window = np.array(event.window)
+    (start, end), (low, high) = ends(window), ends(facts.window(axes))
+    slack = np.maximum([2 / facts.rate if axis == "t" else 2 for axis in axes], sizes(window) / 10)
+    outside = (start < low - slack) | (end > high + slack)
+    if axes[0] == "t" and outside[0]:
+        return (
+            f"{start[0]} to {end[0]} lies outside {name}, which runs from "
+            f"{round(facts.start, 3)} to {round(facts.end, 3)}; give times in its seconds"
+        )
+    if outside.any():
+        corners = ", ".join(f"{value:g}" for value in (*start[-2:], *end[-2:]))
+        return (
+            f"the box {corners} lies outside {name}, which is {facts.size[0]} × {facts.size[1]} "
+            "pixels; give corners in the picture as a viewer shows it"
+        )
+    return None
 
 
 def _probe_all(

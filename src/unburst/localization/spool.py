@@ -16,26 +16,32 @@ class Spool:
     """A run of descriptors in a file of rows. Iterating gives them in batches."""
 
     file: Path
-    row: np.dtype[Any]  # the type and length of one descriptor
-    times: Floats
+    row: np.dtype[Any]  # one descriptor's position and values
+    count: int
     first: int = 0
 
     @classmethod
     def write(cls, file: Path, batches: Iterable[Descriptors]) -> "Spool":
-        times: list[Floats] = [np.empty(0)]
         row: np.dtype[Any] = np.dtype(np.float32)
-        with file.open("wb") as rows:
-            for when, values in batches:
-                times.append(when)
-                row = np.dtype((values.dtype, values.shape[1:]))
-                rows.write(values.tobytes())
-        return cls(file, row, np.concatenate(times))
+        count = 0
+        with file.open("wb") as stream:
+            for batch in batches:
+                fields = zip(batch._fields, batch, strict=True)
+                row = np.dtype([(name, x.dtype, x.shape[1:]) for name, x in fields])
+                rows = np.empty(len(batch.values), row)
+                rows["positions"], rows["values"] = batch
+                stream.write(rows.data)
+                count += len(rows)
+        return cls(file, row, count)
 
     def __iter__(self) -> Iterator[Descriptors]:
-        for n in range(0, len(self.times), BATCH):
-            times, offset = self.times[n : n + BATCH], (self.first + n) * self.row.itemsize
-            yield Descriptors(times, np.fromfile(self.file, self.row, len(times), offset=offset))
+        for n in range(0, self.count, BATCH):
+            offset = (self.first + n) * self.row.itemsize
+            rows = np.fromfile(self.file, self.row, min(BATCH, self.count - n), offset=offset)
+            yield Descriptors(rows["positions"], rows["values"])
 
     def between(self, start: float, end: float) -> "Spool":
-        first, last = np.searchsorted(self.times, [start, end]).tolist()
-        return replace(self, times=self.times[first:last], first=self.first + first)
+        """On the first axis."""
+        edges: Floats = np.array([start, end])
+        first, last = sum((np.searchsorted(at[:, 0], edges) for at, _ in self), np.zeros(2, int))
+        return replace(self, count=int(last - first), first=self.first + int(first))

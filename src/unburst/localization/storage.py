@@ -1,40 +1,58 @@
 """A localizer as the header and arrays of a model file. docs/model-file.md has the format."""
 
 import dataclasses
+import math
 from typing import Any
 
 import numpy as np
 
-from ..features.extractors import Extractor, PatchExtractor, TrajectoryExtractor
+from ..datasets.annotations import WINDOW_COLUMNS
+from ..features.extractors import EXTRACTORS, Extractor, PatchExtractor
 from ..model_file import Arrays, ReadArray
 from ..reference import checks
 from ..reference.types import Floats
 from ..vocabulary import Projection
-from .detectors import Detectors
+from .calibration import Calibration
 from .encoder import Encoder
+from .grid import Cells
+from .limits import Limits
 from .model import Model
+from .one_stage import OneStage
+from .proposals import Proposer
+from .rescoring import Rescorer
+from .two_stages import TwoStages
 
 
 def pack(model: Model) -> tuple[dict[str, Any], Arrays]:
-    encoder, detectors = model.encoder, model.detectors
+    encoder, detector = model.encoder, model.detector
     header = {
         "input": model.extractor.kind,
         "extractor": dataclasses.asdict(model.extractor),
-        "cell_seconds": encoder.cell_seconds,
-        "rho": encoder.rho,
+        "window_axes": model.axes,
+        "cell_seconds": encoder.cells.seconds,
+        "cell_side": encoder.cells.side,
+        "relative": encoder.cells.relative,
+        "density": encoder.density,
         "mass_weight": encoder.mass_weight,
         "still_mass": encoder.still_mass,
-        "labels": detectors.labels,
-        "size_power": detectors.size_power,
+        "labels": model.labels,
         "threshold": model.threshold,
     }
+    first = detector if isinstance(detector, OneStage) else detector.proposer
     arrays = {
         **model.projection._asdict(),
         **encoder.mixture._asdict(),
-        "w": detectors.w,
-        "bias": detectors.bias,
-        "sizes": detectors.sizes,
+        "w": first.w,
+        "bias": first.bias,
+        "sizes": np.hstack(detector.limits[:2]),
+        "aspect": detector.limits.aspect,
     }
+    if isinstance(detector, OneStage):
+        header["size_power"] = detector.size_power
+    else:
+        arrays |= {f"rescoring.{name}": array for name, array in vars(detector.rescorer).items()}
+    if model.calibration:
+        header["slope"], arrays["offsets"] = model.calibration
     return header, arrays
 
 
@@ -42,34 +60,66 @@ def unpack(header: dict[str, Any], read: ReadArray) -> Model:
     def array(name: str, shape: tuple[int, ...] | None = None) -> Floats:
         return read(name, shape).astype(np.float64)
 
-    extractor, labels = _extractor(header), tuple(map(str, header["labels"]))
+    extractor = EXTRACTORS[header["input"]].from_dict(header["extractor"])
+    is_first_format, labels = header["format_version"] == 1, tuple(map(str, header["labels"]))
+    if is_first_format:
+        header = _added_since_format_1(header, extractor) | header
     encoder = Encoder(
         checks.mixture(array("weights"), array("means"), array("variances")),
-        checks.positive("cell_seconds", header["cell_seconds"]),
-        checks.rho(header["rho"]),
-        checks.positive("mass_weight", header["mass_weight"]),
+        _cells(header, extractor),
+        checks.positive("density", header["density"]),
+        checks.number("mass_weight", header["mass_weight"], 0),
         checks.number("still_mass", header["still_mass"], 0),
         extractor.margin,
     )
-    length, d = extractor.length, encoder.mixture.means.shape[1]
-    sizes = checks.integers("sizes", array("sizes", (len(labels), 2)))
-    if sizes.min() < 1 or np.diff(sizes).min() < 0:
-        raise ValueError(f"sizes are {sizes.tolist()}")
-    detectors = Detectors(
-        labels,
-        array("w", (len(labels), *encoder.shape)),
-        array("bias", (len(labels),)),
-        sizes,
-        checks.number("size_power", header["size_power"], -16, 16),
+    count, axes = len(labels), len(encoder.cells.axes)
+    sizes = checks.integers("sizes", array("sizes", (count, 2 * axes)))
+    limits = (
+        Limits.in_time(sizes)
+        if is_first_format
+        else Limits(sizes[:, :axes], sizes[:, axes:], array("aspect", (count, 2)))
     )
+    if sizes.min() < 1 or (limits.largest < limits.smallest).any():
+        raise ValueError(f"sizes are {sizes.tolist()}")
+    w, bias = read("w", (count, *encoder.shape)), array("bias", (count,))
+    detector: OneStage | TwoStages
+    if "size_power" in header and axes == 1:
+        detector = OneStage(
+            limits, w, bias, checks.number("size_power", header["size_power"], -16, 16)
+        )
+    else:
+        shares = array("rescoring.shares").reshape(-1, 2 * axes)
+        if np.abs(shares).max() > 4:
+            raise ValueError(f"its parts are {shares.tolist()}")
+        rescorer = Rescorer(
+            shares,
+            read("rescoring.w", (count, len(shares), math.prod(encoder.shape))).astype(np.float32),
+            array("rescoring.shape_w", (count, 2 * axes + 1)),
+            array("rescoring.bias", (count,)),
+        )
+        detector = TwoStages(limits, Proposer(w, bias), rescorer)
+    calibration = None
+    if "slope" in header:
+        calibration = Calibration(
+            checks.positive("slope", header["slope"]), array("offsets", (count,))
+        )
+    length, d = extractor.length, encoder.mixture.means.shape[1]
     projection = Projection(array("mean", (length,)), array("axes", (length, d)))
     threshold = checks.number("threshold", header["threshold"])
-    return Model(extractor, projection, encoder, detectors, threshold)
+    return Model(extractor, projection, encoder, labels, detector, calibration, threshold)
 
 
-def _extractor(header: dict[str, Any]) -> Extractor:
-    settings = header["extractor"]
-    if header["input"] != TrajectoryExtractor.kind:
-        return PatchExtractor.from_dict(settings)
-    short_side = int(checks.number("short_side", settings["short_side"], 1))
-    return TrajectoryExtractor(checks.positive("rate", settings["rate"]), short_side)
+def _cells(header: dict[str, Any], extractor: Extractor) -> Cells:
+    axes = header["window_axes"]
+    if axes not in WINDOW_COLUMNS or (axes == "xy") != (extractor.kind == "image"):
+        raise ValueError(f"its axes are {axes!r}")
+    seconds = checks.positive("cell_seconds", header["cell_seconds"]) if "t" in axes else 0.0
+    side = checks.positive("cell_side", header["cell_side"]) if "x" in axes else 0.0
+    return Cells(axes, seconds, side, bool(header["relative"]))
+
+
+def _added_since_format_1(header: dict[str, Any], extractor: Extractor) -> dict[str, Any]:
+    density = header["still_mass"]
+    if isinstance(extractor, PatchExtractor):
+        density = header["cell_seconds"] / extractor.period
+    return {"window_axes": "t", "relative": False, "density": density}

@@ -1,0 +1,203 @@
+"""Oneata et al.'s Tables 2, 3 and 4, on events or boxes."""
+
+import itertools
+import time
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from .. import fast
+from ..datasets.annotations import Axes
+from ..datasets.errors import InputError, PathLike
+from ..localization.candidates import Candidates
+from ..localization.corpus import Corpus, Labelled, split_into_folds
+from ..localization.detection import Searcher
+from ..localization.encoder import Reach
+from ..localization.inputs import FINDS, Checked, check_fit, read_labelled
+from ..localization.learners import Learner, TwoStageLearner
+from ..localization.limits import all_windows
+from ..localization.preparation import extract_all, project_all
+from ..localization.recipe import Recipe, learnable, workspace
+from ..localization.training import COSTS, Learned, collect_examples
+from ..metrics import OVERLAPS, evaluate
+from ..progress import Progress
+from ..reference.types import Floats, Ints, Method
+from .results import Comparison, Measurements
+from .windows import Exhaustive, ExhaustiveLearner, Normalization, Timed
+
+_NORMALIZATIONS = [
+    *itertools.starmap(Normalization, itertools.product(("no", "exact"), repeat=2)),
+    Normalization("approximate", "approximate"),
+]
+# Beyond this many windows, a lattice stands for all of them, and Table 4 takes fewer files.
+_MOST_WINDOWS, _SPACINGS, _MOST_SEARCHED = 2_000_000, (0.0, 0.1, 0.15, 0.25, 0.35, 0.5), 30_000_000
+_METHODS: tuple[Method, ...] = ("exhaustive", "branch_and_bound")
+
+
+def compare_localizers(
+    data: PathLike, test: PathLike | None, recipe: Recipe, rate: float | None, progress: Progress
+) -> Comparison:
+    checked, axes = read_labelled(data, "train", rate, progress)
+    checked, labels = learnable(checked)
+    extractor, cells = recipe.plan(checked, axes, progress)
+    unseen = _known(read_labelled(test, "test", rate, progress, axes)[0], labels) if test else []
+    check_fit(unseen, extractor, cells)
+    with workspace() as folder:
+        files = extract_all(checked + unseen, extractor, folder, progress)
+        learned_from = files[: len(checked)]
+        _, projection, encoder = recipe.learn_vocabulary(learned_from, extractor, cells, progress)
+        files = project_all(files, projection)
+        parts = (files[: len(checked)], files[len(checked) :]) if test else _hold_out(files, data)
+        training, testing = (Corpus(part, encoder, labels, folder) for part in parts)
+        if missing := set(labels) - {e.label for its in training.recordings for e in its.events}:
+            raise InputError(
+                f"{data}: too few events of {min(missing)!r} to hold some out; give --test"
+            )
+        study = _Study(training, testing, recipe, progress)
+        tables = study.run()
+    return Comparison(_method(study, axes, bool(test)), tables, [])
+
+
+def _known(checked: Checked, labels: tuple[str, ...]) -> Checked:
+    return [(replace(r, events=[e for e in r.events if e.label in labels]), f) for r, f in checked]
+
+
+def _hold_out(files: list[Labelled], data: PathLike) -> tuple[list[Labelled], list[Labelled]]:
+    files, folds = split_into_folds(files)
+    if not any(file.recording.events for file, fold in zip(files, folds, strict=True) if fold == 1):
+        raise InputError(f"{data}: too few events to hold some out; give --test")
+    training, testing = (
+        [f for f, n in zip(files, folds, strict=True) if (n == 1) == held] for held in (False, True)
+    )
+    return training, testing
+
+
+def _method(study: "_Study", axes: Axes, has_test: bool) -> str:
+    counts = [sum(len(r.events) for r in c.recordings) for c in (study.training, study.testing)]
+    split = "" if has_test else " They are one validation fold, and helped to fit the vocabulary."
+    lattice = f" Every window means a lattice, {study.spacing:.0%} of their size apart." * (
+        study.spacing > 0
+    )
+    return (
+        f"{FINDS[axes].capitalize()}: trained on {counts[0]} and tested on {counts[1]}.{split}\n"
+        f"AP is the mean over {len(study.training.labels)} labels, in percent. Seconds are CPU "
+        f"time for all labels, without extraction and encoding.{lattice}"
+    )
+
+
+class _Study:
+    def __init__(
+        self, training: Corpus, testing: Corpus, recipe: Recipe, progress: Progress
+    ) -> None:
+        self.training, self.testing, self._seed, self._progress = (
+            training,
+            testing,
+            recipe.seed,
+            progress,
+        )
+        self._limits = recipe.limits(training)
+        self.spacing = next((s for s in _SPACINGS if self._is_affordable(s)), _SPACINGS[-1])
+
+    def run(self) -> list[Measurements]:
+        quality: list[tuple[str | float, ...]] = []
+        cost: list[tuple[str | float, ...]] = []
+        labels, shape = len(self.training.labels), self.training.encoder.shape
+        for normalization in _NORMALIZATIONS:
+            self._progress.note("Power normalization: {}. l2: {}.".format(*normalization))
+            learner = ExhaustiveLearner(self.training, self._limits, normalization, self.spacing)
+            plain = self._learn(learner)
+            rescaled = replace(plain, size_power=1.0, seconds=[])
+            for name, found in zip(
+                ("no", "size"), self._search([plain, rescaled], learner.reach), strict=True
+            ):
+                quality.append(("every window", *normalization, name, *self._ap(found)))
+            seconds = min(sum(plain.seconds), sum(rescaled.seconds))
+            cost.append(
+                (
+                    "every window",
+                    *normalization,
+                    seconds,
+                    normalization.bytes_per_cell(labels, shape),
+                )
+            )
+        self._progress.note("Two stages.")
+        two_stages = TwoStageLearner(self.training, self._limits)
+        stages = self._learn(two_stages)
+        exact, approximate = (each.bytes_per_cell(labels, shape) for each in _NORMALIZATIONS[-2:])
+        timed = {
+            "two stages": Timed(stages),
+            "second stage on every window": Timed(stages, self.spacing),
+        }
+        results = self._search([Timed(stages), *timed.values()], two_stages.reach)[
+            1:
+        ]  # the first warms up
+        for (name, each), found in zip(timed.items(), results, strict=True):
+            quality.append((name, "exact", "exact", "learned", *self._ap(found)))
+            memory = exact + approximate * (each.spacing is None)
+            cost.append((name, "exact", "exact", sum(each.seconds), memory))
+        columns = ("search", "power", "l2")
+        ap = tuple(f"AP@{iou}" for iou in OVERLAPS)
+        return [
+            Measurements("Oneata, Table 2: localization", (*columns, "rescaling", *ap), quality),
+            Measurements("Oneata, Table 3: cost", (*columns, "seconds", "bytes a cell"), cost),
+            self._searches(plain),
+        ]
+
+    def _learn(self, learner: Learner[Learned]) -> Learned:
+        examples = collect_examples(self.training, learner, self._seed, self._progress)
+        return learner.fit(examples, [self.training.numbers], COSTS[:1])[0][0]
+
+    def _search(self, detectors: Sequence[Searcher], reach: Reach) -> list[list[Candidates]]:
+        return self.testing.search([detectors] * len(self.testing.files), reach)
+
+    def _ap(self, found: list[Candidates]) -> list[float]:
+        result = evaluate(self.testing.detections(found), self.testing.recordings)
+        return list(result.mean_ap.values())
+
+    def _is_affordable(self, spacing: float) -> bool:
+        counts = (
+            len(windows)
+            for grid in self.testing.grids
+            for windows, _ in all_windows(self._limits, grid.shape, range(grid.shape[0]), spacing)
+        )
+        return all(total <= _MOST_WINDOWS for total in itertools.accumulate(counts))
+
+    def _searches(self, detector: Exhaustive) -> Measurements:
+        """Table 4, with `unburst.fast`, which knows no limit on the aspect ratio."""
+        seconds, windows, pairs = Counter[str](), 0.0, 0
+        for n, grid in enumerate(self.testing.grids):
+            tables = self.testing.tables(n, Reach(0, 1, np.ones(1, np.int64)))
+            columns = np.concatenate([t.cell_columns(t.core, detector.w)[1:] for t in tables])
+            mass, sqnorm, *scores = np.moveaxis(columns, 3, 0).reshape(
+                columns.shape[3], *grid.shape, -1
+            )
+            for score, bias, low, high, _ in zip(
+                scores, detector.bias, *self._limits.within(grid.shape), strict=True
+            ):
+                if windows < _MOST_SEARCHED:
+                    for _ in range(1 + (pairs == 0)):  # once more at first, to load the kernels
+                        spent = _time_searches((mass, score, sqnorm), low, high, bias)
+                    seconds.update(spent)
+                    windows += np.prod(
+                        (high - low + 1) * (np.add(grid.shape, 1) - (low + high) / 2)
+                    )
+                    pairs += 1
+            if windows >= _MOST_SEARCHED:
+                break
+        title = f"Oneata, Table 4: the approximate score, on {pairs} pairs of a file and a label"
+        return Measurements(title, ("step", "seconds"), list(seconds.items()))
+
+
+def _time_searches(
+    cell_sums: tuple[Floats, Floats, Floats], low: Ints, high: Ints, bias: float
+) -> dict[str, float]:
+    began = time.process_time()
+    sums = fast.IntegralSums(*cell_sums)
+    spent = {"integral sums": time.process_time() - began}
+    for top, method in itertools.product((1, 10), _METHODS):
+        began = time.process_time()
+        sums.search(min_size=low, max_size=high, top=top, bias=bias, method=method)
+        spent[f"{method.replace('_', ' ')}, top {top}"] = time.process_time() - began
+    return spent

@@ -1,0 +1,92 @@
+"""A file cut into cells, and windows on it.
+
+Windows are rows of their starts on all axes, then their ends, in cells or in the file's own units.
+"""
+
+import math
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..datasets.annotations import Axes
+from ..features.base import Facts
+from ..reference.types import Floats, Ints
+
+Numbers: TypeAlias = NDArray[Any]  # whole or not
+
+
+class Grid(NamedTuple):
+    """In the file's own units, `whole` is the file as a window and `step` (D,) is a cell."""
+
+    whole: Floats
+    step: Floats
+    shape: tuple[int, ...]
+
+    def cells_of(self, positions: Floats) -> Ints:
+        # Descriptors often fall right on a cell's edge, where rounding must not pick the side.
+        axes = len(self.shape)
+        cells = (positions[:, :axes] - self.whole[:axes]) / self.step + 1e-3
+        return cells.astype(np.int64).clip(0, np.subtract(self.shape, 1))
+
+    def to_cells(self, windows: Floats) -> Floats:
+        start, stop = ends(windows)
+        origin = ends(self.whole)[0]
+        return np.asarray(np.hstack([start - origin, stop - origin]) / np.tile(self.step, 2))
+
+    def from_cells(self, windows: Floats) -> Floats:
+        origin, limit = (np.tile(end, 2) for end in ends(self.whole))
+        placed: Floats = (origin + windows * np.tile(self.step, 2)).clip(origin, limit)
+        return placed
+
+    def snap(self, windows: Floats) -> Ints:
+        """The nearest windows of whole cells, at least one, inside the grid."""
+        start, stop = ends(np.rint(windows).astype(np.int64))
+        start = start.clip(0, np.subtract(self.shape, 1))
+        return np.hstack([start, stop.clip(start + 1, self.shape)])
+
+
+class Cells(NamedTuple):
+    """A model's cell size. If `relative`, `side` is a share of the picture's, and else pixels."""
+
+    axes: Axes
+    seconds: float = 0.0
+    side: float = 0.0
+    relative: bool = False
+
+    def grid(self, facts: Facts) -> Grid:
+        """Cells of time begin with the recording. Those of space are stretched to fit."""
+        steps, shape, whole = [], [], facts.window(self.axes)
+        for axis, extent in zip(self.axes, sizes(whole).tolist(), strict=True):
+            if axis == "t":
+                shape.append(max(math.ceil(extent / self.seconds - 1e-6), 1))
+            else:
+                shape.append(max(round(extent / self.side / (self.relative * facts.side or 1)), 1))
+            steps.append(self.seconds if axis == "t" else extent / shape[-1])
+        return Grid(whole, np.array(steps), tuple(shape))
+
+    def __str__(self) -> str:
+        side = f"{self.side:.1%} of the picture" if self.relative else f"{self.side:.3g} pixels"
+        return " by ".join(
+            [f"{self.seconds:.3g} s"] * ("t" in self.axes) + [side] * bool(self.side)
+        )
+
+
+def ends(windows: Numbers) -> tuple[Numbers, Numbers]:
+    axes = windows.shape[-1] // 2
+    return windows[..., :axes], windows[..., axes:]
+
+
+def sizes(windows: Numbers) -> Numbers:
+    start, stop = ends(windows)
+    return np.asarray(stop - start)
+
+
+def distinct(rows: Ints) -> tuple[Ints, Ints]:
+    """As np.unique(rows, axis=0, return_inverse=True), and many times faster."""
+    if not len(rows):
+        return rows, np.empty(0, np.int64)
+    shifted = (rows - rows.min(axis=0)).T
+    keys = np.ravel_multi_index(tuple(shifted), shifted.max(axis=1) + 1)
+    _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
+    return rows[first], inverse

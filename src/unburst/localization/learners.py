@@ -1,0 +1,106 @@
+"""For each kind of detector: the vectors of its examples, and its SVMs."""
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Protocol, TypeVar
+
+import numpy as np
+
+from ..fast.threads import parallel_map
+from ..reference.types import Floats, Ints
+from .corpus import Corpus
+from .encoder import Reach
+from .examples import Describe, Examples
+from .grid import sizes
+from .limits import Limits
+from .one_stage import OneStage
+from .parts import inner_parts, part_shares, parts_of, shape_features
+from .proposals import Proposer, approximate_vectors
+from .rescoring import Rescorer
+from .svm import Svms
+from .tables import Table
+from .two_stages import TwoStages, reach_of
+
+Learned_co = TypeVar("Learned_co", covariant=True)
+_PROPOSAL_COST = 1.0
+
+
+class Learner(Protocol[Learned_co]):
+    limits: Limits
+    reach: Reach
+
+    @property
+    def describe(self) -> Describe: ...
+
+    def fit(
+        self, examples: Examples, subsets: Sequence[Ints], costs: Sequence[float]
+    ) -> Sequence[Sequence[Learned_co]]:
+        """A detector for each cost and each subset of the files."""
+
+
+class OneStageLearner:
+    def __init__(self, corpus: Corpus, limits: Limits, size_power: float) -> None:
+        self.limits, self._shape, self._size_power = limits, corpus.encoder.shape, size_power
+        largest = corpus.largest_example(limits)
+        self.reach = Reach(0, int(largest[0]), largest)
+
+    def describe(self, table: Table, windows: Ints) -> Floats:
+        return approximate_vectors(table, windows)
+
+    def fit(
+        self, examples: Examples, subsets: Sequence[Ints], costs: Sequence[float]
+    ) -> list[list[OneStage]]:
+        w, bias = Svms(examples, slice(None)).fit_all(subsets, costs)
+        return [
+            [
+                OneStage(
+                    self.limits, w[c, s].reshape(-1, *self._shape), bias[c, s], self._size_power
+                )
+                for s in range(len(subsets))
+            ]
+            for c in range(len(costs))
+        ]
+
+
+class TwoStageLearner:
+    def __init__(self, corpus: Corpus, limits: Limits) -> None:
+        self.limits, self._corpus, self._shares = limits, corpus, part_shares(corpus.axes)
+        largest = corpus.largest_example(limits)
+        self.reach = reach_of(largest, self._shares)
+
+    def describe(self, table: Table, windows: Ints) -> Floats:
+        parts = table.exact_vectors(parts_of(windows, self._shares)).reshape(len(windows), -1)
+        return np.hstack([approximate_vectors(table, windows), parts], dtype=np.float32)
+
+    def fit(
+        self, examples: Examples, subsets: Sequence[Ints], costs: Sequence[float]
+    ) -> list[list[TwoStages]]:
+        shape, labels = self._corpus.encoder.shape, len(self._corpus.labels)
+        length, count = math.prod(shape), len(self._shares)
+        [first_w], [first_bias] = Svms(examples, slice(length)).fit_all(subsets, [_PROPOSAL_COST])
+        # A clip or a crop has no context, and must not teach that events have none.
+        seen = np.where(self._corpus.is_cut_out, inner_parts(self._shares), count)
+        svms = {n: Svms(examples, slice(length, (n + 1) * length)) for n in set(seen.tolist())}
+        w = np.zeros((len(costs), len(subsets), labels, count * length), np.float32)
+        shape_w, bias = np.zeros((*w.shape[:3], 2 * self._corpus.axes + 1)), np.zeros(w.shape[:3])
+
+        def fit(c: int) -> None:
+            shapes = shape_features(sizes(examples.windows), self.limits.of(c))
+            its_w, bias[:, :, c] = svms[seen[c]].fit(c, subsets, costs, shapes)
+            cut = seen[c] * length
+            w[:, :, c, :cut], shape_w[:, :, c] = its_w[..., :cut], its_w[..., cut:]
+
+        list(parallel_map(fit, range(labels)))
+        rescorer = functools.partial(Rescorer, self._shares)
+        return [
+            [
+                TwoStages(
+                    self.limits,
+                    Proposer(first_w[s].reshape(labels, *shape), first_bias[s]),
+                    rescorer(w[c, s].reshape(labels, count, length), shape_w[c, s], bias[c, s]),
+                )
+                for s in range(len(subsets))
+            ]
+            for c in range(len(costs))
+        ]

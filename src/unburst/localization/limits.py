@@ -1,0 +1,103 @@
+"""The shapes that each label's windows may have, and all windows of those shapes."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..fast.threads import pieces
+from ..reference.types import Floats, Ints
+
+_WINDOWS_PER_BATCH = 2**16
+
+
+class Limits(NamedTuple):
+    """Inclusive, in cells. The aspect ratio is width over height, on the last two axes."""
+
+    smallest: Ints  # (C, D)
+    largest: Ints  # (C, D)
+    aspect: Floats  # (C, 2) least and most
+
+    @classmethod
+    def around(cls, by_label: list[Floats]) -> "Limits":
+        """A little wider than each label's sizes (n, D), without their rare extremes."""
+        low, high = np.stack([np.quantile(x, [0.02, 0.98], axis=0) for x in by_label], axis=1)
+        ratios = [np.quantile(_aspect(x), [0.02, 0.98]) * [0.8, 1.25] for x in by_label]
+        smallest = np.floor(low / 1.1).clip(1).astype(np.int64)
+        return cls(smallest, np.ceil(high * 1.2).astype(np.int64), np.array(ratios))
+
+    @classmethod
+    def in_time(cls, lengths: Ints) -> "Limits":
+        """From each label's shortest and longest window, (C, 2)."""
+        return cls(lengths[:, :1], lengths[:, 1:], np.ones(lengths.shape))
+
+    def of(self, labels: Ints | int) -> "Limits":
+        return Limits._make(each[labels] for each in self)
+
+    def within(self, shape: tuple[int, ...]) -> "Limits":
+        """For a grid of this shape: one that is too small may still be taken whole."""
+        smallest, largest = np.minimum(self.smallest, shape), np.minimum(self.largest, shape)
+        too_small = (smallest < self.smallest).any(axis=1, keepdims=True)
+        return Limits(smallest, largest, np.where(too_small, [0, np.inf], self.aspect))
+
+    def allow(self, sizes: Ints) -> NDArray[np.bool_]:
+        """Sizes (…, D), which broadcast against the labels."""
+        ratio, (least, most) = _aspect(sizes.clip(1)), np.moveaxis(self.aspect, -1, 0)
+        fits = ((self.smallest <= sizes) & (sizes <= self.largest)).all(axis=-1)
+        allowed: NDArray[np.bool_] = fits & (least <= ratio) & (ratio <= most)
+        return allowed
+
+
+def all_windows(
+    limits: Limits, shape: tuple[int, ...], core: range, spacing: float = 0.0
+) -> Iterator[tuple[Ints, NDArray[np.bool_]]]:
+    """Batches of the windows (W, 2D) that start in `core`, and the labels (W, C) that allow each.
+
+    With a `spacing`, only a lattice of them: sizes and starts lie that share of the size apart.
+    """
+    limits = limits.within(shape)
+    lengths = [
+        _lengths(limits.smallest[:, a], limits.largest[:, a], spacing) for a in range(len(shape))
+    ]
+    allowed = limits.allow(np.stack(np.meshgrid(*lengths, indexing="ij"), axis=-1)[..., None, :])
+    # For each axis, rows of a start, a stop, and the place of their length.
+    by_axis = [
+        np.vstack([_intervals(span, length, cells, spacing, n) for n, length in enumerate(its)])
+        for span, cells, its in zip([core, *map(range, shape[1:])], shape, lengths, strict=True)
+    ]
+    counts, is_wanted = [len(intervals) for intervals in by_axis], allowed.any(axis=-1)
+    by_axis[0] = by_axis[0][np.argsort(by_axis[0][:, 0], kind="stable")]  # neighbours share parts
+    for batch in pieces(math.prod(counts), _WINDOWS_PER_BATCH):
+        picks = np.unravel_index(np.arange(batch.start, batch.stop), counts)
+        kinds = tuple(its[:, 2][pick] for its, pick in zip(by_axis, picks, strict=True))
+        if (kept := is_wanted[kinds]).any():
+            columns = [
+                its[:, end][pick[kept]]
+                for end in (0, 1)
+                for its, pick in zip(by_axis, picks, strict=True)
+            ]
+            yield np.column_stack(columns), allowed[tuple(kind[kept] for kind in kinds)]
+
+
+def _lengths(smallest: Ints, largest: Ints, spacing: float) -> list[int]:
+    """No step passes over a label's whole range."""
+    lengths = [int(smallest.min())]
+    while lengths[-1] < largest.max():
+        unmet = largest[(smallest > lengths[-1]) | (largest == largest.max())]
+        lengths.append(min(lengths[-1] + max(round(1.5 * spacing * lengths[-1]), 1), unmet.min()))
+    return lengths
+
+
+def _intervals(span: range, length: int, cells: int, spacing: float, tag: int) -> Ints:
+    """They are evenly spread from one end of the axis to the other. Returns those in `span`."""
+    last = cells - length
+    steps = math.ceil(last / max(round(spacing * length), 1))
+    first, stop = (-(-end * steps // last) if last else end for end in (span.start, span.stop))
+    start = np.arange(first, min(stop, steps + 1)) * last // max(steps, 1)
+    return np.column_stack([start, start + length, np.full(len(start), tag)])
+
+
+def _aspect(sizes: Floats) -> Floats:
+    return sizes[..., -2] / sizes[..., -1] if sizes.shape[-1] > 1 else np.ones(sizes.shape[:-1])

@@ -1,0 +1,93 @@
+"""From checked files to a corpus: descriptors on disk, their projection, and the mixture."""
+
+import warnings
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from ..datasets.errors import InputError, InputWarning
+from ..fast.threads import parallel_map
+from ..features.base import Descriptors, Facts
+from ..features.extractors import Extractor
+from ..progress import Progress, workload
+from ..reference.types import Floats
+from ..vocabulary import Projection
+from .corpus import Labelled
+from .grid import Cells, ends
+from .inputs import Checked
+from .spool import Spool
+
+_SAMPLE = 100_000
+
+
+def extract_all(
+    checked: Checked, extractor: Extractor, folder: Path, progress: Progress
+) -> list[Labelled]:
+    def extract(n: int) -> Labelled:
+        recording, facts = checked[n]
+        spool = Spool.write(folder / str(n), bar.follow(extractor.extract(facts), facts))
+        if not spool.count:
+            warn_of_no_descriptors(facts)
+        return Labelled(recording, facts, spool)
+
+    with progress.bar("Extracting descriptors", sum(workload(f) for _, f in checked)) as bar:
+        return list(parallel_map(extract, range(len(checked))))
+
+
+def sample(files: list[Labelled], cells: Cells, seed: int) -> tuple[Floats, float]:
+    """Descriptors, and their mean number in a cell that has any.
+
+    Half come from inside events, which may be too rare to get components of their own. Each label
+    has an equal part in that half, however short its events.
+    """
+    if not any(file.descriptors.count for file in files):
+        raise InputError("no file gave descriptors; give larger ones, in which something changes")
+    labels = sorted({event.label for file in files for event in file.recording.events})
+
+    def survey(file: Labelled) -> tuple[Floats, int]:
+        grid, inside, occupied = cells.grid(file.facts), np.zeros(len(labels)), set()
+        for positions, _ in file.descriptors:
+            inside += _within(positions, file, labels).sum(axis=1)
+            occupied |= set(np.ravel_multi_index(tuple(grid.cells_of(positions).T), grid.shape))
+        return inside, len(occupied)
+
+    inside, occupied = map(sum, zip(*parallel_map(survey, files), strict=True))
+    total, rng, rows = sum(f.descriptors.count for f in files), np.random.default_rng(seed), []
+    share = _SAMPLE / 2 / len(labels) / np.maximum(inside, 1)
+    for file in files:
+        for positions, x in file.descriptors:
+            for chance in (_SAMPLE / 2 / total, share @ _within(positions, file, labels)):
+                rows.append(x[rng.random(len(x)) < chance])
+    return np.concatenate(rows), total / occupied
+
+
+def projected(batches: Iterable[Descriptors], projection: Projection) -> Iterator[Descriptors]:
+    for positions, values in batches:
+        yield Descriptors(positions, projection.apply(values).astype(np.float32))
+
+
+def project_all(files: list[Labelled], projection: Projection) -> list[Labelled]:
+    def project(file: Labelled) -> Labelled:
+        raw = file.descriptors
+        spool = Spool.write(raw.file.with_suffix(".pca"), projected(raw, projection))
+        raw.file.unlink()
+        return file._replace(descriptors=spool)
+
+    return list(parallel_map(project, files))
+
+
+def warn_of_no_descriptors(facts: Facts) -> None:
+    cause = "too small or blank" if facts.kind == "image" else "too short, or nothing moves in it"
+    warnings.warn(f"{facts.path}: no descriptors; it is {cause}", InputWarning, stacklevel=2)
+
+
+def _within(positions: Floats, file: Labelled, labels: list[str]) -> Floats:
+    """(C, N): whether each descriptor lies in an event of each label."""
+    inside = np.zeros((len(labels), len(positions)), bool)
+    for event in file.recording.events:
+        start, stop = ends(np.array(event.window))
+        rows = slice(*np.searchsorted(positions[:, 0], [start[0], stop[0]]))
+        at = positions[rows, : len(start)]
+        inside[labels.index(event.label), rows] |= ((start <= at) & (at < stop)).all(axis=1)
+    return inside

@@ -1,0 +1,208 @@
+"""The Localizer's tables and its two stages, against the reference and against brute force."""
+
+import itertools
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from unburst import reference
+from unburst.features.base import Descriptors, Facts
+from unburst.localization import encoder as encoding
+from unburst.localization.calibration import Calibration, threshold_for
+from unburst.localization.candidates import Candidates, Overlap, apart, peaks, thin
+from unburst.localization.encoder import Encoder, Reach
+from unburst.localization.grid import Cells, sizes
+from unburst.localization.limits import Limits, all_windows
+from unburst.localization.parts import part_shares, parts_of, shape_features
+from unburst.localization.proposals import ApproximateScores, approximate_vectors
+from unburst.localization.rescoring import Climber, Rescorer
+from unburst.metrics import overlaps
+
+FACTS = Facts(Path(), 0.0, 30.0, 1.0, size=(70, 40))
+K, D, LABELS = 3, 2, 2
+
+
+class Scene:
+    """Descriptors with a hole in them, their cell vectors by the reference, and some windows."""
+
+    def __init__(self, axes):
+        self.rng = rng = np.random.default_rng(0)
+        cells = Cells(axes, 1.0, 10.0)
+        self.grid, count = cells.grid(FACTS), len(axes)
+        self.shape = self.grid.shape
+        positions = rng.uniform(0, FACTS.window(axes)[count:], (20_000, count))
+        positions = positions[np.argsort(positions[:, 0])]
+        positions = positions[self.grid.cells_of(positions)[:, 0] != 2]
+        x = rng.normal(size=(len(positions), D))
+        mixture = reference.Mixture(np.array([0.2, 0.3, 0.5]), x[:K], rng.uniform(0.5, 2, (K, D)))
+        self.batches = [
+            Descriptors(positions[n : n + 700], x[n : n + 700]) for n in range(0, len(x), 700)
+        ]
+        self.encoder = Encoder(mixture, cells, len(x) / np.prod(self.shape), 4.0, 0.0, 0.0)
+        self.mass, gradients = reference.cell_gradients(
+            x, self.grid.cells_of(positions), self.shape, *mixture
+        )
+        self.vectors = np.zeros((*self.shape, K + 1, 2 * D + 1))
+        self.vectors[..., :K, :-1] = gradients.reshape(*self.shape, K, -1)
+        self.vectors[..., :K, -1] = 4 * self.mass / np.sqrt(mixture.weights)
+        self.limits = Limits(
+            *np.tile([[[1]], [[4]]], (LABELS, count)), np.tile([0.3, 3], (LABELS, 1))
+        )
+
+    def tables(self):
+        return self.encoder.tables(self.batches, self.grid, Reach(3, 7, self.limits.largest[0]))
+
+    def windows(self, table):
+        [(windows, _)] = all_windows(self.limits, self.shape, table.core)
+        return windows[self.rng.permutation(len(windows))[:60]]
+
+    def exact(self, window):
+        start, stop = np.split(window.clip(0), 2)
+        total = self.vectors[tuple(map(slice, start, stop))].reshape(
+            -1, self.vectors[(0,) * len(start)].size
+        )
+        return reference.l2_normalize(reference.power_normalize(total.sum(axis=0)))
+
+    def rescorer(self):
+        shares, normal = part_shares(len(self.shape)), self.rng.normal
+        w = normal(size=(LABELS, len(shares), (K + 1) * (2 * D + 1))).astype(np.float32)
+        return Rescorer(shares, w, normal(size=(LABELS, len(shares[0]) + 1)), normal(size=LABELS))
+
+
+@pytest.fixture(scope="module", params=["t", "xy", "txy"])
+def scene(request):
+    return Scene(request.param)
+
+
+@pytest.fixture(params=[2**25, 20], ids=["one table", "many tables"])
+def tables(request, scene, monkeypatch):
+    monkeypatch.setattr(encoding, "_ENTRIES_PER_TABLE", request.param)
+    monkeypatch.setattr(encoding, "_ENTRIES_PER_RUN", request.param)
+    return scene.tables()
+
+
+def test_cores_cover_the_grid_and_hold_its_sums(scene, tables):
+    rows = []
+    for table in tables:
+        rows += table.core
+        windows = scene.windows(table)
+        expected = np.array([scene.exact(window) for window in windows])
+        np.testing.assert_allclose(table.exact_vectors(windows), expected, atol=2e-3)
+        assert table.is_described(windows).tolist() == expected.any(axis=1).tolist()
+    assert rows == list(range(scene.shape[0]))
+
+
+def test_first_stage_is_the_papers_score(scene, tables):
+    w = scene.rng.normal(size=(LABELS, K + 1, 2 * D + 1))
+    mass, sqnorm = scene.mass, np.sum(scene.vectors**2, axis=-1)[..., :K]
+    scores = np.einsum("...kj,ckj->c...k", scene.vectors, w)[..., :K]
+    for table in tables:
+        windows = scene.windows(table)
+        windows = windows[table.is_described(windows)]
+        expected = [
+            reference.window_scores(mass, s, sqnorm, *np.hsplit(windows, 2)) for s in scores
+        ]
+        rows = range(table.core.start, min(table.core.stop + 4, scene.shape[0]))
+        searched = ApproximateScores(table, rows, w)(windows, np.ones((len(windows), LABELS), bool))
+        np.testing.assert_allclose(searched.T, expected, atol=1e-3)
+        trained = approximate_vectors(table, windows) @ w.reshape(LABELS, -1).T
+        np.testing.assert_allclose(trained.T, expected, atol=1e-3)
+
+
+def test_second_stage_is_exact_on_each_part(scene, tables):
+    rescorer = scene.rescorer()
+    for table in tables:
+        windows = scene.windows(table)[:20]
+        parts = np.array([scene.exact(part) for part in parts_of(windows, rescorer.shares)])
+        expected = (
+            parts.reshape(len(windows), -1) @ rescorer.w.reshape(LABELS, -1).T + rescorer.bias
+        )
+        expected += shape_features(sizes(windows), scene.limits.of(0)) @ rescorer.shape_w.T
+        np.testing.assert_allclose(
+            rescorer.scores(table, windows, scene.limits), expected, atol=0.01
+        )
+        climber = Climber(rescorer, table, scene.limits)
+        for label in (0, 1, 0):  # the last comes from its memory
+            scores = climber.scores(windows, np.full(len(windows), label))
+            np.testing.assert_allclose(scores, expected[:, label], atol=0.01)
+
+
+def test_climbing_ends_where_no_end_can_move_to_a_better_score(scene):
+    [table], rescorer = scene.tables(), scene.rescorer()
+    [(every, _)] = all_windows(scene.limits, scene.shape, table.core)
+    scores = rescorer.scores(table, every, scene.limits)[:, 0]
+    start = Candidates(every, np.zeros(len(every), int), scores).take([scores.argmin()])
+    met = Climber(rescorer, table, scene.limits).climb(start, table.core)
+    neighbours = np.abs(every - met.windows[met.scores.argmax()]).sum(axis=1) <= 1
+    assert met.scores.max() == pytest.approx(scores[neighbours].max(), abs=1e-4)
+    assert met.scores.max() > scores.min()
+
+
+def test_all_windows_keep_each_labels_size_and_aspect():
+    limits = Limits(
+        np.array([[2, 1], [3, 3]]), np.array([[4, 9], [5, 4]]), np.array([[0.5, 2], [1, 1]])
+    )
+    listed = {
+        (*window, label)
+        for core in (range(3), range(3, 7))
+        for windows, allowed in all_windows(limits, (7, 5), core)
+        for window, its in zip(windows.tolist(), allowed, strict=True)
+        for label in np.flatnonzero(its)
+    }
+    expected = {
+        (x, y, x + width, y + height, label)
+        for x, y, width, height in itertools.product(range(7), range(5), range(1, 8), range(1, 6))
+        for label, fits in enumerate(
+            [2 <= width <= 4 and 0.5 <= width / height <= 2, width == height and 3 <= width <= 4]
+        )
+        if fits and x + width <= 7 and y + height <= 5
+    }
+    assert listed == expected
+
+
+def test_the_lattice_has_a_window_near_each_and_serves_every_label():
+    limits = Limits.in_time(np.array([[3, 4], [100, 101], [40, 400]]))
+    [(lattice, allowed)] = all_windows(limits, (900,), range(900), 0.15)
+    for windows, labels in all_windows(limits, (900,), range(0, 900)):
+        for c in range(3):
+            mine = windows[labels[:, c]][::97]
+            assert (
+                overlaps(mine, lattice[allowed[:, c]]).max(axis=1, initial=0).min(initial=1) > 0.7
+            )
+
+
+@pytest.mark.parametrize("axes", [1, 2, 3])
+def test_thinning_is_greedy(axes):
+    rng = np.random.default_rng(0)
+    start = rng.integers(0, 12, (200, axes))
+    windows = np.hstack([start, start + rng.integers(1, 9, start.shape)])
+    found, kept = Candidates(windows, rng.integers(0, 2, 200), rng.normal(size=200)), []
+    for n in np.argsort(-found.scores):
+        rivals = [k for k in kept if found.labels[k] == found.labels[n]]
+        if not rivals or overlaps(windows[[n]], windows[rivals]).max() <= 0.3:
+            kept.append(n)
+    assert thin(found, 0.3).scores.tolist() == found.scores[kept].tolist()
+
+
+def test_close_rivals_pull_a_peak_and_neighbours_are_trimmed():
+    windows = np.array([[0, 10], [0, 12], [9, 20], [3, 5]])
+    found, _ = peaks(
+        Candidates(windows, np.zeros(4, int), np.array([1, 1, 0.5, 0])), Overlap(1, 0.3)
+    )
+    assert found.windows.tolist() == [[0, 11], [9, 20]]
+    assert apart(found).windows.tolist() == [[0, 11], [11, 20]]
+
+
+def test_calibration_recovers_the_probabilities():
+    rng = np.random.default_rng(0)
+    scores, labels = rng.normal(size=20_000), rng.integers(0, 2, 20_000)
+    truth = 1 / (1 + np.exp(1 - 3 * scores - 2 * labels))
+    hits = rng.random(len(truth)) < truth
+    found = Calibration.fit(scores, labels, hits, 2).apply(scores, labels)
+    np.testing.assert_allclose(found, truth, atol=0.03)
+    f1 = {
+        t: 2 * hits[found >= t].sum() / ((found >= t).sum() + hits.sum())
+        for t in np.arange(101) / 100
+    }
+    assert f1[threshold_for(found, hits, hits.sum())] > max(f1.values()) - 0.003
