@@ -1,0 +1,45 @@
+"""The command. Its exit status is 1 if any answers disagree."""
+
+import argparse
+import sys
+import time
+from collections.abc import Callable, Iterable
+
+from unburst import fast
+
+from . import data, gaussian, report
+from .row import Row
+from .timing import measure
+
+ROWS: dict[str, Callable[[], Iterable[Row]]] = {
+    "gaussian": gaussian.rows,
+}
+
+
+def main(arguments: list[str]) -> int:
+    names = list(ROWS)
+    parser = argparse.ArgumentParser("python -m benchmarks.speed")
+    parser.add_argument(
+        "--only", nargs="+", choices=names, default=names, metavar="NAME", help=", ".join(names)
+    )
+    parser.add_argument(
+        "--cpu-time", action="store_true", help="for a busy machine: one thread, by its CPU time"
+    )
+    options = parser.parse_args(arguments)
+    clock = time.process_time if options.cpu_time else time.perf_counter
+    thread_counts = [1] if options.cpu_time else sorted({1, fast.get_num_threads()})
+    print(report.machine(thread_counts[-1]), report.header(thread_counts), sep="\n\n")
+    agreed = True
+    for name in options.only:
+        for row in ROWS[name]():
+            for result in measure(row, thread_counts, clock):
+                print(report.line(result), flush=True)
+                agreed &= not result.faults
+    if data.missing:
+        missing = ", ".join(sorted(data.missing))
+        print(f"\nGenerated data stood in for {missing}. Set UNBURST_DATA to use the real data.")
+    return 0 if agreed else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
