@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from ..reference import checks
 from ..reference.types import CellGradients, CellSums, Floats, Ints, Mixture
 from .jit import kernel_input, summing_kernel
-from .moments import PIECE, accumulate, prepare, total_moments
+from .moments import PIECE, accumulate, empty_sums, prepare, to_moments, total_moments
 from .threads import parallel_for, pieces
 
 # Gradient entries that one task holds at a time.
@@ -44,10 +44,10 @@ def cell_gradients(
     x = checks.descriptors(descriptors, mixture.means)
     cells, grid = checks.cells(cells, grid, len(x))
     mass = np.zeros((math.prod(grid), len(mixture.weights)))
-    vectors = np.zeros((len(mass), 2 * mixture.means.size))
+    vectors = np.zeros((*mass.shape, 2, x.shape[1]))
 
     def store(where: Ints, their_mass: Floats, gradients: Floats) -> None:
-        mass[where], vectors[where] = their_mass, gradients.reshape(len(where), -1)
+        mass[where], vectors[where] = their_mass, gradients[..., : x.shape[1]]
 
     _visit_cells(x, np.ravel_multi_index(tuple(cells.T), grid), mixture, store)
     return CellGradients(mass.reshape(*grid, -1), vectors.reshape(*grid, -1))
@@ -71,13 +71,13 @@ def cell_sums(
     cells, grid = checks.cells(cells, grid, len(x))
     w = checks.classifiers(w, 2 * mixture.means.size)
     components, d = mixture.means.shape
-    blocks = kernel_input(w.reshape(-1, components, 2 * d))
+    blocks = kernel_input(w.reshape(-1, components, 2, d))
     mass, sqnorm = np.zeros((2, math.prod(grid), components))
     score = np.zeros((len(blocks), *mass.shape))
 
     def store(where: Ints, their_mass: Floats, gradients: Floats) -> None:
         mass[where] = their_mass
-        _project(gradients, where, blocks, score, sqnorm)
+        _project(gradients, where, mass, blocks, score, sqnorm)
 
     _visit_cells(x, np.ravel_multi_index(tuple(cells.T), grid), mixture, store)
     shape = (*grid, components)
@@ -92,7 +92,7 @@ def whitening(mixture: Mixture) -> Floats:
 def _visit_cells(
     x: Floats, cell_of: Ints, mixture: Mixture, store: Callable[[Ints, Floats, Floats], None]
 ) -> None:
-    """Call store(cells (n,), mass (n, K), gradients (n, K, 2d)) on groups of occupied cells."""
+    """Call store(cells (n,), mass (n, K), gradients (n, K, 2, ≥ d)) on occupied cells."""
     model, factors = prepare(mixture), whitening(mixture)
     components, d = mixture.means.shape
     order = np.argsort(cell_of, kind="stable")
@@ -102,29 +102,30 @@ def _visit_cells(
     def visit(group: slice) -> None:
         size, span = group.stop - group.start, slice(ends[group.start], ends[group.stop])
         rows, owners = order[span], kernel_input(owner[span] - group.start, np.int64)
-        mass, moments = np.zeros((size, components, 1)), np.zeros((size, components, 2, d))
+        mass, sums = empty_sums(size, 1, model)
         ones = kernel_input(np.ones((len(rows), 1)))
         for piece in pieces(len(rows), PIECE):
-            accumulate(
-                kernel_input(x[rows[piece]]), ones[piece], owners[piece], model, mass, moments
-            )
-        moments *= factors
-        store(occupied[group], mass[..., 0], moments.reshape(size, components, 2 * d))
+            accumulate(kernel_input(x[rows[piece]]), ones[piece], owners[piece], model, mass, sums)
+        to_moments(mass, sums, model, factors)
+        store(occupied[group], mass[..., 0], sums)
 
     by_memory = _ENTRIES_PER_TASK // (2 * components * d)
     parallel_for(visit, len(occupied), min(by_memory, PIECE * len(occupied) // max(len(x), 1)))
 
 
 @summing_kernel
-def _project(gradients: Floats, where: Ints, w: Floats, score: Floats, sqnorm: Floats) -> None:
-    for i in range(len(where)):
+def _project(
+    gradients: Floats, where: Ints, mass: Floats, w: Floats, score: Floats, sqnorm: Floats
+) -> None:
+    for i, cell in enumerate(where):
         for k in range(gradients.shape[1]):
             total = 0.0
-            for j in range(gradients.shape[2]):
-                total += gradients[i, k, j] * gradients[i, k, j]
-            sqnorm[where[i], k] = total
+            for j in range(w.shape[3] if mass[cell, k] else 0):
+                total += gradients[i, k, 0, j] ** 2 + gradients[i, k, 1, j] ** 2
+            sqnorm[cell, k] = total
             for c in range(len(w) if total > 0 else 0):
                 dot = 0.0
-                for j in range(gradients.shape[2]):
-                    dot += w[c, k, j] * gradients[i, k, j]
-                score[c, where[i], k] = dot
+                for j in range(w.shape[3]):
+                    dot += w[c, k, 0, j] * gradients[i, k, 0, j]
+                    dot += w[c, k, 1, j] * gradients[i, k, 1, j]
+                score[c, cell, k] = dot

@@ -32,7 +32,7 @@ def kernel_input(array: ArrayLike, dtype: DTypeLike = np.float64) -> NDArray[Any
 
 def _compile(function: Function, fastmath: bool | set[str]) -> Function:
     # numba keys its cache on the function's name and own file, and would miss a change to a
-    # kernel that it calls in a neighbouring file.
+    # kernel that it calls in a neighbouring file, or to the lanes.
     function.__qualname__ += "_" + _fingerprint(Path(function.__code__.co_filename).parent)
     options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": fastmath}
     try:
@@ -43,5 +43,6 @@ def _compile(function: Function, fastmath: bool | set[str]) -> Function:
 
 @functools.cache
 def _fingerprint(folder: Path) -> str:
-    sources = b"".join(path.read_bytes() for path in sorted(folder.glob("*.py")))
+    paths = *sorted(folder.glob("*.py")), Path(__file__).with_name("lanes.py")
+    sources = b"".join(path.read_bytes() for path in paths)
     return hashlib.sha256(sources).hexdigest()[:8]

@@ -14,8 +14,8 @@ def posteriors(
     descriptors: ArrayLike, weights: ArrayLike, means: ArrayLike, variances: ArrayLike
 ) -> Floats:
     """The soft assignment of each descriptor to each component: (N, K) float64."""
-    model = prepare(checks.mixture(weights, means, variances))
-    x = checks.descriptors(descriptors, model.means)
+    mixture = checks.mixture(weights, means, variances)
+    x, model = checks.descriptors(descriptors, mixture.means), prepare(mixture)
     q = np.empty((len(x), len(model.means)))
     parallel_for(lambda rows: all_posteriors(kernel_input(x[rows]), model, q[rows]), len(x), PIECE)
     return q
@@ -25,8 +25,8 @@ def log_likelihood(
     descriptors: ArrayLike, weights: ArrayLike, means: ArrayLike, variances: ArrayLike
 ) -> float:
     """The sum of the descriptors' log-densities."""
-    model = prepare(checks.mixture(weights, means, variances))
-    return float(total_moments(checks.descriptors(descriptors, model.means), model)[2])
+    mixture = checks.mixture(weights, means, variances)
+    return float(total_moments(checks.descriptors(descriptors, mixture.means), prepare(mixture))[2])
 
 
 def em_step(

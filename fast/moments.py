@@ -1,8 +1,8 @@
 """One pass over descriptors that gives posteriors, likelihood and each component's moments.
 
 With z = (x − μ_k) / √σ_k, the moments Σq, Σq·z and Σq·(z² − 1) are all that the Fisher vector
-and EM need. A float32 product finds the few components that matter to a descriptor. Those are
-measured in float64 from x − μ_k, so no expanded square can cancel, and no N × K array exists.
+and EM need. Screening finds the components that matter to a descriptor. Those are measured in
+float64 from x − μ_k, so no expanded square can cancel, and no N × K array exists.
 """
 
 import math
@@ -11,58 +11,65 @@ from typing import NamedTuple
 import numpy as np
 
 from ..reference.types import Floats, Ints, Mixture
-from .jit import kernel, kernel_input, summing_kernel
-from .screening import BLOCK, block_buffers, multiply, panels, product_error
+from .jit import kernel, kernel_input
+from .lanes import aligned_zeros
+from .pairs import (
+    LANES,
+    add_powers,
+    add_tags,
+    exponentiate,
+    list_fours,
+    log_densities,
+    room_for_fours,
+)
+from .screening import BLOCK, Screen, make_screen, sift
 from .threads import parallel_map, pieces
 
 # Posteriors below this are dropped. The loss adds up with N while
 # a vector of well-fitted descriptors grows only with √N, so VLFeat's 1e-6 would be too coarse.
 POSTERIOR_CUT = 1e-8
-PIECE = 4096
+PIECE = 2048
 
 
 class Prepared(NamedTuple):
-    """A mixture in the form that the kernels read."""
+    """A mixture in the form that the kernels read. D is d, padded to whole lanes."""
 
-    means: Floats  # (K, d)
+    means: Floats  # (K, D)
+    precisions: Floats  # (K, D)
     inverse_deviations: Floats  # (K, d)
     log_peak: Floats  # (K,) log π_k + log N(μ_k; μ_k, σ_k)
     cut: Floats  # (K,)
     origin: Floats  # (d,) screening works on u = (x − origin) · inverse_unit
     inverse_unit: Floats  # (d,)
-    matrix: Floats  # as panels; r = [u, u²] @ matrix is the log-density but for a constant
-    # For each component, slope · r + offset brackets the log of the joint density. The upper
-    # offset has the cut added in, so a component matters if its upper value reaches any lower one.
-    lower_slope: float
-    lower_offset: Floats  # (K,)
-    upper_slope: float
-    upper_offset: Floats  # (K,)
+    screen: Screen  # its score of [u, u²] is the log of the joint density
 
 
 def prepare(mixture: Mixture) -> Prepared:
     weights, means, variances = mixture
+    components, d = means.shape
+    padded = aligned_zeros((2, components, d + -d % LANES))
+    padded[..., :d] = means, 1 / variances
     origin = means.mean(axis=0)
     unit = np.sqrt(variances.mean(axis=0) + means.var(axis=0))
     shifted, precision = (means - origin) / unit, unit**2 / variances
     log_peak = np.log(weights) - 0.5 * np.log(2 * math.pi * variances).sum(axis=1)
-    # With g = ½‖z‖² = ½·reach − r, the product's terms sum to at most 4g + 2.5·reach in magnitude.
-    reach, error = np.sum(shifted**2 * precision, axis=1), product_error(2 * means.shape[1])
-    doubt = np.where(precision.max(axis=1) < 1e20, 2.5 * error * reach + 1e-6, np.inf)
-    lower_slope, upper_slope = 1 / max(1 - 4 * error, 1e-9), 1 / (1 + 4 * error)
     # Gradients are divided by √π_k, so a rare component keeps fainter posteriors.
     log_cut = math.log(POSTERIOR_CUT) + 0.5 * np.log(weights / weights.max())
+    screen = make_screen(
+        np.hstack([shifted * precision, -0.5 * precision]),
+        log_peak - 0.5 * np.sum(shifted**2 * precision, axis=1),
+        -log_cut,
+    )
+    inverse_deviations = kernel_input(1 / np.sqrt(variances))
     return Prepared(
-        kernel_input(means),
-        kernel_input(1 / np.sqrt(variances)),
+        padded[0],
+        padded[1],
+        inverse_deviations,
         log_peak,
         np.exp(log_cut),
         origin,
         1 / unit,
-        panels(np.vstack([(shifted * precision).T, -0.5 * precision.T])),
-        lower_slope,
-        log_peak - lower_slope * (0.5 * reach + doubt),
-        upper_slope,
-        log_peak - upper_slope * (0.5 * reach - doubt) - log_cut,
+        screen,
     )
 
 
@@ -79,64 +86,93 @@ def group_moments(
     x: Floats, tags: Floats, group: Ints, groups: int, model: Prepared
 ) -> tuple[Floats, Floats, float]:
     """What `accumulate` adds up for a few groups, each of which may hold many descriptors."""
-    components, d = model.means.shape
 
     def of_piece(rows: slice) -> tuple[Floats, Floats, float]:
-        totals = np.zeros((groups, components, tags.shape[1]))
-        moments = np.zeros((groups, components, 2, d))
-        piece = kernel_input(x[rows]), kernel_input(tags[rows]), kernel_input(group[rows], np.int64)
-        return totals, moments, accumulate(*piece, model, totals, moments)
+        order = rows.start + np.argsort(group[rows], kind="stable") if groups > 1 else rows
+        totals, sums = empty_sums(groups, tags.shape[1], model)
+        piece = kernel_input(x[order]), kernel_input(tags[order])
+        owner = kernel_input(group[order], np.int64)
+        return totals, sums, accumulate(*piece, owner, model, totals, sums)
 
     # Each piece pays for clearing and adding its own sums.
     parts = parallel_map(of_piece, pieces(max(len(x), 1), PIECE * groups))
-    totals, moments, likelihood = next(parts)
+    totals, sums, likelihood = next(parts)
     for part in parts:
         totals += part[0]
-        moments += part[1]
+        sums += part[1]
         likelihood += part[2]
-    return totals, moments, likelihood
+    to_moments(totals, sums, model, np.ones((len(model.means), 2, 1)))
+    return totals, sums[..., : x.shape[1]], likelihood
+
+
+def empty_sums(owners: int, tags: int, model: Prepared) -> tuple[Floats, Floats]:
+    """The totals and sums for `accumulate`."""
+    components, width = model.means.shape
+    return np.zeros((owners, components, tags)), aligned_zeros((owners, components, 2, width))
 
 
 @kernel
 def accumulate(
-    x: Floats, tags: Floats, owner: Ints, model: Prepared, totals: Floats, moments: Floats
+    x: Floats, tags: Floats, owner: Ints, model: Prepared, totals: Floats, sums: Floats
 ) -> float:
-    """Add q · tags[n] to totals[owner[n]], and q's moments to moments[owner[n]].
+    """Add q · tags[n] to totals[owner[n]], and q's power sums to sums[owner[n]].
 
     The first tag is the descriptor's weight, so the first total is the mass. Returns the
-    log-likelihood, which takes no weights.
+    log-likelihood, which takes no weights. It is fastest if an owner's rows follow each other.
     """
-    components = len(model.means)
-    features, rough = block_buffers(model.matrix)
-    kept, q = np.empty(components, np.int64), np.empty(components)
-    means, inverse_deviations = model.means, model.inverse_deviations
-    log_peak, cut = model.log_peak, model.cut
-    likelihood = 0.0
+    components, width = model.means.shape
+    features, passed = np.empty((BLOCK, 2 * x.shape[1])), np.empty(components, np.uint64)
+    block, their_tags = np.zeros((BLOCK + 1, width)), np.zeros((BLOCK + 1, tags.shape[1]))
+    room, likelihood = room_for_fours(components), 0.0
     for first in range(0, len(x), BLOCK):
-        _expand(x[first : first + BLOCK], model.origin, model.inverse_unit, features)
-        multiply(features, model.matrix, rough)
-        for n in range(first, min(first + BLOCK, len(x))):
-            count = _screen(rough, n - first, model, kept)
-            for i in range(count):
-                q[i] = log_peak[kept[i]] - 0.5 * _distance(x, n, means, inverse_deviations, kept[i])
-            likelihood += _softmax(q, count)
-            for i in range(count):
-                if not q[i] < cut[kept[i]]:
-                    for tag in range(tags.shape[1]):
-                        totals[owner[n], kept[i], tag] += q[i] * tags[n, tag]
-                    share = q[i] * tags[n, 0]
-                    _add(x, n, means, inverse_deviations, kept[i], share, moments, owner[n])
+        rows, count = slice(first, first + BLOCK), min(BLOCK, len(x) - first)
+        _expand(x[rows], model.origin, model.inverse_unit, features)
+        sift(features[:count], model.screen, passed)
+        fours = list_fours(passed, owner[rows], room)
+        _copy(x[rows], block)
+        _copy(tags[rows], their_tags)
+        highest = log_densities(block, model.means, model.precisions, model.log_peak, fours)
+        factors, of_block = exponentiate(fours, highest, count)
+        likelihood += of_block
+        add_tags(fours, factors, model.cut, their_tags, owner[rows], totals)
+        add_powers(block, model.means, fours, owner[rows], sums)
     return likelihood
+
+
+@kernel
+def to_moments(totals: Floats, sums: Floats, model: Prepared, factors: Floats) -> None:
+    """Turn the sums of `accumulate` into moments times factors (K, 2, 1), in place."""
+    inverses = model.inverse_deviations
+    for i in range(len(sums)):
+        for k in range(len(factors)):
+            mass, first, second = totals[i, k, 0], factors[k, 0, 0], factors[k, 1, 0]
+            for j in range(inverses.shape[1] if mass else 0):
+                sums[i, k, 0, j] *= inverses[k, j] * first
+                sums[i, k, 1, j] = (sums[i, k, 1, j] * inverses[k, j] ** 2 - mass) * second
 
 
 @kernel
 def all_posteriors(x: Floats, model: Prepared, q: Floats) -> None:
     """Every posterior, with no cut."""
-    means, inverse_deviations, log_peak = model.means, model.inverse_deviations, model.log_peak
-    for n in range(len(x)):
-        for k in range(len(means)):
-            q[n, k] = log_peak[k] - 0.5 * _distance(x, n, means, inverse_deviations, k)
-        _softmax(q[n], len(means))
+    components, width = model.means.shape
+    block, room = np.zeros((BLOCK + 1, width)), room_for_fours(components)
+    passed, owner = np.full(components, ~np.uint64(0)), np.zeros(BLOCK, np.int64)
+    for first in range(0, len(x), BLOCK):
+        count = min(BLOCK, len(x) - first)
+        fours = list_fours(passed, owner[:count], room)
+        _copy(x[first : first + count], block)
+        highest = log_densities(block, model.means, model.precisions, model.log_peak, fours)
+        factors, _ = exponentiate(fours, highest, count)
+        for i, n in enumerate(fours.rows):
+            if n < count:
+                q[first + n, fours.components[i // 4]] = fours.values[i] * factors[n]
+
+
+@kernel
+def _copy(rows: Floats, block: Floats) -> None:
+    for n in range(len(rows)):
+        for j in range(rows.shape[1]):
+            block[n, j] = rows[n, j]
 
 
 @kernel
@@ -146,60 +182,4 @@ def _expand(x: Floats, origin: Floats, inverse_unit: Floats, features: Floats) -
     for n in range(len(x)):
         for j in range(d):
             u = (x[n, j] - origin[j]) * inverse_unit[j]
-            features[n, j], features[n, d + j] = u, u * u
-
-
-@kernel
-def _screen(rough: Floats, row: int, model: Prepared, kept: Ints) -> int:
-    """List the components that may pass the cut, and return their number."""
-    lower_offset, upper_offset = model.lower_offset, model.upper_offset
-    best = -np.inf
-    for k in range(len(kept)):
-        value = model.lower_slope * rough[row, k] + lower_offset[k]
-        best = value if value > best else best
-    count = 0
-    for k in range(len(kept)):
-        kept[count] = k
-        # So written, NaN from an overflow keeps the component.
-        count += not model.upper_slope * rough[row, k] + upper_offset[k] < best
-    return count
-
-
-@summing_kernel
-def _distance(x: Floats, n: int, means: Floats, inverse_deviations: Floats, k: int) -> float:
-    total = 0.0
-    for j in range(x.shape[1]):
-        z = (x[n, j] - means[k, j]) * inverse_deviations[k, j]
-        total += z * z
-    return total
-
-
-@kernel
-def _softmax(values: Floats, count: int) -> float:
-    """Turn the first `count` logarithms into shares, and return the log of their sum."""
-    peak, total = -np.inf, 0.0
-    for i in range(count):
-        peak = max(peak, values[i])
-    for i in range(count):
-        values[i] = math.exp(values[i] - peak)
-        total += values[i]
-    for i in range(count):
-        values[i] /= total
-    return peak + math.log(total)
-
-
-@summing_kernel
-def _add(
-    x: Floats,
-    n: int,
-    means: Floats,
-    inverse_deviations: Floats,
-    k: int,
-    q: float,
-    moments: Floats,
-    owner: int,
-) -> None:
-    for j in range(x.shape[1]):
-        z = (x[n, j] - means[k, j]) * inverse_deviations[k, j]
-        moments[owner, k, 0, j] += q * z
-        moments[owner, k, 1, j] += q * (z * z - 1)
+            features[n, j], features[n, np.uint64(d + j)] = u, u * u

@@ -6,7 +6,8 @@ from numpy.typing import ArrayLike
 from ..reference import checks
 from ..reference.types import Floats, Ints
 from .jit import kernel, kernel_input, summing_kernel
-from .screening import BLOCK, SAFE_IN_FLOAT32, block_buffers, multiply, panels, product_error
+from .lanes import lowest_bit
+from .screening import BLOCK, Bits, Screen, make_screen, sift
 from .threads import parallel_for, pieces
 
 
@@ -17,12 +18,11 @@ def nearest_center(descriptors: ArrayLike, centers: ArrayLike) -> Ints:
     origin = words.mean(axis=0)
     unit = float(np.abs(words - origin).max()) or 1.0
     shifted = (words - origin) / unit
-    matrix = panels(np.vstack([-2 * shifted.T, np.sum(shifted**2, axis=1)]))
-    error = product_error(words.shape[1])
-    nearest = np.empty(len(x), np.int64)
+    screen = make_screen(shifted, -0.5 * np.einsum("kj,kj->k", shifted, shifted), 0.0)
+    nearest = np.zeros(len(x), np.int64)
 
     def assign(rows: slice) -> None:
-        _assign(kernel_input(x[rows]), words, origin, unit, matrix, error, nearest[rows])
+        _assign(kernel_input(x[rows]), words, origin, unit, screen, nearest[rows])
 
     parallel_for(assign, len(x), 2048)
     return nearest
@@ -56,45 +56,26 @@ def _add_residuals(x: Floats, weight: Floats, centers: Floats, nearest: Ints, ou
 
 @kernel
 def _assign(
-    x: Floats,
-    centers: Floats,
-    origin: Floats,
-    unit: float,
-    matrix: Floats,
-    error: float,
-    nearest: Ints,
+    x: Floats, centers: Floats, origin: Floats, unit: float, screen: Screen, nearest: Ints
 ) -> None:
-    d = x.shape[1]
-    shifted, rough = block_buffers(matrix)
-    shifted[:, d] = 1
-    largest_center = matrix[:, d].max()
+    shifted, passed = np.empty((BLOCK, x.shape[1])), np.empty(len(centers), np.uint64)
     for first in range(0, len(x), BLOCK):
-        count = min(BLOCK, len(x) - first)
-        for i in range(count):
-            for j in range(d):
-                shifted[i, j] = (x[first + i, j] - origin[j]) / unit
-        multiply(shifted, matrix, rough)
-        for i in range(count):
-            magnitude = _squared_distance(x[first + i], origin) / unit / unit + 2 * largest_center
-            margin = 2 * error * magnitude if magnitude < SAFE_IN_FLOAT32 else np.inf
-            nearest[first + i] = _confirm(x[first + i], centers, rough[i], margin)
-
-
-@kernel
-def _confirm(x: Floats, centers: Floats, rough: Floats, margin: float) -> int:
-    """Measure the centers that screening leaves within `margin` of the nearest so far."""
-    best, best_distance, limit = 0, np.inf, np.inf
-    for k in range(len(centers)):
-        if not rough[k] > limit:  # so written, NaN from an overflow keeps the candidate
-            distance = _squared_distance(x, centers[k])
-            if distance < best_distance:
-                best, best_distance, limit = k, distance, rough[k] + margin
-    return best
+        block = x[first : first + BLOCK]
+        for n in range(len(block)):
+            for j in range(x.shape[1]):
+                shifted[n, j] = (block[n, j] - origin[j]) / unit
+        sift(shifted[: len(block)], screen, passed)
+        _measure(block, centers, passed, nearest[first:])
 
 
 @summing_kernel
-def _squared_distance(a: Floats, b: Floats) -> float:
-    total = 0.0
-    for j in range(len(a)):
-        total += (a[j] - b[j]) ** 2
-    return total
+def _measure(x: Floats, centers: Floats, passed: Bits, nearest: Ints) -> None:
+    least = np.full(len(x), np.inf)
+    for k, bits in enumerate(passed):
+        while bits:
+            n, distance = lowest_bit(bits), 0.0
+            for j in range(x.shape[1]):
+                distance += (x[n, j] - centers[k, j]) ** 2
+            if distance < least[n]:
+                least[n], nearest[n] = distance, k
+            bits &= bits - np.uint64(1)

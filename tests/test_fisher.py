@@ -126,3 +126,12 @@ def test_cells_of_many_descriptors_add_up_to_the_whole():
     mass, vectors = fast.cell_gradients(x, cells, 10, *mixture)
     np.testing.assert_allclose(mass.sum(axis=1), np.bincount(cells, minlength=10), rtol=1e-6)
     assert relative_error(vectors.sum(axis=0), fast.fisher_vector(x, *mixture)) < 1e-10
+
+
+@pytest.mark.parametrize("d", [1, 7, 64])
+def test_screening_keeps_centers_that_int16_cannot_tell_apart(d):
+    rng = np.random.default_rng(d)
+    centers = rng.normal(size=(5, d)).repeat(7, axis=0) + rng.normal(0, 3e-5, (35, d))
+    x = rng.normal(size=(150, d))
+    expected = reference.nearest_center(x, centers)
+    np.testing.assert_array_equal(fast.nearest_center(x, centers), expected)
