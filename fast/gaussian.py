@@ -1,23 +1,25 @@
-"""Gaussian normalization: a counting sort for counts, and a vectorized sort for other values."""
+"""Gaussian normalization: a counting sort for counts, and a radix sort for other values."""
 
 import math
 import sys
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeVar, overload
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, overload
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from ..reference import checks
-from ..reference.types import EPSILON_SLACK, Floats, Ints, Ties
-from .jit import kernel, kernel_input
-from .normalization import ENTRIES_PER_TASK, map_rows, scale_to_unit
+from ..reference.types import EPSILON_SLACK, Floats, Ties
+from .jit import kernel, kernel_input, summing_kernel
+from .normalization import ENTRIES_PER_TASK, map_rows
+from .sorting import Order, descending_order, order_type
 from .threads import parallel_for
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array, csr_matrix
 
 Sparse = TypeVar("Sparse", "csr_array", "csr_matrix")
-Bits: TypeAlias = NDArray[np.uint64]
+
+_MOST_COUNT = 2**16
 
 
 class _Rule(NamedTuple):
@@ -44,11 +46,11 @@ def gaussian_normalize(
     """
     # Whoever holds a sparse matrix has imported scipy.sparse; nobody else should wait for it.
     is_sparse = "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(x)
-    x = x if is_sparse else checks.rows(x)
+    x = x if is_sparse else checks.unread_rows(x)
     rule = _rule(x.shape[-1], variance, epsilon, ties)
     if is_sparse:
         return _normalize_sparse(x, rule)
-    return map_rows(x, lambda rows, out: _normalize(rows, rule, out))
+    return map_rows(x, lambda rows, out: _normalize(rows, rule, out, x))
 
 
 class Ranking:
@@ -59,15 +61,10 @@ class Ranking:
         self._shape: tuple[int, ...] = x.shape
         dtype = np.float32 if x.dtype == np.float32 else np.float64
         self._x = kernel_input(np.array(x.reshape(-1, x.shape[-1]), dtype), dtype)
-        self._order = np.empty(self._x.shape, np.int32 if x.shape[-1] < 2**31 else np.int64)
+        self._order = np.empty(self._x.shape, order_type(x.shape[-1]))
 
         def rank(rows: slice) -> None:
-            values, order = kernel_input(self._x[rows]), self._order[rows]
-            order[:] = _descending_order(values)
-            if dtype == np.float64 or x.shape[-1] > 2**29:  # else the index had room
-                steps = np.diff(np.take_along_axis(np.abs(values), order, axis=1))
-                for row in np.flatnonzero(np.any(steps > 0, axis=1)):
-                    order[row] = np.argsort(-np.abs(values[row]), kind="stable")
+            self._order[rows] = descending_order(kernel_input(self._x[rows]))
 
         parallel_for(rank, len(self._x), ENTRIES_PER_TASK // x.shape[-1])
 
@@ -78,8 +75,7 @@ class Ranking:
         rule, out = _rule(self._shape[-1], variance, epsilon, ties), np.empty(self._x.shape)
 
         def write(rows: slice) -> None:
-            _write_ranked(self._x[rows], self._order[rows], rule, out[rows])
-            scale_to_unit(out[rows])
+            _write_ranked(kernel_input(self._x[rows]), self._order[rows], rule, out[rows])
 
         parallel_for(write, len(out), ENTRIES_PER_TASK // self._shape[-1])
         return out.reshape(self._shape)
@@ -108,7 +104,7 @@ def _normalize_sparse(x: Any, rule: _Rule) -> Any:
         filled = np.arange(max(lengths[rows].max(), 1)) < lengths[rows, None]
         packed, out = np.zeros((2, *filled.shape))
         packed[filled] = stored
-        _normalize(packed, rule, out)
+        _normalize(packed, rule, out, result.data)
         stored[:] = out[filled]
 
     if result.nnz:
@@ -116,109 +112,125 @@ def _normalize_sparse(x: Any, rule: _Rule) -> Any:
     return result
 
 
-def _normalize(rows: Floats, rule: _Rule, out: Floats) -> None:
+def _normalize(rows: Floats, rule: _Rule, out: Floats, whole: Floats) -> None:
+    """Rows are checked here, on the pool and in the cache. An error names the place in `whole`."""
     x = kernel_input(rows)
     if not (rule.average_ties and _write_counted(x, rule, out)):
-        order = _descending_order(x)
-        for row in _write_ranked(x, order, rule, out):
-            one = slice(row, row + 1)
-            _write_ranked(x[one], np.argsort(-np.abs(x[one]), kind="stable"), rule, out[one])
-    scale_to_unit(out)
-
-
-def _descending_order(x: Floats) -> Ints:
-    """A stable argsort of −|x|, right except where values differ only in their last bits.
-
-    The index rides in those bits, because numpy sorts values much faster than it argsorts.
-    """
-    index_mask = np.uint64(2 ** (x.shape[1] - 1).bit_length() - 1)
-    keys = np.empty(x.shape, np.uint64)
-    _pack(x.view(np.uint64), index_mask, keys)
-    keys.sort()
-    keys &= index_mask
-    return keys.view(np.int64)
-
-
-@kernel
-def _pack(bits: Bits, index_mask: np.uint64, keys: Bits) -> None:
-    magnitude_mask = np.uint64(2**63 - 1) & ~index_mask
-    for i in range(len(bits)):
-        for j in range(bits.shape[1]):
-            keys[i, j] = (~bits[i, j] & magnitude_mask) | np.uint64(j)
+        if not np.isfinite(x).all():
+            checks.finite("x", whole)
+        _write_ranked(x, descending_order(x), rule, out)
 
 
 @kernel
 def _write_counted(x: Floats, rule: _Rule, out: Floats) -> bool:
-    """Write shares by a counting sort, or return False if these are not smallish counts."""
+    """Write the result by a counting sort, or return False if these are not smallish counts."""
     width = x.shape[1]
-    counts = np.zeros(8 * width + 256, np.int64)
-    share_of = np.empty(len(counts))
-    levels, sizes, shares = np.empty(width), np.empty(width, np.int64), np.empty(width)
+    limit, whole = min(8 * width + 256, _MOST_COUNT), np.empty(width, np.uint32)
+    if _as_counts(x[0], limit, whole) == limit:  # before the tables are paid for
+        return False
+    # Neighbours take turns at four tallies, since an addition to memory waits for the one before.
+    tallies, value_of = np.zeros((limit, 4), np.int64), np.empty(limit)
+    levels, sizes, values = np.empty(width + 1), np.empty(width + 1), np.empty(width)
     for i in range(len(x)):
-        largest = 0
+        largest = _as_counts(x[i], limit, whole)
+        if largest == limit:
+            return False
         for j in range(width):
-            magnitude = abs(x[i, j])
-            if magnitude >= len(counts) or int(magnitude) != magnitude:
-                return False
-            counts[int(magnitude)] += 1
-            largest = max(largest, int(magnitude))
+            tallies[whole[j], j & 3] += 1
         found = 0
         for level in range(largest, -1, -1):
-            if counts[level]:
-                levels[found], sizes[found], counts[level] = level, counts[level], 0
-                found += 1
-        _level_shares(levels[:found], sizes, rule, shares)
+            size = 0
+            for turn in range(4):
+                size += tallies[np.uint64(level), turn]
+                tallies[np.uint64(level), turn] = 0
+            levels[np.uint64(found)], sizes[np.uint64(found)] = level, size
+            found += size > 0
+        _level_values(levels[:found], sizes, rule, values)
         for level in range(found):
-            share_of[int(levels[level])] = shares[level]
+            value_of[int(levels[level])] = values[level]
         for j in range(width):
-            out[i, j] = math.copysign(share_of[int(abs(x[i, j]))], x[i, j])
+            out[i, j] = math.copysign(value_of[whole[j]], x[i, j])
     return True
 
 
 @kernel
-def _write_ranked(x: Floats, order: Ints, rule: _Rule, out: Floats) -> Ints:
-    """Write shares by the given order. Returns the rows that it did not sort."""
-    width = x.shape[1]
-    levels, sizes, shares = np.empty(width), np.empty(width, np.int64), np.empty(width)
-    unsorted = np.zeros(len(x), np.bool_)
-    for i in range(len(x)):
-        found, previous = 0, np.inf
-        for rank in range(width):
-            magnitude = abs(x[i, order[i, rank]])
-            unsorted[i] |= magnitude > previous
-            if rule.average_ties and magnitude == previous:
-                sizes[found - 1] += 1
-            else:
-                levels[found], sizes[found], previous = magnitude, 1, magnitude
-                found += 1
-        _level_shares(levels[:found], sizes, rule, shares)
-        rank = 0
-        for level in range(found):
-            for _ in range(sizes[level]):
-                out[i, order[i, rank]] = math.copysign(shares[level], x[i, order[i, rank]])
-                rank += 1
-    return np.flatnonzero(unsorted)
+def _as_counts(row: Floats, limit: int, whole: Order) -> int:
+    """Write the magnitudes and return the largest. `limit` stands for any that is no such count."""
+    largest = np.int32(0)
+    for j in range(len(row)):
+        size = abs(row[j])
+        count = np.int32(size if (size < limit) & (np.floor(size) == size) else np.float64(limit))
+        whole[j], largest = count, max(largest, count)
+    return int(largest)
 
 
 @kernel
-def _level_shares(levels: Floats, sizes: Ints, rule: _Rule, shares: Floats) -> None:
-    """The new share of each distinct magnitude, given in descending order with its frequency."""
-    profile, epsilon = rule.profile, rule.epsilon
-    total = 0.0
+def _write_ranked(x: Floats, order: Order, rule: _Rule, out: Floats) -> None:
+    width = x.shape[1]
+    levels, sizes, values = np.empty(width), np.empty(width), np.empty(width)
+    level_of = np.empty(width, order.dtype)
+    for i in range(len(x)):
+        found = _list_levels(x[i], order[i], rule.average_ties, levels, sizes, level_of)
+        _level_values(levels[:found], sizes, rule, values)
+        for j in range(width):
+            out[i, j] = math.copysign(values[level_of[j]], x[i, j])
+
+
+@kernel
+def _list_levels(
+    row: Floats, order: Order, merge: bool, levels: Floats, sizes: Floats, level_of: Order
+) -> int:
+    """Write the magnitudes in order, their frequencies and each bin's. Returns their number."""
+    found, size, previous = 0, 0, -1.0
+    for rank in range(len(row)):
+        level = abs(row[order[rank]])
+        tied, previous = merge & (level == previous), level
+        found, size = found + 1 - tied, size * tied + 1
+        levels[np.uint64(found - 1)], sizes[np.uint64(found - 1)] = level, size
+        level_of[order[rank]] = found - 1
+    return found
+
+
+@summing_kernel
+def _level_values(levels: Floats, sizes: Floats, rule: _Rule, values: Floats) -> None:
+    """The result for each distinct magnitude, given in descending order with its frequency.
+
+    Frequencies are floats, since AVX2 cannot convert int64 in vectors.
+    """
+    profile, epsilon, threshold, _ = rule
+    largest, total = levels[0], 0.0
+    if largest == 0:
+        values[: len(levels)] = 0
+        return
     for level in range(len(levels)):
-        shares[level] = levels[level] / levels[0] if levels[0] > 0 else 0.0
-        total += sizes[level] * shares[level]
-    rank, large, excess, heights = 0, 0, 0.0, 0.0
-    for level in range(len(levels) if total > 0 else 0):
-        shares[level] /= total
-        if shares[level] > rule.threshold or (epsilon == 0 and levels[level] > 0):
-            height = 0.0
-            for _ in range(sizes[level]):
-                height += profile[rank]
-                rank += 1
-            excess += sizes[level] * (shares[level] - epsilon)
-            heights += height
-            shares[level] = height / sizes[level]
-            large += 1
+        values[level] = levels[level] / largest
+        total += sizes[level] * values[level]
+    large, excess, per_total = 0, 0.0, 1 / total
+    for level in range(len(levels)):
+        share = values[level] = values[level] * per_total
+        above = (share > threshold) | ((epsilon == 0) & (levels[level] > 0))
+        large += above
+        excess += sizes[level] * (share - epsilon) if above else 0.0
+    rank, heights = np.uint64(0), 0.0
     for level in range(large):
-        shares[level] = epsilon + shares[level] * (excess / heights)
+        size = int(sizes[level])
+        values[level] = profile[rank] if size == 1 else _mean(profile, rank, size)
+        rank += np.uint64(size)
+    for level in range(large):
+        heights += sizes[level] * values[level]
+    for level in range(large):
+        values[level] = epsilon + values[level] * (excess / heights)
+    squares = 0.0
+    for level in range(len(levels)):
+        squares += sizes[level] * values[level] ** 2
+    per_length = 1 / math.sqrt(squares)
+    for level in range(len(levels)):
+        values[level] *= per_length
+
+
+@summing_kernel
+def _mean(profile: Floats, first: np.uint64, count: int) -> float:
+    total = 0.0
+    for i in range(count):
+        total += profile[first + np.uint64(i)]
+    return total / count

@@ -17,13 +17,18 @@ LARGEST_SUM = 1e140
 MOST_REGIONS = 1024
 
 
-def finite(name: str, value: ArrayLike) -> NDArray[Any]:
-    """Real, finite numbers in the type they came in, so that large inputs are not copied."""
+def real(name: str, value: ArrayLike) -> NDArray[Any]:
+    """Real numbers in the type they came in, so that large inputs are not copied."""
     if np.ma.is_masked(value):
         raise ValueError(f"{name} has masked entries; fill or drop them")
     array = np.asarray(value)
     if array.dtype.kind not in "biuf":
         raise ValueError(f"{name} must be a dense array of real numbers, got dtype {array.dtype}")
+    return array
+
+
+def finite(name: str, value: ArrayLike) -> NDArray[Any]:
+    array = real(name, value)
     if array.dtype.kind == "f" and not np.isfinite(array).all():
         index = tuple(np.argwhere(~np.isfinite(array))[0].tolist())
         raise ValueError(f"{name} must be finite, got {array[index]} at index {index}")
@@ -77,7 +82,12 @@ def layout(value: Layout) -> Layout:
 
 def rows(value: ArrayLike) -> NDArray[Any]:
     """Vectors along the last axis."""
-    x = finite("x", value)
+    return unread_rows(finite("x", value))
+
+
+def unread_rows(value: ArrayLike) -> NDArray[Any]:
+    """As `rows`, for a caller that looks for NaN and infinity as it goes."""
+    x = real("x", value)
     if x.ndim == 0 or x.shape[-1] == 0:
         raise ValueError(f"x needs at least one bin on its last axis, got shape {x.shape}")
     return x

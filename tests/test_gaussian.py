@@ -57,3 +57,22 @@ def test_one_ranking_serves_every_setting(dtype):
     for variance, options in ((0.02, {}), (1, {"epsilon": 0.02}), (0.1, {"ties": "ordinal"})):
         expected = reference.gaussian_normalize(kept, variance, **options)
         np.testing.assert_allclose(ranking.gaussian_normalize(variance, **options), expected)
+
+
+@pytest.mark.parametrize("outlier", [1, 1e100])
+def test_values_that_share_their_leading_bits(outlier):
+    """The outlier leaves the radix sort no bits for the others."""
+    x = 1 + np.random.default_rng(0).integers(0, 150, (2, 300)) * 2.0**-52
+    x[1, :2] = outlier, 0
+    for ties in ("average", "ordinal"):
+        expected = reference.gaussian_normalize(x, 0.1, ties=ties)
+        np.testing.assert_allclose(fast.gaussian_normalize(x, 0.1, ties=ties), expected)
+
+
+@pytest.mark.parametrize("bad", [np.nan, -np.inf])
+@pytest.mark.large
+def test_a_bad_value_among_counts_is_named_by_its_place(bad):
+    x = np.ones((3, 30, 4000))
+    x[2, 20, 7] = bad
+    with pytest.raises(ValueError, match=r"finite.*\(2, 20, 7\)"):
+        fast.gaussian_normalize(x, 0.1)
