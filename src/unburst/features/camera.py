@@ -35,15 +35,18 @@ def without_camera(flow: Floats, corners: Floats) -> Floats:
     )
     if not np.all(np.abs(depths - 1) < 0.25):
         return flow
-    return _subtract(flow, np.asarray(homography, np.float64))
+    return _subtract(flow.reshape(height, -1), homography.astype(np.float64)).reshape(flow.shape)
 
 
 @kernel
 def _subtract(flow: Floats, h: Floats) -> Floats:
+    """Flow is (height, width · 2): with a fixed step between pixels, the loop vectorizes."""
     rest = np.empty_like(flow)
     for y in range(flow.shape[0]):
-        for x in range(flow.shape[1]):
+        for i in range(flow.shape[1] // 2):
+            x = np.float64(np.int32(i))
             nearness = 1 / (h[2, 0] * x + h[2, 1] * y + h[2, 2])
-            rest[y, x, 0] = flow[y, x, 0] + x - (h[0, 0] * x + h[0, 1] * y + h[0, 2]) * nearness
-            rest[y, x, 1] = flow[y, x, 1] + y - (h[1, 0] * x + h[1, 1] * y + h[1, 2]) * nearness
+            to_x, to_y = h[0, 0] * x + h[0, 1] * y + h[0, 2], h[1, 0] * x + h[1, 1] * y + h[1, 2]
+            rest[y, 2 * i] = flow[y, 2 * i] + x - to_x * nearness
+            rest[y, 2 * i + 1] = flow[y, 2 * i + 1] + y - to_y * nearness
     return rest

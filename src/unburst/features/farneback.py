@@ -4,21 +4,30 @@ OpenCV's function returns only the finest scale, and has no median between scale
 scale, it smooths the coarse ones too much and expands every frame twice.
 """
 
-from typing import cast
+from typing import NamedTuple, cast
 
 import cv2
 import numpy as np
-from cv2.typing import MatLike
 
 from ..fast.jit import kernel
-from ..reference.types import Floats
+from ..fast.lanes import lane, load, store
+from ..reference.types import Floats, Ints
 from .base import Frame
+from .filtering import filter_rows
 from .scales import SCALE_FACTOR, Size
 
 _ITERATIONS = 2
-_WINDOW = cv2.getGaussianKernel(11, 1.5, cv2.CV_32F)
+_WINDOW = np.asarray(cv2.getGaussianKernel(11, 1.5, cv2.CV_32F), np.float32).ravel()
 _EDGE_TRUST = (0.14, 0.14, 0.4472, 0.4472, 0.4472)  # by pixels from the picture's edge
 _RIDGE = 1e-3
+_LANES = 8  # for a pixel's five coefficients, or for a run of pixels: no patch is narrower
+
+
+class _Polynomials(NamedTuple):
+    """Each pixel's coefficients of x, y, x², y² and xy, in two layouts."""
+
+    planes: Floats  # (5, height, width)
+    pixels: Floats  # (height, width, _LANES)
 
 
 class Farneback:
@@ -31,6 +40,7 @@ class Farneback:
     def __init__(self, first: Frame, sizes: list[Size], flat_outside: bool) -> None:
         self._sizes, self._flat_outside = sizes, flat_outside
         self._trust = [np.outer(_trust(height), _trust(width)) for width, height in sizes]
+        self._basis = _basis()
         self._polynomials = self._expand(first)
 
     def to(self, frame: Frame) -> list[Floats]:
@@ -39,49 +49,29 @@ class Farneback:
         flows: list[Floats] = []
         for level in reversed(range(len(self._sizes))):
             flow = cv2.resize(flow, self._sizes[level]) * np.float32(SCALE_FACTOR)
-            for _ in range(_ITERATIONS):
-                terms = _equations(
-                    before[level],
-                    self._polynomials[level],
-                    flow,
-                    self._trust[level],
-                    self._flat_outside,
-                )
-                for term in terms:
-                    _filter(term, _WINDOW, _WINDOW, term)
-                flow = _solve(terms)
+            planes, pixels = before[level].planes, self._polynomials[level].pixels
+            _refine(planes, pixels, self._trust[level], _WINDOW, self._flat_outside, flow)
             flow = cast(Floats, cv2.medianBlur(flow, 5))
             flows.insert(0, flow)
         return flows
 
-    def _expand(self, frame: Frame) -> list[Floats]:
+    def _expand(self, frame: Frame) -> list[_Polynomials]:
         picture, polynomials = frame.astype(np.float32), []
         for level, size in enumerate(self._sizes):
             sigma = (SCALE_FACTOR**level - 1) / 2
             taps = max(round(5 * sigma) | 1, 3)
             smooth = cv2.resize(cv2.GaussianBlur(picture, (taps, taps), sigma), size)
-            polynomials.append(_quadratic_fit(cast(Floats, smooth)))
+            polynomials.append(_Polynomials(*_quadratic_fit(cast(Floats, smooth), self._basis)))
         return polynomials
 
 
-def _quadratic_fit(picture: Floats) -> Floats:
-    """Coefficients (5, height, width) of x, y, x², y² and xy, by Gaussian least squares.
-
-    1, x and x² − E[x²] are orthogonal under the weights, so each coefficient is one filter.
-    """
+def _basis() -> Floats:
+    """The taps that fit 1, x and x² − E[x²] by Gaussian least squares."""
     x = np.arange(-7.0, 8.0)
     flat = np.exp(-(x**2) / (2 * 1.5**2))
     flat /= flat.sum()
     slope, curve = (flat * basis / (flat @ basis**2) for basis in (x, x**2 - flat @ x**2))
-    filters = [(slope, flat), (flat, slope), (curve, flat), (flat, curve), (slope, slope)]
-    coefficients = np.empty((5, *picture.shape), np.float32)
-    for (along_x, along_y), out in zip(filters, coefficients, strict=True):
-        _filter(picture, along_x, along_y, out)
-    return coefficients
-
-
-def _filter(image: Floats, along_x: MatLike, along_y: MatLike, out: Floats) -> None:
-    cv2.sepFilter2D(image, -1, along_x, along_y, out, borderType=cv2.BORDER_REPLICATE)
+    return np.array([flat, slope, curve], np.float32)
 
 
 def _trust(length: int) -> Floats:
@@ -91,64 +81,105 @@ def _trust(length: int) -> Floats:
 
 
 @kernel
-def _follow(before: Floats, after: Floats, flow: Floats, flat_outside: bool) -> Floats:
-    """The coefficients of `after` where the flow leads, and of `before` where it leads outside."""
-    height, width = flow.shape[:2]
-    found = np.empty((5, height, width), np.float32)
-    source, target = after.ravel(), found.ravel()
-    plane, down, right = np.uint64(height * width), np.uint64(width), np.uint64(1)
+def _quadratic_fit(picture: Floats, basis: Floats) -> tuple[Floats, Floats]:
+    """The basis is orthogonal under the weights, so each coefficient is one filter."""
+    height, width = picture.shape
+    planes = np.empty((5, height, width), np.float32)
+    for term, (across, down) in enumerate(((1, 0), (0, 1), (2, 0), (0, 2), (1, 1))):
+        filter_rows(picture, 1, basis[across], basis[down], 0, 1, planes[term])
+    pixels = np.zeros((height, width, _LANES), np.float32)
     for y in range(height):
         for x in range(width):
-            to_x, to_y = np.float32(x) + flow[y, x, 0], np.float32(y) + flow[y, x, 1]
-            if not (0 <= to_x < width - 1 and 0 <= to_y < height - 1):
-                for term in range(5):
-                    found[term, y, x] = 0 if flat_outside and term < 2 else before[term, y, x]
-                continue
-            left, top = np.floor(to_x), np.floor(to_y)
-            # Unsigned indices spare numba's test for negative ones.
-            at, here = np.uint64(int(top) * width + int(left)), np.uint64(y * width + x)
-            for _ in range(5):
-                above, below = source[at], source[at + down]
-                above += (to_x - left) * (source[at + right] - above)
-                below += (to_x - left) * (source[at + down + right] - below)
-                target[here] = above + (to_y - top) * (below - above)
-                at, here = at + plane, here + plane
-    return found
+            for term in range(5):
+                pixels[y, x, term] = planes[term, y, x]
+    return planes, pixels
 
 
 @kernel
-def _equations(
-    before: Floats, after: Floats, flow: Floats, trust: Floats, flat_outside: bool
-) -> Floats:
-    """A displacement d solves A d = b. Returns the three entries of AᵀA and the two of Aᵀb."""
+def _refine(
+    before: Floats, after: Floats, trust: Floats, window: Floats, flat_outside: bool, flow: Floats
+) -> None:
+    """Improve the flow in place, from the planes of one frame and the pixels of the next."""
+    terms, pooled = np.empty_like(before), np.empty_like(before)
     height, width = trust.shape
-    terms = _follow(before, after, flow, flat_outside)
-    half = np.float32(0.5)
-    for y in range(height):
-        for x in range(width):
-            u, v, weight = flow[y, x, 0], flow[y, x, 1], half * trust[y, x]
-            xx = weight * (before[2, y, x] + terms[2, y, x])
-            yy = weight * (before[3, y, x] + terms[3, y, x])
-            xy = weight * (before[4, y, x] + terms[4, y, x]) * half
-            bx = weight * (before[0, y, x] - terms[0, y, x]) + xx * u + xy * v
-            by = weight * (before[1, y, x] - terms[1, y, x]) + xy * u + yy * v
-            terms[0, y, x], terms[1, y, x] = xx * xx + xy * xy, yy * yy + xy * xy
-            terms[2, y, x] = xy * (xx + yy)
-            terms[3, y, x], terms[4, y, x] = xx * bx + xy * by, xy * bx + yy * by
-    return terms
+    found, cells = np.empty((7, width), np.float32), np.empty((height, width), np.int32)
+    steps, shares = flow.reshape(height, -1), np.empty((height, 2 * width), np.float32)
+    for _ in range(_ITERATIONS):
+        _aim(steps, cells, shares)
+        for y in range(height):
+            _follow(before, after, cells, shares, y, flat_outside, found)
+            for x in range(width):
+                found[5, x], found[6, x] = steps[y, 2 * x], steps[y, 2 * x + 1]
+            _equations(before, found, trust, y, terms)
+        for term in range(5):
+            filter_rows(terms[term], 1, window, window, 0, 1, pooled[term])
+        _solve(pooled.reshape(5, -1), flow.reshape(-1))
 
 
 @kernel
-def _solve(terms: Floats) -> Floats:
-    height, width = terms.shape[1:]
-    flow = np.empty((height, width, 2), np.float32)
+def _aim(steps: Floats, cells: Ints, shares: Floats) -> None:
+    """The pixel that each step leads into, or −1 outside, and how far across and down in it."""
+    height, width = cells.shape
+    zero, right, bottom = np.float32(0), np.float32(width - 1), np.float32(height - 1)
     for y in range(height):
         for x in range(width):
-            xx, yy = np.float64(terms[0, y, x]), np.float64(terms[1, y, x])
-            xy, bx, by = np.float64(terms[2, y, x]), terms[3, y, x], terms[4, y, x]
-            inverse = 1 / (xx * yy - xy * xy + _RIDGE)
-            flow[y, x, 0], flow[y, x, 1] = (
-                (yy * bx - xy * by) * inverse,
-                (xx * by - xy * bx) * inverse,
-            )
-    return flow
+            to_x = np.float32(np.int32(x)) + steps[y, 2 * x]
+            to_y = np.float32(y) + steps[y, 2 * x + 1]
+            inside = (zero <= to_x) & (to_x < right) & (zero <= to_y) & (to_y < bottom)
+            left, top = np.floor(to_x if inside else zero), np.floor(to_y if inside else zero)
+            cells[y, x] = np.int32(top) * width + np.int32(left) if inside else -1
+            shares[y, 2 * x], shares[y, 2 * x + 1] = to_x - left, to_y - top
+
+
+@kernel
+def _follow(
+    before: Floats, after: Floats, cells: Ints, shares: Floats, y: int, flat: bool, found: Floats
+) -> None:
+    """A row's coefficients: of `after` where the flow leads, of `before` where it leads outside."""
+    pixels, row = after.reshape(-1), cells.shape[1] * _LANES
+    for x in range(cells.shape[1]):
+        at, across, down = cells[y, x] * _LANES, shares[y, 2 * x], shares[y, 2 * x + 1]
+        if at < 0:
+            for term in range(5):
+                found[term, x] = 0 if flat and term < 2 else before[term, y, x]
+            continue
+        above, below = load(pixels, (at,), _LANES), load(pixels, (at + row,), _LANES)
+        above += across * (load(pixels, (at + _LANES,), _LANES) - above)
+        below += across * (load(pixels, (at + row + _LANES,), _LANES) - below)
+        between = above + down * (below - above)
+        for term in range(5):
+            found[term, x] = lane(between, term)
+
+
+@kernel
+def _equations(before: Floats, found: Floats, trust: Floats, y: int, terms: Floats) -> None:
+    """A displacement d solves A d = b. Writes row y of AᵀA's three entries and Aᵀb's two.
+
+    `found` holds the row's five coefficients from `_follow`, and then its flow.
+    """
+    width = trust.shape[1]
+    for first in range(0, width, _LANES):
+        x = min(first, width - _LANES)
+        u, v = load(found, (5, x), _LANES), load(found, (6, x), _LANES)
+        weight = 0.5 * load(trust, (y, x), _LANES)
+        xx = weight * (load(before, (2, y, x), _LANES) + load(found, (2, x), _LANES))
+        yy = weight * (load(before, (3, y, x), _LANES) + load(found, (3, x), _LANES))
+        xy = weight * (load(before, (4, y, x), _LANES) + load(found, (4, x), _LANES)) * 0.5
+        bx = weight * (load(before, (0, y, x), _LANES) - load(found, (0, x), _LANES))
+        by = weight * (load(before, (1, y, x), _LANES) - load(found, (1, x), _LANES))
+        bx, by = bx + xx * u + xy * v, by + xy * u + yy * v
+        store(terms, (0, y, x), xx * xx + xy * xy)
+        store(terms, (1, y, x), yy * yy + xy * xy)
+        store(terms, (2, y, x), xy * (xx + yy))
+        store(terms, (3, y, x), xx * bx + xy * by)
+        store(terms, (4, y, x), xy * bx + yy * by)
+
+
+@kernel
+def _solve(terms: Floats, flow: Floats) -> None:
+    for i in range(terms.shape[1]):
+        xx, yy = np.float64(terms[0, i]), np.float64(terms[1, i])
+        xy, bx, by = np.float64(terms[2, i]), terms[3, i], terms[4, i]
+        inverse = 1 / (xx * yy - xy * xy + _RIDGE)
+        flow[2 * i] = (yy * bx - xy * by) * inverse
+        flow[2 * i + 1] = (xx * by - xy * bx) * inverse

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..fast.jit import kernel, kernel_input, summing_kernel
+from .filtering import filter_rows
 
 Singles = NDArray[np.float32]
 
@@ -36,8 +37,8 @@ def describe_grid(
     """Fill `out` (rows, columns, 128) at `grid_starts`, with zeros where contrast is too low."""
     top, left = (grid_starts(length, bin_size, step).start for length in gray.shape)
     stride = math.gcd(bin_size, step)  # of the rows on which some bin is centred
-    smooth = _smooth(kernel_input(gray, np.float32), _gaussian(bin_size / _BINS_PER_BLUR))
-    pooled = _pool(_orientations(smooth), _triangle(bin_size), top, stride)
+    smooth = _filtered(gray, 1, _gaussian(bin_size / _BINS_PER_BLUR))
+    pooled = _filtered(_orientations(smooth), 8, _triangle(bin_size), top, stride)
     _gather(pooled, left, bin_size, step, stride, _window(bin_size), out)
     _normalize(out.reshape(-1, SIFT_LENGTH), least_contrast * (3 * bin_size + 1) ** 2, root)
 
@@ -59,37 +60,9 @@ def _window(bin_size: int) -> Singles:
     return np.outer(means, means).repeat(8).astype(np.float32)
 
 
-@kernel
-def _add_scaled(source: Singles, weight: np.float32, target: Singles) -> None:
-    for i in range(len(target)):
-        target[i] += weight * source[i]
-
-
-@kernel
-def _filter_row(image: Singles, y: int, depth: int, taps: Singles, out: Singles) -> None:
-    """Add to `out` row y of the image (rows, columns · depth), filtered down and then across.
-
-    The border pixels repeat outwards.
-    """
-    radius, length = len(taps) // 2, image.shape[1]
-    margin = radius * depth
-    padded = np.zeros(length + 2 * margin, np.float32)
-    row = padded[margin : margin + length]
-    for t in range(len(taps)):
-        _add_scaled(image[min(max(y + t - radius, 0), len(image) - 1)], taps[t], row)
-    for start in range(0, margin, depth):
-        for i in range(depth):
-            padded[start + i] = row[i]
-            padded[margin + length + start + i] = row[length - depth + i]
-    for t in range(len(taps)):
-        _add_scaled(padded[t * depth :], taps[t], out)
-
-
-@kernel
-def _smooth(gray: Singles, taps: Singles) -> Singles:
-    out = np.zeros(gray.shape, np.float32)
-    for y in range(len(gray)):
-        _filter_row(gray, y, 1, taps, out[y])
+def _filtered(image: Singles, depth: int, taps: Singles, top: int = 0, stride: int = 1) -> Singles:
+    out = np.empty(image[top::stride].shape, np.float32)
+    filter_rows(kernel_input(image, np.float32), depth, taps, taps, top, stride, out)
     return out
 
 
@@ -136,16 +109,6 @@ def _to_polar(along_x: Singles, along_y: Singles, length: Singles, angle: Single
         eighths = np.float32(2) - eighths if steep else eighths
         eighths = np.float32(4) - eighths if x < 0 else eighths
         angle[i] = np.float32(8) - eighths if y < 0 else eighths
-
-
-@kernel
-def _pool(orientations: Singles, taps: Singles, top: int, stride: int) -> Singles:
-    """The histogram of a bin centred on each pixel of the rows top, top + stride, …"""
-    rows = range(top, len(orientations), stride)
-    out = np.zeros((len(rows), orientations.shape[1]), np.float32)
-    for n, y in enumerate(rows):
-        _filter_row(orientations, y, 8, taps, out[n])
-    return out
 
 
 @kernel

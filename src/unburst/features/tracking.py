@@ -71,7 +71,7 @@ class Tracker:
         self._histograms.add(frame, own_flow, heads, shares, live, self._sums)
         self._count, ended = _advance(flow, own_flow, points, self._moves, ages, live)
         ended = _moving(self._moves, ended, self._limits)
-        channels = self._histograms.channels(self._sums[ended])
+        channels = self._histograms.channels(self._sums, ended)
         if "shape" in self._settings.channels:
             channels["shape"] = _shapes(self._moves[ended], self._stretch)
         scales = np.full(len(ended), self._scale, np.float32)
