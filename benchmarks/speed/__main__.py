@@ -7,17 +7,23 @@ from collections.abc import Callable, Iterable
 
 from unburst import fast
 
-from . import data, gaussian, report
+from . import data, gaussian, growth, mixtures, report, sift, trajectories, words
 from .row import Row
 from .timing import measure
 
 ROWS: dict[str, Callable[[], Iterable[Row]]] = {
     "gaussian": gaussian.rows,
+    "fisher": mixtures.fisher_rows,
+    "em": mixtures.em_rows,
+    "words": words.nearest_rows,
+    "chi2": words.chi2_rows,
+    "trajectories": trajectories.rows,
+    "sift": sift.rows,
 }
 
 
 def main(arguments: list[str]) -> int:
-    names = list(ROWS)
+    names = [*ROWS, "growth"]
     parser = argparse.ArgumentParser("python -m benchmarks.speed")
     parser.add_argument(
         "--only", nargs="+", choices=names, default=names, metavar="NAME", help=", ".join(names)
@@ -28,13 +34,16 @@ def main(arguments: list[str]) -> int:
     options = parser.parse_args(arguments)
     clock = time.process_time if options.cpu_time else time.perf_counter
     thread_counts = [1] if options.cpu_time else sorted({1, fast.get_num_threads()})
-    print(report.machine(thread_counts[-1]), report.header(thread_counts), sep="\n\n")
-    agreed = True
-    for name in options.only:
-        for row in ROWS[name]():
-            for result in measure(row, thread_counts, clock):
-                print(report.line(result), flush=True)
-                agreed &= not result.faults
+    print(report.machine(thread_counts[-1]))
+    chosen, agreed = [ROWS[name] for name in options.only if name in ROWS], True
+    if chosen:
+        print("", report.header(thread_counts), sep="\n")
+    for row in (row for rows in chosen for row in rows()):
+        for result in measure(row, thread_counts, clock):
+            print(report.line(result), flush=True)
+            agreed &= not result.faults
+    if "growth" in options.only:
+        print("", *growth.lines(clock), sep="\n")
     if data.missing:
         missing = ", ".join(sorted(data.missing))
         print(f"\nGenerated data stood in for {missing}. Set UNBURST_DATA to use the real data.")

@@ -44,12 +44,12 @@ def measure(row: Row, thread_counts: Sequence[int], clock: Clock) -> list[Result
     """One result for each of the row's peers."""
     present = [peer for peer in row.peers if _installed(peer)]
     runs = [row.ours, *(peer.run for peer in present)]
-    with _threads(1):
+    with threads(1):
         expected = row.ours()  # also compiles
     best = np.full((len(runs), len(thread_counts)), math.inf)
     errors, repeatable = np.zeros(len(present)), True
     for column, count in enumerate(thread_counts):
-        with _threads(count):
+        with threads(count):
             for turn in range(row.rounds * len(runs)):
                 i = turn % len(runs)
                 time.sleep(_SPIN_SECONDS if count > 1 else 0)
@@ -91,7 +91,7 @@ def _installed(peer: Peer) -> bool:
 
 
 @contextlib.contextmanager
-def _threads(count: int) -> Iterator[None]:
+def threads(count: int) -> Iterator[None]:
     before = cv2.getNumThreads()
     fast.set_num_threads(count)
     cv2.setNumThreads(count)
