@@ -1,3 +1,4 @@
+import itertools
 from pathlib import Path
 
 import numpy as np
@@ -211,7 +212,7 @@ def swells(path, events, seconds, rate):
 
 def back_to_back(count, seed):
     ends = np.cumsum(np.random.default_rng(seed).uniform(0.8, 1.3, count + 1)).round(2)
-    return [("beat", *pair) for pair in zip(ends[:-1], ends[1:], strict=True)]
+    return [("beat", *pair) for pair in itertools.pairwise(ends)]
 
 
 BLINKS = [("blink", n / 2, n / 2 + 0.05) for n in range(1, 13)]

@@ -40,8 +40,8 @@ class Calibration(NamedTuple):
 
     @classmethod
     def guess(cls, count: int) -> "Calibration":
-        """Even odds between the SVM's negatives and its boundary: new events score low."""
-        return cls(6.0, np.full(count, 3.0))
+        """Even odds a little below the SVM's boundary, since new events score low."""
+        return cls(6.0, np.full(count, 1.5))
 
     def apply(self, scores: Floats, labels: Ints) -> Floats:
         return np.asarray(expit(self.slope * scores + self.offsets[labels]))
