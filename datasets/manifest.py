@@ -25,6 +25,7 @@ from .columns import axes_of, check_columns, window_columns
 from .densetrack import is_densetrack
 from .errors import InputError, PathLike, raise_problems
 from .items import Item, Prediction
+from .kinds import kind_of
 from .labels import clean_label, warn_of_near_twins
 from .table import Table, is_table, open_table
 
@@ -52,6 +53,8 @@ def read_windows(path: PathLike) -> Manifest:
 
     Repeats are kept. Sorting the windows of all recordings by `line` gives the order of the rows.
     """
+    if kind_of(path) != "table":
+        raise InputError(f"{path}: not a CSV file; list the windows in a manifest")
     with open_table(Path(path), "path") as table:
         axes = axes_of(table) or "t"
         check_columns(table, axes, ("path",))

@@ -81,6 +81,9 @@ def test_what_does_not_fit_is_refused_by_name(photos, films, sensors, tmp_path):
         model.predict(films / "test9.mp4")
     with pytest.raises(InputError, match="lists events in time, but the model finds boxes"):
         model.evaluate(sensors / "test.csv")
+    Image.fromarray(np.hstack([photo(seed)[0] for seed in range(4)])).save(tmp_path / "wide.png")
+    with pytest.raises(InputError, match=r"wide\.png: far longer than any training picture"):
+        model.predict(tmp_path / "wide.png")
     with pytest.raises(InputError, match="in time only"):
         Localizer(preset="oneata").fit(photos / "train.csv")
 
@@ -110,6 +113,8 @@ def test_commands_on_photos(run, photos, tmp_path):
     for options, cause in (
         (("-o", tmp_path / "a.vtt"), "needs times"),
         (("--plot", tmp_path / "a.png"), "one picture cannot show 3 files"),
+        (("--plot", tmp_path / "a.jpg"), "not a picture's name"),
+        (("-o", write_rows(tmp_path / "a.xml", "<annotation/>", [])), "holds annotations"),
         (("--threshold", 50), "must be a probability"),
     ):
         status, _, err = run("predict", model, test, *options)
@@ -125,6 +130,11 @@ def test_commands_on_films(run, films, tmp_path):
     assert Image.open(tmp_path / "frames.png").width > 300
     run("predict", model, video, "-o", tmp_path / "a.json")
     assert len(json.loads((tmp_path / "a.json").read_text())["results"]["test9"]) == 4
+    assert run("predict", model, video, "-o", tmp_path / "a.json")[0] == 0
+    truth = write_rows(tmp_path / "truth.json", '{"database": {"a": {"annotations": []}}}', [])
+    assert "holds annotations" in run("predict", model, video, "-o", truth)[2]
+    same = tmp_path / "same.png"
+    assert "two names" in run("predict", model, video, "-o", same, "--plot", same)[2]
     status, _, err = run("predict", model, films / "train.csv", "-o", tmp_path / "b.vtt")
     assert (status, "one video, not 3" in err) == (2, True)
 

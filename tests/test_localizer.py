@@ -73,6 +73,9 @@ def test_the_papers_recipe(sensors, tmp_path):
     np.testing.assert_allclose(frames[:, 0] / 5, np.rint(frames[:, 0] / 5), atol=1e-6)
     assert 15 < np.diff(frames).min() <= np.diff(frames).max() < 180.01  # the last may be cut
     assert (frames[1:, 0] >= frames[:-1, 1]).all()
+    long = write_manifest(tmp_path / "m.csv", [(sensors / "test0.csv", "all", 0, 30)])
+    with pytest.raises(InputError, match="far from the preset's windows"):
+        Localizer(preset="oneata").fit(long)
 
 
 def test_column_order_and_clock_do_not_matter(model, tmp_path):

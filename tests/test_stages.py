@@ -206,3 +206,12 @@ def test_calibration_recovers_the_probabilities():
         for t in np.arange(101) / 100
     }
     assert f1[threshold_for(found, hits, hits.sum())] > max(f1.values()) - 0.003
+
+
+@pytest.mark.parametrize("spacing", [0.15, 0.5])
+def test_no_label_is_left_without_windows(spacing):
+    rng = np.random.default_rng(0)
+    for _ in range(100):
+        limits = Limits.around(list(np.exp(rng.uniform(-1.5, 2.5, (2, 1, 2)))))
+        listed = all_windows(limits, (20, 20), range(20), spacing)
+        assert np.vstack([allowed for _, allowed in listed]).any(axis=0).all(), limits

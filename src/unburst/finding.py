@@ -7,6 +7,7 @@ from pathlib import Path
 
 from .datasets import (
     InputError,
+    kind_of,
     read_annotations,
     task_of,
     write_activitynet,
@@ -21,8 +22,6 @@ from .localization.inputs import find_recordings
 from .localizer import Localizer
 from .output import check_folder, check_output, deliver
 
-_PICTURES = (".png", ".svg", ".pdf")
-
 
 def find_events(localizer: Localizer, options: Namespace) -> None:
     """Whatever is wrong with the outputs is refused before the search."""
@@ -30,7 +29,10 @@ def find_events(localizer: Localizer, options: Namespace) -> None:
     if options.output:
         check_output(options.output, [options.model, *options.inputs, *(f.path for f in files)])
     _as_text([], files, localizer, options)
-    pictures = _plan_pictures(options.plot, files, options.inputs) if options.plot else []
+    inputs = [options.model, *options.inputs]
+    pictures = _plan_pictures(options.plot, files, inputs) if options.plot else []
+    if options.output and Path(options.output).resolve() in map(Path.resolve, pictures):
+        raise InputError(f"{options.output}: --plot writes this file too; give them two names")
     # Given windows are all wanted, unless an option says otherwise.
     select = localizer.selection(options.all or options.windows, options.threshold, options.top)
     if options.windows:
@@ -73,7 +75,10 @@ def _as_text(
 def _plan_pictures(target: str, files: list[Recording], inputs: list[str]) -> list[Path]:
     """Where each file's picture goes: to `target` if that is a picture's name, else into it."""
     require("plot")
-    if Path(target).suffix.lower() in _PICTURES:
+    from .plot import picture_format
+
+    if kind_of(target) == "image" or Path(target).suffix.lower() in (".svg", ".pdf"):
+        picture_format(target)
         if len(files) > 1:
             raise InputError(f"{target}: one picture cannot show {len(files)} files; name a folder")
         check_output(target, [*inputs, files[0].path])

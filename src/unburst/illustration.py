@@ -55,12 +55,13 @@ def illustrate(
 
 
 def _score_curve(candidates: list[Detection], label: str, facts: Facts) -> tuple[Floats, Floats]:
-    """At each moment, the score of the candidate there. Those of one label do not overlap."""
-    mine = sorted((c.start, c.end, c.score) for c in candidates if c.label == label)
-    low = min([0.0, *(score for *_, score in mine)])
-    steps = [[(start, low), (start, top), (end, top), (end, low)] for start, end, top in mine]
-    times, scores = np.vstack([(facts.start, low), *steps, (facts.end, low)]).T
-    return times, scores
+    """At each moment, the score of the best candidate there."""
+    mine = [candidate for candidate in candidates if candidate.label == label]
+    edges = np.unique([facts.start, facts.end, *(end for each in mine for end in each.window)])
+    scores = np.full(len(edges) - 1, min([0.0, *(each.score for each in mine)]))
+    for each in sorted(mine, key=lambda each: each.score):
+        scores[slice(*np.searchsorted(edges, each.window))] = each.score
+    return np.repeat(edges, 2)[1:-1], np.repeat(scores, 2)
 
 
 def _only(kind: type[Kind], things: Sequence[object]) -> list[Kind]:

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
+from .datasets.activitynet import is_activitynet, load_activitynet
 from .datasets.errors import InputError, PathLike
 from .datasets.table import open_table
 
@@ -20,7 +21,7 @@ def check_output(path: PathLike, inputs: Iterable[PathLike]) -> None:
         raise InputError(f"{path}: this is a folder; name a file to write")
     if target.exists() and any(os.path.exists(file) and target.samefile(file) for file in inputs):
         raise InputError(f"{path}: this file is also an input; choose another name for the output")
-    if target.is_file() and _is_source_table(target):
+    if target.is_file() and _is_source(target):
         raise InputError(f"{path}: this file holds annotations or samples; choose another name")
     if not _is_device(target):
         draft = _draft_beside(target)
@@ -76,13 +77,15 @@ def open_atomically(path: PathLike) -> Iterator[IO[bytes]]:
         draft.unlink(missing_ok=True)
 
 
-def _is_source_table(path: Path) -> bool:
-    """A manifest or a sequence, as opposed to earlier results."""
+def _is_source(path: Path) -> bool:
+    """Annotations or a sequence, as opposed to earlier results."""
     try:
+        if is_activitynet(path):
+            return bool(load_activitynet(path))
         with open_table(path, "path", "time") as table:
             return "score" not in table.columns
     except InputError:
-        return False
+        return path.suffix.lower() == ".xml"
 
 
 def _is_device(path: Path) -> bool:

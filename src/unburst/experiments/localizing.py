@@ -1,7 +1,9 @@
 """Oneata et al.'s Tables 2, 3 and 4, on events or boxes."""
 
+import functools
 import itertools
 import time
+import warnings
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,22 +12,22 @@ import numpy as np
 
 from .. import fast
 from ..datasets.annotations import Axes
-from ..datasets.errors import InputError, PathLike
+from ..datasets.errors import InputError, InputWarning, PathLike
 from ..localization.candidates import Candidates
 from ..localization.corpus import Corpus, Labelled, split_into_folds
 from ..localization.detection import Searcher
 from ..localization.encoder import Reach
 from ..localization.inputs import FINDS, Checked, check_fit, read_labelled
-from ..localization.learners import Learner, TwoStageLearner
+from ..localization.learners import Learner, TwoStageLearner, WholeWindowLearner
 from ..localization.limits import all_windows
 from ..localization.preparation import extract_all, project_all
-from ..localization.recipe import Recipe, learnable, workspace
+from ..localization.recipe import Recipe, learnable, with_labels, workspace
 from ..localization.training import COSTS, Learned, collect_examples
 from ..metrics import OVERLAPS, evaluate
 from ..progress import Progress
 from ..reference.types import Floats, Ints, Method
 from .results import Comparison, Measurements
-from .windows import Exhaustive, ExhaustiveLearner, Normalization, Timed
+from .windows import Exhaustive, Normalization, Timed
 
 _NORMALIZATIONS = [
     *itertools.starmap(Normalization, itertools.product(("no", "exact"), repeat=2)),
@@ -42,12 +44,14 @@ def compare_localizers(
     checked, axes = read_labelled(data, "train", rate, progress)
     checked, labels = learnable(checked)
     extractor, cells = recipe.plan(checked, axes, progress)
-    unseen = _known(read_labelled(test, "test", rate, progress, axes)[0], labels) if test else []
+    unseen = (
+        _known(read_labelled(test, "test", rate, progress, axes)[0], labels, test) if test else []
+    )
     check_fit(unseen, extractor, cells)
     with workspace() as folder:
         files = extract_all(checked + unseen, extractor, folder, progress)
         learned_from = files[: len(checked)]
-        _, projection, encoder = recipe.learn_vocabulary(learned_from, extractor, cells, progress)
+        projection, encoder = recipe.learn_vocabulary(learned_from, extractor, cells, progress)
         files = project_all(files, projection)
         parts = (files[: len(checked)], files[len(checked) :]) if test else _hold_out(files, data)
         training, testing = (Corpus(part, encoder, labels, folder) for part in parts)
@@ -60,8 +64,14 @@ def compare_localizers(
     return Comparison(_method(study, axes, bool(test)), tables, [])
 
 
-def _known(checked: Checked, labels: tuple[str, ...]) -> Checked:
-    return [(replace(r, events=[e for e in r.events if e.label in labels]), f) for r, f in checked]
+def _known(checked: Checked, labels: tuple[str, ...], test: PathLike) -> Checked:
+    listed = {event.label for recording, _ in checked for event in recording.events}
+    if listed.isdisjoint(labels):
+        raise InputError(f"{test}: has none of the training labels; give events of the same kinds")
+    for label in sorted(listed.difference(labels)):
+        message = f"{test}: {label!r} is no training label, so it counts as background"
+        warnings.warn(message, InputWarning, stacklevel=2)
+    return with_labels(checked, labels)
 
 
 def _hold_out(files: list[Labelled], data: PathLike) -> tuple[list[Labelled], list[Labelled]]:
@@ -106,7 +116,8 @@ class _Study:
         labels, shape = len(self.training.labels), self.training.encoder.shape
         for normalization in _NORMALIZATIONS:
             self._progress.note("Power normalization: {}. l2: {}.".format(*normalization))
-            learner = ExhaustiveLearner(self.training, self._limits, normalization, self.spacing)
+            build = functools.partial(Exhaustive, self._limits, normalization, self.spacing)
+            learner = WholeWindowLearner(self.training, self._limits, normalization.vectors, build)
             plain = self._learn(learner)
             rescaled = replace(plain, size_power=1.0, seconds=[])
             for name, found in zip(
@@ -168,7 +179,7 @@ class _Study:
         """Table 4, with `unburst.fast`, which knows no limit on the aspect ratio."""
         seconds, windows, pairs = Counter[str](), 0.0, 0
         for n, grid in enumerate(self.testing.grids):
-            tables = self.testing.tables(n, Reach(0, 1, np.ones(1, np.int64)))
+            tables = self.testing.tables(n, Reach.without_context(np.ones(1, np.int64)))
             columns = np.concatenate([t.cell_columns(t.core, detector.w)[1:] for t in tables])
             mass, sqnorm, *scores = np.moveaxis(columns, 3, 0).reshape(
                 columns.shape[3], *grid.shape, -1

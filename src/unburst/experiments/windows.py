@@ -1,7 +1,7 @@
 """Detectors that score every window: under each normalization of Oneata's Table 2, or in full."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -11,13 +11,9 @@ from numpy.typing import NDArray
 from .. import fast
 from ..fast.threads import pieces
 from ..localization.candidates import Candidates, peaks, thin
-from ..localization.corpus import Corpus
-from ..localization.encoder import Reach
-from ..localization.examples import Examples
 from ..localization.grid import ends, sizes
 from ..localization.limits import Limits, all_windows
 from ..localization.proposals import ApproximateScores, approximate_vectors
-from ..localization.svm import Svms
 from ..localization.tables import Table
 from ..localization.two_stages import APART, TwoStages
 from ..reference.types import Floats, Ints
@@ -70,17 +66,15 @@ class Exhaustive:
 
     limits: Limits
     normalization: Normalization
+    spacing: float
     w: Floats
     bias: Floats
-    spacing: float
     size_power: float = 0.0
     seconds: list[float] = field(default_factory=list)
 
     def search(self, table: Table) -> Candidates:
         began, parts = time.thread_time(), []
-        longest = int(self.limits.largest[:, 0].max())
-        rows = range(table.core.start, min(table.core.stop + longest, table.shape[0]))
-        score = self.normalization.scorer(table, rows, self.w)
+        score = self.normalization.scorer(table, table.rows_under(self.limits.largest), self.w)
         batches = all_windows(self.limits, table.shape, table.core, self.spacing)
         scored = [(windows, allowed, score(windows, allowed)) for windows, allowed in batches]
         self.seconds.append(time.thread_time() - began)
@@ -91,30 +85,6 @@ class Exhaustive:
 
     def finish(self, by_table: list[Candidates], shape: tuple[int, ...]) -> Candidates:
         return thin(Candidates.join(by_table, len(shape)), 0.0)
-
-
-class ExhaustiveLearner:
-    def __init__(
-        self, corpus: Corpus, limits: Limits, normalization: Normalization, spacing: float
-    ) -> None:
-        self.limits, self.describe, self._shape = (
-            limits,
-            normalization.vectors,
-            corpus.encoder.shape,
-        )
-        self._normalization, self._spacing = normalization, spacing
-        largest = corpus.largest_example(limits)
-        self.reach = Reach(0, int(largest[0]), largest)
-
-    def fit(
-        self, examples: Examples, subsets: Sequence[Ints], costs: Sequence[float]
-    ) -> list[list[Exhaustive]]:
-        def detector(w: Floats, bias: Floats) -> Exhaustive:
-            by_component = w.reshape(-1, *self._shape)
-            return Exhaustive(self.limits, self._normalization, by_component, bias, self._spacing)
-
-        fitted = Svms(examples, slice(None)).fit_all(subsets, costs)
-        return [list(map(detector, *by_subset)) for by_subset in zip(*fitted, strict=True)]
 
 
 @dataclass

@@ -25,6 +25,7 @@ from .trajectory_settings import FORMAT_1, Trajectories
 MOST_WORKING_PIXELS = 4_000_000
 # Converting from a lower rate would have to invent too many frames.
 _LEAST_RATE_SHARE = 0.7
+_PANORAMA = 2.5  # times as elongated, a picture shows its objects 1.6 times too small
 _MOST_STEPS, _MOST_PATCH_VALUES = 16, 512
 
 
@@ -86,11 +87,13 @@ class SiftExtractor:
     zoom: float
     relative: bool
     sift: DenseSift
+    elongation: float  # the training pictures' largest ratio of long side to short
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> Self:
         zoom = checks.positive("zoom", saved["zoom"])
-        return cls(zoom, bool(saved["relative"]), DenseSift(**saved["sift"]))
+        elongation = checks.number("elongation", saved["elongation"], 1)
+        return cls(zoom, bool(saved["relative"]), DenseSift(**saved["sift"]), elongation)
 
     def __str__(self) -> str:
         if self.relative:
@@ -103,6 +106,11 @@ class SiftExtractor:
             raise InputError(
                 f"{facts.path}: more than {MOST_WORKING_PIXELS / self.zoom**2 / 1e6:.3g} "
                 "megapixels, which is too large for boxes this small; cut the image into tiles"
+            )
+        if self.relative and max(facts.size) / min(facts.size) > _PANORAMA * self.elongation:
+            raise InputError(
+                f"{facts.path}: far longer than any training picture, and the model measures boxes "
+                "by their picture's size; cut the image into tiles, or train on some like it"
             )
 
     def extract(self, facts: Facts) -> Iterator[Descriptors]:

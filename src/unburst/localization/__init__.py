@@ -1,1 +1,1 @@
-"""Finding events in time: the parts behind `unburst.Localizer`."""
+"""Finding events and objects: the parts behind `unburst.Localizer`."""

@@ -24,7 +24,7 @@ class Calibration(NamedTuple):
     ) -> "Calibration":
         """Platt's sigmoid on held-out detections. His soft targets keep a clean split finite."""
         # Easy data may give no wrong detection to learn from, but the SVM's negatives score −1.
-        anchors = max(_LEAST_ANCHORS - np.count_nonzero(~hits), 0)
+        anchors = max(_LEAST_ANCHORS - int(np.sum(~hits)), 0)
         scores, hits = np.append(scores, [-1.0] * anchors), np.append(hits, np.zeros(anchors, bool))
         labels = np.append(labels, np.arange(anchors) % count)
         right, wrong = hits.sum(), (~hits).sum()

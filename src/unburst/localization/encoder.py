@@ -35,6 +35,10 @@ class Reach(NamedTuple):
     after: int
     largest: Ints  # (D,)
 
+    @classmethod
+    def without_context(cls, largest: Ints) -> "Reach":
+        return cls(0, int(largest[0]), largest)
+
 
 @dataclass(frozen=True)
 class Encoder:

@@ -2,8 +2,8 @@
 
 import functools
 import math
-from collections.abc import Sequence
-from typing import Protocol, TypeVar
+from collections.abc import Callable, Sequence
+from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from .encoder import Reach
 from .examples import Describe, Examples
 from .grid import sizes
 from .limits import Limits
-from .one_stage import OneStage
 from .parts import inner_parts, part_shares, parts_of, shape_features
 from .proposals import Proposer, approximate_vectors
 from .rescoring import Rescorer
@@ -39,28 +38,26 @@ class Learner(Protocol[Learned_co]):
         """A detector for each cost and each subset of the files."""
 
 
-class OneStageLearner:
-    def __init__(self, corpus: Corpus, limits: Limits, size_power: float) -> None:
-        self.limits, self._shape, self._size_power = limits, corpus.encoder.shape, size_power
-        largest = corpus.largest_example(limits)
-        self.reach = Reach(0, int(largest[0]), largest)
+class WholeWindowLearner(Generic[Learned_co]):
+    """One SVM for each label. `build` makes a detector of w (C, K + 1, 2d + 1) and bias (C,)."""
 
-    def describe(self, table: Table, windows: Ints) -> Floats:
-        return approximate_vectors(table, windows)
+    def __init__(
+        self,
+        corpus: Corpus,
+        limits: Limits,
+        describe: Describe,
+        build: Callable[[Floats, Floats], Learned_co],
+    ) -> None:
+        self.limits, self.describe, self._build = limits, describe, build
+        self.reach = Reach.without_context(corpus.largest_example(limits))
+        self._shape = corpus.encoder.shape
 
     def fit(
         self, examples: Examples, subsets: Sequence[Ints], costs: Sequence[float]
-    ) -> list[list[OneStage]]:
+    ) -> list[list[Learned_co]]:
         w, bias = Svms(examples, slice(None)).fit_all(subsets, costs)
-        return [
-            [
-                OneStage(
-                    self.limits, w[c, s].reshape(-1, *self._shape), bias[c, s], self._size_power
-                )
-                for s in range(len(subsets))
-            ]
-            for c in range(len(costs))
-        ]
+        by_cost = zip(w.reshape(*bias.shape, *self._shape), bias, strict=True)
+        return [list(map(self._build, *by_subset)) for by_subset in by_cost]
 
 
 class TwoStageLearner:

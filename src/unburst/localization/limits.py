@@ -1,7 +1,7 @@
 """The shapes that each label's windows may have, and all windows of those shapes."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -24,16 +24,20 @@ class Limits(NamedTuple):
     def around(cls, by_label: list[Floats]) -> "Limits":
         """A little wider than each label's sizes (n, D), without their rare extremes."""
         low, high = np.stack([np.quantile(x, [0.02, 0.98], axis=0) for x in by_label], axis=1)
-        ratios = [np.quantile(_aspect(x), [0.02, 0.98]) * [0.8, 1.25] for x in by_label]
+        # A box of a cell or two has another aspect once it is rounded.
+        rounded = [
+            np.quantile(_aspect(np.stack([x, np.rint(x).clip(1)])), [0.02, 0.98]) for x in by_label
+        ]
+        ratios = np.multiply(rounded, [0.8, 1.25])
         smallest = np.floor(low / 1.1).clip(1).astype(np.int64)
-        return cls(smallest, np.ceil(high * 1.2).astype(np.int64), np.array(ratios))
+        return cls(smallest, np.ceil(high * 1.2).astype(np.int64), ratios)
 
     @classmethod
     def in_time(cls, lengths: Ints) -> "Limits":
         """From each label's shortest and longest window, (C, 2)."""
         return cls(lengths[:, :1], lengths[:, 1:], np.ones(lengths.shape))
 
-    def of(self, labels: Ints | int) -> "Limits":
+    def of(self, labels: Ints | int | np.intp) -> "Limits":
         return Limits._make(each[labels] for each in self)
 
     def within(self, shape: tuple[int, ...]) -> "Limits":
@@ -61,13 +65,18 @@ def all_windows(
     lengths = [
         _lengths(limits.smallest[:, a], limits.largest[:, a], spacing) for a in range(len(shape))
     ]
-    allowed = limits.allow(np.stack(np.meshgrid(*lengths, indexing="ij"), axis=-1)[..., None, :])
+    for c in np.flatnonzero(~limits.allow(_shapes(lengths)).any(axis=tuple(range(len(shape))))):
+        # The lattice has passed over this label's aspect ratios, so it gets a shape of its own.
+        own = _shapes(list(map(range, limits.smallest[c], limits.largest[c] + 1)))[..., 0, :]
+        for size in (fitting := own[limits.of(c).allow(own)])[len(fitting) // 2 :][:1]:
+            lengths = [sorted({*its, length}) for its, length in zip(lengths, size, strict=True)]
+    allowed = limits.allow(_shapes(lengths))
     # For each axis, rows of a start, a stop, and the place of their length.
     by_axis = [
         np.vstack([_intervals(span, length, cells, spacing, n) for n, length in enumerate(its)])
         for span, cells, its in zip([core, *map(range, shape[1:])], shape, lengths, strict=True)
     ]
-    counts, is_wanted = [len(intervals) for intervals in by_axis], allowed.any(axis=-1)
+    counts, is_wanted = [len(intervals) for intervals in by_axis], np.asarray(allowed.any(axis=-1))
     by_axis[0] = by_axis[0][np.argsort(by_axis[0][:, 0], kind="stable")]  # neighbours share parts
     for batch in pieces(math.prod(counts), _WINDOWS_PER_BATCH):
         picks = np.unravel_index(np.arange(batch.start, batch.stop), counts)
@@ -79,6 +88,11 @@ def all_windows(
                 for its, pick in zip(by_axis, picks, strict=True)
             ]
             yield np.column_stack(columns), allowed[tuple(kind[kept] for kind in kinds)]
+
+
+def _shapes(lengths: Sequence[Sequence[int]]) -> Ints:
+    """Every choice of a length on each axis: (n₀, …, 1, D)."""
+    return np.stack(np.meshgrid(*lengths, indexing="ij"), axis=-1)[..., None, :]
 
 
 def _lengths(smallest: Ints, largest: Ints, spacing: float) -> list[int]:

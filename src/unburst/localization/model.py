@@ -58,7 +58,7 @@ class Model:
         snapped = grid.snap(grid.to_cells(windows))
         possible = (sizes(snapped) <= _OVERSIZE * most).all(axis=1)
         scores = np.full((len(windows), len(self.labels)), -np.inf)
-        for table in self._tables(facts, _OVERSIZE * most, bar):
+        for table in self._tables(facts, sizes(snapped[possible]).max(axis=0, initial=1), bar):
             mine = np.flatnonzero(possible & table.holds(snapped))
             mine = mine[table.is_described(snapped[mine])]
             for rows in pieces(len(mine), _WINDOWS_AT_A_TIME):

@@ -22,7 +22,7 @@ class OneStage:
     size_power: float
 
     def reach(self, largest: Ints) -> Reach:
-        return Reach(0, int(largest[0]), largest)
+        return Reach.without_context(largest)
 
     def search(self, table: Table) -> Floats:
         return table.cell_columns(table.core, self.w)[1:, 0, 0]

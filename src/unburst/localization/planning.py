@@ -52,7 +52,8 @@ def plan(checked: Checked, axes: Axes) -> tuple[Extractor, Cells]:
     if axes == "xy":
         most = min(_MOST_ZOOM * float(np.median([f.side for f in files])), MOST_WORKING_PIXELS**0.5)
         zoom = min(_PIXELS_PER_SMALL_BOX[axes] / small, most if relative else _MOST_ZOOM)
-        return SiftExtractor(zoom, relative, _SIFT), Cells(
+        elongation = max(max(f.size) / max(min(f.size), 1) for f in files)
+        return SiftExtractor(zoom, relative, _SIFT, elongation), Cells(
             axes, 0.0, max(side, _LEAST_CELL_PIXELS / zoom), relative
         )
     alike, rate = usual_format(files)

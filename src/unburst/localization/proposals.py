@@ -64,8 +64,7 @@ class Proposer:
     bias: Floats  # (C,)
 
     def propose(self, table: Table, limits: Limits) -> Candidates:
-        axes, longest = len(table.shape), int(limits.largest[:, 0].max())
-        rows = range(table.core.start, min(table.core.stop + longest, table.shape[0]))
+        axes, rows = len(table.shape), table.rows_under(limits.largest)
         score, parts = ApproximateScores(table, rows, self.w), []
         for windows, allowed in all_windows(limits, table.shape, table.core, _SPACING[axes]):
             scores = score(windows, allowed) + self.bias.astype(np.float32)

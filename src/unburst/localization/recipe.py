@@ -1,12 +1,13 @@
 """From checked files to a model, by the defaults or by the paper's recipe."""
 
+import functools
+import itertools
 import tempfile
 import warnings
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -21,12 +22,13 @@ from .corpus import Corpus, Labelled, split_into_folds
 from .encoder import Encoder
 from .grid import Cells, sizes
 from .inputs import Checked, check_fit
-from .learners import Learner, OneStageLearner, TwoStageLearner
+from .learners import Learner, TwoStageLearner, WholeWindowLearner
 from .limits import Limits
 from .model import Model
 from .one_stage import OneStage
 from .planning import plan
 from .preparation import extract_all, project_all, sample
+from .proposals import approximate_vectors
 from .training import train
 from .two_stages import TwoStages
 
@@ -34,14 +36,6 @@ _MASS_WEIGHT = 4.0  # 2 to 8 cross-validate alike, on video and on sensors
 _COMPONENTS, _DIMENSIONS = 32, {"video": 64, "image": 32, "sequence": 32}
 # Oneata et al., section 5.1.
 _PAPER_COMPONENTS, _PAPER_DIMENSIONS, _PAPER_CELL, _PAPER_WINDOWS = 128, 64, 5, (20, 180)
-
-
-class Vocabulary(NamedTuple):
-    """What turns a file into tables."""
-
-    extractor: Extractor
-    projection: Projection
-    encoder: Encoder
 
 
 @dataclass(frozen=True)
@@ -63,7 +57,7 @@ class Recipe:
         extractor, cells = self.plan(checked, axes, progress)
         with workspace() as folder:
             files = extract_all(checked, extractor, folder, progress)
-            _, projection, encoder = self.learn_vocabulary(files, extractor, cells, progress)
+            projection, encoder = self.learn_vocabulary(files, extractor, cells, progress)
             files, folds = split_into_folds(project_all(files, projection))
             corpus = Corpus(files, encoder, labels, folder)
             if not corpus.has_background:
@@ -71,10 +65,12 @@ class Recipe:
                     "the files hold nothing but events; add some without, or expect false alarms"
                 )
                 warnings.warn(message, InputWarning, stacklevel=2)
+            limits = self.limits(corpus)
+            by_duration = functools.partial(OneStage, limits, size_power=1.0)
             learner: Learner[OneStage | TwoStages] = (
-                OneStageLearner(corpus, self.limits(corpus), size_power=1.0)
+                WholeWindowLearner(corpus, limits, approximate_vectors, by_duration)
                 if self.preset
-                else TwoStageLearner(corpus, self.limits(corpus))
+                else TwoStageLearner(corpus, limits)
             )
             # An IoU of 0.5 on three axes asks for more than annotations agree on.
             iou = 0.2 if self.preset or axes == "txy" else 0.5
@@ -90,6 +86,7 @@ class Recipe:
         extractor, cells = plan(checked, axes)
         if self.preset and not isinstance(extractor, SiftExtractor):
             cells = Cells(axes, _PAPER_CELL / extractor.rate)
+            _check_lengths(checked, extractor.rate)
             if isinstance(extractor, TrajectoryExtractor):
                 side = max(int(np.median([min(facts.size) for _, facts in checked])), INRIA.patch)
                 tracks = replace(INRIA, short_side=side, channels=("mbh",))
@@ -100,7 +97,7 @@ class Recipe:
 
     def learn_vocabulary(
         self, files: list[Labelled], extractor: Extractor, cells: Cells, progress: Progress
-    ) -> Vocabulary:
+    ) -> tuple[Projection, Encoder]:
         components, dimensions, mass_weight = (
             (_PAPER_COMPONENTS, _PAPER_DIMENSIONS, 0.0)
             if self.preset
@@ -114,7 +111,7 @@ class Recipe:
         # In a sequence, a cell without descriptors is missing data and says nothing.
         still_mass = density if extractor.kind == "video" and not self.preset else 0.0
         encoder = Encoder(mixture, cells, density, mass_weight, still_mass, extractor.margin)
-        return Vocabulary(extractor, projection, encoder)
+        return projection, encoder
 
     def limits(self, corpus: Corpus) -> Limits:
         count = len(corpus.labels)
@@ -131,11 +128,26 @@ def learnable(checked: Checked) -> tuple[Checked, tuple[str, ...]]:
     for label in sorted({event.label for event in events} - labels):
         message = f"every box of {label!r} is marked difficult, so it is not learned"
         warnings.warn(message, InputWarning, stacklevel=2)
-    kept = [
+    return with_labels(checked, labels), tuple(sorted(labels))
+
+
+def with_labels(checked: Checked, labels: Collection[str]) -> Checked:
+    return [
         (replace(recording, events=[e for e in recording.events if e.label in labels]), facts)
         for recording, facts in checked
     ]
-    return kept, tuple(sorted(labels))
+
+
+def _check_lengths(checked: Checked, rate: float) -> None:
+    """An event must be able to overlap one of the paper's windows by its IoU of 0.2."""
+    events = [event for recording, _ in checked for event in recording.events]
+    frames = rate * sizes(np.array([event.window for event in events]))[:, 0]
+    fits = (_PAPER_WINDOWS[0] / 5 <= frames) & (frames <= 5 * _PAPER_WINDOWS[1])
+    if unfit := {e.label for e in events} - {e.label for e in itertools.compress(events, fits)}:
+        raise InputError(
+            f"label {min(unfit)!r}: its events are far from the preset's windows of "
+            f"{_PAPER_WINDOWS[0]} to {_PAPER_WINDOWS[1]} frames; leave out --preset"
+        )
 
 
 @contextmanager

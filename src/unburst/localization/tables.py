@@ -34,6 +34,10 @@ class Table(NamedTuple):
         """Whether each window starts in the core."""
         return (self.core.start <= windows[:, 0]) & (windows[:, 0] < self.core.stop)
 
+    def rows_under(self, largest: Ints) -> range:
+        """Those that the core's windows cover, if none is larger than any of these (C, D)."""
+        return range(self.core.start, min(self.core.stop + largest[:, 0].max(), self.shape[0]))
+
     def clip(self, windows: Ints) -> Ints:
         """To the grid."""
         return windows.clip(0, 2 * self.shape)

@@ -1,6 +1,8 @@
 """Training a detector: examples, hard negatives, and what cross-validation chooses."""
 
+import itertools
 import warnings
+from collections import Counter
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -49,9 +51,8 @@ def train(
     best = int(np.argmax([round(result.average_ap, 9) for result in results]))
     detector, quality = by_cost[best][-1], results[best].mean_ap[iou]
     ranked, hits = ranked_hits(corpus.detections(held_out[best]), corpus.recordings, iou)
+    _warn_of_misses(corpus, folds, {found.label for found in itertools.compress(ranked, hits)})
     if not hits.any():
-        message = "too few events to validate, so the threshold is a guess; --all applies none"
-        warnings.warn(message, InputWarning, stacklevel=2)
         return Trained(detector, Calibration.guess(len(corpus.labels)), 0.5, "Threshold 0.5.")
     scores = np.array([found.score for found in ranked])
     labels = np.searchsorted(corpus.labels, [found.label for found in ranked])
@@ -63,6 +64,22 @@ def train(
         f"IoU {iou} is {100 * quality:.1f}."
     )
     return Trained(detector, calibration, threshold, summary)
+
+
+def _warn_of_misses(corpus: Corpus, folds: Ints, found: set[str]) -> None:
+    pairs = {
+        (e.label, fold)
+        for its, fold in zip(corpus.recordings, folds, strict=True)
+        for e in its.events
+    }
+    testable = {label for label, count in Counter(label for label, _ in pairs).items() if count > 1}
+    if missed := ", ".join(map(repr, sorted(testable - found))):
+        message = f"validation found no event of {missed}; add examples, or check the annotations"
+        warnings.warn(message, InputWarning, stacklevel=3)
+    if not found:
+        cause = "nothing was found" if testable else "too few events to validate"
+        message = f"{cause}, so the threshold is a guess; --all applies none"
+        warnings.warn(message, InputWarning, stacklevel=3)
 
 
 def collect_examples(
