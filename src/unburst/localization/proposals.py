@@ -16,12 +16,12 @@ from .tables import Table, as_boxes, integrate, sum_box, sum_boxes
 # By the number of axes: how far apart the lattice's windows lie, as a share of their size, and the
 # IoU above which a proposal repeats a better one.
 _SPACING = {1: 0.15, 2: 0.15, 3: 0.5}
-_REPEAT = {1: 0.5, 2: 0.5, 3: 0.3}
+_REPEAT = {1: 0.8, 2: 0.5, 3: 0.3}
 # A window that scores nearer to the SVM's negatives, at −1, is not worth rescoring. On three axes
 # there are so many that an event's best one scores higher.
-_FLOOR = {1: -0.85, 2: -0.85, 3: -0.75}
+_FLOOR = {1: -0.9, 2: -0.85, 3: -0.75}
 # Each label gets this many proposals in a table, from this many windows, however low they score.
-_ALWAYS, _SHORTLIST = 3, 100
+_ALWAYS, _SHORTLIST = {1: 10, 2: 3, 3: 3}, 100
 _LEAST_MASS = 1e-6  # less is what the sums' rounding leaves in an empty window
 
 
@@ -73,7 +73,7 @@ class Proposer:
             row, label = np.nonzero((scores >= least) & (scores > -np.inf))
             parts.append(Candidates(windows[row], label, scores[row, label]))
         found = thin(Candidates.join(parts, axes), _REPEAT[axes])
-        return found.take(found.above(_FLOOR[axes], _ALWAYS))
+        return found.take(found.above(_FLOOR[axes], _ALWAYS[axes]))
 
 
 @summing_kernel

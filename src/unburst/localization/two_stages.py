@@ -13,7 +13,7 @@ from .tables import Table
 
 # By the number of axes: how much two detections of a label may overlap.
 APART = {1: Overlap(1.0, 0.3), 2: Overlap(0.3, 0.95), 3: Overlap(0.1, 0.5)}
-_CLIMB_FROM = {1: -0.8, 2: -0.8, 3: -0.5}  # a proposal that is rescored lower stays where it is
+_CLIMB_FROM = {1: -0.5, 2: -0.8, 3: -0.5}  # a proposal that is rescored lower stays where it is
 
 
 def reach_of(largest: Ints, shares: Floats) -> Reach:
