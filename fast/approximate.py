@@ -1,38 +1,54 @@
 """The approximate score: integral sums that are built once and searched many times."""
 
+import functools
 import math
+import sys
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..reference import checks
 from ..reference.types import Floats, Ints, Method, Windows
-from .bounds import GAIN, LOSS, MASS, SQNORM, Extremes, bound_sets, build_extremes
+from .axes import in_running_order, onto
+from .bounding import search_bound
+from .bounds import GAIN, LOSS, MASS, SQNORM, Extremes, bound_set, build_extremes
+from .branching import BranchAndBound
+from .cells import checked_cells
+from .inner import summing_inner
 from .integral import Table, as_boxes, build_table, pad_axes, repair_faint, sum_box
-from .jit import kernel, summing_kernel
+from .jit import kernel
 from .normalization import mass_factor, times_squared
-from .searching import find_windows, rescaled
+from .pruning import Problem
+from .quantized import Quantized, quantize
+from .running import additions, score_in_order
+from .scanning import scanner
+from .searching import Exhaustive, Refiner, find_windows, rescale_all
+from .sets import Limits, length_powers, window_count
 from .threads import parallel_for
 
-_COMPONENTS_PER_TASK = 2**18
+_COMPONENTS_PER_TASK = 2**19
+# What the exact table costs, counted in cells added to a running sum.
+_ADDITIONS_PER_LOOKUP, _ADDITIONS_PER_TABLE_CELL = 4, 32
+# What the table for bounds costs, counted in windows scanned.
+_WINDOWS_PER_TABLE_CELL = 25
+_LEAST_SHAPES = 16
+_LATER_RESULTS = 2.2  # results after the first cost branch-and-bound more than they cost a scan
 
 
 class IntegralSums:
     """Cell sums (*grid, K), copied into a form that scores any window in O(K).
 
-    The methods are the module's functions of the same names, without the three arrays.
+    The methods are the module's functions of the same names, without the three arrays. Each builds
+    the tables that it needs when it first needs them.
     """
 
+    _single_use = False
+
     def __init__(self, mass: ArrayLike, score: ArrayLike, sqnorm: ArrayLike) -> None:
-        mass, score, sqnorm = checks.cell_sums(mass, score, sqnorm)
-        self.grid: tuple[int, ...] = mass.shape[:-1]
-        columns = np.empty((*self.grid, 4, mass.shape[-1]))
-        columns[..., MASS, :], columns[..., SQNORM, :] = mass, sqnorm
-        np.maximum(score, 0, out=columns[..., GAIN, :])
-        np.subtract(columns[..., GAIN, :], score, out=columns[..., LOSS, :])
-        self._table = build_table(columns.reshape(*self.grid, -1))
-        self._windows_per_task = _COMPONENTS_PER_TASK // mass.shape[-1]
+        self.grid, self._cells = checked_cells(mass, score, sqnorm, copy=not self._single_use)
         self._latest_extremes: tuple[float, Extremes] | None = None
+        self._latest_quantized: Quantized | None = None
+        self._scanned = 0.0
 
     def window_scores(
         self,
@@ -44,8 +60,21 @@ class IntegralSums:
         size_power: float = 0.0,
     ) -> Floats:
         scoring = checks.scoring(rho, bias, size_power)
-        boxes = as_boxes(*checks.windows(start, stop, self.grid))
-        return rescaled(self._scores(boxes, scoring.rho), boxes, scoring)
+        ends, (sums, axes) = checks.windows(start, stop, self.grid), self._cells[:2]
+        (boxes, order), rho = in_running_order(axes, *ends), scoring.rho
+        f, size = np.empty(len(boxes)), _COMPONENTS_PER_TASK // sums[0].shape[1]
+        table_cost = _ADDITIONS_PER_TABLE_CELL * len(sums[0]) * self._single_use
+        if additions(axes, boxes) <= _ADDITIONS_PER_LOOKUP * len(f) + table_cost:
+            size *= 16 if axes.shape[1] > 1 else 1  # a task begins by summing across
+            parallel_for(
+                lambda rows: score_in_order(sums, axes, boxes[rows], rho, f[rows]), len(f), size
+            )
+        else:
+            boxes, table = as_boxes(ends[0][order], ends[1][order]), self._table
+            parallel_for(lambda rows: _score_boxes(table, boxes[rows], rho, f[rows]), len(f), size)
+        scores = np.empty(len(f))
+        scores[order] = rescale_all(f, boxes, scoring.bias, scoring.size_power)
+        return scores
 
     def upper_bound(
         self,
@@ -61,9 +90,12 @@ class IntegralSums:
         scoring = checks.scoring(rho, bias, size_power)
         ends = np.array(checks.window_set((start_low, start_high, stop_low, stop_high), self.grid))
         starts, stops = pad_axes(ends[:2], 0), pad_axes(ends[2:], 1)
-        f = self._bounds(np.concatenate([starts, stops]).reshape(1, 12), scoring.rho, repair=True)
+        union, common = np.append(starts[0], stops[1]), np.append(starts[1], stops[0])
+        f = bound_set(self._table, self._extremes(scoring.rho), union, common, scoring.rho)
+        s = np.append(onto(self._cells.axes, ends[:2], 0), onto(self._cells.axes, ends[2:], 1))
+        f = min(f, search_bound(self._cells, self._quantized(scoring.rho), s))
         smallest_and_largest = np.hstack([starts[::-1], np.maximum(stops, starts[::-1] + 1)])
-        return float(rescaled(f.repeat(2), smallest_and_largest, scoring).max())
+        return float(rescale_all(np.full(2, f), smallest_and_largest, *scoring[1:]).max())
 
     def search(
         self,
@@ -78,34 +110,61 @@ class IntegralSums:
         method: Method = "auto",
     ) -> Windows:
         scoring = checks.scoring(rho, bias, size_power)
+        query = checks.query(self.grid, min_size, max_size, top, max_overlap)
+        checks.method(method)
         return find_windows(
-            checks.query(self.grid, min_size, max_size, top, max_overlap),
+            self._cells.axes,
+            query,
             scoring,
-            checks.method(method),
-            lambda boxes: self._scores(boxes, scoring.rho),
-            lambda sets: self._bounds(sets, scoring.rho, repair=False),
+            lambda limits: self._refiner(limits, scoring.rho, query.top, method),
         )
 
-    def _scores(self, boxes: Ints, rho: float) -> Floats:
-        f = np.empty(len(boxes))
-        parallel_for(
-            lambda rows: _score_boxes(self._table, boxes[rows], rho, f[rows]),
-            len(f),
-            self._windows_per_task,
-        )
-        return f
+    def _refiner(self, limits: Limits, rho: float, top: int, method: Method) -> Refiner:
+        cells = self._cells
+        if method == "branch_and_bound" or (method == "auto" and self._may_branch(limits, top)):
+            problem = Problem(cells, self._quantized(rho), limits, length_powers(limits))
+            bounded = BranchAndBound(problem, scanner(cells, limits, rho))
+            if method != "auto" or bounded.trial() * (1 if top == 1 else _LATER_RESULTS) < 1:
+                return bounded
+        return Exhaustive(cells.axes, scanner(cells, limits, rho, top=top))
 
-    def _bounds(self, sets: Ints, rho: float, *, repair: bool) -> Floats:
+    def _may_branch(self, limits: Limits, top: int) -> bool:
+        """Their table is built once the scans so far have cost as much."""
+        shapes = np.prod(np.subtract(limits.max_size, limits.min_size) + 1.0)
+        if shapes < _LEAST_SHAPES or top == sys.maxsize:
+            return False
+        self._scanned += window_count(self._cells.axes.shape, limits)
+        table_cost = (
+            _WINDOWS_PER_TABLE_CELL * math.prod(self.grid) * (1 if top == 1 else _LATER_RESULTS)
+        )
+        return self._latest_quantized is not None or self._scanned >= table_cost
+
+    @functools.cached_property
+    def _table(self) -> Table:
+        mass, score, sqnorm = self._cells.sums
+        columns = np.empty((len(mass), 4, mass.shape[1]))
+        columns[:, MASS], columns[:, SQNORM] = mass, sqnorm
+        np.maximum(score, 0, out=columns[:, GAIN])
+        np.subtract(columns[:, GAIN], score, out=columns[:, LOSS])
+        return build_table(columns.reshape(*self.grid, -1))
+
+    def _extremes(self, rho: float) -> Extremes:
         latest = self._latest_extremes
         if latest is None or latest[0] != rho:
             latest = self._latest_extremes = (rho, build_extremes(self._table, rho))
-        f = np.empty(len(sets))
-        parallel_for(
-            lambda rows: bound_sets(self._table, latest[1], sets[rows], rho, repair, f[rows]),
-            len(f),
-            self._windows_per_task // 8,
-        )
-        return f
+        return latest[1]
+
+    def _quantized(self, rho: float) -> Quantized:
+        latest = self._latest_quantized
+        if latest is None or latest.rho != rho:
+            latest = self._latest_quantized = quantize(self._cells, rho)
+        return latest
+
+
+class _ForOneCall(IntegralSums):
+    """It needs no copy, and a table has to pay for itself at once."""
+
+    _single_use = True
 
 
 def window_scores(
@@ -120,7 +179,7 @@ def window_scores(
     size_power: float = 0.0,
 ) -> Floats:
     """The approximate score of each window [start, stop), both (W, D): (W,) float64."""
-    sums = IntegralSums(mass, score, sqnorm)
+    sums = _ForOneCall(mass, score, sqnorm)
     return sums.window_scores(start, stop, rho=rho, bias=bias, size_power=size_power)
 
 
@@ -138,7 +197,7 @@ def upper_bound(
     size_power: float = 0.0,
 ) -> float:
     """No window with its ends in these inclusive ranges scores more. It may be infinite."""
-    return IntegralSums(mass, score, sqnorm).upper_bound(
+    return _ForOneCall(mass, score, sqnorm).upper_bound(
         start_low, start_high, stop_low, stop_high, rho=rho, bias=bias, size_power=size_power
     )
 
@@ -158,7 +217,7 @@ def search(
     method: Method = "auto",
 ) -> Windows:
     """The `top` best windows by approximate score. See `unburst.reference.search`."""
-    return IntegralSums(mass, score, sqnorm).search(
+    return _ForOneCall(mass, score, sqnorm).search(
         min_size=min_size,
         max_size=max_size,
         top=top,
@@ -184,7 +243,7 @@ def _score_boxes(table: Table, boxes: Ints, rho: float, f: Floats) -> None:
             f[n], _ = _score(sums, faint, rho, factor)
 
 
-@summing_kernel
+@summing_inner
 def _score(sums: Floats, faint: Floats, rho: float, factor: Floats) -> tuple[float, bool]:
     """f, and whether the sums' rounding is within ERROR_PER_CELL of its numerator and norm."""
     if rho == 0.5:  # spelled out, so that the loop vectorizes

@@ -1,8 +1,8 @@
-"""Upper bounds on the approximate score, from integral sums alone.
+"""The repaired bound on the approximate score, from exact integral sums alone.
 
 Where a component has mass in the set's intersection, this is the reference's bound. Where it has
 none, the reference takes a maximum and a minimum over the union's cells. Two sums over the union
-replace those here; docs/errata.md proves both, and says when they are tighter.
+replace those here; docs/search.md proves both, and says when they are tighter.
 """
 
 import math
@@ -11,11 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ..reference.types import Floats, Ints
-from .integral import ERROR_PER_CELL, Table, build_table, repair_faint, sum_box
+from .integral import Table, build_table, sum_boxes
 from .jit import kernel
 from .normalization import mass_factor, times_squared
 
 MASS, GAIN, LOSS, SQNORM = range(4)  # blocks of K columns in the table of cell sums
+_MARGIN = 1e-12  # gains are raised and losses lowered by this share, which covers rounding
 
 
 class Extremes(NamedTuple):
@@ -51,60 +52,29 @@ def _extreme_columns(cells: Floats, rho: float, best_rate: Floats, columns: Floa
             columns[row, 1, k] = min(times_squared(factor, cell[SQNORM, k]), 1e295)
 
 
-@kernel
-def bound_sets(
-    sums: Table, extremes: Extremes, sets: Ints, rho: float, repair: bool, out: Floats
-) -> None:
-    """Bound f on each set (start_low, start_high, stop_low, stop_high), given as 12 numbers.
-
-    `repair` gives the tightest bound. Search does without it: the union's sums are rounded up and
-    the intersection's down, and a margin covers the error of the scores that it compares with.
-    """
-    best_rate, faint, components = extremes.best_rate, sums.faint, len(extremes.best_rate)
-    union, common = np.empty((4, components)), np.empty((4, components))
-    reach, scratch = np.empty((2, components)), np.empty(4 * components)
-    in_union, in_common, in_reach = union.ravel(), common.ravel(), reach.ravel()
-    outer, inner = np.empty(6, np.int64), np.empty(6, np.int64)
-    for n in range(len(sets)):
-        size, intersects = 1, True
-        for axis in range(3):
-            outer[axis], outer[3 + axis] = sets[n, axis], sets[n, 9 + axis]
-            inner[axis], inner[3 + axis] = sets[n, 3 + axis], sets[n, 6 + axis]
-            size *= outer[3 + axis] - outer[axis]
-            intersects &= inner[axis] < inner[3 + axis]
-        sum_box(sums, outer, scratch, in_union)
-        sum_box(extremes.table, outer, scratch, in_reach)
-        if intersects:
-            sum_box(sums, inner, scratch, in_common)
-        else:
-            in_common[:] = 0
-        error = 0.0 if repair else size * ERROR_PER_CELL
-        if repair:
-            repair_faint(sums, outer, in_union)
-            repair_faint(extremes.table, outer, in_reach)
-            repair_faint(sums, inner, in_common)
-        for c in range(len(faint)):
-            in_common[c] = max(in_common[c] - error * faint[c], 0.0)
-        out[n] = _bound(union, common, reach, best_rate, rho, 1e-12 + 4 * error)
+def bound_set(sums: Table, extremes: Extremes, union: Ints, common: Ints, rho: float) -> float:
+    """Bound f on the windows between two boxes (6,), of which the inner one may be empty."""
+    components = len(extremes.best_rate)
+    inner = sum_boxes(sums, common[None]) if all(common[:3] < common[3:]) else 0 * sums.faint
+    outer, reach = (sum_boxes(table, union[None]) for table in (sums, extremes.table))
+    outer, inner, reach = (values.reshape(-1, components) for values in (outer, inner, reach))
+    return _bound(outer, inner, reach, extremes.best_rate, rho)
 
 
 @kernel
-def _bound(
-    union: Floats, common: Floats, reach: Floats, best_rate: Floats, rho: float, margin: float
-) -> float:
-    """Gains are raised and losses lowered by `margin`, which covers all later rounding."""
+def _bound(union: Floats, common: Floats, reach: Floats, best_rate: Floats, rho: float) -> float:
     mass = dot = least_norm = most_norm = 0.0
     for k in range(len(best_rate)):
         mass += union[MASS, k]
         if common[MASS, k] > 0:
             high, low = mass_factor(common[MASS, k], rho), mass_factor(union[MASS, k], rho)
-            total = union[GAIN, k] * (1 + margin) - common[LOSS, k] * (1 - margin)
+            total = union[GAIN, k] * (1 + _MARGIN) - common[LOSS, k] * (1 - _MARGIN)
             dot += total * (high if total >= 0 else low)
             least_norm += times_squared(low, common[SQNORM, k])
             most_norm += times_squared(high, union[SQNORM, k])
         elif union[MASS, k] > 0:
             root = math.sqrt(reach[0, k]) if rho == 0.5 else math.pow(reach[0, k], rho)
-            dot += best_rate[k] * root * (1 + margin)
+            dot += best_rate[k] * root * (1 + _MARGIN)
             most_norm += reach[1, k]
     if dot == 0:
         return 0.0 if mass > 0 else -math.inf

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..reference.types import Floats, Ints
-from .jit import kernel
-from .sets import START_LOW, STOP_HIGH, copy
+from .inner import inner
+from .sets import START_HIGH, START_LOW, STOP_HIGH, STOP_LOW, Limits, box_size, copy, length_range
 
 
 class Chosen(NamedTuple):
@@ -37,7 +37,7 @@ def with_free_place(chosen: Chosen) -> Chosen:
     )
 
 
-@kernel
+@inner
 def choose(chosen: Chosen, box: Ints, value: float) -> None:
     n, stretch = chosen.length[0], box[2] // chosen.width
     copy(box, chosen.boxes[n])
@@ -46,31 +46,66 @@ def choose(chosen: Chosen, box: Ints, value: float) -> None:
     chosen.length[0] += 1
 
 
-@kernel
-def rivals(chosen: Chosen, s: Ints) -> Ints:
-    """The chosen windows (n, 6) that meet the set's union."""
-    boxes, earlier = chosen.boxes, chosen.earlier
-    found: Ints = np.empty((4, 6), np.int64)
-    count = 0
+@inner
+def find_rivals(chosen: Chosen, s: Ints, limits: Limits, room: Ints) -> int:
+    """List the chosen windows that meet all the set's cross-sections in `room`, and count them.
+
+    Each is a start and a stop on the last axis, the least area that it shares, and its size.
+    """
+    boxes, count = chosen.boxes, 0
     first, last = s[START_LOW + 2] // chosen.width - 1, (s[STOP_HIGH + 2] - 1) // chosen.width
     for stretch in range(max(first, 0), last + 1):
         n = chosen.latest[stretch]
         while n >= 0:
-            meets = True
-            for a in range(3):
-                meets &= (boxes[n, a] < s[STOP_HIGH + a]) & (boxes[n, 3 + a] > s[START_LOW + a])
-            if meets:
-                if count == len(found):
-                    found = _doubled(found)
-                copy(boxes[n], found[count])
+            area = int(boxes[n, 2] < s[STOP_HIGH + 2] and boxes[n, 5] > s[START_LOW + 2])
+            for a in range(2):
+                ends = s[START_HIGH + a], s[STOP_LOW + a], length_range(s, a, limits)[0]
+                area *= _least_shared(boxes[n, a], boxes[n, 3 + a], *ends)
+            if area > 0:
+                room[count, 0], room[count, 1] = boxes[n, 2], boxes[n, 5]
+                room[count, 2], room[count, 3] = area, box_size(boxes[n])
                 count += 1
-            n = earlier[n]
-    return found[:count]
+            n = chosen.earlier[n]
+    return count
 
 
-@kernel
-def _doubled(rows: Ints) -> Ints:
-    larger = np.empty((2 * len(rows), 6), np.int64)
-    for n in range(len(rows)):
-        copy(rows[n], larger[n])
-    return larger
+@inner
+def suppresses(
+    near: Ints, start_high: int, stop_low: int, shortest: int, largest: int, limits: Limits
+) -> bool:
+    """Whether one of a lane's rivals surely is, or overlaps too much, each window of a set.
+
+    The set has these ends and this least length on the last axis, and this largest size.
+    """
+    for n in range(len(near)):
+        shared = near[n, 2] * _least_shared(near[n, 0], near[n, 1], start_high, stop_low, shortest)
+        if shared > 0:
+            either = largest + near[n, 3] - shared
+            if shared == either or shared / either > limits.max_overlap:
+                return True
+    return False
+
+
+@inner
+def is_suppressed(chosen: Chosen, s: Ints, limits: Limits, room: Ints) -> bool:
+    """Whether one chosen window surely suppresses the whole set. For one window this is exact."""
+    largest = 1
+    for axis in range(3):
+        shortest, longest = length_range(s, axis, limits)
+        largest *= longest
+    near = room[: find_rivals(chosen, s, limits, room)]
+    return suppresses(near, s[START_HIGH + 2], s[STOP_LOW + 2], shortest, largest, limits)
+
+
+@inner
+def is_free(chosen: Chosen, box: Ints, limits: Limits, room: Ints, alone: Ints) -> bool:
+    """`room` and `alone` (12,) are scratch."""
+    for i in range(12):
+        alone[i] = box[i // 6 * 3 + i % 3]
+    return not is_suppressed(chosen, alone, limits, room)
+
+
+@inner
+def _least_shared(start: int, stop: int, start_high: int, stop_low: int, shortest: int) -> int:
+    """Two intervals share the least of their four differences stop − start."""
+    return max(min(min(stop_low - start, stop - start_high), min(stop - start, shortest)), 0)

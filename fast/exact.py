@@ -1,8 +1,4 @@
-"""The exact score: power and l2 normalization of each window's whole vector.
-
-The signed root blows up the residue that a difference of integral sums leaves, so windows are
-summed by addition alone. A window that extends the one before it costs only its new cells.
-"""
+"""The exact score: power and l2 normalization of each window's whole vector."""
 
 import math
 
@@ -11,14 +7,26 @@ from numpy.typing import ArrayLike
 
 from ..reference import checks
 from ..reference.types import Floats, Ints, Windows
-from .integral import as_boxes, three_axes
-from .jit import kernel, kernel_input, summing_kernel
-from .searching import Scorer, find_windows, rescaled
+from .axes import in_running_order
+from .chosen import Chosen, find_rivals, suppresses
+from .inner import TWO
+from .jit import kernel
+from .searching import Exhaustive, Refiner, Scan, find_windows, rescale_all
+from .sets import (
+    START_HIGH,
+    START_LOW,
+    Limits,
+    copy,
+    first_lane,
+    most_windows,
+    next_lane,
+    precedes,
+    stop_range,
+)
 from .threads import parallel_for
+from .vectors import Vectors, checked_vectors, exact_scores, score_ranges
 
-# Features summed at a time, so that the running sum stays in the L1 cache.
-_BLOCK = 512
-_ENTRIES_PER_TASK = 2**23
+_ENTRIES_PER_TASK, _MOST_WINDOWS_PER_TASK = 2**25, 2**16
 
 
 def exact_window_scores(
@@ -32,13 +40,17 @@ def exact_window_scores(
     size_power: float = 0.0,
 ) -> Floats:
     """The exact score of each window [start, stop), both (W, D): (W,) float64."""
-    vectors = checks.cell_vectors(cell_vectors)
     scoring = checks.scoring(rho, bias, size_power)
-    boxes = as_boxes(*checks.windows(start, stop, vectors.shape[:-1]))
-    order = np.lexsort(boxes.T[[5, 2, 4, 1, 3, 0]])
-    f = np.empty(len(boxes))
-    f[order] = _scorer(vectors, w, scoring.rho)(boxes[order])
-    return rescaled(f, boxes, scoring)
+    grid, vectors = checked_vectors(cell_vectors, w, scoring.rho)
+    boxes, order = in_running_order(vectors.axes, *checks.windows(start, stop, grid))
+    scores = np.empty(len(boxes))
+
+    def score(rows: slice) -> None:
+        f = exact_scores(vectors, boxes[rows])
+        scores[order[rows]] = rescale_all(f, boxes[rows], scoring.bias, scoring.size_power)
+
+    parallel_for(score, len(boxes), _ENTRIES_PER_TASK // len(vectors.w))
+    return scores
 
 
 def exact_search(
@@ -54,91 +66,65 @@ def exact_search(
     max_overlap: float = 0.0,
 ) -> Windows:
     """The `top` best windows by exact score. See `unburst.reference.exact_search`."""
-    vectors = checks.cell_vectors(cell_vectors)
     scoring = checks.scoring(rho, bias, size_power)
-    query = checks.query(vectors.shape[:-1], min_size, max_size, top, max_overlap)
-    return find_windows(query, scoring, "exhaustive", _scorer(vectors, w, scoring.rho), None)
+    grid, vectors = checked_vectors(cell_vectors, w, scoring.rho)
+    query = checks.query(grid, min_size, max_size, top, max_overlap)
+
+    windows = min(_ENTRIES_PER_TASK / len(vectors.w), _MOST_WINDOWS_PER_TASK)
+
+    def refiner(limits: Limits) -> Refiner:
+        scan = Scan(lambda *task: _scan(vectors, limits, *task), limits, windows)
+        return Exhaustive(vectors.axes, scan)
+
+    return find_windows(vectors.axes, query, scoring, refiner)
 
 
-def _scorer(vectors: Floats, w: ArrayLike, rho: float) -> Scorer:
-    length = vectors.shape[-1]
-    weights = kernel_input(checks.classifier(w, length))
-    # Cell vectors are large, so float32 is read as it is. Sums are float64 either way.
-    dtype = np.float32 if vectors.dtype == np.float32 else np.float64
-    cells = kernel_input(vectors, dtype).reshape(*three_axes(vectors.shape[:-1]), length)
+def _scan(
+    vectors: Vectors, limits: Limits, sets: Ints, chosen: Chosen, values: Floats, best: Ints
+) -> None:
+    def rescaled(f: Floats) -> Floats:
+        never = f == -math.inf
+        return np.where(never, -math.inf, rescale_all(f, boxes, limits.bias, limits.size_power))
 
-    def score(boxes: Ints) -> Floats:
-        f = np.empty(len(boxes))
-        parallel_for(
-            lambda rows: _score_boxes(cells, weights, boxes[rows], rho, f[rows]),
-            len(f),
-            _ENTRIES_PER_TASK // length,
+    boxes, owners = _free_windows(sets, chosen, limits, int(most_windows(sets, limits).sum()))
+    if vectors.rho == 0.5:
+        (low, high), floors = (
+            map(rescaled, score_ranges(vectors, boxes)),
+            np.full(len(sets), -math.inf),
         )
-        return f
-
-    return score
-
-
-@kernel
-def _score_boxes(cells: Floats, w: Floats, boxes: Ints, rho: float, f: Floats) -> None:
-    """The exact f of each window, and −∞ for one whose vector is zero."""
-    dot, sqnorm = np.zeros(len(boxes)), np.zeros(len(boxes))
-    longest = 1
-    for box in boxes:
-        longest = max(longest, box[5] - box[2])
-    # A ring of the latest slices across the first two axes, and the place that each belongs to.
-    slices, place = np.empty((longest, min(_BLOCK, len(w)))), np.empty(longest, np.int64)
-    for first in range(0, len(w), _BLOCK):
-        block = w[first : first + _BLOCK]
-        total, reached = np.empty(len(block)), 0
-        for n in range(len(boxes)):
-            box, previous = boxes[n], boxes[n - 1]
-            new_section = n == 0 or _differ_across(box, previous)
-            if new_section:
-                place[:] = -1
-            if new_section or box[2] != previous[2] or box[5] < reached:
-                total[:], reached = 0, box[2]
-            for k in range(reached, box[5]):
-                part = slices[k % longest, : len(block)]
-                if place[k % longest] != k:
-                    place[k % longest] = k
-                    _sum_slice(cells, box, k, first, part)
-                for j in range(len(total)):
-                    total[j] += part[j]
-            reached = box[5]
-            block_dot, block_sqnorm = _powered_dot(total, block, rho)
-            dot[n] += block_dot
-            sqnorm[n] += block_sqnorm
-    for n in range(len(boxes)):
-        f[n] = dot[n] / math.sqrt(sqnorm[n]) if sqnorm[n] > 0 else -math.inf
+        np.maximum.at(floors, owners, low)
+        contends = high >= floors[owners]
+        boxes, owners = boxes[contends], owners[contends]
+    _keep_best(rescaled(exact_scores(vectors, boxes)), boxes, owners, limits, values, best)
 
 
 @kernel
-def _differ_across(a: Ints, b: Ints) -> bool:
-    return bool(a[0] != b[0] or a[1] != b[1] or a[3] != b[3] or a[4] != b[4])
+def _free_windows(sets: Ints, chosen: Chosen, limits: Limits, most: int) -> tuple[Ints, Ints]:
+    """The windows (W, 6) that are not suppressed, in running order, and the set of each."""
+    boxes, owners = np.empty((most, 6), np.int64), np.empty(most, np.int64)
+    lane, room, count = np.empty(12, np.int64), np.empty((chosen.length[0], 4), np.int64), 0
+    for n in range(len(sets)):
+        first_lane(sets[n], lane)
+        while next_lane(sets[n], limits, lane):
+            near, area = (
+                room[: find_rivals(chosen, lane, limits, room)],
+                (lane[6] - lane[0]) * (lane[7] - lane[1]),
+            )
+            for start in range(lane[START_LOW + 2], lane[START_HIGH + 2] + 1):
+                first, last = stop_range(lane, TWO, start, limits)
+                for stop in range(first, last + 1):
+                    for i, end in enumerate((lane[0], lane[1], start, lane[6], lane[7], stop)):
+                        boxes[count, i] = end
+                    owners[count], length = n, stop - start
+                    count += not suppresses(near, start, stop, length, area * length, limits)
+    return boxes[:count], owners[:count]
 
 
 @kernel
-def _sum_slice(cells: Floats, box: Ints, k: int, first: int, out: Floats) -> None:
-    out[:] = 0
-    for i in range(box[0], box[3]):
-        for j in range(box[1], box[4]):
-            features = cells[i, j, k, first:]
-            for feature in range(len(out)):
-                out[feature] += features[feature]
-
-
-@summing_kernel
-def _powered_dot(g: Floats, w: Floats, rho: float) -> tuple[float, float]:
-    """⟨w, z⟩ and ‖z‖² for z = sign(g) |g|^ρ."""
-    dot = sqnorm = 0.0
-    if rho == 0.5:
-        for j in range(len(g)):
-            dot += w[j] * math.copysign(math.sqrt(abs(g[j])), g[j])
-            sqnorm += abs(g[j])
-    else:
-        for j in range(len(g)):
-            z = math.copysign(abs(g[j]) ** rho, g[j])
-            dot += w[j] * z
-            sqnorm += z * z
-    return dot, sqnorm
+def _keep_best(
+    scores: Floats, boxes: Ints, owners: Ints, limits: Limits, values: Floats, best: Ints
+) -> None:
+    for n, owner in enumerate(owners):
+        if precedes(scores[n], boxes[n], values[owner], best[owner], limits):
+            values[owner] = scores[n]
+            copy(boxes[n], best[owner])

@@ -1,78 +1,62 @@
-"""The search's priority queue: a binary heap of window sets, in two growing arrays.
-
-An entry is a value and a row of integers. The row starts with the window that breaks ties (its
-size, then start and stop), so that comparing rows in order gives the documented ranking.
-"""
+"""The search's priority queue: a binary heap of tiles, each at most once."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from ..reference.types import Floats, Ints
-from .jit import kernel
-from .sets import copy
-
-# For a scanned set, the value and window are those of its best window. For any other they are
-# an upper bound and a window that none of the set's would precede on a tie.
-SIZE, BOX, SCANNED, SET, WIDTH = 0, 1, 7, 8, 20
+from .inner import inner
+from .sets import Limits, precedes
 
 
 class Heap(NamedTuple):
-    values: Floats
-    rows: Ints
+    """A tile has the value and the box of its best window, or an upper bound and an empty box.
+
+    An empty box is the smallest, so on a tie a bound comes first.
+    """
+
+    values: Floats  # (tiles,)
+    boxes: Ints  # (tiles, 6)
+    order: Ints  # (tiles,) the heap of those in the queue
     length: Ints  # one number, so that kernels can change it
 
 
-def empty_heap() -> Heap:
-    return Heap(np.empty(0), np.empty((0, WIDTH), np.int64), np.zeros(1, np.int64))
+def empty_heap(tiles: int) -> Heap:
+    order, boxes = np.empty(tiles, np.int64), np.zeros((tiles, 6), np.int64)
+    return Heap(np.empty(tiles), boxes, order, np.zeros(1, np.int64))
 
 
-def with_room(heap: Heap, extra: int) -> Heap:
-    """The same entries, with space for `extra` more."""
-    count = int(heap.length[0])
-    if count + extra <= len(heap.values):
-        return heap
-    capacity = 2 * (count + extra)
-    grown = Heap(np.empty(capacity), np.empty((capacity, WIDTH), np.int64), heap.length)
-    grown.values[:count], grown.rows[:count] = heap.values[:count], heap.rows[:count]
-    return grown
+@inner
+def push(heap: Heap, tiles: Ints, limits: Limits) -> None:
+    """Queue those of the tiles that have a window left."""
+    values, boxes, order, length = heap
+    for tile in tiles:
+        if values[tile] == -np.inf:
+            continue
+        hole = length[0]
+        length[0] += 1
+        while hole > 0 and _before(values, boxes, tile, order[(hole - 1) // 2], limits):
+            order[hole] = order[(hole - 1) // 2]
+            hole = (hole - 1) // 2
+        order[hole] = tile
 
 
-@kernel
-def push(heap: Heap, value: float, row: Ints) -> None:
-    values, rows, hole = heap.values, heap.rows, heap.length[0]
-    heap.length[0] += 1
-    while hole > 0 and precedes(value, row, values[(hole - 1) // 2], rows[(hole - 1) // 2]):
-        parent = (hole - 1) // 2
-        values[hole] = values[parent]
-        copy(rows[parent], rows[hole])
-        hole = parent
-    values[hole] = value
-    copy(row, rows[hole])
-
-
-@kernel
-def drop_first(heap: Heap) -> None:
-    heap.length[0] -= 1
-    values, rows, last, hole = heap.values, heap.rows, heap.length[0], 0
+@inner
+def drop_first(heap: Heap, limits: Limits) -> None:
+    values, boxes, order, length = heap
+    length[0] -= 1
+    last, hole = length[0], 0
     while 2 * hole + 1 < last:
         child = 2 * hole + 1
         if child + 1 < last:
-            child += precedes(values[child + 1], rows[child + 1], values[child], rows[child])
-        if not precedes(values[child], rows[child], values[last], rows[last]):
+            child += _before(values, boxes, order[child + 1], order[child], limits)
+        if not _before(values, boxes, order[child], order[last], limits):
             break
-        values[hole] = values[child]
-        copy(rows[child], rows[hole])
+        order[hole] = order[child]
         hole = child
-    values[hole] = values[last]
-    copy(rows[last], rows[hole])
+    order[hole] = order[last]
 
 
-@kernel
-def precedes(value: float, row: Ints, other_value: float, other_row: Ints) -> bool:
-    if value != other_value:
-        return value > other_value
-    for i in range(SCANNED):
-        if row[i] != other_row[i]:
-            return bool(row[i] < other_row[i])
-    return False
+@inner
+def _before(values: Floats, boxes: Ints, tile: int, other: int, limits: Limits) -> bool:
+    return precedes(values[tile], boxes[tile], values[other], boxes[other], limits)

@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 
 from ..reference import checks
 from ..reference.types import Floats, Ints
+from .inner import inner
 from .jit import kernel, kernel_input
 from .threads import parallel_for
 
@@ -65,9 +66,9 @@ def integral_sums(values: ArrayLike) -> Floats:
     """I[p] = the sum of the window [0, p): (*grid, K) -> (*(grid + 1), K) float64."""
     values = checks.on_grid("values", values)
     table = np.zeros(np.add(values.shape, [1] * (values.ndim - 1) + [0]))
-    inner = np.array(values, dtype=np.float64, order="C")
-    _cumulate(inner.reshape(-1, values.shape[-1]), three_axes(values.shape[:-1]))
-    table[(slice(1, None),) * (values.ndim - 1)] = inner
+    sums = np.array(values, dtype=np.float64, order="C")
+    _cumulate(sums.reshape(-1, values.shape[-1]), three_axes(values.shape[:-1]))
+    table[(slice(1, None),) * (values.ndim - 1)] = sums
     return table
 
 
@@ -76,9 +77,15 @@ def window_sums(values: ArrayLike, start: ArrayLike, stop: ArrayLike) -> Floats:
     values = np.asarray(checks.on_grid("values", values), dtype=np.float64)
     boxes = as_boxes(*checks.windows(start, stop, values.shape[:-1]))
     table = build_table(np.concatenate([values.clip(0), (-values).clip(0)], axis=-1))
-    sums = np.empty((len(boxes), 2 * values.shape[-1]))
-    parallel_for(lambda rows: _sum_boxes(table, boxes[rows], sums[rows]), len(boxes), 4096)
+    sums = sum_boxes(table, boxes)
     return sums[:, : values.shape[-1]] - sums[:, values.shape[-1] :]
+
+
+def sum_boxes(table: Table, boxes: Ints) -> Floats:
+    """The sums (W, C) of non-empty windows (W, 6), with the faint ones repaired."""
+    sums = np.empty((len(boxes), len(table.faint)))
+    parallel_for(lambda rows: _sum_boxes(table, boxes[rows], sums[rows]), len(boxes), 4096)
+    return sums
 
 
 @kernel
@@ -114,7 +121,7 @@ def _sum_boxes(table: Table, boxes: Ints, sums: Floats) -> None:
         repair_faint(table, boxes[n], sums[n])
 
 
-@kernel
+@inner
 def sum_box(table: Table, box: Ints, fine: Floats, out: Floats) -> None:
     """Write the rounded-up sums (C,) of a non-empty window to `out`. `fine` is scratch space."""
     limbs, (_, height, width) = table.limbs, table.grid
@@ -143,7 +150,7 @@ def sum_box(table: Table, box: Ints, fine: Floats, out: Floats) -> None:
         out[c] += fine[c]
 
 
-@kernel
+@inner
 def repair_faint(table: Table, box: Ints, sums: Floats) -> None:
     """Add up the window's faint sums again, cell by cell."""
     cells, faint, (_, height, width) = table.cells, table.faint, table.grid

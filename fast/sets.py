@@ -1,146 +1,130 @@
 """The geometry of window sets on three axes.
 
 A window is 6 numbers: start and stop. A set is 12: start_low, start_high, stop_low, stop_high.
+A lane is a set's part on the first two axes.
 """
 
+import math
 from typing import NamedTuple
 
-from ..reference.types import Ints
-from .jit import kernel
+import numpy as np
+
+from ..reference.types import Floats, Ints, Query, Scoring
+from .axes import Axes, onto
+from .inner import inner
 
 START_LOW, START_HIGH, STOP_LOW, STOP_HIGH = 0, 3, 6, 9
 
 
 class Limits(NamedTuple):
-    """What a search allows and how it rescales."""
+    """What a search allows and how it ranks."""
 
-    min_size: Ints  # (3,)
-    max_size: Ints  # (3,)
+    min_size: tuple[int, ...]
+    max_size: tuple[int, ...]
     max_overlap: float
     bias: float
     size_power: float
+    grid_axes: tuple[int, ...]  # where each of the grid's own axes went: ties go by those
 
 
-@kernel
+def limits_of(axes: Axes, query: Query, scoring: Scoring) -> Limits:
+    low, high = (tuple(onto(axes, each, 1).tolist()) for each in (query.min_size, query.max_size))
+    places = tuple(np.argsort(axes.order).tolist())
+    return Limits(low, high, query.max_overlap, scoring.bias, scoring.size_power, places)
+
+
+def length_powers(limits: Limits) -> Floats:
+    lengths: Floats = np.arange(limits.max_size[2] + 1.0).clip(1)
+    return lengths**limits.size_power
+
+
+def window_count(shape: tuple[int, ...], limits: Limits) -> float:
+    sides = zip(shape, limits.min_size, limits.max_size, strict=True)
+    return math.prod((high - low + 1) * (n + 1 - (low + high) / 2) for n, low, high in sides)
+
+
+def most_windows(sets: Ints, limits: Limits) -> Floats:
+    """At least the number of windows in each set (S, 12)."""
+    starts = sets[:, START_HIGH:STOP_LOW] - sets[:, :START_HIGH] + 1.0
+    lengths = np.subtract(limits.max_size, limits.min_size)
+    stops = np.minimum(sets[:, STOP_HIGH:] - sets[:, STOP_LOW:STOP_HIGH], lengths) + 1
+    counts: Floats = np.prod(starts * stops, axis=1)
+    return counts
+
+
+@inner
 def copy(source: Ints, target: Ints) -> None:
     """target[:] = source, which would check for overlap and is slow to compile."""
     for i in range(len(source)):
         target[i] = source[i]
 
 
-@kernel
-def tighten(s: Ints, limits: Limits) -> bool:
-    """Drop the ends that no window of an allowed size uses. False if no window is left."""
-    for a in range(3):
-        shortest, longest = limits.min_size[a], limits.max_size[a]
-        s[START_LOW + a] = max(s[START_LOW + a], s[STOP_LOW + a] - longest)
-        s[START_HIGH + a] = min(s[START_HIGH + a], s[STOP_HIGH + a] - shortest)
-        s[STOP_LOW + a] = max(s[STOP_LOW + a], s[START_LOW + a] + shortest)
-        s[STOP_HIGH + a] = min(s[STOP_HIGH + a], s[START_HIGH + a] + longest)
-        if s[START_LOW + a] > s[START_HIGH + a] or s[STOP_LOW + a] > s[STOP_HIGH + a]:
-            return False
-    return True
-
-
-@kernel
-def length_range(s: Ints, axis: int, limits: Limits) -> tuple[int, int]:
-    """The shortest and the longest of a tight set's windows on one axis."""
-    shortest = max(limits.min_size[axis], s[STOP_LOW + axis] - s[START_HIGH + axis])
-    return shortest, min(limits.max_size[axis], s[STOP_HIGH + axis] - s[START_LOW + axis])
-
-
-@kernel
-def size_range(s: Ints, limits: Limits) -> tuple[int, int]:
-    smallest = largest = 1
-    for axis in range(3):
-        shortest, longest = length_range(s, axis, limits)
-        smallest, largest = smallest * shortest, largest * longest
-    return smallest, largest
-
-
-@kernel
-def most_windows(s: Ints, limits: Limits) -> float:
-    """At least the number of windows in a tight set; a float, because it can be vast."""
-    count = 1.0
-    for a in range(3):
-        shortest, longest = length_range(s, a, limits)
-        stops = min(s[STOP_HIGH + a] - s[STOP_LOW + a], longest - shortest) + 1
-        count *= (s[START_HIGH + a] - s[START_LOW + a] + 1.0) * stops
-    return count
-
-
-@kernel
-def halve(s: Ints, upper_half: bool, out: Ints) -> None:
-    """Write one half of the set, cut across its widest range."""
-    widest = 0
-    for low in (1, 2, 6, 7, 8):
-        if s[low + 3] - s[low] > s[widest + 3] - s[widest]:
-            widest = low
-    copy(s, out)
-    middle = (s[widest] + s[widest + 3]) // 2
-    if upper_half:
-        out[widest] = middle + 1
-    else:
-        out[widest + 3] = middle
-
-
-@kernel
+@inner
 def box_size(box: Ints) -> int:
     return int((box[3] - box[0]) * (box[4] - box[1]) * (box[5] - box[2]))
 
 
-@kernel
-def is_suppressed(box: Ints, chosen: Ints, max_overlap: float) -> bool:
-    """Whether the window is a chosen one, or overlaps one too much."""
-    for n in range(len(chosen)):
-        shared = 1
-        for a in range(3):
-            shared *= max(0, min(box[3 + a], chosen[n, 3 + a]) - max(box[a], chosen[n, a]))
-        if shared > 0:
-            either = box_size(box) + box_size(chosen[n]) - shared
-            if shared == either or shared / either > max_overlap:
-                return True
+@inner
+def rescale(f: float, size: int, bias: float, size_power: float) -> float:
+    return f + bias if size_power == 0 else (f + bias) * math.pow(size, size_power)
+
+
+@inner
+def raised(value: float) -> float:
+    """Above the rounding of a size's power that was taken as a product of `length_powers`."""
+    return value + 1e-14 * abs(value)
+
+
+@inner
+def precedes(value: float, box: Ints, other_value: float, other: Ints, limits: Limits) -> bool:
+    """The ranking: the best, then the smallest, then the lowest (start, stop)."""
+    if value != other_value:
+        return value > other_value
+    if box_size(box) != box_size(other):
+        return box_size(box) < box_size(other)
+    for end in (0, 3):
+        for axis in limits.grid_axes:
+            if box[end + axis] != other[end + axis]:
+                return bool(box[end + axis] < other[end + axis])
     return False
 
 
-@kernel
-def must_overlap(s: Ints, chosen: Ints, limits: Limits) -> bool:
-    """Whether one chosen window surely suppresses the whole set."""
-    for n in range(len(chosen)):
-        shared = 1
-        for a in range(2, -1, -1):
-            start, stop = chosen[n, a], chosen[n, 3 + a]
-            # Two intervals share the least of their four differences stop − start.
-            crossing = min(s[STOP_LOW + a] - start, stop - s[START_HIGH + a])
-            if crossing <= 0:
-                shared = 0
-                break
-            shared *= min(crossing, stop - start, length_range(s, a, limits)[0])
-        if shared > 0:
-            either = size_range(s, limits)[1] + box_size(chosen[n]) - shared
-            if shared / either > limits.max_overlap:
-                return True
-    return False
+@inner
+def length_range(s: Ints, axis: int, limits: Limits) -> tuple[int, int]:
+    """The shortest and the longest of a set's windows on one axis. With none, they are reversed."""
+    shortest = max(limits.min_size[axis], s[STOP_LOW + axis] - s[START_HIGH + axis])
+    return shortest, min(limits.max_size[axis], s[STOP_HIGH + axis] - s[START_LOW + axis])
 
 
-@kernel
-def list_windows(s: Ints, chosen: Ints, limits: Limits, boxes: Ints) -> int:
-    """Write the set's windows that are not suppressed to `boxes`, and return their number."""
-    count = 0
-    for start0 in range(s[START_LOW], s[START_HIGH] + 1):
-        for stop0 in _stops(s, 0, start0, limits):
-            for start1 in range(s[START_LOW + 1], s[START_HIGH + 1] + 1):
-                for stop1 in _stops(s, 1, start1, limits):
-                    for start2 in range(s[START_LOW + 2], s[START_HIGH + 2] + 1):
-                        for stop2 in _stops(s, 2, start2, limits):
-                            box = boxes[count]
-                            box[0], box[1], box[2] = start0, start1, start2
-                            box[3], box[4], box[5] = stop0, stop1, stop2
-                            count += not is_suppressed(box, chosen, limits.max_overlap)
-    return count
-
-
-@kernel
-def _stops(s: Ints, axis: int, start: int, limits: Limits) -> range:
+@inner
+def stop_range(s: Ints, axis: int, start: int, limits: Limits) -> tuple[int, int]:
+    """The first and the last stop that the set allows after a start."""
     first = max(s[STOP_LOW + axis], start + limits.min_size[axis])
-    return range(first, min(s[STOP_HIGH + axis], start + limits.max_size[axis]) + 1)
+    return first, min(s[STOP_HIGH + axis], start + limits.max_size[axis])
+
+
+@inner
+def first_lane(s: Ints, lane: Ints) -> None:
+    """Place `lane` before the set's first cross-section."""
+    copy(s, lane)
+    lane[START_LOW] = lane[START_LOW + 1] = -1
+
+
+@inner
+def next_lane(s: Ints, limits: Limits, lane: Ints) -> bool:
+    """Step `lane` to the set's next single cross-section, if it has one."""
+    axis = int(lane[START_LOW] >= 0)
+    while axis >= 0:
+        start, stop = lane[START_LOW + axis], lane[STOP_LOW + axis] + 1
+        while start <= s[START_HIGH + axis]:
+            if start >= 0 and stop <= stop_range(s, axis, start, limits)[1]:
+                break
+            start = max(start + 1, s[START_LOW + axis])
+            stop = stop_range(s, axis, start, limits)[0]
+        found = start <= s[START_HIGH + axis]
+        lane[START_LOW + axis] = lane[START_HIGH + axis] = start if found else -1
+        lane[STOP_LOW + axis] = lane[STOP_HIGH + axis] = stop
+        if found and axis == 1:
+            return True
+        axis += 1 if found else -1
+    return False

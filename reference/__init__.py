@@ -4,8 +4,8 @@ The chapters, in the order to read them:
 
     Encoding      words, mixture, fisher, pyramid, normalization, chi2, layouts
     Trichet       burstiness, gaussian, variants
-    Oneata        approximation, cells, integral, scores, additive, printed, bounds, windows,
-                  searching
+    Oneata        approximation, cells, integral, scores, additive, printed, bounds, tighter,
+                  windows, searching
 
 The names below have a twin in `unburst.fast`. The rest are in their chapters, and
 docs/equations.md lists them by equation. The papers are

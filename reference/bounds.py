@@ -81,8 +81,16 @@ def sqnorm_upper_bound(union: CellSums, intersection: CellSums, rho: float) -> f
         return float(approximate_sqnorm(q, union.sqnorm.sum(axis=0), rho))
 
 
+def quotient_bound(dot: float, least_sqnorm: float, most_sqnorm: float) -> float:
+    """From bounds on the parts of Eq. 8: a gain over the smallest norm, a loss over the largest."""
+    if dot == 0:
+        return 0.0
+    sqnorm = least_sqnorm if dot > 0 else most_sqnorm
+    return dot / math.sqrt(sqnorm) if sqnorm > 0 else math.inf
+
+
 def score_bound(union: CellSums, intersection: CellSums, rho: float) -> float:
-    """An upper bound on Eq. 8: a gain over the smallest norm, a loss over the largest.
+    """An upper bound on Eq. 8.
 
     Here −0.5 / √4:
 
@@ -90,19 +98,21 @@ def score_bound(union: CellSums, intersection: CellSums, rho: float) -> float:
     >>> score_bound(union, CellSums(*(values[:1] for values in union)), 0.5)
     -0.25
     """
-    dot = dot_bound(union, intersection, rho)
-    if dot == 0:
-        return 0.0
-    sqnorm = (sqnorm_lower_bound if dot > 0 else sqnorm_upper_bound)(union, intersection, rho)
-    return dot / math.sqrt(sqnorm) if sqnorm > 0 else math.inf
+    parts = (dot_bound, sqnorm_lower_bound, sqnorm_upper_bound)
+    return quotient_bound(*(part(union, intersection, rho) for part in parts))
 
 
-def bound_set(sums: CellSums, windows: WindowSet, scoring: Scoring) -> float:
-    """The bound on Eq. 8, rescaled at the set's smallest or largest size, whichever gives more."""
-    f = score_bound(*union_and_intersection(sums, windows), scoring.rho)
+def rescale_bound(f: float, windows: WindowSet, scoring: Scoring) -> float:
+    """A bound on Eq. 8, rescaled at the set's smallest or largest size, whichever gives more."""
     start_low, start_high, stop_low, stop_high = windows
     shortest, longest = np.maximum(stop_low - start_high, 1), stop_high - start_low
     return max(rescale(f, shortest, scoring), rescale(f, longest, scoring))
+
+
+def bound_set(sums: CellSums, windows: WindowSet, scoring: Scoring) -> float:
+    """No window of the set has a higher rescaled score."""
+    f = score_bound(*union_and_intersection(sums, windows), scoring.rho)
+    return rescale_bound(f, windows, scoring)
 
 
 def upper_bound(

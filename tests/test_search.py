@@ -1,12 +1,14 @@
 """Search on grids larger than the properties can list, and the cases that are easy to get wrong."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
-from hypothesis import assume, given, settings
 
 from unburst import fast, reference
-from unburst.fast import approximate
-from unburst.verify import Domain, strategies
+from unburst.fast import branching, scanning, searching
+from unburst.fast.sets import most_windows
+from unburst.reference import Windows
 
 both = pytest.mark.parametrize("impl", [reference, fast], ids=["reference", "fast"])
 methods = pytest.mark.parametrize("method", ["exhaustive", "branch_and_bound"])
@@ -66,31 +68,113 @@ def test_exact_search_over_several_blocks(grid, dtype):
     assert_same(fast.exact_search(vectors, w, top=5, max_overlap=0.2), expected)
 
 
-@pytest.mark.parametrize(("top", "weight"), [(1, 1), (2, 1), (1, 0)])
+def greedy(sums, longest, top, shortest=1, **scoring):
+    """On one axis, from the score of every window."""
+    start, length = np.indices((len(sums[0]), longest + 1)).reshape(2, -1)
+    kept = (length >= shortest) & (start + length <= len(sums[0]))
+    start, stop = start[kept], (start + length)[kept]
+    scores = fast.window_scores(*sums, start, stop, **scoring)
+    left, found = fast.window_sums(sums[0], start, stop).any(axis=1), []
+    order = np.lexsort([start, stop - start, -scores])
+    while left.any() and len(found) != top:
+        found.append(best := order[left[order].argmax()])
+        left &= (stop <= start[best]) | (start >= stop[best])
+    return Windows(start[found, None], stop[found, None], scores[found])
+
+
+@methods
+@pytest.mark.parametrize(
+    ("cells", "shortest", "longest", "top"),
+    [(3000, 2, 16, None), (700, 1, 700, 4), (900, 300, 500, 2)],
+)
+@pytest.mark.parametrize("size_power", [0, 1])
 @pytest.mark.large
-def test_bounds_prune(monkeypatch, top, weight):
-    scored, score_boxes = [], approximate._score_boxes
-
-    def counting(table, boxes, *rest):
-        scored.append(len(boxes))
-        score_boxes(table, boxes, *rest)
-
-    monkeypatch.setattr(approximate, "_score_boxes", counting)
-    sums = [weight * values for values in scene((3000,), 0)]
-    found = fast.search(*sums, min_size=20, top=top, method="branch_and_bound")
-    assert len(found.score) == weight * top <= sum(scored) < 0.1 * 3000**2 / 2
+def test_long_recordings(cells, shortest, longest, top, size_power, method):
+    """Many tiles, windows over several chunks, and a K that is padded."""
+    sums = scene((cells,), 1, components=11)
+    options = {"min_size": shortest, "max_size": longest, "top": top, "size_power": size_power}
+    expected = greedy(sums, longest, top, shortest, size_power=size_power)
+    assert_same(fast.search(*sums, method=method, **options), expected)
 
 
-@settings(max_examples=300, deadline=None, database=None, derandomize=True)
-@given(strategies.sums_cases(Domain(extreme=True)))
-def test_fast_bound_is_no_looser(case):
-    # Below this ρ the power 1/ρ underflows. A cell with sqnorm and no mass is never real.
-    assume(case.scoring["rho"] >= 0.05)
-    mass, score, sqnorm = case.sums
-    sums = (mass, score, sqnorm * (mass > 0))
-    loose = reference.upper_bound(*sums, *case.windows, rho=case.scoring["rho"])
-    tight = fast.upper_bound(*sums, *case.windows, rho=case.scoring["rho"])
-    assert tight <= loose + 1e-7 * (1 + abs(loose))
+@methods
+@pytest.mark.parametrize("sign", [1, -1])
+def test_differences_that_float32_cannot_see(sign, method):
+    rng = np.random.default_rng(0)
+    sums = [v * (1 + 1e-8 * rng.normal(size=(60, 3))) for v in (0.7, sign * 0.3, 1.1)]
+    found = fast.search(*sums, min_size=2, max_size=5, top=6, method=method)
+    assert_same(found, greedy(sums, 5, 6, 2))
+
+
+def test_exact_search_sees_more_than_float32():
+    rng = np.random.default_rng(0)
+    vectors = rng.normal(size=9) * (1 + 1e-7 * rng.normal(size=(30, 9)))
+    arguments, options = (vectors, rng.normal(size=9)), {"max_size": 4, "top": 5}
+    assert_same(
+        fast.exact_search(*arguments, **options), reference.exact_search(*arguments, **options)
+    )
+
+
+@pytest.fixture
+def effort(monkeypatch):
+    """What searches spend: windows scanned, the cost of descents, and the queues' lengths."""
+    spent = SimpleNamespace(scanned=0, descents=0, queues=[])
+    scan, descend, empty_heap = scanning._scan, branching.descend, searching.empty_heap
+
+    def counted_scan(work, sets, *rest):
+        spent.scanned += most_windows(sets, work.limits).sum()
+        scan(work, sets, *rest)
+
+    def counted_descent(problem, tiles, due, *rest):
+        rest[-1].costs[due] = 0
+        descend(problem, tiles, due, *rest)
+        spent.descents += rest[-1].costs[due].sum()
+
+    monkeypatch.setattr(scanning, "_scan", counted_scan)
+    monkeypatch.setattr(branching, "descend", counted_descent)
+    monkeypatch.setattr(searching, "empty_heap", lambda n: spent.queues.append(n) or empty_heap(n))
+    return spent
+
+
+@pytest.mark.parametrize("method", ["branch_and_bound", "auto"])
+@pytest.mark.parametrize(("grid", "top"), [((3000,), 1), ((3000,), 2), ((60, 50), 1)])
+@pytest.mark.large
+def test_bounds_prune(effort, grid, top, method):
+    found = fast.search(*scene(grid, 0), min_size=4, top=top, method=method)
+    assert len(found.score) == top
+    assert 0 < effort.scanned + effort.descents < 0.1 * np.prod(np.square(grid) / 2)
+
+
+@pytest.mark.large
+def test_auto_scans_where_bounds_cannot_prune(effort):
+    ones = np.ones((30, 30, 2))
+    fast.search(ones, 0 * ones, ones)
+    assert 0 < effort.descents < effort.scanned
+
+
+@methods
+@pytest.mark.parametrize("rate", [0, -1])
+@pytest.mark.parametrize("grid", [(600,), (20, 24)])
+@pytest.mark.large
+def test_queue_is_bounded_on_flat_and_negative_scores(monkeypatch, effort, grid, rate, method):
+    monkeypatch.setattr(searching, "_MOST_TILES", 5)
+    monkeypatch.setattr(branching, "_MOST_TILES", 5)
+    ones = np.ones((*grid, 2))
+    found = fast.search(ones, rate * ones, ones, min_size=2, top=3, method=method)
+    assert found.start[:, -1].tolist() == [0, 2, 4]
+    assert np.all(found.stop - found.start == 2)
+    assert 0 < max(effort.queues) <= 5
+
+
+@methods
+@pytest.mark.large
+def test_threads_change_no_bit(monkeypatch, method):
+    monkeypatch.setattr(scanning, "_COMPONENTS_PER_TASK", 2**12)
+    results = []
+    for threads in (1, 3):
+        monkeypatch.setattr(fast.threads, "_requested", threads)
+        results.append(fast.search(*scene((30, 25), 2), top=8, max_overlap=0.3, method=method))
+    np.testing.assert_equal(*results)
 
 
 @both

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 
 from unburst import fast
 
-from . import data, gaussian, growth, mixtures, report, sift, trajectories, words
+from . import data, gaussian, growth, mixtures, report, search, sift, trajectories, windows, words
 from .row import Row
 from .timing import measure
 
@@ -17,6 +17,8 @@ ROWS: dict[str, Callable[[], Iterable[Row]]] = {
     "em": mixtures.em_rows,
     "words": words.nearest_rows,
     "chi2": words.chi2_rows,
+    "windows": windows.rows,
+    "search": search.rows,
     "trajectories": trajectories.rows,
     "sift": sift.rows,
 }

@@ -1,0 +1,55 @@
+"""Branch-and-bound against exhaustive search, with trained classifiers on real cell sums."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from unburst import fast
+from unburst.reference.types import Method, Windows
+
+from .row import Peer, Row
+from .search_scenes import SOURCES, scenes
+
+# What is searched, the data set, how many of its scenes, the longest window, and the target.
+CASES = (
+    ("1-D, an hour, 4 to 36 cells", "hapt", 3, 36, 3),
+    ("1-D, an hour, no length limit", "hapt", 1, None, 50),
+    ("2-D, 8 photos", "raccoon", 8, None, 8),
+    ("3-D, 20 × 15 × 60 cells", "jhmdb", 3, None, 30),
+)
+
+
+def rows() -> Iterator[Row]:
+    for work, name, count, longest, target in CASES:
+        arrays = [scene.sums() for scene in scenes(name)[:count]]
+        sizes = {"min_size": SOURCES[name].min_size, "max_size": longest}
+        built = [fast.IntegralSums(*sums).search for sums in arrays]
+        rounds = 3 if longest or name == "raccoon" else 1
+        yield _row(f"{work}, top 1", built, sizes, target, rounds)
+        yield _row(f"{work}, top 10", built, sizes | {"top": 10}, None, rounds)
+        if rounds > 1:
+            whole = [lambda sums=sums, **options: fast.search(*sums, **options) for sums in arrays]
+            yield _row(f"{work}, top 1, tables included", whole, sizes, None, rounds)
+
+
+def _row(
+    work: str,
+    searches: list[Callable[..., Windows]],
+    options: dict[str, Any],
+    target: float | None,
+    rounds: int,
+) -> Row:
+    def by(method: Method) -> Callable[[], list[Windows]]:
+        return lambda: [search(**options, method=method) for search in searches]
+
+    peers = [
+        Peer("our exhaustive search", by("exhaustive"), target, 0, _differences),
+        Peer('`method="auto"`', by("auto"), None, 0, _differences),
+    ]
+    return Row(f"Branch-and-bound, {work}", by("branch_and_bound"), peers, rounds)
+
+
+def _differences(ours: list[Windows], theirs: list[Windows]) -> float:
+    """The searches whose windows or scores differ in any bit."""
+    return sum(not all(map(np.array_equal, *pair)) for pair in zip(ours, theirs, strict=True))

@@ -1,0 +1,100 @@
+"""The approximate score for ρ = ½ in float32, with an error that docs/search.md bounds."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..reference.types import Floats
+from .cells import RATE, SQUARED_RATE, Cells, Sums
+from .inner import estimating_inner, inner
+
+ROUNDOFF = 2.0**-24
+CHUNK = 128  # places on the last axis that are held in float32 at a time
+_LEAST_MASS = 2.0**-70  # added to each mass, in units of the heaviest component's
+_LEAST_NORM = 2.0**-26
+
+
+class Screen(NamedTuple):
+    """f is unit · N / √L of the scaled sums, off by at most slack + error · √size."""
+
+    scales: tuple[float, float, float]  # of mass, score and sqnorm
+    unit: float
+    least_norm: float  # a smaller L is not trusted; infinite if none is
+    slack: float
+    error: float
+
+
+def padded(components: int) -> int:
+    """Whole vectors of float32, so that loops end without a scalar remainder."""
+    return components if components < 8 else -(-components // 8) * 8
+
+
+def screen_for(cells: Cells, longest: int, rho: float) -> Screen:
+    components = cells.sums[0].shape[1]
+    mass, score, sqnorm = cells.measures[:RATE].max(axis=1).clip(1e-100)
+    depth = min(longest, 2 * CHUNK + longest // CHUNK)
+    error = (3 * depth + 2 * components + 128) * ROUNDOFF
+    underflow = components * longest * 2.0**-126
+    with np.errstate(over="ignore"):
+        dot = cells.measures[RATE].sum() * (mass / score) + underflow / _LEAST_MASS
+        norm = cells.measures[SQUARED_RATE].sum() / sqnorm * mass**2 + underflow / _LEAST_MASS**2
+        least_norm = max(norm * _LEAST_MASS / (16 * ROUNDOFF), _LEAST_NORM)
+        unit = score / np.sqrt(sqnorm)
+        slack = 2 * unit * dot * math.sqrt(_LEAST_MASS / _LEAST_NORM)
+    usable = rho == 0.5 and error < 2.0**-4 and slack + cells.strength < math.inf
+    return Screen(
+        (float(1 / mass), float(1 / score), float(1 / sqnorm)),
+        float(unit),
+        float(least_norm) if usable else math.inf,
+        float(slack),
+        error * math.sqrt(cells.strength),
+    )
+
+
+@inner
+def to_singles(sums: Sums, first: int, length: int, screen: Screen, rows: Floats) -> None:
+    """Scale `length` rows of the sums into rows (CHUNK, 3, K)."""
+    for column in range(3):
+        values, scale = sums[column], screen.scales[column]
+        for place in range(length):
+            for k in range(values.shape[1]):
+                rows[place, column, k] = values[first + place, k] * scale
+
+
+@inner
+def add_rows(rows: Floats, first: int, last: int, total: Floats, fresh: bool) -> None:
+    """Add rows (n, 3, K) to a total (3, K), or to nothing if it is `fresh`."""
+    for column in range(3):
+        for k in range(total.shape[1] if fresh else 0):
+            total[column, k] = 0
+        for place in range(first, last):
+            for k in range(total.shape[1]):
+                total[column, k] += rows[place, column, k]
+
+
+@estimating_inner
+def extend(rows: Floats, first: int, last: int, total: Floats, terms: Floats) -> None:
+    """Add each of these rows to the total, and write N and L after each to terms (2, CHUNK)."""
+    for k in range(total.shape[1]):
+        total[0, k] += np.float32(_LEAST_MASS)
+    for place in range(first, last):
+        dot = norm = np.float32(0)
+        for k in range(total.shape[1]):
+            q = total[0, k] + rows[place, 0, k]
+            s = total[1, k] + rows[place, 1, k]
+            m = total[2, k] + rows[place, 2, k]
+            total[0, k], total[1, k], total[2, k] = q, s, m
+            factor = np.float32(1) / np.sqrt(q)
+            dot += factor * s
+            norm += factor * factor * m
+        terms[0, place], terms[1, place] = dot, norm
+
+
+@inner
+def finish(terms: Floats, first: int, screen: Screen, f: Floats) -> None:
+    """f from the terms that begin at `first`, and NaN where they are not trusted."""
+    dots, norms = terms[0, first:], terms[1, first:]
+    for n in range(len(f)):
+        ratio = dots[n] / np.sqrt(norms[n] + np.float32(_LEAST_MASS))
+        f[n] = screen.unit * ratio if norms[n] >= screen.least_norm else math.nan

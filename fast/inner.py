@@ -1,0 +1,38 @@
+"""Kernels that only other kernels call, and that allocate nothing.
+
+They count no references, which in a tight loop costs more than the arithmetic. They have no wrapper
+for Python either, which would take longer to compile than they do. Their callers cache them.
+"""
+
+from typing import cast
+
+import numba
+import numpy as np
+
+from .jit import Function
+
+# For arguments: numba compiles a kernel once more for each plain constant that it is given.
+ZERO, ONE, TWO = cast(list[int], np.arange(3))
+NO, YES = cast(list[bool], np.array([False, True]))
+
+_SUMMING = {"reassoc", "contract", "nsz"}
+
+
+def inner(function: Function) -> Function:
+    """With strict IEEE arithmetic."""
+    return _compile(function, set())
+
+
+def summing_inner(function: Function) -> Function:
+    """Sums may be reordered and fused, so that they vectorize."""
+    return _compile(function, _SUMMING)
+
+
+def estimating_inner(function: Function) -> Function:
+    """Also, values are finite, and a float32 root or quotient may be off by 2⁻²¹."""
+    return _compile(function, _SUMMING | {"arcp", "afn", "ninf"})
+
+
+def _compile(function: Function, fastmath: set[str]) -> Function:
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+    return cast(Function, numba.njit(function, error_model="numpy", fastmath=fastmath, **options))
