@@ -16,7 +16,7 @@ from .collection import read_collection, task_of
 from .densetrack import is_densetrack
 from .descriptor_files import read_descriptors, settle_axes
 from .descriptors import DescriptorSet, join_sets
-from .errors import InputError, InputWarning
+from .errors import IncompleteError, InputError, InputWarning
 from .folders import detect_kind
 from .formats import read_annotations
 from .inputs import list_files
@@ -35,6 +35,7 @@ __all__ = [
     "DescriptorSet",
     "Detection",
     "Event",
+    "IncompleteError",
     "InputError",
     "InputWarning",
     "Item",

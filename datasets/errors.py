@@ -2,13 +2,31 @@
 
 import numbers
 import os
-from typing import Literal, TypeAlias
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, Literal, TypeAlias, TypeVar
 
 PathLike: TypeAlias = str | os.PathLike[str]
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_held: ContextVar[list[str] | None] = ContextVar("held", default=None)
 
 
 class InputError(ValueError):
     """Input cannot be used. Each line of the message names a file, a cause and a remedy."""
+
+
+class IncompleteError(InputError):
+    """Some files of a batch could not be used, and the others are done.
+
+    `results` is what the call would have returned for those alone, and `done` has their names.
+    """
+
+    results: Any
+    done: list[str]
 
 
 class InputWarning(UserWarning):
@@ -18,7 +36,78 @@ class InputWarning(UserWarning):
 def raise_problems(problems: list[str]) -> None:
     """Report everything that is wrong at once, so that one round of fixes is enough."""
     if problems:
-        raise InputError("\n".join(problems))
+        raise InputError(_lines(problems))
+
+
+@contextmanager
+def collecting(problems: list[str]) -> Iterator[None]:
+    """An InputError ends only this block, and joins the problems."""
+    try:
+        yield
+    except InputError as problem:
+        problems.append(str(problem))
+
+
+def check_each(
+    check: Callable[[Item], Result], items: Iterable[Item], problems: list[str] | None = None
+) -> list[Result]:
+    """The results for the items that pass.
+
+    The others' InputErrors join `problems` or, without that list, are raised together.
+    """
+    results, found = [], [] if problems is None else problems
+    for item in items:
+        with collecting(found):
+            results.append(check(item))
+    if problems is None:
+        raise_problems(found)
+    return results
+
+
+def complete(results: Result, done: Sequence[str], problems: list[str]) -> Result:
+    """The results of a batch, which an IncompleteError carries if there were problems."""
+    if not problems:
+        return results
+    error = IncompleteError(_lines(problems))
+    error.results, error.done = results, list(done)
+    raise error
+
+
+def salvage(batch: Callable[[], list[Result]], problems: list[str]) -> list[Result]:
+    """The results of a batch, complete or not. Its problems join the others.
+
+    If no file was done, they are all raised.
+    """
+    try:
+        return batch()
+    except IncompleteError as error:
+        problems.append(str(error))
+        if not error.done:
+            raise InputError(_lines(problems)) from None
+        return list(error.results)
+
+
+def _lines(problems: list[str]) -> str:
+    return "\n".join(dict.fromkeys("\n".join(problems).split("\n")))
+
+
+def warn(message: str) -> None:
+    """An InputWarning that is not lost if the work on its file runs in another process."""
+    if (held := _held.get()) is None:
+        warnings.warn(message, InputWarning, stacklevel=3)
+    else:
+        held.append(message)
+
+
+@contextmanager
+def held_warnings() -> Iterator[list[str]]:
+    """What this thread gives to `warn`. `warnings.catch_warnings` would take every thread's."""
+    held: list[str] = []
+    token = _held.set(held)
+    try:
+        yield held
+    finally:
+        _held.reset(token)
 
 
 def whole_number(name: str, value: object, low: int, high: int) -> int:

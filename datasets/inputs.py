@@ -7,7 +7,7 @@ from pathlib import Path
 from .activitynet import is_activitynet
 from .annotations import Manifest
 from .densetrack import is_densetrack
-from .errors import InputError, PathLike, raise_problems
+from .errors import InputError, PathLike, collecting, raise_problems
 from .folders import data_files, walk
 from .formats import read_annotations
 from .items import Item
@@ -17,26 +17,31 @@ from .voc import is_voc
 
 
 def list_files(
-    inputs: Iterable[PathLike], takes: Callable[[Path], bool] | None = None, kind: str = "data"
+    inputs: Iterable[PathLike],
+    takes: Callable[[Path], bool] | None = None,
+    kind: str = "data",
+    problems: list[str] | None = None,
 ) -> list[Item]:
     """The files, the files in the manifests, and the folders' data that `takes` accepts.
 
     VOC and ActivityNet annotations stand for their test part. `kind` names the data in messages.
+    What is missing joins `problems` or, without that list, is raised.
     """
-    found, problems = [], []
+    found, missing = [], [] if problems is None else problems
     for given in inputs:
-        try:
-            found += _expand(os.fspath(given), takes, kind)
-        except InputError as problem:
-            problems.append(str(problem))
-    raise_problems(problems)
+        with collecting(missing):
+            found += _expand(os.fspath(given), takes, kind, missing)
+    if problems is None:
+        raise_problems(missing)
     return list({(item.name, item.path.resolve()): item for item in found}.values())
 
 
-def _expand(name: str, takes: Callable[[Path], bool] | None, kind: str) -> list[Item]:
+def _expand(
+    name: str, takes: Callable[[Path], bool] | None, kind: str, problems: list[str]
+) -> list[Item]:
     path = Path(name)
     if is_activitynet(path) or _is_voc_without_images(path):
-        return _items(read_annotations(path, "test"))
+        return _items(read_annotations(path, "test", strict=False), problems)
     if path.is_dir():
         files = [f for f in data_files(path) if takes is None or takes(path / f)]
         if not files:
@@ -45,7 +50,7 @@ def _expand(name: str, takes: Callable[[Path], bool] | None, kind: str) -> list[
     if not path.is_file():
         raise InputError(f"{name}: no such file; give a file, a folder or a manifest")
     if not is_densetrack(path) and is_manifest(path):
-        return _items(read_manifest(path, labelled=False))
+        return _items(read_manifest(path, labelled=False, strict=False), problems)
     return [Item(name, path, ())]
 
 
@@ -53,5 +58,6 @@ def _is_voc_without_images(path: Path) -> bool:
     return is_voc(path) and not any(kind_of(file) == "image" for file in walk(path))
 
 
-def _items(manifest: Manifest) -> list[Item]:
+def _items(manifest: Manifest, problems: list[str]) -> list[Item]:
+    problems += manifest.problems
     return [Item(entry.name, entry.path, (), entry.group) for entry in manifest.recordings]

@@ -35,6 +35,9 @@ def _compile(function: Function, fastmath: bool | set[str]) -> Function:
     # kernel that it calls in a neighbouring file, or to the lanes.
     function.__qualname__ += "_" + _fingerprint(Path(function.__code__.co_filename).parent)
     options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": fastmath}
+    # A callee is vectorized anew in each caller. Unless it is inlined, the run that compiles it
+    # links another copy than the runs that load it, and sums in another order.
+    options["forceinline"] = bool(fastmath)
     try:
         return cast(Function, numba.njit(function, cache=True, **options))
     except RuntimeError:  # nowhere to write a cache

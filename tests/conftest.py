@@ -10,6 +10,15 @@ from unburst.cli import main
 DATA = Path(os.environ.get("UNBURST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """No test, nor any process that it starts, touches the user's descriptor cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("UNBURST_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("UNBURST_CACHE_GB", "1")
+        yield
+
+
 @pytest.fixture(scope="session")
 def data():
     """The folder of real data, which is not part of the project."""

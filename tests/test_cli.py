@@ -79,10 +79,12 @@ def test_failed_write_keeps_the_old_file(tmp_path, monkeypatch):
     assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"old"]
 
 
-def test_demo(run, tmp_path):
+def test_demo(run, tmp_path, monkeypatch):
+    monkeypatch.setenv("UNBURST_CACHE", str(tmp_path / "cache"))
     status, out, _ = run("demo", "-o", tmp_path)
     assert status == 0
     assert "generated" in out
+    assert not (tmp_path / "cache").exists()
     assert (tmp_path / "timeline.png").read_bytes().startswith(b"\x89PNG")
     result = unburst.load(tmp_path / "model.unburst").evaluate(tmp_path / "test.csv")
     assert result.mean_ap[0.5] >= 0.9

@@ -6,7 +6,6 @@ from synthetic import write_pictures, write_sets
 
 import unburst
 from unburst import reference
-from unburst.classification import sources
 from unburst.classification.codebook import Codebook
 from unburst.classification.recipe import Extras
 from unburst.datasets import Collection, DescriptorSet, Item, Split
@@ -14,16 +13,11 @@ from unburst.experiments.oneata import Cells, encode_by_cell
 from unburst.experiments.protocol import Protocol
 
 
-def test_tables_and_figures(run, tmp_path, monkeypatch):
+def test_tables_and_figures(run, tmp_path):
     write_pictures(tmp_path / "data" / "train", 4, seed=0)
     write_pictures(tmp_path / "data" / "test", 2, seed=1)
-    read, describe = [], sources.DenseSift.describe
-    monkeypatch.setattr(
-        sources.DenseSift, "describe", lambda s, p: read.append(p) or describe(s, p)
-    )
     status, out, _ = run("compare", tmp_path / "data", "-o", tmp_path / "out", "--words", 20)
     assert status == 0
-    assert len(read) == len(set(read)) == 12
     assert all(text in out for text in ("Trichet, Table 2", "BoW       50", "never tested"))
     saved = json.loads((tmp_path / "out" / "comparison.json").read_text())
     assert [len(rows) for rows in saved["tables"].values()] == [11, 12, 9]

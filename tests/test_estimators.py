@@ -143,3 +143,17 @@ def test_repeated_and_too_few_descriptors(kind):
 def test_mistakes_are_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize("kind", [BagOfWords, VLAD, FisherVector])
+def test_sums_of_chunks_merge(kind):
+    rng = np.random.default_rng(0)
+    x, weights = rng.normal(2, 3, (300, 4)), rng.random(300)
+    encoder = kind(3, normalization="power").fit([x])
+    chunks = (Weighted(x[rows], weights[rows]) for rows in np.split(np.arange(300), [0, 70, 200]))
+    merged = encoder.sums([next(chunks), next(chunks)]) + encoder.sums(chunks) + encoder.sums([])
+    assert encoder.normalize(merged) == pytest.approx(encoder.transform([Weighted(x, weights)])[0])
+    with pytest.raises(ValueError, match=r"X\[1\] has shape"):
+        encoder.sums([x, x[:, :2]])
+    with pytest.raises(ValueError, match="sums must have shape"):
+        encoder.normalize(merged[1:])

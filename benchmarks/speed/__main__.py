@@ -1,6 +1,7 @@
 """The command. Its exit status is 1 if any answers disagree."""
 
 import argparse
+import os
 import sys
 import time
 from collections.abc import Callable, Iterable
@@ -51,4 +52,5 @@ def main(arguments: list[str]) -> int:
 
 
 if __name__ == "__main__":
+    os.environ["UNBURST_CACHE"] = "off"  # or every repeat would only read the first one back
     sys.exit(main(sys.argv[1:]))

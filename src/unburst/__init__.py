@@ -14,6 +14,7 @@ if TYPE_CHECKING:
         BoxDetection,
         BoxEventDetection,
         Detection,
+        IncompleteError,
         InputError,
         InputWarning,
         Prediction,
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from .localizer import Localizer
     from .metrics import Evaluation
     from .normalizer import GaussianNormalizer
+    from .workers import running
 
 __all__ = [
     "VLAD",
@@ -41,6 +43,7 @@ __all__ = [
     "Evaluation",
     "FisherVector",
     "GaussianNormalizer",
+    "IncompleteError",
     "InputError",
     "InputWarning",
     "Localizer",
@@ -50,12 +53,13 @@ __all__ = [
     "compare",
     "extract",
     "load",
+    "running",
 ]
 
 _HOMES = {
     **dict.fromkeys(("BagOfWords", "FisherVector", "VLAD", "Weighted"), "encoders"),
     **dict.fromkeys(("Detection", "InputError", "InputWarning", "Prediction"), "datasets"),
-    **dict.fromkeys(("BoxDetection", "BoxEventDetection"), "datasets"),
+    **dict.fromkeys(("BoxDetection", "BoxEventDetection", "IncompleteError"), "datasets"),
     "ClassEvaluation": "class_metrics",
     "Classifier": "classifier",
     "Comparison": "experiments.results",
@@ -67,6 +71,7 @@ _HOMES = {
     "compare": "comparison",
     "extract": "extraction",
     "load": "loading",
+    "running": "workers",
 }
 
 

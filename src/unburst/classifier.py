@@ -12,13 +12,13 @@ from sklearn.exceptions import NotFittedError
 
 from .class_metrics import ClassEvaluation, evaluate_classes, label_targets
 from .classification import storage
-from .classification.corpus import read_all
+from .classification.corpus import checking, each_file
 from .classification.inputs import Inputs, find_inputs, read_labelled
 from .classification.model import ClassModel
 from .classification.recipe import make_recipe
 from .classification.sources import Given, choose_source
 from .classification.training import check_labels, train_model
-from .datasets.errors import InputWarning, PathLike
+from .datasets.errors import InputWarning, PathLike, complete
 from .datasets.items import Prediction
 from .features.sift import DenseSift
 from .features.trajectory_settings import Trajectories
@@ -34,7 +34,8 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     explains each. `X` is a folder of class folders, a benchmark's folder or a manifest. As in
     scikit-learn, it may also be a list of files or of arrays (N, d), with their labels in `y`.
     `split` picks one of a benchmark's, from 1. `rate` is the frames a second of .npy files that
-    are sequences. Bad input raises `InputError`.
+    are sequences. Bad input raises `InputError`. Prediction first does all the files that it can,
+    and raises an `IncompleteError` with their results.
     """
 
     def __init__(
@@ -111,28 +112,27 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         A model of multi-label data gives every label above its threshold, so perhaps none.
         `all_candidates` gives every label. A file's labels come best first.
         """
-        given = find_inputs(inputs, self.model.source)
-        scores = self._scores(given, rate)
-        return [
+        names, scores, problems = self._batch(inputs, rate, repeats=False)
+        predictions = [
             Prediction(name, self.labels[label], float(row[label]))
-            for (name, _), row, chosen in zip(given, scores, self._chosen(scores), strict=True)
+            for name, row, chosen in zip(names, scores, self._chosen(scores), strict=True)
             for label in np.argsort(-row, kind="stable")
             if all_candidates or chosen[label]
         ]
+        return complete(predictions, names, problems)
 
     def predict(self, X: Inputs, *, rate: float | None = None) -> NDArray[Any]:
         """One label for each input. For multi-label data, a 0 or 1 for each of `classes_`."""
-        chosen = self._chosen(self._scores(find_inputs(X, self.model.source, repeats=True), rate))
-        if self.model.metric != "accuracy":
-            return chosen.astype(np.int64)
-        labels: NDArray[Any] = self.classes_[chosen.argmax(axis=1)]
-        return labels
+        names, scores, problems = self._batch(X, rate, repeats=True)
+        chosen, single = self._chosen(scores), self.model.metric == "accuracy"
+        labels = self.classes_[chosen.argmax(axis=1)] if single else chosen.astype(np.int64)
+        return complete(np.asarray(labels), names, problems)
 
     def decision_function(self, X: Inputs, *, rate: float | None = None) -> Floats:
         """SVM margins (inputs, classes_). For two classes, half the second's lead: (inputs,)."""
-        scores = self._scores(find_inputs(X, self.model.source, repeats=True), rate)
+        names, scores, problems = self._batch(X, rate, repeats=True)
         binary = self.model.metric == "accuracy" and len(self.labels) == 2
-        return (scores[:, 1] - scores[:, 0]) / 2 if binary else scores
+        return complete((scores[:, 1] - scores[:, 0]) / 2 if binary else scores, names, problems)
 
     def evaluate(
         self,
@@ -149,7 +149,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         for label in unknown:
             message = f"{found.name}: the model has not learned {label!r}, so it is never given"
             warnings.warn(message, InputWarning, stacklevel=2)
-        scores = self._scores(found.inputs, rate)
+        _, scores = self._scores(found.inputs, rate, None)
         scores = np.pad(scores, [(0, 0), (0, len(unknown))], constant_values=-np.inf)
         labels = (*known, *unknown)
         result = evaluate_classes(scores, label_targets(found.items, labels), labels, found.metric)
@@ -178,11 +178,23 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         classifier.classes_ = np.array(header["classes"]).reshape(len(model.labels))
         return classifier
 
-    def _scores(self, given: Sequence[Given], rate: float | None) -> Floats:
+    def _batch(
+        self, inputs: Inputs, rate: float | None, *, repeats: bool
+    ) -> tuple[list[str], Floats, list[str]]:
+        """The names and scores of the inputs that can be used, and the problems of the others."""
+        problems: list[str] = []
+        given = find_inputs(inputs, self.model.source, problems, repeats=repeats)
+        return *self._scores(given, rate, problems), problems
+
+    def _scores(
+        self, given: Sequence[Given], rate: float | None, problems: list[str] | None
+    ) -> tuple[list[str], Floats]:
         model, progress = self.model, Progress(self.progress)
-        files = model.source.check(given, rate, progress)
-        scores = list(read_all(files, model.layout, model.scores, "Classifying", progress))
-        return np.reshape(scores, (len(files), len(model.labels)))
+        files = model.source.check(given, rate, progress, problems)
+        work = checking(model.scores, model.layout)
+        scores = dict(each_file(work, files, "Classifying", progress, problems))
+        rows = np.reshape([*scores.values()], (len(scores), len(model.labels)))
+        return [files[n].name for n in scores], rows
 
     def _chosen(self, scores: Floats) -> NDArray[np.bool_]:
         if self.model.metric != "accuracy":

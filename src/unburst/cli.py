@@ -29,7 +29,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.simplefilter("default", InputWarning)
             warnings.showwarning = lambda message, *_, **__: _tell(f"warning: {message}")
-            return options.run(options) or 0
+            return _run(options) or 0
     except (InputError, MissingExtraError) as error:
         for line in str(error).split("\n"):
             _tell(line)
@@ -47,6 +47,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 130
     finally:
         signal.signal(signal.SIGTERM, on_terminate)
+
+
+def _run(options: argparse.Namespace) -> Any:
+    if "jobs" not in options:
+        return options.run(options)
+    from .workers import running
+
+    with running(jobs=options.jobs, scheduler=options.scheduler):
+        return options.run(options)
 
 
 def _was_interrupt(error: BaseException | None) -> bool:
@@ -119,6 +128,7 @@ def _parser() -> argparse.ArgumentParser:
     _add_verify(command(commands.verify, "check the fast paths, or your implementation"))
 
     learning, describing = (train, compare), (train, compare, extract)
+    working = (*describing, predict, evaluate)
     number: dict[str, Any] = {"type": int, "metavar": "N"}
     word: dict[str, Any] = {"metavar": "NAME"}
     shared: list[tuple[str, Sequence[argparse.ArgumentParser], dict[str, Any], str]] = [
@@ -151,6 +161,8 @@ def _parser() -> argparse.ArgumentParser:
             "auto (default), l2, power, intra, gaussian or gaussian+intra",
         ),
         ("--calibration", (train,), word, "of the Gaussian: set (default), class or cluster"),
+        ("--jobs", working, number, "local threads (default: one for each core)"),
+        ("--scheduler", working, {"metavar": "ADDRESS"}, "of a Dask cluster to work on"),
     ]
     for name, takers, form, meaning in shared:
         for taker in takers:

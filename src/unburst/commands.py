@@ -4,12 +4,15 @@ import io
 import json
 import warnings
 from argparse import Namespace
+from collections.abc import Iterator
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from .datasets import InputWarning, read_annotations, read_collection, task_of, write_predictions
 from .datasets.annotations import Part
-from .datasets.errors import PathLike, refuse_for
+from .datasets.errors import PathLike, raise_problems, refuse_for, salvage
 from .extras import require
 from .output import check_folder, check_output, deliver, write_atomically
 
@@ -59,12 +62,16 @@ def predict(options: Namespace) -> None:
         find_events(trained, options)
         return
     refuse_for("events", **_given(options, ("top", "threshold", "windows", "plot")))
+    problems: list[str] = []
+    files: list[Any] = find_inputs(options.inputs, trained.model.source, problems)
+    if not files:
+        raise_problems(problems)
     if options.output:
-        files = [str(path) for _, path in find_inputs(options.inputs, trained.model.source)]
-        check_output(options.output, [options.model, *options.inputs, *files])
-    predictions = trained.classify(options.inputs, all_candidates=options.all, rate=options.rate)
-    write_predictions(predictions, table)
+        check_output(options.output, [options.model, *options.inputs, *(f.content for f in files)])
+    classify = partial(trained.classify, files, all_candidates=options.all, rate=options.rate)
+    write_predictions(predictions := salvage(classify, problems), table)
     deliver(table.getvalue(), options.output, f"{len(predictions)} labels")
+    raise_problems(problems)
 
 
 def evaluate(options: Namespace) -> None:
@@ -82,7 +89,7 @@ def evaluate(options: Namespace) -> None:
         from . import plot
 
         plot.picture_format(options.plot)
-        check_output(options.plot, [options.model, *_files_of(options.data, "test")])
+        check_output(options.plot, chain([options.model], _files_of(options.data, "test")))
     result = trained.evaluate(options.data, **_given(options, ("split", "protocol", "rate")))
     _show(result, options)
     if options.plot:
@@ -113,8 +120,10 @@ def compare(options: Namespace) -> None:
 def extract(options: Namespace) -> None:
     from .extraction import extract
 
-    written = extract(options.inputs, options.output, **_given(options, _FEATURES), progress=True)
-    print(f"Saved the descriptors of {len(written)} files in {options.output}")
+    settings, problems = _given(options, _FEATURES), list[str]()
+    run = partial(extract, options.inputs, options.output, **settings, progress=True)
+    print(f"Saved the descriptors of {len(salvage(run, problems))} files in {options.output}")
+    raise_problems(problems)
 
 
 def verify(options: Namespace) -> int:
@@ -130,15 +139,16 @@ def _given(options: Namespace, names: tuple[str, ...]) -> dict[str, Any]:
     return {name: value for name in names if (value := getattr(options, name)) is not None}
 
 
-def _files_of(data: str, part: Part = "train") -> list[PathLike]:
-    """All that is read of this data, which no output may replace."""
-    lists = [*Path(data).rglob("*.txt"), *Path(data).rglob("*.xml")]  # a benchmark's, or VOC's
+def _files_of(data: str, part: Part = "train") -> Iterator[PathLike]:
+    """All that is read of this data. It is listed only if an output would replace a file."""
+    yield from (data, *Path(data).rglob("*.txt"), *Path(data).rglob("*.xml"))  # a benchmark's
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", InputWarning)  # they come when the data is read for use
         if task_of(data) == "classes":
-            return [data, *lists, *(item.path for item in read_collection(data).items)]
-        recordings = read_annotations(data, part, strict=False).recordings
-    return [data, *lists, *(recording.path for recording in recordings)]
+            paths = [item.path for item in read_collection(data).items]
+        else:
+            paths = [each.path for each in read_annotations(data, part, strict=False).recordings]
+    yield from paths
 
 
 def _show(result: Any, options: Namespace) -> None:

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from .cache import without_cache
 from .datasets.errors import InputError
 from .datasets.generated import ACTIONS, write_dataset
 from .datasets.manifest import read_manifest
@@ -16,6 +17,7 @@ _NOTICE_FILE = "GENERATED.txt"
 _OWN_FILES = ("train*.mp4", "test*.mp4", "train.csv", "test.csv", "model.unburst", "timeline.png")
 
 
+@without_cache()  # the demo leaves nothing outside its folder
 def run_demo(folder: Path) -> None:
     _claim(folder)
     print(

@@ -2,6 +2,7 @@
 
 X is a list with one array (N_i, d) for each sample, or a `Weighted`. The result is (len(X), F)
 float64: plain sums, unless `normalization` is "l2", "power" (signed root, then l2) or "intra".
+A sample that is too large for memory goes through `sums` and then `normalize`.
 """
 
 import numbers
@@ -71,6 +72,25 @@ class _Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
         for row, vector in zip(rows, parallel_map(lambda s: self._encode(*s), sets), strict=True):
             row[:] = normalize(vector, method, self._block())
         return rows
+
+    def sums(self, chunks: Iterable[ArrayLike | Weighted]) -> Floats:
+        """The plain sums (F,) of one sample, whose chunks (N_i, d) are read one at a time.
+
+        Sums of other chunks, from any process, merge with these by addition.
+        """
+        check_is_fitted(self)
+        total = np.zeros(self._n_features_out)
+        for n, chunk in enumerate(chunks):
+            [(x, weights)] = _sets([chunk], self._centers().shape[1], first=n)
+            total += self._encode(x, weights)
+        return total
+
+    def normalize(self, sums: ArrayLike) -> Floats:
+        """What `transform` gives for a sample with these sums (F,)."""
+        check_is_fitted(self)
+        if (total := checks.finite("sums", sums)).shape != (self._n_features_out,):
+            raise ValueError(f"sums must have shape ({self._n_features_out},), got {total.shape}")
+        return np.array(normalize(total, self._method(), self._block()), np.float64)
 
     def _method(self) -> Method:
         allowed = (None, "l2", "power", *(() if isinstance(self, BagOfWords) else ("intra",)))
@@ -214,9 +234,9 @@ def _parameters(given: Any) -> tuple[Any, Any, Any]:
     return given[0], given[1], given[2]
 
 
-def _sets(X: Iterable[ArrayLike | Weighted], d: int | None) -> list[_Set]:
+def _sets(X: Iterable[ArrayLike | Weighted], d: int | None, first: int = 0) -> list[_Set]:
     sets = []
-    for n, given in enumerate(X):
+    for n, given in enumerate(X, first):
         values, weights = (
             (given.descriptors, given.weights) if isinstance(given, Weighted) else (given, None)
         )

@@ -19,7 +19,7 @@ from .datasets import (
     task_of,
     write_descriptors,
 )
-from .datasets.errors import InputError, PathLike, raise_problems
+from .datasets.errors import InputError, PathLike, collecting, complete, raise_problems
 from .datasets.kinds import bare_name
 from .datasets.manifest import has_labels, write_labels
 from .features.sift import DenseSift
@@ -41,19 +41,22 @@ def extract(
     """Write NAME.npz for each file in these files, folders or manifests, and return their paths.
 
     Subfolders are kept, and a manifest of labels is copied with the new paths, so `folder` can
-    stand for the originals. Only what was extracted from the same file is overwritten.
+    stand for the originals. Only what was extracted from the same file is overwritten. If some
+    files cannot be read, the others are saved, and an `IncompleteError` has their paths.
     """
     given = [Path(each) for each in ([inputs] if isinstance(inputs, str | os.PathLike) else inputs)]
     recipe, shown = make_recipe(preset, extractor, stabilize), Progress(progress)
-    items = list({_absolute(item.path): item for item in list_files(given)}.values())
+    problems: list[str] = []
+    listed = list_files(given, problems=problems)
+    items = list({_absolute(item.path): item for item in listed}.values())
     if not items:
+        raise_problems(problems)
         raise InputError("no inputs; give files, folders or manifests")
     source = choose_source(as_inputs(items), recipe, axes, None)
     if source.kind == "sequence":
         raise InputError(
             f"{items[0].name}: sequences need no extracting; train on them as they are"
         )
-    files = source.check(as_inputs(items), None, shown)
     homes = [_absolute(path if path.is_dir() else path.parent) for path in given]
     root = Path(os.path.commonpath([*homes, *(_absolute(item.path).parent for item in items)]))
 
@@ -66,31 +69,43 @@ def extract(
         )
 
     manifests: dict[Path, bytes] = {}
-    for path in given:
-        if path.is_file() and has_labels(path) and task_of(path) == "classes":
+    for path in filter(Path.is_file, given):
+        labelled = []
+        with collecting(problems):  # a manifest that lists a missing file is not copied
+            if has_labels(path) and task_of(path) == "classes":
+                labelled = read_collection(path).items
+        if labelled:
             copy, text = saved_as(path).with_name(f"{bare_name(path.name)}.csv"), io.StringIO()
-            write_labels([moved(item, copy) for item in read_collection(path).items], text)
+            write_labels([moved(item, copy) for item in labelled], text)
             content = text.getvalue().encode(errors="surrogateescape")
             if manifests.setdefault(copy, content) != content:
                 raise InputError(f"{path}: another manifest would be copied to {copy}; rename one")
     originals = {saved_as(item.path): _fingerprint(item.path) for item in items}
-    targets = dict(zip(files, originals, strict=True))
     check_folder(Path(folder), given)
     _check_targets(originals, manifests)
 
-    def save(file: Readable) -> Path:
-        target = targets[file]
-        target.parent.mkdir(parents=True, exist_ok=True)
+    def save(file: Readable, place: tuple[Path, str, str]) -> None:
+        existing, rest, original = place
+        (target := existing / rest).parent.mkdir(parents=True, exist_ok=True)
         with open_atomically(target) as stream:
-            note = source.as_dict() | {"original": originals[target]}
+            note = source.as_dict() | {"original": original}
             write_descriptors(file.describe(), stream, json.dumps(note))
-        return target
 
-    written = list(each_file(save, files, "Extracting", shown))
+    files, targets = [], []
+    for item in shown.over(items, "Checking files", len(items)):
+        for file in source.check(as_inputs([item]), None, Progress(False), problems):
+            files.append(file)
+            targets.append(saved_as(item.path))
+    if not files:
+        raise_problems(problems)
+    # A cluster's worker checks that it sees each Path, so it cannot write to a disk of its own.
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    places = [(Path(folder), str(path.relative_to(folder)), originals[path]) for path in targets]
+    done = [n for n, _ in each_file(save, files, "Extracting", shown, problems, places)]
     for path, content in manifests.items():
         path.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(path, content)
-    return written
+    return complete([targets[n] for n in done], [files[n].name for n in done], problems)
 
 
 def _check_targets(originals: dict[Path, str], manifests: dict[Path, bytes]) -> None:

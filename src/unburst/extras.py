@@ -2,7 +2,12 @@
 
 from importlib.util import find_spec
 
-_MODULES = {"vision": ("av", "cv2", "PIL"), "plot": ("matplotlib",), "verify": ("hypothesis",)}
+_MODULES = {
+    "vision": ("av", "cv2", "PIL"),
+    "plot": ("matplotlib",),
+    "verify": ("hypothesis",),
+    "cluster": ("dask", "distributed"),
+}
 
 
 class MissingExtraError(ImportError):

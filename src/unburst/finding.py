@@ -3,6 +3,7 @@
 import io
 from argparse import Namespace
 from collections import Counter, defaultdict
+from functools import partial
 from pathlib import Path
 
 from .datasets import (
@@ -15,6 +16,7 @@ from .datasets import (
 )
 from .datasets.activitynet import is_activitynet
 from .datasets.annotations import Annotation, Found, Recording
+from .datasets.errors import collecting, raise_problems, salvage
 from .extras import require
 from .features.extractors import probe
 from .localization.inputs import find_recordings
@@ -26,7 +28,10 @@ _PICTURES = (".png", ".svg", ".pdf")
 
 def find_events(localizer: Localizer, options: Namespace) -> None:
     """Whatever is wrong with the outputs is refused before the search."""
-    files = find_recordings(options.inputs, localizer.model.extractor.kind)
+    problems: list[str] = []
+    files = find_recordings(options.inputs, localizer.model.extractor.kind, problems)
+    if not files:
+        raise_problems(problems)
     if options.output:
         check_output(options.output, [options.model, *options.inputs, *(f.path for f in files)])
     _as_text([], files, localizer, options)
@@ -35,15 +40,23 @@ def find_events(localizer: Localizer, options: Namespace) -> None:
     select = localizer.selection(options.all or options.windows, options.threshold, options.top)
     if options.windows:
         settings = {"all_labels": options.all, "rate": options.rate}
-        candidates = [
-            c for each in options.inputs for c in localizer.score_windows(each, **settings)
-        ]
+        candidates = []
+        for each in options.inputs:
+            with collecting(problems):
+                candidates += salvage(partial(localizer.score_windows, each, **settings), problems)
+        done = [window.path for window in candidates]
     else:
-        candidates = localizer.predict(options.inputs, all_candidates=True, rate=options.rate)
-    found = select(candidates)
-    deliver(_as_text(found, files, localizer, options), options.output, f"{len(found)} detections")
+        done, candidates = localizer.search(files, options.rate, problems)
+    if problems and not done:  # earlier results are not replaced by none
+        raise_problems(problems)
+    usable = set(done) if problems else {file.name for file in files}
+    found, searched = select(candidates), [file for file in files if file.name in usable]
+    text = _as_text(found, searched, localizer, options)
+    deliver(text, options.output, f"{len(found)} detections")
     if pictures:
-        _draw(localizer, list(zip(files, pictures, strict=True)), candidates, found, options)
+        planned = [pair for pair in zip(files, pictures, strict=True) if pair[0].name in usable]
+        _draw(localizer, planned, candidates, found, options)
+    raise_problems(problems)
 
 
 def _as_text(

@@ -9,12 +9,17 @@ from collections.abc import Callable, Iterable
 from typing import Any, Self, TypeVar
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from .datasets import read_windows
 from .datasets.annotations import Axes, Found, Recording, found_at
-from .datasets.errors import InputError, InputWarning, PathLike, raise_problems, whole_number
-from .fast.threads import parallel_map
+from .datasets.errors import (
+    InputError,
+    InputWarning,
+    PathLike,
+    complete,
+    raise_problems,
+    whole_number,
+)
 from .features.base import Facts
 from .localization import storage
 from .localization.detection import rounded
@@ -27,10 +32,11 @@ from .localization.inputs import (
     read_labelled,
 )
 from .localization.model import Model
+from .localization.preparation import each_recording
 from .localization.recipe import Recipe
 from .metrics import Evaluation, check_protocol, evaluate
 from .model_file import ReadArray, write_model
-from .progress import Bar, Progress, workload
+from .progress import Bar, Progress
 
 Result = TypeVar("Result")
 
@@ -94,12 +100,22 @@ class Localizer:
         """What is in files, folders or manifests: file by file, in order of time or best first.
 
         In place of the model's threshold, `top` keeps the best of each file, `threshold` those that
-        reach it, and `all_candidates` all that `evaluate` ranks.
+        reach it, and `all_candidates` all that `evaluate` ranks. If some files cannot be used, an
+        `IncompleteError` has the results of the others.
         """
         select = self.selection(all_candidates, threshold, top)
         paths = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
-        recordings = find_recordings(paths, self.model.extractor.kind)
-        return select(self._detect(check_recordings(recordings, rate, Progress(self.progress))))
+        problems: list[str] = []
+        recordings = find_recordings(paths, self.model.extractor.kind, problems)
+        done, candidates = self.search(recordings, rate, problems)
+        return complete(select(candidates), done, problems)
+
+    def search(
+        self, recordings: list[Recording], rate: float | None, problems: list[str]
+    ) -> tuple[list[str], list[Found]]:
+        """The names and candidates of the files that can be used. The others join `problems`."""
+        checked = check_recordings(recordings, rate, Progress(self.progress), problems)
+        return self._detect(checked, problems)
 
     def selection(
         self, all_candidates: bool = False, threshold: float | None = None, top: int | None = None
@@ -142,7 +158,7 @@ class Localizer:
             ]
         )
 
-        def score(recording: Recording, facts: Facts, bar: Bar) -> list[tuple[int, Found]]:
+        def score(bar: Bar, recording: Recording, facts: Facts) -> list[tuple[int, Found]]:
             windows = np.reshape([row.window for row in recording.events], (-1, 2 * len(self.axes)))
             return [
                 (row.line, found_at(self.axes, recording.name, label, row.window, rounded(value)))
@@ -153,8 +169,11 @@ class Localizer:
                 if (label == row.label if row.label else all_labels or c == scores.argmax())
             ]
 
-        checked = check_manifest(proposed, self.axes, rate, Progress(self.progress))
-        return [found for _, found in sorted(self._each(score, checked), key=lambda pair: pair[0])]
+        problems: list[str] = []
+        checked = check_manifest(proposed, self.axes, rate, Progress(self.progress), problems)
+        done, rows = self._each(score, checked, problems)
+        rows.sort(key=lambda pair: pair[0])
+        return complete([found for _, found in rows], done, problems)
 
     def evaluate(
         self, manifest: PathLike, *, protocol: str = "plain", rate: float | None = None
@@ -166,7 +185,7 @@ class Localizer:
         for label in sorted({e.label for item in recordings for e in item.events} - {*self.labels}):
             message = f"{manifest}: the model has not learned {label!r}, so its AP is 0"
             warnings.warn(message, InputWarning, stacklevel=2)
-        return evaluate(self._detect(checked), recordings, protocol)
+        return evaluate(self._detect(checked, None)[1], recordings, protocol)
 
     def save(self, path: PathLike) -> None:
         """Write the model as one file, whole or not at all."""
@@ -181,14 +200,19 @@ class Localizer:
         localizer._model = storage.unpack(header, array)
         return localizer
 
-    def _detect(self, checked: Checked) -> list[Found]:
-        return self._each(lambda file, *rest: self.model.detect(file.name, *rest), checked)
+    def _detect(
+        self, checked: Checked, problems: list[str] | None
+    ) -> tuple[list[str], list[Found]]:
+        detect = self.model.detect
+        return self._each(lambda bar, file, facts: detect(file.name, facts, bar), checked, problems)
 
     def _each(
-        self, work: Callable[[Recording, Facts, Bar], list[Result]], checked: Checked
-    ) -> list[Result]:
-        check_fit(checked, self.model.extractor, self.model.encoder.cells)
-        total = sum(workload(facts) for _, facts in checked)
-        with Progress(self.progress).bar("Searching", total) as bar, threadpool_limits(1, "blas"):
-            results = parallel_map(lambda file: work(*file, bar), checked)
-            return [result for in_one_file in results for result in in_one_file]
+        self,
+        work: Callable[[Bar, Recording, Facts], list[Result]],
+        checked: Checked,
+        problems: list[str] | None,
+    ) -> tuple[list[str], list[Result]]:
+        checked = check_fit(checked, self.model.extractor, self.model.encoder.cells, problems)
+        by_file = each_recording(work, checked, "Searching", Progress(self.progress), problems)
+        done = [checked[n][0].name for n in by_file]
+        return done, [result for results in by_file.values() for result in results]

@@ -68,6 +68,19 @@ class Bar:
                 raise CancelledError
             self._bar.update(min(amount, self._total - self._bar.n))
 
+    def reach(self, amount: float) -> None:
+        """Catch up with work that was done on a cluster, where the bar's copy is silent."""
+        self.advance(max(amount - self._bar.n, 0))
+
+    def __reduce__(self) -> tuple[type["Bar"], tuple[str, float, bool]]:
+        return Bar, ("", self._total, False)
+
+    def watch(self, items: Iterable[Item]) -> Iterator[Item]:
+        """Pass them on, until the bar is closed."""
+        for item in items:
+            self.advance(0)
+            yield item
+
     def follow(self, batches: Iterable[Descriptors], facts: Facts) -> Iterator[Descriptors]:
         """Pass a file's descriptors on, and advance by its `workload` as they go by."""
         reached = facts.start

@@ -1,24 +1,24 @@
 """Passes over the files of a data set, which never hold all their descriptors at once."""
 
+import functools
 import itertools
 import math
 import tempfile
-import warnings
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
-from ..datasets import DescriptorSet, join_sets, read_descriptors, write_descriptors
-from ..datasets.errors import InputError, InputWarning, raise_problems
-from ..fast.threads import parallel_map, pieces
+from ..datasets import DescriptorSet, join_sets
+from ..datasets.errors import InputError, check_each, raise_problems, warn
+from ..fast.threads import pieces
 from ..progress import Progress
 from ..reference.types import Floats, Ints
 from ..vocabulary import SAMPLES
+from ..workers import spread
 from .codebook import Layout, Sample, shares
 from .sources import Readable
 
@@ -26,8 +26,6 @@ Result = TypeVar("Result")
 
 _SAMPLED_FILES = 200
 _MOST_SAMPLE_VALUES = 2**28
-# Sampled files up to this size are kept on disk, so that they need not be extracted again.
-_MOST_KEPT_BYTES = 2**25
 
 
 def read_all(
@@ -37,34 +35,47 @@ def read_all(
     title: str,
     progress: Progress,
 ) -> Iterator[Result]:
-    """`work` on the sets of each file, in order. Files without descriptors get a warning."""
+    """`work` on the sets of each file, in order. All damaged files are raised at the end."""
+    return (result for _, result in each_file(checking(work, layout), files, title, progress))
 
-    def read(file: Readable) -> tuple[Result, int]:
-        counts = []
 
-        def sets() -> Iterator[DescriptorSet]:
-            for found in file.describe():
-                layout.check(file.name, found)
-                counts.append(len(found.positions))
-                if counts[-1]:
-                    yield found
+def checking(
+    work: Callable[[Iterator[DescriptorSet]], Result], layout: Layout
+) -> Callable[[Readable, None], Result]:
+    """`work` on a file's sets, which must have this layout. A file without any gets a warning."""
 
-        return work(sets()), sum(counts)
+    def sets(file: Readable) -> Iterator[DescriptorSet]:
+        is_empty = True
+        for found in file.describe():
+            layout.check(file.name, found)
+            if len(found.positions):
+                is_empty = False
+                yield found
+        if is_empty:
+            warn(f"{file.name}: no descriptors (too small, short or still), so its vector is 0")
 
-    results = each_file(read, files, title, progress)
-    for file, (result, count) in zip(files, results, strict=True):
-        if not count:
-            message = f"{file.name}: no descriptors (too small, short or still), so its vector is 0"
-            warnings.warn(message, InputWarning, stacklevel=2)
-        yield result
+    return lambda file, _: work(sets(file))
 
 
 def each_file(
-    work: Callable[[Readable], Result], files: Sequence[Readable], title: str, progress: Progress
-) -> Iterator[Result]:
-    """One file to a thread. BLAS would start threads of its own, and fight them."""
-    with threadpool_limits(1, "blas"):
-        yield from progress.over(parallel_map(work, files), title, len(files))
+    work: Callable[[Readable, Any], Result],
+    files: Sequence[Readable],
+    title: str,
+    progress: Progress,
+    problems: list[str] | None = None,
+    details: Sequence[object] | None = None,
+) -> Iterator[tuple[int, Result]]:
+    """`spread` with a bar. `work` takes a file and its entry in `details`."""
+
+    def read(item: tuple[Readable, object]) -> Result:
+        (name, describe), detail = item
+        return work(Readable(name, lambda: bar.watch(describe())), detail)
+
+    items = list(zip(files, details or [None] * len(files), strict=True))
+    with progress.bar(title, len(files)) as bar:
+        for number, result in spread(read, items, [file.name for file in files], problems):
+            bar.reach(number + 1)
+            yield number, result
 
 
 class Corpus:
@@ -79,14 +90,18 @@ class Corpus:
         """Descriptors from some of these files, which take turns by stratum."""
         order = _taking_turns(rows, strata, np.random.default_rng(seed))
         quota = math.ceil(SAMPLES / min(len(order), _SAMPLED_FILES))
-        drawn: dict[str, tuple[DescriptorSet, int]] = {}
+        draw = functools.partial(_draw, quota=quota, seed=seed)
+        drawn: dict[int, tuple[DescriptorSet, int]] = {}
         for batch in pieces(len(order), _SAMPLED_FILES):
             numbers = order[batch].tolist()
-            with threadpool_limits(1, "blas"):
-                found = parallel_map(lambda n: self._draw(n, quota, seed), numbers)
-                found = self._progress.over(found, "Sampling descriptors", len(numbers))
-                drawn |= {f"{n}": each for n, each in zip(numbers, found, strict=True) if each}
+            files, problems = [self.files[n] for n in numbers], list[str]()
+            found = each_file(
+                draw, files, "Sampling descriptors", self._progress, problems, numbers
+            )
+            drawn |= {numbers[n]: each for n, each in found if each}
             self.sampled += numbers
+            if problems:
+                self._check_the_rest(problems)
             parts = [part for part, _ in drawn.values()]
             values = sum(x.size for part in parts for x in part.channels.values())
             if (
@@ -96,7 +111,7 @@ class Corpus:
                 break
         if not drawn:
             raise InputError("no training file has descriptors: all are too small, short or still")
-        layout = _common_layout([(self.files[int(n)].name, part) for n, (part, _) in drawn.items()])
+        layout = _common_layout([(self.files[n].name, part) for n, (part, _) in drawn.items()])
         channels = {
             name: np.concatenate([p.channels[name] for p in parts]) for name in layout.widths
         }
@@ -121,28 +136,11 @@ class Corpus:
         stored = zip(paths, shapes, strict=True)
         return [np.memmap(path, np.float32, "r").reshape(-1, *shape) for path, shape in stored]
 
-    def _draw(self, number: int, quota: int, seed: int) -> tuple[DescriptorSet, int] | None:
-        """Up to `quota` of a file's descriptors, each as likely as any other, and their number."""
-        random, file = np.random.default_rng([seed, number]), self.files[number]
-        kept: list[DescriptorSet] = []
-        chosen, keys, count, size = None, np.empty(0), 0, 0
-        for found in file.describe():
-            count += len(found.positions)
-            size += sum(x.nbytes for x in found.channels.values())
-            kept = [*kept, found] if size <= _MOST_KEPT_BYTES else []
-            if len(found.positions):
-                width = sum(x.shape[1] for x in found.channels.values())
-                most = max(quota * min(_MOST_SAMPLE_VALUES // width, SAMPLES) // SAMPLES, 1)
-                keys = np.append(keys, random.random(len(found.positions)))
-                best = np.argsort(keys)[:most]
-                chosen, keys = (
-                    select(join_sets([chosen, found] if chosen else [found]), best),
-                    keys[best],
-                )
-        if kept and chosen:
-            write_descriptors(kept, path := self._new_path(".npz"))
-            self.files[number] = Readable(file.name, lambda: read_descriptors(path))
-        return (chosen, count) if chosen else None
+    def _check_the_rest(self, problems: list[str]) -> None:
+        """Training cannot go on, but one round of fixes should be enough."""
+        rest = [self.files[n] for n in sorted({*range(len(self.files))} - {*self.sampled})]
+        list(each_file(_read_through, rest, "Checking the other files", self._progress, problems))
+        raise_problems(problems)
 
     def _new_path(self, suffix: str) -> Path:
         return self._folder / f"{next(self._numbers)}{suffix}"
@@ -152,6 +150,26 @@ class Corpus:
 def open_corpus(files: Sequence[Readable], progress: Progress) -> Iterator[Corpus]:
     with tempfile.TemporaryDirectory(prefix="unburst-", ignore_cleanup_errors=True) as folder:
         yield Corpus(files, Path(folder), progress)
+
+
+def _draw(file: Readable, number: int, quota: int, seed: int) -> tuple[DescriptorSet, int] | None:
+    """Up to `quota` of a file's descriptors, each as likely as any other, and their number."""
+    random = np.random.default_rng([seed, number])
+    chosen, keys, count = None, np.empty(0), 0
+    for found in file.describe():
+        count += len(found.positions)
+        if len(found.positions):
+            width = sum(x.shape[1] for x in found.channels.values())
+            most = max(quota * min(_MOST_SAMPLE_VALUES // width, SAMPLES) // SAMPLES, 1)
+            keys = np.append(keys, random.random(len(found.positions)))
+            best = np.argsort(keys)[:most]
+            chosen = select(join_sets([chosen, found] if chosen else [found]), best)
+            keys = keys[best]
+    return (chosen, count) if chosen else None
+
+
+def _read_through(file: Readable, _: None) -> None:
+    deque(file.describe(), maxlen=0)
 
 
 def select(found: DescriptorSet, rows: Ints) -> DescriptorSet:
@@ -173,11 +191,6 @@ def _taking_turns(rows: Ints, strata: Ints, random: np.random.Generator) -> Ints
 def _common_layout(named: list[tuple[str, DescriptorSet]]) -> Layout:
     layouts = [Layout.of(found) for _, found in named]
     usual = Counter(map(str, layouts)).most_common(1)[0][0]
-    layout, problems = next(each for each in layouts if str(each) == usual), []
-    for name, found in named:
-        try:
-            layout.check(name, found)
-        except InputError as problem:
-            problems.append(str(problem))
-    raise_problems(problems)
+    layout = next(each for each in layouts if str(each) == usual)
+    check_each(lambda pair: layout.check(*pair), named)
     return layout

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..datasets import Collection, Item, list_files, read_collection, task_of
-from ..datasets.errors import InputError, PathLike, whole_number
+from ..datasets.errors import InputError, PathLike, check_each, whole_number
 from ..datasets.items import Metric
 from ..progress import Progress
 from .sources import Given, Source
@@ -25,16 +25,19 @@ class Labelled(NamedTuple):
     values: dict[str, Any]  # what each label was in `y`, where it may be a number
 
 
-def find_inputs(inputs: Inputs, source: Source, *, repeats: bool = False) -> list[Given]:
+def find_inputs(
+    inputs: Inputs, source: Source, problems: list[str], *, repeats: bool = False
+) -> list[Given]:
     """Arrays and files as they are, and the files in manifests and in folders.
 
     A file that is given twice counts once, unless `repeats` are kept.
     """
     listed: list[Any] = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
     if not all(isinstance(each, str | os.PathLike) for each in listed):
-        return [_given(n, each) for n, each in enumerate(listed)]
+        return check_each(lambda pair: _given(*pair), enumerate(listed), problems)
     batches = [[each] for each in listed] if repeats else [listed]
-    return as_inputs([i for paths in batches for i in list_files(paths, source.takes, source.kind)])
+    found = (list_files(paths, source.takes, source.kind, problems) for paths in batches)
+    return as_inputs([item for items in found for item in items])
 
 
 def as_inputs(items: Sequence[Item]) -> list[Given]:
@@ -87,7 +90,7 @@ def _from_lists(inputs: list[Any], y: Any) -> Labelled:
     rows = [list(row) if several and not np.isscalar(row) else [row] for row in rows]
     if any(value is None or value != value for row in rows for value in row):
         raise InputError("y holds None or NaN; give every input a label")
-    given = [_given(n, each) for n, each in enumerate(inputs)]
+    given = check_each(lambda pair: _given(*pair), enumerate(inputs))
     items = [
         Item(name, Path(name), tuple(sorted(set(map(_label, row)))))
         for (name, _), row in zip(given, rows, strict=True)
@@ -102,6 +105,8 @@ def _label(value: object) -> str:
 
 
 def _given(number: int, content: Any) -> Given:
+    if isinstance(content, Given):  # a command has listed it
+        return content
     if not isinstance(content, str | os.PathLike):
         return Given(f"X[{number}]", np.empty(0) if content is None else np.asanyarray(content))
     if not os.path.isfile(content):

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from ..datasets import DescriptorSet, descriptor_source, detect_kind, read_descriptors, settle_axes
-from ..datasets.errors import InputError, raise_problems
+from ..datasets.errors import InputError, check_each
 from ..datasets.sequence import is_array
 from ..features.base import Facts
 from ..features.extractors import PatchExtractor, choose_patches, probe
@@ -83,17 +83,15 @@ class Source:
         return self._is_mine(path, kind) or (kind == "descriptors" and _saved_source(path) == self)
 
     def check(
-        self, inputs: Sequence[Given], rate: float | None, progress: Progress
+        self,
+        inputs: Sequence[Given],
+        rate: float | None,
+        progress: Progress,
+        problems: list[str] | None = None,
     ) -> list[Readable]:
-        """Every input that does not fit is reported, before any long work."""
-        readable, problems = [], []
-        for name, content in progress.over(inputs, "Checking files", len(inputs)):
-            try:
-                readable.append(Readable(name, self._opener(name, content, rate)))
-            except InputError as problem:
-                problems.append(str(problem))
-        raise_problems(problems)
-        return readable
+        """Every input that does not fit is raised before any long work, or joins `problems`."""
+        listed = progress.over(inputs, "Checking files", len(inputs))
+        return check_each(lambda it: Readable(it.name, self._opener(*it, rate)), listed, problems)
 
     def _opener(
         self, name: str, content: Path | Floats, rate: float | None
@@ -163,13 +161,7 @@ def choose_source(
 
 
 def _choose_patches(paths: list[Path], rate: float | None) -> PatchExtractor:
-    facts, problems = [], []
-    for path in paths:
-        try:
-            facts.append(probe(path, rate))
-        except InputError as problem:
-            problems.append(str(problem))
-    raise_problems(problems)
+    facts = check_each(lambda path: probe(path, rate), paths)
     short = float(np.percentile([each.end - each.start for each in facts], 10))
     seconds = min(short / _PATCHES_IN_A_SHORT_ONE, _MOST_PATCH_FRAMES / min(f.rate for f in facts))
     return choose_patches(facts, seconds)

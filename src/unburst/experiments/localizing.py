@@ -24,6 +24,7 @@ from ..localization.training import COSTS, Learned, collect_examples
 from ..metrics import OVERLAPS, evaluate
 from ..progress import Progress
 from ..reference.types import Floats, Ints, Method
+from ..workers import running
 from .results import Comparison, Measurements
 from .windows import Exhaustive, ExhaustiveLearner, Normalization, Timed
 
@@ -150,7 +151,8 @@ class _Study:
         return learner.fit(examples, [self.training.numbers], COSTS[:1])[0][0]
 
     def _search(self, detectors: Sequence[Searcher], reach: Reach) -> list[list[Candidates]]:
-        return self.testing.search([detectors] * len(self.testing.files), reach)
+        with running():  # not on a cluster, since the detectors time themselves
+            return self.testing.search([detectors] * len(self.testing.files), reach)
 
     def _ap(self, found: list[Candidates]) -> list[float]:
         result = evaluate(self.testing.detections(found), self.testing.recordings)

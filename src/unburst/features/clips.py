@@ -6,15 +6,30 @@ from dataclasses import replace
 from itertools import chain, islice, tee
 from pathlib import Path
 
+import av
+import cv2
+import numba
 import numpy as np
+from llvmlite.binding import get_host_cpu_name
 
+from ..cache import cached
+from ..cache_entry import Arrays
 from ..datasets.descriptors import DescriptorSet, join_sets
+from ..fingerprint import fingerprint
 from ..reference.types import Floats
 from .base import BATCH, Facts, Frame
 from .tracking import Tracks
 from .trajectories import dense_trajectories
 from .trajectory_settings import MOST_RATE, Trajectories, least_step_seconds
 from .video import gray_frames, probe_video
+
+# All that can change a track's bits, besides the video and the settings.
+_CODE = (
+    fingerprint("unburst.features", "unburst.fast"),
+    [library.__version__ for library in (av, cv2, numba, np)],
+    av.library_versions,
+    get_host_cpu_name(),
+)
 
 
 def describe_clip(path: Path, settings: Trajectories) -> Iterator[DescriptorSet]:
@@ -41,15 +56,25 @@ def placed_tracks(
 ) -> Iterator[tuple[float, Floats, dict[str, Floats]]]:
     """In order of time: the middle time of some tracks, their centres (N, 2), and their channels.
 
-    The video is scaled to `short_side`, and thinned to about `rate`.
+    The video is scaled to `short_side`, and thinned to about `rate`. Tracks are cached.
     """
+    key = repr((_CODE, settings, short_side, rate))
+    kept = cached(facts.path, key, lambda: _extract(facts, settings, short_side, rate))
+    for time, centers, *channels in kept:
+        yield float(time), centers, dict(zip(settings.channels, channels, strict=True))
+
+
+def _extract(
+    facts: Facts, settings: Trajectories, short_side: int, rate: float
+) -> Iterator[Arrays]:
     frames = gray_frames(facts.path, short_side, least_step_seconds(rate), settings.gray_by_rgb)
     copies = zip(tee(frames, len(settings.skips)), settings.skips, strict=True)
     # Merging by time keeps the copies together, so that only a few frames are held.
     found = heapq.merge(*(_tracks(*copy, settings) for copy in copies), key=lambda pair: pair[0])
     for time, tracks in found:
         if len(tracks.points):
-            yield time, tracks.points.mean(axis=1) * (min(facts.size) / short_side), tracks.channels
+            centers = tracks.points.mean(axis=1) * (min(facts.size) / short_side)
+            yield np.array(time), centers, *(tracks.channels[name] for name in settings.channels)
 
 
 def _tracks(

@@ -1,6 +1,5 @@
 """The extractor that a model keeps: its settings, and which recordings fit it."""
 
-import warnings
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -9,7 +8,7 @@ from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 
-from ..datasets.errors import InputError, InputWarning
+from ..datasets.errors import InputError, warn
 from ..datasets.kinds import kind_of
 from ..datasets.sequence import is_sequence, read_sequence
 from ..extras import require
@@ -160,11 +159,9 @@ class PatchExtractor:
         runs = stretches(times, patch_seconds)
         unused = sum(run.stop - run.start for run in runs if np.ptp(times[run]) < patch_seconds)
         if len(runs) > 1 and unused > 0.01 * len(times):
-            warnings.warn(
+            warn(
                 f"{facts.path}: gaps leave {unused / len(times):.0%} of the rows in pieces under "
-                f"{patch_seconds:.3g} s, in which nothing can be found",
-                InputWarning,
-                stacklevel=2,
+                f"{patch_seconds:.3g} s, in which nothing can be found"
             )
         for run in runs:
             yield from patches(times[run], ordered[run], self.rate, self.pool, self.steps)

@@ -2,18 +2,18 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..datasets.annotations import Box, Found, Recording
-from ..fast.threads import parallel_map
 from ..features.base import Facts
 from ..reference.types import Floats, Ints
+from ..workers import spread
 from .candidates import Candidates
 from .detection import Searcher, detect, detections
 from .encoder import Encoder, Reach
@@ -22,6 +22,8 @@ from .limits import Limits
 from .planning import FILLS
 from .spool import Spool
 from .tables import Table
+
+Result = TypeVar("Result")
 
 FOLDS = 3
 _LEAST_PAUSE = 4  # cells
@@ -90,6 +92,11 @@ class Corpus:
     def tables(self, source: int, reach: Reach) -> Iterator[Table]:
         return self.encoder.tables(self.files[source].descriptors, self.grids[source], reach)
 
+    def each(self, work: Callable[[int], Result]) -> Iterator[Result]:
+        """`work` on each file's number."""
+        names = [recording.name for recording in self.recordings]
+        return (result for _, result in spread(work, range(len(names)), names))
+
     def search(
         self, detectors: Sequence[Sequence[Searcher]], reach: Reach
     ) -> list[list[Candidates]]:
@@ -98,7 +105,7 @@ class Corpus:
         def search(n: int) -> list[Candidates]:
             return detect(detectors[n], self.tables(n, reach))
 
-        return list(map(list, zip(*parallel_map(search, range(len(self.files))), strict=True)))
+        return list(map(list, zip(*self.each(search), strict=True)))
 
     def detections(self, found: list[Candidates]) -> list[Found]:
         axes = self.encoder.cells.axes

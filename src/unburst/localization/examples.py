@@ -8,7 +8,6 @@ from typing import TypeAlias
 import numpy as np
 
 from ..datasets.annotations import is_difficult
-from ..fast.threads import parallel_map
 from ..matching import overlaps
 from ..reference.types import Floats, Ints
 from .candidates import Candidates
@@ -110,7 +109,7 @@ class Examples:
             (self.source, self.windows, self.owner, self.overlaps)
         ]
         with self._file.open("ab") as file:
-            for source, parts in enumerate(parallel_map(encode, range(len(drawn)))):
+            for source, parts in enumerate(self._corpus.each(encode)):
                 for rows, vectors in parts:
                     file.write(vectors.data)
                     overlap = self._overlaps(source, rows[:, :-1])

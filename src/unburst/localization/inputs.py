@@ -7,7 +7,7 @@ import numpy as np
 
 from ..datasets import kind_of, list_files, read_annotations
 from ..datasets.annotations import Annotation, Axes, Manifest, Part, Recording, is_difficult
-from ..datasets.errors import InputError, PathLike, raise_problems
+from ..datasets.errors import InputError, PathLike, check_each, raise_problems
 from ..datasets.sequence import is_sequence
 from ..features.base import Facts
 from ..features.extractors import Extractor, probe
@@ -21,18 +21,17 @@ FINDS: dict[Axes, str] = {"t": "events in time", "xy": "boxes in images", "txy":
 _KINDS = {"t": ("video", "sequence"), "xy": ("image",), "txy": ("video",)}
 
 
-def find_recordings(inputs: Iterable[PathLike], kind: str) -> list[Recording]:
+def find_recordings(inputs: Iterable[PathLike], kind: str, problems: list[str]) -> list[Recording]:
     """The files, the files of this kind in the folders, and the files in the manifests."""
     takes = is_sequence if kind == "sequence" else (lambda path: kind_of(path) == kind)
-    return [Recording(item.name, item.path) for item in list_files(inputs, takes, kind)]
+    return [Recording(item.name, item.path) for item in list_files(inputs, takes, kind, problems)]
 
 
 def check_recordings(
-    recordings: list[Recording], rate: float | None, progress: Progress
+    recordings: list[Recording], rate: float | None, progress: Progress, problems: list[str]
 ) -> Checked:
-    checked, problems = _probe_all(recordings, rate, progress)
-    raise_problems(problems)
-    return checked
+    listed = progress.over(recordings, "Checking files", len(recordings))
+    return check_each(lambda each: (each, probe(each.path, rate)), listed, problems)
 
 
 def read_labelled(
@@ -47,15 +46,23 @@ def read_labelled(
 
 
 def check_manifest(
-    manifest: Manifest, axes: Axes, rate: float | None, progress: Progress
+    manifest: Manifest,
+    axes: Axes,
+    rate: float | None,
+    progress: Progress,
+    skipped: list[str] | None = None,
 ) -> Checked:
-    """Its files, each readable and with its annotations inside it."""
+    """Its files, each readable and with its annotations inside it.
+
+    Given the list `skipped`, unreadable files join it and are not raised.
+    """
     if manifest.axes != axes:
         raise InputError(
             f"{manifest.path}: lists {FINDS[manifest.axes]}, but the model finds {FINDS[axes]}; "
             "give the columns that it was trained with"
         )
-    checked, unreadable = _probe_all(manifest.recordings, rate, progress)
+    unreadable = [] if skipped is None else skipped
+    checked = check_recordings(manifest.recordings, rate, progress, unreadable)
     problems = list(manifest.problems)
     for recording, facts in checked:
         if facts.kind not in _KINDS[axes]:
@@ -67,25 +74,26 @@ def check_manifest(
         for event in recording.events:
             if cause := _outside(event, recording.name, facts, axes):
                 problems.append(f"{manifest.where(recording, event)}: {cause}")
-    raise_problems(problems + unreadable)
+    if problems or skipped is None:
+        raise_problems(problems + unreadable)
     return checked
 
 
-def check_fit(checked: Checked, extractor: Extractor, cells: Cells) -> None:
-    """Refuse every file that a model with these settings cannot take."""
-    problems = []
-    for _, facts in checked:
-        try:
-            extractor.check(facts)
-        except InputError as problem:
-            problems.append(str(problem))
-            continue
+def check_fit(
+    checked: Checked, extractor: Extractor, cells: Cells, problems: list[str] | None = None
+) -> Checked:
+    """The files that a model with these settings can take. The others are as in `check_each`."""
+
+    def check(file: tuple[Recording, Facts]) -> tuple[Recording, Facts]:
+        extractor.check(facts := file[1])
         if facts.end - facts.start > MOST_CELLS * cells.seconds:
-            problems.append(
+            raise InputError(
                 f"{facts.path}: {facts.end - facts.start:.0f} s are more than {MOST_CELLS:,} cells "
                 f"of {cells.seconds:.3g} s; cut the recording into parts"
             )
-    raise_problems(problems)
+        return file
+
+    return check_each(check, checked, problems)
 
 
 def _outside(event: Annotation, name: str, facts: Facts, axes: Axes) -> str | None:
@@ -106,15 +114,3 @@ def _outside(event: Annotation, name: str, facts: Facts, axes: Axes) -> str | No
             "pixels; give corners in the picture as a viewer shows it"
         )
     return None
-
-
-def _probe_all(
-    recordings: list[Recording], rate: float | None, progress: Progress
-) -> tuple[Checked, list[str]]:
-    checked, problems = [], []
-    for recording in progress.over(recordings, "Checking files", len(recordings)):
-        try:
-            checked.append((recording, probe(recording.path, rate)))
-        except InputError as problem:
-            problems.append(str(problem))
-    return checked, problems

@@ -1,38 +1,63 @@
 """From checked files to a corpus: descriptors on disk, their projection, and the mixture."""
 
-import warnings
-from collections.abc import Iterable, Iterator
+import itertools
+import uuid
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
-from ..datasets.errors import InputError, InputWarning
+from ..datasets.annotations import Recording
+from ..datasets.errors import InputError, warn
 from ..fast.threads import parallel_map
 from ..features.base import Descriptors, Facts
 from ..features.extractors import Extractor
-from ..progress import Progress, workload
+from ..progress import Bar, Progress, workload
 from ..reference.types import Floats
 from ..vocabulary import Projection
+from ..workers import spread
 from .corpus import Labelled
 from .grid import Cells, ends
 from .inputs import Checked
 from .spool import Spool
 
+Result = TypeVar("Result")
+
 _SAMPLE = 100_000
+
+
+def each_recording(
+    work: Callable[..., Result],
+    checked: Checked,
+    title: str,
+    progress: Progress,
+    problems: list[str] | None = None,
+    more: tuple[object, ...] = (),
+) -> dict[int, Result]:
+    """`spread` of work(bar, recording, facts, *more), by the files' numbers."""
+    items = [(*file, *more) for file in checked]
+    ends = [0.0, *itertools.accumulate(workload(facts) for _, facts in checked)]
+    names, results = [recording.name for recording, _ in checked], {}
+    with progress.bar(title, ends[-1]) as bar:
+        for n, result in spread(lambda item: work(bar, *item), items, names, problems):
+            bar.reach(ends[n + 1])
+            results[n] = result
+    return results
 
 
 def extract_all(
     checked: Checked, extractor: Extractor, folder: Path, progress: Progress
 ) -> list[Labelled]:
-    def extract(n: int) -> Labelled:
-        recording, facts = checked[n]
-        spool = Spool.write(folder / str(n), bar.follow(extractor.extract(facts), facts))
+    def extract(bar: Bar, _: Recording, facts: Facts, folder: Path) -> Spool:
+        # A worker that was given up for dead may still be writing its own copy.
+        spool = Spool.write(folder / uuid.uuid4().hex, bar.follow(extractor.extract(facts), facts))
         if not spool.count:
             warn_of_no_descriptors(facts)
-        return Labelled(recording, facts, spool)
+        return spool
 
-    with progress.bar("Extracting descriptors", sum(workload(f) for _, f in checked)) as bar:
-        return list(parallel_map(extract, range(len(checked))))
+    spools = each_recording(extract, checked, "Extracting descriptors", progress, more=(folder,))
+    return [Labelled(*checked[n], spool) for n, spool in spools.items()]
 
 
 def sample(files: list[Labelled], cells: Cells, seed: int) -> tuple[Floats, float]:
@@ -79,7 +104,7 @@ def project_all(files: list[Labelled], projection: Projection) -> list[Labelled]
 
 def warn_of_no_descriptors(facts: Facts) -> None:
     cause = "too small or blank" if facts.kind == "image" else "too short, or nothing moves in it"
-    warnings.warn(f"{facts.path}: no descriptors; it is {cause}", InputWarning, stacklevel=2)
+    warn(f"{facts.path}: no descriptors; it is {cause}")
 
 
 def _within(positions: Floats, file: Labelled, labels: list[str]) -> Floats:

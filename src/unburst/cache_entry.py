@@ -1,0 +1,45 @@
+"""A cache entry: records of arrays, each with a checksum, and an empty record at the end.
+
+A zip file would do, but for its index, which is held in memory and grows with every frame.
+"""
+
+import io
+import struct
+import zlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Arrays: TypeAlias = Sequence[NDArray[Any]]
+
+_HEAD = struct.Struct("<II")  # the record's length and checksum
+_SEED = 1  # so that a run of zeros, as a power cut leaves, is no valid end
+
+
+def pack(arrays: Arrays) -> bytes:
+    stream = io.BytesIO()
+    for array in arrays:
+        np.save(stream, array, allow_pickle=False)
+    content = stream.getvalue()
+    return _HEAD.pack(len(content), zlib.crc32(content, _SEED)) + content
+
+
+END = pack([])
+
+
+def read_entry(path: Path) -> Iterator[Arrays]:
+    """Raises OSError in place of the first record that is damaged or missing."""
+    with path.open("rb") as file:
+        size = path.stat().st_size
+        while (head := file.read(_HEAD.size)) != END:
+            length, checksum = _HEAD.unpack(head.ljust(_HEAD.size, b"\0"))
+            content = file.read(min(length, size))
+            if not content or zlib.crc32(content, _SEED) != checksum:
+                raise OSError(f"{path} is damaged")
+            stream, arrays = io.BytesIO(content), []
+            while stream.tell() < length:
+                arrays.append(np.load(stream, allow_pickle=False))
+            yield arrays
