@@ -1,4 +1,5 @@
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -35,6 +36,17 @@ def sensors(tmp_path_factory):
     write_sensor_dataset(folder / "test.csv", files=2, seed=2)
     Localizer(components=8, dimensions=12).fit(folder / "train.csv").save(folder / "model.unburst")
     return folder
+
+
+@pytest.fixture
+def told(run):
+    """As `run`, with a list of the errors and warnings in place of what bars make of stderr."""
+
+    def told(*arguments):
+        status, out, err = run(*arguments)
+        return status, out, re.findall(r"unburst: (.*)", err)
+
+    return told
 
 
 @pytest.fixture

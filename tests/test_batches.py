@@ -31,8 +31,8 @@ def batch(photos, tmp_path, monkeypatch):
     return ["junk.png", "cut.png", "data/up/0.png", "absent.png", "data/=down/1.png"]
 
 
-def named(message):
-    return sorted(line.removeprefix("unburst: ").split(":")[0] for line in message.splitlines())
+def named(lines):
+    return sorted(line.split(":")[0] for line in lines)
 
 
 @pytest.mark.parametrize("method", ["classify", "predict", "decision_function"])
@@ -41,21 +41,21 @@ def test_the_error_carries_what_was_done(batch, method):
     with pytest.raises(InputError) as raised:
         call(batch)
     error = pickle.loads(pickle.dumps(raised.value))
-    assert named(str(error)) == ["absent.png", "cut.png", "junk.png"]
+    assert named(str(error).splitlines()) == ["absent.png", "cut.png", "junk.png"]
     assert error.done == batch[2::2]
     assert np.array_equal(error.results, call(error.done))
 
 
-def test_predict_writes_the_rest(run, batch, tmp_path):
-    status, _, err = run("predict", "model", *batch, "-o", out := tmp_path / "out.csv")
+def test_predict_writes_the_rest(told, batch, tmp_path):
+    status, _, err = told("predict", "model", *batch, "-o", out := tmp_path / "out.csv")
     assert (status, named(err)) == (2, ["absent.png", "cut.png", "junk.png"])
-    assert out.read_text() == (expected := run("predict", "model", *batch[2::2])[1])
-    assert run("predict", "model", *batch[:2], "-o", out)[:2] == (2, "")
+    assert out.read_text() == (expected := told("predict", "model", *batch[2::2])[1])
+    assert told("predict", "model", *batch[:2], "-o", out)[:2] == (2, "")
     assert out.read_text() == expected
 
 
-def test_extract_saves_the_rest(run, batch, tmp_path):
-    status, out, err = run("extract", *batch, "-o", tmp_path / "out")
+def test_extract_saves_the_rest(told, batch, tmp_path):
+    status, out, err = told("extract", *batch, "-o", tmp_path / "out")
     assert (status, named(err)) == (2, ["absent.png", "cut.png", "junk.png"])
     assert "of 2 files" in out
     saved = sorted(file.name for file in (tmp_path / "out").rglob("*") if file.is_file())
@@ -64,30 +64,30 @@ def test_extract_saves_the_rest(run, batch, tmp_path):
 
 @pytest.mark.parametrize("sampled", [1, 200])
 @pytest.mark.parametrize("command", ["train data -o new", "evaluate model data"])
-def test_learning_and_testing_name_every_damaged_file(run, batch, command, sampled, monkeypatch):
+def test_learning_and_testing_name_every_damaged_file(told, batch, command, sampled, monkeypatch):
     monkeypatch.setattr(corpus, "_SAMPLED_FILES", sampled)
     damaged = [f"data/{name}.png" for name in ("=down/0", "=down/2", "up/1", "up/2")]
     for name in damaged:
         shutil.copy("cut.png", name)
-    status, out, err = run(*command.split())
+    status, out, err = told(*command.split())
     assert (status, out, named(err)) == (2, "", damaged)
 
 
-def test_events_are_found_in_the_rest(run, sensors, tmp_path, monkeypatch):
+def test_events_are_found_in_the_rest(told, sensors, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(sensors, tmp_path / "work"))
     (tmp_path / "work/other.csv").write_text("time,c\n0,1\n0.02,2\n")
     (tmp_path / "work/bad.csv").write_text("time,a,b\n0,1,2\n0,1,2\n")
     (tmp_path / "work/all.csv").write_text("path\nbad.csv\ntest0.csv\nabsent.csv\nother.csv\n")
-    status, out, err = run("predict", "model.unburst", "all.csv")
+    status, out, err = told("predict", "model.unburst", "all.csv")
     assert (status, named(err)) == (2, ["all.csv, line 4", "bad.csv, line 3", "other.csv"])
-    assert out == run("predict", "model.unburst", "test0.csv")[1]
+    assert out == told("predict", "model.unburst", "test0.csv")[1]
     localizer = unburst.load("model.unburst")
     with pytest.raises(IncompleteError) as raised:
         localizer.predict("all.csv", top=2)
     assert raised.value.results == localizer.predict(raised.value.done, top=2)
 
     write_manifest(tmp_path / "work/w.csv", [("bad.csv", "", 0, 1), ("test0.csv", "", 3, 5)])
-    status, out, err = run("predict", "model.unburst", "w.csv", "--windows")
+    status, out, err = told("predict", "model.unburst", "w.csv", "--windows")
     assert (status, named(err), out.count("test0.csv")) == (2, ["bad.csv, line 3"], 1)
 
 
@@ -104,5 +104,5 @@ def test_every_video_that_fails_in_mid_decode_is_named(tmp_path, monkeypatch):
     manifest = write_manifest(tmp_path / "m.csv", [(v.name, "slide", 0.2, 0.8) for v in videos])
     with pytest.raises(InputError) as raised:
         Localizer().fit(manifest)
-    assert named(str(raised.value)) == ["0.mp4", "2.mp4"]
+    assert named(str(raised.value).splitlines()) == ["0.mp4", "2.mp4"]
     assert len(list((tmp_path / "cache").iterdir())) == 1

@@ -56,7 +56,7 @@ def address(home):
         yield started.scheduler_address
 
 
-def test_events_with_a_worker_killed(run, address, home, sensors, tmp_path, monkeypatch):
+def test_events_with_a_worker_killed(told, address, home, sensors, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(sensors, tmp_path / "work"))
     with unburst.running(scheduler=address):
         unburst.Localizer(components=8, dimensions=12).fit("train.csv").save("model")
@@ -65,27 +65,26 @@ def test_events_with_a_worker_killed(run, address, home, sensors, tmp_path, monk
 
     write_table("short.csv", np.arange(5) / 50, np.ones((5, 2)))
     command = ["predict", "model", "test.csv", "short.csv", "--all"]
-    status, out, err = run(*command, "--scheduler", address)
-    assert (status, out, err) == run(*command)
-    assert "warning: short.csv: no descriptors" in err
+    status, out, lines = told(*command, "--scheduler", address)
+    assert (status, out, lines) == told(*command)
+    assert [line.split(";")[0] for line in lines] == ["warning: short.csv: no descriptors"]
 
 
-def test_classes_and_extraction(run, address, tmp_path, monkeypatch):
+def test_classes_and_extraction(told, address, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     data = write_pictures(Path("data"), 3, 0)
     Path("cut.png").write_bytes((data / "up/0.png").read_bytes()[:500])
 
     def everything(folder, *options):
         Path(folder).mkdir()
-        assert run("train", data, "-o", f"{folder}/model", "--components", 2, *options)[0] == 0
-        assert run("extract", data, "-o", f"{folder}/saved", *options)[0] == 0
+        assert told("train", data, "-o", f"{folder}/model", "--components", 2, *options)[0] == 0
+        assert told("extract", data, "-o", f"{folder}/saved", *options)[0] == 0
         files = sorted(file for file in Path(folder).rglob("*") if file.is_file())
-        status, out, err = run("predict", f"{folder}/model", data, "cut.png", "--all", *options)
-        problems = [line for line in err.splitlines() if line.startswith("unburst: cut.png: ")]
-        return [file.read_bytes() for file in files], status, out, problems
+        predicted = told("predict", f"{folder}/model", data, "cut.png", "--all", *options)
+        return [file.read_bytes() for file in files], *predicted
 
     files, status, _, problems = local = everything("here", "--jobs", 3)
-    assert (len(files), status, len(problems)) == (7, 2, 1)
+    assert (len(files), status, [line[:8] for line in problems]) == (7, 2, ["cut.png:"])
     assert everything("there", "--scheduler", address) == local
 
 
