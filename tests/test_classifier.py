@@ -256,7 +256,7 @@ def test_unknown_label_counts_as_missed():
         ("predict {pictures}/model sets/a/0.npy", "the model is for images"),
         ("predict {pictures}/model sets", "no image files"),
         ("evaluate {pictures}/model {sensors}/test.csv", "lists events"),
-        ("evaluate {sensors}/model.unburst sets", "directory"),
+        ("evaluate {sensors}/model.unburst sets", "no VOC XML files"),
         ("evaluate {pictures}/model {pictures}/data --plot c.txt", "not a picture's name"),
         ("extract sets -o sets/saved", "lies in the input"),
         ("compare sets -o mixed/a/0.npy/x", "cannot write"),
