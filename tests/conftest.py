@@ -1,4 +1,5 @@
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,15 @@ from unburst import Localizer
 from unburst.cli import main
 
 DATA = Path(os.environ.get("UNBURST_DATA", Path(__file__).parents[2] / "shared" / "data"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """No test, nor any process that it starts, touches the user's descriptor cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("UNBURST_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("UNBURST_CACHE_GB", "1")
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -26,6 +36,17 @@ def sensors(tmp_path_factory):
     write_sensor_dataset(folder / "test.csv", files=2, seed=2)
     Localizer(components=8, dimensions=12).fit(folder / "train.csv").save(folder / "model.unburst")
     return folder
+
+
+@pytest.fixture
+def told(run):
+    """As `run`, with a list of the errors and warnings in place of what bars make of stderr."""
+
+    def told(*arguments):
+        status, out, err = run(*arguments)
+        return status, out, re.findall(r"unburst: (.*)", err)
+
+    return told
 
 
 @pytest.fixture
