@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from .annotations import Event, Manifest, Part, Recording
+from .capacity import check_file_size
 from .checking import check_window
 from .errors import InputError, InputWarning
 from .folders import walk
@@ -14,6 +15,7 @@ from .kinds import bare_name, kind_of
 from .labels import clean_label
 from .table import open_text, parse_number
 
+_MOST_BYTES = 100 * 10**6
 _SUBSETS = {"train": "training", "val": "validation", "valid": "validation", "test": "testing"}
 
 
@@ -24,7 +26,8 @@ def is_activitynet(path: Path) -> bool:
 
 def load_activitynet(path: Path) -> dict[str, Any]:
     """The file's content, whose "database" holds an object for each video id."""
-    with open_text(path, "a JSON file") as lines:
+    with open_text(path, "a JSON file", _MOST_BYTES) as lines:
+        check_file_size(path, _MOST_BYTES, "split it, or give a manifest")
         text = "".join(lines)
     try:
         content = json.loads(text)

@@ -11,7 +11,7 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .arrays import VALUES_AT_A_TIME, StoredArray, check_finite, open_arrays
+from .arrays import VALUES_AT_A_TIME, StoredArray, check_finite, check_slice, open_arrays
 from .descriptors import DescriptorSet
 from .errors import InputError, PathLike
 
@@ -19,6 +19,7 @@ FORMAT = 1
 _FORMAT_KEY = "unburst_format"
 _CHANNEL_PREFIX = "channel_"
 _BYTES_IN_MEMORY = 1 << 24
+_MOST_FACT_BYTES = 1 << 20
 
 
 def write_descriptors(
@@ -64,7 +65,7 @@ def descriptor_source(path: PathLike) -> str | None:
         if not is_archive(arrays) or "source" not in arrays:
             return None
         _check_format(path, arrays)
-        return str(_entry(path, arrays, "source", "U", 0).read())
+        return _text(path, arrays, "source")
 
 
 def is_archive(arrays: dict[str, StoredArray]) -> bool:
@@ -73,19 +74,20 @@ def is_archive(arrays: dict[str, StoredArray]) -> bool:
 
 def read_archive(path: Path, arrays: dict[str, StoredArray]) -> Iterator[DescriptorSet]:
     _check_format(path, arrays)
-    axes = str(_entry(path, arrays, "axes", "U", 0).read())
+    axes = _text(path, arrays, "axes")
     extent = _entry(path, arrays, "extent", "iuf", 1).read().astype(float)
     keys = [key for key in arrays if key.startswith(_CHANNEL_PREFIX)]
     stored = [_entry(path, arrays, key, "biuf", 2) for key in ("positions", *keys)]
     if axes not in ("xyt", "xy", "t", ""):
         raise _damaged(path, f"the axes are {axes!r}")
-    if not stored[0].shape[1] == len(extent) == len(axes) or not np.isfinite(extent).all():
+    if not stored[0].shape[1] == len(extent) == len(axes) or not (np.abs(extent) < 1e38).all():
         raise _damaged(path, "positions, axes and extent do not agree")
     if not keys or len({array.shape[0] for array in stored}) > 1:
         raise _damaged(path, "it needs channels with one row for each position")
     if stored[0].shape[0] and not all(array.shape[1] for array in stored[1:]):
         raise _damaged(path, "a channel has no columns")
-    step = max(1, VALUES_AT_A_TIME // (1 + sum(array.shape[1] for array in stored)))
+    check_slice(path, width := sum(array.shape[1] for array in stored))
+    step = max(1, VALUES_AT_A_TIME // (1 + width))
     pieces = zip(*(array.pieces(array.shape, 0, step) for array in stored), strict=True)
     names = [key.removeprefix(_CHANNEL_PREFIX) for key in keys]
     for number, (positions, *channels) in enumerate(pieces):
@@ -122,7 +124,16 @@ def _entry(
 ) -> StoredArray:
     if key not in arrays or arrays[key].dtype.kind not in kinds or len(arrays[key].shape) != rank:
         raise _damaged(path, f"{key!r} is missing or of the wrong type")
+    if rank < 2 and arrays[key].nbytes > _MOST_FACT_BYTES:
+        raise _damaged(path, f"{key!r} is too long")
     return arrays[key]
+
+
+def _text(path: Path, arrays: dict[str, StoredArray], key: str) -> str:
+    entry = _entry(path, arrays, key, "U", 0)
+    # numpy's own conversion fails on numbers that are no characters.
+    content = entry.read().astype(entry.dtype.newbyteorder("<")).tobytes() if entry.nbytes else b""
+    return content.decode("utf-32-le", "replace").rstrip("\0")
 
 
 def _damaged(path: Path, cause: str) -> InputError:

@@ -9,7 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .archive import is_archive, read_archive
-from .arrays import VALUES_AT_A_TIME, StoredArray, check_finite, open_arrays, open_binary
+from .arrays import (
+    VALUES_AT_A_TIME,
+    StoredArray,
+    check_finite,
+    check_slice,
+    open_arrays,
+    open_binary,
+)
 from .axes import check_axes, fit_shape, infer_axes
 from .densetrack import read_densetrack
 from .descriptors import DescriptorSet
@@ -113,6 +120,7 @@ def _read_fvecs(path: Path, axes: str | None) -> Iterator[DescriptorSet]:
                 f"{path}: {size:,} bytes are not whole rows of {width:,} numbers; the file is cut "
                 "short or not .fvecs, so copy or save it again"
             )
+        check_slice(path, width)
         file.seek(0)
         count, step = size // row_bytes, max(1, VALUES_AT_A_TIME // width)
         for start in range(0, count, step):

@@ -117,6 +117,12 @@ def whole_number(name: str, value: object, low: int, high: int) -> int:
     return int(value)
 
 
+def brief(error: Exception) -> str:
+    """One short line, since a library's message may quote any amount of a file."""
+    text = str(error)
+    return " ".join(text[:200].split()) + " …" * (len(text) > 200)
+
+
 def refuse_for(task: Literal["classes", "events"], **options: object) -> None:
     """Options that are only for this task must be None, since the data has the other."""
     if given := [f"--{name}" for name, value in options.items() if value is not None]:

@@ -166,7 +166,9 @@ def _read_rows(
 def _locate(name: str, folder: Path) -> Path:
     if not name:
         raise InputError("the path is empty; name the file on every row")
-    for spelling in (name, name.replace("\\", "/")):
+    # macOS stores an accent apart from its letter, and a keyboard gives both in one.
+    slashed = name.replace("\\", "/")
+    for spelling in (name, slashed, *(unicodedata.normalize(f, slashed) for f in ("NFC", "NFD"))):
         if os.path.isfile(folder / spelling):
             return folder / spelling
     raise InputError(f"no file {name!r}; give an absolute path, or one relative to the manifest")

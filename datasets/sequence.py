@@ -7,7 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .errors import InputError, raise_problems
+from .arrays import HEADER_ERRORS
+from .capacity import check_memory
+from .errors import InputError, brief, raise_problems
 from .table import is_table, open_table
 
 _ROWS_AT_A_TIME = 512  # more would keep the garbage collector busy
@@ -43,12 +45,15 @@ def _read_array(path: Path, rate: float | None) -> Sequence:
         raise InputError(f"{path}: a .npy file has no times; give its frames a second with --rate")
     try:
         array = np.lib.format.open_memmap(path, mode="r")
-    except (OSError, ValueError, EOFError) as error:
-        raise InputError(f"{path}: not an array of numbers ({error}); use numpy.save") from None
+    except (OSError, EOFError, *HEADER_ERRORS) as error:
+        raise InputError(
+            f"{path}: not an array of numbers ({brief(error)}); use numpy.save"
+        ) from None
     if array.ndim not in (1, 2) or array.dtype.kind not in "biuf":
         raise InputError(
             f"{path}: shape {array.shape} of {array.dtype}; save real numbers as frames × channels"
         )
+    _check_size(path, len(array), array.size)
     values = np.array(array if array.ndim == 2 else array[:, None], dtype=np.float64)
     if len(bad := np.argwhere(~(np.abs(values) < _LARGEST_VALUE))):
         row, column = bad[0]
@@ -56,6 +61,11 @@ def _read_array(path: Path, rate: float | None) -> Sequence:
             f"{path}, row {row} (from 0): {values[row, column]} in channel {column}; replace it"
         )
     return Sequence(np.arange(len(values)) / rate, values, ("",) * values.shape[1])
+
+
+def _check_size(path: Path, rows: int, values: int) -> None:
+    # Each row also has its time, and several arrays that follow from it.
+    check_memory(path, "its samples", 8 * values + 40 * rows, "cut the recording into parts")
 
 
 def _read_table(path: Path) -> Sequence:
@@ -95,6 +105,7 @@ def _parse_table(
         while block := list(itertools.islice(rows, _ROWS_AT_A_TIME)):
             lines, cells = zip(*block, strict=True)
             all_lines += lines
+            _check_size(path, len(all_lines), len(all_lines) * len(names))
             texts = dict(zip(table.columns, zip(*cells, strict=True), strict=True))
             parsed = [table.seconds(texts["time"]), *(table.numbers(texts[n]) for n in names[1:])]
             blocks.append(np.column_stack(parsed))

@@ -6,9 +6,11 @@ import itertools
 import math
 import re
 import zlib
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,8 +20,9 @@ from .kinds import kind_of
 
 _DELIMITERS = ",;\t|"
 _LINES_BEFORE_HEADER = 50
+_LONGEST_LINE, _MOST_COLUMNS = 500_000, 20_000
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
-_CLOCK = re.compile(r"(?:(\d+):([0-5]?\d)|(\d+)):([0-5]\d(?:[.,]\d*)?)")
+_CLOCK = re.compile(r"(?:(\d{1,9}):([0-5]?\d)|(\d{1,9})):([0-5]\d(?:[.,]\d*)?)")
 
 
 class Table:
@@ -31,8 +34,10 @@ class Table:
         while not names[-1]:
             names.pop()
         self.columns = names
-        for name in filter(None, names):
-            if names.count(name) > 1:
+        if len(names) > _MOST_COLUMNS:
+            raise InputError(f"{path}: more than {_MOST_COLUMNS:,} columns; save it as .npy")
+        for name, count in Counter(filter(None, names)).items():
+            if count > 1:
                 raise InputError(f"{path}: two columns are named {name!r}; rename or remove one")
         self._reader = csv.reader(
             lines, delimiter=self._delimiter, skipinitialspace=True, strict=True
@@ -117,18 +122,28 @@ def is_table(path: Path) -> bool:
 
 
 @contextmanager
-def open_text(path: Path, expected: str) -> Iterator[Iterator[str]]:
+def open_text(path: Path, expected: str, longest: int = _LONGEST_LINE) -> Iterator[Iterator[str]]:
     """The lines of a UTF-8 file, gzipped if it is named so. Failures become InputError."""
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
-        with opener(path, "rt", encoding="utf-8-sig", newline="") as lines:
-            yield lines
+        with opener(path, "rt", encoding="utf-8-sig", newline="") as file:
+            yield _lines(path, file, longest)
     except UnicodeDecodeError:
         raise InputError(f"{path}: not UTF-8 text; save it as {expected} in UTF-8") from None
     except (gzip.BadGzipFile, EOFError, zlib.error, csv.Error) as error:
         raise InputError(f"{path}: damaged ({error}); save or copy it again") from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}; give the path of {expected}") from None
+
+
+def _lines(path: Path, file: IO[str], longest: int) -> Iterator[str]:
+    """A small gzipped file may hold one endless line."""
+    while line := file.readline(longest + 1):
+        if len(line) > longest:
+            raise InputError(
+                f"{path}: a line has more than {longest:,} characters; put each row on its own"
+            )
+        yield line
 
 
 @contextmanager

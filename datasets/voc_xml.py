@@ -5,21 +5,28 @@ from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
 from .annotations import WINDOW_COLUMNS, Box
+from .capacity import check_file_size
 from .checking import check_window, parse_difficult
 from .errors import InputError
 from .labels import clean_label
 from .table import parse_number
 
+_MOST_BYTES = 20 * 10**6
+
 
 def parse_xml(path: Path) -> Element:
     def refuse_entity(*_: object) -> None:
-        raise InputError(f"{path}: declares an entity, which is not expanded; remove the DOCTYPE")
+        raise InputError(
+            f"{path}: declares an entity or attribute, which is not expanded; remove the DOCTYPE"
+        )
 
     # ElementTree's own parser cannot refuse entities, which may grow without bound.
     parser, builder = expat.ParserCreate(), TreeBuilder()
     parser.StartElementHandler, parser.EndElementHandler = builder.start, builder.end
     parser.CharacterDataHandler, parser.EntityDeclHandler = builder.data, refuse_entity
+    parser.AttlistDeclHandler = refuse_entity  # its defaults are copied into every element
     try:
+        check_file_size(path, _MOST_BYTES, "give one XML file for each image")
         parser.Parse(path.read_bytes(), True)
     except InputError:
         raise

@@ -11,11 +11,12 @@ from ..reference import checks
 from ..reference.types import Floats, Ints
 from .jit import kernel, kernel_input
 from .lanes import load, store
-from .threads import parallel_for
+from .threads import parallel_map, pieces
 
 # The rows of y, and the bins, whose reciprocals stay in the L2 cache while all of x goes by.
 _COLUMNS, _BINS = 128, 256
 _LANES = 4
+_ENTRIES_PER_TASK = 2**23  # of x: Ctrl-C waits for a kernel
 # Four terms share one division, so a product of four reciprocals must fit in float64. If all values
 # lie in this range, it does, and _HUGE can stand for 1/0.
 _TAME, _HUGE = (1e-45, 1e45), 1e75
@@ -31,11 +32,16 @@ def chi2_distances(x: ArrayLike, y: ArrayLike | None = None) -> Floats:
     shared = np.zeros((len(first), len(second)))
     tame = _is_tame(first) and _is_tame(second)
 
-    def fill(columns: slice) -> None:
-        rows = columns.stop if y is None else len(first)  # the rest mirrors these
-        shared[:rows, columns] = _harmonic_sums(first[:rows], second[columns], tame)
+    def fill(block: tuple[slice, slice]) -> None:
+        shared[block] = _harmonic_sums(first[block[0]], second[block[1]], tame)
 
-    parallel_for(fill, len(second), _COLUMNS)
+    height = max(_ENTRIES_PER_TASK // first.shape[1], _COLUMNS)
+    blocks = [
+        (rows, columns)
+        for columns in pieces(len(second), _COLUMNS)
+        for rows in pieces(columns.stop if y is None else len(first), height)  # the rest mirrors
+    ]
+    list(parallel_map(fill, blocks))
     totals = [rows.sum(axis=1, dtype=np.float64) for rows in (first, second)]
     distances: Floats = (np.add.outer(*totals) - 4 * shared).clip(0)
     if y is None:

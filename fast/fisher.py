@@ -43,6 +43,7 @@ def cell_gradients(
     mixture = checks.mixture(weights, means, variances)
     x = checks.descriptors(descriptors, mixture.means)
     cells, grid = checks.cells(cells, grid, len(x))
+    checks.room_on_grid(grid, len(mixture.weights) + 2 * mixture.means.size)
     mass = np.zeros((math.prod(grid), len(mixture.weights)))
     vectors = np.zeros((*mass.shape, 2, x.shape[1]))
 
@@ -72,6 +73,7 @@ def cell_sums(
     w = checks.classifiers(w, 2 * mixture.means.size)
     components, d = mixture.means.shape
     blocks = kernel_input(w.reshape(-1, components, 2, d))
+    checks.room_on_grid(grid, (2 + len(blocks)) * components)
     mass, sqnorm = np.zeros((2, math.prod(grid), components))
     score = np.zeros((len(blocks), *mass.shape))
 

@@ -10,7 +10,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -45,20 +45,35 @@ def parallel_map(work: Callable[[Item], Result], items: Sequence[Item]) -> Itera
     """`map` on the pool, in order, with few results held at once. Nested calls run serially."""
     threads = get_num_threads() if len(items) > 1 else 1
     # A pool takes no work once the main thread has ended.
-    if threads == 1 or hasattr(_this_thread, "in_pool") or not threading.main_thread().is_alive():
-        yield from map(work, items)
+    if threads == 1 or hasattr(_this_thread, "unwanted") or not threading.main_thread().is_alive():
+        for item in items:
+            stop_if_unwanted()
+            yield work(item)
         return
     pending: deque[Future[Result]] = deque()
+    unwanted = threading.Event()
+
+    def run(item: Item) -> Result:
+        _this_thread.unwanted = unwanted
+        return work(item)
+
     try:
         for item in items:
-            pending.append(_pool(threads, os.getpid()).submit(work, item))
+            pending.append(_pool(threads, os.getpid()).submit(run, item))
             if len(pending) >= 4 * threads:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
     finally:
+        unwanted.set()
         for future in pending:
             future.cancel()
+
+
+def stop_if_unwanted() -> None:
+    """Long work on the pool calls this often. Ctrl-C reaches only the thread that waits for it."""
+    if hasattr(_this_thread, "unwanted") and _this_thread.unwanted.is_set():
+        raise CancelledError
 
 
 def parallel_for(work: Callable[[slice], object], count: int, size: int) -> None:
@@ -69,4 +84,4 @@ def parallel_for(work: Callable[[slice], object], count: int, size: int) -> None
 @functools.lru_cache(maxsize=1)
 def _pool(threads: int, process: int) -> ThreadPoolExecutor:
     """`process` is in the key because a forked child inherits the pool without its threads."""
-    return ThreadPoolExecutor(threads, "unburst", lambda: setattr(_this_thread, "in_pool", True))
+    return ThreadPoolExecutor(threads, "unburst")

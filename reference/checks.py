@@ -15,6 +15,7 @@ Word = TypeVar("Word", bound=str)
 # Limit on cell sums, and on a cell's gradient per unit of mass: squares must fit in float64.
 LARGEST_SUM = 1e140
 MOST_REGIONS = 1024
+MOST_GRID_CELLS, MOST_GRID_NUMBERS = 10**8, 4 * 10**9
 
 
 def real(name: str, value: ArrayLike) -> NDArray[Any]:
@@ -24,6 +25,9 @@ def real(name: str, value: ArrayLike) -> NDArray[Any]:
     array = np.asarray(value)
     if array.dtype.kind not in "biuf":
         raise ValueError(f"{name} must be a dense array of real numbers, got dtype {array.dtype}")
+    if array.itemsize > 8:  # what overflows float64 must be seen as infinite by the checks
+        with np.errstate(over="ignore"):
+            return array.astype(np.float64)
     return array
 
 
@@ -40,8 +44,8 @@ def floats(name: str, value: ArrayLike) -> Floats:
 
 
 def integers(name: str, value: ArrayLike) -> Ints:
-    array = finite(name, value)
-    if array.dtype.kind == "f" and ((array % 1 != 0).any() or (np.abs(array) > 2.0**53).any()):
+    array, largest = finite(name, value), np.float64(2**53)  # a plain float would become float16
+    if array.dtype.kind == "f" and ((array % 1 != 0).any() or (np.abs(array) > largest).any()):
         raise ValueError(f"{name} must hold whole numbers, got {array}")
     return array.astype(np.int64)
 
@@ -195,6 +199,8 @@ def cells(value: ArrayLike, grid: ArrayLike, count: int) -> tuple[Ints, tuple[in
     shape = np.atleast_1d(integers("grid", grid))
     if shape.ndim != 1 or not 1 <= len(shape) <= 3 or shape.min() < 1:
         raise ValueError(f"grid must be 1, 2 or 3 positive lengths, got {grid!r}")
+    if shape.prod(dtype=float) > MOST_GRID_CELLS:
+        raise ValueError(f"grid may have {MOST_GRID_CELLS:,} cells at most, got {grid!r}")
     index = _points("cells", value, len(shape))
     if len(index) != count:
         raise ValueError(f"cells needs a row for each of {count} descriptors, got {len(index)}")
@@ -203,6 +209,14 @@ def cells(value: ArrayLike, grid: ArrayLike, count: int) -> tuple[Ints, tuple[in
         row = outside.argmax()
         raise ValueError(f"cells[{row}] = {index[row]} lies outside the grid {shape}")
     return index, tuple(shape.tolist())
+
+
+def room_on_grid(grid: tuple[int, ...], per_cell: int) -> None:
+    if math.prod(grid) * per_cell > MOST_GRID_NUMBERS:
+        raise ValueError(
+            f"the grid {grid} with {per_cell:,} numbers in each cell would hold more than "
+            f"{MOST_GRID_NUMBERS:,}; use larger cells, or work on a part at a time"
+        )
 
 
 def on_grid(name: str, value: ArrayLike) -> NDArray[Any]:

@@ -1,31 +1,14 @@
-import io
 import json
 import pickle
-import zipfile
-from pathlib import Path
 
 import numpy as np
 import pytest
 from recordings import sensor_recording, write_table
 from synthetic import descriptor_sets, write_pictures
+from tampering import MODELS, npy, tampered
 
 import unburst
 from unburst.datasets.generated import write_dataset
-
-MODELS = Path(__file__).parent / "models"
-
-
-def rewritten(source, target, name, content):
-    with zipfile.ZipFile(source) as old, zipfile.ZipFile(target, "w") as new:
-        for entry in old.namelist():
-            new.writestr(entry, content if entry == name else old.read(entry))
-    return target
-
-
-def npy(array):
-    content = io.BytesIO()
-    np.save(content, array)
-    return content.getvalue()
 
 
 def test_numpy_alone_can_open_it(sensors):
@@ -47,13 +30,13 @@ def test_load_then_save_changes_nothing(sensors, tmp_path):
         ("model.json", b"[1", "damaged"),
         ("w.npy", npy(np.ones(3)), "w has shape"),
         ("bias.npy", npy(np.array([np.nan, 0])), "bias must be finite"),
-        ("bias.npy", npy(np.array([{}, {}])), "allow_pickle"),
+        ("bias.npy", npy(np.array([{}, {}])), "of object"),
     ],
     ids=["newer", "json", "shape", "nan", "objects"],
 )
 def test_bad_entry(sensors, tmp_path, name, content, message):
     with pytest.raises(unburst.InputError, match=f"bad.*{message}"):
-        unburst.load(rewritten(sensors / "model.unburst", tmp_path / "bad", name, content))
+        unburst.load(tampered(sensors / "model.unburst", tmp_path / "bad", {name: content}))
 
 
 def test_other_files(sensors, tmp_path):

@@ -77,7 +77,7 @@ def scene(request):
 
 @pytest.fixture(params=[2**25, 20], ids=["one table", "many tables"])
 def tables(request, scene, monkeypatch):
-    monkeypatch.setattr(encoding, "_ENTRIES_PER_TABLE", request.param)
+    monkeypatch.setattr(encoding, "ENTRIES_PER_TABLE", request.param)
     monkeypatch.setattr(encoding, "_ENTRIES_PER_RUN", request.param)
     return scene.tables()
 

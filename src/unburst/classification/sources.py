@@ -6,6 +6,7 @@ import itertools
 import json
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
@@ -14,15 +15,17 @@ import numpy as np
 
 from ..datasets import DescriptorSet, descriptor_source, detect_kind, read_descriptors, settle_axes
 from ..datasets.errors import InputError, check_each
+from ..datasets.kinds import kind_of
 from ..datasets.sequence import is_array
 from ..features.base import Facts
 from ..features.extractors import PatchExtractor, choose_patches, probe
-from ..features.images import probe_image
 from ..features.sift import DenseSift
-from ..features.trajectory_settings import Trajectories
+from ..features.trajectory_settings import MOST_RATE, Trajectories
+from ..model_file import DAMAGE
 from ..progress import Progress
 from ..reference import checks
 from ..reference.types import Floats
+from .frame_rates import FrameRates
 from .recipe import Recipe
 
 Extractor: TypeAlias = Trajectories | DenseSift | PatchExtractor
@@ -52,10 +55,14 @@ class Readable(NamedTuple):
 
 @dataclass(frozen=True)
 class Source:
-    """An extractor, or None for ready descriptors, whose plain arrays then have these `axes`."""
+    """An extractor, or None for ready descriptors, whose plain arrays then have these `axes`.
+
+    Videos have `rates`, except in files from before these were recorded.
+    """
 
     extractor: Extractor | None
     axes: str | None = None
+    rates: FrameRates | None = dataclasses.field(default=None, compare=False)
 
     @property
     def kind(self) -> str:
@@ -64,18 +71,18 @@ class Source:
 
     def as_dict(self) -> dict[str, Any]:
         settings = dataclasses.asdict(self.extractor) if self.extractor else {"axes": self.axes}
-        return {"input": self.kind, "extractor": settings}
+        rates = {"frame_rates": self.rates} if self.rates else {}
+        return {"input": self.kind, "extractor": settings} | rates
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> "Source":
         kind, settings = saved["input"], dict(saved["extractor"])
         if kind == "descriptors":
             return cls(None, settle_axes([], settings["axes"]))
-        return cls(
-            PatchExtractor.from_dict(settings)
-            if kind == "sequence"
-            else _EXTRACTORS[kind](**settings)
-        )
+        if kind == "sequence":
+            return cls(PatchExtractor.from_dict(settings))
+        rates = FrameRates.from_list(saved["frame_rates"]) if "frame_rates" in saved else None
+        return cls(_EXTRACTORS[kind](**settings), rates=rates)
 
     def takes(self, path: Path) -> bool:
         """Whether a file that was found in a folder is meant for this source."""
@@ -110,6 +117,8 @@ class Source:
                     f"{name}: extracted with other settings than the model's; give the original "
                     "file, or extract all files with the same options"
                 )
+            if self.rates and saved.rates:
+                self.rates.check_extracted(content, saved.rates)
             return functools.partial(read_descriptors, content)
         if kind and not self._is_mine(content, kind):
             raise InputError(
@@ -120,11 +129,13 @@ class Source:
             settle_axes([content], self.axes)
             return functools.partial(read_descriptors, content, self.axes)
         if isinstance(extractor, DenseSift):
-            probe_image(content)
+            extractor.check(content)
             return functools.partial(extractor.describe, content)
         facts = probe(content, rate)
         if isinstance(extractor, Trajectories):
-            return functools.partial(extractor.describe, content)
+            extractor.check_room(facts, extractor.side_for(facts))
+            thinned = self.rates.working_rate(facts) if self.rates else MOST_RATE
+            return functools.partial(extractor.describe, content, thinned)
         extractor.check(facts)
         return functools.partial(_from_sequence, extractor, facts)
 
@@ -148,7 +159,7 @@ def choose_source(
     if kind == "sequence":
         return Source(_choose_patches(alike, rate))
     if kind != "descriptors":
-        return Source(recipe.video if kind == "video" else recipe.image)
+        return _with_rates(Source(recipe.video if kind == "video" else recipe.image), paths)
     # What `unburst extract` saved stands for the original, so the model can take originals too.
     saved = Counter(map(_saved_source, alike)).most_common(1)
     source = (saved and saved[0][0]) or Source(None, settle_axes(alike, axes))
@@ -157,7 +168,20 @@ def choose_source(
             f"{alike[0]}: extracted with other settings than those asked for; give the original "
             "files, or the same options to `unburst extract`"
         )
-    return source
+    return _with_rates(source, paths)
+
+
+def _with_rates(source: Source, paths: list[Path]) -> Source:
+    if source.kind != "video":
+        return source
+    rates: list[float] = []
+    for path in paths:
+        with suppress(InputError):  # `check` reports it, together with the others
+            if saved := _saved_source(path):
+                rates += saved.rates or ()
+            elif kind_of(path) in ("video", None):
+                rates.append(probe(path, None).rate)
+    return dataclasses.replace(source, rates=FrameRates.around(rates) if rates else None)
 
 
 def _choose_patches(paths: list[Path], rate: float | None) -> PatchExtractor:
@@ -176,7 +200,7 @@ def _saved_source(path: Path) -> Source | None:
     """The extractor that `unburst extract` noted in this file, if it did."""
     try:
         source = Source.from_dict(json.loads(descriptor_source(path) or "null"))
-    except (LookupError, TypeError, ValueError):  # damage is reported when the file is read
+    except DAMAGE:  # it is reported when the file is read
         return None
     return source if source.extractor else None
 

@@ -5,6 +5,7 @@ from typing import Any, get_args
 
 import numpy as np
 
+from ..datasets.capacity import MOST_BYTES
 from ..datasets.items import Metric
 from ..model_file import Arrays, ReadArray
 from ..reference import checks
@@ -15,6 +16,8 @@ from .methods import Method
 from .model import ClassModel, Part, Support
 from .recipe import NORMALIZATIONS, Extras
 from .sources import Source
+
+_MOST_PYRAMID_PIECES = 64
 
 
 def pack(model: ClassModel) -> tuple[dict[str, Any], Arrays]:
@@ -58,8 +61,15 @@ def unpack(header: dict[str, Any], array: ReadArray) -> ClassModel:
     layout, parts = Layout(widths, str(header["positions"])), dict(header["parts"])
     if header["metric"] not in get_args(Metric) or not (labels and widths and parts):
         raise ValueError("its metric, labels, channels or parts are missing")
+    # They become one array, in which each takes as much room as the longest.
+    classes, source = header["classes"], Source.from_dict(header)
+    is_flat = all(isinstance(each, str | int | float) for each in classes)
+    if not is_flat or 4 * len(classes) * max(len(str(each)) for each in classes) > MOST_BYTES / 8:
+        raise ValueError("its classes are no short names or numbers")
+    if any(facts["mirror"] for facts in parts.values()) and source.kind != "video":
+        raise ValueError("only video can be mirrored")
     return ClassModel(
-        Source.from_dict(header),
+        source,
         layout,
         labels,
         header["metric"],
@@ -76,8 +86,8 @@ def _part(
 ) -> Part:
     codebooks = [_codebook(encoding, n, facts, layout, array) for n in range(len(layout.widths))]
     plans = [tuple(map(_method, plan)) for plan in facts["plans"]]
-    plan_of = checks.integers("plan_of", facts["plan_of"]).reshape(labels)
-    centers = checks.floats("cluster_centers", facts["cluster_centers"]).ravel()
+    plan_of = checks.integers("plan_of", _numbers(facts["plan_of"])).reshape(labels)
+    centers = checks.floats("cluster_centers", _numbers(facts["cluster_centers"])).ravel()
     if not all(plans) or not len(centers) or not set(plan_of.tolist()) <= set(range(len(plans))):
         raise ValueError("its plans do not fit its labels")
     support, rows, name = None, labels, "w"
@@ -89,6 +99,9 @@ def _part(
         array(f"{encoding}.{n}.{name}", (rows, *codebook.shape)).astype(np.float32, copy=False)
         for n, codebook in enumerate(codebooks)
     ]
+    # Prediction keeps the support vectors as each plan normalizes them.
+    if support and len(plans) * sum(table.nbytes for table in tables) > 4 * MOST_BYTES:
+        raise ValueError(f"its support vectors are too many for {len(plans)} plans")
     return Part(codebooks, plans, plan_of, centers, tables, support)
 
 
@@ -99,6 +112,8 @@ def _codebook(
     projection = None
     if facts["projected"]:
         axes = array(prefix + "axes", None).reshape(d, -1)
+        if axes.shape[1] > d:
+            raise ValueError(f"{prefix}axes has shape {axes.shape}")
         projection, d = Projection(array(prefix + "mean", (d,)), axes), axes.shape[1]
     vocabulary: Mixture | Floats
     if encoding == "fisher":
@@ -106,12 +121,20 @@ def _codebook(
         centers = vocabulary.means
     else:
         vocabulary = centers = checks.centers(array(prefix + "centers", None))
-    _, levels = checks.pyramid(np.empty((0, len(layout.axes) or 1)), facts["levels"])
+    _, levels = checks.pyramid(np.empty((0, len(layout.axes) or 1)), _numbers(facts["levels"]))
+    # A vector is summed in each piece that the borders of all levels leave.
+    if max(len(levels), math.prod((levels - 1).sum(axis=0) + 1)) > _MOST_PYRAMID_PIECES:
+        raise ValueError(f"its pyramid is {levels.tolist()}")
     extras = Extras(*(bool(facts["extras"][name]) for name in Extras._fields))
     if centers.shape[1] != d + extras.positions * levels.shape[1] or math.prod(levels[0]) != 1:
         raise ValueError(f"{prefix[:-1]} does not fit descriptors of {d} numbers")
     shape = tuple(map(tuple, levels.tolist()))
     return Codebook(encoding, channel, projection, vocabulary, shape, extras, bool(facts["mirror"]))
+
+
+def _numbers(saved: object) -> Floats:
+    """Left to choose, numpy would give each item the room of the longest string among them."""
+    return np.array(saved, np.float64)
 
 
 def _method(saved: dict[str, Any]) -> Method:

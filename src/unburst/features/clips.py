@@ -20,7 +20,7 @@ from ..reference.types import Floats
 from .base import BATCH, Facts, Frame
 from .tracking import Tracks
 from .trajectories import dense_trajectories
-from .trajectory_settings import MOST_RATE, Trajectories, least_step_seconds
+from .trajectory_settings import Trajectories, least_step_seconds
 from .video import gray_frames, probe_video
 
 # All that can change a track's bits, besides the video and the settings.
@@ -32,15 +32,15 @@ _CODE = (
 )
 
 
-def describe_clip(path: Path, settings: Trajectories) -> Iterator[DescriptorSet]:
+def describe_clip(path: Path, settings: Trajectories, rate: float) -> Iterator[DescriptorSet]:
     """Sets of BATCH rows or a frame's worth more, then the rest. At least one, however empty."""
     facts = probe_video(path)
     extent = (*map(float, facts.size), float(round(facts.end * facts.rate)))
     no_rows = {name: np.empty((0, width), np.float32) for name, width in settings.widths.items()}
     empty = DescriptorSet(no_rows, np.empty((0, 3), np.float32), "xyt", extent)
     waiting, rows = [empty], 0
-    short_side = min(*facts.size, settings.short_side or min(facts.size))
-    for time, centers, channels in placed_tracks(facts, settings, short_side, MOST_RATE):
+    settings.check_room(facts, short_side := settings.side_for(facts))
+    for time, centers, channels in placed_tracks(facts, settings, short_side, rate):
         if rows >= BATCH:
             yield join_sets(waiting)
             waiting, rows = [empty], 0

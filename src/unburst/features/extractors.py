@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 
-from ..datasets.errors import InputError, warn
+from ..datasets.errors import InputError, warn, whole_number
 from ..datasets.kinds import kind_of
 from ..datasets.sequence import is_sequence, read_sequence
 from ..extras import require
@@ -23,7 +23,7 @@ from .trajectory_settings import FORMAT_1, Trajectories
 
 MOST_WORKING_PIXELS = 4_000_000
 # Converting from a lower rate would have to invent too many frames.
-_LEAST_RATE_SHARE = 0.7
+LEAST_RATE_SHARE = 0.7
 _PANORAMA = 2.5  # times as elongated, a picture shows its objects 1.6 times too small
 _MOST_STEPS, _MOST_PATCH_VALUES = 16, 512
 
@@ -43,7 +43,7 @@ class TrajectoryExtractor:
             if "tracks" in saved
             else replace(FORMAT_1, short_side=saved["short_side"])
         )
-        return cls(checks.positive("rate", saved["rate"]), tracks)
+        return cls(saved_scale("rate", saved["rate"]), tracks)
 
     @property
     def period(self) -> float:
@@ -66,14 +66,18 @@ class TrajectoryExtractor:
 
     def check(self, facts: Facts) -> None:
         _check_kind_and_rate(self, facts)
+        self.tracks.check_room(facts, self._side(facts))
 
     def extract(self, facts: Facts) -> Iterator[Descriptors]:
         from .clips import placed_tracks  # needs the vision extra
 
-        side = self.tracks.short_side or min(facts.size)
+        side = self._side(facts)
         for time, centers, channels in placed_tracks(facts, self.tracks, side, self.rate):
             positions = np.column_stack([np.full(len(centers), time), centers])
             yield Descriptors(positions, np.hstack([channels[n] for n in self.tracks.channels]))
+
+    def _side(self, facts: Facts) -> int:
+        return self.tracks.short_side or min(facts.size)
 
 
 @dataclass(frozen=True)
@@ -90,7 +94,7 @@ class SiftExtractor:
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> Self:
-        zoom = checks.positive("zoom", saved["zoom"])
+        zoom = checks.number("zoom", saved["zoom"], 1e-6, MOST_WORKING_PIXELS**0.5)
         elongation = checks.number("elongation", saved["elongation"], 1)
         return cls(zoom, bool(saved["relative"]), DenseSift(**saved["sift"]), elongation)
 
@@ -101,7 +105,7 @@ class SiftExtractor:
 
     def check(self, facts: Facts) -> None:
         _check_kind(self, facts)
-        if (self._scale(facts) * facts.side) ** 2 > 1.01 * MOST_WORKING_PIXELS:
+        if (pixels := (self._scale(facts) * facts.side) ** 2) > 1.01 * MOST_WORKING_PIXELS:
             raise InputError(
                 f"{facts.path}: more than {MOST_WORKING_PIXELS / self.zoom**2 / 1e6:.3g} "
                 "megapixels, which is too large for boxes this small; cut the image into tiles"
@@ -111,6 +115,7 @@ class SiftExtractor:
                 f"{facts.path}: far longer than any training picture, and the model measures boxes "
                 "by their picture's size; cut the image into tiles, or train on some like it"
             )
+        self.sift.check_room(facts.path, pixels)
 
     def extract(self, facts: Facts) -> Iterator[Descriptors]:
         gray = read_gray(facts.path, self._scale(facts))
@@ -136,9 +141,13 @@ class PatchExtractor:
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> Self:
-        pool, steps = (int(checks.number(name, saved[name], 1)) for name in ("pool", "steps"))
-        rate = checks.positive("rate", saved["rate"])
-        return cls(rate, tuple(map(str, saved["channels"])), pool, steps)
+        pool = whole_number("pool", saved["pool"], 1, 10**12)
+        steps = whole_number("steps", saved["steps"], 1, _MOST_PATCH_VALUES)
+        channels = tuple(map(str, saved["channels"]))
+        # A column that is named many times would be copied as often.
+        if not channels or (all(channels) and len(set(channels)) < len(channels)):
+            raise ValueError("its channels are missing or repeated")
+        return cls(saved_scale("rate", saved["rate"]), channels, pool, steps)
 
     @property
     def period(self) -> float:
@@ -230,6 +239,19 @@ def usual_format(recordings: list[Facts]) -> tuple[list[Facts], float]:
     return alike, float(f"{rates[rates >= np.median(rates) / 4].min():.6g}")
 
 
+def saved_scale(name: str, value: float) -> float:
+    """A positive number from a model file, of which a few can be multiplied and divided."""
+    return checks.number(name, value, 1e-30, 1e30)
+
+
+def check_rate(path: Path, rate: float, learned: float) -> None:
+    if rate < LEAST_RATE_SHARE * learned:
+        raise InputError(
+            f"{path}: {rate:.4g} frames a second are too few for a model of {learned:.4g}; check "
+            "that times are in seconds, or train at this rate"
+        )
+
+
 def _check_kind(extractor: Extractor, facts: Facts) -> None:
     if facts.kind != extractor.kind:
         raise InputError(
@@ -240,8 +262,4 @@ def _check_kind(extractor: Extractor, facts: Facts) -> None:
 
 def _check_kind_and_rate(extractor: TrajectoryExtractor | PatchExtractor, facts: Facts) -> None:
     _check_kind(extractor, facts)
-    if facts.rate < _LEAST_RATE_SHARE * extractor.rate:
-        raise InputError(
-            f"{facts.path}: {facts.rate:.4g} frames a second are too few for a model of "
-            f"{extractor.rate:.4g}; check that times are in seconds, or train at this rate"
-        )
+    check_rate(facts.path, facts.rate, extractor.rate)

@@ -1,5 +1,6 @@
 """Descriptors from images: dense SIFT at several scales, and the settings that a model keeps."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,11 +8,14 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..datasets.capacity import check_memory
 from ..datasets.descriptors import DescriptorSet
-from .images import PIXEL_LIMIT, read_image
+from .images import PIXEL_LIMIT, probe_image, read_image
 from .sift_kernels import SIFT_LENGTH, Singles, describe_grid, grid_starts
 
 _LARGEST_SPACING = 256  # of bins and of descriptors, in pixels
+_MOST_SCALES = 64
+_BYTES_PER_PIXEL = 100  # for the orientations, before and after pooling
 
 
 @dataclass(frozen=True)
@@ -31,8 +35,10 @@ class DenseSift:
     def __post_init__(self) -> None:
         for name in ("bin_sizes", "steps"):
             values = getattr(self, name)
-            if not isinstance(values, tuple | list) or not values:
-                raise ValueError(f"{name} must be a list of whole numbers, not {values!r}")
+            if not isinstance(values, tuple | list) or not 0 < len(values) <= _MOST_SCALES:
+                raise ValueError(
+                    f"{name} must be a list of 1 to {_MOST_SCALES} whole numbers, not {values!r}"
+                )
             for value in values:
                 _check_whole(f"each of {name}", value, _LARGEST_SPACING)
             object.__setattr__(self, name, tuple(values))  # JSON gives lists
@@ -44,8 +50,20 @@ class DenseSift:
         if not isinstance(self.root, bool):
             raise ValueError(f"root must be True or False, not {self.root!r}")
 
+    def check(self, path: Path) -> None:
+        """Refuse, from its header, an image that `describe` cannot take."""
+        self.check_room(path, min(math.prod(probe_image(path)), self.most_pixels))
+
+    def check_room(self, path: Path, pixels: float) -> None:
+        """Refuse an image whose descriptors, from this many pixels, would not fit in memory."""
+        descriptors = pixels * sum(step**-2.0 for step in self.steps)
+        needed = _BYTES_PER_PIXEL * pixels + 4 * SIFT_LENGTH * descriptors
+        what = f"{descriptors:,.0f} descriptors"
+        check_memory(path, what, needed, "shrink it, or use larger steps")
+
     def describe(self, path: Path) -> Iterator[DescriptorSet]:
         """One set, with positions in pixels of the upright picture before it was shrunk."""
+        self.check(path)
         gray, size = read_image(path, self.most_pixels)
         values, positions = self.describe_gray(gray)
         positions *= np.divide(size, gray.shape[::-1])

@@ -5,12 +5,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from ..datasets.capacity import check_memory
 from ..datasets.descriptors import DescriptorSet
 from ..extras import require
+from .base import Facts
 
 MOST_RATE = 30.0  # frames a second; faster video is thinned
 LEAST_SIDE = 32  # pixels; a smaller picture has no tracks
 TIME_CELLS, SPACE_CELLS = 3, 4
+_BYTES_PER_PIXEL = 200  # for the flow and the gradients
 
 # The bins of each histogram that a channel is made of.
 HISTOGRAMS = {"shape": (), "hog": (8,), "hof": (9,), "mbh": (8, 8)}
@@ -82,12 +85,30 @@ class Trajectories:
             for name in self.channels
         }
 
-    def describe(self, path: Path) -> Iterator[DescriptorSet]:
-        """A video's tracks, in one or more sets. A still, black or tiny one gives an empty set."""
+    def side_for(self, facts: Facts) -> int:
+        """The short side at which `describe` tracks this video."""
+        return min(*facts.size, self.short_side or min(facts.size))
+
+    def check_room(self, facts: Facts, short_side: int) -> None:
+        """Refuse a video whose tracks, at this size, would not fit in memory."""
+        pixels = short_side**2 * max(facts.size) / min(facts.size)
+        bins = sum(sum(HISTOGRAMS[name]) for name in self.channels)
+        track = 4 * TIME_CELLS * SPACE_CELLS * bins + 16 * self.steps
+        # The smaller scales together have as many pixels as the first.
+        tracker = 2 * (_BYTES_PER_PIXEL + self.steps * track / self.stride**2)
+        needed = pixels * (len(self.skips) * tracker + max(self.skips) * self.steps)
+        what = f"tracking in frames of {pixels / 1e6:,.1f} megapixels"
+        check_memory(facts.path, what, needed, "shrink or crop it, or use a smaller short_side")
+
+    def describe(self, path: Path, rate: float = MOST_RATE) -> Iterator[DescriptorSet]:
+        """A video's tracks, in one or more sets. A still, black or tiny one gives an empty set.
+
+        Faster video is thinned to about `rate` frames a second.
+        """
         require("vision")
         from .clips import describe_clip
 
-        return describe_clip(Path(path), self)
+        return describe_clip(Path(path), self, rate)
 
 
 def least_step_seconds(rate: float) -> float:

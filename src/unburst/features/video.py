@@ -2,6 +2,7 @@
 
 import bisect
 import heapq
+import math
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,9 +17,11 @@ from av.container import InputContainer
 from av.video.stream import VideoStream
 
 from ..datasets.errors import InputError
+from ..fast.threads import stop_if_unwanted
 from .base import Facts, Frame, typical_rate
 
 _CUT_SHORT = "the video is cut short or damaged; copy it again"
+_MOST_PIXELS = 70_000_000  # twice 8K
 _REORDER = 16  # frames by which a codec may decode ahead
 # PyAV 19, which needs Python 3.12, reads tags that are not UTF-8 without being asked.
 _LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__[:3] == "18." else {}
@@ -109,6 +112,7 @@ def _decode(path: Path, short_side: int, layout: str) -> Iterator[tuple[float, F
         width, height = (round(side * scale) for side in _size(stream))
         turns = None
         for frame in container.decode(stream):
+            stop_if_unwanted()
             # The first frame's rotation holds for all, since the kernels rely on one size.
             turns = round(frame.rotation / 90) if turns is None else turns
             picture = frame.reformat(width, height, layout, interpolation="AREA").to_ndarray()
@@ -135,7 +139,7 @@ def _size(stream: VideoStream) -> tuple[int, int]:
 @contextmanager
 def _open(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
     # An absolute path cannot be mistaken for a URL, and a playlist may not reach the network.
-    options = {"protocol_whitelist": "file"}
+    options = {"protocol_whitelist": "file", "max_pixels": str(_MOST_PIXELS)}
     try:
         with av.open(str(path.absolute()), options=options, **_LENIENT_TAGS) as container:
             stream = container.streams.best("video")
@@ -143,6 +147,13 @@ def _open(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
                 raise InputError(
                     f"{path}: no video stream that can be decoded; give a video or a sequence"
                 )
+            if math.prod(_size(stream)) > _MOST_PIXELS:
+                raise InputError(
+                    f"{path}: frames of more than {_MOST_PIXELS // 10**6} megapixels; save a "
+                    "smaller copy"
+                )
+            # Frames may grow after the header.
+            stream.codec_context.options["max_pixels"] = options["max_pixels"]
             yield container, stream
     except av.FFmpegError as error:
         raise InputError(

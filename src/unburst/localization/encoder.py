@@ -23,7 +23,7 @@ from ..reference.types import Floats, Ints, Mixture
 from .grid import Cells, Grid
 from .tables import Table, add_cells, integrate
 
-_ENTRIES_PER_TABLE, _ENTRIES_PER_RUN = 2**25, 2**20
+ENTRIES_PER_TABLE, _ENTRIES_PER_RUN = 2**25, 2**20
 # A cell's entries are cut off at this many times the usual number of descriptors in it.
 _LARGEST_ENTRY = 1024
 
@@ -38,6 +38,11 @@ class Reach(NamedTuple):
     @classmethod
     def without_context(cls, largest: Ints) -> "Reach":
         return cls(0, int(largest[0]), largest)
+
+    @property
+    def rows(self) -> int:
+        """In the smallest table that serves: its core is as long as what follows it."""
+        return self.before + 2 * self.after
 
 
 @dataclass(frozen=True)
@@ -61,7 +66,7 @@ class Encoder:
         """Their cores cover the grid, in order. Each table overwrites the one before it."""
         rows, section = grid.shape[0], (*(*grid.shape, 1, 1)[1:3], math.prod(self.shape))
         around, run = reach.before + reach.after, max(_ENTRIES_PER_RUN // math.prod(section), 1)
-        step = max(_ENTRIES_PER_TABLE // math.prod(section) - around, reach.after)
+        step = max(ENTRIES_PER_TABLE // math.prod(section) - around, reach.after)
         unit = _LARGEST_ENTRY * self.density * int(reach.largest.prod()) / (2**31 - 1)
         weights = np.append(self.mixture.weights, self.mixture.weights.mean())
         sums = np.zeros((min(step + around + run, rows) + 1, *section), np.int32)

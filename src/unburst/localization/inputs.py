@@ -18,7 +18,7 @@ Checked: TypeAlias = list[tuple[Recording, Facts]]
 
 MOST_CELLS = 2_000_000
 FINDS: dict[Axes, str] = {"t": "events in time", "xy": "boxes in images", "txy": "boxes in time"}
-_KINDS = {"t": ("video", "sequence"), "xy": ("image",), "txy": ("video",)}
+KINDS = {"t": ("video", "sequence"), "xy": ("image",), "txy": ("video",)}
 
 
 def find_recordings(inputs: Iterable[PathLike], kind: str, problems: list[str]) -> list[Recording]:
@@ -65,7 +65,7 @@ def check_manifest(
     checked = check_recordings(manifest.recordings, rate, progress, unreadable)
     problems = list(manifest.problems)
     for recording, facts in checked:
-        if facts.kind not in _KINDS[axes]:
+        if facts.kind not in KINDS[axes]:
             problems.append(
                 f"{facts.path}: {FINDS[axes]} cannot be found in this {facts.kind}; give images "
                 "for boxes, videos or sequences for times, and videos for both"

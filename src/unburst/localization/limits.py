@@ -90,6 +90,16 @@ def all_windows(
             yield np.column_stack(columns), allowed[tuple(kind[kept] for kind in kinds)]
 
 
+def count_windows(limits: Limits, shape: tuple[int, ...], spacing: float) -> float:
+    """About how many pairs of a window and a label `all_windows` allows, whatever the aspect."""
+    counts = np.ones(len(limits.smallest))
+    for smallest, largest, cells in zip(limits.smallest.T, limits.largest.T, shape, strict=True):
+        lengths = np.array(_lengths(smallest, largest, spacing))
+        starts = (cells - lengths) / np.rint(spacing * lengths).clip(1) + 1
+        counts *= ((smallest[:, None] <= lengths) & (lengths <= largest[:, None])) @ starts
+    return float(counts.sum())
+
+
 def _shapes(lengths: Sequence[Sequence[int]]) -> Ints:
     """Every choice of a length on each axis: (n₀, …, 1, D)."""
     return np.stack(np.meshgrid(*lengths, indexing="ij"), axis=-1)[..., None, :]

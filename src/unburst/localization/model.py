@@ -18,6 +18,7 @@ from .encoder import Encoder
 from .grid import sizes
 from .one_stage import OneStage
 from .preparation import projected, warn_of_no_descriptors
+from .room import check_search, grid_shape
 from .tables import Table
 from .two_stages import TwoStages
 
@@ -75,5 +76,6 @@ class Model:
                 warn_of_no_descriptors(facts)
 
         grid = self.encoder.cells.grid(facts)
-        reach = self.detector.reach(np.minimum(largest, grid.shape))
+        reach = self.detector.reach(np.minimum(largest, grid_shape(facts, self.encoder.cells)))
+        check_search(facts, grid.shape, self.detector, reach.rows)
         return self.encoder.tables(projected(batches(), self.projection), grid, reach)

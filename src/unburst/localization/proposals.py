@@ -15,7 +15,7 @@ from .tables import Table, as_boxes, integrate, sum_box, sum_boxes
 
 # By the number of axes: how far apart the lattice's windows lie, as a share of their size, and the
 # IoU above which a proposal repeats a better one.
-_SPACING = {1: 0.15, 2: 0.15, 3: 0.5}
+SPACING = {1: 0.15, 2: 0.15, 3: 0.5}
 _REPEAT = {1: 0.8, 2: 0.5, 3: 0.3}
 # A window that scores nearer to the SVM's negatives, at −1, is not worth rescoring. On three axes
 # there are so many that an event's best one scores higher.
@@ -66,7 +66,7 @@ class Proposer:
     def propose(self, table: Table, limits: Limits) -> Candidates:
         axes, rows = len(table.shape), table.rows_under(limits.largest)
         score, parts = ApproximateScores(table, rows, self.w), []
-        for windows, allowed in all_windows(limits, table.shape, table.core, _SPACING[axes]):
+        for windows, allowed in all_windows(limits, table.shape, table.core, SPACING[axes]):
             scores = score(windows, allowed) + self.bias.astype(np.float32)
             kept = min(_SHORTLIST, len(scores))
             least = np.minimum(np.partition(scores.T.copy(), -kept)[:, -kept], _FLOOR[axes])

@@ -29,6 +29,7 @@ from .one_stage import OneStage
 from .planning import plan
 from .preparation import extract_all, project_all, sample
 from .proposals import approximate_vectors
+from .room import check_training
 from .training import train
 from .two_stages import TwoStages
 
@@ -92,26 +93,31 @@ class Recipe:
                 tracks = replace(INRIA, short_side=side, channels=("mbh",))
                 extractor = replace(extractor, tracks=tracks)
         check_fit(checked, extractor, cells)
+        components, dimensions = self._sizes(extractor)
+        check_training(checked, cells, components, min(dimensions, extractor.length))
         progress.note(f"Reading {extractor}, in cells of {cells}.")
         return extractor, cells
 
     def learn_vocabulary(
         self, files: list[Labelled], extractor: Extractor, cells: Cells, progress: Progress
     ) -> tuple[Projection, Encoder]:
-        components, dimensions, mass_weight = (
-            (_PAPER_COMPONENTS, _PAPER_DIMENSIONS, 0.0)
-            if self.preset
-            else (_COMPONENTS, _DIMENSIONS[extractor.kind], _MASS_WEIGHT)
-        )
+        components, dimensions = self._sizes(extractor)
+        mass_weight = 0.0 if self.preset else _MASS_WEIGHT
         x, density = sample(files, cells, self.seed)
-        projection = fit_projection(x, self.dimensions or dimensions)
-        mixture = fit_mixture(
-            projection.apply(x), self.components or components, self.seed, progress
-        )
+        projection = fit_projection(x, dimensions)
+        mixture = fit_mixture(projection.apply(x), components, self.seed, progress)
         # In a sequence, a cell without descriptors is missing data and says nothing.
         still_mass = density if extractor.kind == "video" and not self.preset else 0.0
         encoder = Encoder(mixture, cells, density, mass_weight, still_mass, extractor.margin)
         return projection, encoder
+
+    def _sizes(self, extractor: Extractor) -> tuple[int, int]:
+        components, dimensions = (
+            (_PAPER_COMPONENTS, _PAPER_DIMENSIONS)
+            if self.preset
+            else (_COMPONENTS, _DIMENSIONS[extractor.kind])
+        )
+        return self.components or components, self.dimensions or dimensions
 
     def limits(self, corpus: Corpus) -> Limits:
         count = len(corpus.labels)

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..datasets.annotations import WINDOW_COLUMNS
-from ..features.extractors import EXTRACTORS, Extractor, PatchExtractor
+from ..features.extractors import EXTRACTORS, Extractor, PatchExtractor, saved_scale
 from ..model_file import Arrays, ReadArray
 from ..reference import checks
 from ..reference.types import Floats
@@ -15,12 +14,15 @@ from ..vocabulary import Projection
 from .calibration import Calibration
 from .encoder import Encoder
 from .grid import Cells
+from .inputs import KINDS
 from .limits import Limits
 from .model import Model
 from .one_stage import OneStage
 from .proposals import Proposer
 from .rescoring import Rescorer
 from .two_stages import TwoStages
+
+_MOST_PARTS = 64
 
 
 def pack(model: Model) -> tuple[dict[str, Any], Arrays]:
@@ -64,12 +66,14 @@ def unpack(header: dict[str, Any], read: ReadArray) -> Model:
     is_first_format, labels = header["format_version"] == 1, tuple(map(str, header["labels"]))
     if is_first_format:
         header = _added_since_format_1(header, extractor) | header
+    density = saved_scale("density", header["density"])
+    most_still_mass = 16 * density if extractor.kind == "video" else 0
     encoder = Encoder(
         checks.mixture(array("weights"), array("means"), array("variances")),
         _cells(header, extractor),
-        checks.positive("density", header["density"]),
-        checks.number("mass_weight", header["mass_weight"], 0),
-        checks.number("still_mass", header["still_mass"], 0),
+        density,
+        checks.number("mass_weight", header["mass_weight"], 0, 1e6),
+        checks.number("still_mass", header["still_mass"], 0, most_still_mass),
         extractor.margin,
     )
     count, axes = len(labels), len(encoder.cells.axes)
@@ -79,7 +83,7 @@ def unpack(header: dict[str, Any], read: ReadArray) -> Model:
         if is_first_format
         else Limits(sizes[:, :axes], sizes[:, axes:], array("aspect", (count, 2)))
     )
-    if sizes.min() < 1 or (limits.largest < limits.smallest).any():
+    if sizes.min() < 1 or sizes.max() > 10**9 or (limits.largest < limits.smallest).any():
         raise ValueError(f"sizes are {sizes.tolist()}")
     w, bias = read("w", (count, *encoder.shape)), array("bias", (count,))
     detector: OneStage | TwoStages
@@ -89,7 +93,9 @@ def unpack(header: dict[str, Any], read: ReadArray) -> Model:
         )
     else:
         shares = array("rescoring.shares").reshape(-1, 2 * axes)
-        if np.abs(shares).max() > 4:
+        # The parts decide how far a table reaches, and kernels read a window's rows unchecked.
+        covers = shares[:, 0].min() <= 0 and shares[:, axes].max() >= 1
+        if not covers or np.abs(shares).max() > 4 or len(shares) > _MOST_PARTS:
             raise ValueError(f"its parts are {shares.tolist()}")
         rescorer = Rescorer(
             shares,
@@ -104,6 +110,8 @@ def unpack(header: dict[str, Any], read: ReadArray) -> Model:
             checks.positive("slope", header["slope"]), array("offsets", (count,))
         )
     length, d = extractor.length, encoder.mixture.means.shape[1]
+    if d > length:
+        raise ValueError(f"it projects {length} numbers to {d}")
     projection = Projection(array("mean", (length,)), array("axes", (length, d)))
     threshold = checks.number("threshold", header["threshold"])
     return Model(extractor, projection, encoder, labels, detector, calibration, threshold)
@@ -111,10 +119,10 @@ def unpack(header: dict[str, Any], read: ReadArray) -> Model:
 
 def _cells(header: dict[str, Any], extractor: Extractor) -> Cells:
     axes = header["window_axes"]
-    if axes not in WINDOW_COLUMNS or (axes == "xy") != (extractor.kind == "image"):
+    if extractor.kind not in KINDS.get(axes, ()):
         raise ValueError(f"its axes are {axes!r}")
-    seconds = checks.positive("cell_seconds", header["cell_seconds"]) if "t" in axes else 0.0
-    side = checks.positive("cell_side", header["cell_side"]) if "x" in axes else 0.0
+    seconds = saved_scale("cell_seconds", header["cell_seconds"]) if "t" in axes else 0.0
+    side = saved_scale("cell_side", header["cell_side"]) if "x" in axes else 0.0
     return Cells(axes, seconds, side, bool(header["relative"]))
 
 
