@@ -4,6 +4,7 @@ import pickle
 import numpy as np
 import pytest
 from recordings import sensor_recording, write_table
+from scenes import write_films, write_photos
 from synthetic import descriptor_sets, write_pictures
 from tampering import MODELS, npy, tampered
 
@@ -81,3 +82,34 @@ def test_format_2_image_model_and_saved_descriptors(tmp_path):
         [picture, MODELS / "descriptors1.npz"]
     )
     assert [each[1:] for each in found] == 2 * [("up", pytest.approx(0.28699, abs=1e-3))]
+
+
+@pytest.mark.parametrize(
+    ("name", "shake", "tilt"),
+    [
+        ("sequence", (3.0548, 5.3032, 0.9887), (8.9960, 10.9962, 0.9771)),
+        ("preset", (3.1, 5.4, 0.9954), (7.1, 10.7, 0.9987)),
+    ],
+)
+def test_format_3_sequence_models(tmp_path, name, shake, tilt):
+    table = write_table(tmp_path / "new.csv", *sensor_recording(9, events=2)[:2])
+    found = unburst.load(MODELS / f"format3-{name}.unburst").predict(table)
+    assert [each.label for each in found] == ["shake", "tilt"]
+    assert np.array([each[2:] for each in found]) == pytest.approx(
+        np.array([shake, tilt]), abs=0.01
+    )
+
+
+def test_format_3_box_model(tmp_path):
+    photos = write_photos(tmp_path / "new.csv", [20])
+    rings, checks = unburst.load(MODELS / "format3-boxes.unburst").predict(photos)
+    assert (rings.label, checks.label) == ("rings", "checks")
+    assert rings.window == pytest.approx((121.7, 61.0, 175.3, 112.1), abs=1)
+    assert (rings.score, checks.score) == pytest.approx((0.978, 0.939), abs=0.02)
+
+
+def test_format_3_model_of_boxes_in_time(tmp_path):
+    films = write_films(tmp_path / "new.csv", [9])
+    localizer = unburst.load(MODELS / "format3-boxes-in-time.unburst")
+    assert [each.label for each in localizer.predict(films)] == ["across", "down", "down", "across"]
+    assert localizer.evaluate(films).mean_ap[0.2] == 1
