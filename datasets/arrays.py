@@ -22,7 +22,7 @@ _LARGEST_VALUE = np.finfo(np.float32).max
 _MOST_BYTES_AT_ONCE, _MOST_VALUES_IN_A_SLICE, _MOST_ARRAYS = 2 * 10**9, 10**8, 10_000
 _MOST_HEADER_BYTES = 10_012  # numpy's own limit, which it applies only after reading
 # numpy parses a header as a Python literal, and passes on whatever that raises.
-HEADER_ERRORS = (
+_HEADER_ERRORS = (
     *(ValueError, SyntaxError, TypeError, LookupError, ArithmeticError),
     *(RecursionError, MemoryError, tokenize.TokenError),
 )
@@ -41,7 +41,7 @@ class StoredArray:
                 read_header = np.lib.format.read_array_header_1_0
             self.shape, self._fortran, self.dtype = read_header(head)
             np.broadcast_to(False, self.shape)  # fails for a shape that no array can have
-        except HEADER_ERRORS:
+        except _HEADER_ERRORS:
             raise InputError(
                 f"{path}: no NumPy header, or a damaged one; save it with numpy.save"
             ) from None
@@ -129,7 +129,7 @@ def open_binary(path: Path) -> Iterator[IO[bytes]]:
     except (zipfile.BadZipFile, EOFError, zlib.error) as error:
         raise InputError(f"{path}: damaged or cut short ({error}); copy or save it again") from None
     except OSError as error:
-        raise InputError(f"{path}: {error.strerror}; give a readable file of descriptors") from None
+        raise InputError(f"{path}: {error.strerror}; give a file that can be read") from None
 
 
 def check_slice(path: Path, values: int) -> None:

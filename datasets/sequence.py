@@ -1,15 +1,16 @@
 """Sequences: tables with a `time` column, and .npy arrays of frames × channels."""
 
 import itertools
+import math
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .arrays import HEADER_ERRORS
+from .arrays import open_arrays
 from .capacity import check_memory
-from .errors import InputError, brief, raise_problems
+from .errors import InputError, raise_problems
 from .table import is_table, open_table
 
 _ROWS_AT_A_TIME = 512  # more would keep the garbage collector busy
@@ -43,18 +44,15 @@ def read_sequence(path: Path, rate: float | None = None) -> Sequence:
 def _read_array(path: Path, rate: float | None) -> Sequence:
     if rate is None or not 0 < rate < np.inf:
         raise InputError(f"{path}: a .npy file has no times; give its frames a second with --rate")
-    try:
-        array = np.lib.format.open_memmap(path, mode="r")
-    except (OSError, EOFError, *HEADER_ERRORS) as error:
-        raise InputError(
-            f"{path}: not an array of numbers ({brief(error)}); use numpy.save"
-        ) from None
-    if array.ndim not in (1, 2) or array.dtype.kind not in "biuf":
-        raise InputError(
-            f"{path}: shape {array.shape} of {array.dtype}; save real numbers as frames × channels"
-        )
-    _check_size(path, len(array), array.size)
-    values = np.array(array if array.ndim == 2 else array[:, None], dtype=np.float64)
+    with open_arrays(path) as arrays:
+        [array] = arrays.values()
+        if len(array.shape) not in (1, 2) or not array.is_numeric or not array.nbytes:
+            raise InputError(
+                f"{path}: shape {array.shape} of {array.dtype}; save real numbers as frames × "
+                "channels"
+            )
+        _check_size(path, array.shape[0], math.prod(array.shape))
+        values = np.asarray(array.read(), np.float64).reshape(array.shape[0], -1)
     if len(bad := np.argwhere(~(np.abs(values) < _LARGEST_VALUE))):
         row, column = bad[0]
         raise InputError(

@@ -148,7 +148,7 @@ def test_descriptors_of_any_type_offset_or_distance(encoding):
 def test_repeated_and_too_few_descriptors():
     same = np.zeros((25, 3))
     sets, classifier = [same, same, same, np.vstack([same, [1, 2, 3]])], small()
-    with pytest.warns(InputWarning, match="distinct"):
+    with pytest.warns(InputWarning, match="components repeat"):
         classifier.set_params(components=4).fit(sets, list("aabb"))
     assert np.isfinite(classifier.decision_function(sets)).all()
     with pytest.raises(InputError, match="cannot fit 4"):

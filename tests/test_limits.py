@@ -56,7 +56,7 @@ def sparse_file(path, start, size):
         (SEQUENCE, {"means.npy": lying_npy("(" * 3000)}, "no NumPy header"),
         (SEQUENCE, {"model.json": b"[" * 100_000}, "recursion"),
         (SEQUENCE, {"model.json": b" " * 20_000_001}, "larger than 20 MB"),
-        (SEQUENCE, {"sizes.npy": np.full((2, 2), 2**62)}, "sizes are"),
+        (SEQUENCE, {"sizes.npy": np.full((2, 2), 2**50)}, "sizes are"),
         (SEQUENCE, {("threshold",): "long\n" * 10**4}, "threshold must be"),
         (SEQUENCE, {("cell_seconds",): 1e-320}, "must lie in"),
         (SEQUENCE, {("extractor", "steps"): 10**9}, "steps must be"),
@@ -134,7 +134,10 @@ def boxes(tmp_path_factory):
     [
         ({("cell_side",): 1e-29}, "cells are more than 2,000,000"),
         ({("extractor", "zoom"): 1e200}, "zoom must lie in"),
-        ({("cell_side",): 0.12, "sizes.npy": np.array([[1, 1, 90, 90]] * 2)}, "windows at a time"),
+        (
+            {("cell_side",): 0.12, "sizes.npy": np.array([[1, 1, 1700, 1000]] * 2)},
+            "windows at a time",
+        ),
         (
             {("extractor", "zoom"): 12, ("extractor", "sift"): {"steps": [1] * 7}},
             "descriptors would take",
@@ -194,10 +197,10 @@ def test_pixels_of_a_frame(tmp_path):
 
 def test_frames_that_grow_after_the_header(tmp_path, monkeypatch):
     parts = [
-        write_video(tmp_path / "v.ts", [texture(0, n, n)] * 30).read_bytes() for n in (32, 256)
+        write_video(tmp_path / "v.ts", [texture(0, n, n)] * 40).read_bytes() for n in (32, 256)
     ]
     (tmp_path / "v.ts").write_bytes(b"".join(parts))
-    assert len(list(video.gray_frames(tmp_path / "v.ts", 32, 0))) == 60
+    assert len(list(video.gray_frames(tmp_path / "v.ts", 32, 0))) == 80
     monkeypatch.setattr(video, "_MOST_PIXELS", 10_000)
     with refused("v.ts: "):
         list(video.gray_frames(tmp_path / "v.ts", 32, 0))
@@ -259,8 +262,8 @@ def test_sequences(tmp_path, monkeypatch):
     ("name", "start", "size", "message"),
     [
         ("a.xml", b"<annotation>", 21 * 10**6, "larger than 20 MB"),
-        ("a.xml", b'<!DOCTYPE a [<!ATTLIST b c CDATA "d">]><annotation/>', 0, "or attribute"),
-        ("a.xml", b'<!DOCTYPE a [<!ENTITY b SYSTEM "a.jpg">]><annotation/>', 0, "an entity"),
+        ("a.xml", b'<!DOCTYPE a [<!ATTLIST b c CDATA "d">]><annotation>', 0, "or attribute"),
+        ("a.xml", b'<!DOCTYPE a [<!ENTITY b SYSTEM "a.jpg">]><annotation>', 0, "an entity"),
         ("a.json", b"{", 101 * 10**6, "larger than 100 MB"),
     ],
 )

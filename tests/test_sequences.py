@@ -60,7 +60,7 @@ def test_truncated_gzip(tmp_path):
         (np.ones((9, 2)), -1, "--rate"),
         (np.ones((9, 2, 2)), 10, r"shape \(9, 2, 2\)"),
         (np.array([[1, 2], [3, np.nan]]), 10, "row 1 .* nan in channel 1"),
-        (np.array([{}, {}]), 10, "not an array of numbers"),
+        (np.array([{}, {}]), 10, "of object; save real numbers"),
     ],
 )
 def test_bad_array(tmp_path, array, rate, message):
@@ -72,7 +72,7 @@ def test_bad_array(tmp_path, array, rate, message):
 def test_patches_overlap_and_are_timed_at_their_middle():
     values = np.column_stack([np.arange(5), 10 * np.arange(5)])
     times, found = join(list(patches(7 + np.arange(5) / 10, values, rate=10, pool=1, steps=4)))
-    np.testing.assert_allclose(times, [7.2, 7.3])
+    np.testing.assert_allclose(times, [[7.2], [7.3]])
     np.testing.assert_allclose(found, [[0, 1, 2, 3, 0, 10, 20, 30], [1, 2, 3, 4, 10, 20, 30, 40]])
 
 

@@ -85,22 +85,22 @@ def extract(
     _check_targets(originals, manifests)
 
     def save(file: Readable, place: tuple[Path, str, str]) -> None:
-        existing, rest, original = place
+        existing, rest, note = place
         (target := existing / rest).parent.mkdir(parents=True, exist_ok=True)
         with open_atomically(target) as stream:
-            note = source.as_dict() | {"original": original}
-            write_descriptors(file.describe(), stream, json.dumps(note))
+            write_descriptors(file.describe(), stream, note)
 
-    files, targets = [], []
+    files, targets, places = [], [], []
     for item in shown.over(items, "Checking files", len(items)):
         for file in source.check(as_inputs([item]), None, Progress(False), problems):
             files.append(file)
-            targets.append(saved_as(item.path))
+            targets.append(target := saved_as(item.path))
+            note = source.with_rates_of([item.path]).as_dict() | {"original": originals[target]}
+            places.append((Path(folder), str(target.relative_to(folder)), json.dumps(note)))
     if not files:
         raise_problems(problems)
     # A cluster's worker checks that it sees each Path, so it cannot write to a disk of its own.
     Path(folder).mkdir(parents=True, exist_ok=True)
-    places = [(Path(folder), str(path.relative_to(folder)), originals[path]) for path in targets]
     done = [n for n, _ in each_file(save, files, "Extracting", shown, problems, places)]
     for path, content in manifests.items():
         path.parent.mkdir(parents=True, exist_ok=True)

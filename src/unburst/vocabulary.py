@@ -20,6 +20,7 @@ _EM_STEPS, _LLOYD_STEPS, _STEPS_ON_ALL = 30, 8, 2
 _ROUGH_SAMPLES = 100_000
 # As a share of the variance of all descriptors: no component may shrink onto a repeated value.
 _VARIANCE_FLOOR = 1e-4
+_FARTHEST = 1e6  # standard deviations
 
 
 class Projection(NamedTuple):
@@ -29,7 +30,10 @@ class Projection(NamedTuple):
     axes: Floats
 
     def apply(self, x: Floats) -> Floats:
-        return (x - self.mean) @ self.axes
+        """A sensor's glitch or fill value is cut off, so that later sums stay finite."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            y = (x - self.mean) @ self.axes
+        return np.fmin(np.fmax(y, -_FARTHEST, out=y), _FARTHEST, out=y)  # unlike clip, ends NaN too
 
 
 def fit_projection(sample: Floats, dimensions: int, *, whiten: bool = True) -> Projection:

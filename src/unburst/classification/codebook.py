@@ -28,6 +28,7 @@ _PYRAMIDS: dict[str, Levels] = {
 _MOST_COMPONENTS, _MOST_WORDS = 256, 4000
 # Flat patches all have the same descriptor, and no component may shrink onto it.
 _VARIANCE_FLOOR = 1e-2
+_LARGEST = float(np.finfo(np.float32).max)
 
 
 class Layout(NamedTuple):
@@ -136,7 +137,7 @@ def encode(sets: Iterable[DescriptorSet], codebooks: Sequence[Codebook]) -> list
                 if (key := (id(codebook.vocabulary), view)) not in known:
                     known[key] = codebook.sums(views[view]).vectors
                 total += known[key]
-    return [total.astype(np.float32) for total in totals]
+    return [total.clip(-_LARGEST, _LARGEST).astype(np.float32) for total in totals]
 
 
 def shares(found: DescriptorSet) -> Floats:
@@ -213,8 +214,8 @@ def _projected(x: Floats, projection: Projection | None) -> Floats:
     """float32 descriptors are projected in float32, which is twice as fast."""
     if projection is None:
         return x
-    if x.dtype == np.float32:
-        projection = Projection(
-            projection.mean.astype(np.float32), projection.axes.astype(np.float32)
-        )
-    return projection.apply(x)
+    if x.dtype != np.float32:
+        return projection.apply(x)
+    rounded = Projection(*(each.astype(np.float32) for each in projection))
+    # Far from the origin, the mean's rounding is no small share of the spread.
+    return rounded.apply(x) + projection.apply(rounded.mean).astype(np.float32)

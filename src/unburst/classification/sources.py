@@ -84,6 +84,18 @@ class Source:
         rates = FrameRates.from_list(saved["frame_rates"]) if "frame_rates" in saved else None
         return cls(_EXTRACTORS[kind](**settings), rates=rates)
 
+    def with_rates_of(self, paths: list[Path]) -> "Source":
+        if self.kind != "video":
+            return self
+        rates: list[float] = []
+        for path in paths:
+            with suppress(InputError):  # `check` reports it, together with the others
+                if saved := _saved_source(path):
+                    rates += saved.rates or ()
+                elif kind_of(path) in ("video", None):
+                    rates.append(probe(path, None).rate)
+        return dataclasses.replace(self, rates=FrameRates.around(rates) if rates else None)
+
     def takes(self, path: Path) -> bool:
         """Whether a file that was found in a folder is meant for this source."""
         kind = _kind(path, arrays_are_sequences=self.kind == "sequence")
@@ -159,7 +171,7 @@ def choose_source(
     if kind == "sequence":
         return Source(_choose_patches(alike, rate))
     if kind != "descriptors":
-        return _with_rates(Source(recipe.video if kind == "video" else recipe.image), paths)
+        return Source(recipe.video if kind == "video" else recipe.image).with_rates_of(paths)
     # What `unburst extract` saved stands for the original, so the model can take originals too.
     saved = Counter(map(_saved_source, alike)).most_common(1)
     source = (saved and saved[0][0]) or Source(None, settle_axes(alike, axes))
@@ -168,20 +180,7 @@ def choose_source(
             f"{alike[0]}: extracted with other settings than those asked for; give the original "
             "files, or the same options to `unburst extract`"
         )
-    return _with_rates(source, paths)
-
-
-def _with_rates(source: Source, paths: list[Path]) -> Source:
-    if source.kind != "video":
-        return source
-    rates: list[float] = []
-    for path in paths:
-        with suppress(InputError):  # `check` reports it, together with the others
-            if saved := _saved_source(path):
-                rates += saved.rates or ()
-            elif kind_of(path) in ("video", None):
-                rates.append(probe(path, None).rate)
-    return dataclasses.replace(source, rates=FrameRates.around(rates) if rates else None)
+    return source.with_rates_of(paths)
 
 
 def _choose_patches(paths: list[Path], rate: float | None) -> PatchExtractor:
