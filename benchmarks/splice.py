@@ -25,7 +25,7 @@ def splice(source: Path, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     boxes = _mean_boxes(source / "boxes.csv.gz")
     for part in ("train", "test"):
-        rows = []
+        rows: list[list[object]] = []
         for number, clips in enumerate(_deal(read_collection(source / f"{part}.csv").items)):
             name = f"{part}{number:02}.mp4"
             ends = np.cumsum([0, *_write_video(folder / name, clips)]) / RATE
@@ -33,7 +33,7 @@ def splice(source: Path, folder: Path) -> None:
                 rows.append([name, *clip.labels, f"{start:.4f}", f"{end:.4f}", *boxes[clip.name]])
         for kind, width in (("time", 4), ("boxes", 8)):
             with (folder / f"{part}-{kind}.csv").open("w", encoding="utf-8", newline="") as file:
-                header = ["path", "label", "start", "end", *_BOX]
+                header: list[object] = ["path", "label", "start", "end", *_BOX]
                 csv.writer(file).writerows(row[:width] for row in [header, *rows])
 
 

@@ -7,6 +7,7 @@ import argparse
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
@@ -38,8 +39,7 @@ def _candidates(folder: Path, kind: str, preset: str | None) -> list[Found]:
         unburst.Localizer(preset=preset, progress=True).fit(folder / f"train-{kind}.csv").save(
             model
         )
-    localizer = unburst.load(model, progress=True)
-    assert isinstance(localizer, unburst.Localizer)
+    localizer = cast(unburst.Localizer, unburst.load(model, progress=True))
     return localizer.predict(folder / f"test-{kind}.csv", all_candidates=True)
 
 

@@ -63,6 +63,7 @@ def sparse_file(path, start, size):
         (SEQUENCE, {("extractor", "channels"): ["a", "a"]}, "repeated"),
         (SEQUENCE, {("window_axes",): "txy"}, "its axes are"),
         (VIDEO, {("extractor", "rate"): 10**400}, "too large"),
+        (FUSED, {"bias.npy": np.full(3, 1e308)}, "bias exceeds"),
         (FUSED, {"words.dual.npy": np.ones((3, 0))}, "words.dual is"),
         (FUSED, {"fisher.0.axes.npy": np.ones((6, 7))}, "axes has shape"),
         (IMAGE, {("extractor", "steps"): [1] * 65}, "1 to 64"),

@@ -24,6 +24,7 @@ Loaded = TypeVar("Loaded")
 FORMAT_VERSIONS = {"events": 3, "classes": 2}
 _HEADER = "model.json"
 _MOST_HEADER_BYTES = 20 * 10**6
+_LARGEST = 1e150  # squares must stay finite
 _SMALLER = "train with fewer components, words or labels"
 # What zipfile, json and the code that builds a model raise on content that they do not expect.
 DAMAGE = (
@@ -56,7 +57,10 @@ def read_model(path: PathLike, build: Callable[[dict[str, Any], ReadArray], Load
             # Narrow types grow when they are converted, and an empty array may have any length.
             if not stored.is_numeric or stored.dtype.itemsize < 4 or not stored.nbytes:
                 raise ValueError(f"{name} is {stored.shape} of {stored.dtype}")
-            return checks.finite(name, stored.read())
+            values = checks.finite(name, stored.read())
+            if max(float(values.max()), -float(values.min())) > _LARGEST:
+                raise ValueError(f"{name} exceeds {_LARGEST:g}")
+            return values
 
     try:
         with zipfile.ZipFile(path) as archive:

@@ -99,6 +99,8 @@ def _part(
         array(f"{encoding}.{n}.{name}", (rows, *codebook.shape)).astype(np.float32, copy=False)
         for n, codebook in enumerate(codebooks)
     ]
+    if support and min(table.min() for table in tables) < 0:
+        raise ValueError("its support vectors have negative counts")
     # Prediction keeps the support vectors as each plan normalizes them.
     if support and len(plans) * sum(table.nbytes for table in tables) > 4 * MOST_BYTES:
         raise ValueError(f"its support vectors are too many for {len(plans)} plans")
