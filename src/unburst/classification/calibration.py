@@ -8,6 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from ..choosing import first_best
 from ..class_metrics import class_ap
 from .methods import Method, Plan
 from .svm import Task, Trial
@@ -21,7 +22,7 @@ CLUSTERS = 3
 
 def best_of(trials: dict[Plan, Trial]) -> Plan:
     """On a tie, the first."""
-    return max(trials, key=lambda plan: round(trials[plan].score, 9))
+    return [*trials][first_best([trial.score for trial in trials.values()])]
 
 
 def calibrate(name: str, tries: Tries) -> dict[Plan, Trial]:
@@ -33,7 +34,7 @@ def calibrate_classes(trials: dict[Plan, Trial], task: Task) -> list[Plan]:
     """For each label, the plan with its best held-out AP. On a tie, the whole set's."""
     plans = sorted(trials, key=lambda plan: -trials[plan].score)
     ap = np.array([class_ap(trials[plan].held_out, task.targets, task.metric) for plan in plans])
-    return [plans[best] for best in ap.round(9).argmax(axis=0)]
+    return [plans[first_best(scores)] for scores in ap.T]
 
 
 def calibrate_clusters(method: Method, clusters: int, tries: Tries) -> dict[Plan, Trial]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.cluster import KMeans
 
+from ..choosing import first_best
 from ..progress import Progress
 from ..reference.types import Floats
 from .calibration import CLUSTERS, best_of, calibrate, calibrate_classes, calibrate_clusters
@@ -47,7 +48,7 @@ def select(options: Sequence[Vectors], task: Task, recipe: Recipe, progress: Pro
     vectors = options[0]
     if options[1:]:  # the whole file alone decides this
         wholes = [_Trials(replace(each, levels=(0,)), task, progress) for each in options]
-        vectors = options[int(np.argmax([round(each([plan])[plan].score, 9) for each in wholes]))]
+        vectors = options[first_best([each([plan])[plan].score for each in wholes])]
     tries = _Trials(vectors, task, progress)
     if recipe.pyramid == "auto" and len(vectors.levels) > 1:
         levels, tries.known[plan] = _best_levels(vectors, task, plan)
@@ -85,7 +86,8 @@ def _best_levels(vectors: Vectors, task: Task, plan: Plan) -> tuple[tuple[int, .
     options = [(0, *more) for n in range(len(sums)) for more in itertools.combinations(finer, n)]
     kernels = (vectors.finish(np.mean([sums[n] for n in levels], axis=0)) for levels in options)
     trials = [task.validate(task.shared(kernel)) for kernel in kernels]
-    return max(zip(options, trials, strict=True), key=lambda pair: round(pair[1].score, 9))
+    best = first_best([trial.score for trial in trials])
+    return options[best], trials[best]
 
 
 def _cluster_centers(values: Floats, seed: int) -> Floats:

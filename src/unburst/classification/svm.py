@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.svm import SVC
 
+from ..choosing import first_best
 from ..class_metrics import mean_score
 from ..datasets.items import Metric
 from ..fast.threads import parallel_map
@@ -81,7 +82,7 @@ class Task:
                 for scores, (dual, bias) in zip(held_out, found, strict=True):
                     scores[np.ix_(test, labels)] = across @ dual[labels].T + bias[labels]
         scores = [mean_score(each, self.targets, self.metric) for each in held_out]
-        best = int(np.argmax(np.round(scores, 9)))
+        best = first_best(scores)
         return Trial(scores[best], SETTINGS[best], held_out[best].copy())
 
     def fit(self, kernels: Kernels, setting: Setting) -> Machines:

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..choosing import first_best
 from ..class_metrics import METRIC_NAMES, label_targets, precision_steps
 from ..datasets.errors import InputError, InputWarning
 from ..datasets.items import Item, Metric
@@ -131,9 +132,9 @@ def _best_mix(
         ]
 
     options = [(1 - share, share) for share in seconds] if seconds else [(1.0,)]
-    trials = {shares: task.validate(mixed(shares)) for shares in options}
-    best = max(trials, key=lambda shares: round(trials[shares].score, 9))
-    return best, mixed(best), trials[best]
+    trials = [task.validate(mixed(shares)) for shares in options]
+    best = first_best([trial.score for trial in trials])
+    return options[best], mixed(options[best]), trials[best]
 
 
 def _part(chosen: Selection, dual: Floats) -> Part:

@@ -7,6 +7,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
+from ..choosing import first_best
 from ..datasets.errors import InputWarning, raise_problems
 from ..metrics import evaluate, ranked_hits
 from ..progress import Progress
@@ -48,7 +49,7 @@ def train(
         bar.advance(1)
         held_out = corpus.search([[each[f] for each in by_cost] for f in fold_of], learner.reach)
     results = [evaluate(corpus.detections(found), corpus.recordings) for found in held_out]
-    best = int(np.argmax([round(result.average_ap, 9) for result in results]))
+    best = first_best([result.average_ap for result in results])
     detector, quality = by_cost[best][-1], results[best].mean_ap[iou]
     ranked, hits = ranked_hits(corpus.detections(held_out[best]), corpus.recordings, iou)
     _warn_of_misses(corpus, folds, {found.label for found in itertools.compress(ranked, hits)})
