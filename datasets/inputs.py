@@ -1,6 +1,7 @@
 """The files that a user means by a list of files, folders and annotations."""
 
 import os
+from collections import Counter
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -33,7 +34,16 @@ def list_files(
             found += _expand(os.fspath(given), takes, kind, missing)
     if problems is None:
         raise_problems(missing)
-    return list({(item.name, item.path.resolve()): item for item in found}.values())
+    return _named_apart(found)
+
+
+def _named_apart(items: list[Item]) -> list[Item]:
+    """Results go by name, so files that two manifests call the same are named by their paths."""
+    items = list({(item.name, item.path.resolve()): item for item in items}.values())
+    uses = Counter(item.name for item in items)
+    if len(uses) == len(items):
+        return items
+    return _named_apart([i._replace(name=str(i.path)) if uses[i.name] > 1 else i for i in items])
 
 
 def _expand(

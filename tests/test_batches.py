@@ -106,3 +106,18 @@ def test_every_video_that_fails_in_mid_decode_is_named(tmp_path, monkeypatch):
         Localizer().fit(manifest)
     assert named(str(raised.value).splitlines()) == ["0.mp4", "2.mp4"]
     assert len(list((tmp_path / "cache").iterdir())) == 1
+
+
+@pytest.mark.parametrize("options", [[], ["--windows"]])
+def test_files_that_two_manifests_call_the_same_stay_apart(
+    run, sensors, tmp_path, monkeypatch, options
+):
+    monkeypatch.chdir(tmp_path)
+    for n, day in enumerate(("mon", "tue")):
+        (tmp_path / day).mkdir()
+        shutil.copy(sensors / f"test{n}.csv", f"{day}/x.csv")
+        write_manifest(tmp_path / day / "m.csv", [("x.csv", "", 3, 5)])
+    _, out, _ = run(
+        "predict", sensors / "model.unburst", "mon/m.csv", "tue/m.csv", "--top", 1, *options
+    )
+    assert [row.split(",")[0] for row in out.split()] == ["path", "mon/x.csv", "tue/x.csv"]

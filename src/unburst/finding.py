@@ -41,11 +41,7 @@ def find_events(localizer: Localizer, options: Namespace) -> None:
     # Given windows are all wanted, unless an option says otherwise.
     select = localizer.selection(options.all or options.windows, options.threshold, options.top)
     if options.windows:
-        settings = {"all_labels": options.all, "rate": options.rate}
-        candidates = []
-        for each in options.inputs:
-            with collecting(problems):
-                candidates += salvage(partial(localizer.score_windows, each, **settings), problems)
+        candidates = _score_windows(localizer, {file.name for file in files}, options, problems)
         done = [window.path for window in candidates]
     else:
         done, candidates = localizer.search(files, options.rate, problems)
@@ -59,6 +55,21 @@ def find_events(localizer: Localizer, options: Namespace) -> None:
         planned = [pair for pair in zip(files, pictures, strict=True) if pair[0].name in usable]
         _draw(localizer, planned, candidates, found, options)
     raise_problems(problems)
+
+
+def _score_windows(
+    localizer: Localizer, names: set[str], options: Namespace, problems: list[str]
+) -> list[Found]:
+    """Under these names, which are paths where two manifests call different files the same."""
+    score = partial(localizer.score_windows, all_labels=options.all, rate=options.rate)
+    scored: list[Found] = []
+    for manifest in options.inputs:
+        listed = find_recordings([manifest], localizer.model.extractor.kind, [])
+        renamed = {file.name: str(file.path) for file in listed if str(file.path) in names}
+        with collecting(problems):
+            found = salvage(partial(score, manifest), problems)
+            scored += [each._replace(path=renamed.get(each.path, each.path)) for each in found]
+    return scored
 
 
 def _as_text(
