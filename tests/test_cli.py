@@ -3,11 +3,12 @@ import json
 import os
 
 import pytest
+from PIL import Image
 
 import unburst
-from unburst import extras, metrics
+from unburst import InputError, extras, metrics, plot
 from unburst.datasets import Detection, read_manifest
-from unburst.output import write_atomically
+from unburst.output import check_output, write_atomically
 
 
 def test_train_predict_evaluate(run, sensors, tmp_path):
@@ -59,6 +60,22 @@ def test_mistake_is_one_line_and_loses_nothing(
     assert message in err
     assert {file: file.read_bytes() for file in sensors.iterdir()} == before
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.JPG", "a.mp4", "a.npy"])
+def test_data_that_is_taken_for_the_output_is_kept(tmp_path, name):
+    """As in `predict model --plot *.png`, where the first photo becomes the option's value."""
+    Image.new("L", (8, 8)).save(tmp_path / name, "png")
+    with pytest.raises(InputError, match="holds annotations or samples"):
+        check_output(tmp_path / name, [])
+
+
+def test_an_earlier_plot_may_be_replaced_unless_read_only(tmp_path, monkeypatch):
+    plot.save_figure(plot.timeline([], [], "", {}), path := tmp_path / "found.png")
+    check_output(path, [])
+    monkeypatch.setattr(os, "access", lambda *_: False)  # no mode holds back root
+    with pytest.raises(InputError, match="read-only"):
+        check_output(path, [])
 
 
 def test_missing_extra_is_named(run, monkeypatch, tmp_path):

@@ -11,6 +11,7 @@ from typing import IO
 
 from .datasets.activitynet import is_activitynet, load_activitynet
 from .datasets.errors import InputError, PathLike
+from .datasets.kinds import kind_of
 from .datasets.table import open_table
 
 
@@ -23,6 +24,8 @@ def check_output(path: PathLike, inputs: Iterable[PathLike]) -> None:
         raise InputError(f"{path}: this file is also an input; choose another name for the output")
     if target.is_file() and _is_source(target):
         raise InputError(f"{path}: this file holds annotations or samples; choose another name")
+    if target.exists() and not os.access(target, os.W_OK):  # a rename would replace it anyway
+        raise InputError(f"{path}: this file is read-only; choose another name")
     if not _is_device(target):
         draft = _draft_beside(target)
         try:
@@ -78,7 +81,11 @@ def open_atomically(path: PathLike) -> Iterator[IO[bytes]]:
 
 
 def _is_source(path: Path) -> bool:
-    """Annotations or a sequence, as opposed to earlier results."""
+    """Annotations, a recording or a photo, as opposed to earlier results."""
+    if kind_of(path) in ("video", "image") or path.suffix.lower() == ".npy":
+        with path.open("rb") as file:
+            head = file.read(256)
+        return bool(head) and b"Software\0Matplotlib" not in head
     try:
         if is_activitynet(path):
             return bool(load_activitynet(path))
