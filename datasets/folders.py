@@ -14,6 +14,7 @@ from .table import is_table, open_table
 
 _SYSTEM_NAME = re.compile(r"\.|~\$|(__MACOSX|__pycache__|@eaDir|\$RECYCLE\.BIN)$")
 _NOTE_NAME = re.compile(r"(read_?me.*|licen[cs]e|notes)\.txt$", re.IGNORECASE)
+_SURELY_TABLE = re.compile(r"\.[ct]sv(\.gz)?$", re.IGNORECASE)
 _DOCUMENT_SUFFIXES = {
     *("", ".7z", ".bib", ".db", ".doc", ".docx", ".htm", ".html", ".ini", ".ipynb", ".json"),
     *(".lnk", ".log", ".md", ".odt", ".pdf", ".py", ".rar", ".rst", ".rtf", ".sh", ".srt"),
@@ -33,8 +34,11 @@ def detect_kind(path: PathLike) -> Kind | None:
     return kind_of(path)
 
 
-def data_files(folder: Path) -> list[Path]:
-    """The data at any depth, relative to the folder. What may be unreadable data is mentioned."""
+def data_files(folder: Path, bad_tables: list[str] | None = None) -> list[Path]:
+    """The data at any depth, relative to the folder. What may be unreadable data is mentioned.
+
+    Given the list `bad_tables`, each unreadable CSV or TSV file is described there instead.
+    """
     kinds = {file: detect_kind(folder / file) for file in walk(folder)}
     text = {file for file, kind in kinds.items() if kind and _is_text(file)}
     empty = {file for file in text if has_no_tracks(folder / file)}
@@ -46,6 +50,10 @@ def data_files(folder: Path) -> list[Path]:
         for file, kind in kinds.items()
         if not kind and not _is_document(folder / file, among_text=bool(text - empty))
     ]
+    if bad_tables is not None:
+        bad = {file for file in doubtful if _SURELY_TABLE.search(file.name)}
+        bad_tables += [f"{file}: {_why_unusable(file)}" for file in sorted(bad)]
+        doubtful = [file for file in doubtful if file not in bad]
     if doubtful:
         warn_of_skipped(doubtful, _why_unusable(doubtful[0]))
     return [file for file, kind in kinds.items() if kind]

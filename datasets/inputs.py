@@ -53,7 +53,8 @@ def _expand(
     if is_activitynet(path) or _is_voc_without_images(path):
         return _items(read_annotations(path, "test", strict=False), problems)
     if path.is_dir():
-        files = [f for f in data_files(path) if takes is None or takes(path / f)]
+        present = data_files(path, problems if kind == "sequence" else None)
+        files = [f for f in present if takes is None or takes(path / f)]
         if not files:
             raise InputError(f"{name}: no {kind} files in this folder; name the files themselves")
         return [Item(os.path.join(name, file), path / file, ()) for file in files]

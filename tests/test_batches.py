@@ -121,3 +121,13 @@ def test_files_that_two_manifests_call_the_same_stay_apart(
         "predict", sensors / "model.unburst", "mon/m.csv", "tue/m.csv", "--top", 1, *options
     )
     assert [row.split(",")[0] for row in out.split()] == ["path", "mon/x.csv", "tue/x.csv"]
+
+
+def test_damaged_sequences_in_a_folder_fail_the_batch(told, sensors, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(sensors / "test0.csv", "good.csv")
+    (tmp_path / "empty.csv").touch()
+    (tmp_path / "wide.CSV").write_text("time,a,b\n0,1,2\n", "utf-16")
+    (tmp_path / "README.txt").write_text("no data")
+    status, out, err = told("predict", sensors / "model.unburst", ".", "--top", 1)
+    assert (status, named(err), out.count("good.csv")) == (2, ["empty.csv", "wide.CSV"], 1)
