@@ -22,6 +22,8 @@ _DELIMITERS = ",;\t|"
 _LINES_BEFORE_HEADER = 50
 _LONGEST_LINE, _MOST_COLUMNS = 500_000, 20_000
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_POINTED_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}\.\d{3}")
+_HUNDREDS = re.compile(r"[-+]?[1-9]\d\d")
 _CLOCK = re.compile(r"(?:(\d{1,9}):([0-5]?\d)|(\d{1,9})):([0-5]\d(?:[.,]\d*)?)")
 
 
@@ -44,6 +46,8 @@ class Table:
         )
         self._with_point = self._with_comma = ""  # a number of each style, once seen
         self._comma_is_decimal = self._delimiter == ";"
+        # Spreadsheets that save semicolons may write 998 and then 1.013.
+        self._point_is_decimal, self._has_hundreds = self._delimiter != ";", False
 
     def rows(self, problems: list[str]) -> Iterator[tuple[int, list[str]]]:
         """Each row that is not blank, with its line number and one cell for each column.
@@ -80,6 +84,12 @@ class Table:
             cells = list(itertools.compress(cells, np.isfinite(values)))
         if "." in joined and not self._with_point:
             self._with_point = next((cell for cell in cells if "." in cell), "")
+        if "." in joined and not self._point_is_decimal:
+            bare = [cell.strip() for cell in cells]
+            self._point_is_decimal = not all(
+                _POINTED_THOUSANDS.fullmatch(c) for c in bare if "." in c
+            )
+            self._has_hundreds |= any(map(_HUNDREDS.fullmatch, bare))
         if "," in joined and not (self._with_comma and self._comma_is_decimal):
             for cell in (cell.strip() for cell in cells if "," in cell):
                 self._with_comma = self._with_comma or cell
@@ -102,6 +112,8 @@ class Table:
             doubt = f"{self._with_comma!r} and {self._with_point!r} use different decimal marks"
         elif self._with_comma and not self._comma_is_decimal:
             doubt = f"the comma in {self._with_comma!r} may mark decimals or thousands"
+        elif self._has_hundreds and not self._point_is_decimal:
+            doubt = f"the point in {self._with_point!r} may mark decimals or thousands"
         else:
             return
         raise InputError(f"{self.path}: {doubt}; write all numbers like 1234.5")

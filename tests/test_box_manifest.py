@@ -101,6 +101,7 @@ def test_misnamed_boxes_are_not_passed_over(save, times, columns):
         (CLEAN.replace("40", "5"), "line 2: ymax 5 is below ymin 20.5"),
         (CLEAN.replace("30", ""), "line 2: xmax '' is not a number"),
         (CLEAN.replace("30", "0:30"), "line 2: xmax '0:30' is not a number"),
+        (HEADER.replace(",", ";") + "a.jpg;cat;1.100;200;1.500;400\n", "decimals or thousands"),
         (CLEAN.replace("cat", ""), "line 2: corners but no label"),
         (HEADER[:-1] + ",difficult\na.jpg,cat,1,2,3,4,very\n", "line 2: difficult 'very'"),
         (HEADER + "a.jpg,cat,0.1,0,0.5,1\nb.jpg,cat,-0.01,0.2,1.02,0.4\n", "fractions"),

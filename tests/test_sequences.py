@@ -38,6 +38,7 @@ def test_table_as_people_save_it(tmp_path, name, text):
         (CLEAN.replace(",4", ""), "line 4: '' in column 'b'"),
         (CLEAN.replace("1.0", "0.5"), "line 4: time 0.5 follows 0.5"),
         (CLEAN.replace("time", "t"), "no header row with a 'time' column"),
+        ("time;hpa\n0;998\n1;1.013\n", "point in '1.013' may mark decimals or thousands"),
         ("time,a\n0,1\n", "too little data"),
     ],
 )
@@ -45,6 +46,13 @@ def test_bad_table(tmp_path, text, message):
     (tmp_path / "s.csv").write_text(text)
     with pytest.raises(InputError, match=f"s.csv.*{message}"):
         read_sequence(tmp_path / "s.csv")
+
+
+@pytest.mark.parametrize("values", [[1.013, 2.125], [998, 1.013, 0.5]])
+def test_decimal_points_between_semicolons(tmp_path, values):
+    rows = "".join(f"{100 + n};{value}\n" for n, value in enumerate(values))
+    (tmp_path / "s.csv").write_text("time;a\n" + rows)
+    assert read_sequence(tmp_path / "s.csv").values.ravel().tolist() == values
 
 
 def test_truncated_gzip(tmp_path):
