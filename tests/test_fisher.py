@@ -37,8 +37,9 @@ def test_equals_vlfeat(impl, data):
 
 
 @both
-def test_equals_scikit_image(impl):
-    x, _ = sample()
+@pytest.mark.parametrize("d", [4, 5], ids=["K > d", "K = d"])
+def test_equals_scikit_image(impl, d):
+    x, _ = sample(d=d)
     gmm = GaussianMixture(5, covariance_type="diag", random_state=0).fit(x[:200])
     theirs = skimage_fisher_vector(x, gmm)[5:]
     m, s = means_then_variances(

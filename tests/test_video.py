@@ -96,6 +96,20 @@ def test_broken_clocks_lose_no_frames(tmp_path, name, codec, copies):
     )
 
 
+@pytest.mark.parametrize("stated", [0, 7, 9000])
+def test_a_header_that_lies_about_its_frame_count(tmp_path, stated):
+    video = write_video(tmp_path / "v.avi", sliding_band(30))
+    content = bytearray(video.read_bytes())
+    for chunk, offset in ((b"avih", 24), (b"strh", 40)):
+        at = content.index(chunk) + offset
+        assert content[at] == 30
+        content[at : at + 4] = stated.to_bytes(4, "little")
+    video.write_bytes(content)
+    times = [time for time, _ in gray_frames(video, 64, 0.01)]
+    np.testing.assert_allclose(times, np.arange(30) / 25, atol=1e-6)
+    assert probe_video(video).end == pytest.approx(30 / 25)
+
+
 def test_fast_video_is_thinned_and_large_video_shrunk(tmp_path):
     video = write_video(tmp_path / "v.mp4", sliding_band(8), rate=50)
     times, frames = zip(*gray_frames(video, 32, 0.7 / 25), strict=True)
@@ -119,7 +133,11 @@ def test_color_frames_are_those_on_view(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "options"), [("v.mp4", None), ("v.mp4", {"movflags": "faststart"}), ("v.mkv", None)]
+    ("name", "options"),
+    [
+        ("v.mp4", {"movflags": "faststart"}),
+        *((f"v.{kind}", None) for kind in ("mp4", "mov", "mkv", "avi", "flv")),
+    ],
 )
 def test_truncated_video(tmp_path, name, options):
     frames = [texture(n, 64, 64) for n in range(100)]
