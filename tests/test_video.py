@@ -1,3 +1,4 @@
+import av
 import numpy as np
 import pytest
 from recordings import sliding_band, texture, write_video
@@ -144,6 +145,26 @@ def test_truncated_video(tmp_path, name, options):
     video = write_video(tmp_path / name, frames, options=options)
     video.write_bytes(video.read_bytes()[: video.stat().st_size // 2])
     with pytest.raises(InputError, match=name):
+        probe_video(video)
+
+
+@pytest.mark.parametrize("kind", ["mp4", "mov", "avi", "flv"])
+def test_video_that_is_truncated_in_its_sound(tmp_path, kind):
+    options = {"movflags": "faststart"} if kind in ("mp4", "mov") else None
+    with av.open(video := tmp_path / f"v.{kind}", "w", options=options) as container:
+        picture = container.add_stream("libx264", rate=25, width=96, height=64)
+        sound = container.add_stream("pcm_s16le", rate=44100, layout="mono")
+        for n, gray in enumerate(sliding_band(50)):
+            frame = av.VideoFrame.from_ndarray(gray, format="gray")
+            samples = av.AudioFrame.from_ndarray(np.zeros((1, 1764), np.int16), layout="mono")
+            frame.pts, samples.pts, samples.sample_rate = n, 1764 * n, 44100
+            container.mux([*picture.encode(frame), *sound.encode(samples)])
+        container.mux([*picture.encode(), *sound.encode()])
+    assert probe_video(video).end == pytest.approx(2, abs=0.05)
+    with av.open(video) as container:
+        places = [packet.pos for packet in container.demux(audio=0) if packet.size]
+    video.write_bytes(video.read_bytes()[: places[len(places) // 2] + 100])
+    with pytest.raises(InputError, match="cut short"):
         probe_video(video)
 
 

@@ -22,6 +22,8 @@ from .base import Facts, Frame, typical_rate
 
 _CUT_SHORT = "the video is cut short or damaged; copy it again"
 _MOST_PIXELS = 70_000_000  # twice 8K
+# A cut may fall in the sound. Broadcast formats also mark sound that was merely received badly.
+_MARKING_ONLY_CUTS = ("avi", "flv", "mxf")
 _REORDER = 16  # frames by which a codec may decode ahead
 # PyAV 19, which needs Python 3.12, reads tags that are not UTF-8 without being asked.
 _LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__[:3] == "18." else {}
@@ -52,13 +54,18 @@ def probe_video(path: Path) -> Facts:
             stamp = packet.dts if packet.pts is None else packet.pts
             if stamp is not None:
                 reached = max(reached, float((stamp + (packet.duration or 0)) * packet.time_base))
-            if packet.stream_index == stream.index and packet.size and not packet.is_discard:
-                if packet.is_corrupt:
-                    raise InputError(f"{path}: {_CUT_SHORT}")
+            is_frame = packet.stream_index == stream.index and packet.size and not packet.is_discard
+            if packet.is_corrupt and (is_frame or container.format.name in _MARKING_ONLY_CUTS):
+                raise InputError(f"{path}: {_CUT_SHORT}")
+            if is_frame:
                 stamps.append(clock.read(stamp, packet.time_base))
         # Matroska marks no broken packet, but its writers state the length last, so it is true.
         stated = (container.duration or 0) / av.time_base
         if "matroska" in container.format.name and reached < stated - 1:
+            raise InputError(f"{path}: {_CUT_SHORT}")
+        # MP4 lists where each frame lies, which also shows a cut between two packets.
+        index = stream.index_entries
+        if "mp4" in container.format.name and len(index) and index[-1].pos >= path.stat().st_size:
             raise InputError(f"{path}: {_CUT_SHORT}")
         size = _size(stream)
     if len(set(stamps)) < 2 or min(size) < 1:
