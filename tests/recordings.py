@@ -58,13 +58,15 @@ def sliding_band(count, height=64, width=96):
     return [np.vstack([still[: height // 2], np.roll(band, n, axis=1)]) for n in range(count)]
 
 
-def write_video(path, frames, rate=25, stamps=None, rotation=0, options=None, codec=LOSSLESS):
+def write_video(
+    path, frames, rate=25, stamps=None, rotation=0, options=None, codec=LOSSLESS, mirror=False
+):
     """`stamps` count in frames of `rate`."""
     with av.open(str(path), "w", options=options) as container:
         stream = container.add_stream(codec[0], rate=rate, options=codec[1])
         stream.codec_context.height, stream.codec_context.width = frames[0].shape
-        if rotation:
-            stream.set_display_rotation(rotation)
+        if rotation or mirror:
+            stream.set_display_rotation(rotation, hflip=mirror)
         for n, gray in enumerate(frames):
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(gray), format="gray")
             frame.pts = n if stamps is None else stamps[n]

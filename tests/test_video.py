@@ -118,9 +118,12 @@ def test_fast_video_is_thinned_and_large_video_shrunk(tmp_path):
     assert frames[0].shape == (32, 48)
 
 
-def test_rotation_tag(tmp_path):
+@pytest.mark.parametrize("mirror", [False, True])
+@pytest.mark.parametrize("turns", range(4))
+def test_rotation_tag(tmp_path, turns, mirror):
     upright = sliding_band(3)
-    video = write_video(tmp_path / "v.mp4", [np.rot90(f, -1) for f in upright], rotation=90)
+    stored = [np.rot90(np.fliplr(f) if mirror else f, -turns) for f in upright]
+    video = write_video(tmp_path / "v.mp4", stored, rotation=90 * turns, mirror=mirror)
     _, frame = next(gray_frames(video, 64, 0.01))
     assert np.abs(frame.astype(int) - upright[0]).max() <= 2
     assert probe_video(video).size == (96, 64)

@@ -117,14 +117,24 @@ def _decode(path: Path, short_side: int, layout: str) -> Iterator[tuple[float, F
     with _open(path) as (container, stream):
         clock, scale = _Clock(stream), short_side / min(_size(stream))
         width, height = (round(side * scale) for side in _size(stream))
-        turns = None
+        pose = None
         for frame in container.decode(stream):
             stop_if_unwanted()
             # The first frame's rotation holds for all, since the kernels rely on one size.
-            turns = round(frame.rotation / 90) if turns is None else turns
+            turns, mirrored = pose = pose or (round(frame.rotation / 90), _is_mirrored(frame))
             picture = frame.reformat(width, height, layout, interpolation="AREA").to_ndarray()
-            upright = np.array(np.rot90(picture, turns), np.uint8, order="C")
+            upright = np.array(
+                np.rot90(picture[::-1] if mirrored else picture, turns), np.uint8, order="C"
+            )
             yield clock.read(frame.pts, stream.time_base), upright
+
+
+def _is_mirrored(frame: av.VideoFrame) -> bool:
+    """FFmpeg's angle follows the x axis alone, so a mirror is a flip of y before the turn."""
+    if (matrix := frame.side_data.get("DISPLAYMATRIX")) is None:
+        return False
+    a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
+    return bool(a * d < b * c)
 
 
 def _with_sorted_stamps(frames: Iterator[tuple[float, Frame]]) -> Iterator[tuple[float, Frame]]:
