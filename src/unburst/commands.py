@@ -141,7 +141,8 @@ def _given(options: Namespace, names: tuple[str, ...]) -> dict[str, Any]:
 
 def _files_of(data: str, part: Part = "train") -> Iterator[PathLike]:
     """All that is read of this data. It is listed only if an output would replace a file."""
-    yield from (data, *Path(data).rglob("*.txt"), *Path(data).rglob("*.xml"))  # a benchmark's
+    yield data
+    yield from (*Path(data).rglob("*.txt"), *Path(data).rglob("*.xml"))  # a benchmark's
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", InputWarning)  # they come when the data is read for use
         if task_of(data) == "classes":
