@@ -1,3 +1,4 @@
+import av
 import numpy as np
 import pytest
 from recordings import sliding_band, texture, write_video
@@ -96,6 +97,20 @@ def test_broken_clocks_lose_no_frames(tmp_path, name, codec, copies):
     )
 
 
+@pytest.mark.parametrize("stated", [0, 7, 9000])
+def test_a_header_that_lies_about_its_frame_count(tmp_path, stated):
+    video = write_video(tmp_path / "v.avi", sliding_band(30))
+    content = bytearray(video.read_bytes())
+    for chunk, offset in ((b"avih", 24), (b"strh", 40)):
+        at = content.index(chunk) + offset
+        assert content[at] == 30
+        content[at : at + 4] = stated.to_bytes(4, "little")
+    video.write_bytes(content)
+    times = [time for time, _ in gray_frames(video, 64, 0.01)]
+    np.testing.assert_allclose(times, np.arange(30) / 25, atol=1e-6)
+    assert probe_video(video).end == pytest.approx(30 / 25)
+
+
 def test_fast_video_is_thinned_and_large_video_shrunk(tmp_path):
     video = write_video(tmp_path / "v.mp4", sliding_band(8), rate=50)
     times, frames = zip(*gray_frames(video, 32, 0.7 / 25), strict=True)
@@ -103,9 +118,12 @@ def test_fast_video_is_thinned_and_large_video_shrunk(tmp_path):
     assert frames[0].shape == (32, 48)
 
 
-def test_rotation_tag(tmp_path):
+@pytest.mark.parametrize("mirror", [False, True])
+@pytest.mark.parametrize("turns", range(4))
+def test_rotation_tag(tmp_path, turns, mirror):
     upright = sliding_band(3)
-    video = write_video(tmp_path / "v.mp4", [np.rot90(f, -1) for f in upright], rotation=90)
+    stored = [np.rot90(np.fliplr(f) if mirror else f, -turns) for f in upright]
+    video = write_video(tmp_path / "v.mp4", stored, rotation=90 * turns, mirror=mirror)
     _, frame = next(gray_frames(video, 64, 0.01))
     assert np.abs(frame.astype(int) - upright[0]).max() <= 2
     assert probe_video(video).size == (96, 64)
@@ -119,13 +137,37 @@ def test_color_frames_are_those_on_view(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "options"), [("v.mp4", None), ("v.mp4", {"movflags": "faststart"}), ("v.mkv", None)]
+    ("name", "options"),
+    [
+        ("v.mp4", {"movflags": "faststart"}),
+        *((f"v.{kind}", None) for kind in ("mp4", "mov", "mkv", "avi", "flv")),
+    ],
 )
 def test_truncated_video(tmp_path, name, options):
     frames = [texture(n, 64, 64) for n in range(100)]
     video = write_video(tmp_path / name, frames, options=options)
     video.write_bytes(video.read_bytes()[: video.stat().st_size // 2])
     with pytest.raises(InputError, match=name):
+        probe_video(video)
+
+
+@pytest.mark.parametrize("kind", ["mp4", "mov", "avi", "flv"])
+def test_video_that_is_truncated_in_its_sound(tmp_path, kind):
+    options = {"movflags": "faststart"} if kind in ("mp4", "mov") else None
+    with av.open(video := tmp_path / f"v.{kind}", "w", options=options) as container:
+        picture = container.add_stream("libx264", rate=25, width=96, height=64)
+        sound = container.add_stream("pcm_s16le", rate=44100, layout="mono")
+        for n, gray in enumerate(sliding_band(50)):
+            frame = av.VideoFrame.from_ndarray(gray, format="gray")
+            samples = av.AudioFrame.from_ndarray(np.zeros((1, 1764), np.int16), layout="mono")
+            frame.pts, samples.pts, samples.sample_rate = n, 1764 * n, 44100
+            container.mux([*picture.encode(frame), *sound.encode(samples)])
+        container.mux([*picture.encode(), *sound.encode()])
+    assert probe_video(video).end == pytest.approx(2, abs=0.05)
+    with av.open(video) as container:
+        places = [packet.pos for packet in container.demux(audio=0) if packet.size]
+    video.write_bytes(video.read_bytes()[: places[len(places) // 2] + 100])
+    with pytest.raises(InputError, match="cut short"):
         probe_video(video)
 
 
