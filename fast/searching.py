@@ -28,7 +28,7 @@ from .chosen import (
 from .heap import Heap, drop_first, empty_heap, push
 from .jit import kernel
 from .sets import START_LOW, STOP_HIGH, Limits, box_size, limits_of, most_windows, rescale
-from .threads import parallel_map
+from .threads import parallel_map, plain_interrupts
 from .tiles import tiles_of
 
 _MOST_TILES = 2**16
@@ -79,6 +79,7 @@ class Exhaustive:
         heap.values[batch], heap.boxes[batch] = self._scan.best_of(self.tiles[batch], chosen)
 
 
+@plain_interrupts()
 def find_windows(
     axes: Axes, query: Query, scoring: Scoring, method: Callable[[Limits], Refiner]
 ) -> Windows:

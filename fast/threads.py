@@ -4,6 +4,7 @@ Work is cut into pieces whose size does not depend on the number of threads, and
 combined in order, so every thread count gives the same bits.
 """
 
+import contextlib
 import functools
 import numbers
 import os
@@ -48,7 +49,9 @@ def parallel_map(work: Callable[[Item], Result], items: Sequence[Item]) -> Itera
     if threads == 1 or hasattr(_this_thread, "unwanted") or not threading.main_thread().is_alive():
         for item in items:
             stop_if_unwanted()
-            yield work(item)
+            with plain_interrupts():
+                result = work(item)
+            yield result
         return
     pending: deque[Future[Result]] = deque()
     unwanted = threading.Event()
@@ -74,6 +77,20 @@ def stop_if_unwanted() -> None:
     """Long work on the pool calls this often. Ctrl-C reaches only the thread that waits for it."""
     if hasattr(_this_thread, "unwanted") and _this_thread.unwanted.is_set():
         raise CancelledError
+
+
+@contextlib.contextmanager
+def plain_interrupts() -> Iterator[None]:
+    """numba wraps a Ctrl-C in `SystemError` if it comes in a kernel that returns arrays."""
+    try:
+        yield
+    except SystemError as error:
+        cause: BaseException | None = error
+        while isinstance(cause, SystemError):
+            cause = cause.__cause__
+        if isinstance(cause, KeyboardInterrupt):
+            raise cause from None
+        raise
 
 
 def parallel_for(work: Callable[[slice], object], count: int, size: int) -> None:

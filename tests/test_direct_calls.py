@@ -201,6 +201,29 @@ def test_ctrl_c_also_ends_the_work_on_the_pool(two_threads):
         signal.signal(signal.SIGINT, before)
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs pthread_kill")
+@pytest.mark.parametrize("name", ["exact_search", "exact_window_scores"])
+def test_ctrl_c_in_a_kernel_is_a_keyboard_interrupt(monkeypatch, name):
+    monkeypatch.setattr(fast.threads, "_requested", 1)
+    call(name)  # compiles
+    ends = [[0] * 1000, range(1, 1001)] * (name == "exact_window_scores")
+    arguments = whole(1000, 2000), whole(2000), *ends
+    timer = threading.Timer(0.2, signal.pthread_kill, (threading.get_ident(), signal.SIGINT))
+
+    def work_until_stopped():
+        timer.start()
+        for _ in range(1000):
+            getattr(fast, name)(*arguments, rho=0.3)
+
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            work_until_stopped()
+    finally:
+        timer.cancel()
+        signal.signal(signal.SIGINT, before)
+
+
 def test_chi2_in_several_tasks_of_rows(monkeypatch):
     monkeypatch.setattr(chi2, "_ENTRIES_PER_TASK", 1)
     x = whole(300, 3)
