@@ -21,6 +21,7 @@ from .tiles import tiles_of
 _FEW_TILES, _MOST_TILES, _MOST_WINDOWS_PER_TILE = 2**10, 2**16, 2**22
 _TILE_WIDTHS = [(4, 4), (4, 4), (64, 64)]  # of starts and stops, on each axis
 _SCANS_PER_TASK = 4  # a descent skips most windows, so its tasks can be larger
+_MOST_SCANS_PER_TILE = 8  # Ctrl-C waits for a whole tile
 _MOST_PROBES, _LEAST_WINDOWS_PER_PROBE = 2**13, 2**10
 _TRIAL_STEP = 12  # one tile in so many shows what the bounds are worth
 
@@ -29,7 +30,8 @@ class BranchAndBound:
     def __init__(self, problem: Problem, scan: Scan) -> None:
         axes, limits = problem.cells.axes, problem.limits
         windows = window_count(axes.shape, limits)
-        most = int(np.clip(windows / _MOST_WINDOWS_PER_TILE, _FEW_TILES, _MOST_TILES))
+        per_tile = min(_MOST_WINDOWS_PER_TILE, _MOST_SCANS_PER_TILE * scan.windows_per_task)
+        most = int(np.clip(windows / per_tile, _FEW_TILES, _MOST_TILES))
         self.tiles = tiles_of(axes, limits, _TILE_WIDTHS, most)
         self.floor, self._problem, self._scan = -math.inf, problem, scan
         count, widest = len(self.tiles), int(np.ptp(self.tiles.reshape(-1, 2, 2, 3), axis=2).max())

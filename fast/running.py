@@ -36,28 +36,32 @@ def no_lines(axes: Axes, components: int) -> Lines:
 
 
 @inner
-def sum_strips(cells: Sums, axes: Axes, lines: Lines, box: Ints) -> None:
+def sum_strips(cells: Sums, axes: Axes, lines: Lines, box: Ints) -> int:
     """Make row k of the lines the box's cross-section at place k, for each k within the box.
 
-    On one axis there are no lines: the cells are their own strips.
+    Returns the number of rows that it added. On one axis there are no lines: the cells are their
+    own strips.
     """
     (depth, height, width), (step0, step1, step2), held = axes.shape, axes.strides, lines.held
     if height == 1:
-        return
+        return 0
     _resume(held[0], box[1], box[4], box[0] * depth + box[3], box[2], box[5])
     first, last = held[0, 3], held[0, 4]
+    added = (box[4] - held[0, 1]) * (last - first)
     for j in range(held[0, 1], box[4]):
         if depth == 1:
             _add(cells, j * step1, step2, lines.sums, ZERO, first, last, j == box[1])
             continue
         line, row = held[1 + j], (1 + j) * width
         _resume(line, box[0], box[3], ZERO, first, last)
+        added += (box[3] - line[1]) * (line[4] - line[3])
         for i in range(line[1], box[3]):
             source = i * step0 + j * step1
             _add(cells, source, step2, lines.sums, row, line[3], line[4], i == box[0])
         line[1] = box[3]
         _add(lines.sums, row, ONE, lines.sums, ZERO, first, last, j == box[1])
     held[0, 1] = box[4]
+    return int(added)
 
 
 @inner

@@ -29,9 +29,11 @@ from .sets import (
     rescale,
     stop_range,
 )
+from .threads import stop_if_unwanted
 
 _STARTS = 64  # that are screened together; at most CHUNK
 _COMPONENTS_PER_TASK = 2**25
+_ADDITIONS_PER_CALL = 2**26  # of components: a task of large windows needs several calls
 _UNSCREENED_COST = 64  # of a window, at worst, in screened ones
 
 
@@ -44,6 +46,7 @@ class _Work(NamedTuple):
     memory: Floats  # (starts, lengths) the estimates on one axis, for later scans; or empty
     reached: Floats  # (1,) a score that some window reaches, if only the best is wanted; or empty
     width: int  # K, padded
+    most_rows: int  # that one call adds before it returns
 
 
 class _Room(NamedTuple):
@@ -62,17 +65,25 @@ def scanner(cells: Cells, limits: Limits, rho: float, *, top: int | None = None)
     remember, reached = top is not None and top > 1, np.full(int(top == 1), -math.inf)
     # The memory is never larger than the cells.
     memory = np.empty((count * (remember and height == 1 and lengths <= 3 * components), lengths))
-    work = _Work(
-        cells, screen, limits, rho, length_powers(limits), memory, reached, padded(components)
-    )
-    # On three axes, a task begins by summing a good part of the grid.
+    # On three axes, a call begins by summing a good part of the grid.
+    most_rows = max(_ADDITIONS_PER_CALL // components, 16 * count * (depth > 1))
+    powers, width = length_powers(limits), padded(components)
+    work = _Work(cells, screen, limits, rho, powers, memory, reached, width, most_rows)
     windows = max(_COMPONENTS_PER_TASK / components, 256 * count * (depth > 1))
     windows /= 1 if screen.least_norm < math.inf else _UNSCREENED_COST
-    return Scan(lambda *task: _scan(work, *task), limits, windows)
+
+    def task(sets: Ints, chosen: Chosen, values: Floats, boxes: Ints) -> None:
+        done = 0
+        while done < len(sets):
+            stop_if_unwanted()
+            done += _scan(work, sets[done:], chosen, values[done:], boxes[done:])
+
+    return Scan(task, limits, windows)
 
 
 @kernel
-def _scan(work: _Work, sets: Ints, chosen: Chosen, values: Floats, boxes: Ints) -> None:
+def _scan(work: _Work, sets: Ints, chosen: Chosen, values: Floats, boxes: Ints) -> int:
+    """Scan the first sets, and return their number."""
     cells, limits, components = work.cells, work.limits, work.cells.sums[0].shape[1]
     room = _Room(
         np.zeros((CHUNK, 3, work.width), np.float32),
@@ -88,7 +99,10 @@ def _scan(work: _Work, sets: Ints, chosen: Chosen, values: Floats, boxes: Ints) 
     strips = lines.sums if cells.axes.shape[1] > 1 else cells.sums
     rivals = np.empty((chosen.length[0], 4), np.int64)
     screens, recall = work.screen.least_norm < math.inf, len(work.memory) > 0 and len(rivals) > 0
+    added = 0
     for n in range(len(sets)):
+        if added > work.most_rows:
+            return n
         s, best, floor = sets[n], boxes[n], work.reached[0] if len(work.reached) > 0 else -math.inf
         first_lane(s, lane)
         while next_lane(s, limits, lane):
@@ -99,7 +113,7 @@ def _scan(work: _Work, sets: Ints, chosen: Chosen, values: Floats, boxes: Ints) 
                 box[2], box[5] = _free_stops(lane, origin, near, area, limits, room.stops)
                 if box[2] >= box[5]:
                     continue
-                sum_strips(cells.sums, cells.axes, lines, box)
+                added += sum_strips(cells.sums, cells.axes, lines, box) + box[5] - box[2]
                 if screens:
                     floor = _screen(work, strips, (lane, near, box, origin), recall, floor, room)
                 for i in range(_STARTS):
@@ -110,6 +124,7 @@ def _scan(work: _Work, sets: Ints, chosen: Chosen, values: Floats, boxes: Ints) 
                         stops[count], length = stop, stop - box[2]
                         count += not suppresses(near, box[2], stop, length, area * length, limits)
                     score_stops(strips, box[2], stops[:count], work.rho, total, f)
+                    added += stops[count - 1] - box[2] if count > 0 else 0
                     for j in range(count):
                         box[5] = stops[j]
                         value = rescale(
@@ -120,6 +135,7 @@ def _scan(work: _Work, sets: Ints, chosen: Chosen, values: Floats, boxes: Ints) 
                             copy(box, best)
         if len(work.reached) > 0:  # tasks share it: it changes their work, but never the best
             work.reached[0] = max(work.reached[0], floor)
+    return len(sets)
 
 
 @inner

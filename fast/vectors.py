@@ -5,6 +5,7 @@ summed by addition alone. A window that extends the one before it costs only its
 nothing in a block where those are zero.
 """
 
+import itertools
 import math
 from typing import NamedTuple
 
@@ -18,11 +19,12 @@ from .cells import checks_can_wait
 from .estimates import ROUNDOFF
 from .inner import estimating_inner, summing_inner
 from .jit import kernel, kernel_input, summing_kernel
-from .threads import parallel_for
+from .threads import parallel_for, stop_if_unwanted
 
 # Short blocks are more often zero, and long ones cost less for each feature.
 _SHORT_BLOCK, _LONG_BLOCK = 128, 512
 _ENTRIES_PER_TASK = 2**22
+_ADDITIONS_PER_CALL = 2**29  # of features: a task of large windows needs several calls
 # In units of the largest block: what is added under a float32 root, and the least trusted ‖z‖².
 _SLIGHT, _LEAST_NORM = np.float32(2.0**-100), 2.0**-40
 
@@ -65,19 +67,45 @@ def checked_vectors(
 
 def exact_scores(vectors: Vectors, boxes: Ints) -> Floats:
     """f of boxes in running order, and −∞ for one whose vector is zero."""
-    return _score_boxes(vectors, boxes, 1.0, np.empty(0, np.float32))[0]
+    f: Floats = _score_in_parts(vectors, boxes, 1.0, np.empty(0, np.float32))[0]
+    return f
 
 
 def score_ranges(vectors: Vectors, boxes: Ints) -> tuple[Floats, Floats]:
     """The least and the most that each f may be for ρ = ½, by float32 roots of float64 sums."""
     heaviest = float(np.abs(vectors.w).max()) or 1.0
     w = vectors.w / heaviest
-    f, sqnorm = _score_boxes(vectors, boxes, 1 / vectors.largest, w.astype(np.float32))
+    f, sqnorm = _score_in_parts(vectors, boxes, 1 / vectors.largest, w.astype(np.float32))
     error = (2 * vectors.block + 64) * ROUNDOFF * math.sqrt(np.sum(w**2))
     error += 2 * np.abs(w).sum() * math.sqrt(float(_SLIGHT) / _LEAST_NORM)
     trusted = sqnorm > _LEAST_NORM
     f, errors = heaviest * np.where(trusted, f, 0), heaviest * np.where(trusted, error, np.inf)
     return f - errors, f + errors
+
+
+def _score_in_parts(vectors: Vectors, boxes: Ints, scale: float, rough_w: Floats) -> Floats:
+    """`_score_boxes` as (2, W), in calls short enough for Ctrl-C."""
+    results, ends = np.empty((2, len(boxes))), _parts(boxes, _ADDITIONS_PER_CALL // len(vectors.w))
+    for first, last in itertools.pairwise(ends):
+        stop_if_unwanted()
+        results[:, first:last] = _score_boxes(vectors, boxes[first:last], scale, rough_w)
+    return results
+
+
+@kernel
+def _parts(boxes: Ints, most: int) -> Ints:
+    """Cut the boxes wherever `_score_boxes` has added more than `most` cells and slices."""
+    (resume, begins, _), ends = _runs(boxes), np.zeros(len(boxes) + 1, np.int64)
+    count = added = reached = 0
+    for n, box in enumerate(boxes):
+        reached = max(reached if begins[n] < 2 else 0, box[2])
+        area = (box[3] - box[0]) * (box[4] - box[1])
+        added += box[5] - resume[n] + area * max(box[5] - reached, 0)
+        reached = max(reached, box[5])
+        if added > most or n == len(boxes) - 1:
+            count, added = count + 1, 0
+            ends[count] = n + 1
+    return ends[: count + 1]
 
 
 @summing_kernel

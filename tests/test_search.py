@@ -7,7 +7,8 @@ import pytest
 
 from unburst import fast, reference
 from unburst.fast import branching, scanning, searching
-from unburst.fast.sets import most_windows
+from unburst.fast import vectors as exact_kernels
+from unburst.fast.sets import limits_of, most_windows
 from unburst.reference import Windows
 
 both = pytest.mark.parametrize("impl", [reference, fast], ids=["reference", "fast"])
@@ -122,8 +123,9 @@ def effort(monkeypatch):
     scan, descend, empty_heap = scanning._scan, branching.descend, searching.empty_heap
 
     def counted_scan(work, sets, *rest):
-        spent.scanned += most_windows(sets, work.limits).sum()
-        scan(work, sets, *rest)
+        done = scan(work, sets, *rest)
+        spent.scanned += most_windows(sets[:done], work.limits).sum()
+        return done
 
     def counted_descent(problem, tiles, due, *rest):
         rest[-1].costs[due] = 0
@@ -175,6 +177,30 @@ def test_threads_change_no_bit(monkeypatch, method):
         monkeypatch.setattr(fast.threads, "_requested", threads)
         results.append(fast.search(*scene((30, 25), 2), top=8, max_overlap=0.3, method=method))
     np.testing.assert_equal(*results)
+
+
+@pytest.mark.parametrize("exact", [False, True])
+@pytest.mark.parametrize(("grid", "size"), [((900,), 400), ((40, 45), 20), ((15, 16, 17), 8)])
+def test_few_but_large_windows_come_back_for_ctrl_c(monkeypatch, grid, size, exact):
+    """They are one task by their number, however long their sums take."""
+    sums, options = scene(grid, 0), {"min_size": size, "max_size": size + 1, "top": 3, "rho": 0.4}
+    search, arguments = (fast.exact_search, (sums[1], [1] * 6)) if exact else (fast.search, sums)
+    module, pauses = exact_kernels if exact else scanning, []
+    monkeypatch.setattr(module, "stop_if_unwanted", lambda: pauses.append(1))
+    expected = search(*arguments, **options)
+    usual = len(pauses)
+    monkeypatch.setattr(module, "_ADDITIONS_PER_CALL", 2**14)
+    np.testing.assert_equal(search(*arguments, **options), expected)
+    assert len(pauses) - usual > usual
+
+
+def test_tiles_are_smaller_where_windows_cost_more():
+    """Ctrl-C waits for a whole tile."""
+    sums = fast.IntegralSums(*scene((30000,), 0, components=64))
+    query = reference.checks.query(sums.grid, 1, None, 1, 0)
+    limits = limits_of(sums._cells.axes, query, reference.checks.scoring(0.3, 0, 0))
+    tiles = sums._refiner(limits, 0.3, 1, "branch_and_bound").tiles
+    assert most_windows(tiles, limits).max() <= 2**18
 
 
 @both
