@@ -87,7 +87,7 @@ def test_format_2_image_model_and_saved_descriptors(tmp_path):
 @pytest.mark.parametrize(
     ("name", "shake", "tilt"),
     [
-        ("sequence", (3.0548, 5.3032, 0.9887), (8.9960, 10.9962, 0.9771)),
+        ("sequence", (3.06, 5.281, 0.9887), (9.019, 10.996, 0.9771)),
         ("preset", (3.1, 5.4, 0.9954), (7.1, 10.7, 0.9987)),
     ],
 )

@@ -2,6 +2,7 @@
 
 import itertools
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -17,6 +18,7 @@ from unburst.localization.limits import Limits, all_windows
 from unburst.localization.parts import part_shares, parts_of, shape_features
 from unburst.localization.proposals import ApproximateScores, approximate_vectors
 from unburst.localization.rescoring import Climber, Rescorer
+from unburst.localization.two_stages import TwoStages
 from unburst.metrics import overlaps
 
 FACTS = Facts(Path(), 0.0, 30.0, 1.0, size=(70, 40))
@@ -137,6 +139,16 @@ def test_climbing_ends_where_no_end_can_move_to_a_better_score(scene):
     neighbours = np.abs(every - met.windows[met.scores.argmax()]).sum(axis=1) <= 1
     assert met.scores.max() == pytest.approx(scores[neighbours].max(), abs=1e-4)
     assert met.scores.max() > scores.min()
+
+
+def test_what_one_label_proposes_is_rescored_for_all(scene):
+    [table], rescorer = scene.tables(), scene.rescorer()
+    [(every, _)] = all_windows(scene.limits, scene.shape, table.core)
+    scores = rescorer.scores(table, every, scene.limits)[:, 1]
+    proposal = Candidates(every, np.zeros(len(every), int), scores).take([scores.argmax()])
+    proposer = SimpleNamespace(propose=lambda *_: proposal)
+    found = TwoStages(scene.limits, proposer, rescorer).search(table)
+    assert found.scores[found.labels == 1].max() == pytest.approx(scores.max(), abs=1e-4)
 
 
 def test_all_windows_keep_each_labels_size_and_aspect():

@@ -42,6 +42,13 @@ class Candidates(NamedTuple):
         return (self.scores >= floor) | (rank < always)
 
 
+def best_of(scores: Floats, floor: float, always: int) -> tuple[Ints, ...]:
+    """Rows and labels of the finite scores (W, C) that reach the floor, or are a label's best."""
+    kept = min(always, len(scores))
+    least = np.partition(scores.T.copy(), -kept)[:, -kept].clip(max=floor) if kept else floor
+    return np.nonzero((scores >= least) & (scores > -np.inf))
+
+
 def thin(found: Candidates, iou: float) -> Candidates:
     """Best first, without any that overlaps a better one of its label by more than `iou`."""
     return found.take(_greedy(found, iou, 1.0)[0])

@@ -69,6 +69,8 @@ class Encoder:
         step = max(ENTRIES_PER_TABLE // math.prod(section) - around, reach.after)
         unit = _LARGEST_ENTRY * self.density * int(reach.largest.prod()) / (2**31 - 1)
         weights = np.append(self.mixture.weights, self.mixture.weights.mean())
+        scale = np.full(self.shape, unit, np.float32)
+        scale[:, -1] = unit * (self.mass_weight / np.sqrt(weights))
         sums = np.zeros((min(step + around + run, rows) + 1, *section), np.int32)
         runs, first, done = _runs(batches, grid, run), 0, 0
         step = rows if rows < len(sums) else step
@@ -84,7 +86,6 @@ class Encoder:
                 integrate(sums[done - first], new)
                 done = stop
             core = range(start, min(start + step, rows))
-            scale = self.mass_weight / np.sqrt(weights)
             yield Table(sums[: done - first + 1], first, core, grid.shape, unit, scale)
 
     def _fill(

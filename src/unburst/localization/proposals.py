@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from .. import fast
 from ..fast.jit import kernel_input, summing_kernel
 from ..reference.types import Floats, Ints
-from .candidates import Candidates, thin
+from .candidates import Candidates, best_of, thin
 from .limits import Limits, all_windows
 from .tables import Table, as_boxes, integrate, sum_box, sum_boxes
 
@@ -51,7 +51,7 @@ class ApproximateScores:
 def approximate_vectors(table: Table, windows: Ints) -> Floats:
     """The vectors (W, F) whose product with w is the approximate score, for ρ = ½."""
     rows = range(windows[:, 0].min(), windows[:, len(table.shape)].max())
-    no_labels = np.empty((0, len(table.mass_scale), table.sums.shape[-1] // len(table.mass_scale)))
+    no_labels = np.empty((0, *table.scale.shape))
     mass, sqnorm = ApproximateScores(table, rows, no_labels).mass_and_sqnorm(windows)
     return fast.approximate_normalize(
         mass, table.exact_vectors(windows, power=False, l2=False), sqnorm
@@ -68,9 +68,7 @@ class Proposer:
         score, parts = ApproximateScores(table, rows, self.w), []
         for windows, allowed in all_windows(limits, table.shape, table.core, SPACING[axes]):
             scores = score(windows, allowed) + self.bias.astype(np.float32)
-            kept = min(_SHORTLIST, len(scores))
-            least = np.minimum(np.partition(scores.T.copy(), -kept)[:, -kept], _FLOOR[axes])
-            row, label = np.nonzero((scores >= least) & (scores > -np.inf))
+            row, label = best_of(scores, _FLOOR[axes], _SHORTLIST)
             parts.append(Candidates(windows[row], label, scores[row, label]))
         found = thin(Candidates.join(parts, axes), _REPEAT[axes])
         return found.take(found.above(_FLOOR[axes], _ALWAYS[axes]))

@@ -12,8 +12,10 @@ from .limits import Limits
 from .parts import parts_of, shape_features
 from .tables import Table
 
-_ENTRIES_PER_PRODUCT = 2**20
-_MOST_MOVES, _FIRST_STEP = 16, 0.1
+_ENTRIES_PER_PRODUCT, _DOTS_PER_BATCH = 2**20, 2**25
+_FIRST_STEP = 0.1
+# By the number of axes. In time the lattice is so fine that further moves change nothing.
+_MOST_MOVES = {1: 3, 2: 16, 3: 16}
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,12 @@ class Rescorer:
 
     def scores(self, table: Table, windows: Ints, limits: Limits) -> Floats:
         """Each window for every label: (W, C). A part that windows share is normalized once."""
+        labels, count, _ = self.w.shape
+        batches = pieces(len(windows), _DOTS_PER_BATCH // (count * count * labels))
+        scores = [self._scores(table, windows[batch], limits) for batch in batches]
+        return np.vstack([np.empty((0, labels)), *scores])
+
+    def _scores(self, table: Table, windows: Ints, limits: Limits) -> Floats:
         labels, count, length = self.w.shape
         parts, inverse = distinct(table.clip(parts_of(windows, self.shares)))
         by_role, used = inverse.reshape(-1, count).T, np.zeros((count, len(parts)), bool)
@@ -80,7 +88,7 @@ class Climber:
         moves = np.kron(pairs, np.eye(len(shape), dtype=np.int64))
         met, (windows, labels, scores) = [starts], starts
         share = np.full(len(labels), _FIRST_STEP)
-        for _ in range(_MOST_MOVES):
+        for _ in range(_MOST_MOVES[len(shape)]):
             steps = np.rint(sizes(windows) * share[:, None]).clip(1).astype(np.int64)
             tried = windows[:, None] + moves * np.tile(steps, 2)[:, None]
             start, stop = ends(tried)
@@ -98,6 +106,4 @@ class Climber:
             if not going.any():
                 break
             windows, labels, scores, share = (x[going] for x in (windows, labels, scores, share))
-        found = Candidates.join(met, len(shape))
-        keys = self._table.keys(found.windows) * len(self._rescorer.w) + found.labels
-        return found.take(np.unique(keys, return_index=True)[1])
+        return Candidates.join(met, len(shape))

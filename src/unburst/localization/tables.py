@@ -28,7 +28,7 @@ class Table(NamedTuple):
     core: range
     shape: tuple[int, ...]  # of the whole grid
     unit: float  # what 1 in `sums` stands for
-    mass_scale: Floats  # (K + 1,) turns a component's mass into its last entry
+    scale: Floats  # (K + 1, 2d + 1) float32: turns `sums` into a vector's entries
 
     def holds(self, windows: Ints) -> NDArray[np.bool_]:
         """Whether each window starts in the core."""
@@ -53,19 +53,19 @@ class Table(NamedTuple):
     def exact_vectors(self, windows: Ints, *, power: bool = True, l2: bool = True) -> Floats:
         """With the signed root, and with l2: (W, F) float32. An empty window gives zeros."""
         out = np.empty((len(windows), self.sums.shape[-1]), np.float32)
-        _normalize_all(self.sums, self._boxes(windows), self._entry_scale(), power, l2, out)
+        _normalize_all(self.sums, self._boxes(windows), self.scale.ravel(), power, l2, out)
         return out
 
     def exact_scores(self, windows: Ints, w: Floats, rows: Ints) -> Floats:
         """exact_vectors(windows)[n] @ w[rows[n]]. Equal windows in a row share their vector."""
         out = np.empty(len(windows))
         weights, rows = kernel_input(w, np.float32), kernel_input(rows, np.int64)
-        _score_all(self.sums, self._boxes(windows), self._entry_scale(), weights, rows, out)
+        _score_all(self.sums, self._boxes(windows), self.scale.ravel(), weights, rows, out)
         return out
 
     def is_described(self, windows: Ints) -> NDArray[np.bool_]:
         """Whether each window holds any descriptor."""
-        length = self.sums.shape[-1] // len(self.mass_scale)
+        length = self.scale.shape[1]
         masses = np.ascontiguousarray(self.sums[..., length - 1 : -1 : length])
         return np.asarray(sum_boxes(masses, self._boxes(windows)).any(axis=1))
 
@@ -74,29 +74,28 @@ class Table(NamedTuple):
 
         Returns (1 + rows, n₁, n₂, 2 + C, K + 1).
         """
-        columns = np.zeros((len(rows) + 1, *self.sums.shape[1:3], len(w) + 2, len(self.mass_scale)))
+        columns = np.zeros((len(rows) + 1, *self.sums.shape[1:3], len(w) + 2, len(self.scale)))
         by_component = kernel_input(np.swapaxes(w, 0, 1), np.float32)
-        scale = self._entry_scale()
-        _project(self.sums, rows.start - self.first, scale, by_component, columns[1:])
+        _project(self.sums, rows.start - self.first, self.scale.ravel(), by_component, columns[1:])
         columns[..., 0, :] *= self.unit
         return columns
 
     def _boxes(self, windows: Ints) -> Ints:
         return as_boxes(windows, self.first, (len(self.sums) - 1, *self.sums.shape[1:3]))
 
-    def _entry_scale(self) -> Floats:
-        scale = np.ones((len(self.mass_scale), self.sums.shape[-1] // len(self.mass_scale)))
-        scale[:, -1] = self.mass_scale
-        return (self.unit * scale).astype(np.float32).ravel()
-
 
 def as_boxes(windows: Ints, first: int, shape: tuple[int, ...]) -> Ints:
     """(W, 6) from row `first` on, and clipped to these three axes."""
-    boxes = np.tile(np.array([0, 0, 0, 1, 1, 1], np.int64), (len(windows), 1))
-    axes = windows.shape[1] // 2
-    boxes[:, :axes], boxes[:, 3 : 3 + axes] = ends(windows)
-    boxes[:, ::3] -= first
-    return boxes.clip(0, np.tile(shape, 2))
+    return _as_boxes(kernel_input(windows, np.int64), int(first), shape)
+
+
+@kernel
+def _as_boxes(windows: Ints, first: int, shape: tuple[int, ...]) -> Ints:
+    boxes, axes = np.empty((len(windows), 6), np.int64), windows.shape[1] // 2
+    for n, side, a in np.ndindex(len(windows), 2, 3):
+        end = windows[n, side * axes + a] - first * (a == 0) if a < axes else side
+        boxes[n, 3 * side + a] = min(max(end, 0), shape[a])
+    return boxes
 
 
 @kernel

@@ -3,9 +3,12 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from ..reference.types import Floats, Ints
-from .candidates import Candidates, Overlap, apart, peaks
+from .candidates import Candidates, Overlap, apart, best_of, peaks, thin
 from .encoder import Reach
+from .grid import distinct, sizes
 from .limits import Limits
 from .proposals import Proposer
 from .rescoring import Climber, Rescorer
@@ -13,7 +16,10 @@ from .tables import Table
 
 # By the number of axes: how much two detections of a label may overlap.
 APART = {1: Overlap(1.0, 0.3), 2: Overlap(0.3, 0.95), 3: Overlap(0.1, 0.5)}
-_CLIMB_FROM = {1: -0.5, 2: -0.8, 3: -0.5}  # a proposal that is rescored lower stays where it is
+_CLIMB_FROM = {1: -0.3, 2: -0.8, 3: -0.5}  # a proposal that is rescored lower stays where it is
+_SAME_HILL = {1: 0.6, 2: 0.5, 3: 0.3}  # as does one that overlaps a better one by this IoU
+# A label keeps its few best windows of a table, and those not far outside its SVM's margin.
+_SHORTLIST, _HOPELESS = 10, -1.3
 
 
 def reach_of(largest: Ints, shares: Floats) -> Reach:
@@ -33,17 +39,23 @@ class TwoStages:
         return reach_of(largest, self.rescorer.shares)
 
     def search(self, table: Table) -> Candidates:
-        windows, labels, _ = self.proposer.propose(table, self.limits)
-        climber, slack = (
-            Climber(self.rescorer, table, self.limits),
-            _slack(self.limits.largest.max(axis=0)),
+        axes, slack = len(table.shape), _slack(self.limits.largest.max(axis=0))
+        found = self._rescored(
+            table, distinct(self.proposer.propose(table, self.limits).windows)[0]
         )
-        found = Candidates(windows, labels, climber.scores(windows, labels))
-        axes = len(table.shape)
-        promising = found.above(_CLIMB_FROM[axes], 1)
+        starts = thin(found.take(found.above(_CLIMB_FROM[axes], 1)), _SAME_HILL[axes])
         rows = range(table.core.start - slack, table.core.stop + slack)
-        met = climber.climb(found.take(promising), rows)
-        return peaks(Candidates.join([met, found.take(~promising)], axes), APART[axes])[0]
+        met = Climber(self.rescorer, table, self.limits).climb(starts, rows)
+        found = Candidates.join([met, found], axes)
+        keys = table.keys(found.windows) * len(self.limits.largest) + found.labels
+        return peaks(found.take(np.unique(keys, return_index=True)[1]), APART[axes])[0]
+
+    def _rescored(self, table: Table, windows: Ints) -> Candidates:
+        """For every label: the first stage often takes an unusual event for a similar label's."""
+        scores = self.score(table, windows)
+        scores[~self.limits.within(table.shape).allow(sizes(windows)[:, None])] = -np.inf
+        row, label = best_of(scores, _HOPELESS, _SHORTLIST)
+        return Candidates(windows[row], label, scores[row, label])
 
     def finish(self, by_table: list[Candidates], shape: tuple[int, ...]) -> Candidates:
         """One file's candidates, best first. Intervals of one label do not overlap."""
