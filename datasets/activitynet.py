@@ -2,14 +2,13 @@
 
 import json
 import unicodedata
-import warnings
 from pathlib import Path
 from typing import Any
 
 from .annotations import Event, Manifest, Part, Recording
 from .capacity import check_file_size
 from .checking import check_window
-from .errors import InputError, InputWarning
+from .errors import InputError, warn
 from .folders import walk
 from .kinds import bare_name, kind_of
 from .labels import clean_label
@@ -78,7 +77,7 @@ def read_activitynet(path: Path, part: Part) -> Manifest:
         remedy = f"put them, such as v_{missing[0]}.mp4, beside it or in a folder below"
         if len(missing) == len(videos):
             raise InputError(f"{cause}; {remedy}")
-        warnings.warn(f"{cause} and are left out; {remedy}", InputWarning, stacklevel=3)
+        warn(f"{cause} and are left out; {remedy}")
     return Manifest(path, list(recordings.values()), problems)
 
 
@@ -94,7 +93,7 @@ def _choose(path: Path, database: dict[str, Any], part: Part) -> dict[str, Any]:
             f"{path}: {len(strays)} of {len(database)} videos, such as {strays[0]!r}, are in no "
             'known subset and are left out; write "training", "validation" or "testing"'
         )
-        warnings.warn(message, InputWarning, stacklevel=4)
+        warn(message)
     train, test = "training", "validation"
     # ActivityNet withholds its test labels. THUMOS has them, and trains on its validation videos.
     if any(entry.get("annotations") for entry in subsets.get("testing", {}).values()):

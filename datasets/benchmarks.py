@@ -1,11 +1,10 @@
 """The papers' benchmarks as they are downloaded, each with its protocol."""
 
 import re
-import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
-from .errors import InputError, InputWarning, raise_problems
+from .errors import InputError, raise_problems, warn
 from .folders import entries
 from .items import Collection, Item, Split
 from .kinds import bare_name
@@ -109,11 +108,10 @@ def _read_hoha(listing: Listing, root: Path) -> Collection:
             entry = listing.add("videoclips", clip, place, "test", side)
             entry.labels.update(map(clean_label, re.findall(r"<(.+?)>", labels)))
     collection = listing.collect(root, "HOHA (whole clips)", 8, "ap")
-    message = (
+    warn(
         f"{root}: HOHA's samples are frame ranges, but whole clips are read; figures will differ "
         "from published ones"
     )
-    warnings.warn(message, InputWarning, stacklevel=3)
     return collection
 
 

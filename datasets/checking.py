@@ -1,12 +1,11 @@
 """The rules that annotations must meet, whatever format they were saved in."""
 
 import math
-import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 
 from .annotations import Annotation, Event, Manifest, Recording
-from .errors import InputError, InputWarning, raise_problems
+from .errors import InputError, raise_problems, warn
 from .labels import warn_of_near_twins
 
 _PAIRS = (("start", "end"), ("xmin", "xmax"), ("ymin", "ymax"))
@@ -77,6 +76,5 @@ def _useful(manifest: Manifest, recording: Recording, repeats: bool) -> list[Ann
             kept.append(event)
             continue
         noun = "event" if manifest.axes == "t" else "box"
-        message = f"{manifest.where(recording, event)}: the {noun} {cause}, and is left out"
-        warnings.warn(message, InputWarning, stacklevel=4)
+        warn(f"{manifest.where(recording, event)}: the {noun} {cause}, and is left out")
     return kept

@@ -2,10 +2,9 @@
 
 import os
 import re
-import warnings
 from pathlib import Path
 
-from .errors import InputError, InputWarning
+from .errors import InputError, warn
 from .folders import data_files, entries, warn_of_skipped
 from .items import Collection, Item, Split
 from .labels import clean_label, warn_of_near_twins
@@ -68,8 +67,7 @@ def _splits(folder: str, items: list[Item], roles: list[str]) -> list[Split]:
     train = [item for item, role in zip(items, roles, strict=True) if role != held_out]
     test = [item for item, role in zip(items, roles, strict=True) if role == held_out]
     if unseen := sorted({item.labels[0] for item in test} - {item.labels[0] for item in train}):
-        message = f"{folder}: no training files for {', '.join(map(repr, unseen))}"
-        warnings.warn(message, InputWarning, stacklevel=3)
+        warn(f"{folder}: no training files for {', '.join(map(repr, unseen))}")
     return [Split(held_out, train, test)] if test else []
 
 

@@ -2,12 +2,11 @@
 
 import os
 import re
-import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
 from .densetrack import has_no_tracks, is_densetrack
-from .errors import InputError, InputWarning, PathLike
+from .errors import InputError, PathLike, warn
 from .kinds import Kind, kind_of
 from .manifest import is_manifest
 from .table import is_table, open_table
@@ -82,7 +81,7 @@ def entries(folder: Path) -> list[Path]:
 def warn_of_skipped(files: list[Path], cause: str) -> None:
     if files:
         others = f" and {len(files) - 1} more" if len(files) > 1 else ""
-        warnings.warn(f"skipped {files[0]}{others}: {cause}", InputWarning, stacklevel=3)
+        warn(f"skipped {files[0]}{others}: {cause}")
 
 
 def _is_text(path: Path) -> bool:

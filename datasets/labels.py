@@ -1,10 +1,9 @@
 """One spelling for each label, whether it was typed in a cell or names a folder."""
 
 import unicodedata
-import warnings
 from collections.abc import Iterable
 
-from .errors import InputError, InputWarning, PathLike
+from .errors import InputError, PathLike, warn
 
 
 def clean_label(text: str) -> str:
@@ -22,5 +21,4 @@ def warn_of_near_twins(path: PathLike, labels: Iterable[str]) -> None:
     for label in sorted(set(labels)):
         twin = first.setdefault(unicodedata.normalize("NFKC", label).casefold().rstrip("."), label)
         if twin != label:
-            message = f"{path}: {twin!r} and {label!r} count as two labels"
-            warnings.warn(message, InputWarning, stacklevel=3)
+            warn(f"{path}: {twin!r} and {label!r} count as two labels")

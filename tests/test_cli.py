@@ -1,6 +1,7 @@
 import csv
 import json
 import os
+from pathlib import Path
 
 import pytest
 from PIL import Image
@@ -106,3 +107,14 @@ def test_demo(run, tmp_path, monkeypatch):
     result = unburst.load(tmp_path / "model.unburst").evaluate(tmp_path / "test.csv")
     assert result.mean_ap[0.5] >= 0.9
     assert str(result) in out
+
+
+@pytest.mark.skipif(not Path("/dev/fd").is_dir(), reason="needs /dev/fd")
+def test_a_stream_that_leads_to_a_file_is_appended_to(run, sensors, tmp_path):
+    (log := tmp_path / "log").write_text("earlier\n")
+    with log.open("a") as stream:
+        output = f"/dev/fd/{stream.fileno()}"
+        assert (
+            run("predict", sensors / "model.unburst", sensors / "test0.csv", "-o", output)[0] == 0
+        )
+    assert log.read_text().startswith("earlier\npath,label")

@@ -47,7 +47,7 @@ def sensors(folder: Path) -> Split:
             times, values, _ = read_sequence(folder / path)
             batches = zip(*patches(times, values, 50, 2, 32), strict=True)
             middles, x = (np.concatenate(each) for each in batches)
-            cells = (middles[:, None] / CELL_SECONDS).astype(np.int64)
+            cells = (middles / CELL_SECONDS).astype(np.int64)
             events = [
                 (row["label"], _numbers(row, "start end").reshape(2, 1) / CELL_SECONDS)
                 for row in rows

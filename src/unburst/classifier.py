@@ -1,7 +1,6 @@
 """`Classifier`: learn the labels of whole files, and give them to new ones."""
 
 import dataclasses
-import warnings
 from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
@@ -18,7 +17,7 @@ from .classification.model import ClassModel
 from .classification.recipe import make_recipe
 from .classification.sources import Given, choose_source
 from .classification.training import check_labels, train_model
-from .datasets.errors import InputWarning, PathLike, complete
+from .datasets.errors import PathLike, complete, warn
 from .datasets.items import Prediction
 from .features.sift import DenseSift
 from .features.trajectory_settings import Trajectories
@@ -96,7 +95,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             "stabilize": source.kind != "video",
         }
         for name in (name for name in idle if idle[name] and settings[name] is not None):
-            warnings.warn(f"{name} has no effect on this model", InputWarning, stacklevel=2)
+            warn(f"{name} has no effect on this model")
         files = source.check(found.inputs, rate, progress)
         self.model_ = train_model(
             files, found.items, labels, found.metric, source, recipe, progress
@@ -147,8 +146,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         found = read_labelled(X, y, split, "test", Progress(self.progress))
         unknown = sorted({label for item in found.items for label in item.labels} - set(known))
         for label in unknown:
-            message = f"{found.name}: the model has not learned {label!r}, so it is never given"
-            warnings.warn(message, InputWarning, stacklevel=2)
+            warn(f"{found.name}: the model has not learned {label!r}, so it is never given")
         _, scores = self._scores(found.inputs, rate, None)
         scores = np.pad(scores, [(0, 0), (0, len(unknown))], constant_values=-np.inf)
         labels = (*known, *unknown)

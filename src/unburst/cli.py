@@ -41,28 +41,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 2
     except KeyboardInterrupt:
         return 130
-    except SystemError as error:
-        if not _was_interrupt(error):
-            raise
-        return 130
     finally:
         signal.signal(signal.SIGTERM, on_terminate)
 
 
 def _run(options: argparse.Namespace) -> Any:
-    if "jobs" not in options:
-        return options.run(options)
+    from .fast.threads import plain_interrupts  # these import numba, which --help need not wait for
     from .workers import running
 
-    with running(jobs=options.jobs, scheduler=options.scheduler):
+    where = {name: getattr(options, name, None) for name in ("jobs", "scheduler")}
+    with plain_interrupts(), running(**where):
         return options.run(options)
-
-
-def _was_interrupt(error: BaseException | None) -> bool:
-    """numba wraps a Ctrl-C that arrives while a kernel returns."""
-    while error is not None and not isinstance(error, KeyboardInterrupt):
-        error = error.__cause__
-    return error is not None
 
 
 def _tell(line: str) -> None:

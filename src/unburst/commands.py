@@ -70,7 +70,7 @@ def predict(options: Namespace) -> None:
         check_output(options.output, [options.model, *options.inputs, *(f.content for f in files)])
     classify = partial(trained.classify, files, all_candidates=options.all, rate=options.rate)
     write_predictions(predictions := salvage(classify, problems), table)
-    deliver(table.getvalue(), options.output, f"{len(predictions)} labels")
+    deliver(table.getvalue(), options.output, len(predictions), "label")
     raise_problems(problems)
 
 

@@ -6,7 +6,6 @@ A sample that is too large for memory goes through `sums` and then `normalize`.
 """
 
 import numbers
-import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
@@ -19,7 +18,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from . import fast
 from .classification.methods import Method, normalize
-from .datasets.errors import InputWarning
+from .datasets.errors import warn
 from .fast.threads import parallel_map
 from .progress import Progress
 from .reference import checks
@@ -66,8 +65,7 @@ class _Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
         check_is_fitted(self)
         method, sets = self._method(), _sets(X, self._centers().shape[1])
         if empty := [n for n, (x, _) in enumerate(sets) if len(x) == 0]:
-            message = f"no descriptors in X{empty[:10]}, which give zero vectors"
-            warnings.warn(message, InputWarning, stacklevel=2)
+            warn(f"no descriptors in X{empty[:10]}, which give zero vectors")
         rows = np.empty((len(sets), self._n_features_out))
         for row, vector in zip(rows, parallel_map(lambda s: self._encode(*s), sets), strict=True):
             row[:] = normalize(vector, method, self._block())

@@ -50,7 +50,7 @@ def find_events(localizer: Localizer, options: Namespace) -> None:
     usable = set(done) if problems else {file.name for file in files}
     found, searched = select(candidates), [file for file in files if file.name in usable]
     text = _as_text(found, searched, localizer, options)
-    deliver(text, options.output, f"{len(found)} detections")
+    deliver(text, options.output, len(found), "detection")
     if pictures:
         planned = [pair for pair in zip(files, pictures, strict=True) if pair[0].name in usable]
         _draw(localizer, planned, candidates, found, options)

@@ -4,7 +4,6 @@ import dataclasses
 import math
 import numbers
 import os
-import warnings
 from collections.abc import Callable, Iterable
 from typing import Any, Self, TypeVar
 
@@ -14,10 +13,10 @@ from .datasets import read_windows
 from .datasets.annotations import Axes, Found, Recording, found_at
 from .datasets.errors import (
     InputError,
-    InputWarning,
     PathLike,
     complete,
     raise_problems,
+    warn,
     whole_number,
 )
 from .features.base import Facts
@@ -183,8 +182,7 @@ class Localizer:
         checked, _ = read_labelled(manifest, "test", rate, Progress(self.progress), self.axes)
         recordings = [recording for recording, _ in checked]
         for label in sorted({e.label for item in recordings for e in item.events} - {*self.labels}):
-            message = f"{manifest}: the model has not learned {label!r}, so its AP is 0"
-            warnings.warn(message, InputWarning, stacklevel=2)
+            warn(f"{manifest}: the model has not learned {label!r}, so its AP is 0")
         return evaluate(self._detect(checked, None)[1], recordings, protocol)
 
     def save(self, path: PathLike) -> None:

@@ -45,11 +45,11 @@ def check_folder(path: Path, inputs: Iterable[PathLike]) -> None:
         raise InputError(f"{path}: cannot write in {existing}; choose another folder")
 
 
-def deliver(text: str, path: PathLike | None, content: str) -> None:
-    """To this file, with a line that names its content, or else to standard output."""
+def deliver(text: str, path: PathLike | None, count: int, noun: str) -> None:
+    """To this file, with a line that counts its content, or else to standard output."""
     if path:
         write_atomically(path, text.encode(errors="surrogateescape"))
-    print(f"Saved {path}, with {content}\n" if path else text, end="")
+    print(f"Saved {path}, with {count} {noun}{'s' * (count != 1)}\n" if path else text, end="")
 
 
 def write_atomically(path: PathLike, content: bytes) -> None:
@@ -63,7 +63,8 @@ def open_atomically(path: PathLike) -> Iterator[IO[bytes]]:
     target = Path(path)
     if _is_device(target):
         yield (content := io.BytesIO())  # a zip file must be able to seek
-        target.write_bytes(content.getvalue())
+        with target.open("ab") as device:
+            device.write(content.getvalue())
         return
     draft = _draft_beside(target)
     try:
@@ -97,7 +98,8 @@ def _is_source(path: Path) -> bool:
 
 def _is_device(path: Path) -> bool:
     """Such as /dev/null or a pipe, which must be written to and not replaced."""
-    return path.exists() and not path.is_file()
+    is_stream = str(path).startswith(("/dev/std", "/dev/fd/"))  # a shell may lead it to a file
+    return path.exists() and (is_stream or not path.is_file())
 
 
 def _draft_beside(target: Path) -> Path:

@@ -1,6 +1,5 @@
 """Learning the PCA projection, k-means centers and the Gaussian mixture from descriptors."""
 
-import warnings
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +7,7 @@ from sklearn.cluster import kmeans_plusplus
 from sklearn.decomposition import PCA
 
 from . import fast
-from .datasets.errors import InputError, InputWarning
+from .datasets.errors import InputError, warn
 from .progress import Progress
 from .reference.types import Floats, Mixture
 
@@ -101,8 +100,7 @@ def _first_centers(sample: Floats, count: int, seed: int, spread_out: bool) -> F
         distinct = np.unique(_part(sample, 10 * count, random), axis=0)
         centers = np.resize(random.permutation(distinct), (count, sample.shape[1]))
     if len(np.unique(centers, axis=0)) < count:
-        message = f"fewer than {count} training descriptors differ, so components repeat"
-        warnings.warn(message, InputWarning, stacklevel=3)
+        warn(f"fewer than {count} training descriptors differ, so components repeat")
     return centers.astype(np.float64)
 
 

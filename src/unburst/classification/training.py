@@ -1,7 +1,6 @@
 """Training a classifier: vocabulary, vectors, the choices made by validation, and the SVMs."""
 
 import itertools
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -9,7 +8,7 @@ import numpy as np
 
 from ..choosing import first_best
 from ..class_metrics import METRIC_NAMES, label_targets, precision_steps
-from ..datasets.errors import InputError, InputWarning
+from ..datasets.errors import InputError, warn
 from ..datasets.items import Item, Metric
 from ..progress import Progress
 from ..reference.types import Floats, Ints
@@ -99,9 +98,6 @@ def train_model(
 
 
 def _warn_of_weak_validation(task: Task, groups: list[str], labels: tuple[str, ...]) -> None:
-    def warn(message: str) -> None:
-        warnings.warn(message, InputWarning, stacklevel=5)
-
     if not can_keep_groups(task.targets, groups):
         warn("most labels have files of only one group, so validation mixes groups and is too kind")
     if not task.validated.any():

@@ -3,7 +3,6 @@
 import functools
 import itertools
 import time
-import warnings
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,7 +11,7 @@ import numpy as np
 
 from .. import fast
 from ..datasets.annotations import Axes
-from ..datasets.errors import InputError, InputWarning, PathLike
+from ..datasets.errors import InputError, PathLike, warn
 from ..localization.candidates import Candidates
 from ..localization.corpus import Corpus, Labelled, split_into_folds
 from ..localization.detection import Searcher
@@ -70,8 +69,7 @@ def _known(checked: Checked, labels: tuple[str, ...], test: PathLike) -> Checked
     if listed.isdisjoint(labels):
         raise InputError(f"{test}: has none of the training labels; give events of the same kinds")
     for label in sorted(listed.difference(labels)):
-        message = f"{test}: {label!r} is no training label, so it counts as background"
-        warnings.warn(message, InputWarning, stacklevel=2)
+        warn(f"{test}: {label!r} is no training label, so it counts as background")
     return with_labels(checked, labels)
 
 

@@ -3,7 +3,6 @@
 import functools
 import itertools
 import tempfile
-import warnings
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -13,7 +12,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from ..datasets.annotations import Axes, is_difficult
-from ..datasets.errors import InputError, InputWarning, whole_number
+from ..datasets.errors import InputError, warn, whole_number
 from ..features.extractors import Extractor, SiftExtractor, TrajectoryExtractor
 from ..features.trajectory_settings import INRIA
 from ..progress import Progress
@@ -62,10 +61,7 @@ class Recipe:
             files, folds = split_into_folds(project_all(files, projection))
             corpus = Corpus(files, encoder, labels, folder)
             if not corpus.has_background:
-                message = (
-                    "the files hold nothing but events; add some without, or expect false alarms"
-                )
-                warnings.warn(message, InputWarning, stacklevel=2)
+                warn("the files hold nothing but events; add some without, or expect false alarms")
             limits = self.limits(corpus)
             by_duration = functools.partial(OneStage, limits, size_power=1.0)
             learner: Learner[OneStage | TwoStages] = (
@@ -132,8 +128,7 @@ def learnable(checked: Checked) -> tuple[Checked, tuple[str, ...]]:
     events = [event for recording, _ in checked for event in recording.events]
     labels = {event.label for event in events if not is_difficult(event)}
     for label in sorted({event.label for event in events} - labels):
-        message = f"every box of {label!r} is marked difficult, so it is not learned"
-        warnings.warn(message, InputWarning, stacklevel=2)
+        warn(f"every box of {label!r} is marked difficult, so it is not learned")
     return with_labels(checked, labels), tuple(sorted(labels))
 
 

@@ -1,14 +1,13 @@
 """Training a detector: examples, hard negatives, and what cross-validation chooses."""
 
 import itertools
-import warnings
 from collections import Counter
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from ..choosing import first_best
-from ..datasets.errors import InputWarning, raise_problems
+from ..datasets.errors import raise_problems, warn
 from ..metrics import evaluate, ranked_hits
 from ..progress import Progress
 from ..reference.types import Ints
@@ -75,12 +74,10 @@ def _warn_of_misses(corpus: Corpus, folds: Ints, found: set[str]) -> None:
     }
     testable = {label for label, count in Counter(label for label, _ in pairs).items() if count > 1}
     if missed := ", ".join(map(repr, sorted(testable - found))):
-        message = f"validation found no event of {missed}; add examples, or check the annotations"
-        warnings.warn(message, InputWarning, stacklevel=3)
+        warn(f"validation found no event of {missed}; add examples, or check the annotations")
     if not found:
         cause = "nothing was found" if testable else "too few events to validate"
-        message = f"{cause}, so the threshold is a guess; --all applies none"
-        warnings.warn(message, InputWarning, stacklevel=3)
+        warn(f"{cause}, so the threshold is a guess; --all applies none")
 
 
 def collect_examples(
