@@ -44,7 +44,7 @@ class BranchAndBound:
             np.zeros(count),
         )
         self._sizes = most_windows(self.tiles, limits)
-        self._widths = _widths(widest, lanes=axes.shape[1] > 1)
+        self._widths = _widths(widest, axes.shape)
         self._tried = np.zeros(count, bool)
         # The first descent stops at wide sets, and takes its guesses from their intersections.
         ends = 2 * max(sum(side > 1 for side in axes.shape), 1)
@@ -107,11 +107,13 @@ class BranchAndBound:
         return boxes * solved[:, None]
 
 
-def _widths(widest: int, *, lanes: bool) -> Ints:
+def _widths(widest: int, shape: tuple[int, int, int]) -> Ints:
     """The ranges' widths on each axis (levels, 3), from twice a tile's down to 1."""
     widths = [[2**power] * 3 for power in range(max(widest.bit_length() + 1, 2), -1, -1)]
-    if lanes:  # most sets fall between 4 and 2, so a step in between pays
+    if shape[1] > 1:  # most sets fall between 4 and 2, so a step in between pays
         widths.insert(-2, [2, 2, 4])
+    if shape[0] > 1:  # and on three axes, one before the 64 windows that are left
+        widths.insert(-1, [1, 2, 2])
     return np.array(widths)
 
 

@@ -11,18 +11,19 @@ from unburst.reference.types import Method, Windows
 from .row import Peer, Row
 from .search_scenes import SOURCES, scenes
 
-# What is searched, the data set, how many of its scenes, the longest window, and the target.
+# What is searched, the data set, which of its scenes, the longest window, and the target.
 CASES = (
-    ("1-D, an hour, 4 to 36 cells", "hapt", 3, 36, 3),
-    ("1-D, an hour, no length limit", "hapt", 1, None, 50),
-    ("2-D, 8 photos", "raccoon", 8, None, 8),
-    ("3-D, 20 × 15 × 60 cells", "jhmdb", 3, None, 30),
+    ("1-D, an hour, 4 to 36 cells", "hapt", slice(3), 36, 3),
+    ("1-D, an hour, no length limit", "hapt", slice(1), None, 50),
+    ("2-D, 8 photos", "raccoon", slice(8), None, 8),
+    ("3-D, 20 × 15 × 60 cells", "jhmdb", slice(3), None, 30),
+    ("3-D, a film that was trained on", "jhmdb", slice(-3, None), None, None),
 )
 
 
 def rows() -> Iterator[Row]:
-    for work, name, count, longest, target in CASES:
-        arrays = [scene.sums() for scene in scenes(name)[:count]]
+    for work, name, chosen, longest, target in CASES:
+        arrays = [scene.sums() for scene in scenes(name)[chosen]]
         sizes = {"min_size": SOURCES[name].min_size, "max_size": longest}
         built = [fast.IntegralSums(*sums).search for sums in arrays]
         rounds = 3 if longest or name == "raccoon" else 1
