@@ -40,9 +40,8 @@ class TwoStages:
 
     def search(self, table: Table) -> Candidates:
         axes, slack = len(table.shape), _slack(self.limits.largest.max(axis=0))
-        found = self._rescored(
-            table, distinct(self.proposer.propose(table, self.limits).windows)[0]
-        )
+        proposed, _ = distinct(self.proposer.propose(table, self.limits).windows)
+        found = self._rescored(table, proposed)
         starts = thin(found.take(found.above(_CLIMB_FROM[axes], 1)), _SAME_HILL[axes])
         rows = range(table.core.start - slack, table.core.stop + slack)
         met = Climber(self.rescorer, table, self.limits).climb(starts, rows)
