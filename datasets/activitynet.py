@@ -89,11 +89,10 @@ def _choose(path: Path, database: dict[str, Any], part: Part) -> dict[str, Any]:
     if set(subsets) == {""}:
         return database
     if strays := [name for key in subsets if key not in _SUBSETS.values() for name in subsets[key]]:
-        message = (
+        warn(
             f"{path}: {len(strays)} of {len(database)} videos, such as {strays[0]!r}, are in no "
             'known subset and are left out; write "training", "validation" or "testing"'
         )
-        warn(message)
     train, test = "training", "validation"
     # ActivityNet withholds its test labels. THUMOS has them, and trains on its validation videos.
     if any(entry.get("annotations") for entry in subsets.get("testing", {}).values()):

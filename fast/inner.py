@@ -9,13 +9,11 @@ from typing import cast
 import numba
 import numpy as np
 
-from .jit import Function
+from .jit import SUMMING, Function
 
 # For arguments: numba compiles a kernel once more for each plain constant that it is given.
 ZERO, ONE, TWO = cast(list[int], np.arange(3))
 NO, YES = cast(list[bool], np.array([False, True]))
-
-_SUMMING = {"reassoc", "contract", "nsz"}
 
 
 def inner(function: Function) -> Function:
@@ -25,12 +23,12 @@ def inner(function: Function) -> Function:
 
 def summing_inner(function: Function) -> Function:
     """Sums may be reordered and fused, so that they vectorize."""
-    return _compile(function, _SUMMING)
+    return _compile(function, SUMMING)
 
 
 def estimating_inner(function: Function) -> Function:
     """Also, values are finite, and a float32 root or quotient may be off by 2⁻²¹."""
-    return _compile(function, _SUMMING | {"arcp", "afn", "ninf"})
+    return _compile(function, SUMMING | {"arcp", "afn", "ninf"})
 
 
 def _compile(function: Function, fastmath: set[str]) -> Function:

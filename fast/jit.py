@@ -12,6 +12,8 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+SUMMING = {"reassoc", "contract", "nsz"}
+
 
 def kernel(function: Function) -> Function:
     """Compile with strict IEEE arithmetic. Kernels are serial and release the GIL."""
@@ -20,7 +22,7 @@ def kernel(function: Function) -> Function:
 
 def summing_kernel(function: Function) -> Function:
     """As `kernel`, but sums may be reordered and fused, so that they vectorize."""
-    return _compile(function, fastmath={"reassoc", "contract", "nsz"})
+    return _compile(function, fastmath=SUMMING)
 
 
 def kernel_input(array: ArrayLike, dtype: DTypeLike = np.float64) -> NDArray[Any]:
