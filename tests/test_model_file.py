@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from recordings import sensor_recording, write_table
 from scenes import write_films, write_photos
-from synthetic import descriptor_sets, write_pictures
+from synthetic import descriptor_sets, write_clips, write_movements, write_pictures
 from tampering import MODELS, npy, tampered
 
 import unburst
@@ -82,6 +82,19 @@ def test_format_2_image_model_and_saved_descriptors(tmp_path):
         [picture, MODELS / "descriptors1.npz"]
     )
     assert [each[1:] for each in found] == 2 * [("up", pytest.approx(0.28699, abs=1e-3))]
+
+
+@pytest.mark.parametrize(
+    ("name", "write", "expected", "tolerance"),
+    [
+        ("video", write_clips, {"across": 0.92794, "down": 0.93141}, 0.02),
+        ("sequence", write_movements, {"shake": 1.00944, "tilt": 1.00905}, 1e-3),
+    ],
+)
+def test_format_2_classifiers_of_recordings(tmp_path, name, write, expected, tolerance):
+    found = unburst.load(MODELS / f"format2-{name}.unburst").classify(write(tmp_path, 1, seed=5))
+    assert [each.label for each in found] == list(expected)
+    assert [each.score for each in found] == pytest.approx([*expected.values()], abs=tolerance)
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,10 @@
 """Default settings, trained on each set's training part and scored on its test part."""
 
+import csv
+
 import pytest
 
-from unburst import Localizer
+from unburst import Classifier, Localizer
 
 
 @pytest.mark.parametrize(
@@ -13,3 +15,20 @@ def test_average_precision(data, name, least_ap):
     localizer = Localizer().fit(data / name / "train.csv")
     mean_ap = localizer.evaluate(data / name / "test.csv").mean_ap
     assert all(mean_ap[iou] >= least for iou, least in least_ap.items()), mean_ap
+
+
+def test_accuracy_on_a_fifth_of_scene15(data):
+    train, test = (sorted((data / "scene15" / part).glob("*/*"))[::5] for part in ("train", "test"))
+    classifier = Classifier().fit(train, [file.parent.name for file in train])
+    assert classifier.score(test, [file.parent.name for file in test]) >= 0.72
+
+
+def test_accuracy_on_five_classes_of_jhmdb(data):
+    def part(name):
+        with (data / "jhmdb" / name).open() as file:
+            rows = list(csv.DictReader(file))
+        labels = sorted({row["label"] for row in rows})[::5]
+        rows = [row for row in rows if row["label"] in labels]
+        return [data / "jhmdb" / row["path"] for row in rows], [row["label"] for row in rows]
+
+    assert Classifier().fit(*part("train.csv")).score(*part("test.csv")) >= 0.75
