@@ -15,7 +15,7 @@ from tampering import MODELS, tampered
 import unburst
 from unburst import Classifier, InputError, InputWarning, Localizer
 from unburst.datasets import read_manifest
-from unburst.features.video import gray_frames
+from unburst.media.video import gray_frames
 
 LABELS = ["=SUM(A1)", "a,b", "$x^2", "$\\x$", "../x"]
 BAND = sliding_band(24, 48, 64)

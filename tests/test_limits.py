@@ -16,9 +16,9 @@ import unburst
 from unburst import InputError, Localizer, Trajectories
 from unburst.datasets import arrays, capacity, read_annotations, read_descriptors
 from unburst.datasets.sequence import read_sequence
-from unburst.features import video
-from unburst.localization import room
+from unburst.localization import memory as room
 from unburst.localization.limits import Limits, all_windows, count_windows
+from unburst.media import video
 
 SEQUENCE, VIDEO, FUSED, IMAGE = (
     MODELS / f"format{name}.unburst"

@@ -4,7 +4,7 @@
 Needs the `verify` extra.
 """
 
-from ..extras import require
+from ..runtime.extras import require
 
 require("verify")
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from unburst.features.base import Frame
 from unburst.features.sift import DenseSift
-from unburst.progress import Progress
+from unburst.learning.vocabulary import fit_centers, fit_mixture, fit_projection
 from unburst.reference.types import Floats, Mixture
-from unburst.vocabulary import fit_centers, fit_mixture, fit_projection
+from unburst.runtime.progress import Progress
 
 from .data import real_data
 

@@ -11,9 +11,9 @@ import numpy as np
 from sklearn.svm import SVC
 
 from unburst import fast
-from unburst.progress import Progress
+from unburst.learning.vocabulary import fit_mixture, fit_projection
 from unburst.reference.types import CellGradients, CellSums, Floats, Ints, Mixture
-from unburst.vocabulary import fit_mixture, fit_projection
+from unburst.runtime.progress import Progress
 
 from . import search_recordings as recordings
 from .data import real_data

@@ -15,7 +15,7 @@ import numpy as np
 from unburst.fast.threads import parallel_map
 from unburst.features.base import Frame
 from unburst.features.trajectory_settings import Trajectories
-from unburst.features.video import gray_frames
+from unburst.media.video import gray_frames
 from unburst.reference.types import Floats
 
 from . import samples

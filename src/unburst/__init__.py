@@ -7,9 +7,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .class_metrics import ClassEvaluation
     from .classifier import Classifier
-    from .comparison import compare
     from .datasets import (
         BoxDetection,
         BoxEventDetection,
@@ -20,15 +18,17 @@ if TYPE_CHECKING:
         Prediction,
     )
     from .encoders import VLAD, BagOfWords, FisherVector, Weighted
+    from .experiments.comparison import compare
     from .experiments.results import Comparison
-    from .extraction import extract
     from .features.sift import DenseSift
     from .features.trajectory_settings import Trajectories
+    from .learning.extraction import extract
     from .loading import load
     from .localizer import Localizer
-    from .metrics import Evaluation
+    from .metrics.classes import ClassEvaluation
+    from .metrics.detections import Evaluation
     from .normalizer import GaussianNormalizer
-    from .workers import running
+    from .runtime.workers import running
 
 __all__ = [
     "VLAD",
@@ -60,7 +60,7 @@ _HOMES = {
     **dict.fromkeys(("BagOfWords", "FisherVector", "VLAD", "Weighted"), "encoders"),
     **dict.fromkeys(("Detection", "InputError", "InputWarning", "Prediction"), "datasets"),
     **dict.fromkeys(("BoxDetection", "BoxEventDetection", "IncompleteError"), "datasets"),
-    "ClassEvaluation": "class_metrics",
+    "ClassEvaluation": "metrics.classes",
     "Classifier": "classifier",
     "Comparison": "experiments.results",
     "DenseSift": "features.sift",
@@ -68,10 +68,10 @@ _HOMES = {
     "GaussianNormalizer": "normalizer",
     "Localizer": "localizer",
     "Trajectories": "features.trajectory_settings",
-    "compare": "comparison",
-    "extract": "extraction",
+    "compare": "experiments.comparison",
+    "extract": "learning.extraction",
     "load": "loading",
-    "running": "workers",
+    "running": "runtime.workers",
 }
 
 

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
-from .class_metrics import ClassEvaluation, evaluate_classes, label_targets
 from .classification import storage
 from .classification.corpus import checking, each_file
 from .classification.inputs import Inputs, find_inputs, read_labelled
@@ -21,9 +20,10 @@ from .datasets.errors import PathLike, complete, warn
 from .datasets.items import Prediction
 from .features.sift import DenseSift
 from .features.trajectory_settings import Trajectories
-from .model_file import ReadArray, write_model
-from .progress import Progress
+from .metrics.classes import ClassEvaluation, evaluate_classes, label_targets
+from .model_file.archive import ReadArray, write_model
 from .reference.types import Floats
+from .runtime.progress import Progress
 
 
 class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]

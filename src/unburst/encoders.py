@@ -20,10 +20,10 @@ from . import fast
 from .classification.methods import Method, normalize
 from .datasets.errors import warn
 from .fast.threads import parallel_map
-from .progress import Progress
+from .learning.vocabulary import SAMPLES, fit_centers, fit_mixture
 from .reference import checks
 from .reference.types import Floats, Mixture
-from .vocabulary import SAMPLES, fit_centers, fit_mixture
+from .runtime.progress import Progress
 
 _Set = tuple[Floats, Floats]  # descriptors and their weights
 

@@ -5,7 +5,7 @@ from typing import Any
 from .classifier import Classifier
 from .datasets.errors import PathLike
 from .localizer import Localizer
-from .model_file import ReadArray, read_model
+from .model_file.archive import ReadArray, read_model
 
 _TASKS: dict[str, type[Classifier | Localizer]] = {"classes": Classifier, "events": Localizer}
 

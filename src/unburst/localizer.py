@@ -33,9 +33,9 @@ from .localization.inputs import (
 from .localization.model import Model
 from .localization.preparation import each_recording
 from .localization.recipe import Recipe
-from .metrics import Evaluation, check_protocol, evaluate
-from .model_file import ReadArray, write_model
-from .progress import Bar, Progress
+from .metrics.detections import Evaluation, check_protocol, evaluate
+from .model_file.archive import ReadArray, write_model
+from .runtime.progress import Bar, Progress
 
 Result = TypeVar("Result")
 

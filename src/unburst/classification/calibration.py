@@ -8,8 +8,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ..choosing import first_best
-from ..class_metrics import class_ap
+from ..learning.choosing import first_best
+from ..metrics.classes import class_ap
 from .methods import Method, Plan
 from .svm import Task, Trial
 

@@ -10,10 +10,10 @@ import numpy as np
 from .. import fast
 from ..datasets.descriptors import DescriptorSet
 from ..datasets.errors import InputError
-from ..features.mirroring import mirrored
-from ..progress import Progress
+from ..features.tracks.mirroring import mirrored
+from ..learning.vocabulary import Projection, fit_centers, fit_mixture, fit_projection
 from ..reference.types import CellGradients, Floats, Mixture
-from ..vocabulary import Projection, fit_centers, fit_mixture, fit_projection
+from ..runtime.progress import Progress
 from .recipe import Extras, Recipe
 
 Levels = tuple[tuple[int, ...], ...]

@@ -15,10 +15,10 @@ import numpy as np
 from ..datasets import DescriptorSet, join_sets
 from ..datasets.errors import InputError, check_each, raise_problems, warn
 from ..fast.threads import pieces
-from ..progress import Progress
+from ..learning.vocabulary import SAMPLES
 from ..reference.types import Floats, Ints
-from ..vocabulary import SAMPLES
-from ..workers import spread
+from ..runtime.progress import Progress
+from ..runtime.workers import spread
 from .codebook import Layout, Sample, shares
 from .sources import Readable
 

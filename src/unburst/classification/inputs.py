@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from ..datasets import Collection, Item, list_files, read_collection, task_of
 from ..datasets.errors import InputError, PathLike, check_each, whole_number
 from ..datasets.items import Metric
-from ..progress import Progress
+from ..runtime.progress import Progress
 from .sources import Given, Source
 
 Inputs: TypeAlias = PathLike | Iterable[PathLike | ArrayLike]

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.cluster import KMeans
 
-from ..choosing import first_best
-from ..progress import Progress
+from ..learning.choosing import first_best
 from ..reference.types import Floats
+from ..runtime.progress import Progress
 from .calibration import CLUSTERS, best_of, calibrate, calibrate_classes, calibrate_clusters
 from .methods import Method, Plan, assign_clusters, peakedness
 from .recipe import Recipe

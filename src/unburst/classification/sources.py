@@ -21,10 +21,10 @@ from ..features.base import Facts
 from ..features.extractors import PatchExtractor, choose_patches, probe
 from ..features.sift import DenseSift
 from ..features.trajectory_settings import MOST_RATE, Trajectories
-from ..model_file import DAMAGE
-from ..progress import Progress
+from ..model_file.archive import DAMAGE
 from ..reference import checks
 from ..reference.types import Floats
+from ..runtime.progress import Progress
 from .frame_rates import FrameRates
 from .recipe import Recipe
 

@@ -7,10 +7,10 @@ import numpy as np
 
 from ..datasets.capacity import MOST_BYTES
 from ..datasets.items import Metric
-from ..model_file import Arrays, ReadArray
+from ..learning.vocabulary import Projection
+from ..model_file.archive import Arrays, ReadArray
 from ..reference import checks
 from ..reference.types import Floats, Mixture
-from ..vocabulary import Projection
 from .codebook import Codebook, Layout
 from .methods import Method
 from .model import ClassModel, Part, Support

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.svm import SVC
 
-from ..choosing import first_best
-from ..class_metrics import mean_score
 from ..datasets.items import Metric
 from ..fast.threads import parallel_map
+from ..learning.choosing import first_best
+from ..metrics.classes import mean_score
 from ..reference.types import Floats, Ints
 
 Kernels: TypeAlias = Sequence[tuple[Ints, Floats]]  # some labels, and the kernel that they use

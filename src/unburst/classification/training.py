@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..choosing import first_best
-from ..class_metrics import METRIC_NAMES, label_targets, precision_steps
 from ..datasets.errors import InputError, warn
 from ..datasets.items import Item, Metric
-from ..progress import Progress
+from ..learning.choosing import first_best
+from ..metrics.classes import METRIC_NAMES, label_targets, precision_steps
 from ..reference.types import Floats, Ints
+from ..runtime.progress import Progress
 from .codebook import encode, fit_codebooks
 from .corpus import open_corpus, read_all
 from .methods import Plan

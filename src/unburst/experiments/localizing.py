@@ -22,10 +22,10 @@ from ..localization.limits import all_windows
 from ..localization.preparation import extract_all, project_all
 from ..localization.recipe import Recipe, learnable, with_labels, workspace
 from ..localization.training import COSTS, Learned, collect_examples
-from ..metrics import OVERLAPS, evaluate
-from ..progress import Progress
+from ..metrics.detections import OVERLAPS, evaluate
 from ..reference.types import Floats, Ints, Method
-from ..workers import running
+from ..runtime.progress import Progress
+from ..runtime.workers import running
 from .results import Comparison, Measurements
 from .windows import Exhaustive, Normalization, Timed
 

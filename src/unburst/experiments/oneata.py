@@ -13,8 +13,8 @@ from ..classification.corpus import select
 from ..classification.methods import Method
 from ..classification.vectors import Vectors
 from ..datasets.descriptors import DescriptorSet, join_sets
-from ..progress import Progress
 from ..reference.types import Floats, Ints
+from ..runtime.progress import Progress
 from .protocol import Protocol
 from .results import Curve, Plot, Row, Table
 

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..class_metrics import label_targets, mean_score
 from ..classification.svm import Task, Trial, assign_folds, can_keep_groups
 from ..datasets.errors import InputError
 from ..datasets.items import Collection
+from ..metrics.classes import label_targets, mean_score
 from ..reference.types import Floats, Ints
 
 _FOLDS, _INNER_FOLDS = 5, 3

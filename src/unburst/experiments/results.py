@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..datasets.errors import PathLike
-from ..extras import require
+from ..runtime.extras import require
 from .protocol import Score
 
 

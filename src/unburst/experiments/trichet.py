@@ -10,7 +10,7 @@ from ..classification.calibration import VARIANCES, best_of, calibrate, calibrat
 from ..classification.methods import Method, Plan
 from ..classification.svm import Trial
 from ..classification.vectors import Vectors
-from ..progress import Progress
+from ..runtime.progress import Progress
 from .protocol import Outcome, Protocol, Score
 from .results import Curve, Plot, Row, Table
 

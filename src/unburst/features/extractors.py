@@ -11,14 +11,14 @@ import numpy as np
 from ..datasets.errors import InputError, warn, whole_number
 from ..datasets.kinds import kind_of
 from ..datasets.sequence import is_sequence, read_sequence
-from ..extras import require
 from ..fast.threads import pieces
+from ..media.image import probe_image, read_gray
 from ..reference import checks
+from ..runtime.extras import require
 from .base import BATCH, Descriptors, Facts, typical_rate
-from .images import probe_image, read_gray
 from .patches import patches, stretches
 from .sift import DenseSift
-from .sift_kernels import SIFT_LENGTH
+from .sift.kernels import SIFT_LENGTH
 from .trajectory_settings import FORMAT_1, Trajectories
 
 MOST_WORKING_PIXELS = 4_000_000
@@ -69,7 +69,7 @@ class TrajectoryExtractor:
         self.tracks.check_room(facts, self._side(facts))
 
     def extract(self, facts: Facts) -> Iterator[Descriptors]:
-        from .clips import placed_tracks  # needs the vision extra
+        from .tracks.clips import placed_tracks  # needs the vision extra
 
         side = self._side(facts)
         for time, centers, channels in placed_tracks(facts, self.tracks, side, self.rate):
@@ -215,7 +215,7 @@ def probe(path: Path, rate: float | None) -> Facts:
     if kind_of(path) == "image":
         return Facts(path, size=probe_image(path))
     require("vision")
-    from .video import probe_video
+    from ..media.video import probe_video
 
     return probe_video(path)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..datasets.capacity import check_memory
 from ..datasets.descriptors import DescriptorSet
-from ..extras import require
+from ..runtime.extras import require
 from .base import Facts
 
 MOST_RATE = 30.0  # frames a second; faster video is thinned
@@ -106,7 +106,7 @@ class Trajectories:
         Faster video is thinned to about `rate` frames a second.
         """
         require("vision")
-        from .clips import describe_clip
+        from .tracks.clips import describe_clip
 
         return describe_clip(Path(path), self, rate)
 

@@ -12,15 +12,15 @@ from numpy.typing import NDArray
 
 from ..datasets.annotations import Box, Found, Recording
 from ..features.base import Facts
+from ..learning.stored_descriptors import Spool
 from ..reference.types import Floats, Ints
-from ..workers import spread
+from ..runtime.workers import spread
 from .candidates import Candidates
 from .detection import Searcher, detect, detections
 from .encoder import Encoder, Reach
 from .grid import sizes
 from .limits import Limits
 from .planning import FILLS
-from .spool import Spool
 from .tables import Table
 
 Result = TypeVar("Result")

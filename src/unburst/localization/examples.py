@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 from ..datasets.annotations import is_difficult
-from ..matching import overlaps
+from ..metrics.matching import overlaps
 from ..reference.types import Floats, Ints
 from .candidates import Candidates
 from .corpus import Corpus

@@ -11,7 +11,7 @@ from ..datasets.errors import InputError, PathLike, check_each, raise_problems
 from ..datasets.sequence import is_sequence
 from ..features.base import Facts
 from ..features.extractors import Extractor, probe
-from ..progress import Progress
+from ..runtime.progress import Progress
 from .grid import Cells, ends, sizes
 
 Checked: TypeAlias = list[tuple[Recording, Facts]]

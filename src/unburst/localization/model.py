@@ -9,16 +9,16 @@ from ..datasets.annotations import Axes, Found
 from ..fast.threads import pieces
 from ..features.base import Descriptors, Facts
 from ..features.extractors import Extractor
-from ..progress import Bar
+from ..learning.vocabulary import Projection
 from ..reference.types import Floats, Ints
-from ..vocabulary import Projection
+from ..runtime.progress import Bar
 from .calibration import Calibration
 from .detection import detect, detections
 from .encoder import Encoder
 from .grid import sizes
+from .memory import check_search, grid_shape
 from .one_stage import OneStage
 from .preparation import projected, warn_of_no_descriptors
-from .room import check_search, grid_shape
 from .tables import Table
 from .two_stages import TwoStages
 

@@ -13,14 +13,14 @@ from ..datasets.errors import InputError, warn
 from ..fast.threads import parallel_map
 from ..features.base import Descriptors, Facts
 from ..features.extractors import Extractor
-from ..progress import Bar, Progress, workload
+from ..learning.stored_descriptors import Spool
+from ..learning.vocabulary import Projection
 from ..reference.types import Floats
-from ..vocabulary import Projection
-from ..workers import spread
+from ..runtime.progress import Bar, Progress, workload
+from ..runtime.workers import spread
 from .corpus import Labelled
 from .grid import Cells, ends
 from .inputs import Checked
-from .spool import Spool
 
 Result = TypeVar("Result")
 

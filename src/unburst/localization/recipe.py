@@ -15,20 +15,20 @@ from ..datasets.annotations import Axes, is_difficult
 from ..datasets.errors import InputError, warn, whole_number
 from ..features.extractors import Extractor, SiftExtractor, TrajectoryExtractor
 from ..features.trajectory_settings import INRIA
-from ..progress import Progress
-from ..vocabulary import Projection, fit_mixture, fit_projection
+from ..learning.vocabulary import Projection, fit_mixture, fit_projection
+from ..runtime.progress import Progress
 from .corpus import Corpus, Labelled, split_into_folds
 from .encoder import Encoder
 from .grid import Cells, sizes
 from .inputs import Checked, check_fit
 from .learners import Learner, TwoStageLearner, WholeWindowLearner
 from .limits import Limits
+from .memory import check_training
 from .model import Model
 from .one_stage import OneStage
 from .planning import plan
 from .preparation import extract_all, project_all, sample
 from .proposals import approximate_vectors
-from .room import check_training
 from .training import train
 from .two_stages import TwoStages
 

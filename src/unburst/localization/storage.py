@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from ..features.extractors import EXTRACTORS, Extractor, PatchExtractor, saved_scale
-from ..model_file import Arrays, ReadArray
+from ..learning.vocabulary import Projection
+from ..model_file.archive import Arrays, ReadArray
 from ..reference import checks
 from ..reference.types import Floats
-from ..vocabulary import Projection
 from .calibration import Calibration
 from .encoder import Encoder
 from .grid import Cells

@@ -6,11 +6,11 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from ..choosing import first_best
 from ..datasets.errors import raise_problems, warn
-from ..metrics import evaluate, ranked_hits
-from ..progress import Progress
+from ..learning.choosing import first_best
+from ..metrics.detections import evaluate, ranked_hits
 from ..reference.types import Ints
+from ..runtime.progress import Progress
 from .calibration import Calibration, threshold_for
 from .candidates import Candidates
 from .corpus import Corpus

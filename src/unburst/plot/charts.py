@@ -4,9 +4,9 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from ..class_metrics import ClassEvaluation
 from ..experiments.results import Plot
-from ..metrics import Evaluation, shown_overlaps
+from ..metrics.classes import ClassEvaluation
+from ..metrics.detections import Evaluation, shown_overlaps
 from .style import ACCENT, FOUND, TRUTH, framed, grid_shape, panels, shorten
 
 _MOST_PANELS = 36

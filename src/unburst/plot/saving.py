@@ -5,7 +5,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from ..datasets.errors import InputError, PathLike
-from ..output import open_atomically
+from ..runtime.output import open_atomically
 
 
 def picture_format(path: PathLike) -> str:

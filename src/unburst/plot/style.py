@@ -8,7 +8,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ..matching import overlaps
+from ..metrics.matching import overlaps
 
 TRUTH, FOUND, ACCENT = "#9aa5b1", "#0b6bcb", "#c2410c"
 TEXT_POINTS = 8

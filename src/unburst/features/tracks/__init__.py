@@ -1,0 +1,1 @@
+"""Dense trajectories: optical flow, tracking, and the histograms around each track."""

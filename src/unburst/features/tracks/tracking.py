@@ -1,0 +1,201 @@
+"""Following textured points through the flow at one scale (Wang et al.)."""
+
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from ...fast.jit import kernel
+from ...reference.types import Floats, Ints
+from ..base import Frame
+from ..trajectory_settings import SPACE_CELLS, TIME_CELLS, Trajectories
+from .histograms import Histograms
+from .scales import Size
+
+_QUALITY = 0.001
+_MOST_SPREAD, _JUMP = 50 / 32, 20 / 32  # patches
+_JUMP_SHARE = 0.7
+
+
+class Tracks(NamedTuple):
+    """N tracks. Points are in pixels of the finest scale."""
+
+    points: Floats  # (N, steps + 1, 2)
+    scales: Floats  # (N,), the factor by which the picture was shrunk
+    channels: dict[str, Floats]  # (N, d) each
+
+
+class _Limits(NamedTuple):
+    """What counts as motion, in pixels of a tracker's scale."""
+
+    least_spread: float
+    most_spread: float
+    least_step: float
+    jump: float
+
+
+class Tracker:
+    """Tracks of `steps` steps in frames of one size. Only the tracks under way are held.
+
+    `steps` is below the setting's in a clip that is too short. Widths stay the setting's.
+    """
+
+    def __init__(self, size: Size, scale: float, settings: Trajectories, steps: int) -> None:
+        self._scale, self._settings = scale, settings
+        self._limits = _limits(settings, steps, 1 if settings.judge_in_scale else scale)
+        self._histograms = Histograms(size, settings)
+        self._shares = _overlaps(steps, TIME_CELLS)
+        self._stretch = _overlaps(steps, settings.steps)
+        # A track keeps its row for life. The first `_count` of `_rows` are in use, oldest first.
+        capacity = steps * (size[0] // settings.stride) * (size[1] // settings.stride)
+        self._rows, self._count = np.arange(capacity), 0
+        self._ages = np.empty(capacity, np.int64)
+        self._points = np.empty((capacity, steps + 1, 2), np.float32)
+        self._moves = np.empty((capacity, steps, 2), np.float32)
+        self._sums = np.empty(
+            (capacity, TIME_CELLS, SPACE_CELLS, self._histograms.bins), np.float32
+        )
+
+    def step(self, frame: Frame, corners: Floats, flow: Floats, own_flow: Floats) -> Tracks:
+        """Take a frame, its `corner_strength` and its flow to the next; return the tracks that end.
+
+        Points follow `flow`. They are judged and described by `own_flow`, which may lack the
+        camera's motion.
+        """
+        points, ages = self._points, self._ages
+        count = _seed(corners, self._settings.stride, points, ages, self._rows, self._count)
+        self._sums[self._rows[self._count : count]] = 0
+        live = self._rows[:count]
+        heads, shares = _heads(points, ages, live, self._shares)
+        self._histograms.add(frame, own_flow, heads, shares, live, self._sums)
+        self._count, ended = _advance(flow, own_flow, points, self._moves, ages, live)
+        ended = _moving(self._moves, ended, self._limits)
+        channels = self._histograms.channels(self._sums, ended)
+        if "shape" in self._settings.channels:
+            channels["shape"] = _shapes(self._moves[ended], self._stretch)
+        scales = np.full(len(ended), self._scale, np.float32)
+        return Tracks(points[ended] * np.float32(self._scale), scales, channels)
+
+
+def corner_strength(frame: Frame) -> Floats:
+    """The smaller eigenvalue of the structure tensor: how well each pixel can be followed."""
+    return np.asarray(cv2.cornerMinEigenVal(frame, 3, ksize=3), np.float32)
+
+
+def _limits(settings: Trajectories, steps: int, pixel: float) -> _Limits:
+    # A steady speed spreads a track by √(steps (steps + 2) / 12) times that speed.
+    shortening = math.sqrt(steps * (steps + 2) / (settings.steps * (settings.steps + 2)))
+    return _Limits(
+        settings.least_spread * shortening / pixel,
+        _MOST_SPREAD * settings.patch / pixel,
+        settings.least_step / pixel if settings.stabilize else 0.0,
+        _JUMP * settings.patch / pixel,
+    )
+
+
+def _overlaps(steps: int, parts: int) -> Floats:
+    """(steps, parts): the share that each step has in each of a track's equal parts."""
+    pieces = np.repeat(np.eye(steps, dtype=np.float32), parts, axis=1)
+    return np.asarray(pieces.reshape(steps, parts, steps).mean(axis=2))
+
+
+@kernel
+def _seed(corners: Floats, stride: int, points: Floats, ages: Ints, rows: Ints, count: int) -> int:
+    """Start a track at each textured grid point that has none. Returns the new count."""
+    height, width = corners.shape
+    strongest = np.float32(0)
+    for strength in corners.ravel():
+        strongest = max(strongest, strength)
+    taken = np.zeros((height // stride + 1, width // stride + 1), np.bool_)
+    for n in rows[:count]:
+        taken[int(points[n, ages[n], 1] / stride), int(points[n, ages[n], 0] / stride)] = True
+    for down in range(height // stride):
+        for across in range(width // stride):
+            x, y = across * stride + stride // 2, down * stride + stride // 2
+            if not taken[down, across] and corners[y, x] > np.float32(_QUALITY) * strongest:
+                n = rows[count]
+                points[n, 0, 0], points[n, 0, 1], ages[n] = x, y, 0
+                count += 1
+    return count
+
+
+@kernel
+def _heads(points: Floats, ages: Ints, live: Ints, shares: Floats) -> tuple[Floats, Floats]:
+    """Where each track is now, and the share of this step in each of its time cells."""
+    heads = np.empty((len(live), 2), np.float32)
+    weights = np.empty((len(live), TIME_CELLS), np.float32)
+    for i, n in enumerate(live):
+        heads[i, 0], heads[i, 1] = points[n, ages[n], 0], points[n, ages[n], 1]
+        for cell in range(TIME_CELLS):
+            weights[i, cell] = shares[ages[n], cell]
+    return heads, weights
+
+
+@kernel
+def _advance(
+    flow: Floats, own_flow: Floats, points: Floats, moves: Floats, ages: Ints, live: Ints
+) -> tuple[int, Ints]:
+    """Move each track one step. Returns how many go on, now first in `live`, and the complete."""
+    height, width = flow.shape[:2]
+    ended = np.empty_like(live)
+    alive = complete = 0
+    for i in range(len(live)):
+        n = live[i]
+        age = ages[n]
+        x, y = points[n, age, 0], points[n, age, 1]
+        row, column = min(int(y + 0.5), height - 1), min(int(x + 0.5), width - 1)
+        x, y = x + flow[row, column, 0], y + flow[row, column, 1]
+        if not (0 <= x < width and 0 <= y < height):
+            continue
+        points[n, age + 1, 0], points[n, age + 1, 1], ages[n] = x, y, age + 1
+        moves[n, age, 0], moves[n, age, 1] = own_flow[row, column, 0], own_flow[row, column, 1]
+        if age + 1 < moves.shape[1]:
+            live[i], live[alive] = live[alive], n
+            alive += 1
+        else:
+            ended[complete] = n
+            complete += 1
+    return alive, ended[:complete]
+
+
+@kernel
+def _moving(moves: Floats, rows: Ints, limits: _Limits) -> Ints:
+    """Those rows whose tracks do not stand still, wander wildly, or consist mostly of one jump."""
+    steps = moves.shape[1]
+    kept, count = np.empty_like(rows), 0
+    for n in rows:
+        variance = 0.0
+        for axis in range(2):
+            offset = total = squares = 0.0
+            for i in range(steps):
+                offset += moves[n, i, axis]
+                total, squares = total + offset, squares + offset * offset
+            variance = max(variance, squares / (steps + 1) - (total / (steps + 1)) ** 2)
+        if not limits.least_spread**2 <= variance <= limits.most_spread**2:
+            continue
+        length = longest = 0.0
+        for i in range(steps):
+            step = math.sqrt(moves[n, i, 0] ** 2 + moves[n, i, 1] ** 2)
+            length, longest = length + step, max(longest, step)
+        if limits.least_step < longest <= max(limits.jump, _JUMP_SHARE * length):
+            kept[count] = n
+            count += 1
+    return kept[:count]
+
+
+@kernel
+def _shapes(moves: Floats, stretch: Floats) -> Floats:
+    """The steps as x, y, x, y, …, resampled by `stretch` and divided by the track's length."""
+    steps, parts = stretch.shape
+    shapes = np.zeros((len(moves), 2 * parts), np.float32)
+    for n in range(len(moves)):
+        length = 0.0
+        for i in range(steps):
+            length += math.sqrt(moves[n, i, 0] ** 2 + moves[n, i, 1] ** 2)
+        for i in range(steps):
+            for part in range(i * parts // steps, ((i + 1) * parts - 1) // steps + 1):
+                weight = stretch[i, part] * steps / (parts * length)
+                shapes[n, 2 * part] += weight * moves[n, i, 0]
+                shapes[n, 2 * part + 1] += weight * moves[n, i, 1]
+    return shapes

@@ -1,0 +1,1 @@
+"""What classifying and localizing share: inputs, passes over them, vocabularies and folds."""

@@ -1,0 +1,1 @@
+"""Inputs that have been opened and checked: one file for each kind."""

@@ -1,0 +1,108 @@
+"""Which detections hit the truth, on any axes."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ..datasets.annotations import Annotation, Found, Recording, is_difficult
+from ..datasets.errors import InputError
+from ..reference.types import Floats, Ints
+
+AnyFound = TypeVar("AnyFound", bound=Found)
+
+HIT, FALSE_ALARM, IGNORED = 1, 0, -1
+_ROUNDING = 1e-9  # decimal times must not miss a threshold by rounding
+_CHUNK = 512
+
+
+def overlaps(a: ArrayLike, b: ArrayLike) -> Floats:
+    """Intersection over union (n, m) of windows (n, 2D) and (m, 2D): starts, then ends."""
+    first, second = (np.array(each, dtype=np.float64, ndmin=2) for each in (a, b))
+    if not first.size or not second.size:
+        return np.zeros([len(each) if each.size else 0 for each in (first, second)])
+    axes = first.shape[1] // 2
+    if not first.shape[1:] == second.shape[1:] == (2 * axes,):
+        raise ValueError(f"windows must be (n, 2D) and (m, 2D), got {first.shape}, {second.shape}")
+    shared = np.ones((len(first), len(second)))
+    for axis in range(axes):
+        start = np.maximum.outer(first[:, axis], second[:, axis])
+        end = np.minimum.outer(first[:, axes + axis], second[:, axes + axis])
+        shared *= np.maximum(end - start, 0.0)
+    sizes = [np.prod(each[:, axes:] - each[:, :axes], axis=1) for each in (first, second)]
+    ratio: Floats = shared / np.where(shared > 0, np.add.outer(*sizes) - shared, 1)
+    return ratio
+
+
+def best_first(detections: Iterable[AnyFound]) -> list[AnyFound]:
+    return sorted(detections, key=lambda found: (-found.score, found.path, found.window[0]))
+
+
+class Matcher:
+    """The overlaps of ranked detections with truth of their file and label, measured once."""
+
+    def __init__(
+        self, ranked: Sequence[Found], recordings: Sequence[Recording], least: float
+    ) -> None:
+        ranks, numbers = defaultdict(list), defaultdict(list)
+        for rank, found in enumerate(ranked):
+            ranks[found.path, found.label].append(rank)
+        truth: list[Annotation] = []
+        for recording in recordings:
+            for event in recording.events:
+                numbers[recording.name, event.label].append(len(truth))
+                truth.append(event)
+        found_windows, true_windows = [f.window for f in ranked], [e.window for e in truth]
+        if len(set(map(len, found_windows + true_windows))) > 1:
+            raise InputError(
+                "the detections and the truth have different axes; give all of them times, boxes "
+                "or both"
+            )
+        windows = np.array(found_windows, np.float64), np.array(true_windows, np.float64)
+        pairs: list[tuple[Ints, Ints, Floats]] = [(np.arange(0), np.arange(0), np.empty(0))]
+        for key in ranks.keys() & numbers.keys():
+            pairs += _close_pairs(*windows, np.array(ranks[key]), np.array(numbers[key]), least)
+        rank_of, truth_of, iou_of = map(np.concatenate, zip(*pairs, strict=True))
+        order = np.lexsort((truth_of, -iou_of, rank_of))
+        self._rank, self._truth, self._iou = rank_of[order], truth_of[order], iou_of[order]
+        self._difficult = np.array([is_difficult(event) for event in truth], dtype=bool)
+        self._count = len(ranked)
+
+    def outcomes(
+        self, iou: float, *, only_best: bool = False, ignore_difficult: bool = True
+    ) -> NDArray[np.int8]:
+        """HIT, FALSE_ALARM or IGNORED for each detection, which takes the best free truth.
+
+        With `only_best`, it has no second choice when its best truth is taken or difficult.
+        """
+        close = self._iou >= iou - _ROUNDING
+        if only_best:
+            close &= np.diff(self._rank, prepend=-1) > 0
+        ranks, truths = self._rank[close], self._truth[close]
+        spared = self._difficult[truths] & ignore_difficult
+        outcomes = np.full(self._count, FALSE_ALARM, np.int8)
+        outcomes[ranks[spared]] = IGNORED
+        taken, last = set(), -1
+        for rank, truth in zip(ranks[~spared].tolist(), truths[~spared].tolist(), strict=True):
+            if rank != last and truth not in taken:
+                taken.add(truth)
+                outcomes[rank], last = HIT, rank
+        return outcomes
+
+
+def _close_pairs(
+    found: Floats, truth: Floats, rows: Ints, columns: Ints, least: float
+) -> Iterator[tuple[Ints, Ints, Floats]]:
+    """Those of these rows of `found` and of `truth` that overlap by `least`, and by how much."""
+    end = found.shape[1] // 2
+    # Neighbours go together, so that each chunk meets only a few of a long recording's events.
+    rows = rows[np.argsort(found[rows, 0])]
+    for first in range(0, len(rows), _CHUNK):
+        chunk = rows[first : first + _CHUNK]
+        low, high = found[chunk[0], 0], found[chunk, end].max()
+        near = columns[(truth[columns, 0] < high) & (truth[columns, end] > low)]
+        table = overlaps(found[chunk], truth[near])
+        row, column = np.nonzero((table > 0) & (table >= least - _ROUNDING))
+        yield chunk[row], near[column], table[row, column]

@@ -1,0 +1,1 @@
+"""The model file: its archive, and the upgrades from older formats."""

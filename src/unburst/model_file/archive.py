@@ -1,0 +1,101 @@
+"""The model file: an uncompressed zip of one JSON header and .npy arrays, never a pickle."""
+
+import json
+import os
+import zipfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..datasets.arrays import StoredArray
+from ..datasets.capacity import check_memory
+from ..datasets.errors import InputError, PathLike, brief
+from ..reference import checks
+from ..runtime.output import open_atomically
+
+Arrays: TypeAlias = dict[str, NDArray[Any]]
+ReadArray: TypeAlias = Callable[[str, tuple[int, ...] | None], NDArray[Any]]  # name, shape
+Loaded = TypeVar("Loaded")
+
+# Each task is written in the oldest format that has it, so that older releases can read it.
+FORMAT_VERSIONS = {"events": 3, "classes": 2}
+_HEADER = "model.json"
+_MOST_HEADER_BYTES = 20 * 10**6
+_LARGEST = 1e150  # squares must stay finite
+_SMALLER = "train with fewer components, words or labels"
+# What zipfile, json and the code that builds a model raise on content that they do not expect.
+DAMAGE = (
+    *(zipfile.BadZipFile, EOFError, RuntimeError, MemoryError),
+    *(LookupError, TypeError, ValueError, AttributeError, ArithmeticError),
+)
+
+
+def write_model(path: PathLike, task: str, header: dict[str, Any], arrays: Arrays) -> None:
+    """The same model gives the same bytes."""
+    kind = {"format": "unburst", "format_version": FORMAT_VERSIONS[task], "task": task}
+    check_memory(path, "the model", sum(array.nbytes for array in arrays.values()), _SMALLER)
+    with open_atomically(path) as file, zipfile.ZipFile(file, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(_HEADER), json.dumps(kind | header, indent=1))
+        for name, array in arrays.items():
+            entry = zipfile.ZipInfo(f"{name}.npy")
+            with archive.open(entry, "w", force_zip64=array.nbytes > 2**30) as stream:
+                np.save(stream, array, allow_pickle=False)
+
+
+def read_model(path: PathLike, build: Callable[[dict[str, Any], ReadArray], Loaded]) -> Loaded:
+    """Whatever `build` finds wrong with the header or an array is reported as damage."""
+
+    def array(name: str, shape: tuple[int, ...] | None) -> NDArray[Any]:
+        entry = archive.getinfo(f"{name}.npy")
+        with archive.open(entry) as stream:
+            stored = StoredArray(Path(entry.filename), stream, entry.file_size)
+            if shape not in (None, stored.shape):
+                raise ValueError(f"{name} has shape {stored.shape}, not {shape}")
+            # Narrow types grow when they are converted, and an empty array may have any length.
+            if not stored.is_numeric or stored.dtype.itemsize < 4 or not stored.nbytes:
+                raise ValueError(f"{name} is {stored.shape} of {stored.dtype}")
+            values = checks.finite(name, stored.read())
+            if max(float(values.max()), -float(values.min())) > _LARGEST:
+                raise ValueError(f"{name} exceeds {_LARGEST:g}")
+            return values
+
+    try:
+        with zipfile.ZipFile(path) as archive:
+            _check_entries(path, archive)
+            header = dict(json.loads(archive.read(_HEADER)))
+            readable = FORMAT_VERSIONS.get(
+                header.get("task", "events"), max(FORMAT_VERSIONS.values())
+            )
+            if header["format_version"] > readable:
+                raise InputError(
+                    f"{path}: model format {header['format_version']} is newer than this unburst "
+                    f"reads ({readable}); upgrade unburst"
+                )
+            try:
+                return build(header, array)
+            except InputError as error:
+                raise ValueError(str(error).partition("; ")[0]) from None
+    except InputError:
+        raise
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}; give a file from `unburst train`") from None
+    except DAMAGE as error:
+        raise InputError(
+            f"{path}: not an unburst model, or damaged ({brief(error)}); give a file from "
+            "`unburst train`"
+        ) from None
+
+
+def _check_entries(path: PathLike, archive: zipfile.ZipFile) -> None:
+    """After this, reading every entry takes no more memory than the file has bytes."""
+    entries = archive.infolist()
+    if any(e.compress_type or e.flag_bits & 1 or e.compress_size != e.file_size for e in entries):
+        raise ValueError("it is compressed or encrypted")
+    if (size := sum(entry.file_size for entry in entries)) > os.path.getsize(path):
+        raise ValueError("its entries overlap, or are cut short")
+    check_memory(path, "the model", size, _SMALLER)
+    if archive.getinfo(_HEADER).file_size > _MOST_HEADER_BYTES:
+        raise ValueError(f"its header is larger than {_MOST_HEADER_BYTES // 10**6} MB")

@@ -1,0 +1,162 @@
+"""Descriptors kept on disk between runs. Whatever goes wrong with them, they are extracted anew."""
+
+import hashlib
+import itertools
+import os
+import re
+import shutil
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import platformdirs
+
+from ..datasets.errors import InputError, held_warnings, warn
+from .cache_entry import END, Arrays, pack, read_entry
+
+_DEFAULT_GB = "10"
+_DISK_SHARE = 0.25  # of the space that would be free without the cache
+_ENTRY, _DRAFT = ".unburst-entry", ".unburst-draft"
+_OWN_FILE = re.compile(rf"[0-9a-f]{{64}}(\{_ENTRY}|\w+\{_DRAFT})")
+_ABANDONED_SECONDS = 600  # a draft that has not grown for so long is a killed run's
+_BYTES_BETWEEN_CHECKS = 2**25
+# What these files show lies in other files, which may change.
+_PLAYLISTS = (b"#EXTM3U", b"ffconcat", b"<")
+
+
+def cached(path: Path, settings: str, extract: Callable[[], Iterator[Arrays]]) -> Iterator[Arrays]:
+    """What `extract` gives, which may depend only on the file's content and on `settings`."""
+    folder, done = _folder(), 0
+    key = folder and _key(path, settings)
+    if not folder or not key:
+        yield from extract()
+        return
+    entry, cap = folder / f"{key}{_ENTRY}", _cap()
+    with suppress(OSError):
+        os.utime(entry)  # the time of its last use
+    with suppress(OSError):
+        for arrays in read_entry(entry):
+            yield arrays
+            done += 1
+        return
+    fresh = _keeping(extract(), _Draft(entry, cap), lambda: _key(path, settings) == key)
+    yield from itertools.islice(fresh, done, None)  # an entry may be damaged part of the way
+
+
+@contextmanager
+def without_cache() -> Iterator[None]:
+    """For all threads of this process."""
+    before = os.environ.get("UNBURST_CACHE", "")
+    os.environ["UNBURST_CACHE"] = "off"
+    try:
+        yield
+    finally:
+        os.environ["UNBURST_CACHE"] = before
+
+
+def _keeping(
+    batches: Iterator[Arrays], draft: "_Draft", is_unchanged: Callable[[], bool]
+) -> Iterator[Arrays]:
+    try:
+        while True:
+            with held_warnings() as held:
+                arrays = next(batches, None)
+            for message in held:  # it names the file, so it cannot be kept by content
+                draft.discard()
+                warn(message)
+            if arrays is None:
+                break
+            draft.add(pack(arrays))
+            yield arrays
+        if is_unchanged():
+            draft.finish()
+    finally:
+        draft.discard()
+
+
+class _Draft:
+    """An entry in the making, which is dropped without a word if it cannot be written."""
+
+    def __init__(self, entry: Path, cap: float) -> None:
+        self._entry, self._cap, self._unchecked = entry, cap, 0
+        self._path: Path | None = None
+        with suppress(OSError):
+            entry.parent.mkdir(0o700, parents=True, exist_ok=True)
+            handle, name = tempfile.mkstemp(_DRAFT, entry.stem, entry.parent)
+            self._file, self._path = os.fdopen(handle, "wb"), Path(name)
+
+    def add(self, record: bytes) -> None:
+        if not self._path:
+            return
+        self._unchecked += len(record)
+        try:
+            self._file.write(record)
+            self._file.flush()
+            if record == END or self._unchecked > _BYTES_BETWEEN_CHECKS:
+                self._unchecked = 0
+                if not _make_room(self._entry.parent, self._cap, self._file.tell()):
+                    self.discard()
+        except OSError:
+            self.discard()
+
+    def finish(self) -> None:
+        self.add(END)
+        if self._path:
+            with suppress(OSError):
+                self._file.close()
+                self._path.replace(self._entry)
+
+    def discard(self) -> None:
+        if path := self._path:
+            self._path = None
+            with suppress(OSError):
+                self._file.close()
+            with suppress(OSError):
+                path.unlink()
+
+
+def _make_room(folder: Path, cap: float, own: int) -> bool:
+    """Delete the entries that were used longest ago. Whether a draft of `own` bytes then fits."""
+    entries, drafts = [], 0
+    for file in folder.iterdir():
+        if _OWN_FILE.fullmatch(file.name):
+            with suppress(FileNotFoundError):  # another run was quicker
+                facts = file.stat()
+                if file.suffix == _ENTRY:
+                    entries.append((facts.st_mtime_ns, facts.st_size, file))
+                elif time.time() - facts.st_mtime > _ABANDONED_SECONDS:
+                    file.unlink()
+                else:
+                    drafts += facts.st_size
+    used = drafts + sum(size for _, size, _ in entries)
+    allowed = min(cap, _DISK_SHARE * (used + shutil.disk_usage(folder).free))
+    fits = drafts <= allowed
+    used -= 0 if fits else own
+    for _, size, file in sorted(entries):
+        if used > allowed:
+            file.unlink(missing_ok=True)
+            used -= size
+    return fits
+
+
+def _key(path: Path, settings: str) -> str | None:
+    with suppress(OSError), path.open("rb") as file:  # the extractor will name the cause
+        if not file.peek().startswith(_PLAYLISTS):
+            content = hashlib.file_digest(file, "sha256").digest()
+            return hashlib.sha256(content + settings.encode()).hexdigest()
+    return None
+
+
+def _folder() -> Path | None:
+    given = os.environ.get("UNBURST_CACHE") or platformdirs.user_cache_dir("unburst", False)
+    return None if given == "off" else Path(os.path.expanduser(given))
+
+
+def _cap() -> float:
+    given = os.environ.get("UNBURST_CACHE_GB") or _DEFAULT_GB
+    with suppress(ValueError):
+        if float(given) >= 0:
+            return 1e9 * float(given)
+    raise InputError(f"UNBURST_CACHE_GB is {given!r}; set it to a number of gigabytes, such as 50")

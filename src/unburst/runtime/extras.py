@@ -1,0 +1,24 @@
+"""Optional dependencies, and the extra that installs each."""
+
+from importlib.util import find_spec
+
+_MODULES = {
+    "vision": ("av", "cv2", "PIL"),
+    "audio": ("av",),
+    "plot": ("matplotlib",),
+    "verify": ("hypothesis",),
+    "cluster": ("dask", "distributed"),
+}
+
+
+class MissingExtraError(ImportError):
+    """A package of one of unburst's extras is not installed."""
+
+
+def require(*extras: str) -> None:
+    """Raise MissingExtraError unless these extras are installed."""
+    missing = ",".join(extra for extra in extras if not all(map(find_spec, _MODULES[extra])))
+    if missing:
+        raise MissingExtraError(
+            f'this needs unburst[{missing}]; in a clone of unburst, run: pip install ".[{missing}]"'
+        )

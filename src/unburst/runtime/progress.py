@@ -1,0 +1,97 @@
+"""Progress bars and notes, on stderr."""
+
+import sys
+import threading
+from collections.abc import Iterable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from typing import TypeVar
+
+from tqdm import tqdm
+
+from ..features.base import Descriptors, Facts
+
+Item = TypeVar("Item")
+_FORMAT = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
+
+
+def workload(facts: Facts) -> float:
+    """A recording's seconds, or 1 for an image."""
+    return facts.end - facts.start or 1
+
+
+class Progress:
+    """Says what long work is doing, unless it was made silent."""
+
+    def __init__(self, visible: bool) -> None:
+        self._visible = visible
+
+    def note(self, text: str) -> None:
+        if self._visible:
+            tqdm.write(text, file=sys.stderr)
+
+    def over(self, items: Iterable[Item], title: str, total: int) -> Iterator[Item]:
+        with self.bar(title, total) as bar:
+            for item in items:
+                yield item
+                bar.advance(1)
+
+    @contextmanager
+    def bar(self, title: str, total: float) -> Iterator["Bar"]:
+        bar = Bar(title, total, self._visible)
+        try:
+            yield bar
+            bar.advance(total)
+        finally:
+            bar.close()
+
+
+class Bar:
+    """One bar, which several threads may advance."""
+
+    def __init__(self, title: str, total: float, visible: bool) -> None:
+        interval = 0.2 if visible and sys.stderr.isatty() else 5  # a log needs few updates
+        self._bar = tqdm(
+            desc=title,
+            total=total,
+            disable=not visible,
+            bar_format=_FORMAT,
+            mininterval=interval,
+            delay=0.5,  # quick work, and so a quick refusal, prints no bar
+        )
+        self._total, self._closed, self._lock = total, False, threading.Lock()
+
+    def advance(self, amount: float) -> None:
+        """Raises once the bar is closed, which stops the other threads after Ctrl-C or an error."""
+        with self._lock:
+            if self._closed:
+                raise CancelledError
+            self._bar.update(min(amount, self._total - self._bar.n))
+
+    def reach(self, amount: float) -> None:
+        """Catch up with work that was done on a cluster, where the bar's copy is silent."""
+        self.advance(max(amount - self._bar.n, 0))
+
+    def __reduce__(self) -> tuple[type["Bar"], tuple[str, float, bool]]:
+        return Bar, ("", self._total, False)
+
+    def watch(self, items: Iterable[Item]) -> Iterator[Item]:
+        """Pass them on, until the bar is closed."""
+        for item in items:
+            self.advance(0)
+            yield item
+
+    def follow(self, batches: Iterable[Descriptors], facts: Facts) -> Iterator[Descriptors]:
+        """Pass a file's descriptors on, and advance by its `workload` as they go by."""
+        reached = facts.start
+        for batch in batches:
+            now = min(float(batch.positions[:, 0].max(initial=reached)), facts.end)
+            self.advance(now - reached)
+            reached = now
+            yield batch
+        self.advance(workload(facts) - (reached - facts.start))
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            self._bar.close()

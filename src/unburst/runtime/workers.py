@@ -1,0 +1,71 @@
+"""Where the work on each file is done: on the local cores, or on a cluster."""
+
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from typing import Any, TypeAlias, TypeVar
+
+from threadpoolctl import threadpool_limits
+
+from ..datasets.errors import collecting, raise_problems, warn, whole_number
+from ..fast.threads import get_num_threads, parallel_map, set_num_threads
+from .extras import require
+from .outcome import Outcome, attempt
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+_Map: TypeAlias = Callable[[Callable[[Any], Any], Sequence[Any], Sequence[str]], Iterator[Outcome]]
+
+
+def _locally(work: Callable[[Any], Any], items: Sequence[Any], _: object) -> Iterator[Outcome]:
+    """One file to a thread. BLAS would start threads of its own, and fight them."""
+    with threadpool_limits(1, "blas"):
+        yield from parallel_map(functools.partial(attempt, work), items)
+
+
+_map: ContextVar[_Map] = ContextVar("map", default=_locally)
+
+
+@contextmanager
+def running(*, jobs: int | None = None, scheduler: str | None = None) -> Iterator[None]:
+    """In this block, use `jobs` local threads, and the Dask cluster at the address `scheduler`.
+
+    Neither changes any result.
+    """
+    with ExitStack() as stack:
+        if jobs is not None:
+            stack.callback(set_num_threads, get_num_threads())
+            set_num_threads(whole_number("jobs", jobs, 1, 4096))
+        chosen: _Map = _locally
+        if scheduler is not None:
+            require("cluster")
+            from .cluster import connect
+
+            chosen = stack.enter_context(connect(scheduler)).map
+        stack.callback(_map.reset, _map.set(chosen))
+        yield
+
+
+def spread(
+    work: Callable[[Item], Result],
+    items: Sequence[Item],
+    names: Sequence[str],
+    problems: list[str] | None = None,
+) -> Iterator[tuple[int, Result]]:
+    """The number and result of each item that `work` can do, in order, as are the warnings.
+
+    The others' InputErrors join `problems` or, without that list, are raised together at the end.
+    `work` may run in another process, and more than once. `names` are for messages.
+    """
+    found = [] if problems is None else problems
+    with collecting(found):  # a cluster may fail as a whole
+        for number, outcome in enumerate(_map.get()(work, items, names)):
+            for message in outcome.warnings:
+                warn(message)
+            if outcome.problem is None:
+                yield number, outcome.result
+            else:
+                found.append(outcome.problem)
+    if problems is None:
+        raise_problems(found)

@@ -1,0 +1,210 @@
+import errno
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from recordings import sliding_band, write_video
+
+import unburst
+from unburst import InputError, InputWarning, Trajectories
+from unburst.datasets.errors import warn
+from unburst.features.tracks import clips
+from unburst.runtime import cache
+from unburst.runtime.cache_entry import END, pack
+
+BATCHES = [[np.full((5, 3), n, np.float32), np.array(n / 3)] for n in range(4)]
+SIZE = sum(len(pack(arrays)) for arrays in BATCHES) + len(END)
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("UNBURST_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture
+def extracts(tmp_path):
+    """Reads a file with this content through the cache. Whether it had to be extracted."""
+
+    def extracts(content=b"a", settings="", meanwhile=lambda: None):
+        (file := tmp_path / "file").write_bytes(content)
+        calls = []
+
+        def extract():
+            calls.append(meanwhile())
+            yield from BATCHES
+
+        assert list(map(pack, cache.cached(file, settings, extract))) == list(map(pack, BATCHES))
+        return bool(calls)
+
+    return extracts
+
+
+@pytest.fixture
+def decoded(monkeypatch):
+    """The names of the videos whose tracks were extracted."""
+    names, extract = [], clips._extract
+    monkeypatch.setattr(
+        clips, "_extract", lambda f, *a: names.append(f.path.name) or extract(f, *a)
+    )
+    return names
+
+
+def tracks(video, settings=None):
+    sets = (settings or Trajectories()).describe(video)
+    return [pack([each.positions, *each.channels.values()]) for each in sets]
+
+
+def test_tracks_are_kept_by_content_settings_and_code(tmp_path, folder, decoded, monkeypatch):
+    video = write_video(tmp_path / "a.mp4", sliding_band(24))
+    with cache.without_cache():
+        expected = tracks(video)
+    assert len(expected[0]) > 10_000
+    assert not folder.exists()
+    assert tracks(video) == tracks(shutil.copy(video, tmp_path / "copy.mp4")) == expected
+    assert decoded == ["a.mp4"] * 2
+    assert tracks(video, replace(Trajectories(), stabilize=False)) != expected
+    monkeypatch.setattr(clips, "_CODE", "another version")
+    assert tracks(video) == expected
+    assert len(decoded) == 4
+    assert {file.stat().st_mode & 0o077 for file in (folder, *folder.iterdir())} == {0}
+
+
+def test_a_changed_file_is_not_served_stale(tmp_path, folder):
+    file = tmp_path / "file"
+    for content in (b"one", b"two"):  # of the same size and time
+        file.write_bytes(content)
+        os.utime(file, (0, 0))
+        [[read]] = cache.cached(file, "", lambda: iter([[np.fromfile(file, np.uint8)]]))
+        assert read.tobytes() == content
+
+
+def test_what_content_does_not_settle_is_not_kept(extracts, tmp_path, folder):
+    extracts(meanwhile=lambda: (tmp_path / "file").write_bytes(b"changed while it was read"))
+    extracts(b"#EXTM3U\nsegment.ts")
+    with pytest.warns(InputWarning, match="file: odd"):
+        extracts(meanwhile=lambda: warn("file: odd"))
+    assert not list(folder.iterdir())
+
+
+def test_a_damaged_entry_is_extracted_again_and_mended(extracts, folder):
+    extracts()
+    [entry] = folder.iterdir()
+    whole = entry.read_bytes()
+    cuts = [whole[:n] for n in (0, 3, len(pack(BATCHES[0])), SIZE // 2, SIZE - len(END), SIZE - 1)]
+    flips = [whole[:n] + bytes([whole[n] ^ 128]) + whole[n + 1 :] for n in (3, 4, SIZE - 20)]
+    for damaged in (*cuts, *flips, *(cut.ljust(SIZE, b"\0") for cut in cuts[:-1])):
+        entry.write_bytes(damaged)
+        assert extracts()
+        assert entry.read_bytes() == whole
+    assert not extracts()
+
+
+def test_eviction_takes_the_least_recently_used_and_nothing_foreign(extracts, folder, monkeypatch):
+    monkeypatch.setenv("UNBURST_CACHE_GB", str(2.5 * SIZE / 1e9))
+    folder.mkdir()
+    foreign = [folder / name for name in ("notes.txt", "mine.unburst-entry", "0" * 64)]
+    for file in (*foreign, abandoned := folder / f"{'0' * 64}x.unburst-draft"):
+        file.write_bytes(bytes(10 * SIZE))
+        os.utime(file, (0, 0))
+    for content in (b"a", b"b"):
+        extracts(content)
+        for file in folder.iterdir():  # time passes
+            os.utime(file, (0, max(file.stat().st_mtime - 60, 0)))
+    assert [extracts(content) for content in (b"a", b"c", b"a", b"c")] == [
+        False,
+        True,
+        False,
+        False,
+    ]
+    assert extracts(b"b")
+    assert all(file.exists() for file in foreign)
+    assert not abandoned.exists()
+    assert len(list(folder.iterdir())) == len(foreign) + 2
+
+
+def test_an_entry_that_cannot_fit_evicts_nothing(extracts, tmp_path, monkeypatch):
+    monkeypatch.setenv("UNBURST_CACHE_GB", str(2 * SIZE / 1e9))
+    extracts()
+    assert len(list(cache.cached(tmp_path / "file", "large", lambda: iter(3 * BATCHES)))) == 12
+    assert not extracts()
+
+
+def test_the_disk_is_not_filled(extracts, folder, monkeypatch):
+    usage = shutil.disk_usage(folder.parent)._replace(free=2 * SIZE)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
+    assert extracts()
+    assert not list(folder.iterdir())
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+def test_a_full_disk_fails_no_run(extracts, folder, monkeypatch):
+    def on_a_full_disk(handle, mode):
+        os.close(handle)
+        return open("/dev/full", mode)
+
+    with pytest.raises(OSError, match=os.strerror(errno.ENOSPC)), open("/dev/full", "wb") as file:
+        file.write(b"a")
+    monkeypatch.setattr(os, "fdopen", on_a_full_disk)
+    assert extracts()
+    assert not list(folder.iterdir())
+
+
+def test_an_unwritable_cache_fails_no_run(extracts, folder):
+    folder.write_text("a file")
+    assert extracts()
+    assert folder.read_text() == "a file"
+
+
+def test_a_bad_cap_is_named(extracts, monkeypatch):
+    monkeypatch.setenv("UNBURST_CACHE_GB", "10 GB")
+    with pytest.raises(InputError, match="UNBURST_CACHE_GB is '10 GB'"):
+        extracts()
+
+
+def test_runs_that_evict_each_other_get_their_own_results(tmp_path, monkeypatch):
+    monkeypatch.setenv("UNBURST_CACHE_GB", str(2 * SIZE / 1e9))
+    (file := tmp_path / "file").write_bytes(b"a")
+
+    def read(n):
+        batches = BATCHES[n % 4 :]
+        found = cache.cached(file, str(n % 4), lambda: iter(batches))
+        return list(map(pack, found)) == list(map(pack, batches))
+
+    with ThreadPoolExecutor(4) as pool:
+        assert all(pool.map(read, range(100)))
+
+
+KILLED_IN_THE_SECOND_VIDEO = """
+import os, signal, sys
+from unburst.cli import main as cli
+from unburst.features.tracks import clips
+
+def dying(facts, *settings, extract=clips._extract):
+    for batch in extract(facts, *settings):
+        yield batch
+        if facts.path.name == "1.mp4":
+            os.kill(os.getpid(), signal.SIGKILL)
+
+clips._extract = dying
+cli.main(sys.argv[1:])
+"""
+
+
+def test_a_killed_run_resumes(tmp_path, folder, decoded):
+    videos = [write_video(tmp_path / f"{n}.mp4", sliding_band(24 + n)) for n in range(2)]
+    with cache.without_cache():
+        expected = [file.read_bytes() for file in unburst.extract(videos, tmp_path / "plain")]
+    arguments = ["extract", *videos, "-o", tmp_path / "out", "--jobs", "1"]
+    killed = subprocess.run([sys.executable, "-c", KILLED_IN_THE_SECOND_VIDEO, *arguments])
+    assert killed.returncode == -signal.SIGKILL
+    assert sorted(file.suffix for file in folder.iterdir()) == [".unburst-draft", ".unburst-entry"]
+    decoded.clear()
+    assert [file.read_bytes() for file in unburst.extract(videos, tmp_path / "out")] == expected
+    assert decoded == ["1.mp4"]
