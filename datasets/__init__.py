@@ -15,7 +15,7 @@ from .archive import descriptor_source, write_descriptors
 from .collection import read_collection, task_of
 from .densetrack import is_densetrack
 from .descriptor_files import read_descriptors, settle_axes
-from .descriptors import DescriptorSet, join_sets
+from .descriptors import Descriptors, join
 from .errors import IncompleteError, InputError, InputWarning
 from .folders import detect_kind
 from .formats import read_annotations
@@ -32,7 +32,7 @@ __all__ = [
     "BoxEvent",
     "BoxEventDetection",
     "Collection",
-    "DescriptorSet",
+    "Descriptors",
     "Detection",
     "Event",
     "IncompleteError",
@@ -47,7 +47,7 @@ __all__ = [
     "descriptor_source",
     "detect_kind",
     "is_densetrack",
-    "join_sets",
+    "join",
     "kind_of",
     "list_files",
     "read_annotations",

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .arrays import VALUES_AT_A_TIME, StoredArray, check_finite, check_slice, open_arrays
-from .descriptors import DescriptorSet
+from .descriptors import Descriptors
 from .errors import InputError, PathLike
 
 FORMAT = 1
@@ -23,7 +23,7 @@ _MOST_FACT_BYTES = 1 << 20
 
 
 def write_descriptors(
-    sets: Iterable[DescriptorSet], file: PathLike | IO[bytes], source: str | None = None
+    sets: Iterable[Descriptors], file: PathLike | IO[bytes], source: str | None = None
 ) -> None:
     """Save one file's sets, holding one at a time. `source` is JSON that says what made them."""
     with ExitStack() as stack:
@@ -72,7 +72,7 @@ def is_archive(arrays: dict[str, StoredArray]) -> bool:
     return _FORMAT_KEY in arrays
 
 
-def read_archive(path: Path, arrays: dict[str, StoredArray]) -> Iterator[DescriptorSet]:
+def read_archive(path: Path, arrays: dict[str, StoredArray]) -> Iterator[Descriptors]:
     _check_format(path, arrays)
     axes = _text(path, arrays, "axes")
     extent = _entry(path, arrays, "extent", "iuf", 1).read().astype(float)
@@ -97,15 +97,15 @@ def read_archive(path: Path, arrays: dict[str, StoredArray]) -> Iterator[Descrip
         if ((positions < 0) | (positions > extent.astype(np.float32))).any():
             raise _damaged(path, f"positions lie outside the extent {extent.tolist()}")
         named = dict(zip(names, channels, strict=True))
-        yield DescriptorSet(named, positions, axes, tuple(extent.tolist()))
+        yield Descriptors(named, positions, axes, tuple(extent.tolist()))
 
 
-def _by_row(part: DescriptorSet) -> dict[str, NDArray[Any]]:
+def _by_row(part: Descriptors) -> dict[str, NDArray[Any]]:
     channels = {_CHANNEL_PREFIX + name: values for name, values in part.channels.items()}
     return {"positions": part.positions, **channels}
 
 
-def _layout(part: DescriptorSet) -> tuple[object, ...]:
+def _layout(part: Descriptors) -> tuple[object, ...]:
     if any(v.ndim != 2 or len(v) != len(part.positions) for v in _by_row(part).values()):
         raise ValueError("each channel must be (N, d), with one row for each position")
     columns = {key: (values.shape[1], values.dtype.str) for key, values in _by_row(part).items()}

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from .descriptors import DescriptorSet
+from .descriptors import Descriptors
 from .errors import InputError, PathLike
 from .kinds import DENSETRACK_SUFFIXES
 from .table import is_table, open_text
@@ -48,7 +48,7 @@ def has_no_tracks(path: Path) -> bool:
     return _first_line(path) == ""
 
 
-def read_densetrack(path: Path) -> Iterator[DescriptorSet]:
+def read_densetrack(path: Path) -> Iterator[Descriptors]:
     # Every set states the extent, which only the last row settles. Parsing twice would be slower.
     with tempfile.SpooledTemporaryFile(_BYTES_IN_MEMORY) as spool:
         width, reach, size = _WIDTHS[0], np.ones(3), _PictureSize()
@@ -65,7 +65,7 @@ def read_densetrack(path: Path) -> Iterator[DescriptorSet]:
             block = spool.read(4 * width * _ROWS_AT_A_TIME)
             rows = np.frombuffer(block, np.float32).reshape(-1, width)
             channels = {name: rows[:, columns].copy() for name, columns in _CHANNELS.items()}
-            yield DescriptorSet(channels, _middles(rows), "xyt", extent)
+            yield Descriptors(channels, _middles(rows), "xyt", extent)
 
 
 class _PictureSize:

@@ -19,7 +19,7 @@ from .arrays import (
 )
 from .axes import check_axes, fit_shape, infer_axes
 from .densetrack import read_densetrack
-from .descriptors import DescriptorSet
+from .descriptors import Descriptors
 from .errors import InputError, PathLike, raise_problems
 from .kinds import kind_of
 
@@ -29,7 +29,7 @@ _POSITION_AXES = {"w": "x", "h": "y", "t": "t"}
 _UNSHAPED = (0,)  # what numpy makes of an empty list
 
 
-def read_descriptors(path: PathLike, axes: str | None = None) -> Iterator[DescriptorSet]:
+def read_descriptors(path: PathLike, axes: str | None = None) -> Iterator[Descriptors]:
     """A file's descriptors, in one or more sets. Without any, there is one empty set.
 
     `axes`, such as "tc" or "chw", applies to plain arrays. By default it is `settle_axes([path])`.
@@ -88,7 +88,7 @@ def _choose_array(path: Path, arrays: dict[str, StoredArray]) -> StoredArray:
     return array
 
 
-def _read_array(array: StoredArray, axes: str | None) -> Iterator[DescriptorSet]:
+def _read_array(array: StoredArray, axes: str | None) -> Iterator[Descriptors]:
     if array.shape == _UNSHAPED:
         yield _without_rows(axes or "nc")
         return
@@ -107,7 +107,7 @@ def _read_array(array: StoredArray, axes: str | None) -> Iterator[DescriptorSet]
         yield _place(piece, axes, shape, axis, number * step)
 
 
-def _read_fvecs(path: Path, axes: str | None) -> Iterator[DescriptorSet]:
+def _read_fvecs(path: Path, axes: str | None) -> Iterator[Descriptors]:
     """Each row is its length as int32, and then that many float32, all little-endian."""
     axes = "tc" if axes == "tc" else "nc"
     with open_binary(path) as file:
@@ -137,7 +137,7 @@ def _read_fvecs(path: Path, axes: str | None) -> Iterator[DescriptorSet]:
 
 def _place(
     piece: NDArray[Any], axes: str, shape: tuple[int, ...], axis: int, start: int
-) -> DescriptorSet:
+) -> Descriptors:
     """The piece that begins at `start` along `axis`, with each descriptor at its cell's centre."""
     dtype = np.float32 if np.can_cast(piece.dtype, np.float32) else np.float64
     values = np.ascontiguousarray(np.moveaxis(piece, axes.index("c"), -1), dtype=dtype)
@@ -149,7 +149,7 @@ def _place(
         for column, letter in enumerate(known):
             centres = cells[others.index(letter)] + 0.5 + (start if letter == axes[axis] else 0)
             positions[:, column] = np.broadcast_to(centres, grid).ravel()
-    return DescriptorSet(
+    return Descriptors(
         {_CHANNEL: values.reshape(len(positions), values.shape[-1])},
         positions,
         "".join(_POSITION_AXES[letter] for letter in known),
@@ -157,7 +157,7 @@ def _place(
     )
 
 
-def _without_rows(axes: str) -> DescriptorSet:
+def _without_rows(axes: str) -> Descriptors:
     """For a file that does not even say how long its descriptors would be."""
     axes = "nc" if axes == "c" else axes
     shape = (0,) * len(axes)

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from unburst.datasets import (
-    DescriptorSet,
+    Descriptors,
     InputError,
     archive,
     densetrack,
@@ -280,14 +280,14 @@ def test_format_1_is_read_and_written():
 
 @pytest.mark.parametrize("rows", [ROWS[:0], np.asfortranarray(ROWS), ROWS[::2, ::3]])
 def test_round_trip_without_positions_or_source(rows):
-    part = DescriptorSet({"file": rows}, np.empty((len(rows), 0), np.float32), "", ())
+    part = Descriptors({"file": rows}, np.empty((len(rows), 0), np.float32), "", ())
     write_descriptors([part, part], "a.npz")
     assert_array_equal(read("a.npz").channels["file"], np.vstack([rows, rows]), strict=True)
     assert descriptor_source("a.npz") is None
 
 
 def test_sets_that_differ_are_not_written(tmp_path):
-    part = DescriptorSet({"a": ROWS}, ROWS[:, :1], "t", (60,))
+    part = Descriptors({"a": ROWS}, ROWS[:, :1], "t", (60,))
     with pytest.raises(ValueError, match="differ only in rows"):
         write_descriptors([part, part._replace(channels={"a": ROWS[:, 1:]})], "a.npz")
     assert not list(tmp_path.iterdir())

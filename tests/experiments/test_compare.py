@@ -8,7 +8,7 @@ import unburst
 from unburst import reference
 from unburst.classification.codebook import Codebook
 from unburst.classification.recipe import Extras
-from unburst.datasets import Collection, DescriptorSet, Item, Split
+from unburst.datasets import Collection, Descriptors, Item, Split
 from unburst.experiments.oneata import Cells, encode_by_cell
 from unburst.experiments.protocol import Protocol
 
@@ -54,7 +54,7 @@ def test_norm_ratio_equals_the_references():
         Codebook("fisher", "x", None, mixture, ((1,),), Extras()),
         rng.uniform(1, 2, 12),
     )
-    found = DescriptorSet({"x": x}, t.astype(np.float32), "t", (40,))
+    found = Descriptors({"x": x}, t.astype(np.float32), "t", (40,))
     *_, ratios = encode_by_cell(found, codebook, deviation[None], Cells.on("t"))
     for ratio, frames in zip(ratios[0], Cells.on("t").sizes, strict=True):
         mass, vectors = reference.cell_gradients(x, t // frames, 8, *mixture)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import fast
-from ..datasets.descriptors import DescriptorSet
+from ..datasets.descriptors import Descriptors
 from ..datasets.errors import InputError
 from ..features.tracks.mirroring import mirrored
 from ..learning.vocabulary import Projection, fit_centers, fit_mixture, fit_projection
@@ -38,14 +38,14 @@ class Layout(NamedTuple):
     axes: str
 
     @classmethod
-    def of(cls, found: DescriptorSet) -> "Layout":
+    def of(cls, found: Descriptors) -> "Layout":
         return cls({name: x.shape[1] for name, x in found.channels.items()}, found.axes)
 
     def __str__(self) -> str:
         channels = ", ".join(f"{width} in {name!r}" for name, width in self.widths.items())
         return f"{channels} numbers, at positions in {self.axes or 'no axis'}"
 
-    def check(self, name: str, found: DescriptorSet) -> None:
+    def check(self, name: str, found: Descriptors) -> None:
         if len(found.positions) and (theirs := Layout.of(found)) != self:
             raise InputError(
                 f"{name}: its descriptors have {theirs}, but the others have {self}; make them "
@@ -64,7 +64,7 @@ class Sample(NamedTuple):
     def half_mirrored(self) -> "Sample":
         """For a vocabulary that fits a video and its mirror image alike."""
         half = {name: x[::2] for name, x in self.channels.items()}
-        other = mirrored(DescriptorSet(half, self.where[::2].astype(np.float32), "xyt", (1, 1, 1)))
+        other = mirrored(Descriptors(half, self.where[::2].astype(np.float32), "xyt", (1, 1, 1)))
         channels = {
             n: np.concatenate([x[1::2], other.channels[n]]) for n, x in self.channels.items()
         }
@@ -105,7 +105,7 @@ class Codebook:
     def _centers(self) -> Floats:
         return self.vocabulary.means if isinstance(self.vocabulary, Mixture) else self.vocabulary
 
-    def sums(self, found: DescriptorSet) -> CellGradients:
+    def sums(self, found: Descriptors) -> CellGradients:
         """Each region's mass and vector. Both add up over the parts of a file."""
         x, where = _projected(found.channels[self.channel], self.projection), shares(found)
         x = _placed(x, where) if self.extras.positions else x
@@ -126,7 +126,7 @@ class Codebook:
         return CellGradients(mass, np.array([fast.vlad(part, self.vocabulary) for part in inside]))
 
 
-def encode(sets: Iterable[DescriptorSet], codebooks: Sequence[Codebook]) -> list[Floats]:
+def encode(sets: Iterable[Descriptors], codebooks: Sequence[Codebook]) -> list[Floats]:
     """One file's vectors (regions, entries) under each codebook."""
     totals = [np.zeros(codebook.shape) for codebook in codebooks]
     for found in sets:
@@ -140,7 +140,7 @@ def encode(sets: Iterable[DescriptorSet], codebooks: Sequence[Codebook]) -> list
     return [total.clip(-_LARGEST, _LARGEST).astype(np.float32) for total in totals]
 
 
-def shares(found: DescriptorSet) -> Floats:
+def shares(found: Descriptors) -> Floats:
     """Positions from 0 to 1. Descriptors without any all lie at 0, on one axis."""
     if not found.axes:
         return np.zeros((len(found.positions), 1))

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ..datasets import DescriptorSet, join_sets
+from ..datasets import Descriptors, join
 from ..datasets.errors import InputError, check_each, raise_problems, warn
 from ..fast.threads import pieces
 from ..learning.vocabulary import SAMPLES
@@ -31,7 +31,7 @@ _MOST_SAMPLE_VALUES = 2**28
 def read_all(
     files: Sequence[Readable],
     layout: Layout,
-    work: Callable[[Iterator[DescriptorSet]], Result],
+    work: Callable[[Iterator[Descriptors]], Result],
     title: str,
     progress: Progress,
 ) -> Iterator[Result]:
@@ -40,11 +40,11 @@ def read_all(
 
 
 def checking(
-    work: Callable[[Iterator[DescriptorSet]], Result], layout: Layout
+    work: Callable[[Iterator[Descriptors]], Result], layout: Layout
 ) -> Callable[[Readable, None], Result]:
     """`work` on a file's sets, which must have this layout. A file without any gets a warning."""
 
-    def sets(file: Readable) -> Iterator[DescriptorSet]:
+    def sets(file: Readable) -> Iterator[Descriptors]:
         is_empty = True
         for found in file.describe():
             layout.check(file.name, found)
@@ -91,7 +91,7 @@ class Corpus:
         order = _taking_turns(rows, strata, np.random.default_rng(seed))
         quota = math.ceil(SAMPLES / min(len(order), _SAMPLED_FILES))
         draw = functools.partial(_draw, quota=quota, seed=seed)
-        drawn: dict[int, tuple[DescriptorSet, int]] = {}
+        drawn: dict[int, tuple[Descriptors, int]] = {}
         for batch in pieces(len(order), _SAMPLED_FILES):
             numbers = order[batch].tolist()
             files, problems = [self.files[n] for n in numbers], list[str]()
@@ -152,7 +152,7 @@ def open_corpus(files: Sequence[Readable], progress: Progress) -> Iterator[Corpu
         yield Corpus(files, Path(folder), progress)
 
 
-def _draw(file: Readable, number: int, quota: int, seed: int) -> tuple[DescriptorSet, int] | None:
+def _draw(file: Readable, number: int, quota: int, seed: int) -> tuple[Descriptors, int] | None:
     """Up to `quota` of a file's descriptors, each as likely as any other, and their number."""
     random = np.random.default_rng([seed, number])
     chosen, keys, count = None, np.empty(0), 0
@@ -163,7 +163,7 @@ def _draw(file: Readable, number: int, quota: int, seed: int) -> tuple[Descripto
             most = max(quota * min(_MOST_SAMPLE_VALUES // width, SAMPLES) // SAMPLES, 1)
             keys = np.append(keys, random.random(len(found.positions)))
             best = np.argsort(keys)[:most]
-            chosen = select(join_sets([chosen, found] if chosen else [found]), best)
+            chosen = select(join([chosen, found] if chosen else [found]), best)
             keys = keys[best]
     return (chosen, count) if chosen else None
 
@@ -172,7 +172,7 @@ def _read_through(file: Readable, _: None) -> None:
     deque(file.describe(), maxlen=0)
 
 
-def select(found: DescriptorSet, rows: Ints) -> DescriptorSet:
+def select(found: Descriptors, rows: Ints) -> Descriptors:
     channels = {name: x[rows] for name, x in found.channels.items()}
     return found._replace(channels=channels, positions=found.positions[rows])
 
@@ -188,7 +188,7 @@ def _taking_turns(rows: Ints, strata: Ints, random: np.random.Generator) -> Ints
     return rows[order[np.argsort(turns, kind="stable")]]
 
 
-def _common_layout(named: list[tuple[str, DescriptorSet]]) -> Layout:
+def _common_layout(named: list[tuple[str, Descriptors]]) -> Layout:
     layouts = [Layout.of(found) for _, found in named]
     usual = Counter(map(str, layouts)).most_common(1)[0][0]
     layout = next(each for each in layouts if str(each) == usual)

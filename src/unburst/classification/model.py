@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import fast
-from ..datasets.descriptors import DescriptorSet
+from ..datasets.descriptors import Descriptors
 from ..datasets.items import Metric
 from ..reference.types import Floats, Ints
 from .codebook import Codebook, Layout, encode
@@ -81,7 +81,7 @@ class ClassModel:
     validation: dict[str, float]  # the score of what was tried, by name
     choice: str  # what won, in words
 
-    def scores(self, sets: Iterator[DescriptorSet]) -> Floats:
+    def scores(self, sets: Iterator[Descriptors]) -> Floats:
         vectors = iter(
             encode(sets, [codebook for part in self.parts for codebook in part.codebooks])
         )

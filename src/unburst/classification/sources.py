@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..datasets import DescriptorSet, descriptor_source, detect_kind, read_descriptors, settle_axes
+from ..datasets import Descriptors, descriptor_source, detect_kind, read_descriptors, settle_axes
 from ..datasets.errors import InputError, check_each
 from ..datasets.kinds import kind_of
 from ..datasets.sequence import is_array
@@ -50,7 +50,7 @@ class Readable(NamedTuple):
     """An input that has been checked. Each call of `describe` reads it anew."""
 
     name: str
-    describe: Callable[[], Iterator[DescriptorSet]]
+    describe: Callable[[], Iterator[Descriptors]]
 
 
 @dataclass(frozen=True)
@@ -114,7 +114,7 @@ class Source:
 
     def _opener(
         self, name: str, content: Path | Floats, rate: float | None
-    ) -> Callable[[], Iterator[DescriptorSet]]:
+    ) -> Callable[[], Iterator[Descriptors]]:
         extractor, wanted = self.extractor, _PLURALS.get(self.kind, "ready descriptors")
         if not isinstance(content, Path):
             if extractor:
@@ -216,15 +216,15 @@ def _checked_array(name: str, content: Floats) -> Floats:
     return x if x.ndim == 2 else x.reshape(0, 0)
 
 
-def _from_memory(x: Floats, in_time: bool) -> Iterator[DescriptorSet]:
+def _from_memory(x: Floats, in_time: bool) -> Iterator[Descriptors]:
     frames = np.arange(len(x), dtype=np.float32)[:, None] + np.float32(0.5)
     axes, extent = ("t", (float(len(x)),)) if in_time else ("", ())
-    yield DescriptorSet({"descriptors": x}, frames[:, : len(axes)], axes, extent)
+    yield Descriptors({"descriptors": x}, frames[:, : len(axes)], axes, extent)
 
 
-def _from_sequence(extractor: PatchExtractor, facts: Facts) -> Iterator[DescriptorSet]:
+def _from_sequence(extractor: PatchExtractor, facts: Facts) -> Iterator[Descriptors]:
     extent = ((facts.end - facts.start) * extractor.rate,)
     empty = np.empty((0, 1)), np.empty((0, extractor.length))
     for times, values in itertools.chain([empty], extractor.extract(facts)):
         frames = ((times - facts.start) * extractor.rate).astype(np.float32)
-        yield DescriptorSet({"patches": values}, frames, "t", extent)
+        yield Descriptors({"patches": values}, frames, "t", extent)

@@ -13,7 +13,7 @@ from ..classification.sources import choose_source
 from ..classification.training import check_labels
 from ..classification.vectors import Vectors
 from ..datasets import task_of
-from ..datasets.descriptors import DescriptorSet, join_sets
+from ..datasets.descriptors import Descriptors, join
 from ..datasets.errors import PathLike, refuse_for
 from ..features.sift import DenseSift
 from ..features.trajectory_settings import Trajectories
@@ -79,9 +79,9 @@ def compare(
             )
         )
 
-        def encode_all(sets: Iterator[DescriptorSet]) -> list[Floats]:
+        def encode_all(sets: Iterator[Descriptors]) -> list[Floats]:
             listed = list(sets)
-            whole = join_sets(listed) if listed else None
+            whole = join(listed) if listed else None
             by_cell = [
                 encode_by_cell(whole, *pair, cells) for pair in zip(fisher, deviation, strict=True)
             ]

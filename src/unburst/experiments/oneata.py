@@ -12,7 +12,7 @@ from ..classification.codebook import Codebook, shares
 from ..classification.corpus import select
 from ..classification.methods import Method
 from ..classification.vectors import Vectors
-from ..datasets.descriptors import DescriptorSet, join_sets
+from ..datasets.descriptors import Descriptors, join
 from ..reference.types import Floats, Ints
 from ..runtime.progress import Progress
 from .protocol import Protocol
@@ -51,16 +51,16 @@ def deviations(files: Iterable[list[Floats]]) -> list[Floats]:
 
 
 def approximate_powers(
-    sets: Iterable[DescriptorSet], codebooks: Sequence[Codebook]
+    sets: Iterable[Descriptors], codebooks: Sequence[Codebook]
 ) -> list[Floats]:
     listed = list(sets)
     if not listed:
         return [np.zeros(codebook.shape) for codebook in codebooks]
-    return [fast.approximate_power(*codebook.sums(join_sets(listed))) for codebook in codebooks]
+    return [fast.approximate_power(*codebook.sums(join(listed))) for codebook in codebooks]
 
 
 def encode_by_cell(
-    found: DescriptorSet | None, codebook: Codebook, deviation: Floats, cells: Cells
+    found: Descriptors | None, codebook: Codebook, deviation: Floats, cells: Cells
 ) -> list[Floats]:
     """A file's vectors; the same with approximate power; and approximate over true norm.
 
@@ -152,7 +152,7 @@ class _Variant(NamedTuple):
         return total
 
 
-def _cell_of(found: DescriptorSet) -> Ints:
+def _cell_of(found: Descriptors) -> Ints:
     """Cells are numbered so that each larger one is a run of numbers."""
     if "t" in found.axes:
         cells: Ints = (found.positions[:, -1] // _FRAMES).astype(np.int64)

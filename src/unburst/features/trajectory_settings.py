@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..datasets.capacity import check_memory
-from ..datasets.descriptors import DescriptorSet
+from ..datasets.descriptors import Descriptors
 from ..runtime.extras import require
 from .base import Facts
 
@@ -100,7 +100,7 @@ class Trajectories:
         what = f"tracking in frames of {pixels / 1e6:,.1f} megapixels"
         check_memory(facts.path, what, needed, "shrink or crop it, or use a smaller short_side")
 
-    def describe(self, path: Path, rate: float = MOST_RATE) -> Iterator[DescriptorSet]:
+    def describe(self, path: Path, rate: float = MOST_RATE) -> Iterator[Descriptors]:
         """A video's tracks, in one or more sets. A still, black or tiny one gives an empty set.
 
         Faster video is thinned to about `rate` frames a second.

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ...datasets.capacity import check_memory
-from ...datasets.descriptors import DescriptorSet
+from ...datasets.descriptors import Descriptors
 from ...media.image import PIXEL_LIMIT, probe_image, read_image
 from .kernels import SIFT_LENGTH, Singles, describe_grid, grid_starts
 
@@ -61,13 +61,13 @@ class DenseSift:
         what = f"{descriptors:,.0f} descriptors"
         check_memory(path, what, needed, "shrink it, or use larger steps")
 
-    def describe(self, path: Path) -> Iterator[DescriptorSet]:
+    def describe(self, path: Path) -> Iterator[Descriptors]:
         """One set, with positions in pixels of the upright picture before it was shrunk."""
         self.check(path)
         gray, size = read_image(path, self.most_pixels)
         values, positions = self.describe_gray(gray)
         positions *= np.divide(size, gray.shape[::-1])
-        yield DescriptorSet({"sift": values}, positions, "xy", size)
+        yield Descriptors({"sift": values}, positions, "xy", size)
 
     def describe_gray(self, gray: ArrayLike) -> tuple[Singles, Singles]:
         """Descriptors (N, 128) and their centres (N, 2) as x, y, ordered by scale, y and x.

@@ -12,7 +12,7 @@ import numba
 import numpy as np
 from llvmlite.binding import get_host_cpu_name
 
-from ...datasets.descriptors import DescriptorSet, join_sets
+from ...datasets.descriptors import Descriptors, join
 from ...media.video import gray_frames, probe_video
 from ...reference.types import Floats
 from ...runtime.cache import cached
@@ -32,23 +32,23 @@ _CODE = (
 )
 
 
-def describe_clip(path: Path, settings: Trajectories, rate: float) -> Iterator[DescriptorSet]:
+def describe_clip(path: Path, settings: Trajectories, rate: float) -> Iterator[Descriptors]:
     """Sets of BATCH rows or a frame's worth more, then the rest. At least one, however empty."""
     facts = probe_video(path)
     extent = (*map(float, facts.size), float(round(facts.end * facts.rate)))
     no_rows = {name: np.empty((0, width), np.float32) for name, width in settings.widths.items()}
-    empty = DescriptorSet(no_rows, np.empty((0, 3), np.float32), "xyt", extent)
+    empty = Descriptors(no_rows, np.empty((0, 3), np.float32), "xyt", extent)
     waiting, rows = [empty], 0
     settings.check_room(facts, short_side := settings.side_for(facts))
     for time, centers, channels in placed_tracks(facts, settings, short_side, rate):
         if rows >= BATCH:
-            yield join_sets(waiting)
+            yield join(waiting)
             waiting, rows = [empty], 0
         positions = np.column_stack([centers, np.full(len(centers), time * facts.rate)])
         positions = positions.clip(0, extent).astype(np.float32)
         waiting.append(empty._replace(channels=channels, positions=positions))
         rows += len(positions)
-    yield join_sets(waiting)
+    yield join(waiting)
 
 
 def placed_tracks(

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...datasets.descriptors import DescriptorSet
+from ...datasets.descriptors import Descriptors
 from ..trajectory_settings import HISTOGRAMS, TIME_CELLS
 
 # An orientation's bin when its x part changes sign, and when its y part does.
@@ -11,7 +11,7 @@ _X_FLIPPED, _Y_FLIPPED = (4 - np.arange(8)) % 8, -np.arange(8) % 8
 _BINS = {"hog": [_X_FLIPPED], "hof": [np.append(_X_FLIPPED, 8)], "mbh": [_Y_FLIPPED, _X_FLIPPED]}
 
 
-def mirrored(found: DescriptorSet) -> DescriptorSet:
+def mirrored(found: Descriptors) -> Descriptors:
     """Left and right exchanged, in every channel and in the positions."""
     channels = {}
     for name, x in found.channels.items():

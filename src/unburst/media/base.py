@@ -1,0 +1,67 @@
+"""What every kind of input has in common, once it has been opened and checked."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from ..datasets.errors import InputError
+from ..datasets.reading import Reading
+from ..reference.types import Floats
+
+
+@dataclass(eq=False, kw_only=True)
+class Media:
+    """A recording or a picture. `chunks` gives its content, in a form that each kind states.
+
+    Opening reads no more than it must, so the `end` of a table, a sound or a stream is infinite
+    until its chunks have run out. An image has no time: its `start`, `end` and `rate` are 0.
+    """
+
+    kind: ClassVar[str]
+
+    name: str  # for messages
+    path: Path | None = None  # None for data in memory
+    start: float = 0.0  # seconds, on the clock that annotations use
+    end: float = 0.0
+    rate: float = 0.0  # frames a second
+    channels: tuple[str, ...] = ()  # empty names if the input gives none
+    size: tuple[int, int] = (0, 0)  # a picture's upright width and height
+    origin: datetime | None = None  # the date and time at 0 seconds, if the input tells it
+
+    @classmethod
+    def from_file(cls, path: Path, reading: Reading) -> Self:
+        raise NotImplementedError
+
+    @classmethod
+    def from_chunks(cls, name: str, chunks: Iterable[Any], reading: Reading) -> Self:
+        """From arrays in memory: a list, which can be read again, or a stream's iterator.
+
+        A whole recording is a list of one chunk. How it is cut must not change any result.
+        """
+        raise InputError(f"{name}: a {cls.kind} cannot be given in memory; give its file")
+
+    def chunks(self) -> Iterator[Any]:
+        """The content, in order, with bounded memory. When it runs out, `end` is known."""
+        raise NotImplementedError
+
+    def measure(self, keep_bytes: int = 0) -> None:
+        """Find `end` now. Content of up to `keep_bytes` may be kept, to save reading it again."""
+
+    @property
+    def duration(self) -> float:
+        return self.end - self.start
+
+    @property
+    def side(self) -> float:
+        """Of a square as large as the picture."""
+        return math.sqrt(self.size[0] * self.size[1])
+
+    def window(self, axes: str) -> Floats:
+        """All of it: its starts on these axes, then its ends."""
+        ranges = {"t": (self.start, self.end), "x": (0, self.size[0]), "y": (0, self.size[1])}
+        return np.array([ranges[axis] for axis in axes], np.float64).T.ravel()
