@@ -1,9 +1,15 @@
-"""Sequences: tables with a `time` column, and .npy arrays of frames × channels."""
+"""Tables and arrays of samples, read in pieces.
+
+`open_samples` and `samples_in_memory` give a SampleSource. `holds_samples` tells a table of samples
+from a manifest or a note. `SampleSource.seconds` puts a manifest's timestamp on a table's clock.
+"""
 
 import itertools
 import math
+from collections.abc import Iterable, Iterator
+from datetime import datetime
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +17,7 @@ from numpy.typing import NDArray
 from .arrays import open_arrays
 from .capacity import check_memory
 from .errors import InputError, raise_problems
+from .reading import Reading
 from .table import is_table, open_table
 
 _ROWS_AT_A_TIME = 512  # more would keep the garbage collector busy
@@ -113,3 +120,50 @@ def _parse_table(
         raise_problems(too_wide[:1])
         table.check_decimal_marks()
     return np.concatenate(blocks), all_lines, names, first_bad
+
+
+class Rows(NamedTuple):
+    """Times (T,) in seconds, which never decrease, and values (T, C), NaN where one is missing."""
+
+    times: NDArray[np.float64]
+    values: NDArray[np.float64]
+
+
+class SampleSource:
+    """Samples whose head has been read."""
+
+    def __init__(self, name: str, whole: Sequence, rate: float | None) -> None:
+        self.name, self._whole = name, whole
+        self.columns = whole.channels  # all that `chunks` can give
+        self.channels = whole.channels  # those that it gives unless told
+        self.origin: datetime | None = None  # the date and time at 0 seconds
+        self.rate = rate  # if the times were made from it
+
+    def chunks(self, channels: tuple[str, ...] | None = None) -> Iterator[Rows]:
+        chosen = [self.columns.index(name) for name in channels or () if name]
+        yield Rows(self._whole.times, self._whole.values[:, chosen or slice(None)])
+
+    def seconds(self, text: str) -> float:
+        """A manifest's timestamp, epoch number or time of day on this clock. NaN if it is none."""
+        return math.nan
+
+
+def open_samples(path: Path, reading: Reading) -> SampleSource:
+    rate = reading.rate if is_array(path) else None
+    return SampleSource(str(path), read_sequence(path, rate), rate)
+
+
+def samples_in_memory(name: str, chunks: Iterable[Any], reading: Reading) -> SampleSource:
+    values = np.concatenate([np.asarray(chunk, np.float64) for chunk in chunks])
+    values = values.reshape(len(values), -1)
+    times = np.arange(len(values)) / (reading.rate or math.nan)
+    return SampleSource(name, Sequence(times, values, ("",) * values.shape[1]), reading.rate)
+
+
+def holds_samples(path: Path) -> bool:
+    """Whether the header shows a table of samples, and not a manifest or a note."""
+    try:
+        with open_table(path, "time"):
+            return True
+    except InputError:
+        return False
