@@ -1,158 +1,101 @@
-"""Reading images as a viewer shows them, in gray. Pillow is imported only when a file is opened."""
+"""`Image`: a picture as a viewer shows it. Pillow is imported only when pixels are wanted."""
 
-import math
-import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..datasets.errors import InputError
+from ..datasets.pictures import PIXEL_LIMIT, UPRIGHTING, PictureHeader, open_picture, picture_header
+from ..datasets.reading import Reading
 from ..runtime.extras import require
+from .base import Media
 
 if TYPE_CHECKING:
-    from PIL.Image import Image
+    import PIL.Image
 
-# Pillow's other formats are not photos, and one of them starts an outside program.
-_FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "GIF", "WEBP", "AVIF", "PPM", "JPEG2000")
-PIXEL_LIMIT = 120_000_000
-
-_TOO_LARGE = f"more than {PIXEL_LIMIT // 10**6} megapixels; save a smaller copy"
-_ORIENTATION_TAG = 0x0112
-# For each EXIF orientation: whether to mirror, and then the quarter turns to the left.
-_UPRIGHTING = {
-    2: (True, 0),
-    3: (False, 2),
-    4: (True, 2),
-    5: (True, 1),
-    6: (False, 3),
-    7: (True, 3),
-    8: (False, 1),
-}
+__all__ = ["PIXEL_LIMIT", "Image"]
 
 
-class Picture(NamedTuple):
-    """An upright picture, which may have been shrunk."""
+@dataclass(eq=False, kw_only=True)
+class Image(Media):
+    """The first picture of a file, or an array. Its one chunk is `color(1)`."""
 
-    gray: NDArray[np.float32]  # (rows, columns), from 0 for black to 1 for white
-    size: tuple[int, int]  # width and height before shrinking
+    kind = "image"
+
+    pixels: NDArray[Any] | None = field(default=None, repr=False)  # of an image in memory
+
+    @classmethod
+    def from_file(cls, path: Path, reading: Reading) -> Self:
+        require("vision")
+        return cls(name=str(path), path=path, size=picture_header(path).size)
+
+    @classmethod
+    def from_chunks(cls, name: str, chunks: Iterable[Any], reading: Reading) -> Self:
+        """One array (rows, columns) or (rows, columns, 3), of uint8 or of floats from 0 to 1."""
+        require("vision")
+        arrays = [np.asarray(chunk) for chunk in chunks]
+        if len(arrays) != 1:
+            raise InputError(f"{name}: an image cannot come in chunks; give it as one array")
+        pixels = _checked(name, arrays[0])
+        return cls(name=name, size=(pixels.shape[1], pixels.shape[0]), pixels=pixels)
+
+    def chunks(self) -> Iterator[NDArray[np.uint8]]:
+        yield self.color(1)
+
+    def gray(self, scale: float) -> NDArray[np.float32]:
+        """(rows, columns) from 0 for black to 1 for white, with the sides multiplied by `scale`."""
+        from .pixels import resized_gray
+
+        with self._open() as (image, mirror, turns):
+            return _upright(resized_gray(image, _scaled_size(image, scale)), mirror, turns)
+
+    def color(self, scale: float) -> NDArray[np.uint8]:
+        """As `gray`, but RGB (rows, columns, 3) from 0 to 255."""
+        from .pixels import resized_color
+
+        with self._open() as (image, mirror, turns):
+            return _upright(resized_color(image, _scaled_size(image, scale)), mirror, turns)
+
+    @contextmanager
+    def _open(self) -> Iterator[tuple["PIL.Image.Image", bool, int]]:
+        """The picture, whether to mirror it, and then its quarter turns to the left."""
+        from .pixels import from_array
+
+        if self.path is None:
+            yield from_array(np.asarray(self.pixels)), False, 0
+            return
+        with open_picture(self.path) as image:
+            # Pillow turns a TIFF itself.
+            orientation = 1 if image.format == "TIFF" else PictureHeader.of(image).orientation
+            yield image, *UPRIGHTING[orientation]
 
 
-def probe_image(path: Path) -> tuple[int, int]:
-    """The upright width and height, from the header alone: damage further on is not seen."""
-    with _open(path) as image:
-        return _upright_size(image)
+def _checked(name: str, pixels: NDArray[Any]) -> NDArray[Any]:
+    if pixels.ndim < 2 or pixels.shape[2:] not in ((), (3,)) or not pixels.size:
+        raise InputError(
+            f"{name}: an array of shape {pixels.shape} is no image; give rows × columns, or "
+            "rows × columns × 3 for RGB"
+        )
+    if pixels.shape[0] * pixels.shape[1] > PIXEL_LIMIT:
+        raise InputError(f"{name}: more than {PIXEL_LIMIT // 10**6} megapixels; shrink it")
+    if pixels.dtype != np.uint8 and not (
+        pixels.dtype.kind == "f" and 0 <= pixels.min() <= pixels.max() <= 1
+    ):
+        raise InputError(
+            f"{name}: these pixels of {pixels.dtype} have no agreed white; give uint8, or floats "
+            "from 0 to 1"
+        )
+    return pixels
 
 
-def read_image(path: Path, most_pixels: int) -> Picture:
-    """The first picture in a file, shrunk in proportion if it has more than `most_pixels`."""
-    width, height = size = probe_image(path)
-    return Picture(read_gray(path, min(math.sqrt(most_pixels / (width * height)), 1)), size)
-
-
-def read_gray(path: Path, scale: float) -> NDArray[np.float32]:
-    """The upright picture from 0 to 1, with its sides multiplied by `scale`."""
-    with _open(path) as image:
-        uprighting = _uprighting(image)
-        return _upright(_resized_gray(image, _scaled_size(image, scale)), *uprighting)
-
-
-def read_color(path: Path, scale: float) -> NDArray[np.uint8]:
-    """As `read_gray`, but (rows, columns, 3) from 0 to 255, to be looked at."""
-    with _open(path) as image:
-        if image.mode[0] in "IL" or image.has_transparency_data:
-            return np.repeat(255 * read_gray(path, scale)[..., None], 3, axis=2).astype(np.uint8)
-        uprighting, size = _uprighting(image), _scaled_size(image, scale)
-        return _upright(np.asarray(image.convert("RGB").resize(size)), *uprighting)
+def _scaled_size(image: "PIL.Image.Image", scale: float) -> tuple[int, int]:
+    return max(round(image.width * scale), 1), max(round(image.height * scale), 1)
 
 
 def _upright(pixels: NDArray[Any], mirror: bool, turns: int) -> NDArray[Any]:
     return np.ascontiguousarray(np.rot90(pixels[:, ::-1] if mirror else pixels, turns))
-
-
-def _upright_size(image: "Image") -> tuple[int, int]:
-    _, turns = _uprighting(image)
-    return (image.height, image.width) if turns % 2 else image.size
-
-
-def _uprighting(image: "Image") -> tuple[bool, int]:
-    from PIL.Image import Image
-
-    if image.format == "TIFF":  # Pillow turns these itself
-        return False, 0
-    # PNG's own method would decode the picture, to look for tags behind it.
-    return _UPRIGHTING.get(Image.getexif(image).get(_ORIENTATION_TAG, 1), (False, 0))
-
-
-def _scaled_size(image: "Image", scale: float) -> tuple[int, int]:
-    return max(round(image.width * scale), 1), max(round(image.height * scale), 1)
-
-
-def _resized_gray(image: "Image", size: tuple[int, int]) -> NDArray[np.float32]:
-    from PIL.Image import Resampling
-
-    # JPEG decodes straight to gray, at down to an eighth of its size.
-    _, box = image.draft("L", size) or (None, None)
-    gray, white = (_deep_gray(image), 65535) if image.mode[0] == "I" else (_gray(image), 255)
-    resized = gray.resize(size, Resampling.BICUBIC, box, reducing_gap=3)
-    return (np.asarray(resized, np.float32) / np.float32(white)).clip(0, 1)
-
-
-def _gray(image: "Image") -> "Image":
-    from PIL.Image import new
-
-    if not image.has_transparency_data:
-        return image.getchannel("L") if image.mode == "LAB" else image.convert("L")
-    paper, ink = new("L", image.size, 255), image.convert("RGBA")
-    paper.paste(ink.convert("L"), mask=ink)
-    return paper
-
-
-def _deep_gray(image: "Image") -> "Image":
-    """Pillow's own conversion would clip 16 bits at 255."""
-    from PIL.Image import fromarray
-
-    levels = np.asarray(image, np.float32)
-    if "transparency" in image.info:
-        levels[levels == image.info["transparency"]] = 65535
-    return fromarray(levels)
-
-
-@contextmanager
-def _open(path: Path) -> Iterator["Image"]:
-    require("vision")
-    import PIL.Image
-
-    try:
-        with path.open("rb") as file, PIL.Image.open(file, formats=_FORMATS) as image:
-            _check_header(path, image)
-            yield image
-    except InputError:
-        raise
-    except (PIL.Image.DecompressionBombError, PIL.Image.DecompressionBombWarning):
-        raise InputError(f"{path}: {_TOO_LARGE}") from None
-    except PIL.UnidentifiedImageError:
-        raise InputError(
-            f"{path}: not an image in a readable format; save it as JPEG or PNG"
-        ) from None
-    except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
-        raise InputError(f"{path}: {error.strerror}; check the path and its permissions") from None
-    # Each of Pillow's decoders has its own way to fail.
-    except (OSError, SyntaxError, ValueError, RuntimeError, EOFError, struct.error) as error:
-        raise InputError(
-            f"{path}: the image is cut short or damaged ({error}); copy it again"
-        ) from None
-
-
-def _check_header(path: Path, image: "Image") -> None:
-    if image.width * image.height > PIXEL_LIMIT:
-        raise InputError(f"{path}: {_TOO_LARGE}")
-    # Pillow holds a 16-bit PGM in 32 bits.
-    if image.mode in ("I", "F") and (image.mode, image.format) != ("I", "PPM"):
-        raise InputError(
-            f"{path}: signed, 32-bit or floating-point pixels have no agreed white; save it with "
-            "8 or 16 unsigned bits"
-        )
