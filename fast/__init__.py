@@ -1,12 +1,9 @@
 """The functions of `unburst.reference`, jitted and threaded, with the same signatures."""
 
 from ..reference.types import CellGradients, CellSums, Mixture, Windows
-from .approximate import IntegralSums, search, upper_bound, window_scores
 from .chi2 import chi2_distances, chi2_kernel
-from .exact import exact_search, exact_window_scores
 from .fisher import cell_gradients, cell_sums, fisher_vector
 from .gaussian import Ranking, gaussian_normalize
-from .integral import integral_sums, window_sums
 from .mixture import em_step, log_likelihood, posteriors
 from .normalization import (
     approximate_normalize,
@@ -19,6 +16,9 @@ from .normalization import (
 )
 from .pyramid import pyramid_gradients, pyramid_regions
 from .threads import get_num_threads, set_num_threads
+from .window_search.approximate import IntegralSums, search, upper_bound, window_scores
+from .window_search.exact import exact_search, exact_window_scores
+from .window_search.integral_sums import integral_sums, window_sums
 from .words import bag_of_words, nearest_center, vlad
 
 __all__ = [

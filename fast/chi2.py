@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from ..reference import checks
 from ..reference.types import Floats, Ints
 from .jit import kernel, kernel_input
-from .lanes import load, store
+from .jit.simd import load, store
 from .threads import parallel_map, pieces
 
 # The rows of y, and the bins, whose reciprocals stay in the L2 cache while all of x goes by.

@@ -12,15 +12,15 @@ import numpy as np
 
 from ..reference.types import Floats, Ints, Mixture
 from .jit import kernel, kernel_input
-from .lanes import aligned_zeros
-from .pairs import (
+from .jit.simd import aligned_zeros
+from .posterior_pairs import (
     LANES,
     add_powers,
     add_tags,
+    empty_fours,
     exponentiate,
     list_fours,
     log_densities,
-    room_for_fours,
 )
 from .screening import BLOCK, Screen, make_screen, sift
 from .threads import parallel_map, pieces
@@ -123,12 +123,12 @@ def accumulate(
     components, width = model.means.shape
     features, passed = np.empty((BLOCK, 2 * x.shape[1])), np.empty(components, np.uint64)
     block, their_tags = np.zeros((BLOCK + 1, width)), np.zeros((BLOCK + 1, tags.shape[1]))
-    room, likelihood = room_for_fours(components), 0.0
+    scratch, likelihood = empty_fours(components), 0.0
     for first in range(0, len(x), BLOCK):
         rows, count = slice(first, first + BLOCK), min(BLOCK, len(x) - first)
         _expand(x[rows], model.origin, model.inverse_unit, features)
         sift(features[:count], model.screen, passed)
-        fours = list_fours(passed, owner[rows], room)
+        fours = list_fours(passed, owner[rows], scratch)
         _copy(x[rows], block)
         _copy(tags[rows], their_tags)
         highest = log_densities(block, model.means, model.precisions, model.log_peak, fours)
@@ -155,11 +155,11 @@ def to_moments(totals: Floats, sums: Floats, model: Prepared, factors: Floats) -
 def all_posteriors(x: Floats, model: Prepared, q: Floats) -> None:
     """Every posterior, with no cut."""
     components, width = model.means.shape
-    block, room = np.zeros((BLOCK + 1, width)), room_for_fours(components)
+    block, scratch = np.zeros((BLOCK + 1, width)), empty_fours(components)
     passed, owner = np.full(components, ~np.uint64(0)), np.zeros(BLOCK, np.int64)
     for first in range(0, len(x), BLOCK):
         count = min(BLOCK, len(x) - first)
-        fours = list_fours(passed, owner[:count], room)
+        fours = list_fours(passed, owner[:count], scratch)
         _copy(x[first : first + count], block)
         highest = log_densities(block, model.means, model.precisions, model.log_peak, fours)
         factors, _ = exponentiate(fours, highest, count)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from ..reference.types import Floats
 from .jit import kernel, kernel_input, summing_kernel
-from .lanes import as_singles, larger, load, not_below, pair_products, spread, store
+from .jit.simd import as_singles, larger, load, not_below, pair_products, spread, store
 
 Bits: TypeAlias = NDArray[np.uint64]
 Pairs: TypeAlias = NDArray[np.int32]  # two int16 in each

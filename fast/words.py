@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from ..reference import checks
 from ..reference.types import Floats, Ints
 from .jit import kernel, kernel_input, summing_kernel
-from .lanes import lowest_bit
+from .jit.simd import lowest_bit
 from .screening import BLOCK, Bits, Screen, make_screen, sift
 from .threads import parallel_for, pieces
 

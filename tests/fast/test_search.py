@@ -6,9 +6,13 @@ import numpy as np
 import pytest
 
 from unburst import fast, reference
-from unburst.fast import branching, scanning, searching
-from unburst.fast import vectors as exact_kernels
-from unburst.fast.sets import limits_of, most_windows
+from unburst.fast.window_search import (
+    branch_and_bound,
+    cell_vectors,
+    exhaustive_scan,
+    greedy_search,
+)
+from unburst.fast.window_search.window_sets import limits_of, most_windows
 from unburst.reference import Windows
 
 both = pytest.mark.parametrize("impl", [reference, fast], ids=["reference", "fast"])
@@ -120,7 +124,11 @@ def test_exact_search_sees_more_than_float32():
 def effort(monkeypatch):
     """What searches spend: windows scanned, the cost of descents, and the queues' lengths."""
     spent = SimpleNamespace(scanned=0, descents=0, queues=[])
-    scan, descend, empty_heap = scanning._scan, branching.descend, searching.empty_heap
+    scan, descend, empty_heap = (
+        exhaustive_scan._scan,
+        branch_and_bound.descend,
+        greedy_search.empty_heap,
+    )
 
     def counted_scan(work, sets, *rest):
         done = scan(work, sets, *rest)
@@ -132,9 +140,11 @@ def effort(monkeypatch):
         descend(problem, tiles, due, *rest)
         spent.descents += rest[-1].costs[due].sum()
 
-    monkeypatch.setattr(scanning, "_scan", counted_scan)
-    monkeypatch.setattr(branching, "descend", counted_descent)
-    monkeypatch.setattr(searching, "empty_heap", lambda n: spent.queues.append(n) or empty_heap(n))
+    monkeypatch.setattr(exhaustive_scan, "_scan", counted_scan)
+    monkeypatch.setattr(branch_and_bound, "descend", counted_descent)
+    monkeypatch.setattr(
+        greedy_search, "empty_heap", lambda n: spent.queues.append(n) or empty_heap(n)
+    )
     return spent
 
 
@@ -159,8 +169,8 @@ def test_auto_scans_where_bounds_cannot_prune(effort):
 @pytest.mark.parametrize("grid", [(600,), (20, 24)])
 @pytest.mark.large
 def test_queue_is_bounded_on_flat_and_negative_scores(monkeypatch, effort, grid, rate, method):
-    monkeypatch.setattr(searching, "_MOST_TILES", 5)
-    monkeypatch.setattr(branching, "_MOST_TILES", 5)
+    monkeypatch.setattr(greedy_search, "_MOST_TILES", 5)
+    monkeypatch.setattr(branch_and_bound, "_MOST_TILES", 5)
     ones = np.ones((*grid, 2))
     found = fast.search(ones, rate * ones, ones, min_size=2, top=3, method=method)
     assert found.start[:, -1].tolist() == [0, 2, 4]
@@ -171,7 +181,7 @@ def test_queue_is_bounded_on_flat_and_negative_scores(monkeypatch, effort, grid,
 @methods
 @pytest.mark.large
 def test_threads_change_no_bit(monkeypatch, method):
-    monkeypatch.setattr(scanning, "_COMPONENTS_PER_TASK", 2**12)
+    monkeypatch.setattr(exhaustive_scan, "_COMPONENTS_PER_TASK", 2**12)
     results = []
     for threads in (1, 3):
         monkeypatch.setattr(fast.threads, "_requested", threads)
@@ -185,7 +195,7 @@ def test_few_but_large_windows_come_back_for_ctrl_c(monkeypatch, grid, size, exa
     """They are one task by their number, however long their sums take."""
     sums, options = scene(grid, 0), {"min_size": size, "max_size": size + 1, "top": 3, "rho": 0.4}
     search, arguments = (fast.exact_search, (sums[1], [1] * 6)) if exact else (fast.search, sums)
-    module, pauses = exact_kernels if exact else scanning, []
+    module, pauses = cell_vectors if exact else exhaustive_scan, []
     monkeypatch.setattr(module, "stop_if_unwanted", lambda: pauses.append(1))
     expected = search(*arguments, **options)
     usual = len(pauses)

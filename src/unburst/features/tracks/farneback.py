@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from ...fast.jit import kernel
-from ...fast.lanes import lane, load, store
+from ...fast.jit.simd import lane, load, store
 from ...reference.types import Floats, Ints
 from ..base import Frame
 from .filtering import filter_rows

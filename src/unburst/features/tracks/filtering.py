@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...fast.jit import kernel
-from ...fast.lanes import load, spread, store
+from ...fast.jit.simd import load, spread, store
 from ...reference.types import Floats, Ints
 
 _WIDE, _NARROW = 32, 8  # lanes

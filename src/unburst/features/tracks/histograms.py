@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from ...fast.jit import kernel
-from ...fast.lanes import larger, load, root, spread, store, total
+from ...fast.jit.simd import larger, load, root, spread, store, total
 from ...reference.types import Floats, Ints
 from ..base import Frame
 from ..trajectory_settings import HISTOGRAMS, SPACE_CELLS, TIME_CELLS, Trajectories

@@ -5,14 +5,16 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..reference import checks
-from ..reference.types import Floats, Ints, Windows
+from ...reference import checks
+from ...reference.types import Floats, Ints, Windows
+from ..jit import kernel
+from ..jit.subkernels import TWO
+from ..threads import parallel_for
 from .axes import in_running_order
-from .chosen import Chosen, find_rivals, suppresses
-from .inner import TWO
-from .jit import kernel
-from .searching import Exhaustive, Refiner, Scan, find_windows, rescale_all
-from .sets import (
+from .cell_vectors import Vectors, checked_vectors, exact_scores, score_ranges
+from .greedy_search import Exhaustive, Refiner, Scan, find_windows, rescale_all
+from .suppression import Chosen, find_rivals, suppresses
+from .window_sets import (
     START_HIGH,
     START_LOW,
     Limits,
@@ -23,8 +25,6 @@ from .sets import (
     precedes,
     stop_range,
 )
-from .threads import parallel_for
-from .vectors import Vectors, checked_vectors, exact_scores, score_ranges
 
 _ENTRIES_PER_TASK, _MOST_WINDOWS_PER_TASK = 2**25, 2**16
 
@@ -102,12 +102,12 @@ def _scan(
 def _free_windows(sets: Ints, chosen: Chosen, limits: Limits, most: int) -> tuple[Ints, Ints]:
     """The windows (W, 6) that are not suppressed, in running order, and the set of each."""
     boxes, owners = np.empty((most, 6), np.int64), np.empty(most, np.int64)
-    lane, room, count = np.empty(12, np.int64), np.empty((chosen.length[0], 4), np.int64), 0
+    lane, scratch, count = np.empty(12, np.int64), np.empty((chosen.length[0], 4), np.int64), 0
     for n in range(len(sets)):
         first_lane(sets[n], lane)
         while next_lane(sets[n], limits, lane):
             near, area = (
-                room[: find_rivals(chosen, lane, limits, room)],
+                scratch[: find_rivals(chosen, lane, limits, scratch)],
                 (lane[6] - lane[0]) * (lane[7] - lane[1]),
             )
             for start in range(lane[START_LOW + 2], lane[START_HIGH + 2] + 1):

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..reference.types import Ints
-from .integral import pad_axes, three_axes
-from .jit import kernel, kernel_input
+from ...reference.types import Ints
+from ..jit import kernel, kernel_input
+from .integral_sums import pad_axes, three_axes
 
 
 class Axes(NamedTuple):

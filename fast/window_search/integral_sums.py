@@ -14,17 +14,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..reference import checks
-from ..reference.types import Floats, Ints
-from .inner import inner
-from .jit import kernel, kernel_input
-from .threads import parallel_for
+from ...reference import checks
+from ...reference.types import Floats, Ints
+from ..jit import kernel, kernel_input
+from ..jit.subkernels import subkernel
+from ..threads import parallel_for
 
 # A sum that is not faint is off by at most this share for each of its cells.
 ERROR_PER_CELL = 2.0**-30
 
 
-class Table(NamedTuple):
+class IntegralTable(NamedTuple):
     """Integral sums of C non-negative columns. Rows are the grid's cells in C order."""
 
     grid: tuple[int, int, int]
@@ -33,7 +33,7 @@ class Table(NamedTuple):
     faint: Floats  # (C,) each cell adds up to ERROR_PER_CELL · faint too much
 
 
-def build_table(values: Floats) -> Table:
+def build_table(values: Floats) -> IntegralTable:
     """From non-negative values (*grid, C)."""
     grid = three_axes(values.shape[:-1])
     cells = kernel_input(values.reshape(-1, values.shape[-1]))
@@ -42,7 +42,7 @@ def build_table(values: Floats) -> Table:
     fine = np.ldexp(coarse, len(cells).bit_length() - 50)
     limbs = np.empty((len(cells), 2, cells.shape[1]))
     _integrate(cells, coarse, fine, grid, limbs)
-    return Table(grid, cells, limbs, fine / ERROR_PER_CELL)
+    return IntegralTable(grid, cells, limbs, fine / ERROR_PER_CELL)
 
 
 def three_axes(grid: tuple[int, ...]) -> tuple[int, int, int]:
@@ -81,7 +81,7 @@ def window_sums(values: ArrayLike, start: ArrayLike, stop: ArrayLike) -> Floats:
     return sums[:, : values.shape[-1]] - sums[:, values.shape[-1] :]
 
 
-def sum_boxes(table: Table, boxes: Ints) -> Floats:
+def sum_boxes(table: IntegralTable, boxes: Ints) -> Floats:
     """The sums (W, C) of non-empty windows (W, 6), with the faint ones repaired."""
     sums = np.empty((len(boxes), len(table.faint)))
     parallel_for(lambda rows: _sum_boxes(table, boxes[rows], sums[rows]), len(boxes), 4096)
@@ -114,15 +114,15 @@ def _cumulate(rows: Floats, grid: tuple[int, int, int]) -> None:
 
 
 @kernel
-def _sum_boxes(table: Table, boxes: Ints, sums: Floats) -> None:
+def _sum_boxes(table: IntegralTable, boxes: Ints, sums: Floats) -> None:
     scratch = np.empty(sums.shape[1])
     for n in range(len(boxes)):
         sum_box(table, boxes[n], scratch, sums[n])
         repair_faint(table, boxes[n], sums[n])
 
 
-@inner
-def sum_box(table: Table, box: Ints, fine: Floats, out: Floats) -> None:
+@subkernel
+def sum_box(table: IntegralTable, box: Ints, fine: Floats, out: Floats) -> None:
     """Write the rounded-up sums (C,) of a non-empty window to `out`. `fine` is scratch space."""
     limbs, (_, height, width) = table.limbs, table.grid
     if height * width == len(limbs) and box[1] == 0 and box[2] > 0:  # two corners, as on one axis
@@ -150,8 +150,8 @@ def sum_box(table: Table, box: Ints, fine: Floats, out: Floats) -> None:
         out[c] += fine[c]
 
 
-@inner
-def repair_faint(table: Table, box: Ints, sums: Floats) -> None:
+@subkernel
+def repair_faint(table: IntegralTable, box: Ints, sums: Floats) -> None:
     """Add up the window's faint sums again, cell by cell."""
     cells, faint, (_, height, width) = table.cells, table.faint, table.grid
     for c in range(len(sums)):

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..reference.types import Floats, Ints
-from .inner import inner
-from .sets import Limits, precedes
+from ...reference.types import Floats, Ints
+from ..jit.subkernels import subkernel
+from .window_sets import Limits, precedes
 
 
 class Heap(NamedTuple):
@@ -26,7 +26,7 @@ def empty_heap(tiles: int) -> Heap:
     return Heap(np.empty(tiles), boxes, order, np.zeros(1, np.int64))
 
 
-@inner
+@subkernel
 def push(heap: Heap, tiles: Ints, limits: Limits) -> None:
     """Queue those of the tiles that have a window left."""
     values, boxes, order, length = heap
@@ -41,7 +41,7 @@ def push(heap: Heap, tiles: Ints, limits: Limits) -> None:
         order[hole] = tile
 
 
-@inner
+@subkernel
 def drop_first(heap: Heap, limits: Limits) -> None:
     values, boxes, order, length = heap
     length[0] -= 1
@@ -57,6 +57,6 @@ def drop_first(heap: Heap, limits: Limits) -> None:
     order[hole] = order[last]
 
 
-@inner
+@subkernel
 def _before(values: Floats, boxes: Ints, tile: int, other: int, limits: Limits) -> bool:
     return precedes(values[tile], boxes[tile], values[other], boxes[other], limits)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ..reference.types import Floats, Ints
 from .jit import kernel, summing_kernel
-from .lanes import load, lowest_bit, spread, store, total
+from .jit.simd import load, lowest_bit, spread, store, total
 from .screening import BLOCK, Bits
 
 # Unsigned, an index needs no test for counting from the end.
@@ -33,15 +33,15 @@ class Fours(NamedTuple):
 
 
 @kernel
-def room_for_fours(components: int) -> Fours:
+def empty_fours(components: int) -> Fours:
     most = BLOCK * components
     return Fours(np.empty(most, np.uint32), np.empty(4 * most, np.uint32), np.empty(4 * most))
 
 
 @kernel
-def list_fours(passed: Bits, owner: Ints, room: Fours) -> Fours:
+def list_fours(passed: Bits, owner: Ints, scratch: Fours) -> Fours:
     """The pairs whose bits are set, by runs of one owner and then by component."""
-    components, rows, values = room
+    components, rows, values = scratch
     count, run = 0, np.uint64(0)
     for n in range(len(owner)):
         run |= np.uint64(1) << np.uint64(n)

@@ -8,14 +8,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..reference.types import Floats, Ints
-from .bounding import MOST_SETS, Batch, bound_terms, empty_batch, promise_bound, quotient_bound
-from .cells import Cells, promise_in
-from .chosen import Chosen, find_rivals, suppresses
-from .inner import ONE, YES, ZERO, inner
-from .jit import kernel
-from .quantized import Quantized
-from .sets import (
+from ...reference.types import Floats, Ints
+from ..jit import kernel
+from ..jit.subkernels import ONE, YES, ZERO, subkernel
+from .checked_cells import Cells, promise_in
+from .pruning_bounds import (
+    MOST_SETS,
+    Batch,
+    bound_terms,
+    empty_batch,
+    promise_bound,
+    quotient_bound,
+)
+from .quantized_sums import Quantized
+from .suppression import Chosen, find_rivals, suppresses
+from .window_sets import (
     START_HIGH,
     START_LOW,
     STOP_HIGH,
@@ -133,7 +140,7 @@ def descend(
         found.inside[tile], found.outside[tile], found.costs[tile] = inside, outside, cost
 
 
-@inner
+@subkernel
 def _next_child(parent: Ints, child: int, width: Ints, limits: Limits, lane: Ints) -> int:
     """Write the first part of a lane from number `child` on that has windows.
 
@@ -157,7 +164,7 @@ def _next_child(parent: Ints, child: int, width: Ints, limits: Limits, lane: Int
             return child
 
 
-@inner
+@subkernel
 def _split(
     problem: Problem,
     lane: Ints,
@@ -213,7 +220,7 @@ def _split(
     return front + len(ends) - back, front, dropped
 
 
-@inner
+@subkernel
 def _shrink_to_intersections(lane: Ints, ends: Ints) -> None:
     for axis in range(2):
         lane[START_LOW + axis], lane[STOP_HIGH + axis] = (
@@ -224,7 +231,7 @@ def _shrink_to_intersections(lane: Ints, ends: Ints) -> None:
         ends[n, 0], ends[n, 3] = ends[n, 1], ends[n, 2]
 
 
-@inner
+@subkernel
 def _guess(
     problem: Problem, lane: Ints, ends: Ints, terms: Floats, tile: int, found: Findings
 ) -> float:
@@ -253,13 +260,13 @@ def _guess(
     return value
 
 
-@inner
+@subkernel
 def _widen(hull: Ints, lane: Ints, ends: Ints, fresh: bool) -> None:
     for i in range(12):
         end = ends[i // 3] if i % 3 == 2 else lane[i]
         hull[i] = end if fresh else max(hull[i], end) if i // 3 % 2 else min(hull[i], end)
 
 
-@inner
+@subkernel
 def _rescaled(value: float, low: float, high: float) -> float:
     return raised(max(value * low, value * high))

@@ -8,15 +8,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..reference.types import Floats, Ints
-from .cells import Cells, Sums, promise_in
-from .chosen import Chosen, find_rivals, suppresses
-from .estimates import CHUNK, Screen, add_rows, extend, finish, padded, screen_for, to_singles
-from .inner import NO, TWO, YES, ZERO, inner
-from .jit import kernel
-from .running import no_lines, score_stops, sum_strips
-from .searching import Scan
-from .sets import (
+from ...reference.types import Floats, Ints
+from ..jit import kernel
+from ..jit.subkernels import NO, TWO, YES, ZERO, subkernel
+from ..threads import stop_if_unwanted
+from .checked_cells import Cells, Sums, promise_in
+from .float32_estimates import (
+    CHUNK,
+    Float32Screen,
+    add_rows,
+    extend,
+    finish,
+    padded,
+    screen_for,
+    to_singles,
+)
+from .greedy_search import Scan
+from .running_sums import no_lines, score_stops, sum_strips
+from .suppression import Chosen, find_rivals, suppresses
+from .window_sets import (
     START_HIGH,
     START_LOW,
     Limits,
@@ -29,7 +39,6 @@ from .sets import (
     rescale,
     stop_range,
 )
-from .threads import stop_if_unwanted
 
 _STARTS = 64  # that are screened together; at most CHUNK
 _COMPONENTS_PER_TASK = 2**25
@@ -39,7 +48,7 @@ _UNSCREENED_COST = 64  # of a window, at worst, in screened ones
 
 class _Work(NamedTuple):
     cells: Cells
-    screen: Screen
+    screen: Float32Screen
     limits: Limits
     rho: float
     powers: Floats  # of each length on the last axis
@@ -49,7 +58,7 @@ class _Work(NamedTuple):
     most_rows: int  # that one call adds before it returns
 
 
-class _Room(NamedTuple):
+class _Scratch(NamedTuple):
     rows: Floats  # (CHUNK, 3, K) strips in float32
     heads: Floats  # (_STARTS + 1, 3, K) sums from each start to the chunk, then a running one
     terms: Floats  # (2, CHUNK)
@@ -85,7 +94,7 @@ def scanner(cells: Cells, limits: Limits, rho: float, *, top: int | None = None)
 def _scan(work: _Work, sets: Ints, chosen: Chosen, values: Floats, boxes: Ints) -> int:
     """Scan the first sets, and return their number."""
     cells, limits, components = work.cells, work.limits, work.cells.sums[0].shape[1]
-    room = _Room(
+    scratch = _Scratch(
         np.zeros((CHUNK, 3, work.width), np.float32),
         np.empty((_STARTS + 1, 3, work.width), np.float32),
         np.empty((2, CHUNK), np.float32),
@@ -110,17 +119,17 @@ def _scan(work: _Work, sets: Ints, chosen: Chosen, values: Floats, boxes: Ints) 
             box[0], box[1], box[3], box[4] = lane[0], lane[1], lane[6], lane[7]
             area = (box[3] - box[0]) * (box[4] - box[1])
             for origin in range(s[START_LOW + 2], s[START_HIGH + 2] + 1, _STARTS):
-                box[2], box[5] = _free_stops(lane, origin, near, area, limits, room.stops)
+                box[2], box[5] = _free_stops(lane, origin, near, area, limits, scratch.stops)
                 if box[2] >= box[5]:
                     continue
                 added += sum_strips(cells.sums, cells.axes, lines, box) + box[5] - box[2]
                 if screens:
-                    floor = _screen(work, strips, (lane, near, box, origin), recall, floor, room)
+                    floor = _screen(work, strips, (lane, near, box, origin), recall, floor, scratch)
                 for i in range(_STARTS):
-                    if screens and room.highest[i] < floor:
+                    if screens and scratch.highest[i] < floor:
                         continue
                     box[2], count = origin + i, 0
-                    for stop in range(room.stops[i, 2], room.stops[i, 3] + 1):
+                    for stop in range(scratch.stops[i, 2], scratch.stops[i, 3] + 1):
                         stops[count], length = stop, stop - box[2]
                         count += not suppresses(near, box[2], stop, length, area * length, limits)
                     score_stops(strips, box[2], stops[:count], work.rho, total, f)
@@ -138,7 +147,7 @@ def _scan(work: _Work, sets: Ints, chosen: Chosen, values: Floats, boxes: Ints) 
     return len(sets)
 
 
-@inner
+@subkernel
 def _free_stops(
     lane: Ints, origin: int, near: Ints, area: int, limits: Limits, stops: Ints
 ) -> tuple[int, int]:
@@ -163,20 +172,20 @@ def _free_stops(
     return begin, end
 
 
-@inner
+@subkernel
 def _screen(
     work: _Work,
     strips: Sums,
     where: tuple[Ints, Ints, Ints, int],
     recall: bool,
     floor: float,
-    room: _Room,
+    scratch: _Scratch,
 ) -> float:
     """Narrow each start's stops to its contenders. Returns a value that some window reaches.
 
     `where` is a lane, its rivals, the box that its free windows lie in, and the first start.
     """
-    (lane, near, box, origin), (rows, heads, terms, estimates, stops, highest) = where, room
+    (lane, near, box, origin), (rows, heads, terms, estimates, stops, highest) = where, scratch
     screen, limits, running = work.screen, work.limits, heads[_STARTS]
     area = (box[3] - box[0]) * (box[4] - box[1])
     area_power = math.pow(area, limits.size_power)

@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..reference.types import Floats, Ints
+from ...reference.types import Floats, Ints
+from ..jit import kernel
+from ..jit.subkernels import ONE, ZERO, subkernel, summing_subkernel
+from ..normalization import mass_factor, times_squared
 from .axes import Axes
-from .cells import Sums
-from .inner import ONE, ZERO, inner, summing_inner
-from .jit import kernel
-from .normalization import mass_factor, times_squared
+from .checked_cells import Sums
 
 
 class Lines(NamedTuple):
@@ -35,7 +35,7 @@ def no_lines(axes: Axes, components: int) -> Lines:
     return Lines((block[0], block[1], block[2]), np.full((count, 5), -1))
 
 
-@inner
+@subkernel
 def sum_strips(cells: Sums, axes: Axes, lines: Lines, box: Ints) -> int:
     """Make row k of the lines the box's cross-section at place k, for each k within the box.
 
@@ -64,7 +64,7 @@ def sum_strips(cells: Sums, axes: Axes, lines: Lines, box: Ints) -> int:
     return int(added)
 
 
-@inner
+@subkernel
 def _resume(held: Ints, start: int, stop: int, tag: int, first: int, last: int) -> None:
     """Empty the line, unless it can grow into the one that is wanted."""
     same = held[0] == start and held[1] <= stop and held[2] == tag
@@ -72,7 +72,7 @@ def _resume(held: Ints, start: int, stop: int, tag: int, first: int, last: int) 
         held[0], held[1], held[2], held[3], held[4] = start, start, tag, first, last
 
 
-@inner
+@subkernel
 def _add(
     source: Sums, row: int, step: int, target: Sums, to: int, first: int, last: int, fresh: bool
 ) -> None:
@@ -84,7 +84,7 @@ def _add(
                 totals[j, k] = terms[i, k] + (0.0 if fresh else totals[j, k])
 
 
-@summing_inner
+@summing_subkernel
 def score_stops(rows: Sums, start: int, stops: Ints, rho: float, total: Floats, f: Floats) -> None:
     """Eq. 8 from `start` to each ascending stop, and −∞ without mass. `total` is scratch."""
     mass, score, sqnorm = rows

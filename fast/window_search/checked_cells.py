@@ -6,13 +6,13 @@ from typing import NamedTuple, TypeAlias, TypeGuard
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..reference import checks
-from ..reference.types import Floats, Ints
+from ...reference import checks
+from ...reference.types import Floats, Ints
+from ..jit import summing_kernel
+from ..jit.subkernels import subkernel
+from ..threads import parallel_map, pieces
 from .axes import Axes, axes_of
-from .inner import inner
-from .integral import three_axes
-from .jit import summing_kernel
-from .threads import parallel_map, pieces
+from .integral_sums import three_axes
 
 Sums: TypeAlias = tuple[Floats, Floats, Floats]  # mass q, score s and sqnorm m, (rows, K) each
 
@@ -68,7 +68,7 @@ def checked_cells(
     return grid, Cells(sums, axes, measures, strength + _UNDERFLOW, table, unit)
 
 
-@inner
+@subkernel
 def promise_in(promise: Ints, s: Ints, start: int, stop: int) -> int:
     """The sum over a set's union on the first two axes, and [start, stop) on the last."""
     total = 0
@@ -124,7 +124,7 @@ def _measure(
     return out
 
 
-@inner
+@subkernel
 def _quotients(q: float, s: float, m: float) -> tuple[float, float, float, float]:
     """|s|/q, m/q, m/q² and s²/m, where 0/0 is 0."""
     per_mass = np.float64(1) / (abs(q) * _LIFT)

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..reference.types import Floats, Ints, Query, Scoring
+from ...reference.types import Floats, Ints, Query, Scoring
+from ..jit.subkernels import subkernel
 from .axes import Axes, onto
-from .inner import inner
 
 START_LOW, START_HIGH, STOP_LOW, STOP_HIGH = 0, 3, 6, 9
 
@@ -52,30 +52,30 @@ def most_windows(sets: Ints, limits: Limits) -> Floats:
     return counts
 
 
-@inner
+@subkernel
 def copy(source: Ints, target: Ints) -> None:
     """target[:] = source, which would check for overlap and is slow to compile."""
     for i in range(len(source)):
         target[i] = source[i]
 
 
-@inner
+@subkernel
 def box_size(box: Ints) -> int:
     return int((box[3] - box[0]) * (box[4] - box[1]) * (box[5] - box[2]))
 
 
-@inner
+@subkernel
 def rescale(f: float, size: int, bias: float, size_power: float) -> float:
     return f + bias if size_power == 0 else (f + bias) * math.pow(size, size_power)
 
 
-@inner
+@subkernel
 def raised(value: float) -> float:
     """Above the rounding of a size's power that was taken as a product of `length_powers`."""
     return value + 1e-14 * abs(value)
 
 
-@inner
+@subkernel
 def precedes(value: float, box: Ints, other_value: float, other: Ints, limits: Limits) -> bool:
     """The ranking: the best, then the smallest, then the lowest (start, stop)."""
     if value != other_value:
@@ -89,28 +89,28 @@ def precedes(value: float, box: Ints, other_value: float, other: Ints, limits: L
     return False
 
 
-@inner
+@subkernel
 def length_range(s: Ints, axis: int, limits: Limits) -> tuple[int, int]:
     """The shortest and the longest of a set's windows on one axis. With none, they are reversed."""
     shortest = max(limits.min_size[axis], s[STOP_LOW + axis] - s[START_HIGH + axis])
     return shortest, min(limits.max_size[axis], s[STOP_HIGH + axis] - s[START_LOW + axis])
 
 
-@inner
+@subkernel
 def stop_range(s: Ints, axis: int, start: int, limits: Limits) -> tuple[int, int]:
     """The first and the last stop that the set allows after a start."""
     first = max(s[STOP_LOW + axis], start + limits.min_size[axis])
     return first, min(s[STOP_HIGH + axis], start + limits.max_size[axis])
 
 
-@inner
+@subkernel
 def first_lane(s: Ints, lane: Ints) -> None:
     """Place `lane` before the set's first cross-section."""
     copy(s, lane)
     lane[START_LOW] = lane[START_LOW + 1] = -1
 
 
-@inner
+@subkernel
 def next_lane(s: Ints, limits: Limits, lane: Ints) -> bool:
     """Step `lane` to the set's next single cross-section, if it has one."""
     axis = int(lane[START_LOW] >= 0)

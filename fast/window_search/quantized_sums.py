@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..reference.types import Floats, Ints
-from .cells import RATE, RATIO, SQUARED_RATE, TOTAL_MASS, Cells
-from .estimates import ROUNDOFF, padded
-from .inner import estimating_inner, inner
-from .jit import kernel
+from ...reference.types import Floats, Ints
+from ..jit import kernel
+from ..jit.subkernels import estimating_subkernel, subkernel
+from .checked_cells import RATE, RATIO, SQUARED_RATE, TOTAL_MASS, Cells
+from .float32_estimates import ROUNDOFF, padded
 
 # s, m and q, then s⁺, (s⁺)²/q and (q − m)⁺. A window needs the first three, a union the last four.
 SCORE, SQNORM, MASS, GAIN, JENSEN, DEFICIT, COLUMNS = range(7)
@@ -95,14 +95,14 @@ def _fill(cells: Cells, units: Floats, margin: float, table: Ints) -> None:
                 _add_row(table, 1 + row - stride, 1 + row)
 
 
-@inner
+@subkernel
 def _add_row(table: Ints, source: int, target: int) -> None:
     for column in range(COLUMNS):
         for k in range(table.shape[2]):
             table[target, column, k] += table[source, column, k]
 
 
-@inner
+@subkernel
 def sum_across(
     table: Ints,
     shape: tuple[int, int, int],
@@ -124,7 +124,7 @@ def sum_across(
                 line[place, column, k] = near - (table[c, column, k] - table[d, column, k])
 
 
-@estimating_inner
+@estimating_subkernel
 def window_terms(line: Ints, ends: Ints, weights: Floats, terms: Floats) -> None:
     """N and L for ρ = ½, of the intersection of each set (n, 4) on the last axis."""
     for n in range(len(ends)):
@@ -140,7 +140,7 @@ def window_terms(line: Ints, ends: Ints, weights: Floats, terms: Floats) -> None
         terms[n, 0], terms[n, 1] = dot, norm
 
 
-@estimating_inner
+@estimating_subkernel
 def set_terms(
     common: Ints, union: Ints, ends: Ints, weights: Floats, rho: float, parts: Floats, terms: Floats
 ) -> None:
@@ -194,12 +194,12 @@ def set_terms(
         terms[n, 0], terms[n, 1] = dot, norm
 
 
-@inner
+@subkernel
 def _ring(outer_stop: int, outer_start: int, inner_stop: int, inner_start: int) -> np.int32:
     return np.int32((outer_stop - outer_start) - (inner_stop - inner_start))
 
 
-@estimating_inner
+@estimating_subkernel
 def _most_term(
     score: np.int32, least: np.int32, most: np.int32, gain: np.int32, jensen: np.float32
 ) -> np.float32:
@@ -212,7 +212,7 @@ def _most_term(
     return np.float32(top / np.sqrt(mass + _SLIGHT))
 
 
-@estimating_inner
+@estimating_subkernel
 def _least_ratio(sqnorm: np.int32, light: np.int32, most: np.int32) -> np.float32:
     """The least M / Q, if each unit of mass beyond `light` brings a unit of sqnorm."""
     added = np.float32(np.int32(most - light) if sqnorm > light else np.int32(0))

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..reference.types import Floats, Ints
-from .cells import Cells, promise_in
-from .inner import ONE, inner
-from .jit import kernel
-from .quantized import COLUMNS, GAIN, MASS, Quantized, set_terms, sum_across, window_terms
-from .sets import START_HIGH, START_LOW, STOP_HIGH, STOP_LOW
+from ...reference.types import Floats, Ints
+from ..jit import kernel
+from ..jit.subkernels import ONE, subkernel
+from .checked_cells import Cells, promise_in
+from .quantized_sums import COLUMNS, GAIN, MASS, Quantized, set_terms, sum_across, window_terms
+from .window_sets import START_HIGH, START_LOW, STOP_HIGH, STOP_LOW
 
 MOST_SETS = 4096
 
@@ -59,13 +59,13 @@ def search_bound(cells: Cells, sums: Quantized, s: Ints) -> float:
     return min(f, quotient_bound(sums, batch.terms[0, 0], batch.terms[0, 1]))
 
 
-@inner
+@subkernel
 def promise_bound(promise: int, unit: float) -> float:
     """The bound on f from one number for each cell."""
     return math.sqrt(promise * unit) * _ROUNDING if promise > 0 else 0.0
 
 
-@inner
+@subkernel
 def quotient_bound(sums: Quantized, dot: float, norm: float) -> float:
     """The bound on f, from an upper bound on N and a lower bound on L."""
     if dot < 0:
@@ -73,7 +73,7 @@ def quotient_bound(sums: Quantized, dot: float, norm: float) -> float:
     return sums.unit * dot / math.sqrt(np.float64(norm)) if norm > 0 else math.inf
 
 
-@inner
+@subkernel
 def bound_terms(
     sums: Quantized, shape: tuple[int, int, int], lane: Ints, count: int, single: bool, batch: Batch
 ) -> float:

@@ -8,15 +8,15 @@ import math
 
 import numpy as np
 
-from ..reference.types import Ints
-from .chosen import Chosen, is_free, none_chosen
-from .heap import Heap
-from .jit import kernel
-from .pruning import Findings, Problem, descend
-from .searching import Scan
-from .sets import Limits, most_windows, window_count
-from .threads import parallel_for
+from ...reference.types import Ints
+from ..jit import kernel
+from ..threads import parallel_for
+from .greedy_search import Scan
+from .suppression import Chosen, is_free, none_chosen
+from .tile_descent import Findings, Problem, descend
+from .tile_queue import Heap
 from .tiles import tiles_of
+from .window_sets import Limits, most_windows, window_count
 
 _FEW_TILES, _MOST_TILES, _MOST_WINDOWS_PER_TILE = 2**10, 2**16, 2**22
 _TILE_WIDTHS = [(4, 4), (4, 4), (64, 64)]  # of starts and stops, on each axis
@@ -121,11 +121,11 @@ def _widths(widest: int, shape: tuple[int, int, int]) -> Ints:
 def _best_free(found: Findings, chosen: Chosen, limits: Limits) -> float:
     """The best guess. One that is suppressed, or that a bound refutes, is forgotten."""
     guesses, best = found.guesses, -math.inf
-    room, alone = np.empty((chosen.length[0], 4), np.int64), np.empty(12, np.int64)
+    scratch, alone = np.empty((chosen.length[0], 4), np.int64), np.empty(12, np.int64)
     for tile in range(len(guesses)):
         if guesses[tile] > best:
             possible = guesses[tile] <= max(found.inside[tile], found.outside[tile])
-            if possible and is_free(chosen, found.guessed[tile], limits, room, alone):
+            if possible and is_free(chosen, found.guessed[tile], limits, scratch, alone):
                 best = guesses[tile]
             else:
                 guesses[tile] = -math.inf

@@ -4,9 +4,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..reference.types import Floats, Ints
-from .inner import inner
-from .sets import START_HIGH, START_LOW, STOP_HIGH, STOP_LOW, Limits, box_size, copy, length_range
+from ...reference.types import Floats, Ints
+from ..jit.subkernels import subkernel
+from .window_sets import (
+    START_HIGH,
+    START_LOW,
+    STOP_HIGH,
+    STOP_LOW,
+    Limits,
+    box_size,
+    copy,
+    length_range,
+)
 
 
 class Chosen(NamedTuple):
@@ -37,7 +46,7 @@ def with_free_place(chosen: Chosen) -> Chosen:
     )
 
 
-@inner
+@subkernel
 def choose(chosen: Chosen, box: Ints, value: float) -> None:
     n, stretch = chosen.length[0], box[2] // chosen.width
     copy(box, chosen.boxes[n])
@@ -46,9 +55,9 @@ def choose(chosen: Chosen, box: Ints, value: float) -> None:
     chosen.length[0] += 1
 
 
-@inner
-def find_rivals(chosen: Chosen, s: Ints, limits: Limits, room: Ints) -> int:
-    """List the chosen windows that meet all the set's cross-sections in `room`, and count them.
+@subkernel
+def find_rivals(chosen: Chosen, s: Ints, limits: Limits, scratch: Ints) -> int:
+    """List the chosen windows that meet all the set's cross-sections in `scratch`, and count them.
 
     Each is a start and a stop on the last axis, the least area that it shares, and its size.
     """
@@ -62,14 +71,14 @@ def find_rivals(chosen: Chosen, s: Ints, limits: Limits, room: Ints) -> int:
                 ends = s[START_HIGH + a], s[STOP_LOW + a], length_range(s, a, limits)[0]
                 area *= _least_shared(boxes[n, a], boxes[n, 3 + a], *ends)
             if area > 0:
-                room[count, 0], room[count, 1] = boxes[n, 2], boxes[n, 5]
-                room[count, 2], room[count, 3] = area, box_size(boxes[n])
+                scratch[count, 0], scratch[count, 1] = boxes[n, 2], boxes[n, 5]
+                scratch[count, 2], scratch[count, 3] = area, box_size(boxes[n])
                 count += 1
             n = chosen.earlier[n]
     return count
 
 
-@inner
+@subkernel
 def suppresses(
     near: Ints, start_high: int, stop_low: int, shortest: int, largest: int, limits: Limits
 ) -> bool:
@@ -86,26 +95,26 @@ def suppresses(
     return False
 
 
-@inner
-def is_suppressed(chosen: Chosen, s: Ints, limits: Limits, room: Ints) -> bool:
+@subkernel
+def is_suppressed(chosen: Chosen, s: Ints, limits: Limits, scratch: Ints) -> bool:
     """Whether one chosen window surely suppresses the whole set. For one window this is exact."""
     largest = 1
     for axis in range(3):
         shortest, longest = length_range(s, axis, limits)
         largest *= longest
-    near = room[: find_rivals(chosen, s, limits, room)]
+    near = scratch[: find_rivals(chosen, s, limits, scratch)]
     return suppresses(near, s[START_HIGH + 2], s[STOP_LOW + 2], shortest, largest, limits)
 
 
-@inner
-def is_free(chosen: Chosen, box: Ints, limits: Limits, room: Ints, alone: Ints) -> bool:
-    """`room` and `alone` (12,) are scratch."""
+@subkernel
+def is_free(chosen: Chosen, box: Ints, limits: Limits, scratch: Ints, alone: Ints) -> bool:
+    """`scratch` and `alone` (12,) are overwritten."""
     for i in range(12):
         alone[i] = box[i // 6 * 3 + i % 3]
-    return not is_suppressed(chosen, alone, limits, room)
+    return not is_suppressed(chosen, alone, limits, scratch)
 
 
-@inner
+@subkernel
 def _least_shared(start: int, stop: int, start_high: int, stop_low: int, shortest: int) -> int:
     """Two intervals share the least of their four differences stop − start."""
     return max(min(min(stop_low - start, stop - start_high), min(stop - start, shortest)), 0)

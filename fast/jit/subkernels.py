@@ -9,24 +9,24 @@ from typing import cast
 import numba
 import numpy as np
 
-from .jit import SUMMING, Function
+from . import SUMMING, Function
 
 # For arguments: numba compiles a kernel once more for each plain constant that it is given.
 ZERO, ONE, TWO = cast(list[int], np.arange(3))
 NO, YES = cast(list[bool], np.array([False, True]))
 
 
-def inner(function: Function) -> Function:
+def subkernel(function: Function) -> Function:
     """With strict IEEE arithmetic."""
     return _compile(function, set())
 
 
-def summing_inner(function: Function) -> Function:
+def summing_subkernel(function: Function) -> Function:
     """Sums may be reordered and fused, so that they vectorize."""
     return _compile(function, SUMMING)
 
 
-def estimating_inner(function: Function) -> Function:
+def estimating_subkernel(function: Function) -> Function:
     """Also, values are finite, and a float32 root or quotient may be off by 2⁻²¹."""
     return _compile(function, SUMMING | {"arcp", "afn", "ninf"})
 

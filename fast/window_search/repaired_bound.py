@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..reference.types import Floats, Ints
-from .integral import Table, build_table, sum_boxes
-from .jit import kernel
-from .normalization import mass_factor, times_squared
+from ...reference.types import Floats, Ints
+from ..jit import kernel
+from ..normalization import mass_factor, times_squared
+from .integral_sums import IntegralTable, build_table, sum_boxes
 
 MASS, GAIN, LOSS, SQNORM = range(4)  # blocks of K columns in the table of cell sums
 _MARGIN = 1e-12  # gains are raised and losses lowered by this share, which covers rounding
@@ -22,11 +22,11 @@ _MARGIN = 1e-12  # gains are raised and losses lowered by this share, which cove
 class Extremes(NamedTuple):
     """For one ρ: what a component can reach in a window that holds only some of the cells."""
 
-    table: Table  # K columns q·(s⁺/q / best_rate)^(1/ρ), then K columns q^(2ρ−2)·m
+    table: IntegralTable  # K columns q·(s⁺/q / best_rate)^(1/ρ), then K columns q^(2ρ−2)·m
     best_rate: Floats  # (K,) the largest s⁺/q of any cell
 
 
-def build_extremes(sums: Table, rho: float) -> Extremes:
+def build_extremes(sums: IntegralTable, rho: float) -> Extremes:
     components = sums.cells.shape[1] // 4
     best_rate, columns = np.zeros(components), np.zeros((len(sums.cells), 2, components))
     _extreme_columns(sums.cells.reshape(-1, 4, components), rho, best_rate, columns)
@@ -52,7 +52,9 @@ def _extreme_columns(cells: Floats, rho: float, best_rate: Floats, columns: Floa
             columns[row, 1, k] = min(times_squared(factor, cell[SQNORM, k]), 1e295)
 
 
-def bound_set(sums: Table, extremes: Extremes, union: Ints, common: Ints, rho: float) -> float:
+def bound_set(
+    sums: IntegralTable, extremes: Extremes, union: Ints, common: Ints, rho: float
+) -> float:
     """Bound f on the windows between two boxes (6,), of which the inner one may be empty."""
     components = len(extremes.best_rate)
     inner = sum_boxes(sums, common[None]) if all(common[:3] < common[3:]) else 0 * sums.faint

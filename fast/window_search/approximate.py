@@ -7,24 +7,24 @@ import sys
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..reference import checks
-from ..reference.types import Floats, Ints, Method, Windows
+from ...reference import checks
+from ...reference.types import Floats, Ints, Method, Windows
+from ..jit import kernel
+from ..jit.subkernels import summing_subkernel
+from ..normalization import mass_factor, times_squared
+from ..threads import parallel_for
 from .axes import in_running_order, onto
-from .bounding import search_bound
-from .bounds import GAIN, LOSS, MASS, SQNORM, Extremes, bound_set, build_extremes
-from .branching import BranchAndBound
-from .cells import checked_cells
-from .inner import summing_inner
-from .integral import Table, as_boxes, build_table, pad_axes, repair_faint, sum_box
-from .jit import kernel
-from .normalization import mass_factor, times_squared
-from .pruning import Problem
-from .quantized import Quantized, quantize
-from .running import additions, score_in_order
-from .scanning import scanner
-from .searching import Exhaustive, Refiner, find_windows, rescale_all
-from .sets import Limits, length_powers, window_count
-from .threads import parallel_for
+from .branch_and_bound import BranchAndBound
+from .checked_cells import checked_cells
+from .exhaustive_scan import scanner
+from .greedy_search import Exhaustive, Refiner, find_windows, rescale_all
+from .integral_sums import IntegralTable, as_boxes, build_table, pad_axes, repair_faint, sum_box
+from .pruning_bounds import search_bound
+from .quantized_sums import Quantized, quantize
+from .repaired_bound import GAIN, LOSS, MASS, SQNORM, Extremes, bound_set, build_extremes
+from .running_sums import additions, score_in_order
+from .tile_descent import Problem
+from .window_sets import Limits, length_powers, window_count
 
 _COMPONENTS_PER_TASK = 2**19
 # What the exact table costs, counted in cells added to a running sum.
@@ -140,7 +140,7 @@ class IntegralSums:
         return self._latest_quantized is not None or self._scanned >= table_cost
 
     @functools.cached_property
-    def _table(self) -> Table:
+    def _table(self) -> IntegralTable:
         mass, score, sqnorm = self._cells.sums
         columns = np.empty((len(mass), 4, mass.shape[1]))
         columns[:, MASS], columns[:, SQNORM] = mass, sqnorm
@@ -230,7 +230,7 @@ def search(
 
 
 @kernel
-def _score_boxes(table: Table, boxes: Ints, rho: float, f: Floats) -> None:
+def _score_boxes(table: IntegralTable, boxes: Ints, rho: float, f: Floats) -> None:
     """Eq. 8 for each window, and −∞ for one without mass."""
     flat, scratch = np.empty(len(table.faint)), np.empty(len(table.faint))
     sums, faint = flat.reshape(4, -1), table.faint.reshape(4, -1)
@@ -243,7 +243,7 @@ def _score_boxes(table: Table, boxes: Ints, rho: float, f: Floats) -> None:
             f[n], _ = _score(sums, faint, rho, factor)
 
 
-@summing_inner
+@summing_subkernel
 def _score(sums: Floats, faint: Floats, rho: float, factor: Floats) -> tuple[float, bool]:
     """f, and whether the sums' rounding is within ERROR_PER_CELL of its numerator and norm."""
     if rho == 0.5:  # spelled out, so that the loop vectorizes

@@ -12,14 +12,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..reference import checks
-from ..reference.types import Floats, Ints
+from ...reference import checks
+from ...reference.types import Floats, Ints
+from ..jit import kernel, kernel_input, summing_kernel
+from ..jit.subkernels import estimating_subkernel, summing_subkernel
+from ..threads import parallel_for, stop_if_unwanted
 from .axes import Axes, axes_of
-from .cells import checks_can_wait
-from .estimates import ROUNDOFF
-from .inner import estimating_inner, summing_inner
-from .jit import kernel, kernel_input, summing_kernel
-from .threads import parallel_for, stop_if_unwanted
+from .checked_cells import checks_can_wait
+from .float32_estimates import ROUNDOFF
 
 # Short blocks are more often zero, and long ones cost less for each feature.
 _SHORT_BLOCK, _LONG_BLOCK = 128, 512
@@ -137,11 +137,11 @@ def _score_boxes(
         np.empty(ring, np.int64),
         np.empty(ring, np.bool_),
     )
-    room, singles = np.empty(vectors.block), np.empty(vectors.block, np.float32)
+    scratch, singles = np.empty(vectors.block), np.empty(vectors.block, np.float32)
     for block in range(len(used)):
         features = slice(block * vectors.block, (block + 1) * vectors.block)
         weights, rough_weights, part_dot, part_sqnorm = w[features], rough_w[features], 0.0, 0.0
-        total, first = room[: len(weights)], np.uint64(features.start)
+        total, first = scratch[: len(weights)], np.uint64(features.start)
         for n in range(len(boxes)):
             if begins[n] > 0:
                 part_dot = part_sqnorm = 0.0
@@ -194,7 +194,7 @@ def _runs(boxes: Ints) -> tuple[Ints, Ints, int]:
     return resume, begins, ring
 
 
-@summing_inner
+@summing_subkernel
 def _powered_dot(
     g: Floats, slices: Floats, slot: int, w: Floats, rho: float
 ) -> tuple[float, float]:
@@ -214,7 +214,7 @@ def _powered_dot(
     return dot, sqnorm
 
 
-@estimating_inner
+@estimating_subkernel
 def _rough_dot(
     g: Floats, slices: Floats, slot: int, w: Floats, singles: Floats
 ) -> tuple[float, float]:

@@ -15,9 +15,11 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from ..reference.types import Floats, Ints, Query, Scoring, Windows
+from ...reference.types import Floats, Ints, Query, Scoring, Windows
+from ..jit import kernel
+from ..threads import parallel_map, plain_interrupts
 from .axes import Axes
-from .chosen import (
+from .suppression import (
     Chosen,
     choose,
     is_free,
@@ -25,11 +27,9 @@ from .chosen import (
     none_chosen,
     with_free_place,
 )
-from .heap import Heap, drop_first, empty_heap, push
-from .jit import kernel
-from .sets import START_LOW, STOP_HIGH, Limits, box_size, limits_of, most_windows, rescale
-from .threads import parallel_map, plain_interrupts
+from .tile_queue import Heap, drop_first, empty_heap, push
 from .tiles import tiles_of
+from .window_sets import START_LOW, STOP_HIGH, Limits, box_size, limits_of, most_windows, rescale
 
 _MOST_TILES = 2**16
 _STARTS_PER_TILE, _TASKS_PER_TILE = 64, 4  # at most
@@ -119,7 +119,7 @@ def _advance(
     """
     batch, passed = np.empty(_BATCH_TILES, np.int64), np.empty(_BATCH_TILES, np.int64)
     unsettled = np.zeros(len(chosen.latest) * chosen.width, np.bool_)
-    room, alone = np.empty((len(chosen.values), 4), np.int64), np.empty(12, np.int64)
+    scratch, alone = np.empty((len(chosen.values), 4), np.int64), np.empty(12, np.int64)
     due = waiting = 0
     push(heap, refined, limits)
     while heap.length[0] > 0 and chosen.length[0] < min(top, len(chosen.values)):
@@ -128,7 +128,7 @@ def _advance(
         if due + waiting == _BATCH_TILES or (due > 0 and heap.values[tile] < floor):
             break
         waits = False
-        if box_size(box) > 0 and is_free(chosen, box, limits, room, alone):
+        if box_size(box) > 0 and is_free(chosen, box, limits, scratch, alone):
             if due > 0 and top < sys.maxsize:
                 break
             for place in range(box[2], box[5]):
@@ -139,7 +139,7 @@ def _advance(
         if waits:
             passed[waiting] = tile
             waiting += 1
-        elif is_suppressed(chosen, s, limits, room):
+        elif is_suppressed(chosen, s, limits, scratch):
             continue
         else:
             batch[due] = tile

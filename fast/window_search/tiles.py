@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from ..reference.types import Ints
+from ...reference.types import Ints
 from .axes import Axes
-from .sets import Limits
+from .window_sets import Limits
 
 
 def tiles_of(axes: Axes, limits: Limits, widths: list[tuple[int, int]], most: int) -> Ints:

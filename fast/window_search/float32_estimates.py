@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..reference.types import Floats
-from .cells import RATE, SQUARED_RATE, Cells, Sums
-from .inner import estimating_inner, inner
+from ...reference.types import Floats
+from ..jit.subkernels import estimating_subkernel, subkernel
+from .checked_cells import RATE, SQUARED_RATE, Cells, Sums
 
 ROUNDOFF = 2.0**-24
 CHUNK = 128  # places on the last axis that are held in float32 at a time
@@ -15,7 +15,7 @@ _LEAST_MASS = 2.0**-70  # added to each mass, in units of the heaviest component
 _LEAST_NORM = 2.0**-26
 
 
-class Screen(NamedTuple):
+class Float32Screen(NamedTuple):
     """f is unit · N / √L of the scaled sums, off by at most slack + error · √size."""
 
     scales: tuple[float, float, float]  # of mass, score and sqnorm
@@ -30,7 +30,7 @@ def padded(components: int) -> int:
     return components if components < 8 else -(-components // 8) * 8
 
 
-def screen_for(cells: Cells, longest: int, rho: float) -> Screen:
+def screen_for(cells: Cells, longest: int, rho: float) -> Float32Screen:
     components = cells.sums[0].shape[1]
     mass, score, sqnorm = cells.measures[:RATE].max(axis=1).clip(1e-100)
     depth = min(longest, 2 * CHUNK + longest // CHUNK)
@@ -43,7 +43,7 @@ def screen_for(cells: Cells, longest: int, rho: float) -> Screen:
         unit = score / np.sqrt(sqnorm)
         slack = 2 * unit * dot * math.sqrt(_LEAST_MASS / _LEAST_NORM)
     usable = rho == 0.5 and error < 2.0**-4 and slack + cells.strength < math.inf
-    return Screen(
+    return Float32Screen(
         (float(1 / mass), float(1 / score), float(1 / sqnorm)),
         float(unit),
         float(least_norm) if usable else math.inf,
@@ -52,8 +52,8 @@ def screen_for(cells: Cells, longest: int, rho: float) -> Screen:
     )
 
 
-@inner
-def to_singles(sums: Sums, first: int, length: int, screen: Screen, rows: Floats) -> None:
+@subkernel
+def to_singles(sums: Sums, first: int, length: int, screen: Float32Screen, rows: Floats) -> None:
     """Scale `length` rows of the sums into rows (CHUNK, 3, K)."""
     for column in range(3):
         values, scale = sums[column], screen.scales[column]
@@ -62,7 +62,7 @@ def to_singles(sums: Sums, first: int, length: int, screen: Screen, rows: Floats
                 rows[place, column, k] = values[first + place, k] * scale
 
 
-@inner
+@subkernel
 def add_rows(rows: Floats, first: int, last: int, total: Floats, fresh: bool) -> None:
     """Add rows (n, 3, K) to a total (3, K), or to nothing if it is `fresh`."""
     for column in range(3):
@@ -73,7 +73,7 @@ def add_rows(rows: Floats, first: int, last: int, total: Floats, fresh: bool) ->
                 total[column, k] += rows[place, column, k]
 
 
-@estimating_inner
+@estimating_subkernel
 def extend(rows: Floats, first: int, last: int, total: Floats, terms: Floats) -> None:
     """Add each of these rows to the total, and write N and L after each to terms (2, CHUNK)."""
     for k in range(total.shape[1]):
@@ -91,8 +91,8 @@ def extend(rows: Floats, first: int, last: int, total: Floats, terms: Floats) ->
         terms[0, place], terms[1, place] = dot, norm
 
 
-@inner
-def finish(terms: Floats, first: int, screen: Screen, f: Floats) -> None:
+@subkernel
+def finish(terms: Floats, first: int, screen: Float32Screen, f: Floats) -> None:
     """f from the terms that begin at `first`, and NaN where they are not trusted."""
     dots, norms = terms[0, first:], terms[1, first:]
     for n in range(len(f)):

@@ -1,14 +1,14 @@
 """How kernels are compiled, and how arrays reach them."""
 
-import functools
-import hashlib
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.extending import is_jitted
 from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from . import disk_cache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -33,21 +33,11 @@ def kernel_input(array: ArrayLike, dtype: DTypeLike = np.float64) -> NDArray[Any
 
 
 def _compile(function: Function, fastmath: bool | set[str]) -> Function:
-    # numba keys its cache on the function's name and own file, and would miss a change to a
-    # kernel that it calls in a neighbouring file, or to the lanes.
-    function.__qualname__ += "_" + _fingerprint(Path(function.__code__.co_filename).parent)
     options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": fastmath}
     # A callee is vectorized anew in each caller. Unless it is inlined, the run that compiles it
     # links another copy than the runs that load it, and sums in another order.
     options["forceinline"] = bool(fastmath)
-    try:
-        return cast(Function, numba.njit(function, cache=True, **options))
-    except RuntimeError:  # nowhere to write a cache
-        return cast(Function, numba.njit(function, **options))
-
-
-@functools.cache
-def _fingerprint(folder: Path) -> str:
-    paths = *sorted(folder.glob("*.py")), Path(__file__).with_name("lanes.py")
-    sources = b"".join(path.read_bytes() for path in paths)
-    return hashlib.sha256(sources).hexdigest()[:8]
+    compiled = numba.njit(function, **options)
+    if is_jitted(compiled):  # not with NUMBA_DISABLE_JIT
+        disk_cache.enable(compiled)
+    return cast(Function, compiled)

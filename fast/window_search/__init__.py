@@ -1,0 +1,1 @@
+"""Scoring windows on a grid of cells, and finding the best: see docs/search.md."""
