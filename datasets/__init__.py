@@ -2,46 +2,52 @@
 
 from .activitynet_results import write_activitynet
 from .annotations import (
+    AMBIGUOUS,
     Box,
     BoxDetection,
     BoxEvent,
     BoxEventDetection,
+    Dataset,
     Detection,
     Event,
-    Manifest,
+    Prediction,
     Recording,
+    Split,
 )
 from .archive import descriptor_source, write_descriptors
-from .collection import read_collection, task_of
 from .densetrack import is_densetrack
 from .descriptor_files import read_descriptors, settle_axes
 from .descriptors import Descriptors, join
 from .errors import IncompleteError, InputError, InputWarning
 from .folders import detect_kind
-from .formats import read_annotations
 from .inputs import list_files
-from .items import Collection, Item, Prediction, Split
 from .kinds import kind_of
-from .manifest import read_manifest, read_windows, write_detections, write_predictions
+from .manifest import read_windows, write_detections, write_manifest
+from .results import write_results
+from .search import Searched
 from .sequence import Sequence, read_sequence
+from .sources import read_annotations, read_dataset
 from .webvtt import write_webvtt
 
+DescriptorSet = Descriptors
+
 __all__ = [
+    "AMBIGUOUS",
     "Box",
     "BoxDetection",
     "BoxEvent",
     "BoxEventDetection",
-    "Collection",
+    "Dataset",
+    "DescriptorSet",
     "Descriptors",
     "Detection",
     "Event",
     "IncompleteError",
     "InputError",
     "InputWarning",
-    "Item",
-    "Manifest",
     "Prediction",
     "Recording",
+    "Searched",
     "Sequence",
     "Split",
     "descriptor_source",
@@ -51,16 +57,15 @@ __all__ = [
     "kind_of",
     "list_files",
     "read_annotations",
-    "read_collection",
+    "read_dataset",
     "read_descriptors",
-    "read_manifest",
     "read_sequence",
     "read_windows",
     "settle_axes",
-    "task_of",
     "write_activitynet",
     "write_descriptors",
     "write_detections",
-    "write_predictions",
+    "write_manifest",
+    "write_results",
     "write_webvtt",
 ]

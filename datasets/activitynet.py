@@ -5,7 +5,7 @@ import unicodedata
 from pathlib import Path
 from typing import Any
 
-from .annotations import Event, Manifest, Part, Recording
+from .annotations import Dataset, Event, Part, Recording
 from .capacity import check_file_size
 from .checking import check_window
 from .errors import InputError, warn
@@ -47,7 +47,7 @@ def spellings(name: str) -> tuple[str, ...]:
     return name, f"v_{name}", name.removeprefix("v_")
 
 
-def read_activitynet(path: Path, part: Part) -> Manifest:
+def read_activitynet(path: Path, part: Part | None, *_: object) -> Dataset:
     videos = _choose(path, load_activitynet(path)["database"], part)
     present: dict[str, list[Path]] = {}
     for file in walk(path.parent):
@@ -78,15 +78,15 @@ def read_activitynet(path: Path, part: Part) -> Manifest:
         if len(missing) == len(videos):
             raise InputError(f"{cause}; {remedy}")
         warn(f"{cause} and are left out; {remedy}")
-    return Manifest(path, list(recordings.values()), problems)
+    return Dataset(str(path), list(recordings.values()), problems, "t")
 
 
-def _choose(path: Path, database: dict[str, Any], part: Part) -> dict[str, Any]:
+def _choose(path: Path, database: dict[str, Any], part: Part | None) -> dict[str, Any]:
     subsets: dict[str, dict[str, Any]] = {}
     for name, entry in database.items():
         subset = str(entry.get("subset") or "").strip().lower()
         subsets.setdefault(_SUBSETS.get(subset, subset), {})[name] = entry
-    if set(subsets) == {""}:
+    if not part or set(subsets) == {""}:
         return database
     if strays := [name for key in subsets if key not in _SUBSETS.values() for name in subsets[key]]:
         warn(

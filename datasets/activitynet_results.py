@@ -3,14 +3,15 @@
 import json
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, TextIO
 
-from .activitynet import load_activitynet, spellings
+from .activitynet import is_activitynet, load_activitynet, spellings
 from .annotations import BoxDetection, Found
 from .errors import InputError, PathLike
 from .kinds import bare_name
+from .search import Search
 
 # A YouTube id has 11 characters, and may itself start with v_.
 _PREFIX = re.compile(r"^v_(?=[\w-]{11}$)")
@@ -44,6 +45,11 @@ def write_activitynet(
         "external_data": {"used": False, "details": ""},
     }
     file.write(json.dumps(content, allow_nan=False) + "\n")
+
+
+def write_results(found: Sequence[Found], file: TextIO, search: Search) -> None:
+    truth = next(filter(is_activitynet, search.inputs), None)
+    write_activitynet(found, file, [each.name for each in search.files], annotations=truth)
 
 
 def video_ids(paths: Iterable[PathLike], known: Iterable[str] = ()) -> dict[str, str]:

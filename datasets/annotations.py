@@ -7,10 +7,13 @@ of the upright picture, from its top left corner, so a whole picture is 0, 0, wi
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 Axes: TypeAlias = Literal["t", "xy", "txy"]
 Part: TypeAlias = Literal["train", "test"]
+Metric: TypeAlias = Literal["accuracy", "ap", "voc07"]
+
+AMBIGUOUS = "Ambiguous"  # THUMOS's label for a stretch that may show any of the classes
 
 
 class Event(NamedTuple):
@@ -20,6 +23,7 @@ class Event(NamedTuple):
     start: float
     end: float
     line: int = 0
+    difficult: bool = False
 
     @property
     def window(self) -> tuple[float, ...]:
@@ -107,6 +111,14 @@ class BoxEventDetection(NamedTuple):
         return self.start, self.xmin, self.ymin, self.end, self.xmax, self.ymax
 
 
+class Prediction(NamedTuple):
+    """A label that a model gave to a whole file. A higher score is surer."""
+
+    path: str
+    label: str
+    score: float
+
+
 Annotation: TypeAlias = Event | Box | BoxEvent
 Found: TypeAlias = Detection | BoxDetection | BoxEventDetection
 
@@ -131,21 +143,35 @@ class Recording:
     path: Path
     group: str = ""
     events: list[Annotation] = field(default_factory=list)
-    source: str = ""  # where its annotations stand, if the manifest's path does not say
+    source: str = ""  # where its annotations stand
     counts: str = "line"  # what an annotation's `line` counts there
+    labels: tuple[str, ...] = ()  # of the file as a whole
+    ignored: tuple[str, ...] = ()  # labels for which the file counts neither way
+    content: Any = None  # an array or DataFrame that stands in for the file
+    lenient: bool = False  # events past the file's ends are to be clipped, not refused
+    merged: dict[Annotation, str] = field(default_factory=dict)  # `where`, for other sources
 
 
-class Manifest(NamedTuple):
+class Split(NamedTuple):
+    name: str
+    train: list[Recording]
+    test: list[Recording]
+
+
+class Dataset(NamedTuple):
     """Files and their annotations, from any format."""
 
-    path: Path
+    name: str
     recordings: list[Recording]
     problems: list[str]  # annotations that were left out, and why
-    axes: Axes = "t"
+    axes: Axes | None = None  # None if whole files are labelled
+    splits: Sequence[Split] = ()  # empty if the data states no protocol
+    metric: Metric = "ap"
 
     def where(self, recording: Recording, annotation: Annotation) -> str:
         """How a message about the annotation starts: "train.csv, line 7" or "7.xml, object 2"."""
-        return f"{recording.source or self.path}, {recording.counts} {annotation.line}"
+        own = f"{recording.source or self.name}, {recording.counts} {annotation.line}"
+        return recording.merged.get(annotation, own)
 
 
 def found_at(axes: Axes, path: str, label: str, window: Sequence[float], score: float) -> Found:
@@ -154,4 +180,9 @@ def found_at(axes: Axes, path: str, label: str, window: Sequence[float], score: 
 
 
 def is_difficult(annotation: Annotation) -> bool:
-    return isinstance(annotation, Box) and annotation.difficult
+    return not isinstance(annotation, BoxEvent) and annotation.difficult
+
+
+def is_ambiguous(annotation: Annotation) -> bool:
+    """Whether this is no event of a class, but a stretch that counts neither way for any."""
+    return is_difficult(annotation) and annotation.label == AMBIGUOUS

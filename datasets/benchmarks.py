@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from .annotations import Dataset, Recording, Split
+from .class_folders import read_class_folders
 from .errors import InputError, raise_problems, warn
 from .folders import entries
-from .items import Collection, Item, Split
 from .kinds import bare_name
 from .labels import clean_label
 from .listing import Listing
@@ -20,7 +21,12 @@ _HOHA_LINE = re.compile(r'"(.+)"\s*\(\d+-\d+\)((?:\s*<[^<>]+>)+)'), '"clip.avi" 
 _YOUTUBE_CLIP = re.compile(r"v_[a-z_]+_(\d\d)_\d\d")
 
 
-def read_benchmark(folder: str) -> Collection | None:
+def read_classes(folder: Path, *_: object) -> Dataset:
+    """A benchmark's folder, or else class folders."""
+    return _with_known_groups(_read_benchmark(str(folder)) or read_class_folders(str(folder)))
+
+
+def _read_benchmark(folder: str) -> Dataset | None:
     """The benchmark whose lists are in this folder, if there is one."""
     for root in _roots(Path(folder)):
         if (root / "ImageSets" / "Main").is_dir():
@@ -34,18 +40,15 @@ def read_benchmark(folder: str) -> Collection | None:
     return None
 
 
-def with_known_groups(collection: Collection) -> Collection:
+def _with_known_groups(dataset: Dataset) -> Dataset:
     """Add what HMDB's and YouTube's file names tell: groups, and for YouTube the protocol."""
-    grouped = {item: item._replace(group=_group(item)) for item in collection.items}
-    items = list(grouped.values())
-    splits = [
-        Split(name, [grouped[item] for item in train], [grouped[item] for item in test])
-        for name, train, test in collection.splits
-    ]
+    items, splits = dataset.recordings, list(dataset.splits)
+    for item in items:
+        item.group = _group(item)
     strays = [item for item in items if not _youtube_group(item)]
     groups = sorted({item.group for item in items})
     if splits or 2 * len(strays) >= len(items) or len(groups) < 2:
-        return collection._replace(items=items, splits=splits)
+        return dataset
     raise_problems(
         [f"{item.name}: not named like v_biking_01_02, so in no group; move it" for item in strays]
     )
@@ -53,7 +56,7 @@ def with_known_groups(collection: Collection) -> Collection:
         test = [item for item in items if item.group == group]
         splits.append(Split(f"group {group}", [i for i in items if i.group != group], test))
     complete = len(groups) == 25 and len({item.labels for item in items}) == 11
-    return Collection("YouTube" if complete else collection.name, items, splits, "accuracy")
+    return dataset._replace(name="YouTube" if complete else dataset.name, splits=splits)
 
 
 def _roots(folder: Path) -> Iterator[Path]:
@@ -64,7 +67,7 @@ def _roots(folder: Path) -> Iterator[Path]:
         yield inner[0]
 
 
-def _read_voc(listing: Listing, root: Path) -> Collection:
+def _read_voc(listing: Listing, root: Path) -> Dataset:
     if not any(root.glob("ImageSets/Main/*_*.txt")) and is_voc(boxes := root / "Annotations"):
         raise InputError(f"{root}: no lists of classes in ImageSets; to find boxes, give {boxes}")
     for label, side, path in _class_lists(root / "ImageSets" / "Main", train="trainval"):
@@ -75,7 +78,7 @@ def _read_voc(listing: Listing, root: Path) -> Collection:
     return listing.collect(root, "VOC 2007", 20, "voc07")
 
 
-def _read_hollywood2(listing: Listing, root: Path) -> Collection:
+def _read_hollywood2(listing: Listing, root: Path) -> Dataset:
     for label, side, path in _class_lists(root / "ClipSets", train="train"):
         for place, clip, flag in listing.lines(path, _HOLLYWOOD2_LINE):
             entry = listing.add("AVIClips", f"{clip}.avi", place, "test", side)
@@ -101,18 +104,18 @@ def _class_lists(folder: Path, train: str) -> Iterator[tuple[str, str, Path]]:
             yield clean_label(name), side, path
 
 
-def _read_hoha(listing: Listing, root: Path) -> Collection:
+def _read_hoha(listing: Listing, root: Path) -> Dataset:
     for side in ("train", "test"):
         path = root / "annotations" / f"{side}_clean.txt"
         for place, clip, labels in listing.lines(path, _HOHA_LINE):
             entry = listing.add("videoclips", clip, place, "test", side)
             entry.labels.update(map(clean_label, re.findall(r"<(.+?)>", labels)))
-    collection = listing.collect(root, "HOHA (whole clips)", 8, "ap")
+    dataset = listing.collect(root, "HOHA (whole clips)", 8, "ap")
     warn(
         f"{root}: HOHA's samples are frame ranges, but whole clips are read; figures will differ "
         "from published ones"
     )
-    return collection
+    return dataset
 
 
 def _hmdb_lists(root: Path) -> list[tuple[str, str, Path]]:
@@ -131,7 +134,7 @@ def _hmdb_lists(root: Path) -> list[tuple[str, str, Path]]:
     return lists
 
 
-def _read_hmdb(listing: Listing, root: Path, lists: list[tuple[str, str, Path]]) -> Collection:
+def _read_hmdb(listing: Listing, root: Path, lists: list[tuple[str, str, Path]]) -> Dataset:
     folder = lists[0][2].parent
     for name in sorted({name for name, _, _ in lists}):
         for split in sorted({split for _, split, _ in lists}):
@@ -144,7 +147,7 @@ def _read_hmdb(listing: Listing, root: Path, lists: list[tuple[str, str, Path]])
     return listing.collect(root, "HMDB51", 51, "accuracy")
 
 
-def _group(item: Item) -> str:
+def _group(item: Recording) -> str:
     if not item.labels:
         return ""
     # After HMDB's source video and class come body part, camera, people, view, quality and clip.
@@ -153,6 +156,6 @@ def _group(item: Item) -> str:
     return match[1] if match else _youtube_group(item)
 
 
-def _youtube_group(item: Item) -> str:
+def _youtube_group(item: Recording) -> str:
     match = _YOUTUBE_CLIP.match(item.path.name)
     return match[1] if match else ""

@@ -2,10 +2,9 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import replace
 
-from .annotations import Annotation, Event, Manifest, Recording
-from .errors import InputError, raise_problems, warn
+from .annotations import Annotation, Dataset, Event, Recording
+from .errors import InputError, warn
 from .labels import warn_of_near_twins
 
 _PAIRS = (("start", "end"), ("xmin", "xmax"), ("ymin", "ymax"))
@@ -39,34 +38,35 @@ def parse_difficult(text: str) -> bool:
     return text.lower() in _YES
 
 
-def finish(manifest: Manifest, *, strict: bool, repeats: bool = False) -> Manifest:
+def tidy(dataset: Dataset, *, repeats: bool = False) -> Dataset:
     """Check the annotations as a whole. Leave out the empty ones and, unless kept, `repeats`."""
-    _refuse_fractions(manifest)
-    recordings = [replace(r, events=_useful(manifest, r, repeats)) for r in manifest.recordings]
-    warn_of_near_twins(manifest.path, (e.label for each in recordings for e in each.events))
-    if strict:
-        raise_problems(manifest.problems)
-    return manifest._replace(recordings=recordings)
+    _refuse_fractions(dataset)
+    labels = set()
+    for recording in dataset.recordings:
+        recording.events = _useful(dataset, recording, repeats)
+        labels |= {*recording.labels, *(event.label for event in recording.events)}
+    warn_of_near_twins(dataset.name, labels)
+    return dataset
 
 
-def _refuse_fractions(manifest: Manifest) -> None:
-    boxes = [e for each in manifest.recordings for e in each.events if not isinstance(e, Event)]
+def _refuse_fractions(dataset: Dataset) -> None:
+    boxes = [e for each in dataset.recordings for e in each.events if not isinstance(e, Event)]
     corners = [value for box in boxes for value in (box.xmin, box.ymin, box.xmax, box.ymax)]
     # A tool that does not clip its boxes overshoots the picture's edge a little.
     if any(corners) and max(corners) < 1.5:
         raise InputError(
-            f"{manifest.path}: all corners lie between about 0 and 1, so they seem to be fractions "
+            f"{dataset.name}: all corners lie between about 0 and 1, so they seem to be fractions "
             "of the picture; multiply them by its width and height to give pixels"
         )
 
 
-def _useful(manifest: Manifest, recording: Recording, repeats: bool) -> list[Annotation]:
+def _useful(dataset: Dataset, recording: Recording, repeats: bool) -> list[Annotation]:
     kept: list[Annotation] = []
     first: dict[tuple[str, tuple[float, ...]], Annotation] = {}
     for event in recording.events:
         window, half = event.window, len(event.window) // 2
         twin = first.setdefault((event.label, window), event)
-        if "t" in manifest.axes and window[0] == window[half]:
+        if dataset.axes != "xy" and window[0] == window[half]:
             cause = "has no length"
         elif any(window[axis] == window[half + axis] for axis in range(half)):
             cause = "has no area"
@@ -75,6 +75,6 @@ def _useful(manifest: Manifest, recording: Recording, repeats: bool) -> list[Ann
         else:
             kept.append(event)
             continue
-        noun = "event" if manifest.axes == "t" else "box"
-        warn(f"{manifest.where(recording, event)}: the {noun} {cause}, and is left out")
+        noun = "event" if dataset.axes == "t" else "box"
+        warn(f"{dataset.where(recording, event)}: the {noun} {cause}, and is left out")
     return kept

@@ -4,10 +4,10 @@ import os
 import re
 from pathlib import Path
 
+from .annotations import Dataset, Recording, Split
 from .errors import InputError, warn
 from .folders import data_files, entries, warn_of_skipped
-from .items import Collection, Item, Split
-from .labels import clean_label, warn_of_near_twins
+from .labels import clean_label
 from .voc import is_voc
 
 _PART = re.compile(
@@ -16,7 +16,7 @@ _PART = re.compile(
 )
 
 
-def read_class_folders(folder: str) -> Collection:
+def read_class_folders(folder: str) -> Dataset:
     root, files = Path(folder), data_files(Path(folder))
     roles = {file: _role(file) for file in files}
     if _is_split(roles):
@@ -33,8 +33,7 @@ def read_class_folders(folder: str) -> Collection:
         raise InputError(f"{folder}: {_why_no_classes(root, labels)}")
     warn_of_skipped([root / file for file in sorted(set(files) - set(used))], cause)
     _warn_of_empty_classes(root, used, depth=int(_is_split(roles)))
-    warn_of_near_twins(folder, labels)
-    return Collection(root.resolve().name, items, splits, "accuracy")
+    return Dataset(root.resolve().name, items, [], None, splits, "accuracy")
 
 
 def _role(file: Path) -> str:
@@ -54,15 +53,15 @@ def _is_bare_split(roles: dict[Path, str], labels: set[str]) -> bool:
     return len(set(roles.values()) - {""}) > 1 and all(map(_PART.fullmatch, labels))
 
 
-def _item(folder: str, file: Path, depth: int) -> Item:
+def _item(folder: str, file: Path, depth: int) -> Recording:
     name = os.path.join(folder, file)
     try:
-        return Item(name, Path(name), (clean_label(file.parts[depth]),))
+        return Recording(name, Path(name), labels=(clean_label(file.parts[depth]),))
     except InputError as problem:
         raise InputError(f"{Path(folder, *file.parts[: depth + 1])}: {problem}") from None
 
 
-def _splits(folder: str, items: list[Item], roles: list[str]) -> list[Split]:
+def _splits(folder: str, items: list[Recording], roles: list[str]) -> list[Split]:
     held_out = "test" if "test" in roles else "val"
     train = [item for item, role in zip(items, roles, strict=True) if role != held_out]
     test = [item for item, role in zip(items, roles, strict=True) if role == held_out]

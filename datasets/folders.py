@@ -16,7 +16,7 @@ _NOTE_NAME = re.compile(r"(read_?me.*|licen[cs]e|notes)\.txt$", re.IGNORECASE)
 _SURELY_TABLE = re.compile(r"\.[ct]sv(\.gz)?$", re.IGNORECASE)
 _DOCUMENT_SUFFIXES = {
     *("", ".7z", ".bib", ".db", ".doc", ".docx", ".htm", ".html", ".ini", ".ipynb", ".json"),
-    *(".lnk", ".log", ".md", ".odt", ".pdf", ".py", ".rar", ".rst", ".rtf", ".sh", ".srt"),
+    *(".lnk", ".md", ".odt", ".pdf", ".py", ".rar", ".rst", ".rtf", ".sh", ".srt"),
     *(".tar", ".unburst", ".url", ".xgtf", ".xml", ".yaml", ".yml", ".zip"),
 }
 
@@ -93,7 +93,7 @@ def _is_document(path: Path, among_text: bool) -> bool:
     suffix = path.suffix.lower()
     if _NOTE_NAME.match(path.name) or suffix in _DOCUMENT_SUFFIXES:
         return True
-    if suffix == ".txt" and not among_text:
+    if suffix in (".log", ".txt") and not among_text:
         return True
     return is_table(path) and _table_role(path) == "manifest"
 
@@ -112,4 +112,4 @@ def _why_unusable(path: Path) -> str:
                 pass
     except InputError as problem:
         return str(problem).removeprefix(f"{path}: ")
-    return "not a known kind of video, image, table or descriptors; convert it if it is data"
+    return "not a known kind of video, image, sound, table or descriptors; convert it if it is data"

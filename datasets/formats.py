@@ -1,36 +1,55 @@
-"""Events and boxes, from whatever the user has: a manifest, VOC's XML or ActivityNet's JSON."""
+"""The table of annotation formats. The first row that recognizes a path reads it."""
 
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any, NamedTuple, TextIO
 
+from . import activitynet_results, webvtt
 from .activitynet import is_activitynet, read_activitynet
-from .annotations import Manifest, Part
-from .checking import finish
-from .errors import InputError, PathLike
-from .manifest import read_manifest
+from .annotations import Axes, Dataset, Part
+from .benchmarks import read_classes
+from .errors import InputError
+from .kinds import kind_of
+from .manifest import read_manifest, write_csv
+from .reading import Reading
+from .search import Search
 from .voc import is_voc, read_voc
 
 
-def read_annotations(path: PathLike, part: Part, *, strict: bool = True) -> Manifest:
-    """The `part` of data that states a split, and otherwise all of it.
+class Format(NamedTuple):
+    """`read` gives at least the files of the part that it is asked for, and their split."""
 
-    Bad annotations raise one InputError that lists them all, or with `strict=False` are returned.
-    """
-    if part not in ("train", "test"):
-        raise ValueError(f'part must be "train" or "test", got {part!r}')
-    path = Path(path)
-    if is_voc(path):
-        return finish(read_voc(path, part), strict=strict)
-    if is_activitynet(path):
-        return finish(read_activitynet(path, part), strict=strict)
-    if path.is_dir():
-        raise InputError(
-            f"{path}: no VOC XML files in this folder; give the folder that holds them, such as "
-            "Annotations, or a manifest"
-        )
-    refuse_single_xml(path)
-    return read_manifest(path, strict=strict)
+    name: str
+    recognize: Callable[[Path], bool] | None = None
+    read: Callable[[Path, Part | None, Reading], Dataset] | None = None
+    write: Callable[[Sequence[Any], TextIO, Search], None] | None = None
+    suffix: str = ""  # of what is written
+    axes: tuple[Axes | None, ...] = ("t", "txy")  # of the results that it can hold
+    one_recording: bool = False  # each has a file of its own
 
 
-def refuse_single_xml(path: Path) -> None:
+def _may_be_manifest(path: Path) -> bool:
+    return kind_of(path) in ("table", None) and path.suffix.lower() != ".xml"
+
+
+FORMATS = (
+    Format("voc", is_voc, read_voc),
+    Format(
+        "activitynet", is_activitynet, read_activitynet, activitynet_results.write_results, ".json"
+    ),
+    Format("classes", Path.is_dir, read_classes),
+    Format("csv", _may_be_manifest, read_manifest, write_csv, ".csv", (None, "t", "xy", "txy")),
+    Format("vtt", write=webvtt.write_results, suffix=".vtt", one_recording=True),
+)
+WRITTEN = {format.name: format for format in FORMATS if format.write}
+
+
+def format_of(path: Path) -> Format:
+    if not path.exists():
+        raise InputError(f"{path}: no such file or folder; give a labelled folder, or a manifest")
+    for format in FORMATS:
+        if format.recognize and format.recognize(path):
+            return format
     if path.suffix.lower() == ".xml":
         raise InputError(f"{path}: describes one image at most; give the folder of VOC XML files")
+    raise InputError(f"{path}: a single file has no labels; give a labelled folder, or a manifest")

@@ -1,20 +1,19 @@
 """The files that a user means by a list of files, folders and annotations."""
 
 import os
-from collections import Counter
 from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
-from .activitynet import is_activitynet
-from .annotations import Manifest
+from .annotations import Recording
 from .densetrack import is_densetrack
-from .errors import InputError, PathLike, collecting, raise_problems
-from .folders import data_files, walk
-from .formats import read_annotations
-from .items import Item
-from .kinds import kind_of
-from .manifest import is_manifest, read_manifest
-from .voc import is_voc
+from .errors import InputError, PathLike, collecting, held_warnings, raise_problems
+from .folders import data_files
+from .formats import FORMATS, format_of
+from .manifest import is_manifest, read_paths
+from .reading import Reading
+from .sources import name_apart, read_dataset, read_source
 
 
 def list_files(
@@ -22,53 +21,49 @@ def list_files(
     takes: Callable[[Path], bool] | None = None,
     kind: str = "data",
     problems: list[str] | None = None,
-) -> list[Item]:
-    """The files, the files in the manifests, and the folders' data that `takes` accepts.
+    reading: Reading = Reading(),  # noqa: B008
+) -> list[Recording]:
+    """The files, the folders' data that `takes` accepts, and the test files of annotations.
 
-    VOC and ActivityNet annotations stand for their test part. `kind` names the data in messages.
-    What is missing joins `problems` or, without that list, is raised.
+    They carry whatever labels and events can be read. `kind` names the data in messages. What is
+    missing joins `problems` or, without that list, is raised.
     """
     found, missing = [], [] if problems is None else problems
-    for given in inputs:
+    for name in map(os.fspath, inputs):
         with collecting(missing):
-            found += _expand(os.fspath(given), takes, kind, missing)
+            found += _expand(name, takes, kind, missing, reading)
     if problems is None:
         raise_problems(missing)
-    return _named_apart(found)
-
-
-def _named_apart(items: list[Item]) -> list[Item]:
-    """Results go by name, so files that two manifests call the same are named by their paths."""
-    items = list({(item.name, item.path.resolve()): item for item in items}.values())
-    uses = Counter(item.name for item in items)
-    if len(uses) == len(items):
-        return items
-    return _named_apart([i._replace(name=str(i.path)) if uses[i.name] > 1 else i for i in items])
+    return name_apart(found)
 
 
 def _expand(
-    name: str, takes: Callable[[Path], bool] | None, kind: str, problems: list[str]
-) -> list[Item]:
+    name: str, takes: Callable[[Path], bool] | None, kind: str, problems: list[str], how: Reading
+) -> list[Recording]:
     path = Path(name)
-    if is_activitynet(path) or _is_voc_without_images(path):
-        return _items(read_annotations(path, "test", strict=False), problems)
     if path.is_dir():
+        annotated = format_of(path).name != "classes"
         present = data_files(path, problems if kind == "sequence" else None)
-        files = [f for f in present if takes is None or takes(path / f)]
-        if not files:
+        files = [file for file in present if takes is None or takes(path / file)]
+        if found := [Recording(os.path.join(name, file), path / file) for file in files]:
+            return _with_truth(found, path, how) if annotated else found
+        if not annotated:
             raise InputError(f"{name}: no {kind} files in this folder; name the files themselves")
-        return [Item(os.path.join(name, file), path / file, ()) for file in files]
-    if not path.is_file():
+    elif not path.is_file():
         raise InputError(f"{name}: no such file; give a file, a folder or a manifest")
-    if not is_densetrack(path) and is_manifest(path):
-        return _items(read_manifest(path, labelled=False, strict=False), problems)
-    return [Item(name, path, ())]
+    elif not any(f.recognize and f.recognize(path) for f in FORMATS if f.name != "csv"):
+        if is_densetrack(path) or not is_manifest(path):
+            return [Recording(name, path)]
+        problems += (listed := read_paths(path)).problems
+        return _with_truth(listed.recordings, path, how)
+    problems += (dataset := read_source(path, "test", how)).problems
+    return dataset.recordings
 
 
-def _is_voc_without_images(path: Path) -> bool:
-    return is_voc(path) and not any(kind_of(file) == "image" for file in walk(path))
-
-
-def _items(manifest: Manifest, problems: list[str]) -> list[Item]:
-    problems += manifest.problems
-    return [Item(entry.name, entry.path, (), entry.group) for entry in manifest.recordings]
+def _with_truth(files: list[Recording], source: Path, reading: Reading) -> list[Recording]:
+    """Prediction needs no annotations, so bad ones are passed over."""
+    truth = {}
+    with suppress(InputError), held_warnings():
+        dataset = read_dataset(source, strict=False, reading=reading)
+        truth = {each.path.resolve(): each for each in dataset.recordings}
+    return [replace(truth.get(f.path.resolve(), f), name=f.name, path=f.path) for f in files]

@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 
 from .errors import PathLike
 
-Kind: TypeAlias = Literal["video", "image", "table", "descriptors"]
+Kind: TypeAlias = Literal["video", "image", "sound", "table", "descriptors"]
 
 DENSETRACK_SUFFIXES = (".features", ".features.gz")
 SUFFIXES: dict[Kind, tuple[str, ...]] = {
@@ -19,7 +19,14 @@ SUFFIXES: dict[Kind, tuple[str, ...]] = {
         *(".pnm", ".ppm", ".tif", ".tiff", ".webp"),
         *(".heic", ".heif"),  # cannot be read, but a phone's photos should be refused, not skipped
     ),
-    "table": (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".txt.gz"),
+    "sound": (
+        *(".aac", ".aif", ".aiff", ".caf", ".flac", ".m4a", ".mp3", ".oga", ".ogg", ".opus"),
+        *(".w64", ".wav", ".wma"),
+    ),
+    "table": (
+        *(".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".txt.gz"),
+        *(".dat", ".log", ".parquet", ".pq"),
+    ),
     "descriptors": (".npy", ".npz", ".fvecs", *DENSETRACK_SUFFIXES),
 }
 _ANY_SUFFIX = "|".join(re.escape(suffix) for group in SUFFIXES.values() for suffix in group)

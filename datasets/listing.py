@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from .annotations import Dataset, Metric, Recording, Split
 from .errors import InputError, raise_problems
 from .folders import walk
-from .items import Collection, Item, Metric, Split
 from .kinds import bare_name
 from .table import open_text
 
@@ -50,8 +50,8 @@ class Listing:
             self._problems.append(f"{place}: {name} is listed to train and to test; keep one")
         return entry
 
-    def collect(self, root: Path, name: str, classes: int, metric: Metric) -> Collection:
-        """The collection bears the benchmark's name only if it has all of its classes."""
+    def collect(self, root: Path, name: str, classes: int, metric: Metric) -> Dataset:
+        """The data set bears the benchmark's name only if it has all of its classes."""
         raise_problems(self._problems)
         files = self._locate(root)
         listed = [(self._item(files[key], self._entries[key]), self._entries[key]) for key in files]
@@ -65,11 +65,12 @@ class Listing:
         if not splits or not all(split.train and split.test for split in splits):
             raise InputError(f"{root}: nothing to train or to test on; restore the {name} lists")
         items = [item for item, _ in listed]
-        return Collection(_name(name, classes, items, root), items, splits, metric)
+        return Dataset(_name(name, classes, items, root), items, [], None, splits, metric)
 
-    def _item(self, path: Path, entry: _Entry) -> Item:
+    def _item(self, path: Path, entry: _Entry) -> Recording:
         name = os.path.join(self._folder, path.relative_to(self._folder))
-        return Item(name, path, tuple(sorted(entry.labels)), ignored=tuple(sorted(entry.ignored)))
+        labels, ignored = tuple(sorted(entry.labels)), tuple(sorted(entry.ignored))
+        return Recording(name, path, labels=labels, ignored=ignored)
 
     def _locate(self, root: Path) -> dict[tuple[str, str], Path]:
         """Each listed file, or else the descriptors that stand in its place."""
@@ -98,6 +99,6 @@ def _key(parent: str, name: str) -> tuple[str, str]:
     return unicodedata.normalize("NFC", parent), unicodedata.normalize("NFC", bare_name(name))
 
 
-def _name(benchmark: str, classes: int, items: list[Item], root: Path) -> str:
+def _name(benchmark: str, classes: int, items: list[Recording], root: Path) -> str:
     found = {label for item in items for label in item.labels}
     return benchmark if len(found) == classes else root.resolve().name

@@ -5,7 +5,7 @@ import functools
 import os
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TextIO
 
@@ -15,18 +15,18 @@ from .annotations import (
     Axes,
     Box,
     BoxEvent,
+    Dataset,
     Event,
     Found,
-    Manifest,
+    Prediction,
     Recording,
 )
-from .checking import check_window, finish, parse_difficult
+from .checking import check_window, parse_difficult, tidy
 from .columns import axes_of, check_columns, window_columns
-from .densetrack import is_densetrack
 from .errors import InputError, PathLike, raise_problems
-from .items import Item, Prediction
 from .kinds import kind_of
-from .labels import clean_label, warn_of_near_twins
+from .labels import clean_label
+from .search import Search
 from .table import Table, is_table, open_table
 
 # A spreadsheet runs text that starts like this, unless an apostrophe comes first.
@@ -34,21 +34,24 @@ _FORMULA = re.compile(r"'*(?![-+]\d+$)[=+\-@\t\r]")
 _ANNOTATION_TYPES: dict[Axes, Callable[..., Annotation]] = {"t": Event, "xy": Box, "txy": BoxEvent}
 
 
-def read_manifest(path: PathLike, *, labelled: bool = True, strict: bool = True) -> Manifest:
-    """Read `path,label` with `start,end`, `xmin,ymin,xmax,ymax` or both.
-
-    With `labelled=False`, read only `path` and `group`. Bad rows raise one InputError that lists
-    them all, or with `strict=False` are returned.
-    """
+def read_manifest(path: PathLike, *_: object) -> Dataset:
+    """Read `path,label`, alone or with `start,end`, `xmin,ymin,xmax,ymax` or both."""
     with open_table(Path(path), "path") as table:
-        axes = axes_of(table) or "t"
-        if labelled:
-            check_columns(table, axes, ("path", "label"))
-        annotate = functools.partial(_add_annotation, table, axes) if labelled else None
-        return finish(_read_rows(table, annotate)._replace(axes=axes), strict=strict)
+        check_columns(table, axes := axes_of(table), ("path", "label"))
+        if axes:
+            return _read_rows(table, functools.partial(_add_annotation, table, axes), axes)
+        dataset = _read_rows(table, _add_label)
+    counts = {len(recording.labels) for recording in dataset.recordings}
+    return dataset._replace(name=Path(path).name, metric="accuracy" if counts == {1} else "ap")
 
 
-def read_windows(path: PathLike) -> Manifest:
+def read_paths(path: Path) -> Dataset:
+    """Only a manifest's files, whatever its other columns hold."""
+    with open_table(path, "path") as table:
+        return _read_rows(table, None)
+
+
+def read_windows(path: PathLike) -> Dataset:
     """Read windows that another tool proposed: a manifest whose labels are optional.
 
     Repeats are kept. Sorting the windows of all recordings by `line` gives the order of the rows.
@@ -56,33 +59,10 @@ def read_windows(path: PathLike) -> Manifest:
     if kind_of(path) != "table":
         raise InputError(f"{path}: not a CSV file; list the windows in a manifest")
     with open_table(Path(path), "path") as table:
-        axes = axes_of(table) or "t"
-        check_columns(table, axes, ("path",))
-        manifest = _read_rows(table, functools.partial(_add_window, table, axes))
-    return finish(manifest._replace(axes=axes), strict=True, repeats=True)
-
-
-def read_labels(path: Path) -> list[Item]:
-    """Read `path,label` and an optional `group`. Bad rows raise one InputError."""
-    labels: dict[Path, set[str]] = {}
-
-    def add_label(recording: Recording, label: str, *_: object) -> None:
-        labels.setdefault(recording.path, set()).add(label)
-
-    with open_table(path, "path") as table:
-        if axes := axes_of(table):
-            found, columns = ("boxes", "corners") if axes == "xy" else ("events", "times")
-            raise InputError(f"{path}: lists {found}; remove the {columns} to classify whole files")
-        check_columns(table, None, ("path", "label"))
-        _, recordings, problems, _ = _read_rows(table, add_label)
-    raise_problems(problems)
-    items = [
-        Item(r.name, r.path, tuple(sorted(labels[r.path] - {""})), r.group) for r in recordings
-    ]
-    if not any(item.labels for item in items):
-        raise InputError(f"{path}: no labels; give some rows a label")
-    warn_of_near_twins(path, (label for item in items for label in item.labels))
-    return items
+        check_columns(table, axes := axes_of(table) or "t", ("path",))
+        dataset = _read_rows(table, functools.partial(_add_window, table, axes), axes)
+    raise_problems(dataset.problems)
+    return tidy(dataset, repeats=True)
 
 
 def is_manifest(path: Path) -> bool:
@@ -93,18 +73,15 @@ def is_manifest(path: Path) -> bool:
         return "path" in table.columns
 
 
-def has_labels(path: Path) -> bool:
-    """Whether this is a manifest with a `label` column."""
-    if not is_table(path) or is_densetrack(path):
-        return False
-    with open_table(path, "path", "time") as table:
-        return {"path", "label"} <= set(table.columns)
-
-
-def write_labels(items: Iterable[Item], file: TextIO) -> None:
-    """Write a manifest of whole files."""
-    rows = ((i.name, label, i.group) for i in items for label in i.labels or ("",))
-    _write_rows(("path", "label", "group"), rows, file)
+def write_manifest(recordings: Iterable[Recording], file: TextIO, axes: Axes | None) -> None:
+    """Write the files' labels or, with `axes`, their annotations."""
+    columns = ["path", "label", *(window_columns(axes) if axes else ()), "group"]
+    rows: list[dict[str, object]] = []
+    for each in recordings:
+        marks = [e._asdict() for e in each.events] if axes else [{"label": n} for n in each.labels]
+        rows += [{"path": each.name, "group": each.group} | mark for mark in marks or [{}]]
+    columns += ["difficult"] * any(row.get("difficult") for row in rows)
+    write_rows(columns, ([row.get(name, "") for name in columns] for row in rows), file)
 
 
 def write_detections(detections: Iterable[Found], file: TextIO, axes: Axes = "t") -> None:
@@ -113,15 +90,14 @@ def write_detections(detections: Iterable[Found], file: TextIO, axes: Axes = "t"
     kind, *others = {type(found) for found in rows} or {FOUND_TYPES[axes]}
     if others:
         raise ValueError("the detections have different axes; write each kind to its own file")
-    _write_rows(kind._fields, rows, file)
+    write_rows(kind._fields, rows, file)
 
 
-def write_predictions(rows: Iterable[Prediction], file: TextIO) -> None:
-    """Write `path,label,score`."""
-    _write_rows(Prediction._fields, rows, file)
+def write_csv(results: Sequence[Found | Prediction], file: TextIO, search: Search) -> None:
+    write_rows((FOUND_TYPES[search.axes] if search.axes else Prediction)._fields, results, file)
 
 
-def _write_rows(columns: Iterable[str], rows: Iterable[tuple[object, ...]], file: TextIO) -> None:
+def write_rows(columns: Iterable[str], rows: Iterable[Iterable[object]], file: TextIO) -> None:
     writer = csv.writer(file, lineterminator="\n")
     writer.writerow(columns)
     for row in rows:
@@ -138,8 +114,10 @@ def _unescape(cell: str) -> str:
 
 
 def _read_rows(
-    table: Table, annotate: Callable[[Recording, str, dict[str, str], int], None] | None
-) -> Manifest:
+    table: Table,
+    annotate: Callable[[Recording, str, dict[str, str], int], None] | None,
+    axes: Axes | None = None,
+) -> Dataset:
     """Each file once, in the order of the rows. `annotate` gets every row and its label."""
     recordings: dict[Path, Recording] = {}
     problems: list[str] = []
@@ -151,7 +129,9 @@ def _read_rows(
         try:
             file = locate(row["path"])
             group = unicodedata.normalize("NFC", row.get("group", ""))
-            recording = recordings.setdefault(resolve(file), Recording(row["path"], file, group))
+            recording = recordings.setdefault(
+                resolve(file), Recording(row["path"], file, group, source=str(table.path))
+            )
             if annotate:
                 _join_group(recording, group)
                 annotate(recording, clean_label(row.get("label", "")), row, line)
@@ -160,7 +140,7 @@ def _read_rows(
     table.check_decimal_marks()
     if not recordings and not problems:
         raise InputError(f"{table.path}: no rows below the header; list at least one file")
-    return Manifest(table.path, list(recordings.values()), problems)
+    return Dataset(str(table.path), list(recordings.values()), problems, axes)
 
 
 def _locate(name: str, folder: Path) -> Path:
@@ -180,6 +160,10 @@ def _join_group(recording: Recording, group: str) -> None:
         raise InputError(
             f"{recording.name} is in the groups {recording.group!r} and {group!r}; keep one"
         )
+
+
+def _add_label(recording: Recording, label: str, *_: object) -> None:
+    recording.labels = tuple(sorted({*recording.labels, label} - {""}))
 
 
 def _add_annotation(

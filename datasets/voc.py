@@ -7,7 +7,7 @@ import unicodedata
 from pathlib import Path, PureWindowsPath
 from xml.etree.ElementTree import Element
 
-from .annotations import Manifest, Part, Recording
+from .annotations import Dataset, Part, Recording
 from .errors import InputError
 from .folders import entries, warn_of_skipped
 from .kinds import bare_name, kind_of
@@ -26,7 +26,7 @@ def is_voc(folder: Path) -> bool:
     return any(folder.name.lower() == "annotations" or _starts_like_voc(file) for file in files)
 
 
-def read_voc(folder: Path, part: Part) -> Manifest:
+def read_voc(folder: Path, part: Part | None, *_: object) -> Dataset:
     problems: list[str] = []
     files = _choose(folder, part, problems)
     finder = _ImageFinder(folder)
@@ -51,7 +51,7 @@ def read_voc(folder: Path, part: Part) -> Manifest:
     if len(files) == len(_xml_files(folder)) and not problems:
         bare = [f for f in entries(folder) if kind_of(f) == "image" and f not in recordings]
         warn_of_skipped(bare, "no XML file; save one without objects to use it as background")
-    return Manifest(folder, list(recordings.values()), problems, "xy")
+    return Dataset(str(folder), list(recordings.values()), problems, "xy")
 
 
 def _recording(image: Path, file: Path, root: Element, problems: list[str]) -> Recording:
@@ -76,14 +76,14 @@ def _starts_like_voc(path: Path) -> bool:
         return False
 
 
-def _choose(folder: Path, part: Part, problems: list[str]) -> list[Path]:
+def _choose(folder: Path, part: Part | None, problems: list[str]) -> list[Path]:
     """The XML files that ImageSets/Main lists for the part, or without lists all of them."""
     files = {_key(file.stem): file for file in _xml_files(folder)}
     lists = _above(folder) / "ImageSets" / "Main"
     trainval, train, test, val = (
         _read_list(lists / f"{name}.txt") for name in ("trainval", "train", "test", "val")
     )
-    if not (trainval or train or test or val):
+    if not part or not (trainval or train or test or val):
         return list(files.values())
     held_out = test or val
     # Where val is tested on, trainval must do without it.

@@ -1,11 +1,12 @@
 """Detections as subtitles, which any player shows on the video."""
 
 import html
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TextIO
 
 from .annotations import BoxDetection, BoxEventDetection, Found
 from .errors import InputError
+from .search import Search
 
 
 def write_webvtt(
@@ -29,6 +30,10 @@ def write_webvtt(
         label = html.escape(" ".join(found.label.split()), quote=False)
         cues.append(f"\n{_clock(start)} --> {_clock(end)}{place}\n{label} ({found.score:.2f})\n")
     file.write("WEBVTT\n" + "".join(cues))
+
+
+def write_results(found: Sequence[Found], file: TextIO, search: Search) -> None:
+    write_webvtt(found, file, search.files[0].size)
 
 
 def _clock(milliseconds: int) -> str:

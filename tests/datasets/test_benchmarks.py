@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from unburst.datasets import InputError, InputWarning, read_collection
+from unburst.datasets import InputError, InputWarning, read_dataset
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -29,24 +29,24 @@ def sides(split):
 
 
 def test_hmdb(tmp_path):
-    collection = read_collection(write(tmp_path / "mine", HMDB))
+    collection = read_dataset(write(tmp_path / "mine", HMDB))
     assert [sides(split) for split in collection.splits] == [
         [[(RUN, "run"), ("b.avi", "sit")], [("b.avi", "run")]],
         [[("b.avi", "sit")], [(RUN, "run")]],
     ]
-    assert [item.group for item in collection.items] == ["My_run_(2)", "", ""]
+    assert [item.group for item in collection.recordings] == ["My_run_(2)", "", ""]
     assert (collection.name, collection.metric) == ("mine", "accuracy")
 
 
 def test_folder_of_data_sets_is_not_the_benchmark_in_it(tmp_path):
     write(tmp_path / "hmdb", HMDB)
     write(tmp_path / "other", {"a.avi": ""})
-    assert read_collection(tmp_path).splits == []
+    assert read_dataset(tmp_path).splits == []
 
 
 def test_descriptors_stand_in_for_a_clip(tmp_path):
     changes = {"org/sit/b.avi": None, "org/sit/b.avi.npz": "", "org/run/b.npy": ""}
-    items = read_collection(write(tmp_path, HMDB | changes)).items
+    items = read_dataset(write(tmp_path, HMDB | changes)).recordings
     assert [item.path.name for item in items] == [RUN, "b.avi", "b.avi.npz"]
 
 
@@ -65,15 +65,17 @@ def test_descriptors_stand_in_for_a_clip(tmp_path):
 )
 def test_incomplete_download_is_named(tmp_path, changes, message):
     with pytest.raises(InputError, match=message):
-        read_collection(write(tmp_path, HMDB | changes))
+        read_dataset(write(tmp_path, HMDB | changes))
 
 
 def test_jhmdb_agrees_with_its_manifests(data):
-    collection = read_collection(data / "jhmdb")
+    collection = read_dataset(data / "jhmdb")
     assert [len(split.test) for split in collection.splits] == [268, 270, 265]
     for side in ("train", "test"):
-        listed = read_collection(data / "jhmdb" / f"{side}.csv").items
-        assert {i[1:] for i in getattr(collection.splits[0], side)} == {i[1:] for i in listed}
+        listed = read_dataset(data / "jhmdb" / f"{side}.csv").recordings
+        both = listed, getattr(collection.splits[0], side)
+        first, second = ({(i.path, i.labels, i.group) for i in files} for files in both)
+        assert first == second
 
 
 @pytest.mark.parametrize("given", ["", "VOCdevkit", "VOCdevkit/VOC2007"])
@@ -83,20 +85,20 @@ def test_voc(tmp_path, given):
     root = write(tmp_path / "VOCdevkit/VOC2007", {f"JPEGImages/{n}.jpg": "" for n in "123"})
     write(root / "ImageSets/Main", {f"{name}.txt": text for name, text in lists.items()})
     write(tmp_path, {"VOCdevkit/VOCcode/a.m": ""})
-    collection = read_collection(tmp_path / given)
+    collection = read_dataset(tmp_path / given)
     assert sides(*collection.splits) == [[("1.jpg", "car", "cat"), ("2.jpg",)], [("3.jpg", "cat")]]
-    assert [item.ignored for item in collection.items] == [(), ("car",), ()]
+    assert [item.ignored for item in collection.recordings] == [(), ("car",), ()]
     assert collection.metric == "voc07"
     (root / "ImageSets/Main/car_test.txt").unlink()
     with pytest.raises(InputError, match="unpack the test archive"):
-        read_collection(tmp_path / given)
+        read_dataset(tmp_path / given)
 
 
 def test_real_voc_lists(data, tmp_path):
     lists = data / "formats/voc/ImageSets"
     shutil.copytree(lists, tmp_path / "ImageSets", copy_function=shutil.copyfile)
     write(tmp_path, {f"JPEGImages/{n:06}.jpg": "" for n in range(1, 9964)})
-    (split,) = read_collection(tmp_path).splits
+    (split,) = read_dataset(tmp_path).splits
     counts = [
         (len(side), sum(len(i.labels) for i in side), sum(len(i.ignored) for i in side))
         for side in (split.train, split.test)
@@ -109,14 +111,14 @@ def test_youtube(tmp_path):
         f"{c}/v_{c}_x_{g:02}/v_{c}_x_{g:02}_03.mpg" for c in "abcdefghijk" for g in range(1, 26)
     ]
     write(tmp_path, dict.fromkeys([*names, "a/Annotation/v_a_x_01_03.xgtf"], ""))
-    collection = read_collection(tmp_path)
+    collection = read_dataset(tmp_path)
     assert (collection.name, len(collection.splits)) == ("YouTube", 25)
     name, train, test = collection.splits[6]
     assert (name, len(train), len(test)) == ("group 07", 264, 11)
     assert all("_07_" in item.path.name and item.group == "07" for item in test)
-    assert not set(train) & set(test)
+    assert not {item.path for item in train} & {item.path for item in test}
     with pytest.raises(InputError, match=r"mine\.avi: not named like"):
-        read_collection(write(tmp_path, {"a/mine.avi": ""}))
+        read_dataset(write(tmp_path, {"a/mine.avi": ""}))
 
 
 def test_hollywood2(tmp_path):
@@ -124,7 +126,7 @@ def test_hollywood2(tmp_path):
     lists |= {"Eat_test": "c  -1", "Run_test": "c  1", "Run_autotrain": "z  1"}
     write(tmp_path / "Hollywood2/ClipSets", {f"{name}.txt": text for name, text in lists.items()})
     write(tmp_path / "Hollywood2/AVIClips", {f"{name}.avi": "" for name in "abcz"})
-    collection = read_collection(tmp_path)
+    collection = read_dataset(tmp_path)
     train = [("a.avi", "Eat", "Run"), ("b.avi", "Run")]
     assert (sides(*collection.splits), collection.metric) == ([train, [("c.avi", "Run")]], "ap")
 
@@ -136,5 +138,5 @@ def test_hoha(tmp_path):
         **dict.fromkeys(["videoclips/A, b.avi", "videoclips/c.avi"], ""),
     }
     with pytest.warns(InputWarning, match="whole clips"):
-        (split,) = read_collection(write(tmp_path, files)).splits
+        (split,) = read_dataset(write(tmp_path, files)).splits
     assert sides(split) == [[("A, b.avi", "Hug", "Kiss", "SitUp")], [("c.avi", "Kiss")]]

@@ -12,9 +12,8 @@ from unburst.datasets import (
     Event,
     InputError,
     InputWarning,
-    read_manifest,
+    read_dataset,
     read_windows,
-    task_of,
     write_detections,
 )
 
@@ -48,21 +47,21 @@ def events(manifest):
     ],
 )
 def test_boxes(save, text):
-    manifest = read_manifest(save(text))
-    assert (manifest.axes, task_of("m.csv")) == ("xy", "events")
+    manifest = read_dataset(save(text))
+    assert manifest.axes == "xy"
     assert events(manifest) == [[Box("cat", 10, 20.5, 30, 40, line=2)], []]
     assert manifest.where(manifest.recordings[0], events(manifest)[0][0]) == "m.csv, line 2"
 
 
 def test_boxes_in_time(save):
-    manifest = read_manifest(save(HEADER[:-1] + ",start,end\na.jpg,cat,10,20,30,40,0.5,1:02\n"))
-    assert (manifest.axes, task_of("m.csv")) == ("txy", "events")
+    manifest = read_dataset(save(HEADER[:-1] + ",start,end\na.jpg,cat,10,20,30,40,0.5,1:02\n"))
+    assert manifest.axes == "txy"
     assert events(manifest) == [[BoxEvent("cat", 0.5, 62, 10, 20, 30, 40, line=2)]]
 
 
 def test_difficult(save):
     rows = [f"a.jpg,cat,0,0,9,{n + 5},{flag}\n" for n, flag in enumerate(["1", "TRUE", "0", ""])]
-    (boxes,) = events(read_manifest(save(HEADER[:-1] + ",difficult\n" + "".join(rows))))
+    (boxes,) = events(read_dataset(save(HEADER[:-1] + ",difficult\n" + "".join(rows))))
     assert [box.difficult for box in boxes] == [True, True, False, False]
 
 
@@ -89,9 +88,9 @@ def test_difficult(save):
     ],
 )
 def test_misnamed_boxes_are_not_passed_over(save, times, columns):
-    assert task_of(save(f"path,label,{times}{columns}\na.jpg,cat\n")) == "events"
+    save(f"path,label,{times}{columns}\na.jpg,cat\n")
     with pytest.raises(InputError, match=f"m.csv: no .*ymax column.* needs path,label,{times}xmin"):
-        read_manifest("m.csv")
+        read_dataset("m.csv")
 
 
 @pytest.mark.parametrize(
@@ -110,7 +109,7 @@ def test_misnamed_boxes_are_not_passed_over(save, times, columns):
 )
 def test_mistake_is_named(save, text, message):
     with pytest.raises(InputError, match=f"m.csv.*{message}"):
-        read_manifest(save(text))
+        read_dataset(save(text))
 
 
 @pytest.mark.parametrize(
@@ -118,8 +117,8 @@ def test_mistake_is_named(save, text, message):
 )
 def test_useless_box_is_left_out(save, corners, cause):
     with pytest.warns(InputWarning, match=f"line 4: the box {cause}"):
-        manifest = read_manifest(save(CLEAN + f"a.jpg,cat,{corners}\n"))
-    assert events(manifest) == events(read_manifest(save(CLEAN)))
+        manifest = read_dataset(save(CLEAN + f"a.jpg,cat,{corners}\n"))
+    assert events(manifest) == events(read_dataset(save(CLEAN)))
 
 
 @pytest.mark.parametrize(
@@ -134,7 +133,7 @@ def test_detections_read_back(save, axes, found):
     write_detections(iter([found]), written := io.StringIO())
     write_detections([], empty := io.StringIO(), axes)
     assert empty.getvalue() == written.getvalue().splitlines(keepends=True)[0]
-    manifest = read_manifest(save(written.getvalue()))
+    manifest = read_dataset(save(written.getvalue()))
     [[event]] = events(manifest)
     assert (manifest.axes, event.label, event.window) == (axes, "=x", found.window)
 

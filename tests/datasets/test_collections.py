@@ -1,4 +1,3 @@
-import io
 import os
 import unicodedata
 
@@ -11,9 +10,8 @@ from unburst.datasets import (
     detect_kind,
     kind_of,
     list_files,
-    read_collection,
-    task_of,
-    write_predictions,
+    read_dataset,
+    write_results,
 )
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -46,11 +44,11 @@ def test_class_folders_among_clutter(make):
     make("d/README", "d/dog/about.txt", "d/dog/paper.pdf", "d/.git/x.png", text="Dogs.\n")
     make("d/dog/README.txt", text="The columns:\n" + SAMPLES)
     make("d/list.csv", text=CLEAN)
-    collection = read_collection("./d")
-    assert labelled(collection.items) == [
-        (f"./d/{decomposed}/a.jpeg", "café"),
-        ("./d/dog/deep/er/é!@(#).JPG", "dog"),
-        ("./d/dog/z.png", "dog"),
+    collection = read_dataset("d")
+    assert labelled(collection.recordings) == [
+        (f"d/{decomposed}/a.jpeg", "café"),
+        ("d/dog/deep/er/é!@(#).JPG", "dog"),
+        ("d/dog/z.png", "dog"),
     ]
     assert (collection.name, collection.splits, collection.metric) == ("d", [], "accuracy")
 
@@ -67,14 +65,14 @@ def test_class_folders_among_clutter(make):
 def test_what_may_be_data_is_not_skipped_silently(make, name, message):
     make("d/a/1.jpg", "d/b/1.jpg", name, text="1,2\n")
     with pytest.warns(InputWarning, match=message):
-        assert len(read_collection("d").items) == 2
+        assert len(read_dataset("d").recordings) == 2
 
 
 def test_links_are_followed_but_not_round(make, tmp_path):
     make("d/a/1.jpg", "elsewhere/2.jpg")
     (tmp_path / "d/b").symlink_to(tmp_path / "elsewhere")
     (tmp_path / "d/a/up").symlink_to(tmp_path / "d")
-    assert labelled(read_collection("d").items) == [("d/a/1.jpg", "a"), ("d/b/2.jpg", "b")]
+    assert labelled(read_dataset("d").recordings) == [("d/a/1.jpg", "a"), ("d/b/2.jpg", "b")]
 
 
 @pytest.mark.parametrize(
@@ -84,28 +82,28 @@ def test_links_are_followed_but_not_round(make, tmp_path):
 def test_train_and_test_folders_are_a_split(make, train, test):
     trained = [(f"d/{part}/{label}/1.jpg", label) for part in train for label in "ab"]
     make(*(name for name, _ in trained), f"d/{test}/b/2.jpg")
-    collection = read_collection("d")
+    collection = read_dataset("d")
     (split,) = collection.splits
     assert labelled(split.train) == trained
     assert labelled(split.test) == [(f"d/{test}/b/2.jpg", "b")]
-    assert sorted(collection.items) == sorted(split.train + split.test)
+    assert sorted(labelled(collection.recordings)) == sorted(labelled(split.train + split.test))
 
 
 def test_unlabelled_test_folder_gives_way_to_val(make):
     make("d/train/a/1.jpg", "d/train/b/1.jpg", "d/val/a/2.jpg", "d/test/3.jpg")
     with pytest.warns(InputWarning, match="3.jpg: not in a class folder"):
-        assert labelled(read_collection("d").splits[0].test) == [("d/val/a/2.jpg", "a")]
+        assert labelled(read_dataset("d").splits[0].test) == [("d/val/a/2.jpg", "a")]
 
 
 def test_class_that_is_only_tested(make):
     make("d/train/a/1.jpg", "d/train/b/1.jpg", "d/test/c/2.jpg")
     with pytest.warns(InputWarning, match="no training files for 'c'"):
-        read_collection("d")
+        read_dataset("d")
 
 
 def test_train_may_be_a_vehicle(make):
     make("d/bus/1.jpg", "d/train/steam/1.jpg")
-    assert [item.labels for item in read_collection("d").items] == [("bus",), ("train",)]
+    assert [item.labels for item in read_dataset("d").recordings] == [("bus",), ("train",)]
 
 
 @pytest.mark.parametrize(
@@ -121,7 +119,7 @@ def test_train_may_be_a_vehicle(make):
 def test_no_classes(make, names, given, message):
     make(*names)
     with pytest.raises(InputError, match=f"^{given}: .*{message}"):
-        read_collection(given)
+        read_dataset(given)
 
 
 def test_text_is_told_apart_by_content(make):
@@ -129,7 +127,7 @@ def test_text_is_told_apart_by_content(make):
     make("d/a/sensor.txt", text=SAMPLES)
     make("d/b/still.txt", "d/b/README.txt")
     make("about.txt", text="15 cats, some of the time\n")
-    found = {item.path.name: detect_kind(item.path) for item in read_collection("d").items}
+    found = {item.path.name: detect_kind(item.path) for item in read_dataset("d").recordings}
     assert found == {"sensor.txt": "table", "tracks.txt": "descriptors", "still.txt": "descriptors"}
     assert detect_kind("about.txt") is None
 
@@ -152,9 +150,9 @@ def test_kind_by_suffix():
 def test_manifest_of_whole_files(make, text):
     make("p/a.jpg", "p/b.jpg")
     make("m.csv", text=text)
-    collection = read_collection("m.csv")
-    assert labelled(collection.items) == [("p/a.jpg", "cat", "dog"), ("p/b.jpg",)]
-    assert [item.group for item in collection.items] == ["x", "y"]
+    collection = read_dataset("m.csv")
+    assert labelled(collection.recordings) == [("p/a.jpg", "cat", "dog"), ("p/b.jpg",)]
+    assert [item.group for item in collection.recordings] == ["x", "y"]
 
 
 @pytest.mark.parametrize(
@@ -163,46 +161,48 @@ def test_manifest_of_whole_files(make, text):
 def test_metric_follows_the_labels(make, rows, metric):
     make("a", "b")
     make("m.csv", text="path,label\n" + rows)
-    assert read_collection("m.csv").metric == metric
+    assert read_dataset("m.csv").metric == metric
 
 
 def test_accents_do_not_split_a_group(make):
     make("a", "b")
     make("m.csv", text="path,label,group\na,x,Zo\u00eb\nb,y,Zoe\u0308")
-    assert {item.group for item in read_collection("m.csv").items} == {"Zoë"}
+    assert {item.group for item in read_dataset("m.csv").recordings} == {"Zoë"}
 
 
 def test_manifest_needs_some_label(make):
     make("m.csv", text="path,label\nm.csv,")
     with pytest.raises(InputError, match="no labels"):
-        read_collection("m.csv")
+        read_dataset("m.csv")
 
 
 def test_every_bad_row_is_reported(make):
     make("p/a.jpg")
     make("m.csv", text=CLEAN + "p/a.jpg,cat,z\np/a.jpg,a,b,c\n")
     with pytest.raises(InputError, match=r"line 3: no file.*\n.*5: .*groups.*\n.*6: 4 cells"):
-        read_collection("m.csv")
+        read_dataset("m.csv")
 
 
 @pytest.mark.parametrize(
-    ("header", "task", "message"),
+    ("header", "message"),
     [
-        ("path,class", "classes", "no label column"),
-        ("path,label,gender,weekend", "classes", "no rows"),
-        ("path,label,xmin,ymin,xmax,ymax", "events", "lists boxes"),
-        ("path,label,width,height", "classes", "no rows"),
-        ("path,label,x,y", "classes", "no rows"),
-        ("path,label,acc_x,acc_y,max,height", "classes", "no rows"),
-        ("path,label,Start", "events", "lists events"),
-        ("path,label,Start time,End time", "events", "lists events"),
+        ("path,kind", "no label column"),
+        ("path,label,gender,weekend", None),
+        ("path,label,width,height", None),
+        ("path,label,x,y", None),
+        ("path,label,acc_x,acc_y,max,height", None),
+        ("path,label,Start", "no end column"),
+        ("path,label,First frame from,Last frame to", "no start or end column"),
     ],
 )
-def test_columns_say_the_task(make, header, task, message):
-    make("m.csv", text=header)
-    assert (task_of("m.csv"), task_of(".")) == (task, "classes")
-    with pytest.raises(InputError, match=message):
-        read_collection("m.csv")
+def test_columns_say_the_task(make, header, message):
+    make("a.jpg")
+    make("m.csv", text=header + "\na.jpg,cat")
+    if message:
+        with pytest.raises(InputError, match=message):
+            read_dataset("m.csv")
+    else:
+        assert read_dataset("m.csv").axes is None
 
 
 def test_files_keep_the_names_they_were_given(make):
@@ -211,22 +211,23 @@ def test_files_keep_the_names_they_were_given(make):
     make("t.txt", text=TRACK)
     found = list_files(["./odd.dat", "d/", "m.csv", "t.txt", "t.txt"])
     names = ["./odd.dat", "d/2.png", "d/deep/1.mp4", "p/a.jpg", "p/b.jpg", "t.txt"]
-    assert labelled(found) == [(name,) for name in names]
+    assert [name for name, *_ in labelled(found)] == names
+    assert found[3].labels == ("cat", "dog")
     assert labelled(list_files(["d"], lambda path: path.suffix == ".mp4")) == [("d/deep/1.mp4",)]
     with pytest.raises(InputError, match=r"gone: no such file.*\np: no video files"):
         list_files(["gone", "p"], lambda path: path.suffix == ".mp4", "video")
 
 
 def test_predictions_stay_text_and_read_back(make):
-    written = io.StringIO()
-    write_predictions([Prediction("=a.jpg", "@b,c", -0.5)], written)
-    assert written.getvalue() == "path,label,score\n'=a.jpg,\"'@b,c\",-0.5\n"
+    found = [Prediction("=a.jpg", "@b,c", -0.5)]
+    [written] = write_results(found, None, None, [], axes=None, labels=[], inputs=[]).values()
+    assert written == "path,label,score\n'=a.jpg,\"'@b,c\",-0.5\n"
     make("=a.jpg")
-    make("m.csv", text=written.getvalue())
-    assert labelled(read_collection("m.csv").items) == [("=a.jpg", "@b,c")]
+    make("m.csv", text=written)
+    assert labelled(read_dataset("m.csv").recordings) == [("=a.jpg", "@b,c")]
 
 
 def test_scene15(data):
-    (split,) = read_collection(data / "scene15").splits
+    (split,) = read_dataset(data / "scene15").splits
     assert (len(split.train), len(split.test)) == (1500, 600)
     assert len({item.labels for item in split.test}) == 15

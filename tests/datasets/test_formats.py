@@ -13,8 +13,7 @@ from unburst.datasets import (
     InputWarning,
     list_files,
     read_annotations,
-    read_collection,
-    task_of,
+    read_dataset,
 )
 from unburst.metrics import evaluate
 
@@ -58,7 +57,7 @@ def test_voc_gives_one_box_for_each_object():
     (recording,) = manifest.recordings
     assert recording.events == [Box("a&b", 0, 1.5, 30.25, 40, 1), Box("dot", 0, 6, 1, 7, 2, True)]
     assert manifest.where(recording, recording.events[1]) == f"{Path('d/a.xml')}, object 2"
-    assert (manifest.axes, task_of("d")) == ("xy", "events")
+    assert manifest.axes == "xy"
 
 
 @pytest.mark.parametrize(("last", "ap"), [(5, 1), (4, 0)])
@@ -124,21 +123,20 @@ def test_voc_lists_choose_the_part(lists, train, test):
 
 def test_voc_root_is_for_classes():
     write(Path(), voc(trainval="ab", test="c"))
-    assert task_of("v") == "classes"
     with pytest.raises(InputError, match=r"to find boxes, give v.Annotations"):
-        read_collection("v")
+        read_dataset("v")
     write(Path(), voc(cat_trainval=["a 1", "b -1"], cat_test=["c 1"]))
-    assert len(read_collection("v").items) == 3
+    assert len(read_dataset("v").recordings) == 3
 
 
 def test_other_xml_leaves_class_folders_alone():
     write(Path(), {"d/about.xml": "<about/>", "d/cat/a.jpg": "", "d/cat/a.xml": xml(CAT)})
-    assert task_of("d") == "classes"
     with pytest.raises(InputError, match=r"to find boxes, give d.cat"):
-        read_collection("d")
+        read_dataset("d")
     with pytest.raises(InputError, match="give the folder of VOC XML"):
-        task_of("d/cat/a.xml")
-    with pytest.raises(InputError, match="d: no VOC XML files"):
+        read_dataset("d/cat/a.xml")
+    write(Path(), {"d/dog/b.jpg": ""})
+    with pytest.raises(InputError, match="d: labels whole files"):
         read_annotations("d", "train")
 
 
@@ -208,7 +206,6 @@ def test_activitynet():
     first = manifest.recordings[0]
     assert (manifest.axes, first.events) == ("t", [Event("run", 1.5, 62.5, 1)])
     assert manifest.where(first, first.events[0]).endswith("a.json, video 'a', segment 1")
-    assert task_of("n/a.json") == "events"
     assert [item.path.name for item in list_files(["n/a.json"])] == ["c.npy"]
 
 

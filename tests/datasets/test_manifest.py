@@ -2,7 +2,7 @@ import io
 
 import pytest
 
-from unburst.datasets import Detection, InputError, InputWarning, read_manifest, write_detections
+from unburst.datasets import Detection, InputError, InputWarning, read_dataset, write_detections
 
 HEADER = "path,label,start,end\n"
 CLEAN = HEADER + "clips/a.mp4,wave,1.5,62.5\nclips/b.mp4,,,\n"
@@ -16,7 +16,7 @@ def read(tmp_path):
 
     def read(text, encoding="utf-8"):
         (tmp_path / "m.csv").write_bytes(text.encode(encoding))
-        recordings = read_manifest(tmp_path / "m.csv").recordings
+        recordings = read_dataset(tmp_path / "m.csv").recordings
         return [(item.path.name, [event[:3] for event in item.events]) for item in recordings]
 
     return read
@@ -51,7 +51,6 @@ def test_as_people_save_it(read, text):
     [
         ("", "no header row with a 'path' column"),
         (HEADER, "no rows"),
-        ("path,label\nclips/a.mp4,wave\n", "no start or end column"),
         (CLEAN.replace("end", "end,xmin"), "no ymin or xmax or ymax column"),
         (CLEAN.replace("end", "end,End"), "two columns are named 'end'"),
         (CLEAN.replace("1.5", "1,5"), "line 2: 5 cells under 4 columns"),
