@@ -1,0 +1,155 @@
+"""Descriptors from sequences: short overlapping patches of frames."""
+
+from collections import Counter, abc
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from ...datasets.descriptors import Descriptors
+from ...datasets.errors import InputError, whole_number
+from ...media.sequence import Sequence, listed
+from ...media.stamps import BURST_SECONDS, HEAD_ROWS, HEAD_SECONDS
+from ...reference import checks
+from ..base import LEAST_RATE_SHARE, Extractor, Scale, check_rate, saved_scale, working_rate
+from .mixing import as_text, from_text, learn_mixing
+from .ranges import Ranges, learn_ranges, watched
+from .resampling import FILLED_FRAMES, longest_pause, resample
+from .stacking import CHANNEL, patch_length, stack_patches
+
+_PATCH_SHARE = 2 / 3  # of a short event: long enough to show the order in which things happen
+# A patch spans a sixth of a short recording, but not so many frames that it loses their detail.
+_PATCHES_IN_A_SHORT_ONE, _MOST_PATCH_FRAMES = 6, 64
+_MOST_STEPS, _MOST_PATCH_VALUES = 16, 512
+_MOST_UNMIXED = 42  # channels: more would leave fewer than 12 steps
+_MOST_CHANNELS = 40_000  # their ranges and mixing must fit a model's header
+
+
+@dataclass(frozen=True)
+class Patches(Extractor):
+    """Patches of `steps` steps of `pool` frames each. `adapted` chooses every setting."""
+
+    name: ClassVar[str] = "patches"
+    kind: ClassVar[str] = "sequence"
+
+    rate: float = 1.0
+    channels: tuple[str, ...] = ()  # in the order that they were learned in
+    pool: int = 1
+    steps: int = 1
+    ranges: tuple[tuple[float, ...], ...] = ()  # the rows of Ranges
+    mixing: str = ""  # a matrix that makes wide input narrow, as text
+
+    def adapted(self, media: abc.Sequence[Sequence], scale: Scale | None) -> Self:
+        """For the most common channels among the media."""
+        for each in media:
+            each.measure()
+        channels = Counter(each.channels for each in media).most_common(1)[0][0]
+        alike = [each for each in media if each.channels == channels]
+        if len(channels) > _MOST_CHANNELS:
+            raise InputError(
+                f"{alike[0].name}: {len(channels):,} channels are more than {_MOST_CHANNELS:,}; "
+                "save frames × channels, or fewer channels"
+            )
+        rate = working_rate([each.rate for each in alike])
+        mixing = as_text(learn_mixing(alike)) if len(channels) > _MOST_UNMIXED else ""
+        chosen = replace(self, rate=rate, channels=channels, mixing=mixing)
+        seconds = _PATCH_SHARE * scale.seconds if scale else _seconds_for_clips(media)
+        frames = max(round(seconds * rate), 2)
+        most_steps = min(_MOST_STEPS, _MOST_PATCH_VALUES // chosen._frame_width)
+        pool = max(round(frames / most_steps), 1)
+        steps = min(round(frames / pool), most_steps)
+        if all(channels):
+            alike = [each for each in media if set(channels) <= set(each.channels)]
+        ranges = learn_ranges(alike, channels, are_clips=scale is None)
+        return replace(chosen, pool=pool, steps=steps).with_ranges(ranges)
+
+    def with_ranges(self, ranges: Ranges | None) -> Self:
+        rows = (tuple(float(f"{x:.6g}") for x in row) for row in ranges or ())
+        return replace(self, ranges=tuple(rows))
+
+    @classmethod
+    def from_settings(cls, saved: dict[str, Any]) -> Self:
+        pool = whole_number("pool", saved["pool"], 1, 10**12)
+        steps = whole_number("steps", saved["steps"], 1, _MOST_PATCH_VALUES)
+        channels = tuple(map(str, saved["channels"]))
+        # A column that is named many times would be copied as often.
+        if not channels or (any(channels) and len(set(channels)) < len(channels)):
+            raise ValueError("its channels are missing or repeated")
+        ranges = tuple(
+            tuple(checks.number("a range", x, -1e150, 1e150) for x in row)
+            for row in saved.get("ranges", ())
+        )
+        if ranges and [*map(len, ranges)] != [len(channels)] * len(Ranges._fields):
+            raise ValueError("its ranges do not fit its channels")
+        if mixing := saved.get("mixing", ""):
+            from_text(mixing, len(channels))
+        return cls(saved_scale("rate", saved["rate"]), channels, pool, steps, ranges, mixing or "")
+
+    @property
+    def widths(self) -> dict[str, int]:
+        return {CHANNEL: patch_length(self._frame_width, self.pool, self.steps)}
+
+    @property
+    def period(self) -> float:
+        return self.pool / self.rate
+
+    @property
+    def margin(self) -> float:
+        return self.steps * self.period / 2
+
+    @property
+    def delay(self) -> float:
+        """The second half of a patch, with two dropouts and a burst in it, or a stream's head."""
+        pauses = 2 * longest_pause(self.rate, 2 * self.margin) + FILLED_FRAMES / self.rate
+        head = max(HEAD_SECONDS, HEAD_ROWS / (LEAST_RATE_SHARE * self.rate))
+        return max(self.margin + pauses + min(BURST_SECONDS, head), head - self.margin)
+
+    def __str__(self) -> str:
+        count = len(self.channels)
+        names = f" ({listed(self.channels)})" if all(self.channels) else ""
+        return f"{count} channel{'s' * (count != 1)}{names} at {self.rate:g} frames a second"
+
+    def check(self, media: Sequence) -> None:
+        self._columns(media)
+        if media.rate < LEAST_RATE_SHARE * self.rate and not media.live:
+            media.measure()  # only a part may be slow, which `extract` tells
+        check_rate(media.name, max(media.rate, media.top_rate), self.rate)
+
+    def extract(self, media: Sequence) -> abc.Iterator[Descriptors]:
+        columns = self._columns(media)
+        ranges = Ranges(*np.array(self.ranges)) if self.ranges else None
+        samples = media.read(columns, (ranges.low + ranges.high) / 2 if ranges else 0.0)
+        frames = resample(media, samples, self.rate, 2 * self.margin)
+        if ranges:
+            frames = watched(frames, media, columns, ranges)
+        if self.mixing:
+            mixing = from_text(self.mixing, len(columns)).T
+            frames = (each._replace(values=each.values @ mixing) for each in frames)
+        return stack_patches(frames, self.rate, self.pool, self.steps)
+
+    @property
+    def _frame_width(self) -> int:
+        count = len(self.channels)
+        return len(from_text(self.mixing, count)) if self.mixing else count
+
+    def _columns(self, media: Sequence) -> tuple[str, ...]:
+        """Channels are matched by name where both sides have names, and otherwise by position."""
+        if all(self.channels) and all(media.channels):
+            present = set(media.source.columns)
+            if missing := tuple(name for name in self.channels if name not in present):
+                raise InputError(
+                    f"{media.name}: no column {listed(missing)}; the model needs the channels "
+                    f"{listed(self.channels)}"
+                )
+            return self.channels
+        if len(media.channels) != len(self.channels):
+            raise InputError(
+                f"{media.name}: {len(media.channels)} channels; the model needs "
+                f"{len(self.channels)}, as frames × channels"
+            )
+        return media.channels
+
+
+def _seconds_for_clips(media: abc.Sequence[Sequence]) -> float:
+    short = float(np.percentile([each.duration for each in media], 10))
+    return min(short / _PATCHES_IN_A_SHORT_ONE, _MOST_PATCH_FRAMES / min(m.rate for m in media))

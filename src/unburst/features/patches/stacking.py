@@ -1,0 +1,85 @@
+"""Short overlapping patches of evenly spaced frames, as they arrive."""
+
+import math
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from ...datasets.descriptors import Descriptors
+from ...media.blocks import Blocks
+from ...reference.types import Floats
+from ..base import BATCH
+
+CHANNEL = "patches"
+_VALUES_PER_BATCH = 2**21
+
+
+class Frames(NamedTuple):
+    """Values (T, C) of frames that begin at these times (T,). T may be 0."""
+
+    times: Floats
+    values: Floats
+    reached: float = -math.inf  # no later frame begins before this time
+    before_gap: bool = False  # then no patch joins these frames to the next
+
+
+def patch_length(channels: int, pool: int, steps: int) -> int:
+    return channels * steps * (3 if pool > 1 else 1)
+
+
+def stack_patches(
+    frames: Iterable[Frames], rate: float, pool: int, steps: int, channel: str = CHANNEL
+) -> Iterator[Descriptors]:
+    """Patches of `steps` steps, one step apart, timed at their middle.
+
+    A step is one frame or, when `pool` is above 1, a summary of that many: their mean, their
+    standard deviation, and their root mean square change, which together with the deviation tells
+    how fast they oscillate. Every item of `frames` gives at least one batch, which may be empty.
+    """
+    stack = _Stack(rate, pool, steps)
+    for each in frames:
+        middles, windows = stack.push(each)
+        if each.before_gap:
+            stack = _Stack(rate, pool, steps)
+        upcoming = np.append(middles, stack.middles[0] if len(stack.middles) else each.reached)
+        length = patch_length(each.values.shape[1], pool, steps)
+        size = min(BATCH, 1 + _VALUES_PER_BATCH // length)
+        for first in range(0, max(len(middles), 1), size):
+            last = min(first + size, len(middles))
+            values = windows[first:last].astype(np.float64, order="C").reshape(-1, length)
+            positions, reached = middles[first:last, None], float(upcoming[last])
+            yield Descriptors({channel: values}, positions, "t", reached=reached)
+
+
+class _Stack:
+    """What is still needed of the frames since the last gap."""
+
+    def __init__(self, rate: float, pool: int, steps: int) -> None:
+        self.middles = np.empty(0)  # of the patches that are not complete
+        self._pools, self._steps = Blocks(pool), steps
+        self._recent: list[Floats] = []  # the last steps
+        self._to_middle, half = divmod(steps * pool, 2)  # frames until the next one
+        self._half_frame = half / 2 / rate
+
+    def push(self, frames: Frames) -> tuple[Floats, Floats]:
+        """The middles (N,) and the windows (N, numbers in a step, steps) that are complete."""
+        pool = self._pools.size
+        middles = frames.times[self._to_middle :: pool] + self._half_frame
+        self._to_middle += len(middles) * pool - len(frames.times)
+        middles, windows = np.concatenate([self.middles, middles]), np.empty(0)
+        if len(pools := self._pools.push(frames.values)):
+            rows = np.concatenate([*self._recent, _summary(pools)])
+            if len(rows) >= self._steps:
+                windows = sliding_window_view(rows, self._steps, axis=0)
+            self._recent = [rows[len(windows) :]]
+        self.middles = middles[len(windows) :]
+        return middles[: len(windows)], windows
+
+
+def _summary(pools: Floats) -> Floats:
+    if pools.shape[1] == 1:
+        return pools[:, 0]
+    change = np.sqrt(np.mean(np.diff(pools, axis=1) ** 2, axis=1))
+    return np.hstack([pools.mean(axis=1), pools.std(axis=1), change])

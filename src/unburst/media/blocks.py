@@ -1,0 +1,26 @@
+"""Rows in blocks of one size, so that how a stream was cut cannot change a result."""
+
+import numpy as np
+
+from ..reference.types import Floats
+
+
+class Blocks:
+    def __init__(self, size: int) -> None:
+        self.size, self.waiting = size, 0
+        self._parts: list[Floats] = []
+
+    def push(self, rows: Floats) -> Floats:
+        """The blocks that these rows complete: (blocks, size, ...)."""
+        if len(rows):
+            self._parts.append(rows)
+            self.waiting += len(rows)
+        whole = self.waiting - self.waiting % self.size
+        if whole:
+            rows = np.concatenate(self._parts)
+            self._parts, self.waiting = [rows[whole:].copy()], self.waiting - whole
+        return rows[:whole].reshape(whole // self.size, self.size, *rows.shape[1:])
+
+    def rest(self) -> Floats:
+        """The `waiting` rows, as one short block. There must be some."""
+        return np.concatenate(self._parts)[None]

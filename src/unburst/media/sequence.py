@@ -1,0 +1,190 @@
+"""Sequences: the rows of a sensor table or of an array, each at a time of its own."""
+
+import math
+import weakref
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from ..datasets.errors import warn
+from ..datasets.reading import Reading
+from ..datasets.sequence import Rows, SampleSource, open_samples, samples_in_memory
+from ..reference.types import Floats
+from .base import Media
+from .levels import LevelTally
+from .missing import Filler
+from .rates import RateTally
+from .stamps import Pace, Spreader, pace_of, read_head
+
+_VALUES_AT_A_TIME = 2**17
+_MOST_NAMES = 30
+_MANY_LOST_ROWS, _LARGE_LOST_SHARE = 2048, 0.1
+# Files that stay open after their head, to be parsed only once. A batch may hold thousands.
+_MOST_OPEN = 16
+_open: "weakref.WeakSet[Sequence]" = weakref.WeakSet()
+
+
+class Samples(NamedTuple):
+    """Finite values (T, C) at strictly increasing times (T,), in seconds. T may be 0."""
+
+    times: Floats
+    values: Floats
+
+
+@dataclass(eq=False, kw_only=True)
+class Sequence(Media):
+    """`rate` is that of the first rows until `measure` has seen them all."""
+
+    kind: ClassVar[str] = "sequence"
+
+    source: SampleSource
+    live: bool = False  # then its rows can be read only once
+    top_rate: float = 0.0  # the highest that it keeps up for a while, once it is measured
+    levels: LevelTally | None = None  # once it is measured
+    told: set[str] = field(default_factory=set)  # the topics of the warnings so far
+    _begun: list[Iterator[Rows]] = field(default_factory=list, repr=False)
+    _kept: list[Rows] | None = field(default=None, repr=False)
+
+    @classmethod
+    def from_file(cls, path: Path, reading: Reading) -> Self:
+        return cls(name=str(path), path=path, source=open_samples(path, reading))._opened()
+
+    @classmethod
+    def from_chunks(cls, name: str, chunks: Iterable[Any], reading: Reading) -> Self:
+        source = samples_in_memory(name, chunks, reading)
+        return cls(name=name, source=source, live=isinstance(chunks, Iterator))._opened()
+
+    def _opened(self) -> Self:
+        self.channels, self.origin = self.source.channels, self.source.origin
+        head, rows = read_head(self.name, self._parse(self._parsed))
+        self.start, self.end = float(head.times[0]), math.inf
+        self.rate = self.source.rate or 1 / self._pace(head).period
+        if self.live or len(_open) < _MOST_OPEN:
+            self._begun.append(rows)
+            _open.add(self)
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_begun": [], "_kept": None}
+
+    def chunks(self) -> Iterator[Samples]:
+        return (samples for samples, _ in self.read(self.channels) if len(samples.times))
+
+    def read(
+        self, channels: tuple[str, ...], usual: Floats | float = 0.0
+    ) -> Iterator[tuple[Samples, float]]:
+        """These of the source's columns, with a time before which no later sample lies.
+
+        Every chunk of input gives at least one pair. `usual` stands in for a channel that has
+        had no value yet.
+        """
+        return self._cleaned(self._rows(channels), channels, usual)
+
+    def measure(self, keep_bytes: int = 0) -> None:
+        if self.levels is not None:
+            return
+        rates, levels, kept = RateTally(), LevelTally(len(self.channels)), list[Rows]()
+        rows = _keeping(self._rows(self.channels), kept, math.inf if self.live else keep_bytes)
+        for samples, _ in self._cleaned(rows, self.channels, 0.0):
+            rates.add(samples.times)
+            levels.add(samples.values)
+        levels.finish()
+        last, self.top_rate = self.end - 1 / self.rate, self.rate
+        if rates.finish() and not self.source.rate:
+            # Faster stretches can be thinned, so a rate that it has for long is the one to learn at.
+            self.rate, self.top_rate = rates.rate(0.25), rates.rate(0.9)
+            self.end = last + 1 / self.rate
+        self.levels, self._kept = levels, kept or None
+
+    def tell(self, topic: str, message: str) -> None:
+        """Warn once, however often the sequence is read."""
+        if topic not in self.told:
+            self.told.add(topic)
+            warn(f"{self.name}: {message}")
+
+    @property
+    def _parsed(self) -> tuple[str, ...]:
+        """A stream cannot go back for a column that a model turns out to need."""
+        return self.source.columns if self.live else self.channels
+
+    def _rows(self, channels: tuple[str, ...]) -> Iterator[Rows]:
+        if self._kept and set(channels) <= set(self.channels):
+            return _selected(iter(self._kept), self.channels, channels)
+        _open.discard(self)
+        with suppress(IndexError):  # only one thread gets it
+            rows = self._begun.pop()
+            if set(channels) <= set(self._parsed):
+                return _selected(rows, self._parsed, channels)
+        return self._parse(channels)
+
+    def _parse(self, channels: tuple[str, ...]) -> Iterator[Rows]:
+        chunks = self.source.chunks(channels if all(channels) else None)
+        return _in_pieces(chunks, 1 + _VALUES_AT_A_TIME // (len(channels) + 1))
+
+    def _pace(self, head: Rows) -> Pace:
+        rate = self.source.rate
+        return Pace(1 / rate, 1 / rate) if rate else pace_of(head.times)
+
+    def _cleaned(
+        self, rows: Iterator[Rows], channels: tuple[str, ...], usual: Floats | float
+    ) -> Iterator[tuple[Samples, float]]:
+        head, rows = read_head(self.name, rows)
+        spreader, filler = Spreader(self.name, head, self._pace(head)), Filler(head.values, usual)
+        for chunk in rows:
+            samples = Samples(*filler.push(spreader.push(chunk)))
+            if filler.lost >= _MANY_LOST_ROWS:
+                self._tell_absent(channels, filler)
+            yield samples, spreader.reached
+        last = spreader.finish()
+        samples = Samples(*filler.push(last))
+        if filler.lost > _LARGE_LOST_SHARE * filler.rows:
+            self._tell_absent(channels, filler)
+        if self.end == math.inf:
+            self.end = float(last.times[-1] + 1 / self.rate)
+        yield samples, float(last.times[-1])
+
+    def _tell_absent(self, channels: tuple[str, ...], filler: Filler) -> None:
+        self.tell(
+            "absent",
+            f"long runs of missing values in {listed(channels, filler.absent)} leave gaps, in "
+            "which nothing can be found; fill them in, or train on the other channels",
+        )
+
+
+def listed(channels: tuple[str, ...], chosen: Floats | None = None) -> str:
+    """The names of all channels, or of those in a mask. An array's are numbered from 0."""
+    numbers = range(len(channels)) if chosen is None else np.flatnonzero(chosen)
+    names = [channels[n] or f"channel {n}" for n in numbers]
+    if len(names) > _MOST_NAMES + 5:
+        return f"{', '.join(names[:_MOST_NAMES])} and {len(names) - _MOST_NAMES} more"
+    return ", ".join(names)
+
+
+def _in_pieces(rows: Iterator[Rows], size: int) -> Iterator[Rows]:
+    for times, values in rows:
+        for first in range(0, max(len(times), 1), size):
+            yield Rows(times[first : first + size], values[first : first + size])
+
+
+def _selected(
+    rows: Iterator[Rows], present: tuple[str, ...], wanted: tuple[str, ...]
+) -> Iterator[Rows]:
+    if wanted == present:
+        return rows
+    columns = [present.index(name) for name in wanted]
+    return (Rows(times, values[:, columns]) for times, values in rows)
+
+
+def _keeping(rows: Iterator[Rows], kept: list[Rows], most_bytes: float) -> Iterator[Rows]:
+    """Afterwards `kept` holds all the rows, or none if they take more than `most_bytes`."""
+    for chunk in rows:
+        most_bytes -= chunk.times.nbytes + chunk.values.nbytes
+        if most_bytes >= 0:
+            kept.append(chunk)
+        else:
+            kept.clear()
+        yield chunk
