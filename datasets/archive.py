@@ -1,7 +1,6 @@
 """unburst's own file of descriptors: an .npz archive, laid out in docs/descriptors.md."""
 
 import shutil
-import tempfile
 import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
@@ -14,11 +13,11 @@ from numpy.typing import NDArray
 from .arrays import VALUES_AT_A_TIME, StoredArray, check_finite, check_slice, open_arrays
 from .descriptors import Descriptors
 from .errors import InputError, PathLike
+from .full_disk import ScratchFile
 
 FORMAT = 1
 _FORMAT_KEY = "unburst_format"
 _CHANNEL_PREFIX = "channel_"
-_BYTES_IN_MEMORY = 1 << 24
 _MOST_FACT_BYTES = 1 << 20
 
 
@@ -35,9 +34,7 @@ def write_descriptors(
                 raise ValueError(f"sets may differ only in rows: {_layout(first)}, {_layout(part)}")
             for key, values in _by_row(part).items():
                 if key not in spools:
-                    spools[key] = stack.enter_context(
-                        tempfile.SpooledTemporaryFile(_BYTES_IN_MEMORY)
-                    )
+                    spools[key] = stack.enter_context(ScratchFile())
                 spools[key].write(values.tobytes())
             rows += len(part.positions)
         if first is None:

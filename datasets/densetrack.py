@@ -1,7 +1,6 @@
 """The text that Wang et al.'s DenseTrack and DenseTrackStab programs print."""
 
 import itertools
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 
 from .descriptors import Descriptors
 from .errors import InputError, PathLike
+from .full_disk import ScratchFile
 from .kinds import DENSETRACK_SUFFIXES
 from .table import is_table, open_text
 
@@ -23,7 +23,6 @@ _CHANNELS = {
 _WIDTHS = (436, 433)
 _HALF_TRACK = 7.5
 _ROWS_AT_A_TIME = 4096
-_BYTES_IN_MEMORY = 1 << 25
 _EXPECTED = "DenseTrack output"
 
 
@@ -50,7 +49,7 @@ def has_no_tracks(path: Path) -> bool:
 
 def read_densetrack(path: Path) -> Iterator[Descriptors]:
     # Every set states the extent, which only the last row settles. Parsing twice would be slower.
-    with tempfile.SpooledTemporaryFile(_BYTES_IN_MEMORY) as spool:
+    with ScratchFile() as spool:
         width, reach, size = _WIDTHS[0], np.ones(3), _PictureSize()
         for rows in _parse(path):
             spool.write(rows.tobytes())

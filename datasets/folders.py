@@ -12,6 +12,7 @@ from .manifest import is_manifest
 from .table import is_table, open_table
 
 _SYSTEM_NAME = re.compile(r"\.|~\$|(__MACOSX|__pycache__|@eaDir|\$RECYCLE\.BIN)$")
+_BACKUP_NAME = re.compile(r"\.backup-\d+(\.|$)")  # as `runtime.backups` gives them
 _NOTE_NAME = re.compile(r"(read_?me.*|licen[cs]e|notes)\.txt$", re.IGNORECASE)
 _SURELY_TABLE = re.compile(r"\.[ct]sv(\.gz)?$", re.IGNORECASE)
 _DOCUMENT_SUFFIXES = {
@@ -75,6 +76,7 @@ def entries(folder: Path) -> list[Path]:
         names = os.listdir(folder)
     except OSError as error:
         raise InputError(f"{folder}: {error.strerror}; give a folder that can be read") from None
+    names = [name for name in names if not _BACKUP_NAME.search(name)]
     return [folder / name for name in sorted(names) if not _SYSTEM_NAME.match(name)]
 
 

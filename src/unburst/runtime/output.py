@@ -1,18 +1,28 @@
-"""Writing a file whole or not at all."""
+"""Writing a file whole or not at all, and never at the cost of another."""
 
 import io
 import os
 import secrets
 import shutil
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
 from ..datasets.activitynet import is_activitynet, load_activitynet
-from ..datasets.errors import InputError, PathLike
+from ..datasets.errors import InputError, PathLike, warn
+from ..datasets.full_disk import describe_full_disk, is_full_disk
 from ..datasets.kinds import kind_of
 from ..datasets.table import open_table
+from .backups import put_in_place
+
+_MEDIA = ("video", "image", "sound")
+_ANY_CONTENT = (".dat", ".log", ".txt")
+_OTHER_FORMATS = (
+    *(".doc", ".docx", ".gz", ".h5", ".hdf5", ".htm", ".html", ".ipynb", ".joblib", ".json"),
+    *(".mat", ".onnx", ".pdf", ".pickle", ".pkl", ".pt", ".pth", ".py", ".safetensors", ".srt"),
+    *(".svg", ".vtt", ".xls", ".xlsx", ".xml", ".yaml", ".yml"),
+)
 
 
 def check_output(path: PathLike, inputs: Iterable[PathLike]) -> None:
@@ -35,6 +45,14 @@ def check_output(path: PathLike, inputs: Iterable[PathLike]) -> None:
         draft.unlink()
 
 
+def check_model_output(path: PathLike, inputs: Iterable[PathLike]) -> None:
+    """As `check_output`. Also, the model must not be named like a file of another format."""
+    check_output(path, inputs)
+    suffix = Path(path).suffix.lower()
+    if suffix in _OTHER_FORMATS or (kind_of(path) and suffix not in _ANY_CONTENT):
+        raise InputError(f"{path}: a model is not a {suffix} file; end its name with .unburst")
+
+
 def check_folder(path: Path, inputs: Iterable[PathLike]) -> None:
     """Fail now if files cannot be written there, or would later be taken for data."""
     for given in inputs:
@@ -45,45 +63,81 @@ def check_folder(path: Path, inputs: Iterable[PathLike]) -> None:
         raise InputError(f"{path}: cannot write in {existing}; choose another folder")
 
 
-def deliver(text: str, path: PathLike | None, count: int, noun: str) -> None:
-    """To this file, with a line that counts its content, or else to standard output."""
-    if path:
-        write_atomically(path, text.encode(errors="surrogateescape"))
-    print(f"Saved {path}, with {count} {noun}{'s' * (count != 1)}\n" if path else text, end="")
+def deliver(texts: Mapping[Path | None, str], count: int, noun: str) -> None:
+    """Each text to its file, or for None to standard output. One line then counts their content."""
+    files = [path for path in texts if path]
+    for path in files:
+        with _naming(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+        with open_atomically(path, tell=warn if None in texts else print) as file:
+            file.write(texts[path].encode(errors="surrogateescape"))
+    if None in texts:
+        print(texts[None], end="")
+    else:
+        print(f"Saved {_in_short(files)}, with {count} {noun}{'s' * (count != 1)}")
 
 
-def write_atomically(path: PathLike, content: bytes) -> None:
-    with open_atomically(path) as file:
+def write_atomically(path: PathLike, content: bytes, *, backup: bool = True) -> None:
+    with open_atomically(path, backup=backup) as file:
         file.write(content)
 
 
 @contextmanager
-def open_atomically(path: PathLike) -> Iterator[IO[bytes]]:
-    """A failure leaves whatever was at `path` as it was."""
-    target = Path(path)
-    if _is_device(target):
+def open_atomically(
+    path: PathLike, *, backup: bool = True, tell: Callable[[str], None] = warn
+) -> Iterator[IO[bytes]]:
+    """A failure leaves whatever was at `path` as it was, and success keeps it in a backup.
+
+    `backup=False` is for a caller that knows it can make the earlier content again.
+    """
+    if _is_device(Path(path)):
         yield (content := io.BytesIO())  # a zip file must be able to seek
-        with target.open("ab") as device:
+        with _naming(path), open(path, "ab") as device:
             device.write(content.getvalue())
         return
-    draft = _draft_beside(target)
+    target = Path(os.path.realpath(path))  # a symbolic link stays, and leads to the new content
+    draft, backups = _draft_beside(target), []
+    with _naming(path):
+        try:
+            with draft.open("xb") as file:
+                with suppress(FileNotFoundError):
+                    shutil.copymode(target, draft)
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            if backup:
+                backups = put_in_place(draft, target)
+            else:
+                draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    for kept in backups:
+        shown = kept if os.path.islink(path) else Path(path).with_name(kept.name)
+        tell(f"Moved the earlier {path} to the backup {shown}")
+
+
+@contextmanager
+def _naming(path: PathLike) -> Iterator[None]:
+    """The system's errors name the draft, or no file at all."""
     try:
-        with draft.open("xb") as file:
-            if target.exists():
-                shutil.copymode(target, draft)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(os.path.realpath(target))
+        yield
     except OSError as error:
-        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
-    finally:
-        draft.unlink(missing_ok=True)
+        cause = error.strerror or str(error)
+        if is_full_disk(error):
+            folder = os.path.dirname(os.path.realpath(path))
+            cause = f"{describe_full_disk(error)} in {folder}; free some space, or write elsewhere"
+        raise OSError(error.errno, cause, os.fspath(path)) from None
+
+
+def _in_short(files: list[Path]) -> str:
+    if len(files) < 2:
+        return str(files[0]) if files else "no files"
+    return f"{len(files)} files in {os.path.commonpath(files) or os.curdir}"
 
 
 def _is_source(path: Path) -> bool:
     """Annotations, a recording or a photo, as opposed to earlier results."""
-    if kind_of(path) in ("video", "image") or path.suffix.lower() == ".npy":
+    if kind_of(path) in _MEDIA or path.suffix.lower() in (".npy", ".parquet", ".pq"):
         with path.open("rb") as file:
             head = file.read(256)
         return bool(head) and b"Software\0Matplotlib" not in head
