@@ -66,6 +66,6 @@ def spread(
             if outcome.problem is None:
                 yield number, outcome.result
             else:
-                found.append(outcome.problem)
+                found.append(outcome.problem_with(names[number]))
     if problems is None:
         raise_problems(found)
