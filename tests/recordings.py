@@ -1,8 +1,14 @@
 """Generated recordings whose events are known."""
 
+import itertools
+
 import av
 import cv2
 import numpy as np
+import pandas as pd
+
+from unburst.datasets.reading import Reading
+from unburst.media.sequence import Sequence
 
 LOSSLESS = ("libx264", {"qp": "0"})
 
@@ -73,3 +79,10 @@ def write_video(
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
     return path
+
+
+def sequence(times, values, cuts=(), names="abcdef", live=False):
+    """A table in memory, cut before these rows."""
+    table = pd.DataFrame({"time": times} | dict(zip(names, values.T, strict=False)))
+    chunks = [table.iloc[a:b] for a, b in itertools.pairwise([0, *cuts, len(table)])]
+    return Sequence.from_chunks("log", iter(chunks) if live else chunks, Reading(time_unit="s"))

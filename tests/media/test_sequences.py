@@ -1,98 +1,23 @@
-import gzip
+import math
+import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from recordings import sequence, write_table
 
-from unburst.datasets import InputError, read_sequence
-from unburst.features.base import join, typical_rate
-from unburst.features.patches import patches, stretches
+from unburst.datasets.errors import InputError, InputWarning
+from unburst.datasets.reading import Reading
+from unburst.media.rates import typical_rate
+from unburst.media.sequence import Sequence
 
-CLEAN = "time,a,b\n0.0,1.5,-2\n0.5,2.5,3e-1\n1.0,3.5,4\n"
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        CLEAN,
-        "\ufeffLogger 7\r\n" + CLEAN.upper().replace("\n", "\r\n") + ",,\r\n",
-        CLEAN.replace(",", ";").replace(".", ","),
-        'time,a,note,b\n0.0,1.5,,−2\n0.5,2.5,"so, so.",0.3\n1.0,3.5,,4\n',
-        ",time,a,b\n0,0.0,1.5,-2\n1,0.5,2.5,0.3\n2,1.0,3.5,4\n",
-        "a,time,b\n1.5,00:00:00,-2\n2.5,00:00:00.5,.3\n3.5,00:00:01,4\n",
-    ],
-)
-@pytest.mark.parametrize("name", ["s.csv", "s.CSV.GZ"])
-def test_table_as_people_save_it(tmp_path, name, text):
-    (tmp_path / name).write_bytes(gzip.compress(text.encode()) if "GZ" in name else text.encode())
-    times, values, channels = read_sequence(tmp_path / name)
-    assert (times.tolist(), channels) == ([0, 0.5, 1], ("a", "b"))
-    assert values.tolist() == [[1.5, -2], [2.5, 0.3], [3.5, 4]]
+ROWS = np.arange(1000)
+TIMES = ROWS / 50
+NOISE = np.random.default_rng(0).normal(size=(1000, 6)).round(4)
 
 
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        (CLEAN.replace("2.5", "NaN"), "line 3: 'NaN' in column 'a'"),
-        (CLEAN.replace(",4", ",inf"), "line 4: 'inf' in column 'b'"),
-        ("time,a,b\n0,1,nan\n1,2,nan\n", "line 2: 'nan' in column 'b'"),
-        (CLEAN.replace(",4", ""), "line 4: '' in column 'b'"),
-        (CLEAN.replace("1.0", "0.5"), "line 4: time 0.5 follows 0.5"),
-        (CLEAN.replace("time", "t"), "no header row with a 'time' column"),
-        ("time;hpa\n0;998\n1;1.013\n", "point in '1.013' may mark decimals or thousands"),
-        ("time,a\n0,1\n", "too little data"),
-    ],
-)
-def test_bad_table(tmp_path, text, message):
-    (tmp_path / "s.csv").write_text(text)
-    with pytest.raises(InputError, match=f"s.csv.*{message}"):
-        read_sequence(tmp_path / "s.csv")
-
-
-@pytest.mark.parametrize("values", [[1.013, 2.125], [998, 1.013, 0.5]])
-def test_decimal_points_between_semicolons(tmp_path, values):
-    rows = "".join(f"{100 + n};{value}\n" for n, value in enumerate(values))
-    (tmp_path / "s.csv").write_text("time;a\n" + rows)
-    assert read_sequence(tmp_path / "s.csv").values.ravel().tolist() == values
-
-
-def test_truncated_gzip(tmp_path):
-    (tmp_path / "s.csv.gz").write_bytes(gzip.compress(CLEAN.encode())[:-12])
-    with pytest.raises(InputError, match="damaged"):
-        read_sequence(tmp_path / "s.csv.gz")
-
-
-@pytest.mark.parametrize(
-    ("array", "rate", "message"),
-    [
-        (np.ones((9, 2)), None, "--rate"),
-        (np.ones((9, 2)), -1, "--rate"),
-        (np.ones((9, 2, 2)), 10, r"shape \(9, 2, 2\)"),
-        (np.array([[1, 2], [3, np.nan]]), 10, "row 1 .* nan in channel 1"),
-        (np.array([{}, {}]), 10, "of object; save real numbers"),
-    ],
-)
-def test_bad_array(tmp_path, array, rate, message):
-    np.save(tmp_path / "s.npy", array)
-    with pytest.raises(InputError, match=f"s.npy.*{message}"):
-        read_sequence(tmp_path / "s.npy", rate)
-
-
-def test_patches_overlap_and_are_timed_at_their_middle():
-    values = np.column_stack([np.arange(5), 10 * np.arange(5)])
-    times, found = join(list(patches(7 + np.arange(5) / 10, values, rate=10, pool=1, steps=4)))
-    np.testing.assert_allclose(times, [[7.2], [7.3]])
-    np.testing.assert_allclose(found, [[0, 1, 2, 3, 0, 10, 20, 30], [1, 2, 3, 4, 10, 20, 30, 40]])
-
-
-def test_pooled_step_is_mean_deviation_and_change():
-    values = np.array([[0], [4], [0], [4], [0], [0], [4], [4]])
-    _, found = join(list(patches(np.arange(8.0), values, rate=1, pool=4, steps=1)))
-    np.testing.assert_allclose(found, [[2, 2, 4], [2, 2, 4 / 3**0.5]], rtol=1e-6)
-
-
-def test_only_a_long_pause_is_a_gap():
-    clock = np.concatenate([np.arange(6.0), 20 + np.arange(6.0), 100 + np.arange(6.0)])
-    assert stretches(clock, patch_seconds=40) == [slice(0, 12), slice(12, 18)]
+def whole(media):
+    return [np.concatenate(part) for part in zip(*media.chunks(), strict=True)]
 
 
 @pytest.mark.parametrize(
@@ -107,3 +32,93 @@ def test_only_a_long_pause_is_a_gap():
 )
 def test_rate(times):
     assert typical_rate(times) == pytest.approx(30, rel=0.01)
+    media = sequence(times, NOISE[:999])
+    assert media.rate == pytest.approx(30, rel=0.01)
+    media.measure()
+    assert media.rate == pytest.approx(30, rel=0.001)
+
+
+@pytest.mark.parametrize(
+    ("stamps", "times"),
+    [
+        (TIMES - 0.02 * (ROWS == 40), TIMES),
+        (ROWS // 50, TIMES),
+        ((ROWS + 35) // 50, TIMES + 0.7),
+        (ROWS // 50 + 90 * (ROWS >= 500), TIMES + 90 * (ROWS >= 500)),
+        (ROWS // 2 / 25, TIMES),
+        (ROWS // 20 * 0.4 + ROWS % 20 / 1000, TIMES),
+        (ROWS // 100 * 2 + ROWS % 100 / 1e5, TIMES),
+        (ROWS // 60 * 60, ROWS),
+        (np.append(ROWS[:500] // 50, 10 + ROWS[:500] // 20), [*TIMES[:500], *10 + ROWS[:500] / 20]),
+    ],
+    ids="repeat seconds mid-second gap pairs packets buffers minutes slower".split(),
+)
+def test_rows_that_were_stamped_together_are_spread(stamps, times):
+    media = sequence(stamps, NOISE)
+    found, values = whole(media)
+    np.testing.assert_allclose(found[:-20], times[:-20], atol=1e-9)
+    np.testing.assert_array_equal(values, NOISE)
+    assert media.rate == pytest.approx(1 / (times[1] - times[0]), rel=0.02)
+
+
+def test_a_fast_stretch_is_no_burst_and_does_not_set_the_rate():
+    times = np.append(TIMES[:300], 6 + np.arange(700) / 400)
+    media = sequence(times, NOISE)
+    np.testing.assert_array_equal(whole(media)[0], times)
+    media.measure()
+    assert (media.rate, media.top_rate) == pytest.approx((50, 400), rel=0.1)
+
+
+def test_a_clock_that_stands_still():
+    with pytest.raises(InputError, match="log.*time"):
+        sequence(np.zeros(1000), NOISE)
+
+
+def test_a_blank_row_is_left_out_and_a_blank_cell_is_held():
+    values = NOISE.copy()
+    values[40], values[0, 0], values[70:73, 1] = np.nan, np.nan, np.nan
+    expected = NOISE.copy()
+    expected[0, 0], expected[70:73, 1] = NOISE[1, 0], NOISE[69, 1]
+    times, found = whole(sequence(TIMES, values))
+    np.testing.assert_array_equal(times, np.delete(TIMES, 40))
+    np.testing.assert_array_equal(found, np.delete(expected, 40, axis=0))
+
+
+def test_slower_sensors_and_a_lost_body_part_cost_no_rows():
+    values = NOISE.copy()
+    values[ROWS % 50 > 0, 2:], values[200:800, 0] = np.nan, np.nan
+    times, found = whole(sequence(TIMES, values))
+    np.testing.assert_array_equal(times, TIMES)
+    np.testing.assert_array_equal(found[:, 2:], NOISE[ROWS // 50 * 50, 2:])
+
+
+def test_half_of_the_channels_missing_for_long_is_a_gap():
+    values = NOISE[:, :2].copy()
+    values[200:400, 1] = np.nan
+    media = sequence(TIMES, values)
+    with pytest.warns(InputWarning, match="log: long runs of missing values in b leave gaps"):
+        np.testing.assert_array_equal(whole(media)[0], np.delete(TIMES, np.s_[210:400]))
+    assert sum(len(samples.times) for samples, _ in media.read(("a",))) == 1000
+
+
+@pytest.fixture
+def table(tmp_path):
+    return write_table(tmp_path / "log.csv", 7 + TIMES, NOISE[:, :2])
+
+
+def test_a_file_is_parsed_once(table, monkeypatch):
+    monkeypatch.setattr("unburst.media.sequence._MOST_OPEN", math.inf)
+    media, measured = (Sequence.from_file(table, Reading()) for _ in range(2))
+    assert (media.start, media.end, media.channels) == (7, math.inf, ("a", "b"))
+    monkeypatch.setattr(type(media.source), "chunks", None)
+    measured.measure(keep_bytes=10**6)
+    for each in media, measured, measured:
+        np.testing.assert_array_equal(whole(each)[1], NOISE[:, :2])
+        assert each.end == pytest.approx(27)
+
+
+def test_copies_and_threads_read_the_same(table):
+    media = Sequence.from_file(table, Reading())
+    with ThreadPoolExecutor(4) as pool:
+        for _, values in pool.map(whole, [pickle.loads(pickle.dumps(media)), *[media] * 3]):
+            np.testing.assert_array_equal(values, NOISE[:, :2])

@@ -46,9 +46,11 @@ def learn_ranges(
         return None
     columns = {each: _columns(each.channels, channels) for each in tallies}
     own = np.array([_own_ranges(tally)[:, columns[each]] for each, tally in tallies.items()])
-    # Clips differ by their class, so only one that is nearly alone stands out.
+    # Clips differ by their class, so one stands out only if it is nearly alone, and farther.
     odd = (len(own) > 3) + len(own) // 100 if are_clips else (len(own) + 1) // 3
     others, usual = _without_extremes(own, odd), np.ones(len(own), bool)
+    more = are_clips * others.tolerance / 2
+    others = others._replace(low=others.low - more, high=others.high + more)
     for n, (each, tally) in enumerate(tallies.items()):
         if odd and (faults := _faults(tally.sample[..., columns[each]], others, channels)):
             each.tell("range", f"unlike the other training files: {faults}")
@@ -108,12 +110,15 @@ def _faults(levels: Floats, usual: Ranges, channels: tuple[str, ...]) -> str:
     """
     low, high, spread = levels.transpose(1, 0, 2)
     outside = (low < usual.low - usual.tolerance) | (high > usual.high + usual.tolerance)
-    share, quiet = outside.mean(axis=0), np.quantile(spread, 0.25, axis=0)
+    count, quiet = outside.sum(axis=0), np.quantile(spread, 0.25, axis=0)
     size = np.abs(levels[:, :2]).max(axis=(0, 1))
-    large = (share > 0.5) | ((share > 0.05) & (quiet > _FAR * usual.quiet))
+    often, mostly = count > max(len(levels) / 20, 1), count > len(levels) / 2
+    large = mostly | (often & (quiet > _FAR * usual.quiet))
     dead = ~spread.any(axis=0) & (usual.least_spread > 0)
-    faint = (quiet < usual.least_spread / _FAR) & (size < usual.size / _FAR)
-    small = faint | (size < usual.least_size / _FAR)
+    shrunk = size < usual.size / _FAR
+    # A new posture takes gravity from one axis, but gives it to another.
+    least_size = usual.least_size / (_FAR if shrunk.all() else _FAR**4)
+    small = (shrunk & (quiet < usual.least_spread / _FAR)) | (size < least_size)
     if (large | small | dead).sum() <= len(channels) // _CHANNELS_PER_CHANCE:
         return ""
     found = {
