@@ -38,7 +38,7 @@ def stack_patches(
     standard deviation, and their root mean square change, which together with the deviation tells
     how fast they oscillate. Every item of `frames` gives at least one batch, which may be empty.
     """
-    stack = _Stack(rate, pool, steps)
+    stack, reached = _Stack(rate, pool, steps), -math.inf
     for each in frames:
         middles, windows = stack.push(each)
         if each.before_gap:
@@ -49,8 +49,8 @@ def stack_patches(
         for first in range(0, max(len(middles), 1), size):
             last = min(first + size, len(middles))
             values = windows[first:last].astype(np.float64, order="C").reshape(-1, length)
-            positions, reached = middles[first:last, None], float(upcoming[last])
-            yield Descriptors({channel: values}, positions, "t", reached=reached)
+            reached = float(upcoming[first : last + 1].max(initial=reached))
+            yield Descriptors({channel: values}, middles[first:last, None], "t", reached=reached)
 
 
 class _Stack:
