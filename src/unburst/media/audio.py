@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias
@@ -18,7 +18,7 @@ from ..runtime.extras import require
 from .base import Media
 
 if TYPE_CHECKING:
-    from av import AudioFrame, AudioStream
+    from av import AudioFrame, AudioStream, Packet
     from av.container import InputContainer
 
 Samples: TypeAlias = NDArray[np.float32]
@@ -167,7 +167,7 @@ def _frames(
     # These have no stamps: FFmpeg counts packets, and takes a damaged stretch for one packet.
     counted = container.format.name in ("mp3", "aac") and stream.bit_rate
     tick, uncounted, damaged = float(stream.time_base or 0), 0.0, False
-    for packet in container.demux(stream):
+    for packet in _packets(container, stream):
         try:
             frames = stream.decode(packet)
         except FFmpegError:
@@ -180,6 +180,16 @@ def _frames(
         for frame in frames:
             yield frame, None if frame.pts is None else frame.pts * tick + uncounted, damaged
             damaged = False
+
+
+def _packets(container: "InputContainer", stream: "AudioStream") -> Iterator["Packet[Any]"]:
+    """FFmpeg gives up its search for the next packet after some kilobytes, but can go on."""
+    from av import InvalidDataError
+
+    for _ in range(1 + container.size // 1024):
+        with suppress(InvalidDataError):
+            yield from container.demux(stream)
+            return
 
 
 def _is_cut(path: Path, container: "InputContainer", stream: "AudioStream", end: float) -> bool:
