@@ -15,6 +15,7 @@ from .annotations import (
     Split,
 )
 from .archive import descriptor_source, write_descriptors
+from .csv_results import write_detections, write_manifest
 from .densetrack import is_densetrack
 from .descriptor_files import read_descriptors, settle_axes
 from .descriptors import Descriptors, join
@@ -22,7 +23,7 @@ from .errors import IncompleteError, InputError, InputWarning
 from .folders import detect_kind
 from .inputs import list_files
 from .kinds import kind_of
-from .manifest import read_windows, write_detections, write_manifest
+from .manifest import read_windows
 from .results import write_results
 from .search import Searched
 from .sequence import Sequence, read_sequence

@@ -1,20 +1,20 @@
 """ActivityNet's annotations: a JSON file of video ids, each with its subset and its segments."""
 
-import json
 import unicodedata
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from .annotations import Dataset, Event, Part, Recording
-from .capacity import check_file_size
+from .annotations import AMBIGUOUS, Dataset, Event, Part, Recording
 from .checking import check_window
 from .errors import InputError, warn
 from .folders import walk
+from .json_files import load_json
 from .kinds import bare_name, kind_of
 from .labels import clean_label
-from .table import open_text, parse_number
+from .splits import Sides, read_sides
+from .table import parse_number
 
-_MOST_BYTES = 100 * 10**6
 _SUBSETS = {"train": "training", "val": "validation", "valid": "validation", "test": "testing"}
 
 
@@ -25,18 +25,12 @@ def is_activitynet(path: Path) -> bool:
 
 def load_activitynet(path: Path) -> dict[str, Any]:
     """The file's content, whose "database" holds an object for each video id."""
-    with open_text(path, "a JSON file", _MOST_BYTES) as lines:
-        check_file_size(path, _MOST_BYTES, "split it, or give a manifest")
-        text = "".join(lines)
-    try:
-        content = json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path}: not JSON ({error}); save or copy it again") from None
+    content = load_json(path)
     database = content.get("database") if isinstance(content, dict) else None
     if not isinstance(database, dict) or not all(isinstance(v, dict) for v in database.values()):
         raise InputError(
-            f'{path}: no "database" of videos by id; give ActivityNet\'s annotations, a folder '
-            "of VOC XML files or a manifest"
+            f"{path}: no \"database\" of videos by id; give ActivityNet's or COCO's annotations, "
+            "or a manifest"
         )
     return dict(content)
 
@@ -48,13 +42,22 @@ def spellings(name: str) -> tuple[str, ...]:
 
 
 def read_activitynet(path: Path, part: Part | None, *_: object) -> Dataset:
-    videos = _choose(path, load_activitynet(path)["database"], part)
+    database = load_activitynet(path)["database"]
+    sides = _sides(path, database, part)
+    # The videos of a third subset have no labels.
+    names = [*sides["train"], *sides["test"]] if sides else list(database)
+    return read_sides(path, "t", part, names, sides, partial(_read, path, database, part))
+
+
+def _read(
+    path: Path, database: dict[str, Any], part: Part | None, names: list[str], problems: list[str]
+) -> list[Recording]:
+    videos = {name: database[name] for name in names}
     present: dict[str, list[Path]] = {}
     for file in walk(path.parent):
         if kind_of(file) not in (None, "image"):
             present.setdefault(spellings(bare_name(file.name))[0], []).append(path.parent / file)
     recordings: dict[Path, Recording] = {}
-    problems: list[str] = []
     missing = []
     for name, entry in videos.items():
         source = f"{path}, video {name!r}"
@@ -70,24 +73,26 @@ def read_activitynet(path: Path, part: Part | None, *_: object) -> Dataset:
         else:
             events = _events(entry.get("annotations", []), source, problems)
             recordings[found[0]] = Recording(
-                str(found[0]), found[0], "", [*events], source, "segment"
+                str(found[0]), found[0], "", [*events], source, "segment", lenient=True
             )
     if missing:
-        cause = f"{path}: {len(missing)} of {len(videos)} videos to {part} on are missing"
+        use = f" to {part} on" if part else ""
+        cause = f"{path}: {len(missing)} of {len(videos)} videos{use} are missing"
         remedy = f"put them, such as v_{missing[0]}.mp4, beside it or in a folder below"
         if len(missing) == len(videos):
-            raise InputError(f"{cause}; {remedy}")
-        warn(f"{cause} and are left out; {remedy}")
-    return Dataset(str(path), list(recordings.values()), problems, "t")
+            problems.append(f"{cause}; {remedy}")
+        else:
+            warn(f"{cause} and are left out; {remedy}")
+    return list(recordings.values())
 
 
-def _choose(path: Path, database: dict[str, Any], part: Part | None) -> dict[str, Any]:
+def _sides(path: Path, database: dict[str, Any], part: Part | None) -> Sides[str]:
     subsets: dict[str, dict[str, Any]] = {}
     for name, entry in database.items():
         subset = str(entry.get("subset") or "").strip().lower()
         subsets.setdefault(_SUBSETS.get(subset, subset), {})[name] = entry
-    if not part or set(subsets) == {""}:
-        return database
+    if set(subsets) == {""}:
+        return {}
     if strays := [name for key in subsets if key not in _SUBSETS.values() for name in subsets[key]]:
         warn(
             f"{path}: {len(strays)} of {len(database)} videos, such as {strays[0]!r}, are in no "
@@ -100,9 +105,9 @@ def _choose(path: Path, database: dict[str, Any], part: Part | None) -> dict[str
             train, test = test, "testing"
         elif test not in subsets:
             test = "testing"
-    if (wanted := train if part == "train" else test) not in subsets:
+    if part and (wanted := train if part == "train" else test) not in subsets:
         raise InputError(f'{path}: no videos to {part} on; give some the "subset" "{wanted}"')
-    return subsets[wanted]
+    return {"train": list(subsets.get(train, ())), "test": list(subsets.get(test, ()))}
 
 
 def _events(annotations: object, source: str, problems: list[str]) -> list[Event]:
@@ -124,5 +129,6 @@ def _event(annotation: object, number: int) -> Event:
             typed = {"start": start, "end": end}
             values = {name: parse_number(str(value)) for name, value in typed.items()}
             check_window(values, typed, time_example="seconds, as 62.5")
-            return Event(clean_label(str(label)), values["start"], values["end"], number)
+            name = clean_label(str(label))
+            return Event(name, values["start"], values["end"], number, difficult=name == AMBIGUOUS)
     raise InputError('no label or no two times; write {"label": "run", "segment": [1.5, 62.5]}')

@@ -122,6 +122,12 @@ class Prediction(NamedTuple):
 Annotation: TypeAlias = Event | Box | BoxEvent
 Found: TypeAlias = Detection | BoxDetection | BoxEventDetection
 
+LABELLED: dict[Axes | None, str] = {
+    None: "whole files",
+    "t": "events in time",
+    "xy": "boxes in images",
+    "txy": "boxes in time",
+}
 FOUND_TYPES: dict[Axes, type[Found]] = {
     "t": Detection,
     "xy": BoxDetection,
@@ -149,7 +155,12 @@ class Recording:
     ignored: tuple[str, ...] = ()  # labels for which the file counts neither way
     content: Any = None  # an array or DataFrame that stands in for the file
     lenient: bool = False  # events past the file's ends are to be clipped, not refused
+    points: bool = False  # an event of no length marks a moment, and is no mistake
     merged: dict[Annotation, str] = field(default_factory=dict)  # `where`, for other sources
+
+    def where(self, annotation: Annotation, source: str = "") -> str:
+        own = f"{self.source or source}, {self.counts} {annotation.line}"
+        return self.merged.get(annotation, own)
 
 
 class Split(NamedTuple):
@@ -170,8 +181,7 @@ class Dataset(NamedTuple):
 
     def where(self, recording: Recording, annotation: Annotation) -> str:
         """How a message about the annotation starts: "train.csv, line 7" or "7.xml, object 2"."""
-        own = f"{recording.source or self.name}, {recording.counts} {annotation.line}"
-        return recording.merged.get(annotation, own)
+        return recording.where(annotation, self.name)
 
 
 def found_at(axes: Axes, path: str, label: str, window: Sequence[float], score: float) -> Found:

@@ -68,8 +68,8 @@ def _roots(folder: Path) -> Iterator[Path]:
 
 
 def _read_voc(listing: Listing, root: Path) -> Dataset:
-    if not any(root.glob("ImageSets/Main/*_*.txt")) and is_voc(boxes := root / "Annotations"):
-        raise InputError(f"{root}: no lists of classes in ImageSets; to find boxes, give {boxes}")
+    if is_voc(root):
+        raise InputError(f"{root}: no lists of classes in ImageSets; to find boxes, give {root}")
     for label, side, path in _class_lists(root / "ImageSets" / "Main", train="trainval"):
         for place, image, flag in listing.lines(path, _VOC_LINE):
             entry = listing.add("JPEGImages", f"{image}.jpg", place, "test", side)

@@ -3,9 +3,11 @@
 import math
 from collections.abc import Mapping
 
-from .annotations import Annotation, Dataset, Event, Recording
+from .annotations import WINDOW_COLUMNS, Annotation, Dataset, Event, Recording
 from .errors import InputError, warn
 from .labels import warn_of_near_twins
+from .pictures import Corners
+from .points import widen_points
 
 _PAIRS = (("start", "end"), ("xmin", "xmax"), ("ymin", "ymax"))
 _YES, _NO = ("1", "1.0", "true", "yes", "y"), ("", "0", "0.0", "false", "no", "n")
@@ -32,6 +34,12 @@ def check_window(
             raise InputError(cause)
 
 
+def checked_corners(corners: Corners) -> Corners:
+    values = dict(zip(WINDOW_COLUMNS["xy"], corners, strict=True))
+    check_window(values, values)
+    return corners
+
+
 def parse_difficult(text: str) -> bool:
     if text.lower() not in _YES + _NO:
         raise InputError(f"difficult {text!r} is neither yes nor no; write 1 or 0")
@@ -41,6 +49,7 @@ def parse_difficult(text: str) -> bool:
 def tidy(dataset: Dataset, *, repeats: bool = False) -> Dataset:
     """Check the annotations as a whole. Leave out the empty ones and, unless kept, `repeats`."""
     _refuse_fractions(dataset)
+    widen_points(dataset)
     labels = set()
     for recording in dataset.recordings:
         recording.events = _useful(dataset, recording, repeats)

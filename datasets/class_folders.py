@@ -8,8 +8,10 @@ from .annotations import Dataset, Recording, Split
 from .errors import InputError, warn
 from .folders import data_files, entries, warn_of_skipped
 from .labels import clean_label
+from .tools.signatures import UNSUPPORTED
 from .voc import is_voc
 
+_OTHER_LABELS = (".textgrid", ".eaf", ".boris")
 _PART = re.compile(
     r"(?:[a-z]+[_-])?(train|test|val)(?:ing|id|idation)?(?:[_ -]?(?:set|data|images))?",
     re.IGNORECASE,
@@ -79,6 +81,8 @@ def _warn_of_empty_classes(root: Path, used: list[Path], depth: int) -> None:
 
 def _why_no_classes(root: Path, labels: set[str]) -> str:
     found = f"only {' and '.join(map(repr, sorted(labels)))}" if labels else "no data in subfolders"
+    if label_file := next((f for f in entries(root) if f.suffix.lower() in _OTHER_LABELS), None):
+        return f"{label_file.name}: {UNSUPPORTED[label_file.suffix.lower()]}"
     if boxes := next(filter(is_voc, entries(root)), None):
         return f"found {found}, not a folder for each class; to find boxes, give {boxes}"
     tables = [entry for entry in entries(root) if entry.suffix.lower() == ".csv"]

@@ -12,6 +12,11 @@ _CONTENT: dict[Axes | None, str] = {
     "xy": "boxes, with corners in pixels,",
     "txy": "boxes in time, in seconds and pixels,",
 }
+_OTHER_NAMES = {
+    "path": re.compile(r"(file|video|image|audio|sound|recording|clip)(_?(file|name|path))*"),
+    "start": re.compile(r"start_?(time|s|\(s\)|time_\(s\))"),
+    "end": re.compile(r"(end|stop)_?(time|s|\(s\)|time_\(s\))|stop"),
+}
 _START_LIKE = re.compile(r"(?:^|_)(?:start|begin|onset|from)")
 _END_LIKE = re.compile(r"(?:^|_)(?:end|stop|offset|duration|to$)")
 
@@ -23,6 +28,14 @@ _X_LIKE = re.compile(rf"{_SIDE}x{_SIDE}|left|right|(?:min|max)col|col(?:min|max)
 _Y_LIKE = re.compile(rf"{_SIDE}y{_SIDE}|top|bottom|(?:min|max)row|row(?:min|max)")
 _SIZE_LIKE = re.compile(r"w|h|width|height")
 _BOX_ALONE = re.compile(rf"[xy](?:min|max)|{_BOX}\d?")
+
+
+def usual_names(columns: list[str]) -> list[str]:
+    """A missing column may go by another name, if only one fits."""
+    for usual, pattern in _OTHER_NAMES.items():
+        if usual not in columns and len(found := list(filter(pattern.fullmatch, columns))) == 1:
+            columns = [usual if name == found[0] else name for name in columns]
+    return columns
 
 
 def axes_of(table: Table) -> Axes | None:
@@ -51,7 +64,8 @@ def check_columns(table: Table, axes: Axes | None, first: tuple[str, ...]) -> No
         strays = [name for name in _box_like(table) if name not in needed]
         if strays and set(missing) & set(window_columns("xy")):
             remedy += f", so convert {','.join(strays)} to these, or remove what is no box"
-        raise InputError(f"{table.path}: no {' or '.join(missing)} column; {remedy}")
+        found = ",".join(table.columns[:20])
+        raise InputError(f"{table.path}: no {' or '.join(missing)} column among {found}; {remedy}")
 
 
 def _box_like(table: Table) -> list[str]:

@@ -9,7 +9,10 @@ from .densetrack import has_no_tracks, is_densetrack
 from .errors import InputError, PathLike, warn
 from .kinds import Kind, kind_of
 from .manifest import is_manifest
-from .table import is_table, open_table
+from .reading import Reading
+from .sequence import holds_samples, open_samples
+from .table import is_table
+from .tools.signatures import UNSUPPORTED, tool_of
 
 _SYSTEM_NAME = re.compile(r"\.|~\$|(__MACOSX|__pycache__|@eaDir|\$RECYCLE\.BIN)$")
 _BACKUP_NAME = re.compile(r"\.backup-\d+(\.|$)")  # as `runtime.backups` gives them
@@ -80,6 +83,11 @@ def entries(folder: Path) -> list[Path]:
     return [folder / name for name in sorted(names) if not _SYSTEM_NAME.match(name)]
 
 
+def readable_entries(folder: Path) -> list[Path]:
+    """A neighbour that cannot be read is no mistake of the user's."""
+    return entries(folder) if os.path.isdir(folder) and os.access(folder, os.R_OK) else []
+
+
 def warn_of_skipped(files: list[Path], cause: str) -> None:
     if files:
         others = f" and {len(files) - 1} more" if len(files) > 1 else ""
@@ -101,17 +109,16 @@ def _is_document(path: Path, among_text: bool) -> bool:
 
 
 def _table_role(path: Path) -> str:
-    try:
-        return "manifest" if is_manifest(path) else "samples"
-    except InputError:
-        return "unknown"
+    if tool_of(path) or is_manifest(path):
+        return "manifest"
+    return "samples" if holds_samples(path) else "unknown"
 
 
 def _why_unusable(path: Path) -> str:
     try:
         if is_table(path):
-            with open_table(path, "time"):
-                pass
+            open_samples(path, Reading())
     except InputError as problem:
         return str(problem).removeprefix(f"{path}: ")
-    return "not a known kind of video, image, sound, table or descriptors; convert it if it is data"
+    unknown = "not a known kind of video, image, sound or table; convert it if it is data"
+    return UNSUPPORTED.get(path.suffix.lower(), unknown)

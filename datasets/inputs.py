@@ -7,13 +7,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from .annotations import Recording
+from .checking import tidy
 from .densetrack import is_densetrack
 from .errors import InputError, PathLike, collecting, held_warnings, raise_problems
 from .folders import data_files
 from .formats import FORMATS, format_of
 from .manifest import is_manifest, read_paths
+from .merging import name_apart
 from .reading import Reading
-from .sources import name_apart, read_dataset, read_source
+from .sources import read_dataset, read_source
 
 
 def list_files(
@@ -29,9 +31,9 @@ def list_files(
     missing joins `problems` or, without that list, is raised.
     """
     found, missing = [], [] if problems is None else problems
-    for name in map(os.fspath, inputs):
+    for given in inputs:
         with collecting(missing):
-            found += _expand(name, takes, kind, missing, reading)
+            found += _expand(os.fspath(given), takes, kind, missing, reading)
     if problems is None:
         raise_problems(missing)
     return name_apart(found)
@@ -51,12 +53,16 @@ def _expand(
             raise InputError(f"{name}: no {kind} files in this folder; name the files themselves")
     elif not path.is_file():
         raise InputError(f"{name}: no such file; give a file, a folder or a manifest")
+    elif is_densetrack(path):
+        return [Recording(name, path)]
     elif not any(f.recognize and f.recognize(path) for f in FORMATS if f.name != "csv"):
-        if is_densetrack(path) or not is_manifest(path):
+        if not is_manifest(path):
             return [Recording(name, path)]
         problems += (listed := read_paths(path)).problems
         return _with_truth(listed.recordings, path, how)
     problems += (dataset := read_source(path, "test", how)).problems
+    with suppress(InputError), held_warnings():
+        tidy(dataset)
     return dataset.recordings
 
 

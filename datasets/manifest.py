@@ -1,45 +1,45 @@
 """Manifests: CSV files that list files, with their labels or the events and boxes in them."""
 
-import csv
 import functools
+import math
 import os
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TextIO
 
 from .annotations import (
-    FOUND_TYPES,
+    AMBIGUOUS,
     Annotation,
     Axes,
     Box,
     BoxEvent,
     Dataset,
     Event,
-    Found,
-    Prediction,
+    Part,
     Recording,
 )
+from .cells import named_rows
 from .checking import check_window, parse_difficult, tidy
-from .columns import axes_of, check_columns, window_columns
+from .columns import axes_of, check_columns, usual_names, window_columns
 from .errors import InputError, PathLike, raise_problems
 from .kinds import kind_of
 from .labels import clean_label
-from .search import Search
+from .reading import Reading
+from .sequence import SampleSource, holds_samples, open_samples
 from .table import Table, is_table, open_table
 
-# A spreadsheet runs text that starts like this, unless an apostrophe comes first.
-_FORMULA = re.compile(r"'*(?![-+]\d+$)[=+\-@\t\r]")
+_PLAIN_SECONDS = re.compile(r"[-+]?\d{0,8}([.,]\d*)?")  # more digits may count from 1970
 _ANNOTATION_TYPES: dict[Axes, Callable[..., Annotation]] = {"t": Event, "xy": Box, "txy": BoxEvent}
 
 
-def read_manifest(path: PathLike, *_: object) -> Dataset:
+def read_manifest(path: Path, _: Part | None, reading: Reading) -> Dataset:
     """Read `path,label`, alone or with `start,end`, `xmin,ymin,xmax,ymax` or both."""
-    with open_table(Path(path), "path") as table:
+    with _open_manifest(Path(path)) as table:
         check_columns(table, axes := axes_of(table), ("path", "label"))
         if axes:
-            return _read_rows(table, functools.partial(_add_annotation, table, axes), axes)
+            return _read_rows(table, _Windows(table, axes, reading).add_annotation, axes)
         dataset = _read_rows(table, _add_label)
     counts = {len(recording.labels) for recording in dataset.recordings}
     return dataset._replace(name=Path(path).name, metric="accuracy" if counts == {1} else "ap")
@@ -47,70 +47,51 @@ def read_manifest(path: PathLike, *_: object) -> Dataset:
 
 def read_paths(path: Path) -> Dataset:
     """Only a manifest's files, whatever its other columns hold."""
-    with open_table(path, "path") as table:
+    with _open_manifest(path) as table:
         return _read_rows(table, None)
 
 
-def read_windows(path: PathLike) -> Dataset:
+def read_windows(path: PathLike, reading: Reading = Reading()) -> Dataset:  # noqa: B008
     """Read windows that another tool proposed: a manifest whose labels are optional.
 
     Repeats are kept. Sorting the windows of all recordings by `line` gives the order of the rows.
     """
     if kind_of(path) != "table":
         raise InputError(f"{path}: not a CSV file; list the windows in a manifest")
-    with open_table(Path(path), "path") as table:
+    with _open_manifest(Path(path)) as table:
         check_columns(table, axes := axes_of(table) or "t", ("path",))
-        dataset = _read_rows(table, functools.partial(_add_window, table, axes), axes)
+        dataset = _read_rows(table, _Windows(table, axes, reading).add_window, axes)
     raise_problems(dataset.problems)
     return tidy(dataset, repeats=True)
 
 
 def is_manifest(path: Path) -> bool:
-    """Whether this is a list of files, and not a table of samples."""
+    """Whether this is a list of files. A table of samples may have a `path` column too."""
     if not is_table(path):
         return False
-    with open_table(path, "path", "time") as table:
-        return "path" in table.columns
+    try:
+        with _open_manifest(path) as table:
+            if "path" not in table.columns:
+                return False
+            first = next((row["path"] for _, row in named_rows(table, []) if row["path"]), "")
+    except InputError:
+        return False
+    names_file = not first or kind_of(first) or os.path.isfile(path.parent / first)
+    is_timed = "time" in table.columns and "start" not in table.columns
+    return bool(names_file and "label" in table.columns and not is_timed) or not holds_samples(path)
 
 
-def write_manifest(recordings: Iterable[Recording], file: TextIO, axes: Axes | None) -> None:
-    """Write the files' labels or, with `axes`, their annotations."""
-    columns = ["path", "label", *(window_columns(axes) if axes else ()), "group"]
-    rows: list[dict[str, object]] = []
-    for each in recordings:
-        marks = [e._asdict() for e in each.events] if axes else [{"label": n} for n in each.labels]
-        rows += [{"path": each.name, "group": each.group} | mark for mark in marks or [{}]]
-    columns += ["difficult"] * any(row.get("difficult") for row in rows)
-    write_rows(columns, ([row.get(name, "") for name in columns] for row in rows), file)
-
-
-def write_detections(detections: Iterable[Found], file: TextIO, axes: Axes = "t") -> None:
-    """Write a manifest with a `score` column. `axes` gives the columns if there is no detection."""
-    rows = list(detections)
-    kind, *others = {type(found) for found in rows} or {FOUND_TYPES[axes]}
-    if others:
-        raise ValueError("the detections have different axes; write each kind to its own file")
-    write_rows(kind._fields, rows, file)
-
-
-def write_csv(results: Sequence[Found | Prediction], file: TextIO, search: Search) -> None:
-    write_rows((FOUND_TYPES[search.axes] if search.axes else Prediction)._fields, results, file)
-
-
-def write_rows(columns: Iterable[str], rows: Iterable[Iterable[object]], file: TextIO) -> None:
-    writer = csv.writer(file, lineterminator="\n")
-    writer.writerow(columns)
-    for row in rows:
-        writer.writerow([_escape(cell) if isinstance(cell, str) else cell for cell in row])
-
-
-def _escape(text: str) -> str:
-    return "'" + text if _FORMULA.match(text) else text
-
-
-def _unescape(cell: str) -> str:
-    text = cell.strip()
-    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
+@contextmanager
+def _open_manifest(path: Path) -> Iterator[Table]:
+    """Without `path`, the header is known by `label`, and the files may be under another name."""
+    key = "path"
+    for each in ("path", "label"):
+        with suppress(InputError), open_table(path, each):
+            key = each
+            break
+    with open_table(path, key) as table:
+        table.columns = usual_names(table.columns)
+        yield table
 
 
 def _read_rows(
@@ -124,8 +105,7 @@ def _read_rows(
     # A file may have thousands of rows.
     locate = functools.cache(lambda name: _locate(name, table.path.parent))
     resolve = functools.cache(Path.resolve)
-    for line, cells in table.rows(problems):
-        row = {name: _unescape(cell) for name, cell in zip(table.columns, cells, strict=True)}
+    for line, row in named_rows(table, problems):
         try:
             file = locate(row["path"])
             group = unicodedata.normalize("NFC", row.get("group", ""))
@@ -166,31 +146,52 @@ def _add_label(recording: Recording, label: str, *_: object) -> None:
     recording.labels = tuple(sorted({*recording.labels, label} - {""}))
 
 
-def _add_annotation(
-    table: Table, axes: Axes, recording: Recording, label: str, row: dict[str, str], line: int
-) -> None:
-    if label:
-        event = _parse(table, axes, label, row, line)
-        if isinstance(event, Box):
-            event = event._replace(difficult=parse_difficult(row.get("difficult", "")))
-        recording.events.append(event)
-    elif any(row[name] for name in window_columns(axes)):
-        given, noun = ("corners", "box") if axes == "xy" else ("times", "event")
-        raise InputError(f"{given} but no label; add it, or clear them for a file with no {noun}")
+class _Windows:
+    """Reads the times and corners of a table's rows."""
 
+    def __init__(self, table: Table, axes: Axes, reading: Reading) -> None:
+        self._table, self._axes, self._reading = table, axes, reading
+        self._samples = functools.cache(self._open)
 
-def _add_window(
-    table: Table, axes: Axes, recording: Recording, label: str, row: dict[str, str], line: int
-) -> None:
-    if label or any(row[name] for name in window_columns(axes)):
-        recording.events.append(_parse(table, axes, label, row, line))
+    def add_annotation(
+        self, recording: Recording, label: str, row: dict[str, str], line: int
+    ) -> None:
+        if label:
+            event = self._parse(recording, label, row, line)
+            if isinstance(event, Box) or (isinstance(event, Event) and label == AMBIGUOUS):
+                event = event._replace(difficult=parse_difficult(row.get("difficult", "")))
+            recording.events.append(event)
+        elif any(row[name] for name in window_columns(self._axes)):
+            given, noun = ("corners", "box") if self._axes == "xy" else ("times", "event")
+            raise InputError(
+                f"{given} but no label; add it, or clear them for a file with no {noun}"
+            )
 
+    def add_window(self, recording: Recording, label: str, row: dict[str, str], line: int) -> None:
+        if label or any(row[name] for name in window_columns(self._axes)):
+            recording.events.append(self._parse(recording, label, row, line))
 
-def _parse(table: Table, axes: Axes, label: str, row: dict[str, str], line: int) -> Annotation:
-    values: dict[str, float] = {}
-    for part, read in (("t", table.seconds), ("xy", table.numbers)):
-        if part in axes:
-            names = window_columns("t" if part == "t" else "xy")
-            values.update(zip(names, read([row[name] for name in names]).tolist(), strict=True))
-    check_window(values, row)
-    return _ANNOTATION_TYPES[axes](label=label, line=line, **values)
+    def _parse(
+        self, recording: Recording, label: str, row: dict[str, str], line: int
+    ) -> Annotation:
+        values: dict[str, float] = {}
+        if "t" in self._axes:
+            values |= {name: self._seconds(recording, row[name]) for name in window_columns("t")}
+        if "xy" in self._axes:
+            names = window_columns("xy")
+            values.update(
+                zip(names, self._table.numbers([row[n] for n in names]).tolist(), strict=True)
+            )
+        check_window(values, row)
+        return _ANNOTATION_TYPES[self._axes](label=label, line=line, **values)
+
+    def _seconds(self, recording: Recording, text: str) -> float:
+        """A timestamp is put on the clock of its table."""
+        if not _PLAIN_SECONDS.fullmatch(text) and (samples := self._samples(recording.path)):
+            seconds = samples.seconds(text)
+            if not math.isnan(seconds):
+                return seconds
+        return float(self._table.seconds([text])[0])
+
+    def _open(self, path: Path) -> SampleSource | None:
+        return open_samples(path, self._reading) if is_table(path) and holds_samples(path) else None

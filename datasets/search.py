@@ -1,5 +1,6 @@
 """What a writer of results may need to know beside the results."""
 
+import os
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
@@ -24,3 +25,16 @@ class Search(NamedTuple):
     labels: Sequence[str]  # all that the model knows
     inputs: Sequence[Path]  # as the user gave them
     output: Path | None
+
+    def link(self, file: Searched) -> str:
+        """A name that leads to the file from the output's folder."""
+        if self.output is None or self.output.is_relative_to("/dev") or os.path.isabs(file.name):
+            return file.name
+        if (self.output.parent / file.name.replace("\\", "/")).resolve() == file.path.resolve():
+            return file.name
+        # ".." leaves the real folder, not a link to it.
+        real = file.path.parent.resolve() / file.path.name
+        try:
+            return Path(os.path.relpath(real, self.output.parent.resolve())).as_posix()
+        except ValueError:  # on another drive
+            return str(real)

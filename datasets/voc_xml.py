@@ -1,14 +1,17 @@
 """One PASCAL VOC XML file: the boxes in it, and the names that it gives its image."""
 
+import math
 from pathlib import Path
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
 from .annotations import WINDOW_COLUMNS, Box
 from .capacity import check_file_size
-from .checking import check_window, parse_difficult
+from .checking import check_window, checked_corners, parse_difficult
 from .errors import InputError
 from .labels import clean_label
+from .pictures import Corners
+from .placement import Size, around_rotated, enclosing
 from .table import parse_number
 
 _MOST_BYTES = 20 * 10**6
@@ -43,18 +46,52 @@ def text_of(element: Element, tag: str) -> str:
     return element.findtext(tag, "").strip()
 
 
-def read_box(element: Element, number: int) -> Box:
-    """An <object>'s own box, without those of its parts."""
+def stated_size(root: Element) -> Size:
+    """NaN or 0 where the file gives none."""
+    return parse_number(text_of(root, "size/width")), parse_number(text_of(root, "size/height"))
+
+
+def read_box(element: Element, number: int, size: Size) -> Box:
+    """An <object>'s own box, without those of its parts. A rotated one gives the box around it."""
     if not (label := clean_label(text_of(element, "name"))):
         raise InputError("no <name>; give the object its label")
-    if (count := len(element.findall("bndbox"))) != 1:
-        raise InputError(f"{count} <bndbox> elements; give each object one upright box")
+    rotated, count = element.find("robndbox"), len(element.findall("bndbox"))
+    if rotated is not None and count == 0:
+        corners = _around_robndbox(rotated, size)
+    elif count == 1:
+        corners = around_rotated(_bndbox(element), math.radians(_rotation(element)), size)
+    else:
+        raise InputError(f"{count} <bndbox> elements; give each object one box")
+    return Box(label, *corners, number, parse_difficult(text_of(element, "difficult")))
+
+
+def _bndbox(element: Element) -> Corners:
     typed = {name: text_of(element, f"bndbox/{name}") for name in WINDOW_COLUMNS["xy"]}
     values = {name: parse_number(text) for name, text in typed.items()}
     check_window(values, typed)
     xmin, ymin, xmax, ymax = values.values()
-    difficult = parse_difficult(text_of(element, "difficult"))
-    return Box(label, _near_edge(xmin), _near_edge(ymin), xmax, ymax, number, difficult)
+    return _near_edge(xmin), _near_edge(ymin), xmax, ymax
+
+
+def _rotation(element: Element) -> float:
+    """In degrees, among CVAT's attributes."""
+    for attribute in element.iterfind("attributes/attribute"):
+        if text_of(attribute, "name") == "rotation":
+            return parse_number(text_of(attribute, "value") or "0")
+    return 0.0
+
+
+def _around_robndbox(box: Element, size: Size) -> Corners:
+    """roLabelImg gives a centre, a size and radians. Some data sets give four corners."""
+    values = {child.tag: parse_number(child.text or "") for child in box}
+    xs, ys = ([value for tag, value in values.items() if tag[0] == axis] for axis in "xy")
+    if len(xs) == len(ys) == 4:
+        return checked_corners(enclosing(xs, ys))
+    if not {"cx", "cy", "w", "h", "angle"} <= set(values):
+        raise InputError("a <robndbox> needs cx, cy, w, h and angle; add them")
+    x, y, across, down = values["cx"], values["cy"], values["w"] / 2, values["h"] / 2
+    upright = checked_corners((x - across, y - down, x + across, y + down))
+    return around_rotated(upright, values["angle"], size)
 
 
 def _near_edge(pixel: float) -> float:

@@ -14,10 +14,12 @@ from unburst.datasets import (
     list_files,
     read_annotations,
     read_dataset,
+    write_manifest,
 )
+from unburst.datasets.annotations import is_ambiguous
 from unburst.metrics import evaluate
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", "ignore:.*states no split")
 
 
 @pytest.fixture(autouse=True)
@@ -121,12 +123,11 @@ def test_voc_lists_choose_the_part(lists, train, test):
     assert "".join(item.path.stem for item in list_files(["v/Annotations"])) == test
 
 
-def test_voc_root_is_for_classes():
+def test_voc_root_is_for_classes_if_it_lists_them():
     write(Path(), voc(trainval="ab", test="c"))
-    with pytest.raises(InputError, match=r"to find boxes, give v.Annotations"):
-        read_dataset("v")
+    assert names(read_annotations("v", "test")) == ["v/JPEGImages/c.jpg"]
     write(Path(), voc(cat_trainval=["a 1", "b -1"], cat_test=["c 1"]))
-    assert len(read_dataset("v").recordings) == 3
+    assert (read_dataset("v").axes, len(read_dataset("v").recordings)) == (None, 3)
 
 
 def test_other_xml_leaves_class_folders_alone():
@@ -149,7 +150,8 @@ def test_other_xml_leaves_class_folders_alone():
         ('<!DOCTYPE a [<!ENTITY e "cat">]>' + xml(CAT.replace("cat", "&e;")), ": declares an ent"),
         ("<annotations/>", ": holds <annotations>"),
         (xml(CAT, bndbox(1, 1, 5, 5)), ", object 2: no <name>"),
-        (xml("<name>cat</name><robndbox/>"), ", object 1: 0 <bndbox>"),
+        (xml("<name>cat</name><robndbox/>"), ", object 1: a <robndbox> needs"),
+        (xml("<name>cat</name>"), ", object 1: 0 <bndbox>"),
         (xml(CAT.replace("30", "10")), ", object 1: xmax 10 is below xmin 11"),
         (xml(CAT.replace("30", "nan")), ", object 1: xmax 'nan' is not a number"),
     ],
@@ -229,7 +231,7 @@ def test_activitynet_subsets_choose_the_part(subsets, train, test):
     [
         ({"n/a.json": '{"database": {'}, "not JSON"),
         ({"n/a.json": "[" * 100_000}, "not JSON"),
-        ({"n/a.json": '{"images": []}'}, 'no "database"'),
+        ({"n/a.json": '{"shapes": []}'}, 'no "database"'),
         ({"n/a.json": '{"database": {"a": 1}}'}, 'no "database"'),
         (database(a="validation"), 'no videos to train on; .*"training"'),
         (database(b="training"), "1 of 1 videos to train on are missing; .*v_b.mp4"),
@@ -285,3 +287,13 @@ def test_activitynet_1_2(data):
     train, test = (read(files, "n/a.json", part).recordings for part in ("train", "test"))
     assert (len(train), len(test)) == (24, 6)
     assert sum(len(each.events) for each in train + test) == text.count('"segment"')
+
+
+def test_thumos_ambiguous_is_no_class():
+    files = database([RUN, RUN | {"label": "Ambiguous"}], a="Validation", b="Test")
+    [recording] = read(files | {"n/a.mp4": ""}, "n/a.json").recordings
+    assert (list(map(is_ambiguous, recording.events)), recording.lenient) == ([False, True], True)
+    with open("copy.csv", "w", newline="") as file:
+        write_manifest([recording], file, "t")
+    [copy] = read_dataset("copy.csv").recordings
+    assert list(map(is_ambiguous, copy.events)) == [False, True]

@@ -38,6 +38,7 @@ def read(tmp_path):
         CLEAN.replace(",,,", ""),
         "My annotations, second pass\n\n" + CLEAN,
         CLEAN.replace("/", "\\"),
+        CLEAN.replace(HEADER, "Video, Label, Start time, Stop (s)\n"),
         CLEAN.replace("1.5,62.5", "0:01.5,00:01:02.5"),
         "end,note,label,path,start\n62.5,ok,wave,clips/a.mp4,1.5\n,,,./clips/b.mp4,\n",
     ],
@@ -51,6 +52,7 @@ def test_as_people_save_it(read, text):
     [
         ("", "no header row with a 'path' column"),
         (HEADER, "no rows"),
+        (CLEAN.replace("path", "film"), "no path column among film,label,start,end; .* needs path"),
         (CLEAN.replace("end", "end,xmin"), "no ymin or xmax or ymax column"),
         (CLEAN.replace("end", "end,End"), "two columns are named 'end'"),
         (CLEAN.replace("1.5", "1,5"), "line 2: 5 cells under 4 columns"),

@@ -1,0 +1,49 @@
+"""Results and labels as manifests, which can be trained on again."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime, timedelta
+from typing import TextIO
+
+from .annotations import FOUND_TYPES, Axes, Found, Prediction, Recording
+from .cells import write_rows
+from .columns import window_columns
+from .search import Search
+
+
+def write_manifest(recordings: Iterable[Recording], file: TextIO, axes: Axes | None) -> None:
+    """Write the files' labels or, with `axes`, their annotations."""
+    columns = ["path", "label", *(window_columns(axes) if axes else ()), "group"]
+    rows: list[dict[str, object]] = []
+    for each in recordings:
+        marks = [e._asdict() for e in each.events] if axes else [{"label": n} for n in each.labels]
+        rows += [{"path": each.name, "group": each.group, **mark} for mark in marks or [{}]]
+    columns += ["difficult"] * any(row.get("difficult") for row in rows)
+    write_rows(columns, ([row.get(name, "") for name in columns] for row in rows), file)
+
+
+def write_detections(detections: Iterable[Found], file: TextIO, axes: Axes = "t") -> None:
+    """Write a manifest with a `score` column. `axes` gives the columns if there is no detection."""
+    rows = list(detections)
+    kind, *others = {type(found) for found in rows} or {FOUND_TYPES[axes]}
+    if others:
+        raise ValueError("the detections have different axes; write each kind to its own file")
+    write_rows(kind._fields, rows, file)
+
+
+def write_csv(results: Sequence[Found | Prediction], file: TextIO, search: Search) -> None:
+    columns = list((FOUND_TYPES[search.axes] if search.axes else Prediction)._fields)
+    links = {each.name: search.link(each) for each in search.files}
+    rows: list[list[object]] = [[links.get(each.path, each.path), *each[1:]] for each in results]
+    origins = {each.name: each.origin for each in search.files if each.origin}
+    if origins and "start" in columns:
+        columns += ["start_time", "end_time"]
+        for row, each in zip(rows, results, strict=True):
+            row += [_timestamp(origins.get(each.path), getattr(each, n)) for n in ("start", "end")]
+    is_tsv = search.output is not None and search.output.suffix.lower() == ".tsv"
+    write_rows(columns, rows, file, "\t" if is_tsv else ",")
+
+
+def _timestamp(origin: datetime | None, seconds: float) -> str:
+    if origin is None:
+        return ""
+    return (origin + timedelta(seconds=round(float(seconds), 3))).isoformat(timespec="milliseconds")

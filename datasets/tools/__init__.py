@@ -1,0 +1,1 @@
+"""Labels as labelling tools save them, and results in the same formats."""

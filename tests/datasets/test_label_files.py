@@ -1,0 +1,215 @@
+import shutil
+import wave
+from pathlib import Path
+
+import pytest
+from test_benchmarks import write
+
+from unburst.datasets import InputError, InputWarning, detect_kind, list_files, read_dataset
+
+pytestmark = pytest.mark.filterwarnings("error", "ignore:skipped.*not supported")
+
+TRACK = "0.5\t1.5\tsong\n2\t3.25\tcall\n"
+EVENTS = [("song", 0.5, 1.5), ("call", 2, 3.25)]
+RAVEN = "Selection\tView\tChannel\tBegin Time (s)\tEnd Time (s)\tLow Freq (Hz)\tHigh Freq (Hz)"
+TABLE = (
+    f"{RAVEN}\tSpecies\n1\tSpectrogram 1\t1\t0.5\t1.5\t0\t9\tsong\n2\tW\t1\t2\t3.25\t0\t9\tcall\n"
+)
+BORIS = "Observation id,Media file name,Behavior,Behavior type,Start (s),Stop (s)\n"
+STATES = BORIS + "one,C:\\films\\a.wav,song,STATE,0.5,1.5\none,C:\\films\\a.wav,call,STATE,2,3.25\n"
+
+
+@pytest.fixture(autouse=True)
+def here(tmp_path, monkeypatch):
+    (tmp_path / "work").mkdir()
+    monkeypatch.chdir(tmp_path / "work")
+
+
+def events(recordings):
+    return {r.path.as_posix(): [event[:3] for event in r.events] for r in recordings}
+
+
+def read(files, source="d", part=None):
+    write(Path(), files)
+    return events(read_dataset(source, part).recordings)
+
+
+def silence(name, seconds):
+    Path(name).parent.mkdir(exist_ok=True)
+    with wave.open(name, "wb") as file:
+        file.setparams((1, 1, 1000, 0, "NONE", ""))
+        file.writeframes(bytes(round(1000 * seconds)))
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.txt", TRACK),
+        ("a.wav.txt", "\ufeff\r\n" + TRACK.replace("\n", "\r\n\r\n")),
+        ("a_labels.txt", TRACK.replace(".", ",")),
+        ("a.txt", TRACK.replace("\n", "\n\\\t100.0\t900.0\n")),
+        ("a.Table.1.selections.txt", TABLE),
+        ("a.selections.txt", TABLE + "2\tSpectrogram 1\t2\t2\t3.25\t0\t9\tcall\n"),
+        ("a.txt", TABLE.replace("Species", "Who").replace(".", ",")),
+        ("a.csv", TABLE.replace("\t", ";")),
+        ("export.csv", STATES),
+        ("export.tsv", STATES.replace(",", "\t").replace("file name", "file")),
+        ("export.csv", STATES.replace("one,C:\\films\\a.wav", "a,NA")),
+    ],
+)
+def test_label_file_beside_its_recording(name, text):
+    files = {"d/a.wav": "", "d/a.npz": "", "d/notes.txt": "Birds.", f"d/{name}": text}
+    assert read(files) == read({}, f"d/{name}") == {"d/a.wav": EVENTS}
+    assert detect_kind(f"d/{name}") is None
+    sounds = list_files(["d"], lambda path: path.suffix == ".wav")
+    assert events(sounds) == events(list_files([f"d/{name}"])) == {"d/a.wav": EVENTS}
+
+
+@pytest.mark.parametrize("source", ["d", "d/labels", "d/labels/a.txt"])
+def test_labels_in_a_folder_of_their_own(source):
+    assert read({"d/sound/a.flac": "", "d/labels/a.txt": TRACK}, source) == {
+        "d/sound/a.flac": EVENTS
+    }
+
+
+def test_labels_of_a_table():
+    files = {"d/a.csv": "time,x\n0,1\n1,2\n", "d/a.txt": "0.1\t0.2\t1\n"}
+    assert read(files) == {"d/a.csv": [("1", 0.1, 0.2)]}
+    assert [each.path.name for each in list_files(["d"])] == ["a.csv"]
+
+
+def test_only_an_empty_label_file_makes_background():
+    files = {"d/a.wav": "", "d/a.txt": TRACK, "d/b.wav": "", "d/b.txt": "", "d/c.wav": ""}
+    with pytest.warns(InputWarning, match="skipped d.c.wav: no label file"):
+        assert read(files) == {"d/a.wav": EVENTS, "d/b.wav": []}
+
+
+def test_subfolders_split_the_recordings():
+    files = {
+        f"d/{part}/a.{n}": t for part in ("train", "test") for n, t in [("wav", ""), ("txt", TRACK)]
+    }
+    assert list(read(files, part="train")) == ["d/train/a.wav"]
+    assert list(read({}, part="test")) == list(read({}, "d/test", "test")) == ["d/test/a.wav"]
+    with pytest.warns(InputWarning, match="states no split, so all its 1 files are tested on"):
+        read({}, "d/train", "test")
+
+
+def test_a_stray_label_file_leaves_class_folders_alone():
+    write(Path(), {f"d/{label}/{n}.wav": "" for label in "ab" for n in "12"} | {"d/a/1.txt": TRACK})
+    assert read_dataset("d").axes is None
+
+
+def test_events_without_names_are_of_one_kind():
+    assert read({"d/a.wav": "", "d/a.txt": "1\t2\t\n3\t4\n"})["d/a.wav"] == [
+        ("event", 1, 2),
+        ("event", 3, 4),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("1\t1.4\tx\n2\t2.6\tx\n3\t9\tx\n20\t20\tx\n", [(19.7, 20.3)]),
+        ("0.2\t0.2\tx\n7\t7\tx\n", [(0, 0.7), (6.5, 7.5)]),
+        ("1\t1\tx\n1.2\t1.2\tx\n", [(0.95, 1.05), (1.15, 1.25)]),
+    ],
+)
+def test_point_is_the_middle_of_an_event(text, expected):
+    with pytest.warns(InputWarning, match="each point is taken as the middle of an event"):
+        found = read({"d/a.wav": "", "d/a.txt": text})["d/a.wav"]
+    assert [event[1:] for event in found[-len(expected) :]] == list(map(pytest.approx, expected))
+
+
+def test_raven_table_over_several_files():
+    rows = "1\tS\t1\t1\t2\t0\t9\ta.wav\t1\tx\n2\tS\t1\t63\t65\t0\t9\tb.wav\t3\tx\n"
+    files = {"d/all.txt": f"{RAVEN}\tBegin File\tFile Offset (s)\tAnnotation\n{rows}"}
+    found = read(files | {"d/a.wav": "", "d/b.wav": ""})
+    assert found == {"d/a.wav": [("x", 1, 2)], "d/b.wav": [("x", 3, 5)]}
+
+
+def test_boris_lists_the_files_of_an_observation():
+    header = (
+        "Observation id,Source,Time offset (s),Media duration (s),Behavior,Start (s),Stop (s)\n"
+    )
+    row = "o,player #1:/x/a.mp4;/x/b.mp4;/x/c.mp4|player #2:z.mp4,100,10;20;30|60,run,{},{}\n"
+    files = dict.fromkeys(["d/a.mp4", "d/b.mp4", "d/c.mp4"], "")
+    found = read(files | {"d/e.csv": header + row.format(112, 113) + row.format(128, 133)})
+    assert found == {
+        "d/a.mp4": [],
+        "d/b.mp4": [("run", 2, 3), ("run", 18, 20)],
+        "d/c.mp4": [("run", 0, 3)],
+    }
+
+
+def test_older_boris_needs_the_lengths_of_the_files():
+    silence("d/b.wav", 10), silence("d/a.wav", 20)
+    header = "Observation id,Media file,Total length,Behavior,Start (s),Stop (s)\n"
+    first, second = "o,b.wav,30,run,1,2\n", "o,a.wav,30,run,14,15\n"
+    found = read({"d/e.csv": header + second + first})
+    assert found == {"d/b.wav": [("run", 1, 2)], "d/a.wav": [("run", 4, 5)]}
+    with pytest.raises(InputError, match="lasts 30 s, but the files that it names last 20 s"):
+        read({"d/e.csv": header + second})
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("b.txt", TRACK, "no recording is named like it"),
+        ("a.txt", TRACK + "5\t4\tx\n", "line 3: the end 4 is before the start 5"),
+        ("a.txt", TRACK + "5 6 x\n", "line 3: start '5 6 x' is not a time"),
+        ("a.txt", TRACK + "5\t6\n", "line 3: no label"),
+        ("a.txt", f"{RAVEN}\tWho\tWhat\n1\tS\t1\t1\t2\t0\t9\tx\ty\n", "who or what may hold"),
+        ("e.csv", STATES.replace("a.wav", "b.wav"), "no file .*b.wav"),
+        ("e.csv", "Time,Media file path,Behavior,Status\n1,a.wav,x,START\n", "aggregated events"),
+        ("a.TextGrid", "", "Praat's TextGrid is not supported"),
+        ("a.eaf", "", "ELAN's .eaf is not supported"),
+    ],
+)
+def test_mistake_is_named(name, text, message):
+    for source in ("d", f"d/{name}"):
+        with pytest.raises(InputError, match=f"{name}.*{message}"):
+            read({"d/a.wav": "", f"d/{name}": text}, source)
+
+
+def test_label_file_does_not_take_a_namesake_elsewhere():
+    files = {"d/x/a.txt": TRACK, "d/x/b.wav": "", "d/x/b.txt": TRACK, "d/y/a.wav": ""}
+    with pytest.raises(InputError, match="no recording is named like it"):
+        read(files)
+
+
+def test_sources_are_merged():
+    manifest = "path,label,start,end\na.wav,song,0.5,1.5\na.wav,alarm,7,8\n"
+    files = {
+        "d/a.wav": "",
+        "d/a.txt": TRACK,
+        "d/m.csv": manifest,
+        "e/m.csv": manifest,
+        "e/a.wav": "",
+    }
+    write(Path(), files)
+    dataset = read_dataset(["d/a.txt", "d/m.csv", "e/m.csv"])
+    first, second = dataset.recordings
+    assert [event[:3] for event in first.events] == [*EVENTS, ("alarm", 7, 8)]
+    assert dataset.where(first, first.events[2]) == f"{Path('d/m.csv')}, line 3"
+    assert (second.path, len(second.events)) == (Path("e/a.wav"), 2)
+    assert [Path(each.name) for each in read_dataset(["d/m.csv", "e/m.csv"]).recordings] == [
+        first.path,
+        second.path,
+    ]
+    write(Path(), {"c.csv": "path,label\nd/a.wav,x\n"})
+    with pytest.raises(InputError, match=r"labels events in time, but c\.csv labels whole files"):
+        read_dataset(["d/m.csv", "c.csv"])
+
+
+def test_real_files(data):
+    shutil.copytree(data / "formats/labels", "d", copy_function=shutil.copyfile)
+    Path("d").chmod(0o755)
+    for name, seconds in (("180s", 179.96), ("360s", 359.96)):
+        silence(f"d/video_test_25fps_{name}.mp4", seconds)
+    names = ["audacity", "audacity_with_frequencies", "Recording_1_Segment_15"]
+    with pytest.warns(InputWarning, match="each point|count as two labels"):
+        found = read({f"d/{name}.wav": "" for name in names})
+    assert [len(found[f"d/{name}.wav"]) for name in names] == [46, 160, 198]
+    assert found["d/Recording_1_Segment_15.wav"][0] == ("BTNW", 0, 0.944951718)
+    second = found["d/video_test_25fps_360s.mp4"]
+    assert (len(second), second[0]) == (12, ("s", 47.805, 73.53))
