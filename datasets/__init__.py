@@ -1,6 +1,5 @@
 """Reading and writing data: labelled files, manifests, sequences, descriptors, generated videos."""
 
-from .activitynet_results import write_activitynet
 from .annotations import (
     AMBIGUOUS,
     Box,
@@ -28,7 +27,8 @@ from .results import write_results
 from .search import Searched
 from .sequence import Sequence, read_sequence
 from .sources import read_annotations, read_dataset
-from .webvtt import write_webvtt
+from .tools.activitynet_results import write_activitynet
+from .tools.webvtt import write_webvtt
 
 DescriptorSet = Descriptors
 

@@ -11,7 +11,7 @@ from .folders import entries
 from .kinds import bare_name
 from .labels import clean_label
 from .listing import Listing
-from .voc import is_voc
+from .tools.voc import is_voc
 
 _HMDB_LIST = re.compile(r"(.+)_test_split(\d)\.txt")
 _HMDB_LINE = re.compile(r"(.+?)\s+([012])"), "clip.avi 1"

@@ -9,7 +9,7 @@ from .errors import InputError, warn
 from .folders import data_files, entries, warn_of_skipped
 from .labels import clean_label
 from .tools.signatures import UNSUPPORTED
-from .voc import is_voc
+from .tools.voc import is_voc
 
 _OTHER_LABELS = (".textgrid", ".eaf", ".boris")
 _PART = re.compile(

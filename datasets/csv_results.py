@@ -5,8 +5,8 @@ from datetime import datetime, timedelta
 from typing import TextIO
 
 from .annotations import FOUND_TYPES, Axes, Found, Prediction, Recording
-from .cells import write_rows
 from .columns import window_columns
+from .csv_rows import write_rows
 from .search import Search
 
 

@@ -20,9 +20,9 @@ from .annotations import (
     Part,
     Recording,
 )
-from .cells import named_rows
 from .checking import check_window, parse_difficult, tidy
 from .columns import axes_of, check_columns, usual_names, window_columns
+from .csv_rows import named_rows
 from .errors import InputError, PathLike, raise_problems
 from .kinds import kind_of
 from .labels import clean_label

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..annotations import Event, Recording
-from ..cells import named_rows
+from ..csv_rows import named_rows
 from ..errors import InputError, collecting
 from ..finder import Finder
 from ..kinds import kind_of

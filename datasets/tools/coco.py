@@ -10,12 +10,12 @@ from ..checking import checked_corners
 from ..errors import InputError, collecting
 from ..finder import Finder
 from ..folders import readable_entries
-from ..json_files import MOST_BYTES, load_json
 from ..labels import clean_label
 from ..merging import join_files
 from ..placement import Placement, Size, around_rotated, enclosing, place_boxes
 from ..splits import read_sides, role_of, sides_of
 from ..table import parse_number
+from .json_files import MOST_BYTES, load_json
 
 _IMAGES, _DATABASE = re.compile(rb'"images"\s*:\s*\['), re.compile(rb'"database"\s*:\s*\{')
 _MOST_FILES = 12  # more JSON files in a folder are one for each picture

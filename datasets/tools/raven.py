@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TextIO
 
 from ..annotations import BoxEventDetection, Detection, Recording
-from ..cells import named_rows, write_rows
+from ..csv_rows import named_rows, write_rows
 from ..errors import InputError
 from ..finder import Finder
 from ..search import Search

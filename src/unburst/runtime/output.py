@@ -9,11 +9,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from ..datasets.activitynet import is_activitynet, load_activitynet
 from ..datasets.errors import InputError, PathLike, warn
 from ..datasets.full_disk import describe_full_disk, is_full_disk
 from ..datasets.kinds import kind_of
 from ..datasets.table import open_table
+from ..datasets.tools.activitynet import is_activitynet, load_activitynet
 from .backups import put_in_place
 
 _MEDIA = ("video", "image", "sound")

@@ -4,9 +4,9 @@ import html
 from collections.abc import Iterable, Sequence
 from typing import TextIO
 
-from .annotations import BoxDetection, BoxEventDetection, Found
-from .errors import InputError
-from .search import Search
+from ..annotations import BoxDetection, BoxEventDetection, Found
+from ..errors import InputError
+from ..search import Search
 
 
 def write_webvtt(

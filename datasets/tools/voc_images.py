@@ -6,10 +6,10 @@ import re
 from pathlib import Path, PureWindowsPath
 from xml.etree.ElementTree import Element
 
-from .errors import InputError
-from .finder import by_name, name_key, parent_of
-from .folders import readable_entries
-from .kinds import kind_of
+from ..errors import InputError
+from ..finder import by_name, name_key, parent_of
+from ..folders import readable_entries
+from ..kinds import kind_of
 from .voc_xml import text_of
 
 # Not just any neighbour: VOC's segmentation masks bear their photos' names.

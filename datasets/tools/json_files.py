@@ -4,9 +4,9 @@ import json
 from pathlib import Path
 from typing import Any
 
-from .capacity import check_file_size
-from .errors import InputError
-from .table import open_text
+from ..capacity import check_file_size
+from ..errors import InputError
+from ..table import open_text
 
 MOST_BYTES = 100 * 10**6
 

@@ -5,15 +5,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from .annotations import AMBIGUOUS, Dataset, Event, Part, Recording
-from .checking import check_window
-from .errors import InputError, warn
-from .folders import walk
+from ..annotations import AMBIGUOUS, Dataset, Event, Part, Recording
+from ..checking import check_window
+from ..errors import InputError, warn
+from ..folders import walk
+from ..kinds import bare_name, kind_of
+from ..labels import clean_label
+from ..splits import Sides, read_sides
+from ..table import parse_number
 from .json_files import load_json
-from .kinds import bare_name, kind_of
-from .labels import clean_label
-from .splits import Sides, read_sides
-from .table import parse_number
 
 _SUBSETS = {"train": "training", "val": "validation", "valid": "validation", "test": "testing"}
 

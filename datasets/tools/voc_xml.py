@@ -5,14 +5,14 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
-from .annotations import WINDOW_COLUMNS, Box
-from .capacity import check_file_size
-from .checking import check_window, checked_corners, parse_difficult
-from .errors import InputError
-from .labels import clean_label
-from .pictures import Corners
-from .placement import Size, around_rotated, enclosing
-from .table import parse_number
+from ..annotations import WINDOW_COLUMNS, Box
+from ..capacity import check_file_size
+from ..checking import check_window, checked_corners, parse_difficult
+from ..errors import InputError
+from ..labels import clean_label
+from ..pictures import Corners
+from ..placement import Size, around_rotated, enclosing
+from ..table import parse_number
 
 _MOST_BYTES = 20 * 10**6
 

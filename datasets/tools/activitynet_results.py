@@ -7,11 +7,11 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, TextIO
 
+from ..annotations import BoxDetection, Found
+from ..errors import InputError, PathLike
+from ..kinds import bare_name
+from ..search import Search
 from .activitynet import is_activitynet, load_activitynet, spellings
-from .annotations import BoxDetection, Found
-from .errors import InputError, PathLike
-from .kinds import bare_name
-from .search import Search
 
 # A YouTube id has 11 characters, and may itself start with v_.
 _PREFIX = re.compile(r"^v_(?=[\w-]{11}$)")

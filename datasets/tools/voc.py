@@ -6,13 +6,13 @@ from functools import partial
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
-from .annotations import Dataset, Part, Recording
-from .errors import InputError, collecting
-from .finder import parent_of
-from .folders import walk, warn_of_skipped
-from .kinds import kind_of
-from .placement import Size, place_boxes
-from .splits import Sides, read_sides, role_of, sides_of
+from ..annotations import Dataset, Part, Recording
+from ..errors import InputError, collecting
+from ..finder import parent_of
+from ..folders import walk, warn_of_skipped
+from ..kinds import kind_of
+from ..placement import Size, place_boxes
+from ..splits import Sides, read_sides, role_of, sides_of
 from .voc_images import ImageFinder
 from .voc_lists import read_lists, voc_key
 from .voc_xml import parse_xml, read_box, stated_size, text_of

@@ -5,10 +5,10 @@ import unicodedata
 from collections.abc import Iterable
 from pathlib import Path, PureWindowsPath
 
-from .folders import readable_entries
-from .kinds import bare_name
-from .splits import role_of
-from .table import open_text
+from ..folders import readable_entries
+from ..kinds import bare_name
+from ..splits import role_of
+from ..table import open_text
 
 _FLAG = re.compile(r"\s+(-1|0|1)$")  # in a class's list, whether the picture shows it
 
