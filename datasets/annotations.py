@@ -156,6 +156,7 @@ class Recording:
     content: Any = None  # an array or DataFrame that stands in for the file
     lenient: bool = False  # events past the file's ends are to be clipped, not refused
     points: bool = False  # an event of no length marks a moment, and is no mistake
+    unsure: list[Annotation] = field(default_factory=list)  # ambiguous events, once set apart
     merged: dict[Annotation, str] = field(default_factory=dict)  # `where`, for other sources
 
     def where(self, annotation: Annotation, source: str = "") -> str:

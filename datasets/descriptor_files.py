@@ -104,7 +104,7 @@ def _read_array(array: StoredArray, axes: str | None) -> Iterator[Descriptors]:
     step = max(1, VALUES_AT_A_TIME * shape[axis] // count if count else shape[axis])
     for number, piece in enumerate(array.pieces(shape, axis, step)):
         check_finite(array.path, piece, axis, number * step)
-        yield _place(piece, axes, shape, axis, number * step)
+        yield place(piece, axes, shape, axis, number * step)
 
 
 def _read_fvecs(path: Path, axes: str | None) -> Iterator[Descriptors]:
@@ -132,10 +132,10 @@ def _read_fvecs(path: Path, axes: str | None) -> Iterator[Descriptors]:
                 )
             values = rows.view("<f4")[:, 1:].copy()
             check_finite(path, values, 0, start)
-            yield _place(values, axes, (count, width), 0, start)
+            yield place(values, axes, (count, width), 0, start)
 
 
-def _place(
+def place(
     piece: NDArray[Any], axes: str, shape: tuple[int, ...], axis: int, start: int
 ) -> Descriptors:
     """The piece that begins at `start` along `axis`, with each descriptor at its cell's centre."""
@@ -161,4 +161,4 @@ def _without_rows(axes: str) -> Descriptors:
     """For a file that does not even say how long its descriptors would be."""
     axes = "nc" if axes == "c" else axes
     shape = (0,) * len(axes)
-    return _place(np.empty(shape, np.float32), axes, shape, 0, 0)
+    return place(np.empty(shape, np.float32), axes, shape, 0, 0)

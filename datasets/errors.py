@@ -73,7 +73,7 @@ def complete(results: Result, done: Sequence[str], problems: list[str]) -> Resul
     raise error
 
 
-def salvage(batch: Callable[[], list[Result]], problems: list[str]) -> list[Result]:
+def salvage(batch: Callable[[], Result], problems: list[str]) -> Result:
     """The results of a batch, complete or not. Its problems join the others.
 
     If no file was done, they are all raised.
@@ -84,7 +84,8 @@ def salvage(batch: Callable[[], list[Result]], problems: list[str]) -> list[Resu
         problems.append(str(error))
         if not error.done:
             raise InputError(_lines(problems)) from None
-        return list(error.results)
+        results: Result = error.results
+        return results
 
 
 def _lines(problems: list[str]) -> str:

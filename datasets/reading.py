@@ -19,12 +19,18 @@ class Reading:
     time_unit: str | None = None  # of a table's time column
     date_order: str | None = None  # of dates such as 01/02/2027
     axes: str | None = None  # of arrays of ready descriptors
+    stride: float | None = None  # pixels of the picture for each cell of a feature map
 
     def __post_init__(self) -> None:
-        if self.rate is not None and not (
-            isinstance(self.rate, numbers.Real) and 0 < self.rate < math.inf
-        ):
-            raise InputError(f"rate must be a positive number of frames a second, got {self.rate!r}")
+        for name in ("rate", "stride"):
+            value = getattr(self, name)
+            if value is not None and not (
+                isinstance(value, numbers.Real) and 0 < float(value) < math.inf
+            ):
+                raise InputError(f"{name} must be a positive number, got {value!r}")
+        if self.channels is not None:
+            names = self.channels.split(",") if isinstance(self.channels, str) else self.channels
+            object.__setattr__(self, "channels", tuple(names))
         for name, allowed in (("time_unit", TIME_UNITS), ("date_order", DATE_ORDERS)):
             if (value := getattr(self, name)) not in (None, *allowed):
                 raise InputError(f"{name} must be one of {', '.join(allowed)}, got {value!r}")

@@ -20,7 +20,7 @@ def test_average_precision(data, name, least_ap):
 def test_accuracy_on_a_fifth_of_scene15(data):
     train, test = (sorted((data / "scene15" / part).glob("*/*"))[::5] for part in ("train", "test"))
     classifier = Classifier().fit(train, [file.parent.name for file in train])
-    assert classifier.score(test, [file.parent.name for file in test]) >= 0.72
+    assert classifier.score(test, [file.parent.name for file in test]) >= 0.8
 
 
 def test_accuracy_on_five_classes_of_jhmdb(data):
@@ -31,4 +31,4 @@ def test_accuracy_on_five_classes_of_jhmdb(data):
         rows = [row for row in rows if row["label"] in labels]
         return [data / "jhmdb" / row["path"] for row in rows], [row["label"] for row in rows]
 
-    assert Classifier().fit(*part("train.csv")).score(*part("test.csv")) >= 0.75
+    assert Classifier().fit(*part("train.csv")).score(*part("test.csv")) >= 0.83

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from .datasets import (
         BoxDetection,
         BoxEventDetection,
+        Descriptors,
         Detection,
         IncompleteError,
         InputError,
@@ -20,9 +21,8 @@ if TYPE_CHECKING:
     from .encoders import VLAD, BagOfWords, FisherVector, Weighted
     from .experiments.comparison import compare
     from .experiments.results import Comparison
-    from .features.sift import DenseSift
-    from .features.trajectory_settings import Trajectories
-    from .learning.extraction import extract
+    from .extraction import extract
+    from .features import DenseSift, Extractor, Patches, Spectrogram, Trajectories
     from .loading import load
     from .localizer import Localizer
     from .metrics.classes import ClassEvaluation
@@ -39,15 +39,19 @@ __all__ = [
     "Classifier",
     "Comparison",
     "DenseSift",
+    "Descriptors",
     "Detection",
     "Evaluation",
+    "Extractor",
     "FisherVector",
     "GaussianNormalizer",
     "IncompleteError",
     "InputError",
     "InputWarning",
     "Localizer",
+    "Patches",
     "Prediction",
+    "Spectrogram",
     "Trajectories",
     "Weighted",
     "compare",
@@ -63,13 +67,15 @@ _HOMES = {
     "ClassEvaluation": "metrics.classes",
     "Classifier": "classifier",
     "Comparison": "experiments.results",
-    "DenseSift": "features.sift",
+    **dict.fromkeys(
+        ("DenseSift", "Extractor", "Patches", "Spectrogram", "Trajectories"), "features"
+    ),
+    "Descriptors": "datasets",
     "Evaluation": "metrics",
     "GaussianNormalizer": "normalizer",
     "Localizer": "localizer",
-    "Trajectories": "features.trajectory_settings",
     "compare": "experiments.comparison",
-    "extract": "learning.extraction",
+    "extract": "extraction",
     "load": "loading",
     "running": "runtime.workers",
 }

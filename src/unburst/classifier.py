@@ -1,41 +1,49 @@
 """`Classifier`: learn the labels of whole files, and give them to new ones."""
 
 import dataclasses
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.exceptions import NotFittedError
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import ClassifierMixin
 
-from .classification import storage
-from .classification.corpus import checking, each_file
-from .classification.inputs import Inputs, find_inputs, read_labelled
+from .classification.corpus import open_for_training, read_all
+from .classification.labels import read_classes
 from .classification.model import ClassModel
+from .classification.pieces import score_pieces
 from .classification.recipe import make_recipe
-from .classification.sources import Given, choose_source
 from .classification.training import check_labels, train_model
-from .datasets.errors import PathLike, complete, warn
-from .datasets.items import Prediction
-from .features.sift import DenseSift
-from .features.trajectory_settings import Trajectories
-from .metrics.classes import ClassEvaluation, evaluate_classes, label_targets
-from .model_file.archive import ReadArray, write_model
-from .reference.types import Floats
+from .datasets import Descriptors, Detection, Prediction
+from .datasets.annotations import Metric
+from .datasets.errors import InputError, complete, warn
+from .datasets.reading import Reading
+from .estimator import Estimator
+from .features import Extractor
+from .learning.inputs import Input, Inputs, find_recordings
+from .learning.results import Results
+from .learning.stream import Stream
+from .media.base import Media
+from .metrics.classes import ClassEvaluation, evaluate_classes, label_targets, mean_score
+from .model_file import classes as storage
+from .model_file.archive import Arrays, ReadArray
+from .reference import checks
+from .reference.types import Floats, Ints
 from .runtime.progress import Progress
 
 
-class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """Classifies videos, images, sequences or sets of descriptors.
+class Classifier(ClassifierMixin, Estimator[ClassModel]):  # type: ignore[misc]
+    """Classifies videos, images, sounds, sequences or sets of descriptors.
 
     A setting that is None follows from the preset, the data or validation; docs/classifying.md
-    explains each. `X` is a folder of class folders, a benchmark's folder or a manifest. As in
-    scikit-learn, it may also be a list of files or of arrays (N, d), with their labels in `y`.
-    `split` picks one of a benchmark's, from 1. `rate` is the frames a second of .npy files that
-    are sequences. Bad input raises `InputError`. Prediction first does all the files that it can,
-    and raises an `IncompleteError` with their results.
+    explains each. `X` is one or several folders of class folders, benchmarks or manifests. As in
+    scikit-learn, it may also be a list of files, DataFrames or arrays, with their labels in `y`.
+    `split` picks one of a benchmark's, from 1. `rate` and the other `reading` options say what a
+    file does not: see docs/python.md. Bad input raises `InputError`. Prediction first does all the
+    files that it can, and raises an `IncompleteError` with their results.
     """
+
+    task = "classes"
 
     def __init__(
         self,
@@ -48,7 +56,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         pyramid: str | None = None,
         normalization: str | None = None,
         calibration: str | None = None,
-        extractor: Trajectories | DenseSift | None = None,
+        extractor: Extractor | None = None,
         stabilize: bool | None = None,
         axes: str | None = None,
         seed: int = 0,
@@ -60,142 +68,147 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.extractor, self.stabilize, self.axes = extractor, stabilize, axes
         self.seed, self.progress = seed, progress
 
-    @property
-    def model(self) -> ClassModel:
-        if not hasattr(self, "model_"):
-            raise NotFittedError(
-                "this Classifier is not trained; call fit(), or use unburst.load()"
-            )
-        return self.model_
-
-    @property
-    def labels(self) -> tuple[str, ...]:
-        return self.model.labels
-
     def fit(
-        self,
-        X: Inputs,
-        y: Iterable[Any] | None = None,
-        *,
-        split: int = 1,
-        rate: float | None = None,
+        self, X: Inputs, y: Any = None, rate: float | None = None, *, split: int = 1, **reading: Any
     ) -> Self:
         """Learn from the data, or from its training part if it states one."""
-        settings = {k: v for k, v in self.get_params().items() if k not in ("axes", "progress")}
+        settings = {k: v for k, v in self._settings().items() if k != "axes"}
         recipe, progress = make_recipe(**settings), Progress(self.progress)
-        found = read_labelled(X, y, split, "train", progress)
-        labels = check_labels(found.items, found.name)
-        labels = (
-            tuple(sorted(found.values, key=found.values.__getitem__)) if found.values else labels
-        )
-        source = choose_source(found.inputs, recipe, self.axes, rate)
+        how = Reading(rate, axes=reading.pop("axes", self.axes), **reading)
+        data, values = read_classes(X, y, "train", split, how, progress)
+        labels = check_labels(data.recordings, data.name)
+        labels = tuple(sorted(values, key=values.__getitem__)) if values else labels
+        inputs, extractor = open_for_training(data.recordings, recipe, how, progress)
         idle = {
             "words": "words" not in recipe.encodings,
             "components": recipe.encodings == ("words",),
-            "stabilize": source.kind != "video",
+            "stabilize": not hasattr(extractor, "stabilize"),
         }
         for name in (name for name in idle if idle[name] and settings[name] is not None):
             warn(f"{name} has no effect on this model")
-        files = source.check(found.inputs, rate, progress)
-        self.model_ = train_model(
-            files, found.items, labels, found.metric, source, recipe, progress
-        )
-        self.classes_ = np.array([found.values.get(label, label) for label in labels])
+        progress.note(f"Reading {extractor}.")
+        self.model_ = train_model(inputs, labels, data.metric, extractor, recipe, progress)
+        self.classes_ = np.array([values.get(label, label) for label in labels])
         return self
 
     def classify(
-        self, inputs: Inputs, *, all_candidates: bool = False, rate: float | None = None
-    ) -> list[Prediction]:
-        """Each file's label with its score, in files, folders or manifests.
+        self, X: Inputs, rate: float | None = None, *, all_candidates: bool = False, **reading: Any
+    ) -> Results[Prediction]:
+        """Each input's label with its score. `X` may also be folders and manifests.
 
         A model of multi-label data gives every label above its threshold, so perhaps none.
         `all_candidates` gives every label. A file's labels come best first.
         """
-        names, scores, problems = self._batch(inputs, rate, repeats=False)
-        predictions = [
-            Prediction(name, self.labels[label], float(row[label]))
-            for name, row, chosen in zip(names, scores, self._chosen(scores), strict=True)
+        done, scores, problems = self._batch(X, Reading(rate, **reading), repeats=False)
+        predictions = (
+            Prediction(each.recording.name, self.labels[label], float(row[label]))
+            for each, row, chosen in zip(done, scores, self._chosen(scores), strict=True)
             for label in np.argsort(-row, kind="stable")
             if all_candidates or chosen[label]
-        ]
-        return complete(predictions, names, problems)
+        )
+        return complete(Results(predictions, None, done), _names(done), problems)
 
-    def predict(self, X: Inputs, *, rate: float | None = None) -> NDArray[Any]:
+    def predict(self, X: Inputs, rate: float | None = None, **reading: Any) -> NDArray[Any]:
         """One label for each input. For multi-label data, a 0 or 1 for each of `classes_`."""
-        names, scores, problems = self._batch(X, rate, repeats=True)
+        done, scores, problems = self._batch(X, Reading(rate, **reading), repeats=True)
         chosen, single = self._chosen(scores), self.model.metric == "accuracy"
         labels = self.classes_[chosen.argmax(axis=1)] if single else chosen.astype(np.int64)
-        return complete(np.asarray(labels), names, problems)
+        return complete(np.asarray(labels), _names(done), problems)
 
-    def decision_function(self, X: Inputs, *, rate: float | None = None) -> Floats:
+    def decision_function(self, X: Inputs, rate: float | None = None, **reading: Any) -> Floats:
         """SVM margins (inputs, classes_). For two classes, half the second's lead: (inputs,)."""
-        names, scores, problems = self._batch(X, rate, repeats=True)
-        binary = self.model.metric == "accuracy" and len(self.labels) == 2
-        return complete((scores[:, 1] - scores[:, 0]) / 2 if binary else scores, names, problems)
+        done, scores, problems = self._batch(X, Reading(rate, **reading), repeats=True)
+        if self.model.metric == "accuracy" and len(self.labels) == 2:
+            scores = (scores[:, 1] - scores[:, 0]) / 2
+        return complete(scores, _names(done), problems)
+
+    def stream(
+        self, rate: float | None = None, *, seconds: float | None = None, **reading: Any
+    ) -> Stream[Detection]:
+        """Label one piece after another, each of `seconds` or as long as a usual training file."""
+        if not (length := checks.positive("seconds", seconds) if seconds else self.model.seconds):
+            raise InputError("this model does not know how long a piece should be; give seconds")
+
+        def work(media: Media, batches: Iterator[Descriptors]) -> Iterator[list[Detection]]:
+            for start, end, scores in score_pieces(self.model, media, batches, length):
+                chosen = np.flatnonzero(self._chosen(scores[None])[0])
+                yield [
+                    Detection(media.name, self.labels[c], start, end, float(scores[c]))
+                    for c in chosen
+                ]
+
+        return self._stream(work, "t", self.model.extractor.period, Reading(rate, **reading))
 
     def evaluate(
-        self,
-        X: Inputs,
-        y: Iterable[Any] | None = None,
-        *,
-        split: int = 1,
-        rate: float | None = None,
+        self, X: Inputs, y: Any = None, rate: float | None = None, *, split: int = 1, **reading: Any
     ) -> ClassEvaluation:
         """Accuracy, AP and confusion on the data, or on its test part if it states one."""
+        scores, targets, labels, metric = self._test(X, y, split, Reading(rate, **reading))
+        result = evaluate_classes(scores, targets, labels, metric)
+        unknown = dict.fromkeys(labels[len(self.labels) :], 0.0)
+        return dataclasses.replace(result, ap=result.ap | unknown)
+
+    def score(
+        self,
+        X: Inputs,
+        y: Any = None,
+        sample_weight: ArrayLike | None = None,
+        rate: float | None = None,
+    ) -> float:
+        """Mean class accuracy, or mean AP for multi-label data."""
+        scores, targets, _, metric = self._test(X, y, 1, Reading(rate))
+        weights = checks.sample_weight(sample_weight, len(scores))
+        if metric == "accuracy":
+            return mean_score(scores, targets, metric, weights)
+        known, present = len(self.labels), np.any(targets > 0, axis=0)
+        share = present[:known].sum() / max(present.sum(), 1)  # an unknown label's AP is 0
+        return mean_score(scores[:, :known], targets[:, :known], metric, weights) * float(share)
+
+    def _pack(self) -> tuple[dict[str, Any], Arrays]:
+        header, arrays = storage.pack(self.model)
+        return {"classes": self.classes_.tolist()} | header, arrays
+
+    def _unpack(self, header: dict[str, Any], array: ReadArray) -> None:
+        self.model_ = storage.unpack(header, array)
+        self.classes_ = np.array(header["classes"]).reshape(len(self.labels))
+
+    def _test(
+        self, X: Inputs, y: Any, split: int, reading: Reading
+    ) -> tuple[Floats, Ints, tuple[str, ...], Metric]:
+        """Scores and targets, for the model's labels and then those that it does not know."""
         known = self.labels
-        found = read_labelled(X, y, split, "test", Progress(self.progress))
-        unknown = sorted({label for item in found.items for label in item.labels} - set(known))
+        data, _ = read_classes(X, y, "test", split, reading, Progress(self.progress))
+        unknown = sorted({label for each in data.recordings for label in each.labels} - set(known))
         for label in unknown:
-            warn(f"{found.name}: the model has not learned {label!r}, so it is never given")
-        _, scores = self._scores(found.inputs, rate, None)
+            warn(f"{data.name}: the model has not learned {label!r}, so it is never given")
+        _, scores = self._scores(self._open(data.recordings, reading, None), None)
         scores = np.pad(scores, [(0, 0), (0, len(unknown))], constant_values=-np.inf)
         labels = (*known, *unknown)
-        result = evaluate_classes(scores, label_targets(found.items, labels), labels, found.metric)
-        return dataclasses.replace(result, ap=result.ap | dict.fromkeys(unknown, 0.0))
-
-    def score(self, X: Inputs, y: Iterable[Any] | None = None) -> float:
-        """Mean class accuracy, or mean AP for multi-label data."""
-        result = self.evaluate(X, y)
-        return result.mean_ap if result.accuracy is None else result.accuracy
-
-    def save(self, path: PathLike) -> None:
-        """Write the model as one file, whole or not at all."""
-        header, arrays = storage.pack(self.model)
-        given = {k: v for k, v in self.get_params().items() if k not in ("extractor", "progress")}
-        parameters = {k: v.item() if isinstance(v, np.generic) else v for k, v in given.items()}
-        facts = {"parameters": parameters, "classes": self.classes_.tolist()}
-        write_model(path, "classes", facts | header, arrays)
-
-    @classmethod
-    def from_file(cls, header: dict[str, Any], array: ReadArray, progress: bool) -> Self:
-        model = storage.unpack(header, array)
-        used = model.source.extractor
-        extractor = used if isinstance(used, Trajectories | DenseSift) else None
-        classifier = cls(**header["parameters"], extractor=extractor, progress=progress)
-        classifier.model_ = model
-        classifier.classes_ = np.array(header["classes"]).reshape(len(model.labels))
-        return classifier
+        return scores, label_targets(data.recordings, labels), labels, data.metric
 
     def _batch(
-        self, inputs: Inputs, rate: float | None, *, repeats: bool
-    ) -> tuple[list[str], Floats, list[str]]:
-        """The names and scores of the inputs that can be used, and the problems of the others."""
+        self, X: Inputs, reading: Reading, *, repeats: bool
+    ) -> tuple[list[Input], Floats, list[str]]:
+        """The inputs that can be used with their scores, and the problems of the others."""
         problems: list[str] = []
-        given = find_inputs(inputs, self.model.source, problems, repeats=repeats)
-        return *self._scores(given, rate, problems), problems
+        found = find_recordings(X, self.model.extractor, reading, problems, repeats=repeats)
+        return *self._scores(self._open(found, reading, problems), problems), problems
 
     def _scores(
-        self, given: Sequence[Given], rate: float | None, problems: list[str] | None
-    ) -> tuple[list[str], Floats]:
+        self, inputs: list[Input], problems: list[str] | None
+    ) -> tuple[list[Input], Floats]:
         model, progress = self.model, Progress(self.progress)
-        files = model.source.check(given, rate, progress, problems)
-        work = checking(model.scores, model.layout)
-        scores = dict(each_file(work, files, "Classifying", progress, problems))
+        how = model.extractor, model.layout, "Classifying", progress, problems
+        scores = dict(read_all(model.scores, inputs, *how))
         rows = np.reshape([*scores.values()], (len(scores), len(model.labels)))
-        return [files[n].name for n in scores], rows
+        return [inputs[n] for n in scores], rows
 
     def _chosen(self, scores: Floats) -> NDArray[np.bool_]:
         if self.model.metric != "accuracy":
             return scores >= self.model.threshold
         chosen: NDArray[np.bool_] = scores.argmax(axis=1)[:, None] == np.arange(scores.shape[1])
         return chosen
+
+
+def _names(inputs: list[Input]) -> list[str]:
+    return [each.recording.name for each in inputs]

@@ -1,55 +1,50 @@
 """`Localizer`: learn events and objects from labelled files, and find them in new ones."""
 
-import dataclasses
+import functools
 import math
 import numbers
-import os
-from collections.abc import Callable, Iterable
-from typing import Any, Self, TypeVar
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Self
 
 import numpy as np
 
-from .datasets import read_windows
-from .datasets.annotations import Axes, Found, Recording, found_at
-from .datasets.errors import (
-    InputError,
-    PathLike,
-    complete,
-    raise_problems,
-    warn,
-    whole_number,
-)
-from .features.base import Facts
-from .localization import storage
+from .datasets import Descriptors, read_windows
+from .datasets.annotations import Axes, Found, found_at, is_ambiguous
+from .datasets.errors import InputError, PathLike, complete, raise_problems, warn, whole_number
+from .datasets.reading import Reading
+from .datasets.sources import name_apart
+from .estimator import Estimator
+from .features import Extractor
+from .features.describing import describe
+from .learning.inputs import Input, Inputs, by_name, find_recordings, fitting
+from .learning.passes import each_input
+from .learning.results import Results
+from .learning.stream import Stream
+from .localization.annotations import open_annotated, read_events
 from .localization.detection import rounded
-from .localization.inputs import (
-    Checked,
-    check_fit,
-    check_manifest,
-    check_recordings,
-    find_recordings,
-    read_labelled,
-)
 from .localization.model import Model
-from .localization.preparation import each_recording
 from .localization.recipe import Recipe
+from .media.base import Media
 from .metrics.detections import Evaluation, check_protocol, evaluate
-from .model_file.archive import ReadArray, write_model
-from .runtime.progress import Bar, Progress
+from .model_file import events as storage
+from .model_file.archive import Arrays, ReadArray
+from .runtime.progress import Progress
 
-Result = TypeVar("Result")
 
-
-class Localizer:
+class Localizer(Estimator[Model]):
     """Finds events in time, boxes in images, or boxes in time, as its annotations show.
 
     `components` is the size of the Gaussian mixture and `dimensions` that of the descriptors after
-    PCA. `preset="oneata"` is that paper's recipe. `progress` shows bars on stderr. Where a method
-    takes `rate`, it is the frames a second of .npy inputs. Bad input raises `InputError`.
+    PCA. `preset="oneata"` is that paper's recipe. `progress` shows bars on stderr. `rate` and the
+    other `reading` options say what an input does not: see docs/python.md. Bad input raises
+    `InputError`.
     """
+
+    task = "events"
 
     def __init__(
         self,
+        extractor: Extractor | None = None,
         *,
         preset: str | None = None,
         components: int | None = None,
@@ -57,19 +52,9 @@ class Localizer:
         seed: int = 0,
         progress: bool = False,
     ) -> None:
-        self.recipe = Recipe(preset, components, dimensions, seed)
-        self.progress = progress
-        self._model: Model | None = None
-
-    @property
-    def model(self) -> Model:
-        if self._model is None:
-            raise RuntimeError("this Localizer is not trained; call fit(), or use unburst.load()")
-        return self._model
-
-    @property
-    def labels(self) -> tuple[str, ...]:
-        return self.model.labels
+        self.extractor, self.preset = extractor, preset
+        self.components, self.dimensions = components, dimensions
+        self.seed, self.progress = seed, progress
 
     @property
     def axes(self) -> Axes:
@@ -81,40 +66,55 @@ class Localizer:
         """The lowest score that `predict` reports, chosen by validation."""
         return self.model.threshold
 
-    def fit(self, manifest: PathLike, *, rate: float | None = None) -> Self:
-        """Learn from a manifest, a folder of VOC XML files, or ActivityNet's JSON."""
-        progress = Progress(self.progress)
-        self._model = self.recipe.train(*read_labelled(manifest, "train", rate, progress), progress)
+    def fit(self, X: Inputs, y: Any = None, rate: float | None = None, **reading: Any) -> Self:
+        """Learn from one or several annotation files or folders, or from recordings and `y`.
+
+        With `y`, X is a list, or a dict by name, of paths, DataFrames or arrays. For each, `y`
+        holds its (label, start, end) tuples, or one label for each row.
+        """
+        recipe, progress = Recipe(**self._settings()), Progress(self.progress)
+        how = Reading(rate, **reading)
+        plan = recipe.plan(*read_events(X, y, "train", how), how, progress)
+        self.model_ = recipe.train(plan, progress)
         return self
 
     def predict(
         self,
-        inputs: PathLike | Iterable[PathLike],
+        X: Inputs,
+        rate: float | None = None,
         *,
         all_candidates: bool = False,
         threshold: float | None = None,
         top: int | None = None,
-        rate: float | None = None,
-    ) -> list[Found]:
-        """What is in files, folders or manifests: file by file, in order of time or best first.
+        **reading: Any,
+    ) -> Results[Found]:
+        """What is in recordings, folders or manifests: one by one, in order of time or best first.
 
         In place of the model's threshold, `top` keeps the best of each file, `threshold` those that
         reach it, and `all_candidates` all that `evaluate` ranks. If some files cannot be used, an
         `IncompleteError` has the results of the others.
         """
-        select = self.selection(all_candidates, threshold, top)
-        paths = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
+        select, how = self.selection(all_candidates, threshold, top), Reading(rate, **reading)
         problems: list[str] = []
-        recordings = find_recordings(paths, self.model.extractor.kind, problems)
-        done, candidates = self.search(recordings, rate, problems)
-        return complete(select(candidates), done, problems)
+        recordings = find_recordings(X, self.model.extractor, how, problems)
+        found = self._detect(self._open(recordings, how, problems, self.axes), select, problems)
+        return complete(found, [each.name for each in found.searched], problems)
 
-    def search(
-        self, recordings: list[Recording], rate: float | None, problems: list[str]
-    ) -> tuple[list[str], list[Found]]:
-        """The names and candidates of the files that can be used. The others join `problems`."""
-        checked = check_recordings(recordings, rate, Progress(self.progress), problems)
-        return self._detect(checked, problems)
+    def stream(
+        self,
+        rate: float | None = None,
+        *,
+        all_candidates: bool = False,
+        threshold: float | None = None,
+        **reading: Any,
+    ) -> Stream[Found]:
+        """For one recording that arrives in chunks. It gives what `predict` gives for the whole."""
+        model, select = self.model, self.selection(all_candidates, threshold)
+
+        def work(media: Media, batches: Iterator[Descriptors]) -> Iterator[list[Found]]:
+            return map(select, model.detect(media.name, media, batches))
+
+        return self._stream(work, self.axes, model.delay, Reading(rate, **reading))
 
     def selection(
         self, all_candidates: bool = False, threshold: float | None = None, top: int | None = None
@@ -138,79 +138,104 @@ class Localizer:
         return select
 
     def score_windows(
-        self, manifest: PathLike, *, all_labels: bool = False, rate: float | None = None
-    ) -> list[Found]:
-        """Score the windows that a manifest proposes, in its order and where they stand.
+        self,
+        manifest: PathLike | Iterable[PathLike],
+        *,
+        all_labels: bool = False,
+        rate: float | None = None,
+        **reading: Any,
+    ) -> Results[Found]:
+        """Score the windows that manifests propose, in their order and where they stand.
 
         A row without a label gets the best one, or with `all_labels` a row for each.
         """
-        model, proposed = self.model, read_windows(manifest)
+        model, progress, problems = self.model, Progress(self.progress), list[str]()
         if not model.calibration:
             raise InputError("a model of format 1 cannot score given windows; train it again")
+        manifests = [read_windows(path) for _, path in by_name(manifest)]
         raise_problems(
             [
                 f"{proposed.where(recording, row)}: the model has not learned {row.label!r}; leave "
                 f"the label empty, or give one of {', '.join(model.labels)}"
+                for proposed in manifests
                 for recording in proposed.recordings
                 for row in recording.events
                 if row.label not in ("", *model.labels)
             ]
         )
+        name_apart(recording for proposed in manifests for recording in proposed.recordings)
 
-        def score(bar: Bar, recording: Recording, facts: Facts) -> list[tuple[int, Found]]:
-            windows = np.reshape([row.window for row in recording.events], (-1, 2 * len(self.axes)))
+        def score(each: Input, batches: Iterator[Descriptors]) -> list[tuple[int, Found]]:
+            rows, name = each.recording.events, each.recording.name
+            windows = np.reshape([row.window for row in rows], (-1, 2 * len(self.axes)))
             return [
-                (row.line, found_at(self.axes, recording.name, label, row.window, rounded(value)))
-                for row, scores in zip(
-                    recording.events, model.score(windows, facts, bar), strict=True
-                )
+                (row.line, found_at(self.axes, name, label, row.window, rounded(value)))
+                for row, scores in zip(rows, model.score(windows, each.media, batches), strict=True)
                 for c, (label, value) in enumerate(zip(model.labels, scores, strict=True))
                 if (label == row.label if row.label else all_labels or c == scores.argmax())
             ]
 
-        problems: list[str] = []
-        checked = check_manifest(proposed, self.axes, rate, Progress(self.progress), problems)
-        done, rows = self._each(score, checked, problems)
-        rows.sort(key=lambda pair: pair[0])
-        return complete([found for _, found in rows], done, problems)
+        found, done = list[Found](), list[Input]()
+        how = model.extractor.reading(Reading(rate, **reading))
+        for proposed in manifests:
+            inputs = open_annotated(
+                proposed, self.axes, model.extractor.kind, how, progress, problems
+            )
+            its, rows = self._each(score, fitting(inputs, model.extractor, problems), problems)
+            found += [each for _, each in sorted(rows, key=lambda pair: pair[0])]
+            done += its
+        names = [each.recording.name for each in done]
+        return complete(Results(found, self.axes, done), names, problems)
 
     def evaluate(
-        self, manifest: PathLike, *, protocol: str = "plain", rate: float | None = None
+        self,
+        X: Inputs,
+        y: Any = None,
+        rate: float | None = None,
+        *,
+        protocol: str = "plain",
+        **reading: Any,
     ) -> Evaluation:
-        """Average precision on labelled files, by one of `unburst.metrics.PROTOCOLS`."""
+        """Average precision on data such as `fit` takes, by one of `unburst.metrics.PROTOCOLS`."""
         check_protocol(protocol)
-        checked, _ = read_labelled(manifest, "test", rate, Progress(self.progress), self.axes)
-        recordings = [recording for recording, _ in checked]
-        for label in sorted({e.label for item in recordings for e in item.events} - {*self.labels}):
-            warn(f"{manifest}: the model has not learned {label!r}, so its AP is 0")
-        return evaluate(self._detect(checked, None)[1], recordings, protocol)
+        extractor, progress = self.model.extractor, Progress(self.progress)
+        how = extractor.reading(Reading(rate, **reading))
+        data, _ = read_events(X, y, "test", how)
+        inputs = fitting(open_annotated(data, self.axes, extractor.kind, how, progress), extractor)
+        recordings = [each.recording for each in inputs]
+        listed = {e.label for each in recordings for e in each.events if not is_ambiguous(e)}
+        for label in sorted(listed - {*self.labels}):
+            warn(f"{data.name}: the model has not learned {label!r}, so its AP is 0")
+        return evaluate(self._detect(inputs, list, None), recordings, protocol)
 
-    def save(self, path: PathLike) -> None:
-        """Write the model as one file, whole or not at all."""
-        header, arrays = storage.pack(self.model)
-        write_model(
-            path, "events", {"parameters": dataclasses.asdict(self.recipe)} | header, arrays
-        )
+    def score(self, X: Inputs, y: Any = None, rate: float | None = None) -> float:
+        """Mean AP at an IoU of 0.5, for scikit-learn's model selection."""
+        return self.evaluate(X, y, rate).mean_ap[0.5]
 
-    @classmethod
-    def from_file(cls, header: dict[str, Any], array: ReadArray, progress: bool) -> Self:
-        localizer = cls(**header["parameters"], progress=progress)
-        localizer._model = storage.unpack(header, array)
-        return localizer
+    def _pack(self) -> tuple[dict[str, Any], Arrays]:
+        return storage.pack(self.model)
+
+    def _unpack(self, header: dict[str, Any], array: ReadArray) -> None:
+        self.model_ = storage.unpack(header, array)
 
     def _detect(
-        self, checked: Checked, problems: list[str] | None
-    ) -> tuple[list[str], list[Found]]:
-        detect = self.model.detect
-        return self._each(lambda bar, file, facts: detect(file.name, facts, bar), checked, problems)
+        self,
+        inputs: list[Input],
+        select: Callable[[list[Found]], list[Found]],
+        problems: list[str] | None,
+    ) -> Results[Found]:
+        model = self.model
+
+        def detect(each: Input, batches: Iterator[Descriptors]) -> list[Found]:
+            parts = model.detect(each.recording.name, each.media, batches)
+            return select([found for part in parts for found in select(part)])
+
+        done, found = self._each(detect, inputs, problems)
+        return Results(found, self.axes, done)
 
     def _each(
-        self,
-        work: Callable[[Bar, Recording, Facts], list[Result]],
-        checked: Checked,
-        problems: list[str] | None,
-    ) -> tuple[list[str], list[Result]]:
-        checked = check_fit(checked, self.model.extractor, self.model.encoder.cells, problems)
-        by_file = each_recording(work, checked, "Searching", Progress(self.progress), problems)
-        done = [checked[n][0].name for n in by_file]
-        return done, [result for results in by_file.values() for result in results]
+        self, work: Callable[..., list[Any]], inputs: list[Input], problems: list[str] | None
+    ) -> tuple[list[Input], list[Any]]:
+        how, progress = functools.partial(describe, self.model.extractor), Progress(self.progress)
+        by_file = dict(each_input(work, inputs, how, "Searching", progress, problems))
+        return [inputs[n] for n in by_file], [row for rows in by_file.values() for row in rows]

@@ -10,7 +10,7 @@ import numpy as np
 from .. import fast
 from ..datasets.descriptors import Descriptors
 from ..datasets.errors import InputError
-from ..features.tracks.mirroring import mirrored
+from ..features import Extractor
 from ..learning.vocabulary import Projection, fit_centers, fit_mixture, fit_projection
 from ..reference.types import CellGradients, Floats, Mixture
 from ..runtime.progress import Progress
@@ -45,12 +45,13 @@ class Layout(NamedTuple):
         channels = ", ".join(f"{width} in {name!r}" for name, width in self.widths.items())
         return f"{channels} numbers, at positions in {self.axes or 'no axis'}"
 
-    def check(self, name: str, found: Descriptors) -> None:
+    def check(self, name: str, found: Descriptors) -> Descriptors:
         if len(found.positions) and (theirs := Layout.of(found)) != self:
             raise InputError(
                 f"{name}: its descriptors have {theirs}, but the others have {self}; make them "
                 "all the same way"
             )
+        return found
 
 
 class Sample(NamedTuple):
@@ -61,10 +62,11 @@ class Sample(NamedTuple):
     layout: Layout
     in_a_file: float  # the median count
 
-    def half_mirrored(self) -> "Sample":
+    def half_mirrored(self, extractor: Extractor) -> "Sample":
         """For a vocabulary that fits a video and its mirror image alike."""
         half = {name: x[::2] for name, x in self.channels.items()}
-        other = mirrored(Descriptors(half, self.where[::2].astype(np.float32), "xyt", (1, 1, 1)))
+        where, axes = self.where[::2].astype(np.float32), self.layout.axes
+        other = extractor.mirrored(Descriptors(half, where, axes, (1,) * len(axes)))
         channels = {
             n: np.concatenate([x[1::2], other.channels[n]]) for n, x in self.channels.items()
         }
@@ -126,11 +128,13 @@ class Codebook:
         return CellGradients(mass, np.array([fast.vlad(part, self.vocabulary) for part in inside]))
 
 
-def encode(sets: Iterable[Descriptors], codebooks: Sequence[Codebook]) -> list[Floats]:
+def encode(
+    sets: Iterable[Descriptors], codebooks: Sequence[Codebook], extractor: Extractor
+) -> list[Floats]:
     """One file's vectors (regions, entries) under each codebook."""
     totals = [np.zeros(codebook.shape) for codebook in codebooks]
     for found in sets:
-        views = [found, *([mirrored(found)] if any(each.mirror for each in codebooks) else [])]
+        views = [found, *([extractor.mirrored(found)] if any(b.mirror for b in codebooks) else [])]
         known: dict[tuple[int, int], Floats] = {}  # codebooks may differ only in `mirror`
         for total, codebook in zip(totals, codebooks, strict=True):
             for view in range(1 + codebook.mirror):
@@ -178,6 +182,15 @@ def fit_codebooks(
         )
         codebooks.append(Codebook(encoding, channel, projection, vocabulary, levels, extras))
     return codebooks
+
+
+def count_entries(sample: Sample, encoding: str, recipe: Recipe) -> int:
+    """About how many a file's vectors will have, before any vocabulary is fitted."""
+    levels = _PYRAMIDS[sample.layout.axes][: 1 if recipe.pyramid == "never" else None]
+    d = [min(recipe.dimensions or _dimensions(w), w) for w in sample.layout.widths.values()]
+    block = {"fisher": 2 * sum(d), "words": len(d)}.get(encoding, sum(d))
+    size = 1 if encoding == "mean" else _size(sample, len(sample.where), encoding, recipe)
+    return sum(map(math.prod, levels)) * size * block
 
 
 def _add_weight_gradients(sums: CellGradients, weights: Floats) -> CellGradients:

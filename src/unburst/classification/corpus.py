@@ -3,24 +3,28 @@
 import functools
 import itertools
 import math
-import tempfile
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
-from ..datasets import Descriptors, join
-from ..datasets.errors import InputError, check_each, raise_problems, warn
+from ..datasets import Descriptors, Recording, join
+from ..datasets.errors import InputError, check_each, raise_problems
+from ..datasets.reading import Reading
 from ..fast.threads import pieces
+from ..features import Extractor
+from ..features.describing import describe_whole, telling_if_none
+from ..learning.inputs import Input, choose_extractor, fitting, open_inputs, training_kind
+from ..learning.passes import each_input
 from ..learning.vocabulary import SAMPLES
 from ..reference.types import Floats, Ints
+from ..runtime.disk import check_space
 from ..runtime.progress import Progress
-from ..runtime.workers import spread
 from .codebook import Layout, Sample, shares
-from .sources import Readable
+from .recipe import Recipe
 
 Result = TypeVar("Result")
 
@@ -28,63 +32,72 @@ _SAMPLED_FILES = 200
 _MOST_SAMPLE_VALUES = 2**28
 
 
-def read_all(
-    files: Sequence[Readable],
-    layout: Layout,
-    work: Callable[[Iterator[Descriptors]], Result],
-    title: str,
+def open_for_training(
+    recordings: Sequence[Recording],
+    recipe: Recipe,
+    reading: Reading,
     progress: Progress,
-) -> Iterator[Result]:
-    """`work` on the sets of each file, in order. All damaged files are raised at the end."""
-    return (result for _, result in each_file(checking(work, layout), files, title, progress))
+    problems: list[str] | None = None,
+) -> tuple[list[Input], Extractor]:
+    """The inputs that open and fit, and the extractor that suits them."""
+    found = [] if problems is None else problems
+    kind, reading = training_kind(recordings, recipe.chosen, reading, None)
+    inputs = open_inputs(recordings, kind, reading, progress, found, measured=True)
+    if not any(each.media.kind == kind for each in inputs):
+        raise_problems(found)
+    extractor, media = choose_extractor(inputs, kind, recipe.extractors, recipe.chosen)
+    extractor = extractor.adapted(media, None)
+    inputs = fitting(inputs, extractor, found)
+    if problems is None:
+        raise_problems(found)
+    return inputs, extractor
 
 
-def checking(
-    work: Callable[[Iterator[Descriptors]], Result], layout: Layout
-) -> Callable[[Readable, None], Result]:
-    """`work` on a file's sets, which must have this layout. A file without any gets a warning."""
-
-    def sets(file: Readable) -> Iterator[Descriptors]:
-        is_empty = True
-        for found in file.describe():
-            layout.check(file.name, found)
-            if len(found.positions):
-                is_empty = False
-                yield found
-        if is_empty:
-            warn(f"{file.name}: no descriptors (too small, short or still), so its vector is 0")
-
-    return lambda file, _: work(sets(file))
-
-
-def each_file(
-    work: Callable[[Readable, Any], Result],
-    files: Sequence[Readable],
+def read_all(
+    work: Callable[[Iterator[Descriptors]], Result],
+    inputs: Sequence[Input],
+    extractor: Extractor,
+    layout: Layout,
     title: str,
     progress: Progress,
     problems: list[str] | None = None,
-    details: Sequence[object] | None = None,
 ) -> Iterator[tuple[int, Result]]:
-    """`spread` with a bar. `work` takes a file and its entry in `details`."""
+    """`work` on each input's batches, which must have this layout."""
 
-    def read(item: tuple[Readable, object]) -> Result:
-        (name, describe), detail = item
-        return work(Readable(name, lambda: bar.watch(describe())), detail)
+    def checked(each: Input, batches: Iterator[Descriptors]) -> Result:
+        name = each.recording.name
+        return work(
+            layout.check(name, b) for b in telling_if_none(batches, name) if len(b.positions)
+        )
 
-    items = list(zip(files, details or [None] * len(files), strict=True))
-    with progress.bar(title, len(files)) as bar:
-        for number, result in spread(read, items, [file.name for file in files], problems):
-            bar.reach(number + 1)
-            yield number, result
+    describe = functools.partial(describe_whole, extractor)
+    return each_input(checked, inputs, describe, title, progress, problems)
 
 
 class Corpus:
     """The files of a training run, and a temporary folder for what is computed from them."""
 
-    def __init__(self, files: Sequence[Readable], folder: Path, progress: Progress) -> None:
-        self.files, self._folder, self._progress = list(files), folder, progress
-        self._numbers = itertools.count()
+    def __init__(
+        self, inputs: Sequence[Input], extractor: Extractor, folder: Path, progress: Progress
+    ) -> None:
+        self.inputs, self.extractor = list(inputs), extractor
+        self._folder, self._progress, self._numbers = folder, progress, itertools.count()
         self.sampled: list[int] = []
+
+    def read(
+        self,
+        work: Callable[[Iterator[Descriptors]], Result],
+        layout: Layout,
+        title: str,
+        numbers: Sequence[int] | None = None,
+    ) -> Iterator[Result]:
+        """`work` on each file, or on some, in order. All damaged files are raised at the end."""
+        inputs = self.inputs if numbers is None else [self.inputs[n] for n in numbers]
+        return (r for _, r in read_all(work, inputs, self.extractor, layout, title, self._progress))
+
+    def check_space(self, entries: int) -> None:
+        """For this many entries in the vectors of each file."""
+        check_space(self._folder, 4 * entries * len(self.inputs))
 
     def sample(self, rows: Ints, strata: Ints, seed: int) -> Sample:
         """Descriptors from some of these files, which take turns by stratum."""
@@ -93,11 +106,8 @@ class Corpus:
         draw = functools.partial(_draw, quota=quota, seed=seed)
         drawn: dict[int, tuple[Descriptors, int]] = {}
         for batch in pieces(len(order), _SAMPLED_FILES):
-            numbers = order[batch].tolist()
-            files, problems = [self.files[n] for n in numbers], list[str]()
-            found = each_file(
-                draw, files, "Sampling descriptors", self._progress, problems, numbers
-            )
+            numbers, problems = order[batch].tolist(), list[str]()
+            found = self._pass(draw, numbers, "Sampling descriptors", problems)
             drawn |= {numbers[n]: each for n, each in found if each}
             self.sampled += numbers
             if problems:
@@ -111,7 +121,9 @@ class Corpus:
                 break
         if not drawn:
             raise InputError("no training file has descriptors: all are too small, short or still")
-        layout = _common_layout([(self.files[n].name, part) for n, (part, _) in drawn.items()])
+        layout = _common_layout(
+            [(self.inputs[n].recording.name, part) for n, (part, _) in drawn.items()]
+        )
         channels = {
             name: np.concatenate([p.channels[name] for p in parts]) for name in layout.widths
         }
@@ -138,43 +150,37 @@ class Corpus:
 
     def _check_the_rest(self, problems: list[str]) -> None:
         """Training cannot go on, but one round of fixes should be enough."""
-        rest = [self.files[n] for n in sorted({*range(len(self.files))} - {*self.sampled})]
-        list(each_file(_read_through, rest, "Checking the other files", self._progress, problems))
+        rest = sorted({*range(len(self.inputs))} - {*self.sampled})
+        list(self._pass(lambda _, b, __: deque(b, 0), rest, "Checking the other files", problems))
         raise_problems(problems)
+
+    def _pass(
+        self, work: Callable[..., Any], numbers: list[int], title: str, problems: list[str]
+    ) -> Iterator[tuple[int, Any]]:
+        inputs = [self.inputs[n] for n in numbers]
+        describe = functools.partial(describe_whole, self.extractor)
+        return each_input(work, inputs, describe, title, self._progress, problems, numbers)
 
     def _new_path(self, suffix: str) -> Path:
         return self._folder / f"{next(self._numbers)}{suffix}"
 
 
-@contextmanager
-def open_corpus(files: Sequence[Readable], progress: Progress) -> Iterator[Corpus]:
-    with tempfile.TemporaryDirectory(prefix="unburst-", ignore_cleanup_errors=True) as folder:
-        yield Corpus(files, Path(folder), progress)
-
-
-def _draw(file: Readable, number: int, quota: int, seed: int) -> tuple[Descriptors, int] | None:
+def _draw(
+    _: Input, batches: Iterator[Descriptors], number: int, quota: int, seed: int
+) -> tuple[Descriptors, int] | None:
     """Up to `quota` of a file's descriptors, each as likely as any other, and their number."""
     random = np.random.default_rng([seed, number])
     chosen, keys, count = None, np.empty(0), 0
-    for found in file.describe():
+    for found in batches:
         count += len(found.positions)
         if len(found.positions):
             width = sum(x.shape[1] for x in found.channels.values())
             most = max(quota * min(_MOST_SAMPLE_VALUES // width, SAMPLES) // SAMPLES, 1)
             keys = np.append(keys, random.random(len(found.positions)))
             best = np.argsort(keys)[:most]
-            chosen = select(join([chosen, found] if chosen else [found]), best)
+            chosen = join([chosen, found] if chosen else [found]).take(best)
             keys = keys[best]
     return (chosen, count) if chosen else None
-
-
-def _read_through(file: Readable, _: None) -> None:
-    deque(file.describe(), maxlen=0)
-
-
-def select(found: Descriptors, rows: Ints) -> Descriptors:
-    channels = {name: x[rows] for name, x in found.channels.items()}
-    return found._replace(channels=channels, positions=found.positions[rows])
 
 
 def _taking_turns(rows: Ints, strata: Ints, random: np.random.Generator) -> Ints:

@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import fast
+from ..datasets.annotations import Metric
 from ..datasets.descriptors import Descriptors
-from ..datasets.items import Metric
+from ..features import Extractor
 from ..reference.types import Floats, Ints
 from .codebook import Codebook, Layout, encode
 from .methods import Plan, Rows, assign_clusters
-from .sources import Source
 
 
 class Support(NamedTuple):
@@ -71,7 +71,7 @@ class Part:
 
 @dataclass(frozen=True, eq=False)
 class ClassModel:
-    source: Source
+    extractor: Extractor
     layout: Layout
     labels: tuple[str, ...]
     metric: Metric
@@ -80,11 +80,11 @@ class ClassModel:
     threshold: float  # for data in which a file may have several labels, or none
     validation: dict[str, float]  # the score of what was tried, by name
     choice: str  # what won, in words
+    seconds: float  # that a training recording usually lasts; 0 if unknown
 
     def scores(self, sets: Iterator[Descriptors]) -> Floats:
-        vectors = iter(
-            encode(sets, [codebook for part in self.parts for codebook in part.codebooks])
-        )
+        codebooks = [codebook for part in self.parts for codebook in part.codebooks]
+        vectors = iter(encode(sets, codebooks, self.extractor))
         shares = [part.scores([next(vectors) for _ in part.codebooks]) for part in self.parts]
         scores: Floats = self.bias + np.sum(shares, axis=0)
         return scores

@@ -1,10 +1,11 @@
 """The settings of a classifier, and the papers' presets."""
 
-import dataclasses
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from ..datasets.errors import InputError, whole_number
+from ..features import Extractor
+from ..features.base import check_extractor
 from ..features.sift import PHOW, DenseSift
 from ..features.trajectory_settings import INRIA, Trajectories
 
@@ -40,9 +41,8 @@ _USUAL_EXTRAS = Extras(positions=True, weights=True)
 class Recipe:
     """Sizes that are None follow from the data. docs/classifying.md explains each setting."""
 
-    video: Trajectories = dataclasses.field(default_factory=Trajectories)
-    image: DenseSift = dataclasses.field(default_factory=DenseSift)
-    fixed_features: bool = False  # whether the user asked for these two
+    chosen: Extractor | None = None  # by the user
+    extractors: tuple[Extractor, ...] = ()  # in place of the usual ones for their kinds
     encoding: str | None = None
     components: int | None = None
     words: int | None = None
@@ -79,8 +79,7 @@ class Recipe:
 
 PRESETS = {
     "trichet": Recipe(
-        video=replace(INRIA, short_side=480),
-        image=PHOW,
+        extractors=(replace(INRIA, short_side=480), PHOW),
         encoding="words",
         components=256,
         words=4000,
@@ -91,7 +90,7 @@ PRESETS = {
         normalization="gaussian",
     ),
     "oneata": Recipe(
-        video=replace(INRIA, channels=("mbh",)),
+        extractors=(replace(INRIA, channels=("mbh",)), DenseSift()),
         encoding="fisher",
         components=1000,
         dimensions=64,
@@ -105,7 +104,7 @@ PRESETS = {
 
 def make_recipe(
     preset: str | None = None,
-    extractor: Trajectories | DenseSift | None = None,
+    extractor: Extractor | None = None,
     stabilize: bool | None = None,
     **settings: Any,
 ) -> Recipe:
@@ -113,14 +112,17 @@ def make_recipe(
     if preset is not None:
         _check_choice("preset", preset, tuple(PRESETS))
     recipe = PRESETS[preset] if preset else Recipe()
-    if extractor is not None:
-        if not isinstance(extractor, Trajectories | DenseSift):
-            raise InputError(f"extractor must be Trajectories or DenseSift, got {extractor!r}")
-        settings["video" if isinstance(extractor, Trajectories) else "image"] = extractor
     if settings.get("calibration") not in (None, "set") and settings.get("normalization") is None:
         settings["normalization"] = "gaussian"
-    settings["fixed_features"] = (preset, extractor, stabilize) != (None, None, None)
     recipe = replace(recipe, **{name: v for name, v in settings.items() if v is not None})
-    if stabilize is None:
-        return recipe
-    return replace(recipe, video=replace(recipe.video, stabilize=bool(stabilize)))
+    chosen, wanted = check_extractor(extractor), recipe.extractors
+    if stabilize is not None:
+
+        def stabilized(each: Extractor) -> Extractor:
+            if isinstance(each, Trajectories):
+                return replace(each, stabilize=bool(stabilize))
+            return each
+
+        wanted = tuple(map(stabilized, wanted or (Trajectories(), DenseSift())))
+        chosen = chosen and stabilized(chosen)
+    return replace(recipe, chosen=chosen, extractors=wanted)

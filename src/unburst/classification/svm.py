@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.svm import SVC
 
-from ..datasets.items import Metric
+from ..datasets.annotations import Metric
 from ..fast.threads import parallel_map
 from ..learning.choosing import first_best
+from ..learning.folds import assign_folds, can_keep_groups
 from ..metrics.classes import mean_score
 from ..reference.types import Floats, Ints
 
@@ -57,7 +58,8 @@ class Task:
         seed: int,
     ) -> None:
         self.rows, self.targets, self.metric = rows, targets, metric
-        self._fold = assign_folds(targets, groups, folds, seed)
+        kept = groups if can_keep_groups(targets, groups) else [""] * len(groups)
+        self._fold = assign_folds(targets, kept, folds, seed)
         self._left_out: Ints = rows[:0]
 
     def leave_out(self, rows: Ints) -> None:
@@ -101,39 +103,6 @@ class Task:
             ):
                 dual[:, label], bias[:, label] = found
         return list(map(Machines, dual, bias))
-
-
-def assign_folds(targets: Ints, groups: Sequence[str], folds: int, seed: int) -> Ints:
-    """Each group goes whole to the fold that has least of its labels. "" is no group.
-
-    Groups that cannot be kept are ignored.
-    """
-    kept = groups if can_keep_groups(targets, groups) else [""] * len(groups)
-    member, counts = _by_group(targets, kept)
-    shares = np.column_stack(
-        [counts / counts.sum(axis=0).clip(1), 0.01 * np.bincount(member) / len(member)]
-    )
-    order = np.random.default_rng(seed).permutation(len(shares))
-    filled, fold_of = np.zeros((folds, shares.shape[1])), np.empty(len(shares), np.int64)
-    for group in order[np.argsort(-shares[order].sum(axis=1), kind="stable")]:
-        fold_of[group] = np.argmin(filled @ shares[group])
-        filled[fold_of[group]] += shares[group]
-    return fold_of[member]
-
-
-def can_keep_groups(targets: Ints, groups: Sequence[str]) -> bool:
-    """False if groups would leave most labels in a single fold."""
-    spread = np.count_nonzero(_by_group(targets, groups)[1], axis=0)
-    return not any(groups) or bool(np.mean(spread < 2) <= 0.5)
-
-
-def _by_group(targets: Ints, groups: Sequence[str]) -> tuple[Ints, Floats]:
-    """Each file's group as a number, and each group's count of every label."""
-    names = [f"group {group}" if group else f"file {n}" for n, group in enumerate(groups)]
-    member = np.unique(names, return_inverse=True)[1]
-    counts = np.zeros((member.max() + 1, targets.shape[1]))
-    np.add.at(counts, member, targets > 0)
-    return member, counts
 
 
 def _one_label(kernel: Floats, target: Ints, settings: Sequence[Setting]) -> tuple[Floats, Floats]:

@@ -6,21 +6,24 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..datasets.annotations import Metric, Recording
 from ..datasets.errors import InputError, warn
-from ..datasets.items import Item, Metric
+from ..features import Extractor
 from ..learning.choosing import first_best
+from ..learning.folds import can_keep_groups
+from ..learning.inputs import Input
 from ..metrics.classes import METRIC_NAMES, label_targets, precision_steps
 from ..reference.types import Floats, Ints
+from ..runtime.disk import workspace
 from ..runtime.progress import Progress
-from .codebook import encode, fit_codebooks
-from .corpus import open_corpus, read_all
+from .codebook import count_entries, encode, fit_codebooks
+from .corpus import Corpus
 from .methods import Plan
 from .model import ClassModel, Part, Support
 from .offsets import fit_offsets
 from .recipe import Recipe
 from .selection import Selection, select
-from .sources import Readable, Source
-from .svm import Kernels, Task, Trial, can_keep_groups
+from .svm import Kernels, Task, Trial
 from .vectors import Vectors
 
 MOST_FILES = 20_000  # the kernel between them is held in memory
@@ -29,7 +32,7 @@ _FOLDS = 5
 _SHARES = {"words": (0.5, 0.25, 0.75, 0.1), "mean": (0.5, 0.0, 1.0)}
 
 
-def check_labels(items: Sequence[Item], name: str) -> tuple[str, ...]:
+def check_labels(items: Sequence[Recording], name: str) -> tuple[str, ...]:
     """The labels to learn, in order."""
     labels = tuple(sorted({label for item in items for label in item.labels}))
     if len(items) > MOST_FILES:
@@ -42,34 +45,34 @@ def check_labels(items: Sequence[Item], name: str) -> tuple[str, ...]:
 
 
 def train_model(
-    files: Sequence[Readable],
-    items: Sequence[Item],
+    inputs: Sequence[Input],
     labels: tuple[str, ...],
     metric: Metric,
-    source: Source,
+    extractor: Extractor,
     recipe: Recipe,
     progress: Progress,
 ) -> ClassModel:
+    items = [each.recording for each in inputs]
     rows, targets = np.arange(len(items)), label_targets(items, labels)
     groups_of_files = [item.group for item in items]
     task = Task(rows, targets, groups_of_files, metric, _FOLDS, recipe.seed)
     _warn_of_weak_validation(task, groups_of_files, labels)
     encodings = recipe.encodings
     # Features of a network are often best just averaged, and which they are cannot be known.
-    if recipe.encoding is None and source.kind in ("descriptors", "sequence"):
+    if recipe.encoding is None and extractor.try_mean:
         encodings += ("mean",)
-    with open_corpus(files, progress) as corpus:
+    with workspace(0) as folder:
+        corpus = Corpus(inputs, extractor, folder, progress)
         sample = corpus.sample(rows, targets.argmax(axis=1), recipe.seed)
         layout = sample.layout
-        mirrors = (False, True) if recipe.try_mirror and source.kind == "video" else (False,)
-        sample = sample.half_mirrored() if any(mirrors) else sample
+        mirrors = (False, True) if recipe.try_mirror and extractor.can_mirror else (False,)
+        corpus.check_space(len(mirrors) * sum(count_entries(sample, e, recipe) for e in encodings))
+        sample = sample.half_mirrored(extractor) if any(mirrors) else sample
         fitted = [fit_codebooks(sample, name, recipe, progress) for name in encodings]
         del sample
         groups = [[[replace(b, mirror=m) for b in books] for m in mirrors] for books in fitted]
         codebooks = [codebook for group in groups for books in group for codebook in books]
-        encoded = read_all(
-            corpus.files, layout, lambda s: encode(s, codebooks), "Encoding", progress
-        )
+        encoded = corpus.read(lambda s: encode(s, codebooks, extractor), layout, "Encoding")
         arrays = iter(corpus.store(encoded))
         chosen: list[Selection] = []
         validation: dict[str, float] = {}
@@ -94,7 +97,10 @@ def train_model(
     if metric == "accuracy" and task.validated.all():
         bias = bias + fit_offsets(trial.held_out, targets.argmax(axis=1))
     threshold = _best_threshold(trial.held_out, targets) if validates else 0.0
-    return ClassModel(source, layout, labels, metric, parts, bias, threshold, validation, choice)
+    seconds = float(np.median([each.media.duration for each in inputs]))
+    return ClassModel(
+        extractor, layout, labels, metric, parts, bias, threshold, validation, choice, seconds
+    )
 
 
 def _warn_of_weak_validation(task: Task, groups: list[str], labels: tuple[str, ...]) -> None:

@@ -2,11 +2,12 @@
 
 from pathlib import Path
 
+from ..datasets import read_annotations
 from ..datasets.errors import InputError
 from ..datasets.generated import ACTIONS, write_dataset
-from ..datasets.manifest import read_manifest
-from ..features.extractors import probe
+from ..datasets.reading import Reading
 from ..localizer import Localizer
+from ..media.video import Video
 from ..metrics.detections import evaluate
 from ..plot.illustration import illustrate
 from ..runtime.cache import without_cache
@@ -33,15 +34,15 @@ def run_demo(folder: Path) -> None:
 
     candidates = localizer.predict(folder / "test.csv", all_candidates=True)
     detections = [found for found in candidates if found.score >= localizer.threshold]
-    [unseen] = read_manifest(folder / "test.csv").recordings
+    [unseen] = read_annotations(folder / "test.csv", "test").recordings
     print(f"\nDetections in the unseen video, {unseen.name}:\n\nlabel   start     end   score")
     for found in detections:
         start, end = found.window
         print(f"{found.label:6}{start:7.2f}{end:8.2f}{found.score:8.2f}")
     print(f"\n{evaluate(candidates, [unseen])}\n")
-    title, facts = f"{unseen.name} (generated, unseen in training)", probe(unseen.path, None)
+    title = f"{unseen.name} (generated, unseen in training)"
     figure = illustrate(
-        facts,
+        Video.from_file(unseen.path, Reading()),
         "t",
         detections,
         candidates,

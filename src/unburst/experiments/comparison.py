@@ -1,25 +1,27 @@
 """`compare`: whether the papers' claims hold on a data set."""
 
+import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from ..classification.codebook import Codebook, encode, fit_codebooks
-from ..classification.corpus import open_corpus, read_all
-from ..classification.inputs import as_inputs, read_classes
+from ..classification.codebook import Codebook, count_entries, encode, fit_codebooks
+from ..classification.corpus import Corpus, open_for_training
 from ..classification.recipe import Extras, make_recipe
-from ..classification.sources import choose_source
 from ..classification.training import check_labels
 from ..classification.vectors import Vectors
-from ..datasets import task_of
+from ..datasets import read_dataset
 from ..datasets.descriptors import Descriptors, join
-from ..datasets.errors import PathLike, refuse_for
-from ..features.sift import DenseSift
-from ..features.trajectory_settings import Trajectories
+from ..datasets.errors import PathLike, held_warnings, refuse_for
+from ..datasets.reading import Reading
+from ..features import Extractor
+from ..localization.annotations import read_events
 from ..localization.recipe import Recipe
 from ..metrics.classes import METRIC_NAMES
 from ..reference.types import Floats
+from ..runtime.disk import workspace
 from ..runtime.progress import Progress
 from .localizing import compare_localizers
 from .oneata import Cells, approximate_powers, deviations, encode_by_cell, run_oneata
@@ -38,46 +40,48 @@ def compare(
     components: int | None = None,
     words: int | None = None,
     dimensions: int | None = None,
-    extractor: Trajectories | DenseSift | None = None,
+    extractor: Extractor | None = None,
     stabilize: bool | None = None,
-    axes: str | None = None,
-    rate: float | None = None,
     seed: int = 0,
     progress: bool = False,
+    **reading: Any,
 ) -> Comparison:
     """Both papers' experiments or, with a preset, one paper's with its settings.
 
     Events and boxes are tested on `test`, or else on a third of `data`.
     """
-    if task_of(data) == "events":
-        refuse_for("classes", words=words, extractor=extractor, stabilize=stabilize, axes=axes)
-        localizing = Recipe(preset, components, dimensions, seed)
-        return compare_localizers(data, test, localizing, rate, Progress(progress))
+    how = Reading(**reading)
+    with held_warnings():  # they come when it is read for use
+        has_events = read_dataset(data, strict=False, reading=how).axes
+    if has_events:
+        refuse_for("classes", words=words, stabilize=stabilize)
+        localizing, (events, _) = (
+            Recipe(preset, components, dimensions, seed, extractor),
+            read_events(data, None, "train", how),
+        )
+        return compare_localizers(events, test, localizing, how, Progress(progress))
     refuse_for("events", test=test)
     sizes = {"components": components, "words": words, "dimensions": dimensions, "seed": seed}
     recipe, shown = make_recipe(preset, extractor, stabilize, **sizes), Progress(progress)
     if preset is None:  # plain vectors, as Trichet's
         recipe = replace(recipe, pyramid="never", extras=Extras())
-    collection = read_classes(data)
-    protocol = Protocol(collection, check_labels(collection.items, str(data)), recipe.seed)
-    inputs, untested = as_inputs(collection.items), protocol.untested
-    rows = np.arange(len(inputs)) if untested is None else untested
-    source = choose_source(inputs, recipe, axes, rate)
-    with open_corpus(source.check(inputs, rate, shown), shown) as corpus:
+    collection = read_dataset(data, reading=how)
+    protocol = Protocol(collection, check_labels(collection.recordings, str(data)), recipe.seed)
+    inputs, extractor = open_for_training(collection.recordings, recipe, how, shown)
+    rows = np.arange(len(inputs)) if (untested := protocol.untested) is None else untested
+    with workspace(0) as folder:
+        corpus = Corpus(inputs, extractor, folder, shown)
         sample = corpus.sample(rows, protocol.targets[rows].argmax(axis=1), recipe.seed)
         layout, cells = sample.layout, Cells.on(sample.layout.axes)
+        corpus.check_space(2 * count_entries(sample, "fisher", recipe))
         fisher, bags = fit_codebooks(sample, "fisher", recipe, shown), []
         if preset != "oneata":
             bags.append(fit_codebooks(sample, "words", recipe, shown))
             larger = replace(recipe, words=min(round(_LARGER_VOCABULARY * bags[0][0].size), 65536))
             bags.append(fit_codebooks(sample, "words", larger, shown))
         del sample
-        sampled = [corpus.files[number] for number in corpus.sampled]
-        deviation = deviations(
-            read_all(
-                sampled, layout, lambda s: approximate_powers(s, fisher), "Standardizing", shown
-            )
-        )
+        powers_of = functools.partial(approximate_powers, codebooks=fisher)
+        deviation = deviations(corpus.read(powers_of, layout, "Standardizing", corpus.sampled))
 
         def encode_all(sets: Iterator[Descriptors]) -> list[Floats]:
             listed = list(sets)
@@ -86,9 +90,9 @@ def compare(
                 encode_by_cell(whole, *pair, cells) for pair in zip(fisher, deviation, strict=True)
             ]
             kinds = [array for of_a_kind in zip(*by_cell, strict=True) for array in of_a_kind]
-            return kinds + encode(listed, [codebook for bag in bags for codebook in bag])
+            return kinds + encode(listed, [codebook for bag in bags for codebook in bag], extractor)
 
-        arrays = iter(corpus.store(read_all(corpus.files, layout, encode_all, "Encoding", shown)))
+        arrays = iter(corpus.store(corpus.read(encode_all, layout, "Encoding")))
         exact, powers, ratios, *counts = (
             [next(arrays) for _ in fisher] for _ in range(3 + len(bags))
         )

@@ -10,17 +10,19 @@ from dataclasses import replace
 import numpy as np
 
 from .. import fast
+from ..datasets import Dataset
 from ..datasets.annotations import Axes
 from ..datasets.errors import InputError, PathLike, warn
+from ..datasets.reading import Reading
+from ..learning.inputs import Input, fitting
+from ..localization.annotations import FINDS, open_annotated, read_events, with_labels
 from ..localization.candidates import Candidates
 from ..localization.corpus import Corpus, Labelled, split_into_folds
 from ..localization.detection import Searcher
 from ..localization.encoder import Reach
-from ..localization.inputs import FINDS, Checked, check_fit, read_labelled
 from ..localization.learners import Learner, TwoStageLearner, WholeWindowLearner
 from ..localization.limits import all_windows
-from ..localization.preparation import extract_all, project_all
-from ..localization.recipe import Recipe, learnable, with_labels, workspace
+from ..localization.recipe import Recipe
 from ..localization.training import COSTS, Learned, collect_examples
 from ..metrics.detections import OVERLAPS, evaluate
 from ..reference.types import Floats, Ints, Method
@@ -39,32 +41,27 @@ _METHODS: tuple[Method, ...] = ("exhaustive", "branch_and_bound")
 
 
 def compare_localizers(
-    data: PathLike, test: PathLike | None, recipe: Recipe, rate: float | None, progress: Progress
+    data: Dataset, test: PathLike | None, recipe: Recipe, reading: Reading, progress: Progress
 ) -> Comparison:
-    checked, axes = read_labelled(data, "train", rate, progress)
-    checked, labels = learnable(checked)
-    extractor, cells = recipe.plan(checked, axes, progress)
-    unseen = (
-        _known(read_labelled(test, "test", rate, progress, axes)[0], labels, test) if test else []
-    )
-    check_fit(unseen, extractor, cells)
-    with workspace() as folder:
-        files = extract_all(checked + unseen, extractor, folder, progress)
-        learned_from = files[: len(checked)]
-        projection, encoder = recipe.learn_vocabulary(learned_from, extractor, cells, progress)
-        files = project_all(files, projection)
-        parts = (files[: len(checked)], files[len(checked) :]) if test else _hold_out(files, data)
-        training, testing = (Corpus(part, encoder, labels, folder) for part in parts)
+    plan, unseen = recipe.plan(data, axes := data.axes or "t", reading, progress), []
+    if test:
+        held_out, _ = read_events(test, None, "test", how := plan.extractor.reading(reading))
+        unseen = open_annotated(held_out, axes, plan.extractor.kind, how, progress)
+        unseen = fitting(_known(unseen, plan.labels, test), plan.extractor)
+    with recipe.prepared(plan, unseen, progress) as (files, _, build_corpus):
+        count, labels = len(plan.inputs), plan.labels
+        parts = (files[:count], files[count:]) if test else _hold_out(files, data.name)
+        training, testing = map(build_corpus, parts)
         if missing := set(labels) - {e.label for its in training.recordings for e in its.events}:
             raise InputError(
-                f"{data}: too few events of {min(missing)!r} to hold some out; give --test"
+                f"{data.name}: too few events of {min(missing)!r} to hold some out; give --test"
             )
         study = _Study(training, testing, recipe, progress)
         tables = study.run()
     return Comparison(_method(study, axes, bool(test)), tables, [])
 
 
-def _known(checked: Checked, labels: tuple[str, ...], test: PathLike) -> Checked:
+def _known(checked: list[Input], labels: tuple[str, ...], test: PathLike) -> list[Input]:
     listed = {event.label for recording, _ in checked for event in recording.events}
     if listed.isdisjoint(labels):
         raise InputError(f"{test}: has none of the training labels; give events of the same kinds")

@@ -9,7 +9,6 @@ import numpy as np
 
 from .. import fast
 from ..classification.codebook import Codebook, shares
-from ..classification.corpus import select
 from ..classification.methods import Method
 from ..classification.vectors import Vectors
 from ..datasets.descriptors import Descriptors, join
@@ -50,9 +49,7 @@ def deviations(files: Iterable[list[Floats]]) -> list[Floats]:
     return [np.maximum(each, _LEAST_DEVIATION_SHARE * each.mean()) for each in found]
 
 
-def approximate_powers(
-    sets: Iterable[Descriptors], codebooks: Sequence[Codebook]
-) -> list[Floats]:
+def approximate_powers(sets: Iterable[Descriptors], codebooks: Sequence[Codebook]) -> list[Floats]:
     listed = list(sets)
     if not listed:
         return [np.zeros(codebook.shape) for codebook in codebooks]
@@ -78,7 +75,7 @@ def encode_by_cell(
         cell_of = _cell_of(found)
         occupied = np.unique(cell_of).tolist()
         for cell, following in itertools.zip_longest(occupied, occupied[1:], fillvalue=-1):
-            sums = codebook.sums(select(found, np.flatnonzero(cell_of == cell)))
+            sums = codebook.sums(found.take(cell_of == cell))
             mass, total = mass + sums.mass, total + sums.vectors
             running += standardized(sums.vectors)
             for size, group in enumerate(cells.groups):

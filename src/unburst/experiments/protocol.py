@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..classification.svm import Task, Trial, assign_folds, can_keep_groups
+from ..classification.svm import Task, Trial
+from ..datasets import Dataset
 from ..datasets.errors import InputError
-from ..datasets.items import Collection
+from ..learning.folds import assign_folds, can_keep_groups
 from ..metrics.classes import label_targets, mean_score
 from ..reference.types import Floats, Ints
 
@@ -30,8 +31,8 @@ class Outcome(NamedTuple):
 
 
 class Protocol:
-    def __init__(self, collection: Collection, labels: Sequence[str], seed: int) -> None:
-        items, self.metric = collection.items, collection.metric
+    def __init__(self, collection: Dataset, labels: Sequence[str], seed: int) -> None:
+        items, self.metric = collection.recordings, collection.metric
         self.targets, groups = label_targets(items, labels), np.array([i.group for i in items])
         row = {item.name: n for n, item in enumerate(items)}
         splits = [
@@ -63,7 +64,9 @@ class Protocol:
         self._parts = None
         if len(splits) == 1:
             test = self._tests[0]
-            self._parts = assign_folds(self.targets[test], groups[test].tolist(), _FOLDS, seed)
+            targets, its = self.targets[test], groups[test].tolist()
+            its = its if can_keep_groups(targets, its) else [""] * len(its)
+            self._parts = assign_folds(targets, its, _FOLDS, seed)
             self.spread = f"{len(np.unique(self._parts))} parts of the test set"
 
     @property

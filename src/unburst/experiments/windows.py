@@ -14,7 +14,7 @@ from ..localization.candidates import Candidates, peaks, thin
 from ..localization.grid import ends, sizes
 from ..localization.limits import Limits, all_windows
 from ..localization.proposals import ApproximateScores, approximate_vectors
-from ..localization.tables import Table
+from ..localization.tables import CellTable
 from ..localization.two_stages import APART, TwoStages
 from ..reference.types import Floats, Ints
 
@@ -30,12 +30,12 @@ class Normalization(NamedTuple):
     power: str
     l2: str
 
-    def vectors(self, table: Table, windows: Ints) -> Floats:
+    def vectors(self, table: CellTable, windows: Ints) -> Floats:
         if self.power == "approximate":
             return approximate_vectors(table, windows)
         return table.exact_vectors(windows, power=self.power == "exact", l2=self.l2 == "exact")
 
-    def scorer(self, table: Table, rows: range, w: Floats) -> Scorer:
+    def scorer(self, table: CellTable, rows: range, w: Floats) -> Scorer:
         """By the cheapest sums that this normalization allows."""
         if self.power == "approximate":
             return ApproximateScores(table, rows, w)
@@ -72,7 +72,7 @@ class Exhaustive:
     size_power: float = 0.0
     seconds: list[float] = field(default_factory=list)
 
-    def search(self, table: Table) -> Candidates:
+    def search(self, table: CellTable) -> Candidates:
         began, parts = time.thread_time(), []
         score = self.normalization.scorer(table, table.rows_under(self.limits.largest), self.w)
         batches = all_windows(self.limits, table.shape, table.core, self.spacing)
@@ -83,8 +83,8 @@ class Exhaustive:
             parts.append(_allowed(table, windows, allowed, scores))
         return thin(Candidates.join(parts, len(table.shape)), 0.0)
 
-    def finish(self, by_table: list[Candidates], shape: tuple[int, ...]) -> Candidates:
-        return thin(Candidates.join(by_table, len(shape)), 0.0)
+    def separate(self, found: Candidates) -> Candidates:
+        return thin(found, 0.0)
 
 
 @dataclass
@@ -95,7 +95,7 @@ class Timed:
     spacing: float | None = None
     seconds: list[float] = field(default_factory=list)
 
-    def search(self, table: Table) -> Candidates:
+    def search(self, table: CellTable) -> Candidates:
         began = time.thread_time()
         if self.spacing is None:
             found = self.stages.search(table)
@@ -107,10 +107,16 @@ class Timed:
         found = Candidates.join([_allowed(table, *each) for each in scored], len(table.shape))
         return peaks(found, APART[len(table.shape)])[0]
 
-    def finish(self, by_table: list[Candidates], shape: tuple[int, ...]) -> Candidates:
-        return self.stages.finish(by_table, shape)
+    def separate(self, found: Candidates) -> Candidates:
+        return self.stages.separate(found)
+
+    @property
+    def limits(self) -> Limits:
+        return self.stages.limits
 
 
-def _allowed(table: Table, windows: Ints, allowed: NDArray[np.bool_], scores: Floats) -> Candidates:
+def _allowed(
+    table: CellTable, windows: Ints, allowed: NDArray[np.bool_], scores: Floats
+) -> Candidates:
     row, label = np.nonzero(allowed & table.is_described(windows)[:, None] & (scores > -np.inf))
     return Candidates(windows[row], label, scores[row, label])

@@ -1,1 +1,39 @@
-"""From files to descriptors: trajectories for video, SIFT for images, patches for sequences."""
+"""Extractors, which turn media into descriptors. Subclass `Extractor` to add your own."""
+
+from typing import Any
+
+from ..datasets.errors import InputError
+from .base import REGISTERED, Extractor, Scale
+from .patches import Patches
+from .ready import AsGiven
+from .sift import DenseSift
+from .spectrogram import Spectrogram
+from .trajectory_settings import Trajectories
+
+__all__ = ["AsGiven", "DenseSift", "Extractor", "Patches", "Scale", "Spectrogram", "Trajectories"]
+
+USUAL: dict[str, type[Extractor]] = {
+    each.kind: each for each in (Trajectories, DenseSift, Patches, Spectrogram, AsGiven)
+}
+
+
+class UnknownExtractorError(InputError):
+    """A file names an extractor that this program has not defined."""
+
+
+def to_saved(extractor: Extractor) -> dict[str, Any]:
+    """As models and descriptor files record it."""
+    settings = extractor.settings()
+    return {"input": extractor.kind, "extractor_name": extractor.name, "extractor": settings}
+
+
+def from_saved(saved: dict[str, Any]) -> Extractor:
+    """The name is only looked up: nothing that a file names is ever imported."""
+    name = saved.get("extractor_name") or USUAL[saved["input"]].name
+    if name not in REGISTERED:
+        raise UnknownExtractorError(
+            f"it uses the extractor {str(name)[:80]!r}; open it in Python, after importing the "
+            "module that defines that class"
+        )
+    rates = {"frame_rates": saved["frame_rates"]} if "frame_rates" in saved else {}
+    return REGISTERED[name].from_settings(dict(saved["extractor"]) | rates)

@@ -1,19 +1,23 @@
 """`Extractor`: what the pipeline needs of anything that turns media into descriptors."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from ..datasets.descriptors import Descriptors
+from ..datasets.descriptors import Descriptors, join
 from ..datasets.errors import InputError
+from ..datasets.reading import Reading
+from ..media.base import Media
 from ..reference import checks
 
 BATCH = 8192  # descriptors that are handed on at a time
 # Converting from a lower rate would have to invent too many frames.
 LEAST_RATE_SHARE = 0.7
+
+PATCH_SHARE = 2 / 3  # of a short event: long enough to show the order in which things happen
 
 REGISTERED: dict[str, type["Extractor"]] = {}
 
@@ -37,7 +41,6 @@ class Extractor:
     name: ClassVar[str]
     kind: ClassVar[str]  # of the media: "sequence", "sound", "video", "image" or "descriptors"
     version: ClassVar[int] = 1  # raise it when its descriptors change, so that none is reused
-    cached: ClassVar[bool] = False  # whether reading them from disk beats extracting them again
     empty_is_still: ClassVar[bool] = False  # else a cell without descriptors is missing data
     dimensions: ClassVar[int] = 32  # that a Localizer keeps after PCA
     try_mean: ClassVar[bool] = True  # whether a Classifier also tries each file's mean descriptor
@@ -51,8 +54,20 @@ class Extractor:
         """With the settings that suit these measured training media, and things of this size."""
         return self
 
+    def reading(self, given: Reading) -> Reading:
+        """How to open new input, with what was learned of the training files filled in."""
+        return given
+
     def check(self, media: Any) -> None:
         """Raise InputError if media of the right kind do not fit. Their `end` may be unknown."""
+
+    def check_saved(self, name: str, theirs: "Extractor") -> None:
+        """Raise InputError unless descriptors that `theirs` made can stand for its own."""
+        if theirs != self:
+            raise InputError(
+                f"{name}: extracted with other settings than the model's; give the original "
+                "file, or extract all files with the same options"
+            )
 
     def extract(self, media: Any) -> Iterator[Descriptors]:
         """Batches in order of time, at positions in the media's seconds and pixels."""
@@ -61,6 +76,19 @@ class Extractor:
     def mirrored(self, found: Descriptors) -> Descriptors:
         """What the same media would give in a mirror."""
         raise NotImplementedError
+
+    def cache_key(self, media: Any) -> str | None:
+        """To keep descriptors on disk: all that they depend on, but the file and `version`."""
+        return None
+
+    def count(self, media: Any) -> float:
+        """About how many descriptors measured media give, or 0 if that cannot be foreseen."""
+        return float(media.duration / self.period) if self.period else 0.0
+
+    @property
+    def widths(self) -> dict[str, int]:
+        """The numbers in each channel, if they are known beforehand."""
+        return {}
 
     @property
     def period(self) -> float:
@@ -77,9 +105,8 @@ class Extractor:
         """The most seconds of a stream that must follow a descriptor's position before it comes."""
         return 2 * self.margin
 
-    @property
-    def least_cell(self) -> float:
-        """The side of the smallest cell that holds descriptors, in the unit of `Scale.side`."""
+    def least_cell(self, media: Any) -> float:
+        """In pixels of this picture, the side of the smallest cell that is worth describing."""
         return 0.0
 
     def settings(self) -> dict[str, Any]:
@@ -91,7 +118,35 @@ class Extractor:
         return cls(**{k: tuple(v) if isinstance(v, list) else v for k, v in saved.items()})
 
     def __str__(self) -> str:
-        return f"{self.kind}s with {self.name}"
+        return f"each {self.kind} with {self.name}"
+
+
+def check_extractor(given: object) -> Extractor | None:
+    if given is None or isinstance(given, Extractor):
+        return given
+    raise InputError(f"extractor must be an instance of unburst.Extractor, got {given!r}")
+
+
+def in_frames(batches: Iterable[Descriptors], media: Media) -> Iterator[Descriptors]:
+    """With t in frames from the start, and the extent, in batches of BATCH rows or a few more."""
+    frames = max(round(media.duration * media.rate), 1)
+    extents = {"x": media.size[0], "y": media.size[1], "t": frames}
+
+    def framed(found: Descriptors) -> Descriptors:
+        extent, is_time = [float(extents[a]) for a in found.axes], [a == "t" for a in found.axes]
+        at = np.where(is_time, (found.positions - media.start) * media.rate, found.positions)
+        at = at.clip(0, extent).astype(np.float32)
+        return Descriptors(found.channels, at, found.axes, tuple(extent))
+
+    waiting, rows = list[Descriptors](), 0
+    for found in batches:
+        if rows >= BATCH:
+            yield framed(join(waiting))
+            waiting, rows = [], 0
+        waiting.append(found)
+        rows += len(found.positions)
+    if waiting:
+        yield framed(join(waiting))
 
 
 def working_rate(rates: Sequence[float]) -> float:

@@ -1,18 +1,35 @@
-"""How dense trajectories are extracted. A model keeps this, so it needs no OpenCV or PyAV."""
+"""The extractor of dense trajectories. A model keeps it, so it imports no OpenCV or PyAV."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+import statistics
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any, Self
 
 from ..datasets.capacity import check_memory
 from ..datasets.descriptors import Descriptors
-from ..runtime.extras import require
-from .base import Facts
+from ..datasets.errors import InputError, PathLike
+from ..datasets.reading import Reading
+from ..media.base import Media
+from ..media.video import Video
+from .base import (
+    LEAST_RATE_SHARE,
+    PATCH_SHARE,
+    Extractor,
+    Scale,
+    check_rate,
+    in_frames,
+    saved_scale,
+    working_rate,
+)
 
 MOST_RATE = 30.0  # frames a second; faster video is thinned
 LEAST_SIDE = 32  # pixels; a smaller picture has no tracks
 TIME_CELLS, SPACE_CELLS = 3, 4
+_LEAST_FRAMES = 12  # in a short event, for which video faster than MOST_RATE is kept
+_MOST_SKIP, _SIDE_STEP, _MOST_SHORT_SIDE, _PIXELS_PER_SMALL_BOX = 2, 60, 480, 32
+_LEAST_CELL = 1 / 24  # of the picture's side: the tables grow with the square
 _BYTES_PER_PIXEL = 200  # for the flow and the gradients
 
 # The bins of each histogram that a channel is made of.
@@ -21,7 +38,7 @@ FLOWS = ("dis", "dis-half", "farneback", "farneback-inria")
 
 
 @dataclass(frozen=True)
-class Trajectories:
+class Trajectories(Extractor):
     """Dense trajectories (Wang et al.). Pixels are those of the picture after shrinking.
 
     short_side: larger video is shrunk to this; None keeps every size.
@@ -38,7 +55,12 @@ class Trajectories:
     least_step: with `stabilize`, a track is also still if no step is longer than this.
     judge_in_scale: measure a track in pixels of its own scale, so a coarse one must move further.
     channels: any of "shape", "hog", "hof" and "mbh".
+    enlarge: smaller video is scaled up to `short_side` too.
+    frame_rates: the lowest and highest that a model was trained at. Training sets them.
     """
+
+    name, kind, dimensions = "trajectories", "video", 64
+    empty_is_still, can_mirror, try_mean = True, True, False
 
     short_side: int | None = 120
     gray_by_rgb: bool = False
@@ -52,6 +74,8 @@ class Trajectories:
     least_step: float = 0.0
     judge_in_scale: bool = False
     channels: tuple[str, ...] = tuple(HISTOGRAMS)
+    enlarge: bool = False
+    frame_rates: tuple[float, float] | None = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         _check_whole("steps", self.steps, 1, 100)
@@ -68,13 +92,16 @@ class Trajectories:
             _check_whole("short_side", self.short_side, max(self.patch, LEAST_SIDE), 100_000)
         if self.flow not in FLOWS:
             raise ValueError(f"flow must be one of {', '.join(FLOWS)}, not {self.flow!r}")
-        for name in ("gray_by_rgb", "stabilize", "judge_in_scale"):
+        for name in ("gray_by_rgb", "stabilize", "judge_in_scale", "enlarge"):
             if not isinstance(value := getattr(self, name), bool):
                 raise ValueError(f"{name} must be True or False, not {value!r}")
         for name in ("least_spread", "least_step"):
             _check_distance(name, getattr(self, name))
         # JSON gives a list, which would neither hash nor compare equal.
         object.__setattr__(self, "channels", _checked_channels(self.channels))
+        if self.frame_rates is not None:
+            slowest, fastest = sorted(saved_scale("frame_rates", r) for r in self.frame_rates)
+            object.__setattr__(self, "frame_rates", (slowest, fastest))
 
     @property
     def widths(self) -> dict[str, int]:
@@ -85,35 +112,106 @@ class Trajectories:
             for name in self.channels
         }
 
-    def side_for(self, facts: Facts) -> int:
-        """The short side at which `describe` tracks this video."""
-        return min(*facts.size, self.short_side or min(facts.size))
+    @property
+    def period(self) -> float:
+        return min(self.skips) / self._slowest
 
-    def check_room(self, facts: Facts, short_side: int) -> None:
-        """Refuse a video whose tracks, at this size, would not fit in memory."""
-        pixels = short_side**2 * max(facts.size) / min(facts.size)
+    @property
+    def margin(self) -> float:
+        return (self.steps / 2 + 1) * self.period
+
+    @property
+    def delay(self) -> float:
+        return (self.steps + 2) * max(self.skips) / self._slowest / LEAST_RATE_SHARE
+
+    @property
+    def _slowest(self) -> float:
+        return self.frame_rates[0] if self.frame_rates else MOST_RATE
+
+    def adapted(self, media: Sequence[Media], scale: Scale | None) -> Self:
+        """Settings that the user chose stay as they are."""
+        rates = [each.rate for each in media if each.rate]
+        if scale is None:
+            seen = [float(f"{min(rate, MOST_RATE):.6g}") for rate in rates]
+            return replace(self, frame_rates=(min(seen), max(seen)) if seen else None)
+        rate = min(working_rate(rates), max(MOST_RATE, _LEAST_FRAMES / scale.seconds))
+        if self != type(self)():
+            return replace(self, frame_rates=(rate, rate))
+        wanted = _SIDE_STEP * max(round(_PIXELS_PER_SMALL_BOX / (scale.side or 1) / _SIDE_STEP), 2)
+        usual = statistics.median(min(each.size) for each in media)
+        span = max(round(PATCH_SHARE * scale.seconds * rate), 1)  # frames of a track
+        return replace(
+            self,
+            short_side=int(max(min(wanted, usual, _MOST_SHORT_SIDE), LEAST_SIDE)),
+            steps=min(span, self.steps),
+            skips=(min(max(span // self.steps, 1), _MOST_SKIP),),
+            enlarge=True,
+            frame_rates=(rate, rate),
+        )
+
+    def check(self, media: Video) -> None:
+        if self.frame_rates:
+            check_rate(media.name, media.rate, self._slowest)
+        pixels = self._side(media) ** 2 * max(media.size) / min(media.size)
         bins = sum(sum(HISTOGRAMS[name]) for name in self.channels)
         track = 4 * TIME_CELLS * SPACE_CELLS * bins + 16 * self.steps
         # The smaller scales together have as many pixels as the first.
         tracker = 2 * (_BYTES_PER_PIXEL + self.steps * track / self.stride**2)
         needed = pixels * (len(self.skips) * tracker + max(self.skips) * self.steps)
         what = f"tracking in frames of {pixels / 1e6:,.1f} megapixels"
-        check_memory(facts.path, what, needed, "shrink or crop it, or use a smaller short_side")
+        check_memory(media.name, what, needed, "shrink or crop it, or use a smaller short_side")
 
-    def describe(self, path: Path, rate: float = MOST_RATE) -> Iterator[Descriptors]:
-        """A video's tracks, in one or more sets. A still, black or tiny one gives an empty set.
+    def check_saved(self, name: str, theirs: Any) -> None:
+        """Saved tracks can no longer be thinned."""
+        super().check_saved(name, theirs)
+        if self.frame_rates and theirs.frame_rates:
+            check_rate(name, rate := theirs.frame_rates[0], self._slowest)
+            if LEAST_RATE_SHARE * rate > self.frame_rates[1]:
+                raise InputError(
+                    f"{name}: extracted at {rate:.4g} frames a second, too many for a model of "
+                    f"{self.frame_rates[1]:.4g}; give the original video"
+                )
 
-        Faster video is thinned to about `rate` frames a second.
-        """
-        require("vision")
-        from .tracks.clips import describe_clip
+    def extract(self, media: Video) -> Iterator[Descriptors]:
+        from .tracks.clips import placed_tracks  # needs the vision extra
 
-        return describe_clip(Path(path), self, rate)
+        return placed_tracks(media, self, self._side(media), self._least_step(media))
 
+    def describe(self, path: PathLike) -> Iterator[Descriptors]:
+        """A video file's tracks, with t in frames. A still or tiny one gives an empty batch."""
+        self.check(video := Video.from_file(Path(path), Reading()))
+        return in_frames(self.extract(video), video)
 
-def least_step_seconds(rate: float) -> float:
-    """Frames closer than this are dropped, which thins a video to about `rate`."""
-    return 0.7 / rate
+    def mirrored(self, found: Descriptors) -> Descriptors:
+        from .tracks.mirroring import mirrored
+
+        return mirrored(found)
+
+    def cache_key(self, media: Video) -> str:
+        from .tracks.clips import LIBRARIES
+
+        return repr((self, self._side(media), self._least_step(media), media.decoding, LIBRARIES))
+
+    def count(self, media: Video) -> float:
+        return 0.0  # it depends on how much moves
+
+    def least_cell(self, media: Media) -> float:
+        return _LEAST_CELL * media.side
+
+    def __str__(self) -> str:
+        rates = " to ".join(dict.fromkeys(f"{rate:g}" for rate in self.frame_rates or ()))
+        side = f"{self.short_side} pixels on the short side" if self.short_side else "unscaled"
+        return f"video at {rates or 'any'} frames a second, {side}"
+
+    def _side(self, media: Media) -> int:
+        side = self.short_side or min(media.size)
+        return side if self.enlarge else min(side, *media.size)
+
+    def _least_step(self, media: Media) -> float:
+        """Closer frames are dropped. A video that fits gets the same tracks under every model."""
+        fastest = self.frame_rates[1] if self.frame_rates else MOST_RATE
+        is_too_fast = LEAST_RATE_SHARE * media.rate > fastest
+        return LEAST_RATE_SHARE / (fastest if is_too_fast else max(fastest, MOST_RATE))
 
 
 def _check_whole(name: str, value: object, least: int, most: int) -> None:

@@ -1,7 +1,7 @@
 """The training files, and their split into validation folds."""
 
+import copy
 import itertools
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,17 +11,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..datasets.annotations import Box, Found, Recording
-from ..features.base import Facts
-from ..learning.stored_descriptors import Spool
+from ..learning.folds import assign_folds
+from ..media.base import Media
 from ..reference.types import Floats, Ints
 from ..runtime.workers import spread
 from .candidates import Candidates
-from .detection import Searcher, detect, detections
+from .detection import Pending, Searcher, detections
 from .encoder import Encoder, Reach
 from .grid import sizes
 from .limits import Limits
 from .planning import FILLS
-from .tables import Table
+from .rows import Rows
+from .stored_descriptors import StoredDescriptors
+from .tables import CellTable
 
 Result = TypeVar("Result")
 
@@ -33,8 +35,8 @@ class Labelled(NamedTuple):
     """A training file, or a stretch of one, with its descriptors."""
 
     recording: Recording
-    facts: Facts
-    descriptors: Spool
+    media: Media
+    descriptors: StoredDescriptors
 
 
 class Corpus:
@@ -45,7 +47,7 @@ class Corpus:
     ) -> None:
         self.files, self.encoder, self.labels, self.folder = files, encoder, labels, folder
         self.axes = len(encoder.cells.axes)
-        self.grids = [encoder.cells.grid(file.facts) for file in files]
+        self.grids = [encoder.cells.grid(file.media) for file in files]
         self.recordings = [file.recording for file in files]
         # For each file, its events' windows in cells, and their labels' numbers.
         self.truth: list[tuple[Floats, Ints]] = [
@@ -89,8 +91,8 @@ class Corpus:
             for (events, _), grid in zip(self.truth, self.grids, strict=True)
         ]
 
-    def tables(self, source: int, reach: Reach) -> Iterator[Table]:
-        return self.encoder.tables(self.files[source].descriptors, self.grids[source], reach)
+    def tables(self, source: int, reach: Reach) -> Iterator[CellTable]:
+        return self.encoder.tables(Rows(self.files[source].descriptors, self.grids[source]), reach)
 
     def each(self, work: Callable[[int], Result]) -> Iterator[Result]:
         """`work` on each file's number."""
@@ -103,7 +105,10 @@ class Corpus:
         """Each file with its own detectors, in one pass. Returns [detector][file]."""
 
         def search(n: int) -> list[Candidates]:
-            return detect(detectors[n], self.tables(n, reach))
+            pending = list(map(Pending, detectors[n]))
+            by_table = [[each.add(table) for each in pending] for table in self.tables(n, reach)]
+            by_detector = zip(*by_table, [each.rest() for each in pending], strict=True)
+            return [Candidates.join(list(its), self.axes) for its in by_detector]
 
         return list(map(list, zip(*self.each(search), strict=True)))
 
@@ -122,21 +127,15 @@ def split_into_folds(corpus: list[Labelled]) -> tuple[list[Labelled], list[int]]
     A group stays in one fold. If all events are in one group, files count as groups; if they are
     all in one file, it is cut between events.
     """
-    groups: list[object] = [item.recording.group or n for n, item in enumerate(corpus)]
+    groups = [item.recording.group or f"file {n}" for n, item in enumerate(corpus)]
     if len({g for g, item in zip(groups, corpus, strict=True) if item.recording.events}) < 2:
         if sum(bool(item.recording.events) for item in corpus) < 2:
             corpus = [part for item in corpus for part in _cut(item)]
-        groups = list(range(len(corpus)))
-    contents: dict[object, Counter[str]] = {group: Counter() for group in groups}
-    for group, item in zip(groups, corpus, strict=True):
-        contents[group].update([event.label for event in item.recording.events] or [""])
-    folds: list[Counter[str]] = [Counter() for _ in range(FOLDS)]
-    fold_of = {}
-    for group, labels in sorted(contents.items(), key=lambda pair: -pair[1].total()):
-        crowding = [(sum(fold[label] for label in labels), fold.total()) for fold in folds]
-        fold_of[group] = crowding.index(min(crowding))
-        folds[fold_of[group]].update(labels)
-    return corpus, [fold_of[group] for group in groups]
+        groups = [""] * len(corpus)
+    held = [[event.label for event in item.recording.events] or [""] for item in corpus]
+    labels = sorted({label for its in held for label in its})
+    counts = np.array([[its.count(label) for label in labels] for its in held])
+    return corpus, assign_folds(counts, groups, FOLDS, seed=0).tolist()
 
 
 def _cut(item: Labelled) -> list[Labelled]:
@@ -153,9 +152,10 @@ def _cut(item: Labelled) -> list[Labelled]:
         if busy_until[n - 1] <= events[n].start
     ]
     parts = []
-    for start, end in itertools.pairwise([item.facts.start, *cuts, item.facts.end]):
+    for start, end in itertools.pairwise([item.media.start, *cuts, item.media.end]):
         inside = [event for event in events if start <= (event.start + event.end) / 2 < end]
         recording = replace(item.recording, name=f"{item.recording.name}@{start}", events=[*inside])
-        facts = item.facts._replace(start=start, end=end)
-        parts.append(Labelled(recording, facts, item.descriptors.between(start, end)))
+        media = copy.copy(item.media)
+        media.start, media.end = start, end
+        parts.append(Labelled(recording, media, item.descriptors.between(start, end)))
     return parts

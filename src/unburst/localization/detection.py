@@ -1,28 +1,46 @@
 """What every detector does with a file's tables, and its results in the file's own units."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any, Protocol
+from typing import Protocol
+
+import numpy as np
 
 from ..datasets.annotations import Axes, Found, found_at
 from .candidates import Candidates
 from .grid import Grid
-from .tables import Table
+from .limits import Limits
+from .tables import CellTable
 
 
 class Searcher(Protocol):
-    def search(self, table: Table) -> Any:
-        """What `finish` needs of this table."""
+    @property
+    def limits(self) -> Limits: ...
 
-    def finish(self, by_table: list[Any], shape: tuple[int, ...]) -> Candidates:
-        """The candidates of a whole grid."""
+    def search(self, table: CellTable) -> Candidates:
+        """Windows that start in its core, or have moved from there by `limits.slack` at most."""
+
+    def separate(self, found: Candidates) -> Candidates:
+        """Best first, without those of neighbouring tables that repeat each other."""
 
 
-def detect(detectors: Sequence[Searcher], tables: Iterable[Table]) -> list[Candidates]:
-    found: list[list[Any]] = [[] for _ in detectors]
-    for table in tables:
-        for detector, by_table in zip(detectors, found, strict=True):
-            by_table.append(detector.search(table))
-    return [d.finish(by_table, table.shape) for d, by_table in zip(detectors, found, strict=True)]
+class Pending:
+    """A detector's candidates, until no later table can change them or come before them."""
+
+    def __init__(self, detector: Searcher) -> None:
+        self._detector, self._axes = detector, detector.limits.largest.shape[1]
+        self._found = Candidates.join([], self._axes)
+
+    def add(self, table: CellTable) -> Candidates:
+        """Search it, and return those that have become final."""
+        new = self._detector.search(table)
+        found = self._detector.separate(Candidates.join([self._found, new], self._axes))
+        starts, stops = found.windows[:, 0], found.windows[:, self._axes]
+        horizon = table.core.stop - self._detector.limits.slack
+        is_final = starts < np.min(starts[stops > horizon], initial=horizon)
+        self._found = found.take(~is_final)
+        return found.take(is_final)
+
+    def rest(self) -> Candidates:
+        return self._found
 
 
 def detections(

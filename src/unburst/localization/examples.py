@@ -15,9 +15,9 @@ from .corpus import Corpus
 from .encoder import Reach
 from .grid import Numbers, distinct, ends, sizes
 from .limits import Limits
-from .tables import Table
+from .tables import CellTable
 
-Describe: TypeAlias = Callable[[Table, Ints], Floats]  # windows (W, 2D) -> vectors (W, L)
+Describe: TypeAlias = Callable[[CellTable, Ints], Floats]  # windows (W, 2D) -> vectors (W, L)
 
 # By the number of axes: a window is a label's positive or negative by its IoU with that label's
 # events. Between the two it is neither.
@@ -128,6 +128,9 @@ class Examples:
         by_event[:, difficult] = by_event[:, difficult].clip(max=NEGATIVE[corpus.axes])
         by_label = np.zeros((len(corpus.labels), len(windows)))
         np.maximum.at(by_label, labels, by_event.T)
+        if unsure := [event.window for event in corpus.files[source].recording.unsure]:
+            near = overlaps(windows, grid.to_cells(np.array(unsure))).max(axis=1)
+            by_label = np.maximum(by_label, near.clip(max=NEGATIVE[corpus.axes]))
         return by_label.T
 
 

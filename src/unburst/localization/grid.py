@@ -10,10 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..datasets.annotations import Axes
-from ..features.base import Facts
+from ..media.base import Media
 from ..reference.types import Floats, Ints
 
 Numbers: TypeAlias = NDArray[Any]  # whole or not
+
+ENDLESS = 2**40  # rows of a recording whose end is not known yet
 
 
 class Grid(NamedTuple):
@@ -27,7 +29,7 @@ class Grid(NamedTuple):
         # Descriptors often fall right on a cell's edge, where rounding must not pick the side.
         axes = len(self.shape)
         cells = (positions[:, :axes] - self.whole[:axes]) / self.step + 1e-3
-        return cells.astype(np.int64).clip(0, np.subtract(self.shape, 1))
+        return cells.clip(0, np.subtract(self.shape, 1)).astype(np.int64)
 
     def to_cells(self, windows: Floats) -> Floats:
         start, stop = ends(windows)
@@ -54,14 +56,16 @@ class Cells(NamedTuple):
     side: float = 0.0
     relative: bool = False
 
-    def grid(self, facts: Facts) -> Grid:
+    def grid(self, media: Media, *, endless: bool = False) -> Grid:
         """Cells of time begin with the recording. Those of space are stretched to fit."""
-        steps, shape, whole = [], [], facts.window(self.axes)
+        steps, shape, whole = [], [], media.window(self.axes)
+        if endless:
+            whole[len(self.axes)] = math.inf
         for axis, extent in zip(self.axes, sizes(whole).tolist(), strict=True):
             if axis == "t":
-                shape.append(max(math.ceil(extent / self.seconds - 1e-6), 1))
+                shape.append(max(math.ceil(min(extent / self.seconds - 1e-6, ENDLESS)), 1))
             else:
-                shape.append(max(round(extent / self.side / (self.relative * facts.side or 1)), 1))
+                shape.append(max(round(extent / self.side / (self.relative * media.side or 1)), 1))
             steps.append(self.seconds if axis == "t" else extent / shape[-1])
         return Grid(whole, np.array(steps), tuple(shape))
 

@@ -18,7 +18,7 @@ from .parts import inner_parts, part_shares, parts_of, shape_features
 from .proposals import Proposer, approximate_vectors
 from .rescoring import Rescorer
 from .svm import Svms
-from .tables import Table
+from .tables import CellTable
 from .two_stages import TwoStages, reach_of
 
 Learned_co = TypeVar("Learned_co", covariant=True)
@@ -66,7 +66,7 @@ class TwoStageLearner:
         largest = corpus.largest_example(limits)
         self.reach = reach_of(largest, self._shares)
 
-    def describe(self, table: Table, windows: Ints) -> Floats:
+    def describe(self, table: CellTable, windows: Ints) -> Floats:
         parts = table.exact_vectors(parts_of(windows, self._shares)).reshape(len(windows), -1)
         return np.hstack([approximate_vectors(table, windows), parts], dtype=np.float32)
 

@@ -37,6 +37,11 @@ class Limits(NamedTuple):
         """From each label's shortest and longest window, (C, 2)."""
         return cls(lengths[:, :1], lengths[:, 1:], np.ones(lengths.shape))
 
+    @property
+    def slack(self) -> int:
+        """How far a window's start may move on the first axis, once it has been proposed."""
+        return int(self.largest[:, 0].max()) // 2
+
     def of(self, labels: Ints | int | np.intp) -> "Limits":
         return Limits._make(each[labels] for each in self)
 

@@ -1,25 +1,28 @@
 """A trained model, and what it does with one file."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..datasets.annotations import Axes, Found
+from ..datasets.descriptors import Descriptors
 from ..fast.threads import pieces
-from ..features.base import Descriptors, Facts
-from ..features.extractors import Extractor
+from ..features import Extractor
+from ..features.describing import telling_if_none
 from ..learning.vocabulary import Projection
+from ..media.base import Media
 from ..reference.types import Floats, Ints
-from ..runtime.progress import Bar
 from .calibration import Calibration
-from .detection import detect, detections
-from .encoder import Encoder
+from .candidates import Candidates
+from .detection import Pending, detections
+from .encoder import ENTRIES_PER_TABLE, Encoder
 from .grid import sizes
-from .memory import check_search, grid_shape
+from .memory import MOST_SEARCHED_ROWS, check_length, check_search, grid_shape
 from .one_stage import OneStage
-from .preparation import projected, warn_of_no_descriptors
-from .tables import Table
+from .rows import Rows, in_row_order, projected
+from .tables import CellTable
 from .two_stages import TwoStages
 
 # A window this many times the largest that was learned can be no event.
@@ -36,46 +39,68 @@ class Model:
     detector: OneStage | TwoStages
     calibration: Calibration | None  # format 1 has none
     threshold: float
+    stretch: int | None  # rows of time that are searched at once; None for as many as fit
 
     @property
     def axes(self) -> Axes:
         return self.encoder.cells.axes
 
-    def detect(self, name: str, facts: Facts, bar: Bar) -> list[Found]:
-        """Every candidate in one file, in order of time, and in an image best first."""
-        largest = self.detector.limits.largest.max(axis=0)
-        [found] = detect([self.detector], self._tables(facts, largest, bar))
-        if self.calibration:
-            found = found._replace(scores=self.calibration.apply(found.scores, found.labels))
-        found = found.take(
-            np.argsort(found.windows[:, 0] if "t" in self.axes else -found.scores, kind="stable")
-        )
-        return detections(found, self.encoder.cells.grid(facts), self.axes, name, self.labels)
+    @property
+    def delay(self) -> float:
+        """The most seconds that descriptors must reach past a detection for it to be final."""
+        limits, encoder = self.detector.limits, self.encoder
+        reach = self.detector.reach(limits.largest.max(axis=0))
+        core = self.stretch or max(ENTRIES_PER_TABLE // math.prod(encoder.shape), reach.after)
+        rows = int(reach.largest[0]) + limits.slack + core + reach.after + encoder.blind + 2
+        return rows * encoder.cells.seconds
 
-    def score(self, windows: Floats, facts: Facts, bar: Bar) -> Floats:
+    def detect(
+        self, name: str, media: Media, batches: Iterator[Descriptors]
+    ) -> Iterator[list[Found]]:
+        """Every candidate, as it becomes final: in order of time, and in an image best first."""
+
+        def placed(found: Candidates) -> list[Found]:
+            if self.calibration:
+                found = found._replace(scores=self.calibration.apply(found.scores, found.labels))
+            order = np.argsort(found.windows[:, 0] if is_timed else -found.scores, kind="stable")
+            grid = self.encoder.cells.grid(media)
+            return detections(found.take(order), grid, self.axes, name, self.labels)
+
+        is_timed, pending, held = "t" in self.axes, Pending(self.detector), []
+        largest = self.detector.limits.largest.max(axis=0)
+        for table in self._tables(media, batches, largest, self.stretch):
+            if is_timed:
+                yield placed(pending.add(table))
+            else:
+                held.append(pending.add(table))
+        yield placed(Candidates.join([*held, pending.rest()], len(self.axes)))
+
+    def score(self, windows: Floats, media: Media, batches: Iterator[Descriptors]) -> Floats:
         """The probabilities (W, C) of windows in the file's own units."""
         assert self.calibration
-        grid, most = self.encoder.cells.grid(facts), self.detector.limits.largest.max(axis=0)
+        grid, most = self.encoder.cells.grid(media), self.detector.limits.largest.max(axis=0)
         snapped = grid.snap(grid.to_cells(windows))
         possible = (sizes(snapped) <= _OVERSIZE * most).all(axis=1)
         scores = np.full((len(windows), len(self.labels)), -np.inf)
-        for table in self._tables(facts, sizes(snapped[possible]).max(axis=0, initial=1), bar):
+        largest = sizes(snapped[possible]).max(axis=0, initial=1)
+        for table in self._tables(media, batches, largest, None):
             mine = np.flatnonzero(possible & table.holds(snapped))
             mine = mine[table.is_described(snapped[mine])]
             for rows in pieces(len(mine), _WINDOWS_AT_A_TIME):
                 scores[mine[rows]] = self.detector.score(table, snapped[mine[rows]])
         return self.calibration.apply(scores, np.arange(len(self.labels)))
 
-    def _tables(self, facts: Facts, largest: Ints, bar: Bar) -> Iterator[Table]:
-        def batches() -> Iterator[Descriptors]:
-            count = 0
-            for batch in bar.follow(self.extractor.extract(facts), facts):
-                count += len(batch.values)
-                yield batch
-            if not count:
-                warn_of_no_descriptors(facts)
-
-        grid = self.encoder.cells.grid(facts)
-        reach = self.detector.reach(np.minimum(largest, grid_shape(facts, self.encoder.cells)))
-        check_search(facts, grid.shape, self.detector, reach.rows)
-        return self.encoder.tables(projected(batches(), self.projection), grid, reach)
+    def _tables(
+        self, media: Media, batches: Iterator[Descriptors], largest: Ints, stretch: int | None
+    ) -> Iterator[CellTable]:
+        """With a `stretch` the end is not used before it is reached, as a stream cannot."""
+        encoder, cells = self.encoder, self.encoder.cells
+        grid = cells.grid(media, endless=stretch is not None)
+        reach = self.detector.reach(np.minimum(largest, grid_shape(media, grid, cells)))
+        check_search(media, grid.shape, self.detector, reach.rows, stretch)
+        ordered = in_row_order(telling_if_none(batches, media.name), self.axes, media.name)
+        found = projected(ordered, self.projection, media.name)
+        rows = Rows(found, grid, lambda: cells.grid(media), encoder.blind + 1)
+        for table in encoder.tables(rows, reach, stretch):
+            check_length(media, table.shape[0], cells, MOST_SEARCHED_ROWS)
+            yield table

@@ -6,12 +6,12 @@ import numpy as np
 
 from .. import fast
 from ..reference.types import Floats, Ints
-from .candidates import Candidates
+from .candidates import Candidates, thin
 from .encoder import Reach
 from .grid import sizes
 from .limits import Limits
 from .proposals import approximate_vectors
-from .tables import Table
+from .tables import CellTable
 
 
 @dataclass(frozen=True)
@@ -24,15 +24,13 @@ class OneStage:
     def reach(self, largest: Ints) -> Reach:
         return Reach.without_context(largest)
 
-    def search(self, table: Table) -> Floats:
-        return table.cell_columns(table.core, self.w)[1:, 0, 0]
-
-    def finish(self, by_table: list[Floats], shape: tuple[int, ...]) -> Candidates:
+    def search(self, table: CellTable) -> Candidates:
         """For each label, all windows with descriptors that overlap no better one."""
-        mass, sqnorm, *scores = np.concatenate(by_table).swapaxes(0, 1)
+        rows = table.rows_under(self.limits.largest)
+        mass, sqnorm, *scores = table.cell_columns(rows, self.w)[1:, 0, 0].swapaxes(0, 1)
         occupied_before, found = np.append(0, np.cumsum(mass[:, :-1].any(axis=1))), []
-        smallest, largest, _ = self.limits.within(shape)
-        for c in np.flatnonzero(np.isfinite(self.bias)):
+        smallest, largest, _ = self.limits.within(table.shape)
+        for c in np.flatnonzero(np.isfinite(self.bias) & (smallest[:, 0] <= len(rows))):
             start, stop, values = fast.search(
                 mass,
                 scores[c],
@@ -43,12 +41,15 @@ class OneStage:
                 bias=self.bias[c],
                 size_power=self.size_power,
             )
-            windows, labels = np.hstack([start, stop]), np.full(len(values), c)
-            described = (occupied_before[stop] > occupied_before[start])[:, 0]
-            found.append(Candidates(windows, labels, values / self._unit[c]).take(described))
+            windows, labels = np.hstack([start, stop]) + rows.start, np.full(len(values), c)
+            kept = (occupied_before[stop] > occupied_before[start])[:, 0] & table.holds(windows)
+            found.append(Candidates(windows, labels, values / self._unit[c]).take(kept))
         return Candidates.join(found, 1)
 
-    def score(self, table: Table, windows: Ints) -> Floats:
+    def separate(self, found: Candidates) -> Candidates:
+        return thin(found, 0.0)
+
+    def score(self, table: CellTable, windows: Ints) -> Floats:
         f = approximate_vectors(table, windows) @ self.w.reshape(len(self.w), -1).T
         scores: Floats = (f + self.bias) * sizes(windows) ** self.size_power / self._unit
         return scores

@@ -1,63 +1,74 @@
 """From checked files to a corpus: descriptors on disk, their projection, and the mixture."""
 
-import itertools
+import functools
 import uuid
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
-from ..datasets.annotations import Recording
-from ..datasets.errors import InputError, warn
+from ..datasets.annotations import Axes
+from ..datasets.descriptors import Descriptors
+from ..datasets.errors import InputError, raise_problems
 from ..fast.threads import parallel_map
-from ..features.base import Descriptors, Facts
-from ..features.extractors import Extractor
-from ..learning.stored_descriptors import Spool
+from ..features import Extractor
+from ..features.describing import describe, telling_if_none
+from ..learning.inputs import Input
+from ..learning.passes import each_input, workload
 from ..learning.vocabulary import Projection
 from ..reference.types import Floats
-from ..runtime.progress import Bar, Progress, workload
-from ..runtime.workers import spread
+from ..runtime.disk import check_space
+from ..runtime.progress import Progress
 from .corpus import Labelled
 from .grid import Cells, ends
-from .inputs import Checked
-
-Result = TypeVar("Result")
+from .rows import in_row_order, projected
+from .stored_descriptors import StoredDescriptors
 
 _SAMPLE = 100_000
+_TELLING_SHARE = 0.1  # of the recordings, from which the size of the rest is judged
 
 
-def each_recording(
-    work: Callable[..., Result],
-    checked: Checked,
-    title: str,
-    progress: Progress,
-    problems: list[str] | None = None,
-    more: tuple[object, ...] = (),
-) -> dict[int, Result]:
-    """`spread` of work(bar, recording, facts, *more), by the files' numbers."""
-    items = [(*file, *more) for file in checked]
-    ends = [0.0, *itertools.accumulate(workload(facts) for _, facts in checked)]
-    names, results = [recording.name for recording, _ in checked], {}
-    with progress.bar(title, ends[-1]) as bar:
-        for n, result in spread(lambda item: work(bar, *item), items, names, problems):
-            bar.reach(ends[n + 1])
-            results[n] = result
-    return results
+def bytes_needed(inputs: Sequence[Input], extractor: Extractor) -> float:
+    """On disk, as far as the extractor can foresee."""
+    row = 4 * sum(extractor.widths.values()) + 16
+    return row * sum(extractor.count(each.media) for each in inputs)
 
 
 def extract_all(
-    checked: Checked, extractor: Extractor, folder: Path, progress: Progress
+    inputs: Sequence[Input], extractor: Extractor, axes: Axes, folder: Path, progress: Progress
 ) -> list[Labelled]:
-    def extract(bar: Bar, _: Recording, facts: Facts, folder: Path) -> Spool:
+    def store(each: Input, batches: Iterator[Descriptors], folder: Path) -> StoredDescriptors:
+        ordered = in_row_order(telling_if_none(batches, each.media.name), axes, each.media.name)
         # A worker that was given up for dead may still be writing its own copy.
-        spool = Spool.write(folder / uuid.uuid4().hex, bar.follow(extractor.extract(facts), facts))
-        if not spool.count:
-            warn_of_no_descriptors(facts)
-        return spool
+        return StoredDescriptors.write(folder / uuid.uuid4().hex, ordered)
 
-    spools = each_recording(extract, checked, "Extracting descriptors", progress, more=(folder,))
-    return [Labelled(*checked[n], spool) for n, spool in spools.items()]
+    files, done, written = [], 0.0, 0
+    total, how = (
+        sum(workload(each.media) for each in inputs),
+        functools.partial(describe, extractor),
+    )
+    title, folders = "Extracting descriptors", [folder] * len(inputs)
+    for n, stored in each_input(store, inputs, how, title, progress, details=folders):
+        files.append(Labelled(*inputs[n], stored))
+        done, written = done + workload(inputs[n].media), written + stored.nbytes
+        if done >= _TELLING_SHARE * total:  # half, since the first files may be the busiest
+            check_space(folder, written / done * (total - done) / 2)
+    widths = {
+        file.media.name: file.descriptors.row["values"].shape
+        for file in files
+        if file.descriptors.count
+    }
+    for usual, _ in Counter(widths.values()).most_common(1):
+        raise_problems(
+            [
+                f"{name}: its descriptors have {its[0]} numbers, and the others' {usual[0]}; make "
+                "them all the same way"
+                for name, its in widths.items()
+                if its != usual
+            ]
+        )
+    return files
 
 
 def sample(files: list[Labelled], cells: Cells, seed: int) -> tuple[Floats, float]:
@@ -71,8 +82,8 @@ def sample(files: list[Labelled], cells: Cells, seed: int) -> tuple[Floats, floa
     labels = sorted({event.label for file in files for event in file.recording.events})
 
     def survey(file: Labelled) -> tuple[Floats, int]:
-        grid, inside, occupied = cells.grid(file.facts), np.zeros(len(labels)), set()
-        for positions, _ in file.descriptors:
+        grid, inside, occupied = cells.grid(file.media), np.zeros(len(labels)), set()
+        for _, positions, *_ in file.descriptors:
             inside += _within(positions, file, labels).sum(axis=1)
             occupied |= set(np.ravel_multi_index(tuple(grid.cells_of(positions).T), grid.shape))
         return inside, len(occupied)
@@ -81,30 +92,23 @@ def sample(files: list[Labelled], cells: Cells, seed: int) -> tuple[Floats, floa
     total, rng, rows = sum(f.descriptors.count for f in files), np.random.default_rng(seed), []
     share = _SAMPLE / 2 / len(labels) / np.maximum(inside, 1)
     for file in files:
-        for positions, x in file.descriptors:
+        for batch in file.descriptors:
+            positions, x = batch.positions, batch.values
             for chance in (_SAMPLE / 2 / total, share @ _within(positions, file, labels)):
                 rows.append(x[rng.random(len(x)) < chance])
     return np.concatenate(rows), total / occupied
 
 
-def projected(batches: Iterable[Descriptors], projection: Projection) -> Iterator[Descriptors]:
-    for positions, values in batches:
-        yield Descriptors(positions, projection.apply(values).astype(np.float32))
-
-
 def project_all(files: list[Labelled], projection: Projection) -> list[Labelled]:
     def project(file: Labelled) -> Labelled:
         raw = file.descriptors
-        spool = Spool.write(raw.file.with_suffix(".pca"), projected(raw, projection))
+        stored = StoredDescriptors.write(
+            raw.file.with_suffix(".pca"), projected(raw, projection, file.media.name)
+        )
         raw.file.unlink()
-        return file._replace(descriptors=spool)
+        return file._replace(descriptors=stored)
 
     return list(parallel_map(project, files))
-
-
-def warn_of_no_descriptors(facts: Facts) -> None:
-    cause = "too small or blank" if facts.kind == "image" else "too short, or nothing moves in it"
-    warn(f"{facts.path}: no descriptors; it is {cause}")
 
 
 def _within(positions: Floats, file: Labelled, labels: list[str]) -> Floats:

@@ -11,7 +11,7 @@ from ..fast.jit import kernel_input, summing_kernel
 from ..reference.types import Floats, Ints
 from .candidates import Candidates, best_of, thin
 from .limits import Limits, all_windows
-from .tables import Table, as_boxes, integrate, sum_box, sum_boxes
+from .tables import CellTable, as_boxes, integrate, sum_box, sum_boxes
 
 # By the number of axes: how far apart the lattice's windows lie, as a share of their size, and the
 # IoU above which a proposal repeats a better one.
@@ -28,7 +28,7 @@ _LEAST_MASS = 1e-6  # less is what the sums' rounding leaves in an empty window
 class ApproximateScores:
     """For the windows that lie within these rows of a table. Scores lack the bias."""
 
-    def __init__(self, table: Table, rows: range, w: Floats) -> None:
+    def __init__(self, table: CellTable, rows: range, w: Floats) -> None:
         self._first, self._labels, columns = rows.start, len(w), table.cell_columns(rows, w)
         self._sums = columns.reshape(*columns.shape[:3], -1)
         integrate(self._sums[0], self._sums[1:])
@@ -48,7 +48,7 @@ class ApproximateScores:
         return as_boxes(windows, self._first, (len(self._sums) - 1, *self._sums.shape[1:3]))
 
 
-def approximate_vectors(table: Table, windows: Ints) -> Floats:
+def approximate_vectors(table: CellTable, windows: Ints) -> Floats:
     """The vectors (W, F) whose product with w is the approximate score, for ρ = ½."""
     rows = range(windows[:, 0].min(), windows[:, len(table.shape)].max())
     no_labels = np.empty((0, *table.scale.shape))
@@ -63,7 +63,7 @@ class Proposer:
     w: Floats  # (C, K + 1, 2d + 1)
     bias: Floats  # (C,)
 
-    def propose(self, table: Table, limits: Limits) -> Candidates:
+    def propose(self, table: CellTable, limits: Limits) -> Candidates:
         axes, rows = len(table.shape), table.rows_under(limits.largest)
         score, parts = ApproximateScores(table, rows, self.w), []
         for windows, allowed in all_windows(limits, table.shape, table.core, SPACING[axes]):

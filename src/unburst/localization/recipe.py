@@ -2,40 +2,57 @@
 
 import functools
 import itertools
-import tempfile
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from ..datasets.annotations import Axes, is_difficult
+from ..datasets import Dataset
+from ..datasets.annotations import Axes, is_ambiguous, is_difficult
 from ..datasets.errors import InputError, warn, whole_number
-from ..features.extractors import Extractor, SiftExtractor, TrajectoryExtractor
+from ..datasets.reading import Reading
+from ..features import Extractor, Spectrogram, Trajectories
+from ..features.base import check_extractor, working_rate
 from ..features.trajectory_settings import INRIA
+from ..learning.inputs import Input, choose_extractor, fitting, training_kind
 from ..learning.vocabulary import Projection, fit_mixture, fit_projection
+from ..media.base import Media
+from ..runtime.disk import workspace
 from ..runtime.progress import Progress
+from .annotations import check_time_unit, open_annotated, with_labels
 from .corpus import Corpus, Labelled, split_into_folds
 from .encoder import Encoder
 from .grid import Cells, sizes
-from .inputs import Checked, check_fit
 from .learners import Learner, TwoStageLearner, WholeWindowLearner
 from .limits import Limits
 from .memory import check_training
 from .model import Model
 from .one_stage import OneStage
-from .planning import plan
-from .preparation import extract_all, project_all, sample
+from .planning import fit_cells, measure
+from .preparation import bytes_needed, extract_all, project_all, sample
 from .proposals import approximate_vectors
 from .training import train
 from .two_stages import TwoStages
 
 _MASS_WEIGHT = 4.0  # 2 to 8 cross-validate alike, on video and on sensors
-_COMPONENTS, _DIMENSIONS = 32, {"video": 64, "image": 32, "sequence": 32}
+_COMPONENTS = 32
+# A stretch that is searched at once holds this many of the longest windows, and at least so many
+# cells. Longer ones are searched faster, and make a stream wait longer.
+_WINDOWS_IN_A_STRETCH, _LEAST_STRETCH = 4, 64
 # Oneata et al., section 5.1.
 _PAPER_COMPONENTS, _PAPER_DIMENSIONS, _PAPER_CELL, _PAPER_WINDOWS = 128, 64, 5, (20, 180)
+
+
+class Plan(NamedTuple):
+    """What is settled before any descriptor is extracted."""
+
+    inputs: list[Input]
+    labels: tuple[str, ...]
+    extractor: Extractor
+    cells: Cells
 
 
 @dataclass(frozen=True)
@@ -44,22 +61,21 @@ class Recipe:
     components: int | None = None
     dimensions: int | None = None
     seed: int = 0
+    extractor: Extractor | None = None
 
     def __post_init__(self) -> None:
         if self.preset not in (None, "oneata"):
             raise InputError(f"preset must be oneata for events, got {self.preset!r}")
+        check_extractor(self.extractor)
         for name, most in (("components", 4096), ("dimensions", 4096), ("seed", 2**32 - 1)):
             if (value := getattr(self, name)) is not None or name == "seed":
                 object.__setattr__(self, name, whole_number(name, value, name != "seed", most))
 
-    def train(self, checked: Checked, axes: Axes, progress: Progress) -> Model:
-        checked, labels = learnable(checked)
-        extractor, cells = self.plan(checked, axes, progress)
-        with workspace() as folder:
-            files = extract_all(checked, extractor, folder, progress)
-            projection, encoder = self.learn_vocabulary(files, extractor, cells, progress)
-            files, folds = split_into_folds(project_all(files, projection))
-            corpus = Corpus(files, encoder, labels, folder)
+    def train(self, plan: Plan, progress: Progress) -> Model:
+        extractor, axes = plan.extractor, plan.cells.axes
+        with self.prepared(plan, [], progress) as (files, projection, build_corpus):
+            files, folds = split_into_folds(files)
+            corpus = build_corpus(files)
             if not corpus.has_background:
                 warn("the files hold nothing but events; add some without, or expect false alarms")
             limits = self.limits(corpus)
@@ -75,26 +91,55 @@ class Recipe:
                 corpus, learner, np.array(folds), iou, self.seed, progress
             )
         progress.note(summary)
-        return Model(extractor, projection, encoder, labels, detector, calibration, threshold)
+        longest = int(limits.largest[:, 0].max())
+        stretch = max(_WINDOWS_IN_A_STRETCH * longest, _LEAST_STRETCH) if "t" in axes else None
+        learned = corpus.encoder, plan.labels, detector, calibration, threshold
+        return Model(extractor, projection, *learned, stretch)
 
-    def plan(self, checked: Checked, axes: Axes, progress: Progress) -> tuple[Extractor, Cells]:
+    def plan(self, data: Dataset, axes: Axes, reading: Reading, progress: Progress) -> Plan:
         if self.preset and axes != "t":
             raise InputError("the preset oneata searches in time only; leave it out for boxes")
-        extractor, cells = plan(checked, axes)
-        if self.preset and not isinstance(extractor, SiftExtractor):
-            cells = Cells(axes, _PAPER_CELL / extractor.rate)
-            _check_lengths(checked, extractor.rate)
-            if isinstance(extractor, TrajectoryExtractor):
-                side = max(int(np.median([min(facts.size) for _, facts in checked])), INRIA.patch)
-                tracks = replace(INRIA, short_side=side, channels=("mbh",))
-                extractor = replace(extractor, tracks=tracks)
-        check_fit(checked, extractor, cells)
+        kind, reading = training_kind(data.recordings, self.extractor, reading, axes)
+        inputs, labels = _learnable(open_annotated(data, axes, kind, reading, progress))
+        if "t" in axes:
+            check_time_unit(inputs, data.name)
+        extractor, media = choose_extractor(inputs, kind, (), self.extractor)
+        scale, cells = measure(inputs, axes)
+        is_saved = extractor.kind != kind
+        if self.preset and extractor == Trajectories() and not is_saved:
+            side = max(int(np.median([min(each.size) for each in media])), INRIA.patch)
+            extractor = replace(INRIA, short_side=side, channels=("mbh",), enlarge=True)
+        extractor = extractor.adapted(media, None if is_saved else scale)
+        cells = fit_cells(cells, extractor, media)
+        if self.preset:
+            rate = _frame_rate(extractor, media)
+            cells = Cells(axes, _PAPER_CELL / rate)
+            _check_lengths(inputs, rate)
+        fitting(inputs, extractor)
         components, dimensions = self._sizes(extractor)
-        check_training(checked, cells, components, min(dimensions, extractor.length))
+        length = sum(extractor.widths.values()) or dimensions
+        check_training(inputs, cells, components, min(dimensions, length))
         progress.note(f"Reading {extractor}, in cells of {cells}.")
-        return extractor, cells
+        return Plan(inputs, labels, extractor, cells)
 
-    def learn_vocabulary(
+    @contextmanager
+    def prepared(
+        self, plan: Plan, unseen: Sequence[Input], progress: Progress
+    ) -> Iterator[tuple[list[Labelled], Projection, Callable[[list[Labelled]], Corpus]]]:
+        """The plan's files and then the `unseen`, projected and on disk, and how to encode them.
+
+        BLAS gets one thread, since the pool already fills the cores.
+        """
+        inputs, (_, labels, extractor, cells) = [*plan.inputs, *unseen], plan
+        with workspace(bytes_needed(inputs, extractor)) as folder, threadpool_limits(1, "blas"):
+            files = extract_all(inputs, extractor, cells.axes, folder, progress)
+            projection, encoder = self._vocabulary(
+                files[: len(plan.inputs)], extractor, cells, progress
+            )
+            files = project_all(files, projection)
+            yield files, projection, lambda some: Corpus(some, encoder, labels, folder)
+
+    def _vocabulary(
         self, files: list[Labelled], extractor: Extractor, cells: Cells, progress: Progress
     ) -> tuple[Projection, Encoder]:
         components, dimensions = self._sizes(extractor)
@@ -103,7 +148,7 @@ class Recipe:
         projection = fit_projection(x, dimensions)
         mixture = fit_mixture(projection.apply(x), components, self.seed, progress)
         # In a sequence, a cell without descriptors is missing data and says nothing.
-        still_mass = density if extractor.kind == "video" and not self.preset else 0.0
+        still_mass = density if extractor.empty_is_still and not self.preset else 0.0
         encoder = Encoder(mixture, cells, density, mass_weight, still_mass, extractor.margin)
         return projection, encoder
 
@@ -111,7 +156,7 @@ class Recipe:
         components, dimensions = (
             (_PAPER_COMPONENTS, _PAPER_DIMENSIONS)
             if self.preset
-            else (_COMPONENTS, _DIMENSIONS[extractor.kind])
+            else (_COMPONENTS, extractor.dimensions)
         )
         return self.components or components, self.dimensions or dimensions
 
@@ -123,25 +168,27 @@ class Recipe:
         return Limits.around([sizes(events[labels == c]) for c in range(count)])
 
 
-def learnable(checked: Checked) -> tuple[Checked, tuple[str, ...]]:
+def _learnable(inputs: list[Input]) -> tuple[list[Input], tuple[str, ...]]:
     """Without the labels that have only difficult boxes, and the other labels."""
-    events = [event for recording, _ in checked for event in recording.events]
+    events = [event for recording, _ in inputs for event in recording.events]
     labels = {event.label for event in events if not is_difficult(event)}
-    for label in sorted({event.label for event in events} - labels):
+    for label in sorted({event.label for event in events if not is_ambiguous(event)} - labels):
         warn(f"every box of {label!r} is marked difficult, so it is not learned")
-    return with_labels(checked, labels), tuple(sorted(labels))
+    return with_labels(inputs, labels), tuple(sorted(labels))
 
 
-def with_labels(checked: Checked, labels: Collection[str]) -> Checked:
-    return [
-        (replace(recording, events=[e for e in recording.events if e.label in labels]), facts)
-        for recording, facts in checked
-    ]
+def _frame_rate(extractor: Extractor, media: list[Media]) -> float:
+    """Of the frames that the paper's sizes count. Sound has too many, so its steps count."""
+    if isinstance(extractor, Trajectories) and extractor.frame_rates:
+        return extractor.frame_rates[0]
+    if isinstance(extractor, Spectrogram):
+        return 1 / extractor.period
+    return working_rate([each.rate for each in media])
 
 
-def _check_lengths(checked: Checked, rate: float) -> None:
+def _check_lengths(inputs: list[Input], rate: float) -> None:
     """An event must be able to overlap one of the paper's windows by its IoU of 0.2."""
-    events = [event for recording, _ in checked for event in recording.events]
+    events = [event for recording, _ in inputs for event in recording.events]
     frames = rate * sizes(np.array([event.window for event in events]))[:, 0]
     fits = (_PAPER_WINDOWS[0] / 5 <= frames) & (frames <= 5 * _PAPER_WINDOWS[1])
     if unfit := {e.label for e in events} - {e.label for e in itertools.compress(events, fits)}:
@@ -149,10 +196,3 @@ def _check_lengths(checked: Checked, rate: float) -> None:
             f"label {min(unfit)!r}: its events are far from the preset's windows of "
             f"{_PAPER_WINDOWS[0]} to {_PAPER_WINDOWS[1]} frames; leave out --preset"
         )
-
-
-@contextmanager
-def workspace() -> Iterator[Path]:
-    """A temporary folder. BLAS gets one thread, since the pool already fills the cores."""
-    with tempfile.TemporaryDirectory(prefix="unburst-") as folder, threadpool_limits(1, "blas"):
-        yield Path(folder)

@@ -10,7 +10,7 @@ from .candidates import Candidates
 from .grid import distinct, ends, sizes
 from .limits import Limits
 from .parts import parts_of, shape_features
-from .tables import Table
+from .tables import CellTable
 
 _ENTRIES_PER_PRODUCT, _DOTS_PER_BATCH = 2**20, 2**25
 _FIRST_STEP = 0.1
@@ -25,14 +25,14 @@ class Rescorer:
     shape_w: Floats  # (C, 2D + 1)
     bias: Floats  # (C,)
 
-    def scores(self, table: Table, windows: Ints, limits: Limits) -> Floats:
+    def scores(self, table: CellTable, windows: Ints, limits: Limits) -> Floats:
         """Each window for every label: (W, C). A part that windows share is normalized once."""
         labels, count, _ = self.w.shape
         batches = pieces(len(windows), _DOTS_PER_BATCH // (count * count * labels))
         scores = [self._scores(table, windows[batch], limits) for batch in batches]
         return np.vstack([np.empty((0, labels)), *scores])
 
-    def _scores(self, table: Table, windows: Ints, limits: Limits) -> Floats:
+    def _scores(self, table: CellTable, windows: Ints, limits: Limits) -> Floats:
         labels, count, length = self.w.shape
         parts, inverse = distinct(table.clip(parts_of(windows, self.shares)))
         by_role, used = inverse.reshape(-1, count).T, np.zeros((count, len(parts)), bool)
@@ -58,7 +58,7 @@ class Rescorer:
 class Climber:
     """Scores windows of one table for one label each, and remembers the parts that it has met."""
 
-    def __init__(self, rescorer: Rescorer, table: Table, limits: Limits) -> None:
+    def __init__(self, rescorer: Rescorer, table: CellTable, limits: Limits) -> None:
         self._rescorer, self._table, self._limits = rescorer, table, limits
         self._keys, self._dots = np.empty(0, np.int64), np.empty(0)
 

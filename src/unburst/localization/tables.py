@@ -17,7 +17,7 @@ from ..reference.types import Floats, Ints
 from .grid import Numbers, ends
 
 
-class Table(NamedTuple):
+class CellTable(NamedTuple):
     """Answers for the windows that start in `core` on the first axis, and for their surroundings.
 
     A vector has K + 1 components of 2d + 1 entries: see `Encoder`.

@@ -12,7 +12,7 @@ from .grid import distinct, sizes
 from .limits import Limits
 from .proposals import Proposer
 from .rescoring import Climber, Rescorer
-from .tables import Table
+from .tables import CellTable
 
 # By the number of axes: how much two detections of a label may overlap.
 APART = {1: Overlap(1.0, 0.3), 2: Overlap(0.3, 0.95), 3: Overlap(0.1, 0.5)}
@@ -24,7 +24,7 @@ _SHORTLIST, _HOPELESS = 10, -1.3
 
 def reach_of(largest: Ints, shares: Floats) -> Reach:
     """For windows up to this size (D,) with these parts, whose ends may yet move."""
-    longest, slack = int(largest[0]), _slack(largest)
+    longest, slack = int(largest[0]), int(largest[0]) // 2
     before, after = -shares[:, 0].min() * longest, shares[:, len(largest)].max() * longest
     return Reach(math.ceil(before) + slack, math.ceil(after) + slack, largest)
 
@@ -38,8 +38,8 @@ class TwoStages:
     def reach(self, largest: Ints) -> Reach:
         return reach_of(largest, self.rescorer.shares)
 
-    def search(self, table: Table) -> Candidates:
-        axes, slack = len(table.shape), _slack(self.limits.largest.max(axis=0))
+    def search(self, table: CellTable) -> Candidates:
+        axes, slack = len(table.shape), self.limits.slack
         proposed, _ = distinct(self.proposer.propose(table, self.limits).windows)
         found = self._rescored(table, proposed)
         starts = thin(found.take(found.above(_CLIMB_FROM[axes], 1)), _SAME_HILL[axes])
@@ -49,22 +49,18 @@ class TwoStages:
         keys = table.keys(found.windows) * len(self.limits.largest) + found.labels
         return peaks(found.take(np.unique(keys, return_index=True)[1]), APART[axes])[0]
 
-    def _rescored(self, table: Table, windows: Ints) -> Candidates:
+    def _rescored(self, table: CellTable, windows: Ints) -> Candidates:
         """For every label: the first stage often takes an unusual event for a similar label's."""
         scores = self.score(table, windows)
         scores[~self.limits.within(table.shape).allow(sizes(windows)[:, None])] = -np.inf
         row, label = best_of(scores, _HOPELESS, _SHORTLIST)
         return Candidates(windows[row], label, scores[row, label])
 
-    def finish(self, by_table: list[Candidates], shape: tuple[int, ...]) -> Candidates:
-        """One file's candidates, best first. Intervals of one label do not overlap."""
-        found = Candidates.join(by_table, len(shape))
-        found = found.take(peaks(found, APART[len(shape)])[1])
-        return apart(found) if len(shape) == 1 else found
+    def separate(self, found: Candidates) -> Candidates:
+        """Intervals of one label do not overlap."""
+        axes = self.limits.largest.shape[1]
+        found = found.take(peaks(found, APART[axes])[1])
+        return apart(found) if axes == 1 else found
 
-    def score(self, table: Table, windows: Ints) -> Floats:
+    def score(self, table: CellTable, windows: Ints) -> Floats:
         return self.rescorer.scores(table, windows, self.limits)
-
-
-def _slack(largest: Ints) -> int:
-    return int(largest[0]) // 2

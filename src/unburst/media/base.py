@@ -52,6 +52,9 @@ class Media:
     def measure(self, keep_bytes: int = 0) -> None:
         """Find `end` now. Content of up to `keep_bytes` may be kept, to save reading it again."""
 
+    def place_on(self, axes: str) -> None:
+        """Get ready to be searched along these axes. Only ready descriptors have work to do."""
+
     @property
     def duration(self) -> float:
         return self.end - self.start

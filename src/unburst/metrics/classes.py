@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..datasets.items import Item, Metric
+from ..datasets.annotations import Metric, Recording
 from ..reference.types import Floats, Ints
 
 METRIC_NAMES = {"accuracy": "mean class accuracy", "ap": "mean AP", "voc07": "mean 11-point AP"}
@@ -84,7 +84,7 @@ class ClassEvaluation:
         return "\n".join(lines)
 
 
-def label_targets(items: Sequence[Item], labels: Sequence[str]) -> Ints:
+def label_targets(items: Sequence[Recording], labels: Sequence[str]) -> Ints:
     column = {label: n for n, label in enumerate(labels)}
     targets = np.full((len(items), len(labels)), -1, np.int8)
     for row, item in zip(targets, items, strict=True):
@@ -107,23 +107,30 @@ def evaluate_classes(
     )
 
 
-def mean_score(scores: Floats, targets: Ints, metric: Metric) -> float:
-    """The data's own measure, over the labels that have files."""
+def mean_score(
+    scores: Floats, targets: Ints, metric: Metric, weights: Floats | None = None
+) -> float:
+    """The data's own measure, over the labels that have files. `weights` are the files'."""
+    if weights is not None:
+        scores, targets, weights = scores[weights > 0], targets[weights > 0], weights[weights > 0]
     present = np.any(targets > 0, axis=0)
     if not present.any():
         return 0.0
     if metric != "accuracy":
-        return float(class_ap(scores, targets, metric)[present].mean())
-    confusion = _confusion(scores, targets)
+        return float(class_ap(scores, targets, metric, weights)[present].mean())
+    confusion = _confusion(scores, targets, weights)
     return float(np.mean(confusion.diagonal()[present] / confusion.sum(axis=1)[present]))
 
 
-def class_ap(scores: Floats, targets: Ints, metric: Metric) -> Floats:
+def class_ap(
+    scores: Floats, targets: Ints, metric: Metric, weights: Floats | None = None
+) -> Floats:
     """Each label's AP: not interpolated, or VOC 2007's. Files with equal scores rank together."""
     found = np.zeros(targets.shape[1])
     for label in np.flatnonzero(np.any(targets > 0, axis=0)):
         counted = targets[:, label] != 0
-        _, ranked, hits = precision_steps(scores[counted, label], targets[counted, label] > 0)
+        its = None if weights is None else weights[counted]
+        _, ranked, hits = precision_steps(scores[counted, label], targets[counted, label] > 0, its)
         precision = hits / ranked
         if metric == "voc07":  # in integers, since floats would miss a recall of 0.3
             found[label] = np.mean([precision[10 * hits >= n * hits[-1]].max() for n in range(11)])
@@ -132,14 +139,20 @@ def class_ap(scores: Floats, targets: Ints, metric: Metric) -> Floats:
     return found
 
 
-def precision_steps(scores: Floats, positive: Any) -> tuple[Floats, Ints, Ints]:
+def precision_steps(
+    scores: Floats, positive: Any, weights: Floats | None = None
+) -> tuple[Floats, Ints, Ints]:
     """Each distinct score, best first, with the files and the positives that reach it."""
     levels, level = np.unique(-scores, return_inverse=True)
-    hits = np.bincount(level[positive], minlength=len(levels))
-    return -levels, np.bincount(level).cumsum(), hits.cumsum()
+    hits = np.bincount(level, positive if weights is None else positive * weights)
+    return -levels, np.bincount(level, weights).cumsum(), hits.cumsum()
 
 
-def _confusion(scores: Floats, targets: Ints) -> Ints:
-    confusion = np.zeros((targets.shape[1],) * 2, np.int64)
-    np.add.at(confusion, (targets.argmax(axis=1), scores.argmax(axis=1)), 1)
+def _confusion(scores: Floats, targets: Ints, weights: Floats | None = None) -> Any:
+    confusion = np.zeros((targets.shape[1],) * 2, np.int64 if weights is None else np.float64)
+    np.add.at(
+        confusion,
+        (targets.argmax(axis=1), scores.argmax(axis=1)),
+        1 if weights is None else weights,
+    )
     return confusion

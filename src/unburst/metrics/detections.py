@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..datasets.annotations import Found, Recording, is_difficult
+from ..datasets.annotations import Found, Recording, is_ambiguous, is_difficult
 from ..datasets.errors import InputError
 from ..reference.types import Floats
 from .matching import HIT, IGNORED, AnyFound, Matcher, best_first
@@ -147,7 +147,8 @@ def evaluate(
     """AP by one of the `PROTOCOLS`. A detection's path is its recording's name."""
     rules = check_protocol(protocol)
     truth = (event for recording in recordings for event in recording.events)
-    counts = Counter(e.label for e in truth if not (rules.ignore_difficult and is_difficult(e)))
+    is_ignored = is_difficult if rules.ignore_difficult else is_ambiguous
+    counts = Counter(event.label for event in truth if not is_ignored(event))
     events = dict(sorted(counts.items()))
     ranked = _at_most(best_first(detections), rules.most)
     ranks = defaultdict(list)

@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..datasets.annotations import Annotation, Found, Recording, is_difficult
+from ..datasets.annotations import Annotation, Found, Recording, is_ambiguous, is_difficult
 from ..datasets.errors import InputError
 from ..reference.types import Floats, Ints
 
@@ -50,9 +50,11 @@ class Matcher:
         for rank, found in enumerate(ranked):
             ranks[found.path, found.label].append(rank)
         truth: list[Annotation] = []
+        labels = {label for _, label in ranks}
         for recording in recordings:
-            for event in recording.events:
-                numbers[recording.name, event.label].append(len(truth))
+            for event in (*recording.events, *recording.unsure):
+                for label in labels if is_ambiguous(event) else [event.label]:
+                    numbers[recording.name, label].append(len(truth))
                 truth.append(event)
         found_windows, true_windows = [f.window for f in ranked], [e.window for e in truth]
         if len(set(map(len, found_windows + true_windows))) > 1:
@@ -68,6 +70,7 @@ class Matcher:
         order = np.lexsort((truth_of, -iou_of, rank_of))
         self._rank, self._truth, self._iou = rank_of[order], truth_of[order], iou_of[order]
         self._difficult = np.array([is_difficult(event) for event in truth], dtype=bool)
+        self._ambiguous = np.array([is_ambiguous(event) for event in truth], dtype=bool)
         self._count = len(ranked)
 
     def outcomes(
@@ -81,7 +84,7 @@ class Matcher:
         if only_best:
             close &= np.diff(self._rank, prepend=-1) > 0
         ranks, truths = self._rank[close], self._truth[close]
-        spared = self._difficult[truths] & ignore_difficult
+        spared = (self._difficult if ignore_difficult else self._ambiguous)[truths]
         outcomes = np.full(self._count, FALSE_ALARM, np.int8)
         outcomes[ranks[spared]] = IGNORED
         taken, last = set(), -1

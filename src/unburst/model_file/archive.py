@@ -13,15 +13,16 @@ from numpy.typing import NDArray
 from ..datasets.arrays import StoredArray
 from ..datasets.capacity import check_memory
 from ..datasets.errors import InputError, PathLike, brief
+from ..features import UnknownExtractorError
 from ..reference import checks
 from ..runtime.output import open_atomically
+from .upgrades import ReadArray as ReadArray
+from .upgrades import upgrade
 
 Arrays: TypeAlias = dict[str, NDArray[Any]]
-ReadArray: TypeAlias = Callable[[str, tuple[int, ...] | None], NDArray[Any]]  # name, shape
 Loaded = TypeVar("Loaded")
 
-# Each task is written in the oldest format that has it, so that older releases can read it.
-FORMAT_VERSIONS = {"events": 3, "classes": 2}
+FORMAT_VERSION = 4
 _HEADER = "model.json"
 _MOST_HEADER_BYTES = 20 * 10**6
 _LARGEST = 1e150  # squares must stay finite
@@ -35,7 +36,7 @@ DAMAGE = (
 
 def write_model(path: PathLike, task: str, header: dict[str, Any], arrays: Arrays) -> None:
     """The same model gives the same bytes."""
-    kind = {"format": "unburst", "format_version": FORMAT_VERSIONS[task], "task": task}
+    kind = {"format": "unburst", "format_version": FORMAT_VERSION, "task": task}
     check_memory(path, "the model", sum(array.nbytes for array in arrays.values()), _SMALLER)
     with open_atomically(path) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_HEADER), json.dumps(kind | header, indent=1))
@@ -66,16 +67,15 @@ def read_model(path: PathLike, build: Callable[[dict[str, Any], ReadArray], Load
         with zipfile.ZipFile(path) as archive:
             _check_entries(path, archive)
             header = dict(json.loads(archive.read(_HEADER)))
-            readable = FORMAT_VERSIONS.get(
-                header.get("task", "events"), max(FORMAT_VERSIONS.values())
-            )
-            if header["format_version"] > readable:
+            if header["format_version"] > FORMAT_VERSION:
                 raise InputError(
                     f"{path}: model format {header['format_version']} is newer than this unburst "
-                    f"reads ({readable}); upgrade unburst"
+                    f"reads ({FORMAT_VERSION}); upgrade unburst"
                 )
             try:
-                return build(header, array)
+                return build(*upgrade(header, array))
+            except UnknownExtractorError as error:
+                raise InputError(f"{path}: {error}") from None
             except InputError as error:
                 raise ValueError(str(error).partition("; ")[0]) from None
     except InputError:

@@ -18,16 +18,18 @@ from ..datasets.annotations import (
     Event,
     Found,
 )
-from ..features.base import Facts
-from ..media.image import read_color
+from ..media.base import Media
+from ..media.image import Image
+from ..media.video import Video
 from ..reference.types import Floats
 
 Kind = TypeVar("Kind")
 _PHOTO_SIDE, _FRAME_SIDE, _KEY_FRAMES = 1200, 360, 12
+_BLANK = np.full((1, 1, 3), 230, np.uint8)  # ready descriptors have no picture
 
 
 def illustrate(
-    facts: Facts,
+    media: Media,
     axes: Axes,
     found: Sequence[Found],
     candidates: Sequence[Found] = (),
@@ -38,26 +40,31 @@ def illustrate(
 ) -> Figure:
     """Boxes on the photo or on key frames, or a timeline whose curve shows the candidates."""
     if axes == "xy":
-        photo = read_color(facts.path, min(_PHOTO_SIDE / max(facts.size), 1))
-        return plot.boxes(photo, facts.size, _only(Box, truth), _only(BoxDetection, found), title)
+        photo = (
+            media.color(min(_PHOTO_SIDE / max(media.size), 1))
+            if isinstance(media, Image)
+            else _BLANK
+        )
+        return plot.boxes(photo, media.size, _only(Box, truth), _only(BoxDetection, found), title)
     if axes == "t":
         labels = {each.label for each in (*found, *truth)} or {each.label for each in candidates}
         intervals = _only(Detection, candidates)
-        curve = {label: _score_curve(intervals, label, facts) for label in labels}
+        curve = {label: _score_curve(intervals, label, media) for label in labels}
         return plot.timeline(_only(Event, truth), _only(Detection, found), title, curve, threshold)
-    from ..media.video import color_frames  # needs the vision extra
 
     boxes, true_boxes = _only(BoxEventDetection, found), _only(BoxEvent, truth)
     shown = (sorted(boxes, key=lambda box: -box.score) or true_boxes)[:_KEY_FRAMES]
-    times = sorted({(box.start + box.end) / 2 for box in shown} or {facts.end / 2})
-    frames = color_frames(facts.path, min(*facts.size, _FRAME_SIDE), times)
-    return plot.key_frames(frames, facts.size, true_boxes, boxes, title)
+    times = sorted({(box.start + box.end) / 2 for box in shown} or {media.end / 2})
+    frames = [(time, _BLANK) for time in times]
+    if isinstance(media, Video):
+        frames = media.color_frames(min(*media.size, _FRAME_SIDE), times)
+    return plot.key_frames(frames, media.size, true_boxes, boxes, title)
 
 
-def _score_curve(candidates: list[Detection], label: str, facts: Facts) -> tuple[Floats, Floats]:
+def _score_curve(candidates: list[Detection], label: str, media: Media) -> tuple[Floats, Floats]:
     """At each moment, the score of the best candidate there."""
     mine = [candidate for candidate in candidates if candidate.label == label]
-    edges = np.unique([facts.start, facts.end, *(end for each in mine for end in each.window)])
+    edges = np.unique([media.start, media.end, *(end for each in mine for end in each.window)])
     scores = np.full(len(edges) - 1, min([0.0, *(each.score for each in mine)]))
     for each in sorted(mine, key=lambda each: each.score):
         scores[slice(*np.searchsorted(edges, each.window))] = each.score

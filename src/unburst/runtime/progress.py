@@ -9,15 +9,8 @@ from typing import TypeVar
 
 from tqdm import tqdm
 
-from ..features.base import Descriptors, Facts
-
 Item = TypeVar("Item")
 _FORMAT = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
-
-
-def workload(facts: Facts) -> float:
-    """A recording's seconds, or 1 for an image."""
-    return facts.end - facts.start or 1
 
 
 class Progress:
@@ -74,22 +67,6 @@ class Bar:
 
     def __reduce__(self) -> tuple[type["Bar"], tuple[str, float, bool]]:
         return Bar, ("", self._total, False)
-
-    def watch(self, items: Iterable[Item]) -> Iterator[Item]:
-        """Pass them on, until the bar is closed."""
-        for item in items:
-            self.advance(0)
-            yield item
-
-    def follow(self, batches: Iterable[Descriptors], facts: Facts) -> Iterator[Descriptors]:
-        """Pass a file's descriptors on, and advance by its `workload` as they go by."""
-        reached = facts.start
-        for batch in batches:
-            now = min(float(batch.positions[:, 0].max(initial=reached)), facts.end)
-            self.advance(now - reached)
-            reached = now
-            yield batch
-        self.advance(workload(facts) - (reached - facts.start))
 
     def close(self) -> None:
         with self._lock:

@@ -18,13 +18,13 @@ Result = TypeVar("Result")
 _Map: TypeAlias = Callable[[Callable[[Any], Any], Sequence[Any], Sequence[str]], Iterator[Outcome]]
 
 
-def _locally(work: Callable[[Any], Any], items: Sequence[Any], _: object) -> Iterator[Outcome]:
+def locally(work: Callable[[Any], Any], items: Sequence[Any], _: object) -> Iterator[Outcome]:
     """One file to a thread. BLAS would start threads of its own, and fight them."""
     with threadpool_limits(1, "blas"):
         yield from parallel_map(functools.partial(attempt, work), items)
 
 
-_map: ContextVar[_Map] = ContextVar("map", default=_locally)
+_map: ContextVar[_Map] = ContextVar("map", default=locally)
 
 
 @contextmanager
@@ -37,7 +37,7 @@ def running(*, jobs: int | None = None, scheduler: str | None = None) -> Iterato
         if jobs is not None:
             stack.callback(set_num_threads, get_num_threads())
             set_num_threads(whole_number("jobs", jobs, 1, 4096))
-        chosen: _Map = _locally
+        chosen: _Map = locally
         if scheduler is not None:
             require("cluster")
             from .cluster import connect
@@ -52,6 +52,7 @@ def spread(
     items: Sequence[Item],
     names: Sequence[str],
     problems: list[str] | None = None,
+    where: _Map | None = None,
 ) -> Iterator[tuple[int, Result]]:
     """The number and result of each item that `work` can do, in order, as are the warnings.
 
@@ -60,7 +61,7 @@ def spread(
     """
     found = [] if problems is None else problems
     with collecting(found):  # a cluster may fail as a whole
-        for number, outcome in enumerate(_map.get()(work, items, names)):
+        for number, outcome in enumerate((where or _map.get())(work, items, names)):
             for message in outcome.warnings:
                 warn(message)
             if outcome.problem is None:

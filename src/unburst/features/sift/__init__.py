@@ -1,36 +1,53 @@
 """Descriptors from images: dense SIFT at several scales, and the settings that a model keeps."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+import statistics
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ...datasets.capacity import check_memory
 from ...datasets.descriptors import Descriptors
-from ...media.image import PIXEL_LIMIT, probe_image, read_image
+from ...datasets.errors import InputError, PathLike
+from ...datasets.reading import Reading
+from ...media.base import Media
+from ...media.image import PIXEL_LIMIT, Image
+from ...reference import checks
+from ..base import Extractor, Scale, in_frames
 from .kernels import SIFT_LENGTH, Singles, describe_grid, grid_starts
 
+_PIXELS_PER_SMALL_BOX, _MOST_ZOOM, _LEAST_CELL, _MOST_ZOOMED_PIXELS = 100, 4, 8, 4_000_000
+_PANORAMA = 2.5  # times as elongated, a picture shows its objects 1.6 times too small
 _LARGEST_SPACING = 256  # of bins and of descriptors, in pixels
 _MOST_SCALES = 64
 _BYTES_PER_PIXEL = 100  # for the orientations, before and after pooling
 
 
 @dataclass(frozen=True)
-class DenseSift:
+class DenseSift(Extractor):
     """Upright SIFT of 4 × 4 bins, on one grid for each of `bin_sizes`, `steps` pixels apart.
 
     Both are in pixels of the picture after it is shrunk to about `most_pixels`. A patch that is
     flat, or whose contrast is below `least_contrast`, is described by zeros. `root` gives RootSIFT.
+
+    For boxes, training sets the rest: a picture is scaled by `zoom` or, if sizes are `relative`,
+    to zoom × zoom pixels in all. `elongation` is the largest ratio of sides that it saw.
     """
+
+    name, kind, try_mean = "sift", "image", False
 
     bin_sizes: tuple[int, ...] = (2, 3, 4, 6, 8, 12, 16)
     steps: tuple[int, ...] = (6, 6, 6, 6, 6, 6, 8)
     most_pixels: int = 120_000
     least_contrast: float = 0.0
     root: bool = True
+    zoom: float | None = None
+    relative: bool = False
+    elongation: float = 1.0
 
     def __post_init__(self) -> None:
         for name in ("bin_sizes", "steps"):
@@ -49,25 +66,69 @@ class DenseSift:
             raise ValueError(f"least_contrast must be from 0 to 1, not {self.least_contrast!r}")
         if not isinstance(self.root, bool):
             raise ValueError(f"root must be True or False, not {self.root!r}")
+        if self.zoom is not None:
+            checks.number("zoom", self.zoom, 1e-6, _MOST_ZOOMED_PIXELS**0.5)
+        checks.number("elongation", self.elongation, 1)
 
-    def check(self, path: Path) -> None:
-        """Refuse, from its header, an image that `describe` cannot take."""
-        self.check_room(path, min(math.prod(probe_image(path)), self.most_pixels))
+    @property
+    def widths(self) -> dict[str, int]:
+        return {"sift": SIFT_LENGTH}
 
-    def check_room(self, path: Path, pixels: float) -> None:
-        """Refuse an image whose descriptors, from this many pixels, would not fit in memory."""
-        descriptors = pixels * sum(step**-2.0 for step in self.steps)
-        needed = _BYTES_PER_PIXEL * pixels + 4 * SIFT_LENGTH * descriptors
-        what = f"{descriptors:,.0f} descriptors"
-        check_memory(path, what, needed, "shrink it, or use larger steps")
+    def adapted(self, media: Sequence[Media], scale: Scale | None) -> Self:
+        if scale is None:
+            return self
+        usual = statistics.median(each.side for each in media)
+        most = min(_MOST_ZOOM * usual, _MOST_ZOOMED_PIXELS**0.5) if scale.relative else _MOST_ZOOM
+        chosen = self if self != type(self)() else type(self)((3, 4, 6, 8), (4, 4, 4, 4))
+        return replace(
+            chosen,
+            zoom=min(_PIXELS_PER_SMALL_BOX / scale.side, most),
+            relative=scale.relative,
+            elongation=max(max(each.size) / min(each.size) for each in media),
+        )
 
-    def describe(self, path: Path) -> Iterator[Descriptors]:
-        """One set, with positions in pixels of the upright picture before it was shrunk."""
-        self.check(path)
-        gray, size = read_image(path, self.most_pixels)
-        values, positions = self.describe_gray(gray)
-        positions *= np.divide(size, gray.shape[::-1])
-        yield Descriptors({"sift": values}, positions, "xy", size)
+    def check(self, media: Image) -> None:
+        pixels = (self._scale(media) * media.side) ** 2
+        if self.zoom and pixels > 1.01 * _MOST_ZOOMED_PIXELS:
+            raise InputError(
+                f"{media.name}: more than {_MOST_ZOOMED_PIXELS / self.zoom**2 / 1e6:.3g} "
+                "megapixels, which is too large for boxes this small; cut the image into tiles"
+            )
+        if self.relative and max(media.size) / min(media.size) > _PANORAMA * self.elongation:
+            raise InputError(
+                f"{media.name}: far longer than any training picture, and the model measures boxes "
+                "by their picture's size; cut the image into tiles, or train on some like it"
+            )
+        needed = _BYTES_PER_PIXEL * pixels + 4 * SIFT_LENGTH * self.count(media)
+        what = f"{self.count(media):,.0f} descriptors"
+        check_memory(media.name, what, needed, "shrink it, or use larger steps")
+
+    def extract(self, media: Image) -> Iterator[Descriptors]:
+        values, centres = self.describe_gray(gray := media.gray(self._scale(media)))
+        yield Descriptors({"sift": values}, centres * np.divide(media.size, gray.shape[::-1]), "xy")
+
+    def describe(self, path: PathLike) -> Iterator[Descriptors]:
+        """An image file's one batch, in pixels of the upright picture before it was shrunk."""
+        self.check(image := Image.from_file(Path(path), Reading()))
+        return in_frames(self.extract(image), image)
+
+    def count(self, media: Media) -> float:
+        return float((self._scale(media) * media.side) ** 2 * sum(s**-2.0 for s in self.steps))
+
+    def least_cell(self, media: Media) -> float:
+        return _LEAST_CELL / self._scale(media)
+
+    def __str__(self) -> str:
+        if not self.zoom:
+            return f"images at up to {self.most_pixels:,} pixels"
+        if self.relative:
+            return f"images at about {self.zoom:.0f} × {self.zoom:.0f} pixels"
+        return f"images at {self.zoom:.3g} times their size"
+
+    def _scale(self, media: Media) -> float:
+        if not self.zoom:
+            return min(math.sqrt(self.most_pixels / math.prod(media.size)), 1)
+        return self.zoom / media.side if self.relative else self.zoom
 
     def describe_gray(self, gray: ArrayLike) -> tuple[Singles, Singles]:
         """Descriptors (N, 128) and their centres (N, 2) as x, y, ordered by scale, y and x.

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from ..base import Frame
+from ...media.video import Frame
 from ..trajectory_settings import LEAST_SIDE, Trajectories
 from .camera import without_camera
 from .flow import start_flow

@@ -11,8 +11,8 @@ import numpy as np
 
 from ...fast.jit import kernel
 from ...fast.jit.simd import lane, load, store
+from ...media.video import Frame
 from ...reference.types import Floats, Ints
-from ..base import Frame
 from .filtering import filter_rows
 from .scales import SCALE_FACTOR, Size
 

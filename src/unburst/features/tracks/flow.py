@@ -2,8 +2,8 @@
 
 import cv2
 
+from ...media.video import Frame
 from ...reference.types import Floats
-from ..base import Frame
 from .farneback import Farneback
 from .scales import Size, flow_pyramid
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from ...fast.jit import kernel
 from ...fast.jit.simd import larger, load, root, spread, store, total
+from ...media.video import Frame
 from ...reference.types import Floats, Ints
-from ..base import Frame
 from ..trajectory_settings import HISTOGRAMS, SPACE_CELLS, TIME_CELLS, Trajectories
 from .scales import Size
 

@@ -6,8 +6,8 @@ from typing import TypeAlias, cast
 import cv2
 import numpy as np
 
+from ...media.video import Frame
 from ...reference.types import Floats
-from ..base import Frame
 
 Size: TypeAlias = tuple[int, int]  # width, height
 

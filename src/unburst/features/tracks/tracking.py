@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 
 from ...fast.jit import kernel
+from ...media.video import Frame
 from ...reference.types import Floats, Ints
-from ..base import Frame
 from ..trajectory_settings import SPACE_CELLS, TIME_CELLS, Trajectories
 from .histograms import Histograms
 from .scales import Size

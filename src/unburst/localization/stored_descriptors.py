@@ -7,41 +7,52 @@ from typing import Any
 
 import numpy as np
 
-from ..features.base import BATCH, Descriptors
+from ..datasets.descriptors import Descriptors
+from ..features.base import BATCH
 from ..reference.types import Floats
+from .rows import plain
 
 
 @dataclass(frozen=True)
-class Spool:
+class StoredDescriptors:
     """A run of descriptors in a file of rows. Iterating gives them in batches."""
 
     file: Path
     row: np.dtype[Any]  # one descriptor's position and values
+    axes: str
     count: int
     first: int = 0
 
     @classmethod
-    def write(cls, file: Path, batches: Iterable[Descriptors]) -> "Spool":
+    def write(cls, file: Path, batches: Iterable[Descriptors]) -> "StoredDescriptors":
         row: np.dtype[Any] = np.dtype(np.float32)
-        count = 0
+        axes, count = "", 0
         with file.open("wb") as stream:
-            for batch in batches:
-                fields = zip(batch._fields, batch, strict=True)
+            for batch in (batch for batch in batches if len(batch.positions)):
+                axes, fields = (
+                    batch.axes,
+                    [("positions", batch.positions), ("values", batch.values)],
+                )
                 row = np.dtype([(name, x.dtype, x.shape[1:]) for name, x in fields])
                 rows = np.empty(len(batch.values), row)
-                rows["positions"], rows["values"] = batch
+                rows["positions"], rows["values"] = batch.positions, batch.values
                 stream.write(rows.data)
                 count += len(rows)
-        return cls(file, row, count)
+        return cls(file, row, axes, count)
+
+    @property
+    def nbytes(self) -> int:
+        return self.count * self.row.itemsize
 
     def __iter__(self) -> Iterator[Descriptors]:
         for n in range(0, self.count, BATCH):
             offset = (self.first + n) * self.row.itemsize
             rows = np.fromfile(self.file, self.row, min(BATCH, self.count - n), offset=offset)
-            yield Descriptors(rows["positions"], rows["values"])
+            yield plain(rows["values"], rows["positions"], self.axes)
 
-    def between(self, start: float, end: float) -> "Spool":
+    def between(self, start: float, end: float) -> "StoredDescriptors":
         """On the first axis."""
         edges: Floats = np.array([start, end])
-        first, last = sum((np.searchsorted(at[:, 0], edges) for at, _ in self), np.zeros(2, int))
+        before = (np.searchsorted(batch.positions[:, 0], edges) for batch in self)
+        first, last = sum(before, np.zeros(2, int))
         return replace(self, count=int(last - first), first=self.first + int(first))

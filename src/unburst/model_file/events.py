@@ -1,35 +1,34 @@
 """A localizer as the header and arrays of a model file. docs/model-file.md has the format."""
 
-import dataclasses
 import math
 from typing import Any
 
 import numpy as np
 
-from ..features.extractors import EXTRACTORS, Extractor, PatchExtractor, saved_scale
+from ..datasets.annotations import WINDOW_COLUMNS
+from ..datasets.errors import whole_number
+from ..features import from_saved
+from ..features.base import saved_scale
 from ..learning.vocabulary import Projection
-from ..model_file.archive import Arrays, ReadArray
+from ..localization.calibration import Calibration
+from ..localization.encoder import Encoder
+from ..localization.grid import Cells
+from ..localization.limits import Limits
+from ..localization.model import Model
+from ..localization.one_stage import OneStage
+from ..localization.proposals import Proposer
+from ..localization.rescoring import Rescorer
+from ..localization.two_stages import TwoStages
 from ..reference import checks
 from ..reference.types import Floats
-from .calibration import Calibration
-from .encoder import Encoder
-from .grid import Cells
-from .inputs import KINDS
-from .limits import Limits
-from .model import Model
-from .one_stage import OneStage
-from .proposals import Proposer
-from .rescoring import Rescorer
-from .two_stages import TwoStages
+from .archive import Arrays, ReadArray
 
 _MOST_PARTS = 64
 
 
 def pack(model: Model) -> tuple[dict[str, Any], Arrays]:
     encoder, detector = model.encoder, model.detector
-    header = {
-        "input": model.extractor.kind,
-        "extractor": dataclasses.asdict(model.extractor),
+    header: dict[str, Any] = {
         "window_axes": model.axes,
         "cell_seconds": encoder.cells.seconds,
         "cell_side": encoder.cells.side,
@@ -37,7 +36,7 @@ def pack(model: Model) -> tuple[dict[str, Any], Arrays]:
         "density": encoder.density,
         "mass_weight": encoder.mass_weight,
         "still_mass": encoder.still_mass,
-        "labels": model.labels,
+        "stretch": model.stretch,
         "threshold": model.threshold,
     }
     first = detector if isinstance(detector, OneStage) else detector.proposer
@@ -62,15 +61,12 @@ def unpack(header: dict[str, Any], read: ReadArray) -> Model:
     def array(name: str, shape: tuple[int, ...] | None = None) -> Floats:
         return read(name, shape).astype(np.float64)
 
-    extractor = EXTRACTORS[header["input"]].from_dict(header["extractor"])
-    is_first_format, labels = header["format_version"] == 1, tuple(map(str, header["labels"]))
-    if is_first_format:
-        header = _added_since_format_1(header, extractor) | header
+    extractor, labels = from_saved(header), tuple(map(str, header["labels"]))
     density = saved_scale("density", header["density"])
-    most_still_mass = 16 * density if extractor.kind == "video" else 0
+    most_still_mass = 16 * density if extractor.empty_is_still else 0
     encoder = Encoder(
         checks.mixture(array("weights"), array("means"), array("variances")),
-        _cells(header, extractor),
+        _cells(header),
         density,
         checks.number("mass_weight", header["mass_weight"], 0, 1e6),
         checks.number("still_mass", header["still_mass"], 0, most_still_mass),
@@ -78,11 +74,7 @@ def unpack(header: dict[str, Any], read: ReadArray) -> Model:
     )
     count, axes = len(labels), len(encoder.cells.axes)
     sizes = checks.integers("sizes", array("sizes", (count, 2 * axes)))
-    limits = (
-        Limits.in_time(sizes)
-        if is_first_format
-        else Limits(sizes[:, :axes], sizes[:, axes:], array("aspect", (count, 2)))
-    )
+    limits = Limits(sizes[:, :axes], sizes[:, axes:], array("aspect", (count, 2)))
     if sizes.min() < 1 or sizes.max() > 10**9 or (limits.largest < limits.smallest).any():
         raise ValueError(f"sizes are {sizes.tolist()}")
     w, bias = read("w", (count, *encoder.shape)), array("bias", (count,))
@@ -109,25 +101,19 @@ def unpack(header: dict[str, Any], read: ReadArray) -> Model:
         calibration = Calibration(
             checks.positive("slope", header["slope"]), array("offsets", (count,))
         )
-    length, d = extractor.length, encoder.mixture.means.shape[1]
+    length, d = sum(extractor.widths.values()) or len(array("mean")), encoder.mixture.means.shape[1]
     if d > length:
         raise ValueError(f"it projects {length} numbers to {d}")
     projection = Projection(array("mean", (length,)), array("axes", (length, d)))
     threshold = checks.number("threshold", header["threshold"])
-    return Model(extractor, projection, encoder, labels, detector, calibration, threshold)
+    stretch = header["stretch"] and whole_number("stretch", header["stretch"], 1, 10**10)
+    return Model(extractor, projection, encoder, labels, detector, calibration, threshold, stretch)
 
 
-def _cells(header: dict[str, Any], extractor: Extractor) -> Cells:
+def _cells(header: dict[str, Any]) -> Cells:
     axes = header["window_axes"]
-    if extractor.kind not in KINDS.get(axes, ()):
+    if axes not in WINDOW_COLUMNS or ("x" in axes) != bool(header["cell_side"]):
         raise ValueError(f"its axes are {axes!r}")
     seconds = saved_scale("cell_seconds", header["cell_seconds"]) if "t" in axes else 0.0
     side = saved_scale("cell_side", header["cell_side"]) if "x" in axes else 0.0
     return Cells(axes, seconds, side, bool(header["relative"]))
-
-
-def _added_since_format_1(header: dict[str, Any], extractor: Extractor) -> dict[str, Any]:
-    density = header["still_mass"]
-    if isinstance(extractor, PatchExtractor):
-        density = header["cell_seconds"] / extractor.period
-    return {"window_axes": "t", "relative": False, "density": density}

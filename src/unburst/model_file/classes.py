@@ -5,17 +5,17 @@ from typing import Any, get_args
 
 import numpy as np
 
+from ..classification.codebook import Codebook, Layout
+from ..classification.methods import Method
+from ..classification.model import ClassModel, Part, Support
+from ..classification.recipe import NORMALIZATIONS, Extras
+from ..datasets.annotations import Metric
 from ..datasets.capacity import MOST_BYTES
-from ..datasets.items import Metric
+from ..features import from_saved
 from ..learning.vocabulary import Projection
-from ..model_file.archive import Arrays, ReadArray
 from ..reference import checks
 from ..reference.types import Floats, Mixture
-from .codebook import Codebook, Layout
-from .methods import Method
-from .model import ClassModel, Part, Support
-from .recipe import NORMALIZATIONS, Extras
-from .sources import Source
+from .archive import Arrays, ReadArray
 
 _MOST_PYRAMID_PIECES = 64
 
@@ -42,10 +42,10 @@ def pack(model: ClassModel) -> tuple[dict[str, Any], Arrays]:
             own |= codebook.projection._asdict() if codebook.projection else {}
             own["support" if part.support else "w"] = table
             arrays |= {f"{first.encoding}.{n}.{name}": array for name, array in own.items()}
-    header = model.source.as_dict() | {
+    header = {
         "channels": model.layout.widths,
         "positions": model.layout.axes,
-        "labels": model.labels,
+        "seconds": model.seconds,
         "metric": model.metric,
         "threshold": model.threshold,
         "validation": model.validation,
@@ -62,14 +62,14 @@ def unpack(header: dict[str, Any], array: ReadArray) -> ClassModel:
     if header["metric"] not in get_args(Metric) or not (labels and widths and parts):
         raise ValueError("its metric, labels, channels or parts are missing")
     # They become one array, in which each takes as much room as the longest.
-    classes, source = header["classes"], Source.from_dict(header)
+    classes, extractor = header["classes"], from_saved(header)
     is_flat = all(isinstance(each, str | int | float) for each in classes)
     if not is_flat or 4 * len(classes) * max(len(str(each)) for each in classes) > MOST_BYTES / 8:
         raise ValueError("its classes are no short names or numbers")
-    if any(facts["mirror"] for facts in parts.values()) and source.kind != "video":
+    if any(facts["mirror"] for facts in parts.values()) and not extractor.can_mirror:
         raise ValueError("only video can be mirrored")
     return ClassModel(
-        source,
+        extractor,
         layout,
         labels,
         header["metric"],
@@ -78,6 +78,7 @@ def unpack(header: dict[str, Any], array: ReadArray) -> ClassModel:
         checks.number("threshold", header["threshold"]),
         {str(name): float(score) for name, score in dict(header["validation"]).items()},
         str(header["choice"]),
+        checks.number("seconds", header["seconds"], 0),
     )
 
 

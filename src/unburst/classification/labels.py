@@ -1,0 +1,73 @@
+"""Files that are labelled as a whole: in a data set, or as scikit-learn's X and y."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..datasets import Dataset, read_dataset
+from ..datasets.annotations import Part
+from ..datasets.errors import InputError, check_each
+from ..datasets.reading import Reading
+from ..learning.inputs import Inputs, as_recording, by_name, is_frame, is_path, label_name
+from ..runtime.progress import Progress
+
+
+def read_classes(
+    X: Inputs, y: Any, part: Part | None, split: int, reading: Reading, progress: Progress
+) -> tuple[Dataset, dict[str, Any]]:
+    """The data, or a part of one of its splits, and what each label was in `y`."""
+    named = by_name(X)
+    if y is not None and is_path(X):
+        raise InputError(f"{X}: has its own labels; leave y out, or give a list of files")
+    if y is not None or not named or not all(is_path(x) for _, x in named):
+        return _from_lists(named, y)
+    data = read_dataset([x for _, x in named], part, split=split, reading=reading)
+    if data.axes:
+        raise InputError(f"{data.name}: lists events or boxes; to classify, give path and label")
+    if not any(recording.labels for recording in data.recordings):
+        raise InputError(f"{data.name}: no file has a label; give some rows one")
+    if part and data.splits:
+        which = f", {data.splits[split - 1].name} of {len(data.splits)}" * (len(data.splits) > 1)
+        progress.note(f"{data.name}{which}: using the {len(data.recordings)} files to {part} on")
+    return data, {}
+
+
+def _from_lists(named: list[tuple[str, Any]], y: Any) -> tuple[Dataset, dict[str, Any]]:
+    """Each of y is a label, or a collection of labels, or a row of a matrix."""
+    if isinstance(y, Mapping):
+        y = [{str(name): row for name, row in y.items()}.get(name) for name, _ in named]
+    columns = list(y.columns) if is_frame(y) else None
+    y = y.to_numpy() if columns else y.toarray() if hasattr(y, "toarray") else y
+    rows, values = [] if y is None else list(y), {}
+    if not named or len(rows) != len(named):
+        raise InputError(f"y must have labels for each of the {len(named)} inputs, got {len(rows)}")
+    ignored: list[list[Any]] = [[] for _ in rows]
+    if isinstance(y, np.ndarray) and y.ndim == 2 and y.shape[1] > 1:
+        if not np.isin(y, (-1, 0, 1)).all():
+            raise InputError("a matrix y must hold 0 and 1, or −1 and +1; give that, or sets")
+        names = np.array(columns or range(y.shape[1]), object)
+        rows, values = [names[row == 1] for row in y], {label_name(name): name for name in names}
+        if (y == -1).any():  # as in VOC's lists, 0 then counts neither way
+            ignored = [list(names[row == 0]) for row in y]
+    elif isinstance(y, np.ndarray):
+        rows = list(y.ravel())
+    elif all(isinstance(r, list | tuple) and len(r) > 1 and set(r) <= {-1, 0, 1} for r in rows):
+        raise InputError("y may be a 0/1 matrix or lists of labels; give an array, or sets")
+    several = any(isinstance(row, list | tuple | set | frozenset | np.ndarray) for row in rows)
+    rows = [list(row) if several and not np.isscalar(row) else [row] for row in rows]
+    if any(value is None or value != value for row in rows for value in row):
+        raise InputError("y holds None or NaN; give every input a label")
+    recordings = [
+        replace(recording, labels=_names(row), ignored=_names(unsure))
+        for recording, row, unsure in zip(
+            check_each(lambda pair: as_recording(*pair), named), rows, ignored, strict=True
+        )
+    ]
+    values |= {label_name(value): value for row in rows for value in row}
+    return Dataset("y", recordings, [], metric="ap" if several else "accuracy"), values
+
+
+def _names(values: list[Any]) -> tuple[str, ...]:
+    return tuple(sorted(set(map(label_name, values))))

@@ -1,0 +1,95 @@
+"""An input's descriptors: extracted, found in the cache, or read from a file that holds them."""
+
+import json
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..datasets.archive import descriptor_source
+from ..datasets.descriptors import Descriptors
+from ..datasets.errors import InputError, PathLike, warn
+from ..media.base import Media
+from ..media.ready import Ready
+from ..runtime.cache import cached
+from ..runtime.cache_entry import Arrays
+from . import from_saved
+from .base import Extractor, in_frames
+from .ready import AsGiven
+
+_KINDS = {"image": "an image", "sound": "sound", "descriptors": "ready descriptors"}
+
+
+def saved_extractor(path: PathLike | None) -> Extractor | None:
+    """What `unburst extract` made this file with, if it did."""
+    try:
+        made_with = from_saved(json.loads((path and descriptor_source(path)) or "null"))
+    except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RuntimeError):
+        return None  # damage is reported when the file is read
+    return None if isinstance(made_with, AsGiven) else made_with
+
+
+def check_fit(extractor: Extractor, media: Media) -> None:
+    if isinstance(media, Ready) and (theirs := saved_extractor(media.path)):
+        extractor.check_saved(media.name, theirs)
+    elif media.kind == extractor.kind:
+        extractor.check(media)
+    else:
+        found, wanted = (_KINDS.get(kind, f"a {kind}") for kind in (media.kind, extractor.kind))
+        raise InputError(
+            f"{media.name}: this is {found}, but the model is for {wanted}; use one model for "
+            "each kind"
+        )
+
+
+def describe(extractor: Extractor, media: Media) -> Iterator[Descriptors]:
+    """At positions in seconds and pixels."""
+    if isinstance(media, Ready):
+        return media.placed()
+    if not media.path or (key := extractor.cache_key(media)) is None:
+        return (_checked(found, extractor, media) for found in extractor.extract(media))
+    key = repr((extractor.name, extractor.version, key))
+    return map(_unpack, cached(media.path, key, lambda: map(_pack, extractor.extract(media))))
+
+
+def describe_whole(extractor: Extractor, media: Media) -> Iterator[Descriptors]:
+    """As descriptor files hold them: in frames, with the extent, and in full batches."""
+    if isinstance(media, Ready):
+        return media.chunks()
+    media.measure(keep_bytes=2**26)
+    return in_frames(describe(extractor, media), media)
+
+
+def telling_if_none(batches: Iterator[Descriptors], name: str) -> Iterator[Descriptors]:
+    count = 0
+    for found in batches:
+        count += len(found.positions)
+        yield found
+    if not count:
+        warn(f"{name}: no descriptors; it is too small, short, blank or still")
+
+
+def _checked(found: Descriptors, extractor: Extractor, media: Media) -> Descriptors:
+    """A mistake in a user's extractor must not reach a kernel."""
+    shapes = [np.shape(x) for x in (found.positions, *found.channels.values())]
+    rows = len(found.positions)
+    if shapes[0] != (rows, len(found.axes)) or any(len(s) != 2 or s[0] != rows for s in shapes):
+        raise InputError(
+            f"{media.name}: {extractor.name} gave positions and channels of shapes {shapes}; "
+            f"yield (N, {len(found.axes)}) and (N, d)"
+        )
+    if not all(np.isfinite(x).all() for x in (found.positions, *found.channels.values())):
+        raise InputError(f"{media.name}: {extractor.name} gave NaN or infinity; yield numbers")
+    return found
+
+
+def _pack(found: Descriptors) -> Arrays:
+    names = np.array([found.axes, *found.channels])
+    return names, np.array(found.reached), found.positions, *found.channels.values()
+
+
+def _unpack(arrays: Arrays) -> Descriptors:
+    names, reached, positions, *values = arrays
+    axes, *channels = names.tolist()
+    return Descriptors(
+        dict(zip(channels, values, strict=True)), positions, axes, (), float(reached)
+    )

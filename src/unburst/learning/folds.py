@@ -1,0 +1,39 @@
+"""Dealing files out to validation folds."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..reference.types import Floats, Ints
+
+
+def assign_folds(counts: Ints, groups: Sequence[str], folds: int, seed: int) -> Ints:
+    """Each group goes whole to the fold that has least of its labels. "" is no group.
+
+    `counts` (files, labels) are each file's examples. Those below 1 are none.
+    """
+    member, totals = by_group(counts, groups)
+    shares = np.column_stack(
+        [totals / totals.sum(axis=0).clip(1), 0.01 * np.bincount(member) / len(member)]
+    )
+    order = np.random.default_rng(seed).permutation(len(shares))
+    filled, fold_of = np.zeros((folds, shares.shape[1])), np.empty(len(shares), np.int64)
+    for group in order[np.argsort(-shares[order].sum(axis=1), kind="stable")]:
+        fold_of[group] = np.argmin(filled @ shares[group])
+        filled[fold_of[group]] += shares[group]
+    return fold_of[member]
+
+
+def can_keep_groups(counts: Ints, groups: Sequence[str]) -> bool:
+    """False if groups would leave most labels in a single fold."""
+    spread = np.count_nonzero(by_group(counts, groups)[1], axis=0)
+    return not any(groups) or bool(np.mean(spread < 2) <= 0.5)
+
+
+def by_group(counts: Ints, groups: Sequence[str]) -> tuple[Ints, Floats]:
+    """Each file's group as a number, and each group's count of every label."""
+    names = [f"group {group}" if group else f"file {n}" for n, group in enumerate(groups)]
+    member = np.unique(names, return_inverse=True)[1]
+    totals = np.zeros((member.max() + 1, counts.shape[1]))
+    np.add.at(totals, member, counts.clip(0))
+    return member, totals

@@ -1,0 +1,187 @@
+"""The forms in which a user gives recordings, and opening each of them once."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from ..datasets import Recording, list_files, settle_axes
+from ..datasets.errors import InputError, PathLike, check_each
+from ..datasets.reading import Reading
+from ..features import USUAL, Extractor
+from ..features.describing import check_fit, saved_extractor
+from ..media.base import Media
+from ..media.opening import kind_of_file, open_chunks, open_file
+from ..media.ready import Ready
+from ..runtime.progress import Progress
+from ..runtime.workers import locally, spread
+
+# A path, an array or a DataFrame; or a list of them, or a dict by name.
+Inputs: TypeAlias = Any
+
+_KEPT_BYTES = 10**9  # of parsed tables, for all files together
+
+
+class Input(NamedTuple):
+    recording: Recording
+    media: Media
+
+
+def is_path(given: object) -> bool:
+    return isinstance(given, str | os.PathLike)
+
+
+def is_frame(given: object) -> bool:
+    """Whether it is a DataFrame, without loading pandas to find out."""
+    return hasattr(given, "columns") and hasattr(given, "iloc")
+
+
+def label_name(value: object) -> str:
+    """1 and 1.0 are one label."""
+    return str(int(value) if isinstance(value, float | np.floating) and value % 1 == 0 else value)
+
+
+def by_name(X: Inputs, most_axes: int = 2) -> list[tuple[str, Any]]:
+    """An array with more than `most_axes` is a stack of recordings."""
+    if isinstance(X, Mapping):
+        return [(str(name), content) for name, content in X.items()]
+    is_array = isinstance(X, np.ndarray) and X.dtype.kind in "biuf" and X.ndim <= most_axes
+    if is_path(X) or is_frame(X) or is_array or not isinstance(X, Iterable):
+        X = [X]
+    return [(os.fspath(x) if is_path(x) else f"X[{n}]", x) for n, x in enumerate(X)]
+
+
+def as_recording(name: str, content: Any) -> Recording:
+    if isinstance(content, Recording):  # a command has listed it
+        return content
+    if not is_path(content):
+        return Recording(name, Path(name), content=np.empty(0) if content is None else content)
+    if not os.path.isfile(content):
+        raise InputError(f"{content}: no such file; give files, arrays or DataFrames")
+    return Recording(name, Path(content))
+
+
+def find_recordings(
+    X: Inputs, extractor: Extractor, reading: Reading, problems: list[str], *, repeats: bool = False
+) -> list[Recording]:
+    """Data in memory and files as they are, and the fitting files in manifests and folders.
+
+    A file that is given twice counts once, unless `repeats` are kept.
+    """
+
+    def takes(path: Path) -> bool:
+        kind = kind_of_file(path, extractor.kind)
+        return kind == extractor.kind or (kind == Ready.kind and saved_extractor(path) == extractor)
+
+    def listed(paths: Sequence[PathLike]) -> list[Recording]:
+        return list_files(paths, takes, extractor.kind, problems, reading)
+
+    def expand(name: str, content: Any) -> list[Recording]:
+        is_plain = is_path(content) and not isinstance(X, Mapping)
+        return listed([content]) if is_plain else [as_recording(name, content)]
+
+    axes = extractor.reading(reading).axes
+    named = by_name(X, len(axes) if axes else {"image": 3, "video": 4}.get(extractor.kind, 2))
+    if not repeats and not isinstance(X, Mapping) and all(is_path(x) for _, x in named):
+        return listed([path for _, path in named])
+    return [each for its in check_each(lambda pair: expand(*pair), named, problems) for each in its]
+
+
+def open_inputs(
+    recordings: Sequence[Recording],
+    kind: str | None,
+    reading: Reading,
+    progress: Progress,
+    problems: list[str] | None = None,
+    *,
+    measured: bool = False,
+    axes: str | None = None,
+) -> list[Input]:
+    """Those that open. The others' errors join `problems` or, without that list, are raised.
+
+    `kind` is what the model takes. `axes` are those along which ready descriptors are searched.
+    """
+
+    def open_one(recording: Recording) -> Media:
+        if (content := recording.content) is None:
+            media = open_file(recording.path, kind, reading)
+        else:
+            its_kind = kind or ("sequence" if is_frame(content) else Ready.kind)
+            media = open_chunks(recording.name, [content], its_kind, reading)
+        if axes:
+            media.place_on(axes)
+        if measured:
+            media.measure(_KEPT_BYTES // len(recordings))
+        return media
+
+    names, opened = [recording.name for recording in recordings], []
+    with progress.bar("Checking files", len(names)) as bar:
+        for n, media in spread(open_one, recordings, names, problems, where=locally):
+            opened.append(Input(recordings[n], media))
+            bar.reach(n + 1)
+    return opened
+
+
+def fitting(
+    inputs: Iterable[Input], extractor: Extractor, problems: list[str] | None = None
+) -> list[Input]:
+    """Those that this extractor can take. The others are as in `open_inputs`."""
+
+    def check(each: Input) -> Input:
+        check_fit(extractor, each.media)
+        return each
+
+    return check_each(check, inputs, problems)
+
+
+def training_kind(
+    recordings: Sequence[Recording], chosen: Extractor | None, reading: Reading, axes: str | None
+) -> tuple[str, Reading]:
+    """The most common kind of these, and the reading with the axes of ready descriptors settled.
+
+    Plain arrays are sequences if they have a rate, or events in time, and no axes are named.
+    """
+    timed = not reading.axes and (axes == "t" or (reading.rate is not None and not axes))
+    wanted = chosen.kind if chosen else "sequence" if timed else None
+
+    def kind_of(recording: Recording) -> str | None:
+        if recording.content is None:
+            return kind_of_file(recording.path, wanted)
+        return wanted or ("sequence" if is_frame(recording.content) else Ready.kind)
+
+    kinds = list(map(kind_of, recordings))
+    [(kind, _)] = Counter(filter(None, kinds)).most_common(1) or [(wanted or "video", 0)]
+    if kind != Ready.kind:
+        if reading.axes:
+            raise InputError(f"axes describe arrays of descriptors, not {kind}s; leave them out")
+        return kind, reading
+    paths = [
+        r.path for r, k in zip(recordings, kinds, strict=True) if k == kind and r.content is None
+    ]
+    letters = settle_axes(paths, reading.axes)
+    if letters and axes and "t" in axes and not reading.axes:  # the annotations tell of time
+        letters = letters.replace("n", "t")
+    return kind, replace(reading, axes=letters)
+
+
+def choose_extractor(
+    inputs: Sequence[Input], kind: str, wanted: Sequence[Extractor], chosen: Extractor | None
+) -> tuple[Extractor, list[Media]]:
+    """The `chosen` one, or a preset's `wanted` one, or the usual; and the media to adapt it to.
+
+    What `unburst extract` saved stands for the original, so the model can take originals too.
+    """
+    media = [each.media for each in inputs if each.media.kind == kind]
+    saved = Counter(saved_extractor(each.path) for each in media if isinstance(each, Ready))
+    if saved and (made_with := saved.most_common(1)[0][0]):
+        if (asked := [chosen] if chosen else wanted) and made_with not in asked:
+            raise InputError(
+                f"{media[0].name}: extracted with other settings than those asked for; give the "
+                "original files, or the same options to `unburst extract`"
+            )
+        return made_with, [each.media for each in inputs]
+    return chosen or next((e for e in wanted if e.kind == kind), None) or USUAL[kind](), media

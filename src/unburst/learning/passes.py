@@ -1,0 +1,56 @@
+"""A pass over the inputs, which hands each one's descriptors to some work as they come."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
+
+from ..datasets.descriptors import Descriptors
+from ..media.base import Media
+from ..runtime.progress import Bar, Progress
+from ..runtime.workers import spread
+from .inputs import Input
+
+Result = TypeVar("Result")
+
+
+def each_input(
+    work: Callable[..., Result],
+    inputs: Sequence[Input],
+    describe: Callable[[Media], Iterator[Descriptors]],
+    title: str,
+    progress: Progress,
+    problems: list[str] | None = None,
+    details: Sequence[Any] | None = None,
+) -> Iterator[tuple[int, Result]]:
+    """`spread` of work(input, its descriptors), which also gets its entry in any `details`."""
+
+    def run(item: tuple[Any, ...]) -> Result:
+        each, *detail = item
+        return work(each, _followed(describe(each.media), each.media, bar), *detail)
+
+    items = list(zip(inputs, *([] if details is None else [details]), strict=True))
+    ends = [0.0, *itertools.accumulate(workload(each.media) for each in inputs)]
+    with progress.bar(title, ends[-1]) as bar:
+        for n, result in spread(run, items, [each.recording.name for each in inputs], problems):
+            bar.reach(ends[n + 1])
+            yield n, result
+
+
+def workload(media: Media) -> float:
+    """A recording's seconds, or 1 for an image and for what has not been measured."""
+    return media.duration if 0 < media.duration < math.inf else 1.0
+
+
+def _followed(batches: Iterator[Descriptors], media: Media, bar: Bar) -> Iterator[Descriptors]:
+    done, whole = 0.0, workload(media)
+    for found in batches:
+        share = done
+        if "t" in found.axes and len(found.positions) and media.duration:
+            time = found.positions[-1, axis := found.axes.index("t")]
+            share = (
+                time / found.extent[axis] if found.extent else (time - media.start) / media.duration
+            )
+        bar.advance(whole * max(share - done, 0))  # it raises once the work is not wanted
+        done = max(done, float(share))
+        yield found

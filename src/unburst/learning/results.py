@@ -1,0 +1,42 @@
+"""What a model found, as a list that also makes a DataFrame."""
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from ..datasets import Searched
+from ..datasets.annotations import FOUND_TYPES, Axes, Prediction
+from .inputs import Input
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Row = TypeVar("Row")
+
+
+class Results(list[Row]):
+    """Named tuples. `searched` describes the inputs that were done, with or without a row."""
+
+    def __init__(
+        self, rows: Iterable[Row] = (), axes: Axes | None = None, inputs: Sequence[Input] = ()
+    ) -> None:
+        super().__init__(rows)
+        self.axes = axes
+        self.searched = [
+            Searched(recording.name, recording.path, media.size, media.origin, media.rate)
+            for recording, media in inputs
+        ]
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A column for each field, also without rows. Calendar times add start_time, end_time."""
+        import pandas as pd
+
+        fields = (FOUND_TYPES[self.axes] if self.axes else Prediction)._fields
+        types: dict[str, Any] = dict.fromkeys(fields, float) | {"path": str, "label": str}
+        frame = pd.DataFrame(list(self), columns=list(fields)).astype(types)
+        origins = {each.name: each.origin for each in self.searched if each.origin}
+        for end in ("start", "end") if origins and "start" in fields else ():
+            frame[f"{end}_time"] = [
+                origins[path] + pd.Timedelta(seconds=time) if path in origins else pd.NaT
+                for path, time in zip(frame["path"], frame[end], strict=True)
+            ]
+        return frame

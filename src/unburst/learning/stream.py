@@ -1,0 +1,80 @@
+"""Feeding chunks, as they arrive, to the same code that reads whole files."""
+
+import copy
+import itertools
+import queue
+import threading
+import weakref
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
+from typing import Any, Generic, TypeAlias, TypeVar
+
+from ..datasets.annotations import Axes
+from ..datasets.errors import InputError, held_warnings, warn
+from .results import Results
+
+Row = TypeVar("Row")
+Detect: TypeAlias = Callable[[Iterator[Any]], Iterator[Iterable[Row]]]  # chunks -> results
+
+_END, _ABANDONED = object(), object()
+
+
+class Stream(Generic[Row]):
+    """A detection is returned once at most `delay` seconds of input have followed its end."""
+
+    def __init__(self, detect: Detect[Row], axes: Axes, delay: float) -> None:
+        self.delay, self._axes, self._is_over = delay, axes, False
+        self._chunks, self._answers = queue.SimpleQueue[Any](), queue.SimpleQueue[Any]()
+        # Extractors pull their input. A thread lets them wait for it, and runs only while we wait.
+        arguments = detect, self._chunks, self._answers
+        threading.Thread(target=_run, args=arguments, name="unburst-stream", daemon=True).start()
+        weakref.finalize(self, self._chunks.put, _ABANDONED)
+
+    def push(self, chunk: Any) -> Results[Row]:
+        """Take the next rows, samples or frames. Returns the detections that have become final."""
+        return self._hand_over(copy.deepcopy(chunk))  # a caller may fill its buffer again
+
+    def flush(self) -> Results[Row]:
+        """End the stream, and return the rest."""
+        return self._hand_over(_END)
+
+    def _hand_over(self, chunk: Any) -> Results[Row]:
+        if self._is_over:
+            raise InputError("this stream has ended; call stream() for a new one")
+        self._is_over = True  # unless the answer comes: after Ctrl-C it would go to the next call
+        self._chunks.put(chunk)
+        found, warnings, error = self._answers.get()
+        self._is_over = chunk is _END or error is not None
+        for message in warnings:
+            warn(message)
+        if error:
+            raise error
+        return Results(found, self._axes)
+
+
+def _run(
+    detect: Detect[Row], chunks: "queue.SimpleQueue[Any]", answers: "queue.SimpleQueue[Any]"
+) -> None:
+    found: list[Row] = []
+
+    def answer(error: Exception | None = None) -> None:
+        news = found.copy(), warnings.copy(), error
+        del found[:], warnings[:]
+        answers.put(news)
+
+    def arriving() -> Iterator[Any]:
+        while (chunk := chunks.get()) is not _END:
+            if chunk is _ABANDONED:
+                raise CancelledError
+            yield chunk
+            answer()  # it is asked for more, so it has said all that it can
+
+    with held_warnings() as warnings:
+        try:
+            for first in (rest := arriving()):
+                for final in detect(itertools.chain([first], rest)):
+                    found += final
+        except Exception as error:
+            answer(error)
+        else:
+            answer()

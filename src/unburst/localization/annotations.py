@@ -1,0 +1,152 @@
+"""Labelled recordings, opened, with all that is wrong with them told before any long work."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..datasets import Dataset, read_dataset
+from ..datasets.annotations import (
+    WINDOW_COLUMNS,
+    Annotation,
+    Axes,
+    Part,
+    is_ambiguous,
+    is_difficult,
+)
+from ..datasets.errors import InputError, raise_problems, warn
+from ..datasets.reading import Reading
+from ..learning.inputs import Input, Inputs, by_name, is_path, open_inputs
+from ..media.base import Media
+from ..runtime.progress import Progress
+from .grid import ends, sizes
+from .in_memory import dataset_in_memory
+
+FINDS: dict[Axes, str] = {"t": "events in time", "xy": "boxes in images", "txy": "boxes in time"}
+
+
+def read_events(X: Inputs, y: Any, part: Part, reading: Reading) -> tuple[Dataset, Axes]:
+    if y is not None:
+        data = dataset_in_memory(X, y, reading)
+    elif all(is_path(source) for _, source in by_name(X)):
+        data = read_dataset([s for _, s in by_name(X)], part, strict=False, reading=reading)
+    else:
+        raise InputError("y is missing; give the events of each recording, or a label for each row")
+    if not data.axes:
+        raise InputError(
+            f"{data.name}: labels whole files; give a manifest with start and end or with "
+            "corners, or a labelling tool's files"
+        )
+    if not data.problems and all(is_difficult(e) for r in data.recordings for e in r.events):
+        raise InputError(f"{data.name}: no events; give some rows a label, and say where it lies")
+    return data, data.axes
+
+
+def open_annotated(
+    data: Dataset,
+    axes: Axes,
+    kind: str,
+    reading: Reading,
+    progress: Progress,
+    skipped: list[str] | None = None,
+) -> list[Input]:
+    """Its files, each readable and with its annotations inside it.
+
+    Given the list `skipped`, unreadable files join it and are not raised.
+    """
+    if data.axes != axes:
+        raise InputError(
+            f"{data.name}: lists {FINDS[data.axes or 't']}, but the model finds {FINDS[axes]}; "
+            "give the columns that it was trained with"
+        )
+    unreadable, problems = [] if skipped is None else skipped, list(data.problems)
+    inputs = open_inputs(
+        data.recordings, kind, reading, progress, unreadable, measured=True, axes=axes
+    )
+    inputs = _cut_to_their_ends(inputs, axes, data.name)
+    for recording, media in inputs:
+        if ("t" in axes) != (media.duration > 0) or ("x" in axes and not media.side):
+            problems.append(
+                f"{media.name}: {FINDS[axes]} cannot be found in this {media.kind}; give images "
+                "for boxes, videos, sounds or sequences for times, and videos for both"
+            )
+            continue
+        for event in recording.events:
+            if cause := _outside(event, recording.name, media, axes):
+                problems.append(f"{data.where(recording, event)}: {cause}")
+    if problems or skipped is None:
+        raise_problems(problems + unreadable)
+    return inputs
+
+
+def check_time_unit(inputs: Sequence[Input], name: str) -> None:
+    """A table's clock in milliseconds, taken for seconds, makes every event tiny and early."""
+    pairs = [(e.window, media) for recording, media in inputs for e in recording.events]
+    frames = np.median([(at[len(at) // 2] - at[0]) * media.rate for at, media in pairs])
+    latest = max((at[len(at) // 2] - media.start) / media.duration for at, media in pairs)
+    if frames < 0.9 or (frames < 20 and latest < 1.1e-3):
+        raise InputError(
+            f"{name}: a usual event lasts {frames:.2g} samples at {pairs[0][1].rate:.3g} a second, "
+            "so the units of time disagree; give events in seconds, and a table's unit with "
+            "--time-unit, such as ms"
+        )
+
+
+def with_labels(inputs: Sequence[Input], labels: Collection[str]) -> list[Input]:
+    """Without the events of other labels, and with the ambiguous ones set apart."""
+    kept = []
+    for its, media in inputs:
+        events = [e for e in its.events if e.label in labels and not is_ambiguous(e)]
+        unsure = list(filter(is_ambiguous, its.events))
+        kept.append(Input(replace(its, events=events, unsure=unsure), media))
+    return kept
+
+
+def _cut_to_their_ends(inputs: list[Input], axes: Axes, name: str) -> list[Input]:
+    """Published annotations cannot be corrected, and a few of them overshoot."""
+    cut, mended = [], []
+    for recording, media in inputs:
+        events, (low, high) = [], ends(media.window(axes))
+        for event in recording.events:
+            if recording.lenient and _outside(event, recording.name, media, axes):
+                window = np.clip(event.window, np.tile(low, 2), np.tile(high, 2))
+                cut.append(recording.name)
+                if sizes(window).min() > 0:
+                    corners: dict[str, Any] = dict(zip(WINDOW_COLUMNS[axes], window, strict=True))
+                    events.append(event._replace(**corners))
+            else:
+                events.append(event)
+        mended.append(Input(replace(recording, events=events), media))
+    total = sum(len(recording.events) for recording, _ in inputs)
+    if len(cut) > max(total / 4, 3):  # that is no slip, but another unit or other files
+        return inputs
+    if cut:
+        warn(
+            f"{name}: {len(cut)} annotations, as in {cut[0]}, reach past their file and are cut off"
+        )
+    return mended
+
+
+def _outside(event: Annotation, name: str, media: Media, axes: Axes) -> str | None:
+    """Annotations are rounded, so they may overshoot by two frames or pixels, or by a tenth."""
+    window = np.array(event.window)
+    (start, end), (low, high) = ends(window), ends(media.window(axes))
+    frame = max(1 / (media.rate or 1), 0.005)
+    slack = np.maximum([2 * frame if axis == "t" else 2 for axis in axes], sizes(window) / 10)
+    outside = (start < low - slack) | (end > high + slack)
+    if axes[0] == "t" and outside[0]:
+        return (
+            f"{start[0]} to {end[0]} lies outside {name}, which runs from "
+            f"{round(media.start, 3)} to {round(media.end, 3)}; give times in its seconds"
+        )
+    if outside.any():
+        corners = ", ".join(f"{value:g}" for value in (*start[-2:], *end[-2:]))
+        remedy = {"descriptors": "give the pixels of a map's cell with --stride"}.get(
+            media.kind, "give corners in the picture as a viewer shows it"
+        )
+        return (
+            f"the box {corners} lies outside {name}, which is {media.size[0]} × {media.size[1]} "
+            f"pixels; {remedy}"
+        )
+    return None

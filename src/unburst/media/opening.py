@@ -1,0 +1,38 @@
+"""From a path or an array to the Media of its kind."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from ..datasets import detect_kind, kind_of
+from ..datasets.errors import InputError
+from ..datasets.reading import Reading
+from .audio import Sound
+from .base import Media
+from .image import Image
+from .ready import Ready
+from .sequence import Sequence
+from .video import Video
+
+KINDS: dict[str, type[Media]] = {each.kind: each for each in (Video, Image, Sequence, Sound, Ready)}
+
+
+def kind_of_file(path: Path, wanted: str | None) -> str | None:
+    """Some files can be read in two ways, and then the `wanted` kind decides."""
+    kind = detect_kind(path) or kind_of(path)
+    either = {".npy": "sequence", ".gif": "image", ".mp4": "sound", ".webm": "sound"}
+    if wanted and either.get(path.suffix.lower()) == wanted:
+        return wanted
+    return "sequence" if kind == "table" else kind
+
+
+def open_file(path: Path, wanted: str | None, reading: Reading) -> Media:
+    """FFmpeg and Pillow know a file by its content, so they may try one of an unknown suffix."""
+    if not (kind := kind_of_file(path, wanted)) and wanted in ("sequence", "descriptors"):
+        formats = "CSV, Parquet or .npy" if wanted == "sequence" else ".npy or .npz"
+        raise InputError(f"{path}: this format is not supported; save it as {formats}")
+    return KINDS[kind or wanted or "video"].from_file(path, reading)
+
+
+def open_chunks(name: str, chunks: Iterable[Any], kind: str, reading: Reading) -> Media:
+    return KINDS[kind].from_chunks(name, chunks, reading)
