@@ -107,7 +107,7 @@ def test_works_after_fork():
     ("module", "unwanted"),
     [
         ("unburst.reference", {"numba", "sklearn", "scipy"}),
-        ("unburst.cli.main", {"numba", "sklearn"}),
+        ("unburst.cli.messages", {"numba", "sklearn"}),
         ("unburst.fast", {"sklearn"}),
         ("unburst.localizer", {"av", "cv2", "matplotlib", "hypothesis"}),
     ],

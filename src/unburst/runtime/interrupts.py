@@ -36,7 +36,7 @@ def orderly_stops() -> Iterator[None]:
         try:
             yield
         except Exception:
-            if received:  # compiled code turns it into an ImportError or a SystemError
+            if received:  # imports and kernels turn it into an ImportError or a SystemError
                 raise KeyboardInterrupt from None
             raise
 

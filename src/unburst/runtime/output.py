@@ -16,6 +16,7 @@ from ..datasets.table import open_table
 from ..datasets.tools.activitynet import is_activitynet, load_activitynet
 from .backups import put_in_place
 
+STANDARD_OUTPUT = "/dev/stdout"
 _MEDIA = ("video", "image", "sound")
 _ANY_CONTENT = (".dat", ".log", ".txt")
 _OTHER_FORMATS = (
@@ -67,12 +68,13 @@ def deliver(texts: Mapping[Path | None, str], count: int, noun: str) -> None:
     """Each text to its file, or for None to standard output. One line then counts their content."""
     files = [path for path in texts if path]
     for path in files:
-        with _naming(path):
+        with naming_errors(path):
             path.parent.mkdir(parents=True, exist_ok=True)
         with open_atomically(path, tell=warn if None in texts else print) as file:
             file.write(texts[path].encode(errors="surrogateescape"))
     if None in texts:
-        print(texts[None], end="")
+        with naming_errors(STANDARD_OUTPUT):
+            print(texts[None], end="")
     else:
         print(f"Saved {_in_short(files)}, with {count} {noun}{'s' * (count != 1)}")
 
@@ -92,12 +94,12 @@ def open_atomically(
     """
     if _is_device(Path(path)):
         yield (content := io.BytesIO())  # a zip file must be able to seek
-        with _naming(path), open(path, "ab") as device:
+        with naming_errors(path), open(path, "ab") as device:
             device.write(content.getvalue())
         return
     target = Path(os.path.realpath(path))  # a symbolic link stays, and leads to the new content
     draft, backups = _draft_beside(target), []
-    with _naming(path):
+    with naming_errors(path):
         try:
             with draft.open("xb") as file:
                 with suppress(FileNotFoundError):
@@ -117,7 +119,7 @@ def open_atomically(
 
 
 @contextmanager
-def _naming(path: PathLike) -> Iterator[None]:
+def naming_errors(path: PathLike) -> Iterator[None]:
     """The system's errors name the draft, or no file at all."""
     try:
         yield

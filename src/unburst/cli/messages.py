@@ -1,0 +1,61 @@
+"""How a command's errors and warnings are told, and its exit status."""
+
+import argparse
+import io
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+from tqdm import tqdm
+
+from ..datasets import InputError, InputWarning
+from ..runtime.extras import MissingExtraError
+from ..runtime.interrupts import discard
+from ..runtime.output import STANDARD_OUTPUT, naming_errors
+from .parser import make_parser
+
+
+def run_and_tell(arguments: Sequence[str] | None) -> int:
+    options = make_parser().parse_args(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # results are data, whatever the locale
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("default", InputWarning)
+            warnings.showwarning = lambda message, *_, **__: _tell(f"warning: {message}")
+            return _run(options) or 0
+    except (InputError, MissingExtraError) as error:
+        for line in str(error).split("\n"):
+            _tell(line)
+    except BrokenPipeError:
+        return 141
+    except OSError as error:
+        _tell(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except MemoryError:
+        _tell("ran out of memory; free some, or use fewer --jobs or less data")
+    return 2
+
+
+def _run(options: argparse.Namespace) -> Any:
+    from ..runtime.workers import running  # it imports numba, which --help need not wait for
+
+    where = {name: getattr(options, name, None) for name in ("jobs", "scheduler")}
+    try:
+        with running(**where):
+            return options.run(options)
+    finally:
+        _flush_results()
+
+
+def _flush_results() -> None:
+    try:
+        with naming_errors(STANDARD_OUTPUT):
+            print(end="", flush=True)
+    except OSError:
+        discard(1)  # or Python would try again as it exits, and complain
+        raise
+
+
+def _tell(line: str) -> None:
+    tqdm.write(f"unburst: {line}", file=sys.stderr)
