@@ -9,10 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from unburst.datasets.sequence import read_sequence
-from unburst.features.patches import patches
+from unburst.datasets.reading import Reading
+from unburst.features.patches import Patches
 from unburst.features.sift import DenseSift
 from unburst.features.trajectory_settings import Trajectories
+from unburst.media.sequence import Sequence
 from unburst.reference.types import Floats, Ints
 
 HOUR, CELL_SECONDS = 18_000, 0.2  # the paper's cells of five frames
@@ -44,9 +45,10 @@ def sensors(folder: Path) -> Split:
         for path, rows in _manifest(folder / f"{part}.csv").items():
             if sum(each.grid[0] for each in found) >= HOUR:
                 break
-            times, values, _ = read_sequence(folder / path)
-            batches = zip(*patches(times, values, 50, 2, 32), strict=True)
-            middles, x = (np.concatenate(each) for each in batches)
+            sequence = Sequence.from_file(folder / path, Reading())
+            sets = list(Patches(50, sequence.channels, 2, 32).extract(sequence))
+            x = np.vstack([np.hstack(list(each.channels.values())) for each in sets])
+            middles = np.vstack([each.positions for each in sets])
             cells = (middles / CELL_SECONDS).astype(np.int64)
             events = [
                 (row["label"], _numbers(row, "start end").reshape(2, 1) / CELL_SECONDS)

@@ -12,10 +12,10 @@ import av
 import cv2
 import numpy as np
 
+from unburst.datasets.reading import Reading
 from unburst.fast.threads import parallel_map
-from unburst.features.base import Frame
 from unburst.features.trajectory_settings import Trajectories
-from unburst.media.video import gray_frames
+from unburst.media.video import Frame, Video
 from unburst.reference.types import Floats
 
 from . import samples
@@ -29,7 +29,8 @@ _CLEAR_MOTION = 0.5  # pixels a frame
 def rows() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as scratch:
         paths = _clips(Path(scratch))
-        clips = [[frame for _, frame in gray_frames(path, _HEIGHT, 0)] for path in paths]
+        videos = [Video.from_file(path, Reading()) for path in paths]
+        clips = [[frame for _, frame in video.gray_frames(_HEIGHT, 0)] for video in videos]
         name = "one OpenCV Farnebäck call a frame"
         yield Row(
             f"Dense trajectories, {sum(map(len, clips))} frames of 320 × 240",
