@@ -13,7 +13,7 @@ from pathlib import Path
 import av
 import numpy as np
 
-from unburst.datasets import Item, read_collection
+from unburst.datasets import Recording, read_dataset
 
 RATE, SIZE = 30, (320, 240)
 CLIPS_PER_VIDEO = 55
@@ -26,7 +26,7 @@ def splice(source: Path, folder: Path) -> None:
     boxes = _mean_boxes(source / "boxes.csv.gz")
     for part in ("train", "test"):
         rows: list[list[object]] = []
-        for number, clips in enumerate(_deal(read_collection(source / f"{part}.csv").items)):
+        for number, clips in enumerate(_deal(read_dataset(source / f"{part}.csv").recordings)):
             name = f"{part}{number:02}.mp4"
             ends = np.cumsum([0, *_write_video(folder / name, clips)]) / RATE
             for clip, start, end in zip(clips, ends, ends[1:], strict=False):
@@ -45,18 +45,18 @@ def _mean_boxes(path: Path) -> dict[str, list[float]]:
     return {name: np.mean(boxes, axis=0).round(1).tolist() for name, boxes in frames.items()}
 
 
-def _deal(clips: list[Item]) -> list[list[Item]]:
+def _deal(clips: list[Recording]) -> list[list[Recording]]:
     """The clips of one film go into one video, so that validation never meets a film twice."""
     rng, films = np.random.default_rng(0), defaultdict(list)
     for clip in clips:
         films[clip.group].append(clip)
-    videos: list[list[Item]] = [[] for _ in range(round(len(clips) / CLIPS_PER_VIDEO))]
+    videos: list[list[Recording]] = [[] for _ in range(round(len(clips) / CLIPS_PER_VIDEO))]
     for film in rng.permutation(list(films)):
         min(videos, key=len).extend(films[film])
     return [[video[n] for n in rng.permutation(len(video))] for video in videos]
 
 
-def _write_video(path: Path, clips: list[Item]) -> list[int]:
+def _write_video(path: Path, clips: list[Recording]) -> list[int]:
     """Returns each clip's number of frames."""
     lengths = [0] * len(clips)
     with av.open(str(path), "w") as video:

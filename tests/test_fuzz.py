@@ -16,7 +16,8 @@ from tampering import MODELS, entries_of, lying_npy, npy, tampered, write_zip
 
 import unburst
 from unburst import InputError, datasets
-from unburst.datasets.sequence import read_sequence
+from unburst.datasets.reading import Reading
+from unburst.media.sequence import Sequence
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::unburst.InputWarning", "ignore::SyntaxWarning", "ignore::DeprecationWarning"
@@ -75,9 +76,9 @@ def descriptors(path):
 
 
 def sequence(path):
-    found = read_sequence(path, 50)
-    assert np.isfinite(found.values).all()
-    assert (np.diff(found.times) > 0).all()
+    found = list(Sequence.from_file(path, Reading(50)).chunks())
+    assert all(np.isfinite(each.values).all() for each in found)
+    assert (np.diff(np.concatenate([[], *(each.times for each in found)])) > 0).all()
     return found
 
 
@@ -100,7 +101,7 @@ VIDEO = {"subset": "training", "annotations": [{"label": "run", "segment": [1.5,
 SAMPLES = {
     "events.csv": (annotations, b"path,label,start,end,group\na.mp4,run,1.5,1:02,x\na.mp4,,,,\n"),
     "boxes.csv": (annotations, b"path;label;xmin;ymin;xmax;ymax;difficult\nb.jpg;c;1;2,5;8;9;0\n"),
-    "classes.csv": (datasets.read_collection, b'path,label\na.mp4,"a,b"\nb.jpg,cat\n'),
+    "classes.csv": (datasets.read_dataset, b'path,label\na.mp4,"a,b"\nb.jpg,cat\n'),
     "voc.xml": (annotations, f'<?xml version="1.0"?><annotation>{VOC}</annotation>'.encode()),
     "net.json": (annotations, json.dumps({"database": {"a": VIDEO}}).encode()),
     "table.csv": (sequence, TABLE),

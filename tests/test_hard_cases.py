@@ -14,7 +14,7 @@ from tampering import MODELS, tampered
 
 import unburst
 from unburst import Classifier, InputError, InputWarning, Localizer
-from unburst.datasets import read_manifest
+from unburst.datasets import read_dataset
 from unburst.media.video import gray_frames
 
 LABELS = ["=SUM(A1)", "a,b", "$x^2", "$\\x$", "../x"]
@@ -101,7 +101,7 @@ def test_classifier_keeps_to_the_frame_rates_that_it_saw(clips, tmp_path):
     assert model.decision_function(saved[25]) == model.decision_function(usual)
     with pytest.raises(InputError, match=r"10.mp4.npz: 10 frames a second are too few"):
         model.predict(saved[10])
-    assert small().fit([slow, saved[25]] * 2, list("abba")).model.source.rates == (10, 25)
+    assert small().fit([slow, saved[25]] * 2, list("abba")).model.extractor.frame_rates == (10, 25)
 
     slower = unburst.load(tampered(clips / "model", tmp_path / "m", {("frame_rates",): [10, 10]}))
     tripled = write_video(tmp_path / "30.mp4", np.repeat(BAND, 3, axis=0), rate=30)
@@ -189,7 +189,7 @@ def test_labels_stay_text(run, sensors, tmp_path, task):
         for n in range(10):
             np.save(work / f"{n}.npy", X[n])
     else:
-        events = read_manifest(sensors / "train.csv").recordings[0].events
+        events = read_dataset(sensors / "train.csv").recordings[0].events
         shutil.copy(sensors / "train0.csv", work)
         rows = [("train0.csv", LABELS[n % 5], *e.window) for n, e in enumerate(events)]
         rows = [("path", "label", "start", "end"), *rows]
@@ -209,6 +209,4 @@ def test_labels_stay_text(run, sensors, tmp_path, task):
 def test_accents_in_a_path_may_be_typed_either_way(tmp_path, stored, typed):
     (file := tmp_path / unicodedata.normalize(stored, "café.mp4")).touch()
     row = unicodedata.normalize(typed, "café.mp4"), "run", 0, 1
-    assert (
-        read_manifest(write_manifest(tmp_path / "m.csv", [row])).recordings[0].path.samefile(file)
-    )
+    assert read_dataset(write_manifest(tmp_path / "m.csv", [row])).recordings[0].path.samefile(file)

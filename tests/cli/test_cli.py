@@ -8,7 +8,7 @@ from PIL import Image
 
 import unburst
 from unburst import InputError, metrics, plot
-from unburst.datasets import Detection, read_manifest
+from unburst.datasets import Detection, read_dataset
 from unburst.runtime import extras
 from unburst.runtime.output import check_output, write_atomically
 
@@ -26,7 +26,7 @@ def test_train_predict_evaluate(run, sensors, tmp_path):
     assert run("predict", model, test, "--all", "-o", found)[0] == 0
     rows = list(csv.reader(found.read_text().splitlines()))[1:]
     detections = [Detection(*row[:2], *map(float, row[2:])) for row in rows]
-    expected = metrics.evaluate(detections, read_manifest(test).recordings)
+    expected = metrics.evaluate(detections, read_dataset(test).recordings)
     report = json.loads(run("evaluate", model, test, "--json")[1])
     assert report["mean_ap"] == {str(iou): ap for iou, ap in expected.mean_ap.items()}
     assert report["classes"]["tilt"]["events"] == 6

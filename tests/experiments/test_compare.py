@@ -8,7 +8,7 @@ import unburst
 from unburst import reference
 from unburst.classification.codebook import Codebook
 from unburst.classification.recipe import Extras
-from unburst.datasets import Collection, Descriptors, Item, Split
+from unburst.datasets import Dataset, Descriptors, Recording, Split
 from unburst.experiments.oneata import Cells, encode_by_cell
 from unburst.experiments.protocol import Protocol
 
@@ -36,11 +36,11 @@ def test_scores_follow_the_signal(tmp_path, strength, low, high):
 
 
 def test_vocabularies_see_no_tested_file():
-    items = [Item(str(n), None, ("ab"[n % 2],)) for n in range(12)]
+    items = [Recording(str(n), None, labels=("ab"[n % 2],)) for n in range(12)]
     splits = [Split("", items[:n] + items[n + 2 :], items[n : n + 2]) for n in (0, 2)]
-    protocol = Protocol(Collection("", items, splits, "accuracy"), ("a", "b"), 0)
+    protocol = Protocol(Dataset("", items, [], None, splits, "accuracy"), ("a", "b"), 0)
     assert protocol.untested.tolist() == list(range(4, 12))
-    folds = Protocol(Collection("", items, [], "accuracy"), ("a", "b"), 0)
+    folds = Protocol(Dataset("", items, [], None, [], "accuracy"), ("a", "b"), 0)
     assert len(folds.tasks) == 5
     assert len(folds.untested) == 2
     assert all(set(folds.untested) <= set(task.rows) for task in folds.tasks)

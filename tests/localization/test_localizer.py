@@ -14,7 +14,7 @@ from recordings import (
 
 import unburst
 from unburst import InputError, InputWarning, Localizer, fast
-from unburst.datasets import Event, Recording, read_manifest
+from unburst.datasets import Event, Recording, read_dataset
 from unburst.learning.vocabulary import fit_mixture
 from unburst.localization.corpus import Labelled, split_into_folds
 from unburst.metrics import ranked_hits
@@ -138,7 +138,7 @@ def test_one_event_is_enough_to_train(sensors, tmp_path):
     assert result.ap["shake"][0.2] > 0.8
     assert result.ap["tilt"][0.2] == 0
     found = localizer.predict(sensors / "test.csv")
-    assert ranked_hits(found, read_manifest(sensors / "test.csv").recordings, 0.2)[1].sum() == 6
+    assert ranked_hits(found, read_dataset(sensors / "test.csv").recordings, 0.2)[1].sum() == 6
     assert len(found) < 9
 
 
@@ -240,7 +240,7 @@ def test_any_length_and_density(tmp_path, rate, train, test):
     localizer = small().fit(swells(tmp_path / "train.npy", *train, rate), rate=rate)
     manifest = swells(tmp_path / "test.npy", *test, rate)
     found = localizer.predict(manifest, rate=rate)
-    hits = ranked_hits(found, read_manifest(manifest).recordings, 0.5)[1]
+    hits = ranked_hits(found, read_dataset(manifest).recordings, 0.5)[1]
     assert hits.sum() >= 0.98 * max(len(test[0]), len(found))
     for label in localizer.labels:
         ends = np.ravel([each.window for each in found if each.label == label])

@@ -1,14 +1,12 @@
 """The Localizer's tables and its two stages, against the reference and against brute force."""
 
 import itertools
-from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from unburst import reference
-from unburst.features.base import Descriptors, Facts
 from unburst.localization import encoder as encoding
 from unburst.localization.calibration import Calibration, threshold_for
 from unburst.localization.candidates import Candidates, Overlap, apart, peaks, thin
@@ -19,9 +17,11 @@ from unburst.localization.parts import part_shares, parts_of, shape_features
 from unburst.localization.proposals import ApproximateScores, approximate_vectors
 from unburst.localization.rescoring import Climber, Rescorer
 from unburst.localization.two_stages import TwoStages
+from unburst.localization.rows import Rows, plain
+from unburst.media.base import Media
 from unburst.metrics import overlaps
 
-FACTS = Facts(Path(), 0.0, 30.0, 1.0, size=(70, 40))
+MEDIA = Media(name="scene", end=30.0, rate=1.0, size=(70, 40))
 K, D, LABELS = 3, 2, 2
 
 
@@ -31,15 +31,15 @@ class Scene:
     def __init__(self, axes):
         self.rng = rng = np.random.default_rng(0)
         cells = Cells(axes, 1.0, 10.0)
-        self.grid, count = cells.grid(FACTS), len(axes)
+        self.grid, count = cells.grid(MEDIA), len(axes)
         self.shape = self.grid.shape
-        positions = rng.uniform(0, FACTS.window(axes)[count:], (20_000, count))
+        positions = rng.uniform(0, MEDIA.window(axes)[count:], (20_000, count))
         positions = positions[np.argsort(positions[:, 0])]
         positions = positions[self.grid.cells_of(positions)[:, 0] != 2]
         x = rng.normal(size=(len(positions), D))
         mixture = reference.Mixture(np.array([0.2, 0.3, 0.5]), x[:K], rng.uniform(0.5, 2, (K, D)))
         self.batches = [
-            Descriptors(positions[n : n + 700], x[n : n + 700]) for n in range(0, len(x), 700)
+            plain(x[n : n + 700], positions[n : n + 700], axes) for n in range(0, len(x), 700)
         ]
         self.encoder = Encoder(mixture, cells, len(x) / np.prod(self.shape), 4.0, 0.0, 0.0)
         self.mass, gradients = reference.cell_gradients(
@@ -53,7 +53,9 @@ class Scene:
         )
 
     def tables(self):
-        return self.encoder.tables(self.batches, self.grid, Reach(3, 7, self.limits.largest[0]))
+        return self.encoder.tables(
+            Rows(self.batches, self.grid), Reach(3, 7, self.limits.largest[0])
+        )
 
     def windows(self, table):
         [(windows, _)] = all_windows(self.limits, self.shape, table.core)

@@ -11,7 +11,7 @@ from synthetic import write_pictures
 import unburst
 from unburst import Classifier, IncompleteError, InputError, Localizer
 from unburst.classification import corpus
-from unburst.features.tracks import clips
+from unburst.media.video import Video
 
 
 @pytest.fixture(scope="module")
@@ -76,7 +76,7 @@ def test_learning_and_testing_name_every_damaged_file(told, batch, command, samp
 def test_events_are_found_in_the_rest(told, sensors, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(sensors, tmp_path / "work"))
     (tmp_path / "work/other.csv").write_text("time,c\n0,1\n0.02,2\n")
-    (tmp_path / "work/bad.csv").write_text("time,a,b\n0,1,2\n0,1,2\n")
+    (tmp_path / "work/bad.csv").write_text("time,a,b\n1,1,2\n0,1,2\n")
     (tmp_path / "work/all.csv").write_text("path\nbad.csv\ntest0.csv\nabsent.csv\nother.csv\n")
     status, out, err = told("predict", "model.unburst", "all.csv")
     assert (status, named(err)) == (2, ["all.csv, line 4", "bad.csv, line 3", "other.csv"])
@@ -92,14 +92,14 @@ def test_events_are_found_in_the_rest(told, sensors, tmp_path, monkeypatch):
 
 
 def test_every_video_that_fails_in_mid_decode_is_named(tmp_path, monkeypatch):
-    def failing(path, *settings, frames=clips.gray_frames):
-        for n, frame in enumerate(frames(path, *settings)):
-            if n == 20 and path.stem != "1":
-                raise InputError(f"{path.name}: damaged")
+    def failing(video, *settings, frames=Video.gray_frames):
+        for n, frame in enumerate(frames(video, *settings)):
+            if n == 20 and video.path.stem != "1":
+                raise InputError(f"{video.path.name}: damaged")
             yield frame
 
     monkeypatch.setenv("UNBURST_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(clips, "gray_frames", failing)
+    monkeypatch.setattr(Video, "gray_frames", failing)
     videos = [write_video(tmp_path / f"{n}.mp4", sliding_band(30 + n)) for n in range(3)]
     manifest = write_manifest(tmp_path / "m.csv", [(v.name, "slide", 0.2, 0.8) for v in videos])
     with pytest.raises(InputError) as raised:

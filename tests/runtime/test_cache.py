@@ -49,9 +49,9 @@ def extracts(tmp_path):
 @pytest.fixture
 def decoded(monkeypatch):
     """The names of the videos whose tracks were extracted."""
-    names, extract = [], clips._extract
+    names, extract = [], clips.placed_tracks
     monkeypatch.setattr(
-        clips, "_extract", lambda f, *a: names.append(f.path.name) or extract(f, *a)
+        clips, "placed_tracks", lambda f, *a: names.append(f.path.name) or extract(f, *a)
     )
     return names
 
@@ -61,7 +61,7 @@ def tracks(video, settings=None):
     return [pack([each.positions, *each.channels.values()]) for each in sets]
 
 
-def test_tracks_are_kept_by_content_settings_and_code(tmp_path, folder, decoded, monkeypatch):
+def test_tracks_are_kept_by_content_settings_and_version(tmp_path, folder, decoded, monkeypatch):
     video = write_video(tmp_path / "a.mp4", sliding_band(24))
     with cache.without_cache():
         expected = tracks(video)
@@ -70,7 +70,7 @@ def test_tracks_are_kept_by_content_settings_and_code(tmp_path, folder, decoded,
     assert tracks(video) == tracks(shutil.copy(video, tmp_path / "copy.mp4")) == expected
     assert decoded == ["a.mp4"] * 2
     assert tracks(video, replace(Trajectories(), stabilize=False)) != expected
-    monkeypatch.setattr(clips, "_CODE", "another version")
+    monkeypatch.setattr(Trajectories, "version", 0)
     assert tracks(video) == expected
     assert len(decoded) == 4
     assert {file.stat().st_mode & 0o077 for file in (folder, *folder.iterdir())} == {0}

@@ -10,10 +10,9 @@ from ..datasets.descriptors import Descriptors
 from ..datasets.errors import InputError, PathLike, warn
 from ..media.base import Media
 from ..media.ready import Ready
-from ..runtime.cache import cached
-from ..runtime.cache_entry import Arrays
 from . import from_saved
 from .base import Extractor, in_frames
+from .caching import through_cache
 from .ready import AsGiven
 
 _KINDS = {"image": "an image", "sound": "sound", "descriptors": "ready descriptors"}
@@ -45,10 +44,7 @@ def describe(extractor: Extractor, media: Media) -> Iterator[Descriptors]:
     """At positions in seconds and pixels."""
     if isinstance(media, Ready):
         return media.placed()
-    if not media.path or (key := extractor.cache_key(media)) is None:
-        return (_checked(found, extractor, media) for found in extractor.extract(media))
-    key = repr((extractor.name, extractor.version, key))
-    return map(_unpack, cached(media.path, key, lambda: map(_pack, extractor.extract(media))))
+    return (_checked(found, extractor, media) for found in through_cache(extractor, media))
 
 
 def describe_whole(extractor: Extractor, media: Media) -> Iterator[Descriptors]:
@@ -80,16 +76,3 @@ def _checked(found: Descriptors, extractor: Extractor, media: Media) -> Descript
     if not all(np.isfinite(x).all() for x in (found.positions, *found.channels.values())):
         raise InputError(f"{media.name}: {extractor.name} gave NaN or infinity; yield numbers")
     return found
-
-
-def _pack(found: Descriptors) -> Arrays:
-    names = np.array([found.axes, *found.channels])
-    return names, np.array(found.reached), found.positions, *found.channels.values()
-
-
-def _unpack(arrays: Arrays) -> Descriptors:
-    names, reached, positions, *values = arrays
-    axes, *channels = names.tolist()
-    return Descriptors(
-        dict(zip(channels, values, strict=True)), positions, axes, (), float(reached)
-    )

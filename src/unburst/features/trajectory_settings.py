@@ -23,6 +23,7 @@ from .base import (
     saved_scale,
     working_rate,
 )
+from .caching import through_cache
 
 MOST_RATE = 30.0  # frames a second; faster video is thinned
 LEAST_SIDE = 32  # pixels; a smaller picture has no tracks
@@ -180,7 +181,7 @@ class Trajectories(Extractor):
     def describe(self, path: PathLike) -> Iterator[Descriptors]:
         """A video file's tracks, with t in frames. A still or tiny one gives an empty batch."""
         self.check(video := Video.from_file(Path(path), Reading()))
-        return in_frames(self.extract(video), video)
+        return in_frames(through_cache(self, video), video)
 
     def mirrored(self, found: Descriptors) -> Descriptors:
         from .tracks.mirroring import mirrored
