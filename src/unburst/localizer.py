@@ -11,8 +11,8 @@ import numpy as np
 from .datasets import Descriptors, read_windows
 from .datasets.annotations import Axes, Found, found_at, is_ambiguous
 from .datasets.errors import InputError, PathLike, complete, raise_problems, warn, whole_number
+from .datasets.merging import name_apart
 from .datasets.reading import Reading
-from .datasets.sources import name_apart
 from .estimator import Estimator
 from .features import Extractor
 from .features.describing import describe
