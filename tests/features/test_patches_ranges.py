@@ -88,7 +88,8 @@ def test_ranges_of_a_model_that_was_saved_without(pool):
     patches = ranges_from_projection(bare, *fit_projection(found.values, 8))
     assert not told(patches, recording(9, units), recording(9, 2 * units))
     assert "range in a;" in told(patches, recording(9, units * [1000, 1]))[0]
-    assert "smaller than usual in b;" in told(patches, recording(9, units / [1, 1e5]))[0]
+    if pool > 1:
+        assert "constant or missing in b;" in told(patches, recording(9, [1, 0]))[0]
 
 
 @pytest.mark.parametrize(("name", "rate"), [("hapt", None), ("mice", 25)])

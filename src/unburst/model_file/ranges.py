@@ -20,11 +20,14 @@ def ranges_from_projection(patches: Patches, mean: Floats, axes: Floats) -> Patc
         return patches
     with np.errstate(all="ignore"):
         deviation = _deviations(axes.reshape(*shape, -1))
-        center, *within_steps = mean.reshape(shape).mean(axis=-1)
-        # The deviation of the steps' means, with the mean and deviation of theirs.
-        spread = np.linalg.norm([*deviation[:2], *within_steps[:1]], axis=0)
-        low, high = center - _DEVIATIONS * spread, center + _DEVIATIONS * spread
-    ranges = Ranges(low, high, spread, _NOISE_SHARE * spread, np.zeros_like(spread))
+        means = mean.reshape(shape).mean(axis=-1)
+        spread, calmest = deviation[0], np.zeros(shape[1])
+        if patches.pool > 1:  # then the second part of a step is the deviation within it
+            spread = np.linalg.norm([spread, means[1], deviation[1]], axis=0)
+            # A channel that varies in only a few steps, such as a count, may well be constant.
+            calmest = _NOISE_SHARE * spread * (means[1] > deviation[1] / 2)
+        low, high = means[0] - _DEVIATIONS * spread, means[0] + _DEVIATIONS * spread
+    ranges = Ranges(low, high, spread / 2, calmest, np.zeros_like(spread))
     return patches.with_ranges(ranges) if np.all(np.abs(ranges) < 1e150) else patches
 
 
