@@ -44,7 +44,8 @@ def patches():
 def test_a_file_unlike_the_training_data_is_told_once(patches, factor, offset, message):
     media = recording(9, factor, offset)
     [warning] = told(patches, media, media)
-    assert warning.startswith("log: unlike the training data") and message in warning
+    assert warning.startswith("log: unlike the training data")
+    assert message in warning
 
 
 @pytest.mark.parametrize(("factor", "offset", "message"), FAULTS)
@@ -53,7 +54,8 @@ def test_an_odd_training_file_is_told_and_left_out(patches, factor, offset, mess
     with held_warnings() as messages:
         assert Patches().adapted(media, EVENTS) == patches
     [warning] = messages + told(patches, *media)
-    assert "unlike the other training files" in warning and message in warning
+    assert "unlike the other training files" in warning
+    assert message in warning
 
 
 def test_rest_vigour_and_glitches_are_ordinary(patches):
@@ -78,7 +80,8 @@ def test_a_stream_is_told_when_its_sensor_dies(patches):
     media = sequence(np.arange(50_000) / 50, values, range(500, 50_000, 500), live=True)
     with held_warnings() as messages:
         when = next(batch.reached for batch in patches.extract(media) if messages)
-    assert 200 < when < 290 and "constant or missing in a;" in messages[0]
+    assert 200 < when < 290
+    assert "constant or missing in a;" in messages[0]
 
 
 @pytest.mark.parametrize("pool", [1, 3])

@@ -51,7 +51,17 @@ def test_rate(times):
         (ROWS // 60 * 60, ROWS),
         (np.append(ROWS[:500] // 50, 10 + ROWS[:500] // 20), [*TIMES[:500], *10 + ROWS[:500] / 20]),
     ],
-    ids="repeat seconds mid-second gap pairs packets buffers minutes slower".split(),
+    ids=[
+        "repeat",
+        "seconds",
+        "mid-second",
+        "gap",
+        "pairs",
+        "packets",
+        "buffers",
+        "minutes",
+        "slower",
+    ],
 )
 def test_rows_that_were_stamped_together_are_spread(stamps, times):
     media = sequence(stamps, NOISE)
@@ -70,7 +80,7 @@ def test_a_fast_stretch_is_no_burst_and_does_not_set_the_rate():
 
 
 def test_a_clock_that_stands_still():
-    with pytest.raises(InputError, match="log.*time"):
+    with pytest.raises(InputError, match=r"log.*time"):
         sequence(np.zeros(1000), NOISE)
 
 

@@ -21,7 +21,7 @@ class LevelTally:
 
     def __init__(self, channels: int) -> None:
         self.low, self.high = np.full(channels, np.inf), np.full(channels, -np.inf)
-        self.sample = np.empty((0, 3, channels))
+        self.sample: Floats = np.empty((0, 3, channels))
         self._blocks, self._count, self._stride = Blocks(BLOCK_ROWS), 0, 1
 
     def add(self, values: Floats) -> None:

@@ -25,7 +25,8 @@ class RateTally:
     """How long a recording runs at each rate, in bounded memory. Gaps count for nothing."""
 
     def __init__(self) -> None:
-        self._blocks, self._last = Blocks(_STEPS_IN_A_BLOCK), np.empty(0)
+        self._blocks = Blocks(_STEPS_IN_A_BLOCK)
+        self._last: Floats = np.empty(0)
         self._bins: dict[int, tuple[int, float]] = {}  # steps, and the seconds that they took
 
     def add(self, times: Floats) -> None:

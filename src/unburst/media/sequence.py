@@ -94,8 +94,9 @@ class Sequence(Media):
             levels.add(samples.values)
         levels.finish()
         last, self.top_rate = self.end - 1 / self.rate, self.rate
-        if rates.finish() and not self.source.rate:
-            # Faster stretches can be thinned, so a rate that it has for long is the one to learn at.
+        # A stated rate is exact, unless most rows are blank.
+        if rates.finish() and (not self.source.rate or rates.rate(0.9) < 0.6 * self.rate):
+            # Faster stretches can be thinned, so a slow one that lasts sets the rate.
             self.rate, self.top_rate = rates.rate(0.25), rates.rate(0.9)
             self.end = last + 1 / self.rate
         self.levels, self._kept = levels, kept or None

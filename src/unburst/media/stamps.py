@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..datasets.errors import InputError
 from ..datasets.sequence import Rows
@@ -74,20 +75,22 @@ def _tight_step(times: Floats) -> float:
     return 4 * float(np.quantile(np.diff(times), 0.25, method="lower"))
 
 
-def _firsts(times: Floats, tight: float) -> Floats:
+def _firsts(times: Floats, tight: float) -> NDArray[np.intp]:
     """The first row of each run of tight steps."""
     return np.append(0, np.flatnonzero(np.diff(times) > tight) + 1)
 
 
 def _are_bursts(times: Floats, tight: float) -> bool:
+    _, bursts = _runs(times, tight)
+    return len(bursts) > 1 and bool(bursts.all())
+
+
+def _runs(times: Floats, tight: float) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
+    """The rows in each run of tight steps, and whether it is short enough for a burst."""
     firsts = _firsts(times, tight)
     rows = np.diff(firsts, append=len(times))
     spans = times[firsts + rows - 1] - times[firsts]
-    return len(firsts) > 1 and bool(_is_burst(rows, spans).all())
-
-
-def _is_burst(rows: Floats, spans: Floats) -> Floats:
-    return (spans == 0) | ((spans <= BURST_SECONDS) & (rows <= _BURST_ROWS))
+    return rows, (spans == 0) | ((spans <= BURST_SECONDS) & (rows <= _BURST_ROWS))
 
 
 def _check_advancing(name: str, rows_with_one_stamp: int) -> None:
@@ -135,14 +138,13 @@ class Spreader:
 
     def _stamps(self, times: Floats) -> Floats:
         """Each row of a burst gets the time of its first."""
-        firsts = _firsts(times, self._pace.period / 4)
-        rows = np.diff(firsts, append=len(times))
-        bursts = _is_burst(rows, times[firsts + rows - 1] - times[firsts])
+        rows, bursts = _runs(times, self._pace.period / 4)
+        firsts = rows.cumsum() - rows
         bursts[0] &= not self._too_long
         self._too_long = not bursts[-1]
         return np.where(np.repeat(bursts, rows), np.repeat(times[firsts], rows), times)
 
-    def _spread(self, stamps: Floats) -> Floats:
+    def _spread(self, stamps: Floats) -> NDArray[np.float64]:
         """Times for all rows but the last, which begins the next burst."""
         period, cycle = self._pace
         firsts = _firsts(stamps, 0)
@@ -153,5 +155,5 @@ class Spreader:
             # A log with whole-second stamps begins within its first second.
             starts[0], steps[0] = starts[0] + spans[0] - rows[0] * period, period
         within = np.arange(len(stamps) - 1) - np.repeat(firsts[:-1], rows)
-        times: Floats = np.repeat(starts, rows) + within * np.repeat(steps, rows)
+        times: NDArray[np.float64] = np.repeat(starts, rows) + within * np.repeat(steps, rows)
         return times

@@ -37,7 +37,7 @@ def _sample(media: list[Sequence]) -> Floats:
     channels = len(media[0].channels)
     wanted = min(_SAMPLE_ROWS, _SAMPLE_VALUES // channels)
     stride = 1 + int(sum(each.duration * each.rate for each in media) / wanted)
-    found, blocks, count = [np.zeros((0, _RUN, channels))], Blocks(_RUN), 0
+    found, blocks, count = list[Floats](), Blocks(_RUN), 0
     for each in media:
         for _, values in each.chunks():
             runs = blocks.push(values)

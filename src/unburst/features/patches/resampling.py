@@ -26,7 +26,7 @@ def longest_pause(rate: float, patch_seconds: float) -> float:
 def resample(
     media: Sequence, chunks: Iterable[tuple[Samples, float]], rate: float, patch_seconds: float
 ) -> Iterator[Frames]:
-    """Each frame is the nearest sample: blending two would lower their noise, which a model notices.
+    """Each frame is the nearest sample: a model would notice the lower noise of a blend.
 
     Every chunk gives at least one item.
     """
@@ -112,7 +112,8 @@ class _Slowness:
 
     def __init__(self, media: Sequence, rate: float, patch_seconds: float) -> None:
         self._media, self._rate = media, rate
-        self._least_seconds, self._recent = patch_seconds, np.empty(0)
+        self._least_seconds = patch_seconds
+        self._recent: Floats = np.empty(0)
         self._since, self._count = 0.0, 0  # of the slow spans that go on until now
 
     def watch(self, times: Floats) -> None:

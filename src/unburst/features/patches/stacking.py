@@ -57,7 +57,7 @@ class _Stack:
     """What is still needed of the frames since the last gap."""
 
     def __init__(self, rate: float, pool: int, steps: int) -> None:
-        self.middles = np.empty(0)  # of the patches that are not complete
+        self.middles: Floats = np.empty(0)  # of the patches that are not complete
         self._pools, self._steps = Blocks(pool), steps
         self._recent: list[Floats] = []  # the last steps
         self._to_middle, half = divmod(steps * pool, 2)  # frames until the next one
