@@ -146,7 +146,7 @@ def test_memory_does_not_grow_with_the_recording(tmp_path):
 
 def test_settings_follow_from_the_events_or_the_clips():
     media = [sequence(*sensor_recording(0, rate)[:2]) for rate in (50, 100)]
-    assert replace(Patches().adapted(media, Scale(1.5)), ranges=()) == PATCHES
+    assert Patches().adapted(media, Scale(1.5)) == PATCHES
     clips = Patches().adapted([array(noise(90))], None)
     assert (clips.pool, clips.steps, clips.widths) == (1, 15, {"patches": 30})
     assert str(PATCHES) == "2 channels (a, b) at 50 frames a second"
@@ -159,7 +159,7 @@ def test_wide_input_keeps_its_steps_and_its_distances():
     narrow, wide = array(values), array(np.tile(values, 20))
     plain, mixed = (Patches().adapted([media], Scale(0.36)) for media in (narrow, wide))
     assert (plain.pool, plain.steps) == (mixed.pool, mixed.steps) == (1, 12)
-    assert Patches.from_settings(json.loads(json.dumps(mixed.settings()))) == mixed
+    assert vars(Patches.from_settings(json.loads(json.dumps(mixed.settings())))) == vars(mixed)
     x, y = described(plain, narrow)[1], described(mixed, wide)[1]
     np.testing.assert_allclose(y @ y.T, 20 * x @ x.T, atol=0.1)
 

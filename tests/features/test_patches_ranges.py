@@ -1,10 +1,13 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
-from recordings import sensor_recording, sequence
+from recordings import sensor_recording, sequence, write_table
 
+import unburst
 from unburst.datasets.descriptors import join
-from unburst.datasets.errors import held_warnings
+from unburst.datasets.errors import InputWarning, held_warnings
 from unburst.datasets.reading import Reading
 from unburst.features.base import Scale
 from unburst.features.patches import Patches
@@ -52,7 +55,7 @@ def test_a_file_unlike_the_training_data_is_told_once(patches, factor, offset, m
 def test_an_odd_training_file_is_told_and_left_out(patches, factor, offset, message):
     media = [recording(9, factor, offset), *map(recording, range(4))]
     with held_warnings() as messages:
-        assert Patches().adapted(media, EVENTS) == patches
+        assert Patches().adapted(media, EVENTS).ranges == patches.ranges
     [warning] = messages + told(patches, *media)
     assert "unlike the other training files" in warning
     assert message in warning
@@ -93,6 +96,14 @@ def test_ranges_of_a_model_that_was_saved_without(pool):
     assert "range in a;" in told(patches, recording(9, units * [1000, 1]))[0]
     if pool > 1:
         assert "constant or missing in b;" in told(patches, recording(9, [1, 0]))[0]
+
+
+@pytest.mark.parametrize("version", [1, 2, 3])
+def test_released_models_notice_another_unit(tmp_path, version):
+    model = unburst.load(Path(__file__).parents[1] / "models" / f"format{version}-sequence.unburst")
+    times, values, _ = sensor_recording(9)
+    with pytest.warns(InputWarning, match=r"log.csv: unlike the training data.* range in a, b;"):
+        model.predict([write_table(tmp_path / "log.csv", times, 1000 * values)])
 
 
 @pytest.mark.parametrize(("name", "rate"), [("hapt", None), ("mice", 25)])

@@ -7,7 +7,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from ..features.patches import Patches
 from ..features.trajectory_settings import FORMAT_1
+from .ranges import ranges_from_projection
 
 Header: TypeAlias = dict[str, Any]
 ReadArray: TypeAlias = Callable[[str, tuple[int, ...] | None], NDArray[Any]]  # name, shape
@@ -20,6 +22,8 @@ def upgrade(header: Header, read: ReadArray) -> tuple[Header, ReadArray]:
         header = _from_format_2(header)
     if header["format_version"] == 3:
         header = _from_format_3(header)
+    if header["format_version"] < 4 and header["input"] == "sequence":
+        header = _with_ranges(header, read)
     return header, read
 
 
@@ -55,3 +59,12 @@ def _from_format_3(header: Header) -> Header:
         settings = settings["sift"] | {k: settings[k] for k in ("zoom", "relative", "elongation")}
     parameters = header["parameters"] | {"extractor": None}
     return header | {"extractor": settings, "parameters": parameters, "stretch": None}
+
+
+def _with_ranges(header: Header, read: ReadArray) -> Header:
+    """Of a classifier's parts, only Fisher vectors have a whitened projection."""
+    if "parts" in header and not header["parts"].get("fisher", {}).get("projected"):
+        return header
+    prefix, patches = "fisher.0." * ("parts" in header), Patches.from_settings(header["extractor"])
+    mean, axes = read(prefix + "mean", None), read(prefix + "axes", None)
+    return header | {"extractor": ranges_from_projection(patches, mean, axes).settings()}

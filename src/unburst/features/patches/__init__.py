@@ -1,7 +1,7 @@
 """Descriptors from sequences: short overlapping patches of frames."""
 
 from collections import Counter, abc
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -36,7 +36,8 @@ class Patches(Extractor):
     channels: tuple[str, ...] = ()  # in the order that they were learned in
     pool: int = 1
     steps: int = 1
-    ranges: tuple[tuple[float, ...], ...] = ()  # the rows of Ranges
+    # The rows of Ranges. Descriptors fit a model whatever these are.
+    ranges: tuple[tuple[float, ...], ...] = field(default=(), compare=False)
     mixing: str = ""  # a matrix that makes wide input narrow, as text
 
     def adapted(self, media: abc.Sequence[Sequence], scale: Scale | None) -> Self:
