@@ -1,29 +1,26 @@
-"""Delimited text as people and spreadsheets save it: manifests and sequence tables."""
+"""Delimited text as people and spreadsheets save it, row by row: manifests and label tables."""
 
 import csv
-import gzip
 import itertools
-import math
 import re
-import zlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .column_names import normalize, show_names
 from .errors import InputError
 from .kinds import kind_of
+from .text import DecimalMarks
+from .text import open_text as open_text
+from .text import parse_number as parse_number
 
-_DELIMITERS = ",;\t|"
-_LINES_BEFORE_HEADER = 50
-_LONGEST_LINE, _MOST_COLUMNS = 500_000, 20_000
-_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
-_POINTED_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}\.\d{3}")
-_HUNDREDS = re.compile(r"[-+]?[1-9]\d\d")
+DELIMITERS = ",;\t|"
+LINES_BEFORE_HEADER = 5000
+_MOST_COLUMNS = 20_000
 _CLOCK = re.compile(r"(?:(\d{1,9}):([0-5]?\d)|(\d{1,9})):([0-5]\d(?:[.,]\d*)?)")
 
 
@@ -31,70 +28,25 @@ class Table:
     """The rows below a header that names one of `keys`. "Acc X" is named acc_x."""
 
     def __init__(self, path: Path, lines: Iterator[str], keys: Sequence[str]) -> None:
-        self.path = path
-        self._header_line, self._delimiter, names = self._find_header(lines, keys)
-        while not names[-1]:
-            names.pop()
-        self.columns = names
-        if len(names) > _MOST_COLUMNS:
-            raise InputError(f"{path}: more than {_MOST_COLUMNS:,} columns; save it as .npy")
-        for name, count in Counter(filter(None, names)).items():
-            if count > 1:
-                raise InputError(f"{path}: two columns are named {name!r}; rename or remove one")
-        self._reader = csv.reader(
-            lines, delimiter=self._delimiter, skipinitialspace=True, strict=True
-        )
-        self._with_point = self._with_comma = ""  # a number of each style, once seen
-        self._comma_is_decimal = self._delimiter == ";"
-        # Spreadsheets that save semicolons may write 998 and then 1.013.
-        self._point_is_decimal, self._has_hundreds = self._delimiter != ";", False
+        self.path, self._lines = path, lines
+        self._header_line, self._delimiter, self.columns = self._find_header(keys)
+        check_names(path, self.columns)
+        self._marks = DecimalMarks.between(self._delimiter)
 
     def rows(self, problems: list[str]) -> Iterator[tuple[int, list[str]]]:
         """Each row that is not blank, with its line number and one cell for each column.
 
         A row with more cells than that is described in `problems`.
         """
-        width, line = len(self.columns), self._header_line
-        try:
-            for cells in self._reader:
-                line = self._header_line + self._reader.line_num
-                if len(cells) != width:
-                    if "".join(cells[width:]).strip():
-                        problems.append(
-                            f"{self.path}, line {line}: {len(cells)} cells under {width} columns; "
-                            f"put quotes around values that contain {self._delimiter!r}"
-                        )
-                        continue
-                    cells = (cells + [""] * width)[:width]
-                if "".join(cells).strip():
-                    yield line, cells
-        except csv.Error as error:
-            raise InputError(
-                f"{self.path}, line {line + 1}: {error}; a quote must open and close a whole cell"
-            ) from None
+        width = len(self.columns)
+        rows = read_rows(
+            self.path, self._lines, self._header_line, self._delimiter, width, problems
+        )
+        return ((line, cells) for line, cells in rows if "".join(cells).strip())
 
     def numbers(self, cells: Sequence[str]) -> NDArray[np.float64]:
         """Numbers with a decimal point or comma, and NaN for anything else."""
-        joined = "".join(cells)
-        plain = [cell.replace(",", ".") for cell in cells] if "," in joined else cells
-        try:
-            values = np.array(plain, dtype=np.float64)
-        except ValueError:
-            values = np.array([parse_number(cell) for cell in plain])
-            cells = list(itertools.compress(cells, np.isfinite(values)))
-        if "." in joined and not self._with_point:
-            self._with_point = next((cell for cell in cells if "." in cell), "")
-        if "." in joined and not self._point_is_decimal:
-            bare = [cell.strip() for cell in cells]
-            self._point_is_decimal = not all(
-                _POINTED_THOUSANDS.fullmatch(c) for c in bare if "." in c
-            )
-            self._has_hundreds |= any(map(_HUNDREDS.fullmatch, bare))
-        if "," in joined and not (self._with_comma and self._comma_is_decimal):
-            for cell in (cell.strip() for cell in cells if "," in cell):
-                self._with_comma = self._with_comma or cell
-                self._comma_is_decimal |= not _THOUSANDS.fullmatch(cell)
-        return values
+        return self._marks.numbers(cells)
 
     def seconds(self, cells: Sequence[str]) -> NDArray[np.float64]:
         """As `numbers`, and also mm:ss and hh:mm:ss."""
@@ -108,25 +60,67 @@ class Table:
 
     def check_decimal_marks(self) -> None:
         """Refuse the numbers read so far if a comma or point in them may group thousands."""
-        if self._with_comma and self._with_point:
-            doubt = f"{self._with_comma!r} and {self._with_point!r} use different decimal marks"
-        elif self._with_comma and not self._comma_is_decimal:
-            doubt = f"the comma in {self._with_comma!r} may mark decimals or thousands"
-        elif self._has_hundreds and not self._point_is_decimal:
-            doubt = f"the point in {self._with_point!r} may mark decimals or thousands"
-        else:
-            return
-        raise InputError(f"{self.path}: {doubt}; write all numbers like 1234.5")
+        self._marks.check(self.path)
 
-    def _find_header(self, lines: Iterator[str], keys: Sequence[str]) -> tuple[int, str, list[str]]:
-        for number, line in enumerate(itertools.islice(lines, _LINES_BEFORE_HEADER), start=1):
-            for delimiter in _DELIMITERS:
-                cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-                names = ["_".join(cell.lower().split()) for cell in cells]
+    def _find_header(self, keys: Sequence[str]) -> tuple[int, str, list[str]]:
+        widest: list[str] = []
+        for number, line in enumerate(itertools.islice(self._lines, LINES_BEFORE_HEADER), start=1):
+            for delimiter in DELIMITERS:
+                names = [normalize(cell) for cell in split_line(line, delimiter)]
                 if any(key in names for key in keys) and (len(names) > 1 or names == ["path"]):
-                    return number, delimiter, names
+                    return number, delimiter, trimmed(names)
+                widest = max(widest, trimmed(names), key=len)
         wanted = " or ".join(map(repr, keys))
-        raise InputError(f"{self.path}: no header row with a {wanted} column; add one, in UTF-8")
+        raise no_header(self.path, f"with a {wanted} column", widest, "add or rename one")
+
+
+def split_line(line: str, delimiter: str) -> list[str]:
+    """A delimiter of " " stands for any white space."""
+    if delimiter == " ":
+        line = " ".join(line.split())
+    return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+
+
+def trimmed(cells: list[str]) -> list[str]:
+    """Without the empty cells at the end."""
+    return cells[: max((n + 1 for n, cell in enumerate(cells) if cell.strip()), default=0)]
+
+
+def read_rows(
+    path: Path, lines: Iterable[str], above: int, delimiter: str, width: int, problems: list[str]
+) -> Iterator[tuple[int, list[str]]]:
+    """Line numbers and `width` cells. `above` lines come before these, and empty ones are left out."""
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    line = above
+    try:
+        for cells in reader:
+            line = above + reader.line_num
+            if "".join(cells[width:]).strip():
+                problems.append(
+                    f"{path}, line {line}: {len(cells)} cells under {width} columns; "
+                    f"put quotes around values that contain {delimiter!r}"
+                )
+            elif len(cells) > 1 or "".join(cells).strip():
+                yield line, (cells + [""] * width)[:width]
+    except csv.Error as error:
+        raise InputError(
+            f"{path}, line {line + 1}: {error}; a quote must open and close a whole cell"
+        ) from None
+
+
+def check_names(name: object, columns: Sequence[str]) -> None:
+    if len(columns) > _MOST_COLUMNS:
+        raise InputError(f"{name}: more than {_MOST_COLUMNS:,} columns; save it as .npy")
+    for column, count in Counter(filter(None, columns)).items():
+        if count > 1:
+            raise InputError(f"{name}: two columns are named {column!r}; rename or remove one")
+
+
+def no_header(path: Path, wanted: str, found: Sequence[str], remedy: str) -> InputError:
+    if "\0" in "".join(found):  # as in UTF-16, whose bytes may all be valid UTF-8
+        return InputError(f"{path}: not UTF-8 text; save it as a CSV file in UTF-8")
+    seen = f", only the columns {show_names(found)}" if found else ""
+    return InputError(f"{path}: no header row {wanted}{seen}; {remedy}")
 
 
 def is_table(path: Path) -> bool:
@@ -134,39 +128,6 @@ def is_table(path: Path) -> bool:
 
 
 @contextmanager
-def open_text(path: Path, expected: str, longest: int = _LONGEST_LINE) -> Iterator[Iterator[str]]:
-    """The lines of a UTF-8 file, gzipped if it is named so. Failures become InputError."""
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
-    try:
-        with opener(path, "rt", encoding="utf-8-sig", newline="") as file:
-            yield _lines(path, file, longest)
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: not UTF-8 text; save it as {expected} in UTF-8") from None
-    except (gzip.BadGzipFile, EOFError, zlib.error, csv.Error) as error:
-        raise InputError(f"{path}: damaged ({error}); save or copy it again") from None
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}; give the path of {expected}") from None
-
-
-def _lines(path: Path, file: IO[str], longest: int) -> Iterator[str]:
-    """A small gzipped file may hold one endless line."""
-    while line := file.readline(longest + 1):
-        if len(line) > longest:
-            raise InputError(
-                f"{path}: a line has more than {longest:,} characters; put each row on its own"
-            )
-        yield line
-
-
-@contextmanager
 def open_table(path: Path, *keys: str) -> Iterator[Table]:
     with open_text(path, "a CSV file") as lines:
         yield Table(path, lines, keys)
-
-
-def parse_number(text: str) -> float:
-    """NaN for what is not a number."""
-    try:
-        return float(text.replace("−", "-"))
-    except ValueError:
-        return math.nan

@@ -1,0 +1,114 @@
+"""Text files, and numbers as people write them."""
+
+import csv
+import gzip
+import itertools
+import math
+import re
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .errors import InputError
+
+LONGEST_LINE = 500_000
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_POINTED_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}\.\d{3}")
+_HUNDREDS = re.compile(r"[-+]?[1-9]\d\d")
+
+
+@contextmanager
+def open_utf8(path: Path, expected: str, newline: str | None = None) -> Iterator[IO[str]]:
+    """A UTF-8 file, gzipped if it is named so. Failures become InputError."""
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    try:
+        with opener(path, "rt", encoding="utf-8-sig", newline=newline) as file:
+            yield file
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: not UTF-8 text; save it as {expected} in UTF-8") from None
+    except (gzip.BadGzipFile, EOFError, zlib.error, csv.Error) as error:
+        raise InputError(f"{path}: damaged ({error}); save or copy it again") from None
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}; give the path of {expected}") from None
+
+
+@contextmanager
+def open_text(path: Path, expected: str, longest: int = LONGEST_LINE) -> Iterator[Iterator[str]]:
+    """The lines of a UTF-8 file, with their endings."""
+    with open_utf8(path, expected, newline="") as file:
+        yield read_lines(path, file, longest)
+
+
+def read_lines(path: Path, file: IO[str], longest: int = LONGEST_LINE) -> Iterator[str]:
+    """A small gzipped file may hold one endless line."""
+    while line := file.readline(longest + 1):
+        if len(line) > longest:
+            raise InputError(
+                f"{path}: a line has more than {longest:,} characters; put each row on its own"
+            )
+        yield line
+
+
+def parse_number(text: str) -> float:
+    """NaN for what is not a number."""
+    try:
+        return float(text.replace("−", "-"))
+    except ValueError:
+        return math.nan
+
+
+@dataclass
+class DecimalMarks:
+    """What the numbers read so far show about the points and commas in them."""
+
+    comma_is_decimal: bool = False
+    point_is_decimal: bool = True
+    with_point: str = ""  # a number of each style, once seen
+    with_comma: str = ""
+    has_hundreds: bool = False
+
+    @classmethod
+    def between(cls, delimiter: str) -> "DecimalMarks":
+        # Spreadsheets that save semicolons may write 998 and then 1.013.
+        return cls(comma_is_decimal=delimiter == ";", point_is_decimal=delimiter != ";")
+
+    def numbers(self, cells: Sequence[str]) -> NDArray[np.float64]:
+        """Numbers with a decimal point or comma, and NaN for anything else."""
+        joined = "".join(cells)
+        plain = [cell.replace(",", ".") for cell in cells] if "," in joined else cells
+        try:
+            values = np.array(plain, dtype=np.float64)
+        except ValueError:
+            values = np.array([parse_number(cell) for cell in plain])
+            cells = list(itertools.compress(cells, np.isfinite(values)))
+        if "." in joined and not self.with_point:
+            self.with_point = next((cell for cell in cells if "." in cell), "")
+        if "." in joined and not self.point_is_decimal:
+            bare = [cell.strip() for cell in cells]
+            self.point_is_decimal = not all(
+                _POINTED_THOUSANDS.fullmatch(c) for c in bare if "." in c
+            )
+            self.has_hundreds |= any(map(_HUNDREDS.fullmatch, bare))
+        if "," in joined and not (self.with_comma and self.comma_is_decimal):
+            for cell in (cell.strip() for cell in cells if "," in cell):
+                self.with_comma = self.with_comma or cell
+                self.comma_is_decimal |= not _THOUSANDS.fullmatch(cell)
+        return values
+
+    def check(self, name: object) -> None:
+        """Refuse the numbers read so far if a comma or point in them may group thousands."""
+        if self.with_comma and self.with_point:
+            doubt = f"{self.with_comma!r} and {self.with_point!r} use different decimal marks"
+        elif self.with_comma and not self.comma_is_decimal:
+            doubt = f"the comma in {self.with_comma!r} may mark decimals or thousands"
+        elif self.has_hundreds and not self.point_is_decimal:
+            doubt = f"the point in {self.with_point!r} may mark decimals or thousands"
+        else:
+            return
+        raise InputError(f"{name}: {doubt}; write all numbers like 1234.5")
