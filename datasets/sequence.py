@@ -101,7 +101,9 @@ def holds_samples(path: Path) -> bool:
     if any(map(_STARTS.fullmatch, names)) and any(map(_ENDS.fullmatch, names)):
         return False
     cells = [[row[n] for row in rows if n < len(row)] for n in range(len(names))]
-    numeric = {name for name, column in zip(names, cells, strict=True) if any(map(is_value, column))}
+    numeric = {
+        name for name, column in zip(names, cells, strict=True) if any(map(is_value, column))
+    }
     clocks = set(filter(may_be_clock, numeric))
     if "path" not in names and clocks:
         return True

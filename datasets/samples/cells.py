@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .actigraph import Preamble
 from ..errors import InputError
 from ..text import DecimalMarks
+from .actigraph import Preamble
 
 _MISSING = re.compile(
     r"|[-–—?.]+|[-+]?(?:nan|inf|infinity|∞)|n\.?/?a\.?|nat|null|none|nil|missing|<na>|#.*",
@@ -49,7 +49,9 @@ class Cells:
     def texts(self, index: int) -> list[str]:
         return [str(cell) for cell in self.columns[index].to_numpy(object, na_value="")]
 
-    def unusable(self, name: str, row: int, indices: list[int], title: str, wanted: str) -> InputError:
+    def unusable(
+        self, name: str, row: int, indices: list[int], title: str, wanted: str
+    ) -> InputError:
         cell = " ".join(str(self.columns[n].iloc[row]) for n in indices)[:60]
         return InputError(
             f"{name}, {self.place(row)}: {cell!r} in column {title!r} is not {wanted}; "

@@ -32,7 +32,7 @@ def keeps_count(name: str, values: NDArray[np.float64], seconds: NDArray[np.floa
     rises = (steps < 0).sum() <= len(steps) // 10
     if rises and may_be_counter(name) and is_whole and (len(name) > 2 or steps.any()):
         return True
-    if rises and may_be_clock(name) and (len(name) > 1 and steps.any() or values[0] > 6e8):
+    if rises and may_be_clock(name) and ((len(name) > 1 and steps.any()) or values[0] > 6e8):
         return True
     if len(values) < _FEWEST_ROWS:
         return False
@@ -41,5 +41,6 @@ def keeps_count(name: str, values: NDArray[np.float64], seconds: NDArray[np.floa
     elapsed = seconds - seconds[0]
     slack = elapsed[-1] * max(1 / len(steps), 0.001)
     return bool(slack) and any(
-        np.abs((values - values[0]) / scale - elapsed).max() <= slack for scale in (1, 1e3, 1e6, 1e9)
+        np.abs((values - values[0]) / scale - elapsed).max() <= slack
+        for scale in (1, 1e3, 1e6, 1e9)
     )

@@ -4,13 +4,11 @@ from datetime import UTC, datetime, timedelta, tzinfo
 from typing import Literal
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
-from ..column_names import NANOSECONDS, unit_in
-from ..errors import InputError
+from ..column_names import NANOSECONDS
 from ..reading import DATE_ORDERS, Reading
-from .cells import Cells, Heading, is_missing
+from .cells import Cells, Heading
 from .timestamps import moments
 
 _SERIAL_1970 = 25_569  # a spreadsheet's number for 1 January 1970
@@ -112,5 +110,3 @@ class NumberClock(Clock):
         grain = 10**6 if self._kind == "serial" else 10**3
         grains = np.rint(np.where(missing, 0, values) * (self._unit / grain))
         return grains.astype(np.int64) * grain, missing, is_text
-
-

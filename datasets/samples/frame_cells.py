@@ -8,12 +8,12 @@ from pathlib import Path
 import pandas as pd
 
 from ..arrays import open_binary
-from .cells import Cells, Heading
 from ..column_names import normalize, pose_names, show_names
 from ..errors import InputError, brief
+from ..table import check_names
+from .cells import Cells, Heading
 from .header import too_little
 from .source import ROWS_AT_A_TIME, Chunks
-from ..table import check_names
 
 
 class FrameCells:
@@ -25,7 +25,8 @@ class FrameCells:
     def head(self, count: int) -> Cells:
         parts = [self._ordered(frame) for frame in self._frames.first(count)]
         columns = [
-            pieces[0] if len(pieces) == 1 else pd.concat(pieces) for pieces in zip(*parts, strict=True)
+            pieces[0] if len(pieces) == 1 else pd.concat(pieces)
+            for pieces in zip(*parts, strict=True)
         ]
         if not columns:
             raise too_little(self.name)

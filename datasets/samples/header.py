@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .actigraph import is_actigraph
 from ..column_names import is_time, may_be_clock, normalize, pose_names
 from ..errors import InputError
 from ..table import DELIMITERS, LINES_BEFORE_HEADER, check_names, no_header, split_line, trimmed
 from ..text import open_text
+from .actigraph import is_actigraph
 
 # Not a spreadsheet's #N/A or #DIV/0!, nor an identifier such as #7.
 COMMENT = re.compile(r"^(?:#(?!\d|N/A|[A-Z/0]+[!?])|%|//).*", re.MULTILINE)
@@ -99,7 +99,9 @@ def _pose_header(head: list[str]) -> Header | None:
                 if first in ("individuals", "bodyparts", "coords")
             ]
             below = [cells for _, cells in rows[last + 1 :]]
-            return Header(delimiter, ["frame", *pose_names(levels)], head[: rows[last][0] + 1], below)
+            return Header(
+                delimiter, ["frame", *pose_names(levels)], head[: rows[last][0] + 1], below
+            )
     return None
 
 
@@ -199,7 +201,9 @@ def _named_run(
     rows = [cells for _, cells in run[:_ROWS_BELOW]]
     width, start = len(rows[0]), run[0][0]
     if width > 1 and list(filter(None, rows[0])) == list(map(str, range(width - (not rows[0][0])))):
-        return Header(delimiter, [""] * width, head[: start + 1], rows[1:])  # as pandas numbers them
+        return Header(
+            delimiter, [""] * width, head[: start + 1], rows[1:]
+        )  # as pandas numbers them
     lines = [number for number, _ in above[-2:]]
     if len(lines) == 2 and all(_UNIT.fullmatch(normalize(cell)) for cell in above[-1][1]):
         lines.reverse()

@@ -43,7 +43,9 @@ def seconds_on(clock: Clock, text: str, span: Callable[[], tuple[float, float]])
     duration = of_day if not zeros else float(stamps.clock[0] / np.timedelta64(1, "s"))
     if stamps.has_two_fields[0]:
         duration /= 60
-    is_clock_time = text.rstrip()[-1:] in "mM" or (stamps.has_two_fields[0] and clock.has_short_times)
+    is_clock_time = text.rstrip()[-1:] in "mM" or (
+        stamps.has_two_fields[0] and clock.has_short_times
+    )
     if not zeros and stamps.has_two_fields[0] and not is_clock_time:
         return math.nan
     return _choose(text, of_day, duration if zeros and not is_clock_time else None, span())
@@ -65,7 +67,9 @@ def _choose(text: str, of_day: float, duration: float | None, span: tuple[float,
 
 def _nearest(found: list[int], zeros: set[int]) -> float:
     """Where the order of day and month is open, the recording's own date settles it."""
-    return min(((moment - zero) / 1e9 for moment in found for zero in zeros), key=abs, default=math.nan)
+    return min(
+        ((moment - zero) / 1e9 for moment in found for zero in zeros), key=abs, default=math.nan
+    )
 
 
 def _in_zone(moment: int, clock: Clock) -> int:

@@ -155,4 +155,6 @@ class ArraySamples(SampleSource):
 
 def _check_array(name: str, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
     if len(shape) not in (1, 2) or dtype.kind not in "biuf" or not math.prod(shape):
-        raise InputError(f"{name}: shape {shape} of {dtype}; save real numbers as frames × channels")
+        raise InputError(
+            f"{name}: shape {shape} of {dtype}; save real numbers as frames × channels"
+        )

@@ -47,9 +47,11 @@ class StampClock(Clock):
             self.has_short_times = not self._short_is_seconds
         self._first: dict[str, np.timedelta64] = {}
         self._last: dict[str, np.timedelta64] = {}
-        self._turns, self._previous = 0, np.nan
+        self._turns, self._previous, self.order_matters = 0, np.nan, False
         self.settle(head)
         self._last = {}
+        if "." in "".join(stamps[0].dates):  # those who write 01.02.2027 put the day first
+            self.orders = self.orders[:1]
 
     def rises(self, head: Cells) -> bool:
         """A column of dates may only say on which day the rows were taken."""
@@ -73,7 +75,7 @@ class StampClock(Clock):
             # A logger that runs past midnight goes on to the next day, not to the next month.
             for row in np.flatnonzero(steps[0] != steps[1])[:1]:
                 near = [o for o, s in zip(orders, steps, strict=True) if abs(s[row]) < 6 * _HOUR]
-                orders = near or orders
+                orders, self.order_matters = near or orders, len(near) != 1
         self.orders = orders
         for order in orders if most else ():
             self._first.setdefault(order, known[order][0])
@@ -118,5 +120,3 @@ class StampClock(Clock):
             return columns
         numbers = {part: cells.numbers(n)[0] for part, n in zip(PARTS, self.columns, strict=False)}
         return [pd.to_datetime(pd.DataFrame(numbers), errors="coerce")]
-
-

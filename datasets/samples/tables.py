@@ -36,6 +36,9 @@ class TableSamples(SampleSource):
         self.columns = tuple(self._names[n] for n in self._numeric)
         self._chosen = self._find(reading.channels) if reading.channels else self._signals(head)
         self.channels = tuple(self._names[n] for n in self._chosen)
+        # In a stream, nobody knows yet whether a blank column will hold numbers or remarks.
+        unseen = [] if source.can_repeat else self._numeric
+        self._undecided = {n for n in unseen if np.isnan(head.numbers(n)[0]).all()}
         if not self.columns:
             raise too_little(self.name)
 
@@ -70,6 +73,8 @@ class TableSamples(SampleSource):
                 if len(scout.settle(cells)) == 1:
                     break
             self._clock.orders = scout.orders
+            if scout.order_matters:  # reading will name the line
+                return
         if len(self._clock.zeros()) > 1:
             warn(
                 f"{self.name}: its dates may have the day or the month first, so results give "
@@ -156,6 +161,7 @@ class TableSamples(SampleSource):
     ) -> NDArray[np.float64]:
         numbers, are_text = zip(*map(cells.numbers, chosen), strict=True)
         values, is_text = np.stack(numbers, axis=1)[rows], np.stack(are_text)[:, rows].T
+        is_text[:, [n in self._undecided for n in chosen]] = False
         if place := tuple(np.argwhere(is_text)[0]) if is_text.any() else mark_missing(values):
             row, n = np.arange(len(cells))[rows][place[0]], chosen[place[1]]
             raise cells.unusable(self.name, row, [n], self._names[n], "a usable number")

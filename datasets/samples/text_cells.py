@@ -11,12 +11,12 @@ from typing import IO, Any
 
 import pandas as pd
 
-from .actigraph import read_preamble
-from .cells import Cells, Heading
 from ..errors import InputError, raise_problems
-from .header import COMMENT, read_header, too_little
 from ..table import read_rows, split_line
 from ..text import LONGEST_LINE, DecimalMarks, open_utf8, read_lines
+from .actigraph import read_preamble
+from .cells import Cells, Heading
+from .header import COMMENT, read_header, too_little
 
 _CHARACTERS_AT_A_TIME = 1 << 21
 _UNFINISHED = re.compile(r'[-+−]|.*\d[eE][-+]?|"[^"]*')
@@ -90,15 +90,17 @@ class TextCells:
         with open_utf8(self._path, "a CSV file") as file:
             for _ in self._header.lines:
                 file.readline()
-            while text := self._read(file, lines):
+            size = _CHARACTERS_AT_A_TIME // 32  # some callers want only the first rows
+            while text := self._read(file, lines, size):
                 yield self._cleaned(text)
+                size = _CHARACTERS_AT_A_TIME
 
-    def _read(self, file: IO[str], lines: int) -> str:
+    def _read(self, file: IO[str], lines: int, size: int) -> str:
         rest = read_lines(self._path, file)
         if lines:
             text = "".join(itertools.islice(rest, lines))
         else:
-            text = file.read(_CHARACTERS_AT_A_TIME) + next(rest, "")
+            text = file.read(size) + next(rest, "")
         if '"' in text:  # a quoted cell may hold line breaks
             quotes, most = text.count('"'), len(text) + LONGEST_LINE
             while quotes % 2 and len(text) < most and (line := next(rest, "")):
@@ -138,7 +140,9 @@ class TextCells:
         split = next(texts).split("\n")
         spaced = (" ".join(line.split()) for line in split) if delimiter == " " else split
         problems: list[str] = []
-        rows = [line for line, _ in read_rows(self._path, spaced, above, delimiter, width, problems)]
+        rows = [
+            line for line, _ in read_rows(self._path, spaced, above, delimiter, width, problems)
+        ]
         raise_problems(problems[:1])
         return rows
 

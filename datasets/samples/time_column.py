@@ -6,13 +6,21 @@ import re
 import numpy as np
 from numpy.typing import NDArray
 
-from ..column_names import NANOSECONDS, is_date, is_frame_number, is_time, may_be_clock, show_names, unit_in
+from ..column_names import (
+    NANOSECONDS,
+    is_date,
+    is_frame_number,
+    is_time,
+    may_be_clock,
+    show_names,
+    unit_in,
+)
 from ..errors import InputError
 from ..reading import Reading
 from .cells import Cells, Heading, is_missing
 from .clocks import Clock, NumberClock, RateClock
-from .stamp_clock import PARTS, StampClock
 from .header import is_value
+from .stamp_clock import PARTS, StampClock
 from .timestamps import EPOCH_YEARS, split_stamps
 
 _SERIAL_DAYS = (32_874, 73_051)  # a spreadsheet's numbers for 1990 and 2100

@@ -54,13 +54,18 @@ class Stamps(NamedTuple):
 def split_stamps(column: pd.Series, *, short_is_seconds: bool = False) -> Stamps:
     """Two fields are hh:mm, or mm:ss if that is asked for and no date or AM stands beside them."""
     parts = pyarrow.compute.extract_regex(_strings(column), _STAMP)
-    field = {kind.name: part.fill_null("") for kind, part in zip(parts.type, parts.flatten(), strict=True)}
+    field = {
+        kind.name: part.fill_null("")
+        for kind, part in zip(parts.type, parts.flatten(), strict=True)
+    }
 
     def given(name: str) -> NDArray[np.bool_]:
         return np.asarray(pyarrow.compute.not_equal(field[name], ""))
 
     def number(name: str, before: str = "0", kind: str = "int64") -> NDArray[Any]:
-        return np.asarray(pyarrow.compute.binary_join_element_wise(before, field[name], "").cast(kind))
+        return np.asarray(
+            pyarrow.compute.binary_join_element_wise(before, field[name], "").cast(kind)
+        )
 
     dates, which = _distinct(field["date"])
     hours, half = number("first"), _mapped(field["half"], lambda text: len(text) + (text == "pm"))

@@ -1,0 +1,404 @@
+import gzip
+import pickle
+import subprocess
+import sys
+import tracemalloc
+from datetime import UTC, datetime, timedelta, timezone
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from unburst.datasets import InputError, InputWarning
+from unburst.datasets.reading import Reading
+from unburst.datasets.samples import source, text_cells
+from unburst.datasets.sequence import holds_samples, open_samples, samples_in_memory
+
+COUNT = 100
+TIMES = np.arange(COUNT) / 50
+VALUES = np.random.default_rng(0).normal(size=(COUNT, 2)).round(3)
+START = datetime(2024, 3, 15, 23, 59, 59)
+EPOCH = 1_710_547_199  # START in UTC
+
+
+def table(header, first=lambda n: f"{n / 50}"):
+    rows = (f"{first(n)},{a},{b}".lstrip(",") for n, (a, b) in enumerate(VALUES))
+    return "\n".join([header, *rows, ""])
+
+
+def dated(layout, start=START, step=0.02):
+    return lambda n: (start + timedelta(seconds=n * step)).strftime(layout)
+
+
+CLEAN = table("time,a,b")
+UNTIMED = table("a,b", lambda n: "")
+
+
+def gathered(samples, channels=None):
+    times, values = zip(*samples.chunks(channels), strict=True)
+    return np.concatenate(times), np.concatenate(values)
+
+
+def check(samples, times=TIMES, values=VALUES, channels=("a", "b")):
+    assert samples.channels == channels
+    found = gathered(samples)
+    np.testing.assert_allclose(found[0], times, rtol=0, atol=1e-9)
+    np.testing.assert_allclose(found[1], values, rtol=1e-12)
+
+
+@pytest.fixture(params=[200, 1 << 20], ids=["small blocks", "one block"])
+def opened(request, tmp_path, monkeypatch):
+    monkeypatch.setattr(text_cells, "_CHARACTERS_AT_A_TIME", request.param)
+
+    def opened(text, name="s.csv", **reading):
+        content = text.encode()
+        (tmp_path / name).write_bytes(gzip.compress(content) if "gz" in name else content)
+        return pickle.loads(pickle.dumps(open_samples(tmp_path / name, Reading(**reading))))
+
+    return opened
+
+
+def with_line(text, number, line):
+    lines = text.split("\n")
+    return "\n".join([*lines[: number - 1], line, *lines[number - 1 :]])
+
+
+SAVED = {
+    "clean": CLEAN,
+    "windows": "\ufeff" + CLEAN.upper().replace("\n", "\r\n") + ",,\r\n",
+    "old mac": CLEAN.replace("\n", "\r"),
+    "semicolons": "sep=;\n" + CLEAN.replace(",", ";").replace(".", ","),
+    "semicolons and points": CLEAN.replace(",", ";"),
+    "tabs and commas": CLEAN.replace(",", "\t").replace(".", ","),
+    "quoted commas": '"' + CLEAN.replace(",", '","').replace(".", ",").replace("\n", '"\n"')[:-1],
+    "spaces": CLEAN.replace(",", "   ").replace("time", "Time (s)"),
+    "savetxt": "# made by a script\n# " + CLEAN.replace(",", " "),
+    "padded": CLEAN.replace(",", " , "),
+    "trailing commas": CLEAN.replace("\n", ",\n").replace("b,", "b"),
+    "one trailing comma": CLEAN.replace("\n1.0,", ",,\n1.0,"),
+    "minus signs": CLEAN.replace("-", "−"),
+    "long preamble": "Start time,09:00\nTime,zone\n" + "gain,2\n" * 700 + CLEAN,
+    "table in the preamble": "Date,Time,Operator\n2024-03-05,09:00,Ada\n\n" + CLEAN,
+    "comments": with_line(CLEAN, 40, "# pause, then, go, on"),
+    "restart": "Logger 7\n" + with_line(CLEAN, 40, "Logger 7\ntime,a,b"),
+    "cut line": CLEAN + "2.",
+    "cut number": CLEAN + "2.0,0.1,-",
+    "zeros of a card": CLEAN + "\0" * 50,
+    "no last line break": CLEAN[:-1],
+    "totals": CLEAN + "Total,3,4\nEnd of recording\n",
+    "index": table(",time,a,b", lambda n: f"{n},{n / 50}"),
+    "remarks": table("time,note,a,b", lambda n: f"{n / 50}," + '"so,\nso"' * (n > 70)),
+    "counter": table("time,pkt,a,b", lambda n: f"{n / 50},{(n + 200) % 256}"),
+    "second clock": table("time,host,a,b", lambda n: f"{n / 50},{77 + 20 * n + n % 3 / 2}"),
+    "unit": table('"Time (s)",a,b', lambda n: f"{n / 50:E}"),
+    "time_ms": table("time_ms,a,b", lambda n: 20 * n),
+    "micros": table("Timestamp [µs],a,b", lambda n: 20_000 * n),
+    "row of units": table("time,a,b\nms,g,g", lambda n: 20 * n),
+    "t": table("t,a,b"),
+    "timestamp": table("timestamp,a,b"),
+    "minutes and seconds": table("time,a,b", lambda n: f"00:{n / 50:05.2f}"),
+    "day beside seconds": table("date,time,a,b", lambda n: f"2024-03-15,{n / 50}"),
+}
+
+
+@pytest.mark.parametrize("name", ["s.csv", "s.log.gz"])
+@pytest.mark.parametrize("text", SAVED.values(), ids=SAVED)
+def test_as_loggers_save_it(opened, text, name):
+    check(samples := opened(text, name))
+    assert samples.origin is None
+
+
+CALENDARS = {
+    "iso": ("time", dated("%Y-%m-%d %H:%M:%S.%f"), None),
+    "iso with zone": ("TimeStamp", dated("%Y-%m-%dT%H:%M:%S.%fZ"), UTC),
+    "offset": ("when", dated("%Y-%m-%dT%H:%M:%S.%f+0130"), timezone(timedelta(minutes=90))),
+    "fraction left out": ("time", lambda n: START + timedelta(seconds=n / 50), None),
+    "day first": ("time", dated("%d.%m.%Y %H:%M:%S.%f"), None),
+    "month first": ("time", dated("%m/%d/%y %I:%M:%S.%f %p"), None),
+    "month's name": ("time", dated("%d-%b-%Y %H:%M:%S.%f"), None),
+    "two columns": ("Date,Time", dated("%d/%m/%Y,%H:%M:%S.%f"), None),
+    "compact date": ("Date,Time", dated("%Y%m%d,%H:%M:%S.%f"), None),
+    "six columns": ("year,month,day,hour,minute,second", dated("%Y,%m,%d,%H,%M,%S.%f"), None),
+    "epoch s": ("timestamp", lambda n: EPOCH + n / 50, UTC),
+    "epoch ms": ("time", lambda n: EPOCH * 10**3 + 20 * n, UTC),
+    "epoch us": ("ts", lambda n: EPOCH * 10**6 + 20_000 * n, UTC),
+    "epoch ns": (
+        "time,seconds_elapsed",
+        lambda n: f"{(50 * EPOCH + n) * 20_000_000},{n / 50}",
+        UTC,
+    ),
+    "serial days": ("Date", lambda n: 45367 + (n / 50 - 1) / 86400, None),
+}
+
+
+@pytest.mark.parametrize(("header", "first", "zone"), CALENDARS.values(), ids=CALENDARS)
+def test_calendar_counts_from_the_first_row(opened, tmp_path, header, first, zone):
+    check(samples := opened(table(f"{header},a,b", first)))
+    assert (samples.origin, samples.origin.tzinfo) == (START.replace(tzinfo=zone), zone)
+    for text in ("2024-03-16 00:00:00.5", "16/03/2024 00:00:00,5", "00:00:00.5 AM"):
+        assert samples.seconds(text) == pytest.approx(1.5)
+    assert np.isnan(samples.seconds("1.5"))
+    frame = pd.read_csv(tmp_path / "s.csv")
+    check(samples_in_memory("s", iter([frame[n : n + 7] for n in range(0, COUNT, 7)]), Reading()))
+
+
+def test_date_and_time_between_spaces(opened):
+    check(opened(table("time,a,b", dated("%Y-%m-%d %H:%M:%S.%f")).replace(",", " ")))
+
+
+def test_time_in_seconds_keeps_its_clock(opened):
+    samples = opened(table("time,a,b", lambda n: EPOCH + n / 50))
+    check(samples, EPOCH + TIMES)
+    assert (
+        samples.seconds("2024-03-16T00:00:00Z") == samples.seconds(f"{EPOCH + 1}000") == EPOCH + 1
+    )
+
+
+def test_time_of_day_goes_on_after_midnight(opened):
+    check(samples := opened(table("time,a,b", dated("%H:%M:%S.%f"))), 86_399 + TIMES)
+    assert samples.seconds("00:00:00.5") == 86_400.5
+
+
+def test_change_to_summer_time(opened):
+    text = "time,a,b\n2024-03-31T01:59:59+01:00,1,2\n2024-03-31T03:00:00+02:00,5,1\n"
+    check(opened(text), [0, 1], [[1, 2], [5, 1]])
+
+
+def test_hours_and_minutes(opened):
+    morning = datetime(2024, 3, 5, 8)
+    samples = opened(table("Date,Time,a,b", dated("%Y-%m-%d,%H:%M", morning, 60)))
+    check(samples, 3000 * TIMES)
+    assert samples.seconds("08:30") == 1800
+    alone = table("time,a,b", dated("%H:%M", morning, 60))
+    with pytest.raises(InputError, match="'08:00' .* hh:mm or mm:ss; give --time-unit"):
+        opened(alone)
+    check(opened(alone, time_unit="min"), 28_800 + 3000 * TIMES)
+    check(opened(alone, time_unit="s"), 480 + 50 * TIMES)
+
+
+def test_manifest_may_give_durations_or_times_of_day(opened):
+    samples = opened(table("time,a,b", dated("%F %T", datetime(2024, 3, 5, 8), 60)))
+    assert [samples.seconds(text) for text in ("00:03", "00:10:00", "08:10:00")] == [3, 600, 600]
+    with pytest.raises(InputError, match="'08:30' may be second 510 or 1800"):
+        samples.seconds("08:30")
+
+
+@pytest.mark.parametrize("layout", ["%d/%m/%Y %T.%f", "%m/%d/%Y %T.%f"])
+def test_midnight_settles_day_and_month(opened, layout):
+    start = datetime(2027, 2, 1, 23, 59, 59)
+    check(samples := opened(table("time,a,b", dated(layout, start))))
+    assert samples.origin == start
+
+
+def test_open_order_of_day_and_month(opened):
+    one_day = table("time,a,b", dated("%d/%m/%Y %T.%f", datetime(2027, 2, 1, 9)))
+    with pytest.warns(InputWarning, match="--date-order"):
+        check(samples := opened(one_day))
+    assert (samples.origin, samples.seconds("2027-02-01T09:00:01")) == (None, 1)
+    assert opened(one_day, date_order="mdy").origin == datetime(2027, 1, 2, 9)
+    two_days = "time,a,b\n01/02/2027 09:00,1,2\n02/02/2027 09:00,5,1\n"
+    with pytest.raises(InputError, match="line 3: '02/02/2027 09:00' .* --date-order"):
+        gathered(opened(two_days))
+    check(opened(two_days, date_order="dmy"), [0, 86_400], [[1, 2], [5, 1]])
+
+
+@pytest.mark.parametrize("start", [0, 2 * 10**9])
+def test_unit_that_nothing_states(opened, start):
+    text = table("timestamp,a,b", lambda n: start + 20_000 * n)
+    with pytest.raises(InputError, match="unit of column 'timestamp' .*--time-unit.*--rate"):
+        opened(text)
+    check(opened(text, time_unit="us"), start / 1e6 + TIMES)
+    check(opened(text, rate=50), start / 1e6 + TIMES)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        UNTIMED,
+        "Logger 7\ngain,2\n\n" + UNTIMED.replace(",", ";"),
+        table("a,b\n(g),(g)", lambda n: ""),
+        table("sample,a,b", lambda n: n + 1),
+        "# " + UNTIMED.replace(",", " "),
+    ],
+)
+def test_no_time_column(opened, text):
+    check(samples := opened(text, rate=50))
+    assert samples.rate == 50
+    with pytest.raises(InputError, match="no time column among .*a, b; .*--rate"):
+        opened(text)
+
+
+def test_dropped_frames_and_empty_rows_keep_their_time(opened):
+    check(
+        opened("frame,a\n1,5\n2,3\n3,4\n6,1\n", rate=1), [0, 1, 2, 5], [[5], [3], [4], [1]], ("a",)
+    )
+    check(
+        opened("a,b\n1,2\n4,3\n,\n\n5,1\n", rate=1),
+        range(4),
+        [[1, 2], [4, 3], [np.nan] * 2, [5, 1]],
+    )
+
+
+@pytest.mark.parametrize("animal", ["", "individuals,m,m,m\n"])
+def test_pose_tracks(opened, tmp_path, animal):
+    header = f"scorer,net,net,net\n{animal}bodyparts,Nose,Nose,Nose\ncoords,x,y,likelihood\n"
+    text = header + table("", lambda n: n).lstrip().replace("\n", ",0.9\n")
+    names = tuple("m_" * bool(animal) + name for name in ("nose_x", "nose_y"))
+    check(opened(text, rate=50), channels=names)
+    frame = pd.read_csv(tmp_path / "s.csv", header=list(range(header.count("\n"))), index_col=0)
+    check(samples_in_memory("s", [frame], Reading(rate=50)), channels=names)
+
+
+def test_actigraph_states_rate_and_start(opened):
+    preamble = (
+        "--- Data File Created By ActiGraph GT3X+ date format M/d/yyyy at 50 Hz  Filter Normal ---\n"
+        "Start Time 09:00:00\nStart Date 3/5/2024\nEpoch Period (hh:mm:ss) 00:00:00\n------\n"
+    )
+    check(samples := opened(preamble + UNTIMED))
+    assert samples.origin == datetime(2024, 3, 5, 9)
+    check(opened(preamble + UNTIMED[4:]), channels=("column_1", "column_2"))
+
+
+@pytest.mark.parametrize("word", ["", "NaN", "NA", "null", "-inf", "#DIV/0!", "--", " "])
+def test_missing_values(opened, word):
+    text = with_line(CLEAN, COUNT + 2, f"1.98,{word},1\n{word},1,1")
+    check(opened(text), [*TIMES, 1.98], [*VALUES, [np.nan, 1]])
+
+
+def test_which_columns_are_channels(opened):
+    rows = [
+        f"{n / 50},{n},{20 + n / 1000},{n // 7},{n % 5 if n > 600 else ''},,{n * n % 7}"
+        for n in range(700)
+    ]
+    text = "\n".join(["time,counter,warmth,steps,late,empty,Reaction Time", *rows])
+    samples = opened(text)
+    assert samples.channels == ("warmth", "steps", "late", "reaction_time")
+    assert gathered(samples, ("counter", "late"))[1][-1].tolist() == [699, 4]
+    assert opened(text, channels=("Reaction time", "counter")).channels == (
+        "reaction_time",
+        "counter",
+    )
+    with pytest.raises(InputError, match="named c; choose among counter, warmth, steps, late"):
+        opened(text, channels=("c",))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("A title\n\n" + with_line(CLEAN, 60, "\n1.16,oops,1"), "line 63: 'oops' in column 'a'"),
+        (with_line(CLEAN, 60, "1.16,1,1e200"), "line 60: '1e.200' in column 'b'"),
+        (with_line(CLEAN, 60, "soon,1,1"), "line 60: 'soon' in column 'time'"),
+        (with_line(CLEAN, 60, "0.5,1,1"), "line 60: time 0.5 follows 1.14"),
+        (with_line(CLEAN, 60, "1.16,1,1,1"), "line 60: 4 cells under 3 columns"),
+        (with_line(CLEAN, 2, "0,1,1,1"), "line 2: 4 cells under 3 columns"),
+        (with_line(CLEAN, 60, '1.16,"1,1'), "line 60: .*quote"),
+        (CLEAN.replace("a,b", "a,A"), "two columns are named 'a'"),
+        (CLEAN.replace("a,b", ",b"), "a column has no name"),
+        (CLEAN[9:], "no header row .* only the columns 0.0, 0.126, -0.132"),
+        ("name,town\nAda,Bath\n", "no header row .* only the columns name, town"),
+        ("time;hpa\n0;998\n1;1.013\n", "point in '1.013' may mark decimals or thousands"),
+        ("time;a\n0,5;1.25\n1;2\n", "different decimal marks"),
+        ("time,a\n", "too little data"),
+        (CLEAN.encode("utf-16-le").decode(), "not UTF-8"),
+    ],
+    ids=lambda text: text[-30:].replace("\0", ""),
+)
+def test_mistake_is_named(opened, text, message):
+    with pytest.raises(InputError, match=f"s.csv.*{message}"):
+        gathered(opened(text))
+
+
+FRAME = pd.DataFrame(VALUES, columns=["A", "b"])
+STAMPS = pd.date_range(START, periods=COUNT, freq="20ms", tz="Europe/Berlin")
+FRAMES = {
+    "column": FRAME.assign(time=TIMES),
+    "nullable": FRAME.assign(time=TIMES, note="x").convert_dtypes(),
+    "named index": FRAME.set_index(pd.Index(20 * np.arange(COUNT), name="time_ms")),
+    "dates": FRAME.set_index(STAMPS),
+    "durations": FRAME.set_index(STAMPS - STAMPS[0]),
+    "objects": FRAME.assign(date=STAMPS.date, time=STAMPS.time),
+}
+
+
+@pytest.mark.parametrize("frame", FRAMES.values(), ids=FRAMES)
+def test_dataframe_gives_what_its_files_give(tmp_path, frame):
+    frame.to_csv(tmp_path / "s.csv")
+    frame.to_parquet(tmp_path / "s.parquet")
+    rows = [frame[:0], *(frame[n : n + 1] for n in range(COUNT))]
+    sources = [open_samples(tmp_path / name, Reading()) for name in ("s.csv", "s.parquet")]
+    sources += [samples_in_memory("s", chunks, Reading()) for chunks in ([frame], rows, iter(rows))]
+    for samples in sources:
+        check(samples)
+    assert len({samples.origin for samples in sources}) == 1
+
+
+@pytest.mark.parametrize("wrap", [np.asarray, pd.DataFrame])
+def test_stream_is_pulled_no_further_than_needed(wrap):
+    pulled, buffer = [], np.empty((10, 2))
+
+    def stream():
+        for start in range(0, COUNT, 10):
+            pulled.append(start)
+            buffer[:] = VALUES[start : start + 10]
+            yield wrap(buffer, copy=False)
+
+    samples = samples_in_memory("s", stream(), Reading(rate=50))
+    assert samples.channels == ("", "")
+    for number, rows in enumerate(samples.chunks()):
+        assert len(pulled) <= max(number + 1, 4)
+        np.testing.assert_array_equal(rows.values, VALUES[10 * number :][:10])
+    assert number == 9
+
+
+@pytest.mark.parametrize("stored", [np.asarray, np.asfortranarray, lambda x: x.astype(">f8")])
+def test_array_file_in_pieces(tmp_path, monkeypatch, stored):
+    monkeypatch.setattr(source, "ROWS_AT_A_TIME", 7)
+    values = np.where(VALUES > 1, np.inf, VALUES)
+    np.save(tmp_path / "s.npy", stored(values))
+    samples = open_samples(tmp_path / "s.npy", Reading(rate=50))
+    check(samples, values=np.where(VALUES > 1, np.nan, VALUES), channels=("", ""))
+    assert (samples.length, len(next(samples.chunks()).times)) == (COUNT, 7)
+
+
+def test_damaged_parquet(tmp_path):
+    (tmp_path / "s.parquet").write_text(CLEAN)
+    with pytest.raises(InputError, match="s.parquet: not a readable Parquet file"):
+        open_samples(tmp_path / "s.parquet", Reading())
+
+
+def test_memory_does_not_grow_with_the_file(tmp_path, monkeypatch):
+    monkeypatch.setattr(text_cells, "_CHARACTERS_AT_A_TIME", 1 << 16)
+    peaks = []
+    for count in (20_000, 200_000):
+        (tmp_path / "s.csv").write_text("time,a\n" + "".join(f"{n},0.5\n" for n in range(count)))
+        tracemalloc.start()
+        chunks = open_samples(tmp_path / "s.csv", Reading()).chunks()
+        assert sum(len(rows.times) for rows in chunks) == count
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] < 1.5 * peaks[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (CLEAN, True),
+        (UNTIMED, True),
+        (table("time,path,a,b", lambda n: f"{n},frames/{n}.jpg"), True),
+        (table("path,label,time,a,b", lambda n: f"left,walk,{n}"), True),
+        ("path,label\na.csv,1\nb.csv,2\n", False),
+        ("path,label,date,age\na.csv,x,2024-01-01,30\nb.csv,y,2024-01-02,40\n", False),
+        ("path,label,time\na.csv,x,1\na.csv,y,2\na.csv,y,3\n", False),
+        ("video,label,start,end\na.csv,x,1,2\na.csv,x,3,4\n", False),
+        ("name,age\nAda,30\nBob,40\n", False),
+        ("Recorded at the time of\n5 March, by Ada\n", False),
+    ],
+)
+def test_samples_are_told_from_manifests_and_notes(tmp_path, text, expected):
+    (tmp_path / "s.txt").write_text(text)
+    assert holds_samples(tmp_path / "s.txt") == expected
+
+
+def test_importing_does_not_load_pandas():
+    code = "import sys, unburst.datasets.sequence; sys.exit('pandas' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
