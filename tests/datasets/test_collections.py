@@ -57,7 +57,7 @@ def test_class_folders_among_clutter(make):
     ("name", "message"),
     [
         ("d/a/photo.cr2", "photo.cr2: not a known kind"),
-        ("d/a/2.csv", "2.csv: no header row with a 'time' column"),
+        ("d/a/2.csv", "2.csv: no header row .* only the columns 1, 2"),
         ("d/loose.jpg", "loose.jpg: not in a class folder"),
         ("d/c/README.md", "c: a folder with no data"),
     ],
