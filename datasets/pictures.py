@@ -2,14 +2,15 @@
 
 import struct
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, Self, TypeAlias
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple, Self, TypeAlias
 
 from .errors import InputError
 
 if TYPE_CHECKING:
     from PIL.Image import Image
+    from PIL.ImageFile import ImageFile
 
 Corners: TypeAlias = tuple[float, float, float, float]  # xmin, ymin, xmax, ymax
 
@@ -70,12 +71,15 @@ def picture_header(path: Path) -> PictureHeader:
 
 
 @contextmanager
-def open_picture(path: Path) -> Iterator["Image"]:
-    """Failures become InputErrors, also those of decoding inside the block."""
+def open_picture(path: Path, content: BinaryIO | None = None) -> Iterator["ImageFile"]:
+    """Failures become InputErrors, also those of decoding inside the block.
+
+    `content` is read in place of the file.
+    """
     import PIL.Image
 
     try:
-        with path.open("rb") as file, PIL.Image.open(file, formats=_FORMATS) as image:
+        with content or path.open("rb") as file, _identified(file) as image:
             _check_header(path, image)
             yield image
     except InputError:
@@ -93,6 +97,20 @@ def open_picture(path: Path) -> Iterator["Image"]:
         raise InputError(
             f"{path}: the image is cut short or damaged ({error}); copy it again"
         ) from None
+
+
+def _identified(file: BinaryIO) -> "ImageFile":
+    import PIL.Image
+
+    from .deep_tiff import DeepTiff
+
+    try:
+        return PIL.Image.open(file, formats=_FORMATS)
+    except PIL.UnidentifiedImageError:
+        file.seek(0)
+        with suppress(SyntaxError):  # Pillow's way to say that it is of another format
+            return DeepTiff(file)
+        raise
 
 
 def _check_header(path: Path, image: "Image") -> None:

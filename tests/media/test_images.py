@@ -1,5 +1,6 @@
 import dataclasses
 import json
+import re
 import struct
 import subprocess
 import sys
@@ -14,11 +15,11 @@ from scipy.ndimage import gaussian_filter
 
 from unburst import InputError
 from unburst.datasets import kind_of
+from unburst.datasets.pictures import picture_header
+from unburst.datasets.reading import Reading
 from unburst.features.sift import PHOW, DenseSift
-from unburst.media.image import probe_image, read_image
+from unburst.media import image as media
 from unburst.runtime import extras
-
-UNSHRUNK = 10**8
 
 
 def clouds(height, width, blur=2.0):
@@ -30,8 +31,12 @@ def photo(height=40, width=56, blur=2.0):
     return Image.fromarray(np.uint8(255 * clouds(height, width, blur)))
 
 
+def opened(path):
+    return media.Image.from_file(path, Reading())
+
+
 def shown(path):
-    return read_image(path, UNSHRUNK).gray * 255
+    return opened(path).gray(1) * 255
 
 
 def naive_sift(gray, x, y, size):
@@ -153,8 +158,12 @@ def test_orientation(orientation, suffix, tmp_path):
     image.getexif()[0x0112] = orientation
     upright = ImageOps.exif_transpose(image)
     image.save(path, exif=image.getexif())
-    assert probe_image(path) == read_image(path, 500).size == upright.size
+    assert opened(path).size == upright.size
     assert abs(shown(path) - upright).mean() < 5
+    if suffix != ".avif":  # which has its own way to store a turn
+        left, top, right, bottom = picture_header(path).upright_box((3, 5, 20, 11))
+        box = np.asarray(upright)[top:bottom, left:right]
+        assert sorted(box.flat) == sorted(np.asarray(image)[5:11, 3:20].flat)
 
 
 @pytest.mark.parametrize(
@@ -209,6 +218,39 @@ def test_a_truncated_image_is_refused(suffix, tmp_path):
 
 
 @pytest.mark.parametrize(
+    "options", [{}, {"progressive": True}, {"restart_marker_rows": 1}, {"optimize": True}], ids=str
+)
+def test_a_jpeg_needs_all_its_pixels_but_not_its_end(options, tmp_path):
+    colours = np.random.default_rng(0).integers(0, 256, (32, 24, 3), np.uint8)
+    Image.fromarray(colours).save(path := tmp_path / "a.jpg", **options)
+    content, whole = path.read_bytes(), [opened(path).gray(0.5), opened(path).color(1)]
+    for missing in (1, 2):
+        path.write_bytes(content[:-missing])
+        np.testing.assert_array_equal(opened(path).gray(0.5), whole[0])
+        np.testing.assert_array_equal(opened(path).color(1), whole[1])
+    markers = [found.start() for found in re.finditer(rb"\xff[\xd0-\xda\xc4]", content)]
+    for length in [*markers[:-1], *range(20, len(content) - 6, 13)]:
+        path.write_bytes(content[:length])
+        with pytest.raises(InputError, match=r"a\.jpg"):
+            opened(path).gray(0.5)
+    assert not ImageFile.LOAD_TRUNCATED_IMAGES
+
+
+@pytest.mark.parametrize("colour", [False, True])
+def test_an_image_in_memory(colour):
+    gray = clouds(20, 30)
+    pixels = np.dstack([gray] * 3) if colour else gray
+    for given, error in ((pixels, 1e-4), (np.uint8((255 * pixels).round()), 2e-3)):
+        image = media.Image.from_chunks("a", [given], Reading())
+        assert image.size == (30, 20)
+        np.testing.assert_allclose(image.gray(1), gray, atol=error)
+        np.testing.assert_allclose(next(image.chunks())[..., 1], 255 * gray, atol=0.51)
+    for wrong in (255 * pixels, pixels.ravel(), np.full((3, 3), np.nan)):
+        with pytest.raises(InputError, match=r"a: .*; give"):
+            media.Image.from_chunks("a", [wrong], Reading())
+
+
+@pytest.mark.parametrize(
     ("make", "message"),
     [
         (lambda path: path.write_text("Not found"), "not an image.*; save it as JPEG"),
@@ -221,7 +263,7 @@ def test_a_truncated_image_is_refused(suffix, tmp_path):
 def test_what_is_no_picture_is_refused(make, message, tmp_path):
     make(tmp_path / "a.jpg")
     with pytest.raises(InputError, match=rf"a\.jpg: .*{message}"):
-        probe_image(tmp_path / "a.jpg")
+        opened(tmp_path / "a.jpg")
 
 
 @pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
@@ -233,7 +275,7 @@ def test_too_many_pixels_are_refused_from_the_header(side, tmp_path):
     png[16:24] = struct.pack(">II", side, side)
     png[29:33] = struct.pack(">I", zlib.crc32(png[12:29]))
     path.write_bytes(png)
-    for read in (probe_image, shown):
+    for read in (opened, shown):
         with pytest.raises(InputError, match="more than 120 megapixels; save a smaller copy"):
             read(path)
 
@@ -242,7 +284,7 @@ def test_too_many_pixels_are_refused_from_the_header(side, tmp_path):
 def test_probing_decodes_nothing(suffix, tmp_path, monkeypatch):
     photo(40, 56).save(tmp_path / f"a{suffix}")
     monkeypatch.setattr(ImageFile.ImageFile, "load", lambda self: pytest.fail("decoded"))
-    assert probe_image(tmp_path / f"a{suffix}") == (56, 40)
+    assert opened(tmp_path / f"a{suffix}").size == (56, 40)
 
 
 def test_settings_survive_json():
@@ -276,4 +318,4 @@ def test_settings_need_no_extra():
 def test_reading_names_the_missing_extra(monkeypatch, tmp_path):
     monkeypatch.setattr(extras, "find_spec", lambda name: name != "PIL")
     with pytest.raises(extras.MissingExtraError, match=r"unburst\[vision\]"):
-        probe_image(tmp_path / "a.jpg")
+        opened(tmp_path / "a.jpg")

@@ -1,12 +1,21 @@
+import math
+import pickle
+import zipfile
+from fractions import Fraction
+
 import av
 import numpy as np
 import pytest
+from footage import opened
 from recordings import sliding_band, texture, write_video
 
 from unburst import InputError
+from unburst.datasets.reading import Reading
 from unburst.features.tracks.dense import dense_trajectories
 from unburst.features.trajectory_settings import FORMAT_1
-from unburst.media.video import color_frames, gray_frames, probe_video
+from unburst.media.video import Video
+
+pytestmark = pytest.mark.filterwarnings("error::unburst.InputWarning")
 
 
 def tracks(frames):
@@ -70,9 +79,9 @@ def test_frames_are_streamed():
 def test_times_come_from_timestamps(tmp_path):
     stamps = [50, 51, 52, 53, 70, 71, 72, 73]
     video = write_video(tmp_path / "v.mkv", sliding_band(8), stamps=stamps)
-    times = [time for time, _ in gray_frames(video, 64, 0.01)]
+    times = [time for time, _ in opened(video).gray_frames(64, 0.01)]
     np.testing.assert_allclose(times, (np.array(stamps) - 50) / 25, atol=1e-6)
-    facts = probe_video(video)
+    facts = opened(video)
     assert (facts.rate, facts.end) == pytest.approx((25, 24 / 25))
 
 
@@ -89,9 +98,9 @@ def test_times_come_from_timestamps(tmp_path):
 def test_broken_clocks_lose_no_frames(tmp_path, name, codec, copies):
     video = write_video(tmp_path / name, sliding_band(100), codec=codec)
     video.write_bytes(copies * video.read_bytes())
-    times = [time for time, _ in gray_frames(video, 64, 0.7 / 25)]
+    times = [time for time, _ in opened(video).gray_frames(64, 0.7 / 25)]
     assert len(times) >= 0.97 * 100 * copies
-    facts = probe_video(video)
+    facts = opened(video)
     assert (facts.rate, facts.end, times[-1]) == pytest.approx(
         (25, 4 * copies, 4 * copies), rel=0.06
     )
@@ -106,14 +115,14 @@ def test_a_header_that_lies_about_its_frame_count(tmp_path, stated):
         assert content[at] == 30
         content[at : at + 4] = stated.to_bytes(4, "little")
     video.write_bytes(content)
-    times = [time for time, _ in gray_frames(video, 64, 0.01)]
+    times = [time for time, _ in opened(video).gray_frames(64, 0.01)]
     np.testing.assert_allclose(times, np.arange(30) / 25, atol=1e-6)
-    assert probe_video(video).end == pytest.approx(30 / 25)
+    assert opened(video).end == pytest.approx(30 / 25)
 
 
 def test_fast_video_is_thinned_and_large_video_shrunk(tmp_path):
     video = write_video(tmp_path / "v.mp4", sliding_band(8), rate=50)
-    times, frames = zip(*gray_frames(video, 32, 0.7 / 25), strict=True)
+    times, frames = zip(*opened(video).gray_frames(32, 0.7 / 25), strict=True)
     np.testing.assert_allclose(times, np.arange(4) / 25)
     assert frames[0].shape == (32, 48)
 
@@ -124,14 +133,14 @@ def test_rotation_tag(tmp_path, turns, mirror):
     upright = sliding_band(3)
     stored = [np.rot90(np.fliplr(f) if mirror else f, -turns) for f in upright]
     video = write_video(tmp_path / "v.mp4", stored, rotation=90 * turns, mirror=mirror)
-    _, frame = next(gray_frames(video, 64, 0.01))
+    _, frame = next(opened(video).gray_frames(64, 0.01))
     assert np.abs(frame.astype(int) - upright[0]).max() <= 2
-    assert probe_video(video).size == (96, 64)
+    assert opened(video).size == (96, 64)
 
 
 def test_color_frames_are_those_on_view(tmp_path):
     video = write_video(tmp_path / "v.mp4", [np.full((32, 48), 50 * n, np.uint8) for n in range(5)])
-    frames = color_frames(video, 32, [0.0, 0.09, 0.1, 9.0])
+    frames = opened(video).color_frames(32, [0.0, 0.09, 0.1, 9.0])
     assert [round(frame.mean() / 50) for _, frame in frames] == [0, 2, 2, 4]
     assert frames[0][1].shape == (32, 48, 3)
 
@@ -148,7 +157,7 @@ def test_truncated_video(tmp_path, name, options):
     video = write_video(tmp_path / name, frames, options=options)
     video.write_bytes(video.read_bytes()[: video.stat().st_size // 2])
     with pytest.raises(InputError, match=name):
-        probe_video(video)
+        opened(video)
 
 
 @pytest.mark.parametrize("kind", ["mp4", "mov", "avi", "flv"])
@@ -163,12 +172,12 @@ def test_video_that_is_truncated_in_its_sound(tmp_path, kind):
             frame.pts, samples.pts, samples.sample_rate = n, 1764 * n, 44100
             container.mux([*picture.encode(frame), *sound.encode(samples)])
         container.mux([*picture.encode(), *sound.encode()])
-    assert probe_video(video).end == pytest.approx(2, abs=0.05)
+    assert opened(video).end == pytest.approx(2, abs=0.05)
     with av.open(video) as container:
         places = [packet.pos for packet in container.demux(audio=0) if packet.size]
     video.write_bytes(video.read_bytes()[: places[len(places) // 2] + 100])
     with pytest.raises(InputError, match="cut short"):
-        probe_video(video)
+        opened(video)
 
 
 def test_tag_that_is_not_utf8(tmp_path):
@@ -176,10 +185,97 @@ def test_tag_that_is_not_utf8(tmp_path):
     content = video.read_bytes()
     assert b"Lavf" in content
     video.write_bytes(content.replace(b"Lavf", b"caf\xe9"))
-    assert probe_video(video).size == (96, 64)
+    assert opened(video).size == (96, 64)
 
 
 def test_text_named_mp4(tmp_path):
     (tmp_path / "v.mp4").write_text("not a video")
     with pytest.raises(InputError, match=r"v\.mp4: not a readable video"):
-        probe_video(tmp_path / "v.mp4")
+        opened(tmp_path / "v.mp4")
+
+
+@pytest.mark.parametrize("name", ["a.docx", "a.xlsx", "a.mat", "a.h5", "a.bin", "a.nfo", "a"])
+def test_other_formats_are_called_unsupported(tmp_path, name):
+    starts = {"a.mat": b"MATLAB 5.0 MAT-file", "a.h5": b"\x89HDF\r\n\x1a\n"}
+    content = starts.get(name, b"") + np.random.default_rng(0).bytes(8000)
+    (tmp_path / name).write_bytes(b"Some notes.\n" * 900 if name == "a.nfo" else content)
+    if name.endswith("x"):
+        with zipfile.ZipFile(tmp_path / name, "w") as archive:
+            archive.writestr("document.xml", "<p>Some notes.</p>")
+    with pytest.raises(InputError, match=f"{name}: unsupported format; give a video"):
+        opened(tmp_path / name)
+
+
+@pytest.mark.parametrize(("turns", "size"), [(0, (128, 64)), (1, (64, 128))])
+@pytest.mark.parametrize("suffix", ["mp4", "mov"])
+def test_pixels_that_are_not_square(tmp_path, suffix, turns, size):
+    stored = np.zeros((64, 96), np.uint8)
+    stored[16:48, 36:60] = 255  # a square, once it is stretched
+    with av.open(path := tmp_path / f"v.{suffix}", "w") as container:
+        stream = container.add_stream("libx264", rate=25, width=96, height=64)
+        stream.codec_context.sample_aspect_ratio = Fraction(4, 3)
+        stream.set_display_rotation(90 * turns)
+        for _ in range(3):
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(stored, "gray")))
+        container.mux(stream.encode())
+    _, frame = next(opened(path).chunks())
+    assert opened(path).size == frame.shape[1::-1] == size
+    rows, columns = np.nonzero(frame[..., 0] > 128)
+    assert np.ptp(rows) == np.ptp(columns) == 31
+
+
+@pytest.mark.parametrize(
+    ("layout", "white"), [("gray10le", 1023), ("gray16le", 4095), ("gray16le", 65535)]
+)
+def test_deep_gray_keeps_its_levels(tmp_path, layout, white):
+    ramp = np.linspace(0, 1, 64 * 64).reshape(64, 64)
+    with av.open(path := tmp_path / "v.mkv", "w") as container:
+        stream = container.add_stream("ffv1", rate=25, width=64, height=64, pix_fmt=layout)
+        for light in (0.01, 1, 0.5):  # the first frame does not show the depth
+            frame = av.VideoFrame.from_ndarray(np.uint16(white * light * ramp), layout)
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    frames = [frame for _, frame in opened(path).gray_frames(64, 0)]
+    np.testing.assert_allclose(frames, np.multiply.outer([0.01, 1, 0.5], 255 * ramp), atol=1.5)
+
+
+def test_a_file_is_opened_twice(tmp_path, monkeypatch):
+    path, calls, real = write_video(tmp_path / "v.mp4", sliding_band(5)), [], av.open
+    monkeypatch.setattr(av, "open", lambda *a, **k: calls.append(a) or real(*a, **k))
+    video = pickle.loads(pickle.dumps(opened(path)))
+    assert len(list(video.gray_frames(32, 0))) == 5
+    assert len(calls) == 2
+
+
+@pytest.mark.parametrize("colour", [False, True])
+def test_frames_in_memory(colour):
+    frames = np.array(sliding_band(7))
+    given = frames[..., None].repeat(3, axis=3) if colour else frames
+    video = Video.from_chunks("v", [given[:3], given[3:3], given[3:]], Reading(rate=10))
+    assert (video.end, video.size) == (0.7, (96, 64))
+    times, found = zip(*video.gray_frames(64, 0), strict=True)
+    np.testing.assert_allclose(times, np.arange(7) / 10)
+    np.testing.assert_allclose(found, frames, atol=1)
+
+
+def test_a_stream_is_not_read_ahead():
+    chunks = iter([frame[None] for frame in sliding_band(5)])
+    video = Video.from_chunks("v", chunks, Reading(rate=10))
+    frames = video.gray_frames(32, 0)
+    assert next(frames)[1].shape == (32, 48)
+    assert (chunks.__length_hint__(), video.end) == (4, math.inf)
+    assert (len(list(frames)), video.end) == (4, 0.5)
+
+
+@pytest.mark.parametrize(
+    ("chunks", "rate", "message"),
+    [
+        ([np.zeros((2, 8, 8), np.uint8)], None, "give their rate"),
+        ([np.zeros((2, 8, 8))], 5, "float64 .* is no video"),
+        ([np.zeros((8, 8), np.uint8)], 5, "is no video"),
+        ([np.zeros((2, 8, n), np.uint8) for n in (8, 9)], 5, "9 × 8 follow frames of 8 × 8"),
+    ],
+)
+def test_other_arrays_are_refused(chunks, rate, message):
+    with pytest.raises(InputError, match=f"v: .*{message}"):
+        Video.from_chunks("v", chunks, Reading(rate=rate))

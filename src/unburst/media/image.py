@@ -1,10 +1,10 @@
 """`Image`: a picture as a viewer shows it. Pillow is imported only when pixels are wanted."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+import io
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,11 +14,11 @@ from ..datasets.pictures import PIXEL_LIMIT, UPRIGHTING, PictureHeader, open_pic
 from ..datasets.reading import Reading
 from ..runtime.extras import require
 from .base import Media
-
-if TYPE_CHECKING:
-    import PIL.Image
+from .jpeg_end import completed_jpeg
 
 __all__ = ["PIXEL_LIMIT", "Image"]
+
+_Resize: TypeAlias = Callable[[Any, float], NDArray[Any]]
 
 
 @dataclass(eq=False, kw_only=True)
@@ -51,28 +51,36 @@ class Image(Media):
         """(rows, columns) from 0 for black to 1 for white, with the sides multiplied by `scale`."""
         from .pixels import resized_gray
 
-        with self._open() as (image, mirror, turns):
-            return _upright(resized_gray(image, _scaled_size(image, scale)), mirror, turns)
+        return self._read(resized_gray, scale)
 
     def color(self, scale: float) -> NDArray[np.uint8]:
         """As `gray`, but RGB (rows, columns, 3) from 0 to 255."""
         from .pixels import resized_color
 
-        with self._open() as (image, mirror, turns):
-            return _upright(resized_color(image, _scaled_size(image, scale)), mirror, turns)
+        return self._read(resized_color, scale)
 
-    @contextmanager
-    def _open(self) -> Iterator[tuple["PIL.Image.Image", bool, int]]:
-        """The picture, whether to mirror it, and then its quarter turns to the left."""
+    def _read(self, resize: _Resize, scale: float) -> NDArray[Any]:
         from .pixels import from_array
 
         if self.path is None:
-            yield from_array(np.asarray(self.pixels)), False, 0
-            return
-        with open_picture(self.path) as image:
-            # Pillow turns a TIFF itself.
-            orientation = 1 if image.format == "TIFF" else PictureHeader.of(image).orientation
-            yield image, *UPRIGHTING[orientation]
+            return resize(from_array(np.asarray(self.pixels)), scale)
+        try:
+            return _upright(self.path, None, resize, scale)
+        except InputError:
+            if (content := completed_jpeg(self.path)) is None:
+                raise
+        return _upright(self.path, io.BytesIO(content), resize, scale)
+
+
+def _upright(path: Path, content: io.BytesIO | None, resize: _Resize, scale: float) -> NDArray[Any]:
+    from .deep_pixels import deep_pixels
+
+    with open_picture(path, content) as image:
+        # A TIFF is turned as it is decoded.
+        orientation = 1 if image.format == "TIFF" else PictureHeader.of(image).orientation
+        pixels = resize(deep_pixels(image) or image, scale)
+    mirror, turns = UPRIGHTING[orientation]
+    return np.ascontiguousarray(np.rot90(pixels[:, ::-1] if mirror else pixels, turns))
 
 
 def _checked(name: str, pixels: NDArray[Any]) -> NDArray[Any]:
@@ -91,11 +99,3 @@ def _checked(name: str, pixels: NDArray[Any]) -> NDArray[Any]:
             "from 0 to 1"
         )
     return pixels
-
-
-def _scaled_size(image: "PIL.Image.Image", scale: float) -> tuple[int, int]:
-    return max(round(image.width * scale), 1), max(round(image.height * scale), 1)
-
-
-def _upright(pixels: NDArray[Any], mirror: bool, turns: int) -> NDArray[Any]:
-    return np.ascontiguousarray(np.rot90(pixels[:, ::-1] if mirror else pixels, turns))

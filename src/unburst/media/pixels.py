@@ -1,43 +1,56 @@
-"""From Pillow's many modes to gray or RGB."""
+"""From Pillow's many modes, and from deep pixels, to gray or RGB at another scale."""
 
 from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 from PIL.Image import Image, Resampling, fromarray, new
 
+from .deep_pixels import Deep
+from .depth import DEEPEST
 
-def from_array(pixels: NDArray[Any]) -> Image:
-    return fromarray(pixels if pixels.dtype == np.uint8 else np.uint8((255 * pixels).round()))
+
+def from_array(pixels: NDArray[Any]) -> Image | Deep:
+    if pixels.dtype == np.uint8:
+        return fromarray(pixels)
+    return Deep(np.ascontiguousarray((pixels * np.float32(DEEPEST)).round(), np.uint16), DEEPEST)
 
 
-def resized_gray(image: Image, size: tuple[int, int]) -> NDArray[np.float32]:
-    # JPEG decodes straight to gray, at down to an eighth of its size.
-    _, box = image.draft("L", size) or (None, None)
-    gray, white = (_deep_gray(image), 65535) if image.mode[0] == "I" else (_gray(image), 255)
+def resized_gray(picture: Image | Deep, scale: float) -> NDArray[np.float32]:
+    size, box = _scaled_size(picture, scale), None
+    if isinstance(picture, Deep):
+        levels, white = picture
+        luma = cv2.cvtColor(levels, cv2.COLOR_RGB2GRAY) if levels.ndim == 3 else levels
+        gray = fromarray(np.asarray(luma, np.float32))
+    else:
+        # JPEG decodes straight to gray, at down to an eighth of its size.
+        _, box = picture.draft("L", size) or (None, None)
+        gray, white = _gray(picture), 255
     resized = gray.resize(size, Resampling.BICUBIC, box, reducing_gap=3)
     return (np.asarray(resized, np.float32) / np.float32(white)).clip(0, 1)
 
 
-def resized_color(image: Image, size: tuple[int, int]) -> NDArray[np.uint8]:
-    if image.mode[0] in "IL" or image.has_transparency_data:
-        return np.repeat(255 * resized_gray(image, size)[..., None], 3, axis=2).astype(np.uint8)
-    return np.asarray(image.convert("RGB").resize(size))
+def resized_color(picture: Image | Deep, scale: float) -> NDArray[np.uint8]:
+    if isinstance(picture, Deep):
+        picture = fromarray(cv2.convertScaleAbs(picture.levels, alpha=255 / picture.white))
+    if picture.has_transparency_data:
+        picture = _over_white(picture, "RGB")
+    return np.array(picture.convert("RGB").resize(_scaled_size(picture, scale)))
+
+
+def _scaled_size(picture: Image | Deep, scale: float) -> tuple[int, int]:
+    width, height = picture.levels.shape[1::-1] if isinstance(picture, Deep) else picture.size
+    return max(round(width * scale), 1), max(round(height * scale), 1)
 
 
 def _gray(image: Image) -> Image:
+    if image.has_transparency_data:
+        return _over_white(image, "L")
+    return image.getchannel("L") if image.mode == "LAB" else image.convert("L")
 
-    if not image.has_transparency_data:
-        return image.getchannel("L") if image.mode == "LAB" else image.convert("L")
-    paper, ink = new("L", image.size, 255), image.convert("RGBA")
-    paper.paste(ink.convert("L"), mask=ink)
+
+def _over_white(image: Image, mode: str) -> Image:
+    paper, ink = new(mode, image.size, "white"), image.convert("RGBA")
+    paper.paste(ink.convert(mode), mask=ink)
     return paper
-
-
-def _deep_gray(image: Image) -> Image:
-    """Pillow's own conversion would clip 16 bits at 255."""
-
-    levels = np.asarray(image, np.float32)
-    if "transparency" in image.info:
-        levels[levels == image.info["transparency"]] = 65535
-    return fromarray(levels)

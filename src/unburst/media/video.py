@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,12 @@ from ..datasets.reading import Reading
 from ..runtime.extras import require
 from .base import Media
 
+if TYPE_CHECKING:
+    from .video_file import VideoFile
+
 Frame: TypeAlias = NDArray[np.uint8]  # (rows, columns) in gray, or (rows, columns, 3)
+
+_VERSION = 1  # raise it when any file's frames or times change, so that no cached track is reused
 
 
 @dataclass(eq=False, kw_only=True)
@@ -25,15 +30,17 @@ class Video(Media):
 
     kind = "video"
 
+    file: "VideoFile | None" = field(default=None, repr=False)
     arrays: Iterable[Any] = field(default=(), repr=False)  # of a video in memory
 
     @classmethod
     def from_file(cls, path: Path, reading: Reading) -> Self:
         require("vision")
-        from .video_file import probe_video
+        from .video_file import VideoFile
 
-        end, rate, size = probe_video(path)
-        return cls(name=str(path), path=path, end=end, rate=rate, size=size)
+        file = VideoFile(path, reading.rate)
+        size = file.view.size
+        return cls(name=str(path), path=path, end=file.end, rate=file.rate, size=size, file=file)
 
     @classmethod
     def from_chunks(cls, name: str, chunks: Iterable[Any], reading: Reading) -> Self:
@@ -55,7 +62,7 @@ class Video(Media):
         import av
         import cv2
 
-        return self.rate, av.__version__, av.library_versions, cv2.__version__
+        return _VERSION, self.rate, av.__version__, av.library_versions, cv2.__version__
 
     def chunks(self) -> Iterator[tuple[float, Frame]]:
         return self._frames(None, "rgb24")
@@ -83,25 +90,22 @@ class Video(Media):
         return list(zip(times, shown, strict=True))
 
     def _frames(self, short_side: int | None, layout: str) -> Iterator[tuple[float, Frame]]:
-        from .video_file import timed_frames
-
-        if self.path is not None:
-            yield from timed_frames(self.path, short_side or min(self.size), layout)
+        if self.file is not None:
+            yield from self.file.frames(short_side, layout)
             return
-        import av
+        from av import VideoFrame
+
+        from .video_frames import View
 
         for time, pixels in self._given_frames():
-            scale = (short_side or min(self.size)) / min(self.size)
-            width, height = (round(side * scale) for side in self.size)
-            frame = av.VideoFrame.from_ndarray(pixels, "gray" if pixels.ndim == 2 else "rgb24")
-            frame = frame.reformat(width, height, layout, interpolation="AREA")
-            yield time, np.array(frame.to_ndarray(), np.uint8)
+            frame = VideoFrame.from_ndarray(pixels, "gray" if pixels.ndim == 2 else "rgb24")
+            yield time, View(*self.size).show(frame, short_side, layout)
 
     def _given_frames(self) -> Iterator[tuple[float, Frame]]:
         count = 0
         for chunk in self.arrays:
             for frame in self._checked(np.asarray(chunk)):
-                yield count / self.rate, frame
+                yield count / self.rate, np.ascontiguousarray(frame)
                 count += 1
         self.end = count / self.rate
 

@@ -1,10 +1,9 @@
-"""Decoding video. Times come from the frames' timestamps, and the first frame is at 0."""
+"""A video file: one pass over its packets when it is opened, and one decoding for its frames."""
 
 import heapq
 import math
-from collections import deque
+from array import array
 from collections.abc import Iterator
-from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -12,145 +11,164 @@ from typing import Any
 import av
 import numpy as np
 from av.container import InputContainer
+from av.format import Flags
 from av.video.stream import VideoStream
 
-from ..datasets.errors import InputError
-from ..fast.threads import stop_if_unwanted
+from ..datasets.errors import InputError, warn
+from .avi_index import by_index, listed_frames
 from .rates import typical_rate
 from .video import Frame
-
-_CUT_SHORT = "the video is cut short or damaged; copy it again"
-_MOST_PIXELS = 70_000_000  # twice 8K
-# A cut may fall in the sound. Broadcast formats also mark sound that was merely received badly.
-_MARKING_ONLY_CUTS = ("avi", "flv", "mxf")
-_REORDER = 16  # frames by which a codec may decode ahead
-# PyAV 19, which needs Python 3.12, reads tags that are not UTF-8 without being asked.
-_LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__[:3] == "18." else {}
+from .video_clock import REORDER, Timeline, lead_in, one_clock
+from .video_damage import Span, holes, passed_over, tell_damage
+from .video_ending import counted_until, lacks_bytes, refuse_if_cut, stated_seconds
+from .video_frames import Preview, decode
+from .video_packets import Packets, check_size, demux, list_packets, open_video, unreadable
 
 
-class _Clock:
-    """Fills in missing timestamps, and runs on where joined files start theirs again."""
+class VideoFile:
+    """Its `end` and `rate` come from the packets' stamps, since headers lie about both."""
 
-    def __init__(self, stream: VideoStream) -> None:
-        self._period = 1 / float(stream.guessed_rate or 25)
-        self._offset = 0.0
-        self._latest: float | None = None
+    def __init__(self, path: Path, given_rate: float | None) -> None:
+        self.path = path
+        self._told: list[Span] = []  # seconds of damage that a warning has named
+        with open_video(path) as (container, stream):
+            name, preview = container.format.name, Preview(stream)
+            listed = listed_frames(stream) if name == "avi" else {}
+            packets = list_packets(container, stream, preview.visit)
+            refuse_if_cut(path, container, stream, packets)
+            self._check_count(int((~packets.hidden).sum()))
+            self.view = preview.view(path)
+            self._tick = Fraction(stream.time_base or 1)  # seconds
+            packets = self._stamped(container, stream, packets, given_rate)
+            is_short = lacks_bytes(path, container, stream, packets)
+            self._has_time = ~(packets.position >= counted_until(path, name, is_short))
+            if name == "avi":
+                packets, self._has_time = by_index(path, stream.index, listed, packets)
+            timeline = self._set_clock(container, stream, packets)
+            self._tell_damage(container, packets, timeline, is_short)
+            # Across a hole these decoders lose the order, which true stamps can restore.
+            self._is_h26x = stream.codec_context.name in ("h264", "hevc")
+            are_true = name != "avi" and (np.diff(self._stamps) < 0).any()
+            self._sort_frames = self._is_h26x and are_true
 
-    def read(self, stamp: int | None, time_base: Fraction | None) -> float:
-        expected = 0.0 if self._latest is None else self._latest + self._period
-        time = expected if stamp is None else float(stamp * (time_base or 0)) + self._offset
-        if self._latest is not None and time < expected - max(1, 2 * _REORDER * self._period):
-            self._offset, time = self._offset + expected - time, expected
-        self._latest = time
-        return time
+    def frames(self, short_side: int | None, layout: str) -> Iterator[tuple[float, Frame]]:
+        """They arrive in the order of showing, but AVI stamps them in that of decoding."""
+        times: list[float] = []
+        waiting: list[tuple[float, int, Frame]] = []
+        for number, (time, frame) in enumerate(self._decoded()):
+            picture = self.view.show(frame, short_side, layout)
+            heapq.heappush(times, time)
+            heapq.heappush(waiting, (time if self._sort_frames else 0, number, picture))
+            if len(waiting) > REORDER:
+                yield heapq.heappop(times), heapq.heappop(waiting)[2]
+        while waiting:
+            yield heapq.heappop(times), heapq.heappop(waiting)[2]
 
+    def _decoded(self) -> Iterator[tuple[float, av.VideoFrame]]:
+        bad, decoded = array("d"), array("d")
+        with open_video(self.path) as (container, stream):
+            for stamp, frame in decode(stream, self._restamped(container, stream), self._origin):
+                if frame is None or frame.is_corrupt:
+                    bad.append(stamp)
+                if frame is not None:
+                    decoded.append(stamp)
+                    yield self._seconds(stamp), frame
+            # Frames that have outgrown the limit fail like bad ones.
+            check_size(self.path, stream.codec_context.width, stream.codec_context.height)
+        # These leave out frames with no error. Other decoders also do so where nothing moves.
+        if self._is_h26x:
+            bad.extend(passed_over(self._stamps[self._shown].round(), np.array(decoded)))
+        # A capture may begin with frames that refer to ones before it. That is no damage.
+        times = [self._seconds(stamp) for stamp in bad if stamp >= self._first_key]
+        news = [(t, t) for t in times if not any(a - 1 <= t <= b + 1 for a, b in self._told)]
+        tell_damage(str(self.path), news, self.end)
+        self._told = [(-math.inf, math.inf)]
 
-def probe_video(path: Path) -> tuple[float, float, tuple[int, int]]:
-    """Read the packets' timestamps without decoding: headers lie about length and rate."""
-    with _open(path) as (container, stream):
-        clock, stamps, reached = _Clock(stream), [], 0.0
-        for packet in container.demux():
-            stamp = packet.dts if packet.pts is None else packet.pts
-            if stamp is not None:
-                reached = max(reached, float((stamp + (packet.duration or 0)) * packet.time_base))
-            is_frame = packet.stream_index == stream.index and packet.size and not packet.is_discard
-            if packet.is_corrupt and (is_frame or container.format.name in _MARKING_ONLY_CUTS):
-                raise InputError(f"{path}: {_CUT_SHORT}")
-            if is_frame:
-                stamps.append(clock.read(stamp, packet.time_base))
-        # Matroska marks no broken packet, but its writers state the length last, so it is true.
-        stated = (container.duration or 0) / av.time_base
-        if "matroska" in container.format.name and reached < stated - 1:
-            raise InputError(f"{path}: {_CUT_SHORT}")
-        # MP4 lists where each frame lies, which also shows a cut between two packets.
-        index = stream.index_entries
-        if "mp4" in container.format.name and len(index) and index[-1].pos >= path.stat().st_size:
-            raise InputError(f"{path}: {_CUT_SHORT}")
-        size = _size(stream)
-    if len(set(stamps)) < 2 or min(size) < 1:
-        raise InputError(f"{path}: fewer than two frames; give a video or a sequence")
-    times = np.unique(stamps)
-    rate = typical_rate(times) * len(stamps) / len(times)
-    end = float(times[-1] - times[0] + 1 / rate)
-    return end, rate, size[::-1] if _is_on_its_side(path) else size
+    def _restamped(
+        self, container: InputContainer, stream: VideoStream
+    ) -> Iterator["av.Packet[Any]"]:
+        own = (packet for packet in demux(container) if packet.stream_index == stream.index)
+        # A file that is still being recorded is read as far as it went when it was opened.
+        for stamp, has_time, packet in zip(self._stamps, self._has_time, own, strict=False):
+            if has_time:
+                packet.pts = round(stamp)
+                yield packet
 
+    def _seconds(self, stamp: float) -> float:
+        return max(float(round(stamp) * self._tick) - float(round(self._origin) * self._tick), 0.0)
 
-def timed_frames(path: Path, short_side: int, layout: str) -> Iterator[tuple[float, Frame]]:
-    origin = None
-    for stamp, frame in _with_sorted_stamps(_decode(path, short_side, layout)):
-        origin = stamp if origin is None else origin
-        yield stamp - origin, frame
+    def _check_count(self, frames: int) -> None:
+        if frames < 2:
+            raise unreadable(self.path, "fewer than two frames")
 
-
-def _is_on_its_side(path: Path) -> bool:
-    """Only a decoded frame tells its rotation."""
-    with _open(path) as (container, stream):
-        for frame in container.decode(stream):
-            return round(frame.rotation / 90) % 2 == 1
-    raise InputError(f"{path}: {_CUT_SHORT}")
-
-
-def _decode(path: Path, short_side: int, layout: str) -> Iterator[tuple[float, Frame]]:
-    with _open(path) as (container, stream):
-        clock, scale = _Clock(stream), short_side / min(_size(stream))
-        width, height = (round(side * scale) for side in _size(stream))
-        pose = None
-        for frame in container.decode(stream):
-            stop_if_unwanted()
-            # The first frame's rotation holds for all, since the kernels rely on one size.
-            turns, mirrored = pose = pose or (round(frame.rotation / 90), _is_mirrored(frame))
-            picture = frame.reformat(width, height, layout, interpolation="AREA").to_ndarray()
-            upright = np.array(
-                np.rot90(picture[::-1] if mirrored else picture, turns), np.uint8, order="C"
+    def _stamped(
+        self, container: InputContainer, stream: VideoStream, packets: Packets, rate: float | None
+    ) -> Packets:
+        """A bare stream has no stamps. FFmpeg would make them up, at 25 a second if need be."""
+        name = container.format.name
+        is_bare = _has(container, Flags.no_timestamps)
+        if not (is_bare or name in ("mpjpeg", "image2pipe") or name.endswith("_pipe")):
+            return packets
+        if is_bare and stream.codec_context.framerate:
+            if np.isfinite(packets.pts).all():
+                return packets
+            stamps = np.cumsum(packets.duration) - packets.duration
+        elif rate is None:
+            raise InputError(
+                f"{self.path}: the stream does not state its frames a second; give them with "
+                "--rate (rate= in Python)"
             )
-            yield clock.read(frame.pts, stream.time_base), upright
+        else:
+            self._tick, stamps = 1 / Fraction(float(rate)), np.arange(float(len(packets.pts)))
+        return packets._replace(pts=stamps, dts=stamps)
+
+    def _set_clock(
+        self, container: InputContainer, stream: VideoStream, packets: Packets
+    ) -> Timeline:
+        second = float(1 / self._tick)
+        broadcast = _has(container, Flags.ts_discont)
+        timeline = one_clock(packets, second, second / float(stream.guessed_rate or 25), broadcast)
+        self._stamps, self._shown = timeline.stamps, self._has_time & ~packets.hidden
+        stamps = np.unique(self._stamps[self._shown])
+        self._check_count(len(stamps))
+        edited = "mp4" in container.format.name and stream.frames > 0  # 0 if it is in fragments
+        self._origin = stamps[0] - lead_in(packets, second, _sound_start(container, stream), edited)
+        self._first_key = self._stamps[packets.key.argmax()]
+        times = stamps * float(self._tick.numerator) / float(self._tick.denominator)
+        self.rate = typical_rate(times) * int(self._shown.sum()) / len(stamps)
+        self.end = self._seconds(stamps[-1]) + 1 / self.rate
+        return timeline
+
+    def _tell_damage(
+        self, container: InputContainer, packets: Packets, timeline: Timeline, is_short: bool
+    ) -> None:
+        name = container.format.name
+        spans = holes(name, packets, timeline, is_short)
+        # These state their length, which a file reaches if it lacks only bytes from its middle.
+        if spans and name in ("avi", "flv", "asf", "matroska,webm"):
+            is_short &= not 0 < stated_seconds(container) < self.end + 0.5
+        self._told = [(self._seconds(start), self._seconds(end)) for start, end in spans]
+        if is_short or not self._has_time[-1]:
+            self._told.append((self.end, self.end))
+        tell_damage(str(self.path), self._told, self.end)
+        for number, ticks in timeline.leaps[:1]:
+            warn(
+                f"{self.path}: the video's clock jumps ahead by {ticks * self._tick:.0f} s at "
+                f"{self._seconds(self._stamps[number]):.1f} s; it is read as recordings that were "
+                "joined, with no pause between them"
+            )
 
 
-def _is_mirrored(frame: av.VideoFrame) -> bool:
-    """FFmpeg's angle follows the x axis alone, so a mirror is a flip of y before the turn."""
-    if (matrix := frame.side_data.get("DISPLAYMATRIX")) is None:
-        return False
-    a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
-    return bool(a * d < b * c)
+def _has(container: InputContainer, flag: Flags) -> bool:
+    value: Any = flag.value  # PyAV's stubs give it the wrong type
+    return bool(container.format.flags & value)
 
 
-def _with_sorted_stamps(frames: Iterator[tuple[float, Frame]]) -> Iterator[tuple[float, Frame]]:
-    """Frames arrive in the order they are shown in, but AVI stamps them in that of decoding."""
-    stamps: list[float] = []
-    waiting: deque[Frame] = deque()
-    for stamp, frame in frames:
-        heapq.heappush(stamps, stamp)
-        waiting.append(frame)
-        if len(waiting) > _REORDER:
-            yield heapq.heappop(stamps), waiting.popleft()
-    yield from zip(sorted(stamps), waiting, strict=True)
-
-
-def _size(stream: VideoStream) -> tuple[int, int]:
-    return stream.codec_context.width, stream.codec_context.height
-
-
-@contextmanager
-def _open(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
-    # An absolute path cannot be mistaken for a URL, and a playlist may not reach the network.
-    options = {"protocol_whitelist": "file", "max_pixels": str(_MOST_PIXELS)}
-    try:
-        with av.open(str(path.absolute()), options=options, **_LENIENT_TAGS) as container:
-            stream = container.streams.best("video")
-            if not isinstance(stream, VideoStream) or not stream.codec_context:
-                raise InputError(
-                    f"{path}: no video stream that can be decoded; give a video or a sequence"
-                )
-            if math.prod(_size(stream)) > _MOST_PIXELS:
-                raise InputError(
-                    f"{path}: frames of more than {_MOST_PIXELS // 10**6} megapixels; save a "
-                    "smaller copy"
-                )
-            # Frames may grow after the header.
-            stream.codec_context.options["max_pixels"] = options["max_pixels"]
-            yield container, stream
-    except av.FFmpegError as error:
-        raise InputError(
-            f"{path}: not a readable video ({error.strerror}); give a whole video file, or a "
-            "sequence as .csv or .npy"
-        ) from None
+def _sound_start(container: InputContainer, stream: VideoStream) -> float | None:
+    """In the video's ticks. A broadcast's other programmes have other clocks: take the nearest."""
+    starts = [
+        float(sound.start_time * sound.time_base / stream.time_base)
+        for sound in container.streams.audio
+        if sound.start_time is not None and sound.time_base and stream.time_base
+    ]
+    return min(starts, key=lambda start: abs(start - (stream.start_time or 0)), default=None)

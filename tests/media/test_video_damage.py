@@ -1,0 +1,99 @@
+import re
+import warnings
+
+import numpy as np
+import pytest
+from footage import H264, RATE, counted, opened, places, spoil, write_counter
+
+from unburst import InputWarning
+
+MPEG4, MPEG2, MJPEG = ("mpeg4", {"g": "12"}), ("mpeg2video", {"g": "12"}), ("mjpeg", {})
+CODECS = {
+    "avi": MPEG4,
+    "mpg": MPEG2,
+    "mxf": MPEG2,
+    "wmv": ("wmv2", {"g": "12"}),
+    "gif": ("gif", {}),
+    "y4m": ("rawvideo", {}),
+}
+
+
+def whole(folder, suffix):
+    options = {"cluster_size_limit": "8000"} if suffix == "mkv" else None
+    return write_counter(folder / f"v.{suffix}", codec=CODECS.get(suffix, H264), options=options)
+
+
+def read_with_one_warning(path):
+    with pytest.warns(InputWarning) as caught:
+        times, numbers = counted(video := opened(path))
+    with warnings.catch_warnings(action="error"):
+        counted(video)
+    (message,) = [str(each.message) for each in caught]
+    assert message.startswith(f"{path}: ")
+    return video, times, numbers, message
+
+
+@pytest.mark.filterwarnings("error::unburst.InputWarning")
+@pytest.mark.parametrize("suffix", CODECS)
+def test_a_whole_file_is_not_suspected(tmp_path, suffix):
+    np.testing.assert_allclose(counted(opened(whole(tmp_path, suffix)))[0], np.arange(100) / RATE)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "zeros"),
+    [(s, z) for s in ("avi", "mkv", "flv", "ts", "mpg") for z in (True, False)]
+    + [(s, True) for s in ("mp4", "mxf", "wmv")],
+)
+def test_a_hole_is_told_and_shifts_nothing(tmp_path, suffix, zeros):
+    size = (path := whole(tmp_path, suffix)).stat().st_size
+    spoil(path, size * 30 // 100, size * 55 // 100, zeros)
+    video, times, numbers, message = read_with_one_warning(path)
+    assert len(times) < 85
+    np.testing.assert_allclose(times[-20:], numbers[-20:] / RATE, atol=1e-6)
+    assert (numbers[-1], video.end) == pytest.approx((99, 4), abs=0.01)
+    start, end = map(float, re.search(r"damaged from (\S+) to (\S+) s, so", message).groups())
+    gap = np.diff(times).argmax()
+    assert start == pytest.approx(times[gap], abs=0.2)
+    assert times[gap] < end <= times[gap + 1] + 0.2
+
+
+@pytest.mark.parametrize(("suffix", "zeros"), [("avi", True), ("gif", True), ("mxf", False)])
+def test_frames_whose_time_is_lost_are_left_out(tmp_path, suffix, zeros):
+    frames = places(path := whole(tmp_path, suffix))
+    if suffix == "avi":
+        path.write_bytes(path.read_bytes().rpartition(b"idx1")[0])
+    spoil(path, frames[30][0] + 40, frames[55][0] + 90, zeros)
+    _, times, numbers, message = read_with_one_warning(path)
+    assert len(times) in (30, 31)
+    np.testing.assert_allclose(times[:30], numbers[:30] / RATE)
+    assert "at its end, 1.2 s" in message
+
+
+@pytest.mark.parametrize("suffix", ["ts", "m2ts", "mpg", "wmv", "mxf", "gif", "y4m"])
+def test_a_cut_end_is_told(tmp_path, suffix):
+    path = whole(tmp_path, suffix)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 3 // 5 + 1])
+    video, times, _, message = read_with_one_warning(path)
+    assert 40 < len(times) < 70
+    assert f"cut short or damaged at its end, {video.end:.1f} s" in message
+
+
+@pytest.mark.parametrize(("suffix", "header"), [("avi", 8), ("flv", 0), ("mkv", 0)])
+def test_a_cut_between_packets_is_told(tmp_path, suffix, header):
+    path = whole(tmp_path, suffix)
+    path.write_bytes(path.read_bytes()[: places(path)[90][0] - header])
+    _, times, _, message = read_with_one_warning(path)
+    assert len(times) == 90
+    assert "cut short" in message
+
+
+@pytest.mark.parametrize("bad", [0, 20])
+@pytest.mark.parametrize("suffix", ["avi", "mov"])
+def test_one_bad_frame(tmp_path, suffix, bad):
+    path = write_counter(tmp_path / f"v.{suffix}", 40, codec=MJPEG)
+    start, size = places(path)[bad]
+    spoil(path, start, start + size, zeros=True)
+    _, times, numbers, message = read_with_one_warning(path)
+    assert numbers.tolist() == [n for n in range(40) if n != bad]
+    np.testing.assert_allclose(times, numbers / RATE)
+    assert f"damaged at {bad / RATE:.1f} s" in message
