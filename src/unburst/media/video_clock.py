@@ -10,6 +10,7 @@ from .video_packets import Packets
 
 REORDER = 16  # frames by which a codec may decode ahead
 
+_USUAL_REORDER = 4
 _LONGEST_PAUSE = 10  # seconds, after which FFmpeg too takes a broadcast clock to have been reset
 _LONGEST_DROPOUT = 600  # seconds
 _MOST_STRAYS = 3  # stamps in a row that damage may have changed
@@ -34,7 +35,8 @@ def one_clock(packets: Packets, second: float, period: float, broadcast: bool) -
     # Frames leave the decoder in the order of showing, so stamps in the other order will do.
     stamps = (packets.pts if np.isfinite(packets.pts).all() else decoded).copy()
     far = max(second, 2 * REORDER * period)
-    _mend_strays(decoded, stamps, period, far)
+    absurd = max(far, second * (_LONGEST_PAUSE if broadcast else _LONGEST_DROPOUT))
+    _mend_strays(decoded, stamps, period, far, absurd)
 
     steps = np.diff(decoded, prepend=decoded[0])
     joins = (steps < -far) | (broadcast & packets.key & (steps < 0))
@@ -52,7 +54,9 @@ def one_clock(packets: Packets, second: float, period: float, broadcast: bool) -
     return Timeline(stamps, period, leaps)
 
 
-def lead_in(packets: Packets, second: float, sound: float | None, edited: bool) -> float:
+def lead_in(
+    packets: Packets, second: float, period: float, sound: float | None, edited: bool
+) -> float:
     """The ticks that a player counts before the first frame, which may not be decodable.
 
     `sound` is the stamp at which the sound starts. An `edited` file has a clock that starts at 0.
@@ -66,8 +70,9 @@ def lead_in(packets: Packets, second: float, sound: float | None, edited: bool) 
         starts = [0]
     start = min(starts, default=first)
     slack = second * (_WARM_UP if packets.key[0] else _INTERLEAVE)
-    earliest = first if packets.hidden[0] else np.fmin(first, packets.dts[0])
-    return float(first - start) if start < earliest - slack else 0.0
+    delay = 0 if packets.hidden[0] else np.nan_to_num(first - packets.dts[0])
+    slack += np.clip(delay, 0, _USUAL_REORDER * period)
+    return float(first - start) if first - start > slack else 0.0
 
 
 def _filled(stamps: Floats, period: float) -> Floats:
@@ -77,11 +82,14 @@ def _filled(stamps: Floats, period: float) -> Floats:
     return np.asarray(np.nan_to_num(stamps[last]) + period * (numbers - last))
 
 
-def _mend_strays(decoded: Floats, stamps: Floats, period: float, far: float) -> None:
+def _mend_strays(decoded: Floats, stamps: Floats, period: float, far: float, absurd: float) -> None:
     """In place. A clock that jumps and at once comes back has not jumped."""
+    np.copyto(stamps, decoded, where=abs(stamps - decoded) > absurd)
     for n in np.flatnonzero(abs(np.diff(decoded)) > far) + 1:
         ahead = decoded[n : n + _MOST_STRAYS + 1] - decoded[n - 1]
         strays = int(((ahead > 0) & (ahead <= far)).argmax())
+        if len(ahead) <= _MOST_STRAYS and abs(ahead).min() > absurd:  # nothing is left to come back
+            strays = len(ahead)
         for clock in (decoded, stamps):
             clock[n : n + strays] = clock[n - 1] + period * np.arange(1, strays + 1)
 

@@ -132,7 +132,8 @@ class VideoFile:
         stamps = np.unique(self._stamps[self._shown])
         self._check_count(len(stamps))
         edited = "mp4" in container.format.name and stream.frames > 0  # 0 if it is in fragments
-        self._origin = stamps[0] - lead_in(packets, second, _sound_start(container, stream), edited)
+        sound = _sound_start(container, stream)
+        self._origin = stamps[0] - lead_in(packets, second, timeline.period, sound, edited)
         self._first_key = self._stamps[packets.key.argmax()]
         times = stamps * float(self._tick.numerator) / float(self._tick.denominator)
         self.rate = typical_rate(times) * int(self._shown.sum()) / len(stamps)

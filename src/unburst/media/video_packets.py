@@ -82,7 +82,8 @@ def demux(container: InputContainer) -> Iterator["av.Packet[Any]"]:
                     failures = 0
                     yield packet
             return
-        except av.InvalidDataError:
+        # PyAV fails to find a stream that began, or seemed to, in mid-file.
+        except (av.InvalidDataError, IndexError):
             failures += 1
 
 
