@@ -1,6 +1,7 @@
 """Manifests: CSV files that list files, with their labels or the events and boxes in them."""
 
 import functools
+import itertools
 import math
 import os
 import re
@@ -28,8 +29,9 @@ from .kinds import kind_of
 from .labels import clean_label
 from .reading import Reading
 from .sequence import SampleSource, holds_samples, open_samples
-from .table import Table, is_table, open_table
+from .table import Table, is_table, open_table, open_text
 
+_MANIFEST_WORD = re.compile("path|label", re.IGNORECASE)
 _PLAIN_SECONDS = re.compile(r"[-+]?\d{0,8}([.,]\d*)?")  # more digits may count from 1970
 _ANNOTATION_TYPES: dict[Axes, Callable[..., Annotation]] = {"t": Event, "xy": Box, "txy": BoxEvent}
 
@@ -70,6 +72,9 @@ def is_manifest(path: Path) -> bool:
     if not is_table(path):
         return False
     try:
+        with open_text(path, "a CSV file") as lines:  # spares a long search for the header
+            if not any(map(_MANIFEST_WORD.search, itertools.islice(lines, 100))):
+                return False
         with _open_manifest(path) as table:
             if "path" not in table.columns:
                 return False
