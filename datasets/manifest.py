@@ -78,12 +78,13 @@ def is_manifest(path: Path) -> bool:
         with _open_manifest(path) as table:
             if "path" not in table.columns:
                 return False
-            first = next((row["path"] for _, row in named_rows(table, []) if row["path"]), "")
+            files = {row["path"] for _, row in itertools.islice(named_rows(table, []), 200)}
     except InputError:
         return False
-    names_file = not first or kind_of(first) or os.path.isfile(path.parent / first)
-    is_timed = "time" in table.columns and "start" not in table.columns
-    return bool(names_file and "label" in table.columns and not is_timed) or not holds_samples(path)
+    # Samples may name the one file that they came from, on every row.
+    lists_files = all(map(kind_of, files - {""})) and (len(files) > 1 or bool(axes_of(table)))
+    is_labelled = "label" in table.columns and "time" not in table.columns
+    return (lists_files and is_labelled) or not holds_samples(path)
 
 
 @contextmanager

@@ -38,7 +38,8 @@ def read_dataset(
     dataset = datasets[0] if len(datasets) == 1 else merge(datasets)
     if strict:
         raise_problems(dataset.problems)
-    if not (dataset.axes or dataset.problems or any(each.labels for each in dataset.recordings)):
+    is_labelled = any(dataset.axes or each.labels for each in dataset.recordings)
+    if not (is_labelled or dataset.problems):
         raise InputError(f"{names}: no labels; give some rows a label")
     if part == "test":
         for path, each in zip(paths, datasets, strict=True):

@@ -6,8 +6,9 @@ from pathlib import Path
 from ..annotations import Dataset, Part, Recording
 from ..errors import InputError, collecting
 from ..finder import Finder
-from ..folders import walk, warn_of_skipped
+from ..folders import detect_kind, walk, warn_of_skipped
 from ..kinds import Kind, kind_of
+from ..manifest import is_manifest
 from ..merging import join_files
 from ..splits import read_sides, role_of, sides_of
 from .audacity import read_audacity
@@ -22,7 +23,7 @@ _UNNAMED = "event"
 
 
 def is_label_file(tool: Tool, path: Path) -> bool:
-    if tool == "audacity" and _is_empty_track(path, Finder(path.parent, _KINDS)):
+    if tool == "audacity" and _is_named_as_track(path, Finder(path.parent, _KINDS)):
         return True
     return tool_of(path) == tool
 
@@ -41,7 +42,7 @@ def read_label_files(path: Path, part: Part | None, *_: object) -> Dataset:
     root = path if path.is_dir() else path.parent
     finder = Finder(root, _KINDS)
     present = [root / file for file in walk(root)] if path.is_dir() else [path]
-    files = [file for file in present if tool_of(file) or _is_empty_track(file, finder)]
+    files = [file for file in present if tool_of(file) or _is_named_as_track(file, finder)]
     sides = sides_of(files, lambda file: role_of(*file.relative_to(root).parent.parts))
     dataset = read_sides(path, "t", part, files, sides, partial(_read, finder))
     if path.is_dir() and not dataset.problems:
@@ -72,9 +73,12 @@ def _read(finder: Finder, files: list[Path], problems: list[str]) -> list[Record
     return join_files(recordings)
 
 
-def _is_empty_track(path: Path, finder: Finder) -> bool:
-    is_empty = path.suffix.lower() == ".txt" and path.is_file() and not first_lines(path)
-    return is_empty and find_own(path, finder) is not None
+def _is_named_as_track(path: Path, finder: Finder) -> bool:
+    """A text that bears a recording's name is its label track, even if empty or mistyped."""
+    if path.suffix.lower() != ".txt" or not path.is_file() or tool_of(path):
+        return False
+    is_other = first_lines(path) and (detect_kind(path) or is_manifest(path))
+    return not is_other and find_own(path, finder) is not None
 
 
 def _warn_of_unlabelled(finder: Finder, dataset: Dataset, part: Part | None) -> None:

@@ -15,9 +15,9 @@ UNSUPPORTED = {
     ".aup3": "an Audacity project is not supported; export its sound and its labels",
     **dict.fromkeys((".xlsx", ".xls", ".ods"), "a spreadsheet is not supported; save it as CSV"),
 }
-_AUDACITY_LINE = re.compile(r"\s*(-?\d[\d.,]*) *\t *(-?\d[\d.,]*) *(?:\t[^\t]*)?\s*")
+_AUDACITY_LINE = re.compile(r"\s*(-?\d[-+\d.,eE]*) *\t *(-?\d[-+\d.,eE]*) *(?:\t[^\t]*)?\s*")
 _PATH_COLUMN = re.compile(r"(^|[,;\t])\W*path\W*([,;\t]|$)", re.IGNORECASE)
-_RAVEN_COLUMNS = re.compile(r"begin time \(s\).*end time \(s\)", re.IGNORECASE)
+_RAVEN_COLUMNS = re.compile(r"(?=.*begin time \(s\)).*end time \(s\)", re.IGNORECASE)
 _BORIS_COLUMNS = re.compile(r"(?=.*behaviou?r\b).*(start \(s\)|media file)", re.IGNORECASE)
 
 
@@ -28,7 +28,7 @@ def tool_of(path: Path) -> Tool | None:
     lines = first_lines(path)
     if any(map(_PATH_COLUMN.search, lines[:1])):
         return None
-    if any(map(_RAVEN_COLUMNS.search, lines[:20])):
+    if any(map(_RAVEN_COLUMNS.match, lines[:20])):
         return "raven"
     if any(map(_BORIS_COLUMNS.match, lines[:20])):
         return "boris"

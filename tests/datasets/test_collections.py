@@ -231,3 +231,24 @@ def test_scene15(data):
     (split,) = read_dataset(data / "scene15").splits
     assert (len(split.train), len(split.test)) == (1500, 600)
     assert len({item.labels for item in split.test}) == 15
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("1.log", SAMPLES),
+        ("1.dat", SAMPLES),
+        ("1.csv", "x,y\n0.5,1\n0.25,2\n"),
+        ("1.csv", "time,path,x\n0,0.5,1\n1,0.75,2\n"),
+        ("1.csv", "time,x,path,label\n0,1,a.mp4,run\n1,2,a.mp4,run\n"),
+        ("1.csv", "x,file,label\n0.5,a.mp4,run\n1,a.mp4,run\n2,a.mp4,run\n"),
+        ("1.csv", "x,path\n0.5,north\n0.25,north\n"),
+    ],
+)
+def test_no_table_of_samples_is_dropped(make, name, text):
+    make(f"d/a/{name}", f"d/b/{name}", text=text)
+    make("d/a/run.log", text="Started.\n")
+    make("d/a/list.csv", text="video,label,start,end\n1.mp4,run,1,2\n1.mp4,run,3,4\n")
+    with pytest.warns(InputWarning, match="skipped d.a.run.log: no header row"):
+        assert labelled(read_dataset("d").recordings) == [(f"d/{c}/{name}", c) for c in "ab"]
+    assert [each.name for each in list_files([f"d/a/{name}"])] == [f"d/a/{name}"]

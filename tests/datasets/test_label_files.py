@@ -171,6 +171,13 @@ def test_mistake_is_named(name, text, message):
             read({"d/a.wav": "", f"d/{name}": text}, source)
 
 
+def test_mistyped_track_is_not_passed_over():
+    files = {"d/a.wav": "", "d/a.txt": "1,2,song\n", "d/b.wav": "", "d/b.txt": TRACK}
+    for source in ("d", "d/a.txt"):
+        with pytest.raises(InputError, match=r"a\.txt, line 1: start '1,2,song' is not a time"):
+            read(files, source)
+
+
 def test_label_file_does_not_take_a_namesake_elsewhere():
     files = {"d/x/a.txt": TRACK, "d/x/b.wav": "", "d/x/b.txt": TRACK, "d/y/a.wav": ""}
     with pytest.raises(InputError, match="no recording is named like it"):

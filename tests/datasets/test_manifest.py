@@ -103,3 +103,13 @@ def test_label_stays_text_and_reads_back(read, label):
     write_detections([Detection("clips/a.mp4", label, 1.0, 2.0, -0.5)], written)
     assert not written.getvalue().split("a.mp4,")[1].startswith(("=", "@", "-a"))
     assert read(written.getvalue()) == [("a.mp4", [(label, 1.0, 2.0)])]
+
+
+@pytest.mark.parametrize(
+    "times",
+    ["120,180", "2027-03-01 08:02:00,2027-03-01T08:03:00", "08:02,08:03", "08:02:00,08:03:00"],
+)
+def test_timestamps_are_put_on_the_tables_clock(read, tmp_path, times):
+    rows = "".join(f"2027-03-01 08:{minute:02}:00,{minute % 3}\n" for minute in range(9))
+    (tmp_path / "log.csv").write_text("time,x\n" + rows)
+    assert read(f"{HEADER}log.csv,walk,{times}\n") == [("log.csv", [("walk", 120, 180)])]
