@@ -1,6 +1,7 @@
 """`Video`: upright frames at the times that a player shows. PyAV is imported only to read them."""
 
 import bisect
+import itertools
 import math
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -44,15 +45,15 @@ class Video(Media):
 
     @classmethod
     def from_chunks(cls, name: str, chunks: Iterable[Any], reading: Reading) -> Self:
-        """Arrays of uint8, (frames, rows, columns) in gray or (frames, rows, columns, 3) in RGB.
-
-        A stream's `size` is known once its first frame has been asked for.
-        """
+        """Arrays of uint8, (frames, rows, columns) in gray or (frames, rows, columns, 3) in RGB."""
         require("vision")
         if reading.rate is None:
             raise InputError(f"{name}: frames in memory have no times; give their rate")
         video = cls(name=name, end=math.inf, rate=float(reading.rate), arrays=chunks)
-        if not isinstance(chunks, Iterator):
+        if isinstance(chunks, Iterator):  # its first chunk tells the size
+            first = [video._checked(np.asarray(chunk)) for chunk in itertools.islice(chunks, 1)]
+            video.arrays = itertools.chain(first, chunks)
+        else:
             deque(video._given_frames(), maxlen=0)  # checks them, and finds their size and end
         return video
 
