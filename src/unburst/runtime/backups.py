@@ -21,7 +21,7 @@ def put_in_place(draft: Path, target: Path) -> list[Path]:
     """
     with suppress(OSError):  # there is no such file, or it cannot be read
         if filecmp.cmp(draft, target, shallow=False):
-            target.touch()
+            os.utime(target)
             return []
         if _is_own_picture(target) or (_is_model(draft) and _is_model(target)):
             draft.replace(target)

@@ -4,6 +4,7 @@ import io
 import os
 import secrets
 import shutil
+import stat
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -155,7 +156,11 @@ def _is_source(path: Path) -> bool:
 def _is_device(path: Path) -> bool:
     """Such as /dev/null or a pipe, which must be written to and not replaced."""
     is_stream = str(path).startswith(("/dev/std", "/dev/fd/"))  # a shell may lead it to a file
-    return path.exists() and (is_stream or not path.is_file())
+    try:
+        is_regular = stat.S_ISREG(path.stat().st_mode)  # one look: another run may be moving it
+    except OSError:
+        return False
+    return is_stream or not is_regular
 
 
 def _draft_beside(target: Path) -> Path:
