@@ -74,7 +74,7 @@ def test_a_slow_stretch_is_told_and_keeps_its_length(slow_first):
 def test_media_that_do_not_fit():
     with pytest.raises(InputError, match="log: 20 frames a second are too few"):
         PATCHES.check(sequence(np.arange(99) / 20, noise(99)))
-    with pytest.raises(InputError, match="log: no column b; the model needs the channels a, b"):
+    with pytest.raises(InputError, match=r"log: no column b; .* a, b, and this has a, c"):
         PATCHES.check(sequence(np.arange(99) / 50, noise(99), names="ac"))
     with pytest.raises(InputError, match="array: 3 channels; the model needs 2"):
         PATCHES.check(array(noise(99, 3)))

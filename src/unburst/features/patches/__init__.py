@@ -140,7 +140,7 @@ class Patches(Extractor):
             if missing := tuple(name for name in self.channels if name not in present):
                 raise InputError(
                     f"{media.name}: no column {listed(missing)}; the model needs the channels "
-                    f"{listed(self.channels)}"
+                    f"{listed(self.channels)}, and this has {listed(media.source.columns)}"
                 )
             return self.channels
         if len(media.channels) != len(self.channels):
