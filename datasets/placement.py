@@ -83,10 +83,14 @@ def around_rotated(box: Corners, radians: float, size: Size) -> Corners:
 
 
 def _header(recording: Recording, size: Size) -> PictureHeader | None:
-    """A damaged picture, or a missing extra, is reported when the picture is used."""
+    # A size that does not hold its own boxes is a tool's placeholder, and says nothing.
+    ends = [(box.xmax, box.ymax) for box in recording.events if isinstance(box, Box)]
+    holds_boxes = all(x <= 1.1 * size[0] and y <= 1.1 * size[1] for x, y in ends)
+    if not (holds_boxes and all(0 < side < math.inf for side in size)):
+        return None
     try:
-        return picture_header(recording.path) if all(0 < n < math.inf for n in size) else None
-    except (InputError, ModuleNotFoundError):
+        return picture_header(recording.path)
+    except (InputError, ModuleNotFoundError):  # told when the picture is used
         return None
 
 

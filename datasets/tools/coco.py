@@ -68,10 +68,12 @@ def role_of_file(file: Path) -> str:
 def load_coco(path: Path, problems: list[str]) -> Coco:
     content = load_json(path)
     try:
-        names = {str(c["id"]): clean_label(str(c["name"])) for c in content.get("categories", [])}
+        names = {str(c["id"]): _label(c["name"]) for c in content.get("categories", [])}
         ids = {names[str(each["id"])]: each["id"] for each in content.get("categories", [])}
         stated = {str(i["id"]): (i["id"], str(i["file_name"]), _size(i)) for i in content["images"]}
         annotations = list(content.get("annotations", []))
+    except InputError as problem:
+        raise InputError(f"{path}: {problem}") from None
     except (AttributeError, KeyError, TypeError):
         raise InputError(
             f"{path}: not COCO's layout; each image needs id and file_name, and each category id "
@@ -105,6 +107,12 @@ def _holds(path: Path, needed: bytes) -> bool:
         return False
     is_cut = len(text) == MOST_BYTES
     return bool(_IMAGES.search(text)) and not _DATABASE.search(text) and (is_cut or needed in text)
+
+
+def _label(name: object) -> str:
+    if not (isinstance(name, str | int) and (label := clean_label(str(name)))):
+        raise InputError("a category has no name; give it one")
+    return label
 
 
 def _size(image: dict[str, Any]) -> Size:

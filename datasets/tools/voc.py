@@ -13,7 +13,7 @@ from ..folders import walk, warn_of_skipped
 from ..kinds import kind_of
 from ..placement import Size, place_boxes
 from ..splits import Sides, read_sides, role_of, sides_of
-from .voc_images import ImageFinder
+from .voc_images import IMAGE_FOLDER, ImageFinder
 from .voc_lists import read_lists, voc_key
 from .voc_xml import parse_xml, read_box, stated_size, text_of
 
@@ -52,17 +52,28 @@ def _xml_folder(folder: Path) -> Path | None:
     files = list(filter(_is_xml, present))
     if files and _is_for_annotations(folder):
         return folder
-    first = {f.parts[0]: f for f in reversed(files) if len(f.parts) > 1}
-    below = {name: folder / f for name, f in first.items() if _starts_like_voc(folder / f)}
-    if any(len(file.parts) == 1 and _starts_like_voc(folder / file) for file in files):
+    # One file speaks for its folder.
+    firsts = {file.parent: folder / file for file in reversed(files) if file.parent != Path()}
+    below = [file for file in firsts.values() if _starts_like_voc(file)]
+    if any(file.parent == Path() and _starts_like_voc(folder / file) for file in files):
         return folder
-    if not below or any(folder.glob("ImageSets/Main/*_trainval.txt")):
+    if not below or any(file.match("ImageSets/Main/*_trainval.txt") for file in present):
         return None
-    if inner := [folder / name for name in below if _is_for_annotations(folder / name)]:
-        return inner[0]
-    # Class folders may have boxes too. So may train/cat and test/cat.
-    pictures = sum(kind_of(file) == "image" for file in present)
-    is_classes = 2 * len(files) < pictures or (pictures and all(map(_names_folder, below.values())))
+    pictures = [file for file in present if kind_of(file) == "image"]
+    named = {
+        folder / above
+        for file in below
+        for above in file.relative_to(folder).parents[:-1]
+        if _is_for_annotations(above)
+    }
+    # Class folders may have boxes too, beside their pictures or in a folder of their own.
+    if len(named) == 1:
+        tops = {file.parts[0] for file in pictures if len(file.parts) > 1}
+        is_classes = len(tops) > 1 and not any(map(IMAGE_FOLDER.fullmatch, tops))
+        return None if is_classes else named.pop()
+    is_classes = 2 * len(files) < len(pictures) or (
+        bool(pictures) and 2 * sum(map(_names_folder, below)) > len(below)
+    )
     return None if is_classes else folder
 
 

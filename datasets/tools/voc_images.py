@@ -13,7 +13,7 @@ from ..kinds import kind_of
 from .voc_xml import text_of
 
 # Not just any neighbour: VOC's segmentation masks bear their photos' names.
-_IMAGE_FOLDER = re.compile(r"(jpe?g|png)?_?(images?|imgs?)|photos|pictures", re.IGNORECASE)
+IMAGE_FOLDER = re.compile(r"(jpe?g|png)?_?(images?|imgs?)|photos|pictures", re.IGNORECASE)
 
 
 class ImageFinder:
@@ -56,7 +56,7 @@ def _subfolders(folder: Path) -> list[Path]:
 
 
 def _image_folders(folder: Path) -> list[Path]:
-    return [entry for entry in readable_entries(folder) if _IMAGE_FOLDER.fullmatch(entry.name)]
+    return [entry for entry in readable_entries(folder) if IMAGE_FOLDER.fullmatch(entry.name)]
 
 
 def _images_in(folder: Path) -> dict[str, list[Path]]:

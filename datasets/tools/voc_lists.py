@@ -21,14 +21,12 @@ def voc_key(name: str) -> str:
 def read_lists(folder: Path, keys: Iterable[str]) -> dict[str, set[str]]:
     """The keys that are listed as trainval, train, val and test."""
     files = [f for f in readable_entries(folder) if f.suffix.lower() == ".txt" and role_of(f.stem)]
-    plain = [
-        file for file in files if not role_of(file.stem.rpartition("_")[2]) or "_" not in file.stem
-    ]
+    plain = [file for file in files if file.stem.isalnum()]
     by_class: dict[str, dict[str, set[str]]] = {}
     for file in plain or files:
         with open_text(file, "a list of images") as lines:
             names = [line.strip() if plain else _FLAG.sub("", line.strip()) for line in lines]
-        lists = by_class.setdefault("" if plain else file.stem.rpartition("_")[0], {})
+        lists = by_class.setdefault(_class_of(file.stem), {})
         lists.setdefault(role_of(file.stem), set()).update(map(voc_key, filter(None, names)))
     # VoTT may shuffle the pictures anew for each class. One class that lists them all is enough.
     covered = {name: set().union(*lists.values()) for name, lists in by_class.items()}
@@ -39,6 +37,12 @@ def read_lists(folder: Path, keys: Iterable[str]) -> dict[str, set[str]]:
         role: {_match(key, known) for name in chosen for key in by_class[name].get(role, ())}
         for role in ("trainval", "train", "val", "test")
     }
+
+
+def _class_of(stem: str) -> str:
+    """cat for cat_train, and none for train or train_list."""
+    label, _, last = stem.rpartition("_")
+    return label if role_of(last) else ""
 
 
 def _spellings(keys: Iterable[str]) -> dict[str, str]:

@@ -58,12 +58,13 @@ def read_layout(path: Path) -> Layout:
 
 def label_file(picture: Path) -> Path | None:
     """Beside the picture, or in the same place with labels for images."""
-    parts, places = picture.with_suffix(".txt").parts, [picture.with_suffix(".txt")]
+    parts, places = picture.parts, [picture]
     for number, part in enumerate(parts):
         if part.lower() in ("images", "jpegimages"):
             folders = ("labels", "Labels")
             places += [Path(*parts[:number], name, *parts[number + 1 :]) for name in folders]
-    return next(filter(os.path.isfile, reversed(places)), None)
+    files = (place.with_suffix(suffix) for place in reversed(places) for suffix in (".txt", ".TXT"))
+    return next(filter(os.path.isfile, files), None)
 
 
 def _picture_folder(folder: Path) -> Path:
@@ -125,7 +126,7 @@ def _pictures(folder: Path) -> list[Path]:
 def _listed(path: Path, config: dict[str, Any]) -> dict[Path, str]:
     """A picture that is listed to train on is in no other part."""
     stated = config.get("path")
-    bases = [path.parent / stated] * isinstance(stated, str) if stated else []
+    bases = [path.parent / stated] if isinstance(stated, str) else []
     roles: dict[Path, str] = {}
     for key in ("train", "val", "valid", "test"):
         value = config.get(key) or []

@@ -8,6 +8,7 @@ from test_benchmarks import write
 from test_formats import CAT, bndbox, names, xml
 
 from unburst.datasets import InputError, InputWarning, list_files, read_dataset
+from unburst.datasets.errors import held_warnings
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -60,7 +61,12 @@ def coco(*files, size=(200, 100), **annotation):
 
 @pytest.mark.parametrize(
     ("stated", "corners"),
-    [((200, 120), (40, 20, 100, 80)), ((120, 200), BOX[1:]), ((0, 0), BOX[1:])],
+    [
+        ((200, 120), (40, 20, 100, 80)),
+        ((120, 200), BOX[1:]),
+        ((0, 0), BOX[1:]),
+        ((30, 50), BOX[1:]),
+    ],
 )
 def test_stated_size_tells_whether_the_tool_turned_the_picture(stated, corners):
     picture("d/a.jpg", (200, 120), orientation=6)
@@ -115,6 +121,26 @@ def test_voc_subfolders_and_lists(lists, source):
     assert parts(source) == [train, ["d/JPEGImages/y/a.jpg"]]
 
 
+@pytest.mark.parametrize("given", ["d", "d/VOCdevkit"])
+def test_voc_below_the_given_folder(given):
+    root = Path("d/VOCdevkit/VOC2007")
+    for name in "ab":
+        write(root, {f"Annotations/{name}.xml": xml(CAT), f"JPEGImages/{name}.jpg": ""})
+    write(root / "ImageSets/Main", {"train.txt": "a", "test.txt": "b", "test_old.txt": "a"})
+    assert parts(given) == [[f"{root.as_posix()}/JPEGImages/{name}.jpg"] for name in "ab"]
+    write(root / "ImageSets/Main", {"cat_trainval.txt": "a 1", "cat_test.txt": "b 1"})
+    assert read_dataset(given).metric == "voc07"
+
+
+@pytest.mark.parametrize("folder", ["d/{}", "d/annotations"])
+def test_class_folders_with_boxes_stay_classes(folder):
+    for name in ("cat", "dog"):
+        text = xml(CAT.replace("cat", name))
+        write(Path(), {f"d/{name}/{name}.jpg": "", f"{folder.format(name)}/{name}.xml": text})
+    with held_warnings():
+        assert [each.labels for each in read_dataset("d").recordings] == [("cat",), ("dog",)]
+
+
 def test_voc_folders_that_are_no_classes():
     for folder in ("d/train", "d/valid", "e/north", "e/south"):
         write(Path(folder), {"a.xml": xml(CAT), "a.jpg": ""})
@@ -164,6 +190,7 @@ def test_coco_crowds_outlines_and_background():
         (coco("a.jpg", category_id=1), "annotation 1: its category_id"),
         (coco("a.jpg", bbox=None), "annotation 1: no box"),
         (coco("a.jpg", bbox=[5, 5, -1, 2]), "annotation 1: xmax 4.0 is below"),
+        (coco("a.jpg").replace('"cat"', "null"), "a category has no name"),
         ('{"images": [1]}', "not COCO's layout"),
     ],
 )
