@@ -1,0 +1,45 @@
+"""Generated calls, and sound files of them."""
+
+import av
+import numpy as np
+
+from unburst.datasets.reading import Reading
+from unburst.media.audio import Sound
+
+CODECS = {".wav": "pcm_s16le", ".flac": "flac", ".ogg": "libopus", ".mp3": "mp3", ".m4a": "aac"}
+
+
+def sweep(rate, seconds, first, last):
+    t = np.arange(round(seconds * rate)) / rate
+    swell = np.minimum(1, 10 * np.minimum(t, seconds - t) / seconds)
+    return swell * np.sin(2 * np.pi * (first * t + (last - first) * t**2 / 2 / seconds))
+
+
+def calls(rate, seconds, low, high, seed, count=12, noise=0.003):
+    """Sweeps of about this length, up and down between two frequencies, and their events."""
+    random = np.random.default_rng(seed)
+    samples, events = np.zeros(round(6 * (count + 1) * seconds * rate)), []
+    for n in range(count):
+        start, length = seconds * (6 * n + random.uniform(3, 6)), seconds * random.uniform(1, 1.4)
+        label, ends = [("up", (low, high)), ("down", (high, low))][n % 2]
+        call = random.uniform(0.1, 0.4) * sweep(rate, length, *ends)
+        samples[round(start * rate) :][: len(call)] += call
+        events.append((label, start, start + length))
+    return samples + random.normal(0, noise, len(samples)), events
+
+
+def in_memory(samples, rate):
+    sound = Sound.from_chunks("sound", [samples], Reading(rate=rate))
+    sound.measure()
+    return sound
+
+
+def write_sound(path, samples, rate, codec=None, **options):
+    samples = np.float32(samples).reshape(len(samples), -1)
+    layout = {1: "mono", 2: "stereo", 6: "5.1"}[samples.shape[1]]
+    with av.open(str(path), "w", options=options) as file:
+        stream = file.add_stream(codec or CODECS[path.suffix], rate, layout=layout)
+        frame = av.AudioFrame.from_ndarray(samples.reshape(1, -1), "flt", layout)
+        frame.rate, frame.pts = rate, 0
+        file.mux([*stream.encode(frame), *stream.encode(None)])
+    return path
