@@ -22,7 +22,7 @@ from .base import Extractor, Scale, saved_scale, working_rate
 Frames: TypeAlias = NDArray[np.float32]  # time × bands
 
 _MOST_BANDS, _LEAST_BANDS, _SURVEY_BANDS = 48, 8, 96
-_WINDOWS_PER_EVENT, _STEPS_PER_EVENT = 6, 16  # in a short one
+_WINDOWS_PER_EVENT, _STEPS_PER_EVENT = 8, 24  # in a short one
 _CYCLES_PER_WINDOW = 256  # of the band's top, for whole files
 _LEAST_WINDOW, _SURVEY_WINDOW, _MOST_WINDOW = 32, 4096, 2**21  # samples
 _USABLE = 0.45  # of the sample rate: above it, recorders and resamplers fade out
