@@ -162,7 +162,9 @@ def test_a_rate_that_lacks_the_band_is_refused():
 
 def trained(rate, seconds, low, high, noise=0.003):
     made = [calls(rate, seconds, low, high, seed, noise=noise) for seed in range(3)]
-    return unburst.Localizer(components=16).fit(*map(list, zip(*made, strict=True)), rate=rate)
+    return unburst.Localizer(extractor=Spectrogram(), components=16).fit(
+        *map(list, zip(*made, strict=True)), rate=rate
+    )
 
 
 def assert_found(found, events):

@@ -85,10 +85,10 @@ def test_a_wav_that_states_no_length_is_whole(size, tmp_path):
 
 
 def test_joined_files_may_change_rate_and_channels(tmp_path):
-    first = write_sound(tmp_path / "a.mp3", np.zeros(RATE), RATE).read_bytes()
+    first = write_sound(tmp_path / "a.mp3", np.zeros(10 * RATE), RATE).read_bytes()
     second = write_sound(tmp_path / "b.mp3", np.c_[recording(), recording()][::2] / 2, RATE // 2)
     second.write_bytes(first + second.read_bytes())
-    assert time_of_call(read(second)) == pytest.approx(6, abs=0.12)  # with the encoder's padding
+    assert time_of_call(read(second)) == pytest.approx(15, abs=0.12)  # with the encoder's padding
 
 
 @pytest.mark.parametrize("suffix", CODECS)
@@ -150,3 +150,14 @@ def test_samples_that_are_no_numbers_are_silence():
 def test_unfit_arrays_are_refused(chunks, rate, cause):
     with pytest.raises(InputError, match=cause):
         Sound.from_chunks("a", chunks, Reading(rate=rate)).measure()
+
+
+def test_what_measuring_decoded_is_kept_if_it_fits(tmp_path):
+    path = write_sound(tmp_path / "a.flac", recording(), RATE)
+    expected, small, large = read(path), *(Sound.from_file(path, Reading()) for _ in range(2))
+    small.measure(expected.nbytes - 1)
+    large.measure(expected.nbytes)
+    path.unlink()
+    np.testing.assert_array_equal(np.concatenate(list(large.chunks())), expected)
+    with pytest.raises(InputError, match="No such file"):
+        next(small.chunks())

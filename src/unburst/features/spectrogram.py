@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self, TypeAlias
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -21,7 +21,7 @@ from .base import Extractor, Scale, saved_scale, working_rate
 
 Frames: TypeAlias = NDArray[np.float32]  # time × bands
 
-_MOST_BANDS, _LEAST_BANDS, _SURVEY_BANDS = 48, 8, 96
+_LEAST_BANDS, _MOST_BANDS = 8, 96
 _WINDOWS_PER_EVENT, _STEPS_PER_EVENT = 8, 24  # in a short one
 _CYCLES_PER_WINDOW = 256  # of the band's top, for whole files
 _LEAST_WINDOW, _SURVEY_WINDOW, _MOST_WINDOW = 32, 4096, 2**21  # samples
@@ -38,49 +38,61 @@ _EVENT_REACH, _TEXTURE_REACH = _BACKGROUND + 40, 104  # the farthest that a desc
 class Spectrogram(Extractor):
     """The power in bands from `low` to `high` Hz, within `window` seconds, every `step` seconds.
 
-    Each file is analysed at its own sample rate. Only ratios of powers enter a descriptor.
+    Settings that are 0 follow from the training data. Each file is analysed at its own sample
+    rate, and only ratios of nearby powers enter a descriptor, so neither rate nor gain matters.
     """
 
     name: ClassVar[str] = "spectrogram"
     kind: ClassVar[str] = "sound"
 
-    window: float = 0.025
-    step: float = 0.01
-    low: float = 40.0
-    high: float = 7200.0
-    bands: int = _MOST_BANDS
-    texture: bool = False  # describe steady sound too, which may be a whole file's class
+    window: float = 0.0
+    step: float = 0.0
+    low: float = 0.0
+    high: float = 0.0
+    bands: int = 48  # fewer if the window cannot tell as many apart
+    texture: bool = False  # for whole files, whose class may be a steady sound
 
     def __post_init__(self) -> None:
-        whole_number("bands", self.bands, _LEAST_BANDS, 256)
+        whole_number("bands", self.bands, _LEAST_BANDS, _MOST_BANDS)
+        for name in ("window", "step", "low", "high"):
+            checks.number(name, getattr(self, name), 0, 1e30)
+
+    @classmethod
+    def from_settings(cls, saved: dict[str, Any]) -> Self:
+        return super().from_settings(saved)._checked()
+
+    def _checked(self) -> Self:
         window = saved_scale("window", self.window)
-        checks.number("step", self.step, window / 16, window)
-        low = checks.number("low", self.low, 0)
+        checks.number("step", self.step, window / 4, window)
+        low = checks.number("low", self.low, 0.5 / window)
         checks.number("high", self.high, low + self.bands / window, _MOST_WINDOW / window)
         if not isinstance(self.texture, bool):
             raise TypeError(f"texture must be true or false, got {self.texture!r}")
+        return self
 
     def adapted(self, media: Sequence[Sound], scale: Scale | None) -> Self:
         rates = [sound.rate for sound in media]
-        rate = working_rate(rates)
+        rate, task = working_rate(rates), replace(self, texture=scale is None)
         seconds = scale.seconds if scale else float(np.median([s.duration for s in media])) / 4
-        window = min(seconds / _WINDOWS_PER_EVENT, _MOST_WINDOW / max(rates))
-        window = max(window, _LEAST_WINDOW / rate)
-        tuned = replace(self, texture=scale is None)
-        survey = window if scale else min(window, _SURVEY_WINDOW / rate)
-        low, high = _active_band(media, tuned._fitted(survey, 1, 0, _USABLE * rate, _SURVEY_BANDS))
-        if scale:
-            return tuned._fitted(window, _WINDOWS_PER_EVENT / _STEPS_PER_EVENT, low, high)
-        return tuned._fitted(min(window, _CYCLES_PER_WINDOW / high), 1 / 2, low, high)
+        window = min(self.window or seconds / _WINDOWS_PER_EVENT, _MOST_WINDOW / max(rates))
+        window, low, high = max(window, _LEAST_WINDOW / rate), self.low, self.high
+        if not (low and high):
+            brief = window if scale else min(window, _SURVEY_WINDOW / rate)
+            top = min(high or math.inf, _USABLE * rate)
+            survey = replace(task, bands=_MOST_BANDS)._fitted(brief, brief, low, top)
+            lowest, highest = _active_band(media, survey)
+            low, high = low or lowest, high or highest
+        if scale is None and not self.window:
+            window = min(window, _CYCLES_PER_WINDOW / high)
+        step = self.step or window * (_WINDOWS_PER_EVENT / _STEPS_PER_EVENT if scale else 1 / 2)
+        return task._fitted(window, step, low, high)._checked()
 
-    def _fitted(
-        self, window: float, hop: float, low: float, high: float, most: int = _MOST_BANDS
-    ) -> Self:
-        """With as many bands as the window can tell apart. `hop` is in windows."""
+    def _fitted(self, window: float, step: float, low: float, high: float) -> Self:
+        """With a band that is wide enough for the window, and bands that it can tell apart."""
         high = max(high, (_LEAST_BANDS + 3) / window)
         low = max(min(low, high - (_LEAST_BANDS + 2) / window), 0.5 / window)
-        bands = min(int((high - low) * window) - 1, most)
-        return replace(self, window=window, step=hop * window, low=low, high=high, bands=bands)
+        bands = min(int((high - low) * window) - 1, self.bands)
+        return replace(self, window=window, step=step, low=low, high=high, bands=bands)
 
     def check(self, media: Sound) -> None:
         if media.rate < 2 * self.high:
@@ -97,18 +109,19 @@ class Spectrogram(Extractor):
 
     def extract(self, media: Sound) -> Iterator[Descriptors]:
         self.check(media)
-        describe = _texture if self.texture else _against_background
         for first, power, rows in _in_context(self.powers(media), self._reach):
             if self.texture:  # padding with silence says nothing of a class
                 rows = rows[((first + rows) % 2 == 0) & (power[rows].max(axis=1) > _SILENT)]
             times = (first + rows) * self.step + self.margin
             reached = times[-1] if len(times) else -math.inf
-            yield Descriptors(describe(power, rows), times[:, None], "t", reached=reached)
+            yield Descriptors(self._describe(power, rows), times[:, None], "t", reached=reached)
+
+    def _describe(self, power: Frames, rows: Ints) -> dict[str, Frames]:
+        return (_texture if self.texture else _against_background)(power, rows)
 
     @property
     def widths(self) -> dict[str, int]:
-        describe = _texture if self.texture else _against_background
-        found = describe(np.ones((1, self.bands), np.float32), np.arange(1))
+        found = self._describe(np.ones((1, self.bands), np.float32), np.arange(1))
         return {name: x.shape[1] for name, x in found.items()}
 
     @property

@@ -30,6 +30,8 @@ _STAMP_JITTER = 2048  # samples by which Vorbis stamps are off where its blocks 
 _LONGEST_LOSS = 3600  # seconds; a longer jump is a clock that was set
 _TAGS = (b"ID3", b"TAG", b"APETAGEX", b"LYRICS")
 _LONGEST_OGG_PAGE = 65307
+# Left to itself, FFmpeg takes some texts for raw telephone speech.
+_FORMATS = "wav,w64,aiff,caf,au,flac,wv,ogg,mp3,aac,mp4,matroska,asf,avi,mpegts"
 
 
 @dataclass(eq=False, kw_only=True)
@@ -38,7 +40,7 @@ class Sound(Media):
 
     kind: ClassVar[str] = "sound"
 
-    arrays: Iterable[Any] = field(default=(), repr=False)  # the content, if there is no file
+    arrays: Iterable[Any] = field(default=(), repr=False)  # given, or kept by `measure`
     _told: set[str] = field(default_factory=set, repr=False)
 
     @classmethod
@@ -57,7 +59,7 @@ class Sound(Media):
 
     def chunks(self) -> Iterator[Samples]:
         count = 0
-        for chunk in self._given() if self.path is None else self._decoded(self.path):
+        for chunk in self._decoded(self.path) if self.path and not self.arrays else self._given():
             stop_if_unwanted()
             if not (usable := np.abs(chunk) < _LOUDEST).all():
                 self._tell("some samples are NaN or infinite; they are taken as silence")
@@ -73,9 +75,12 @@ class Sound(Media):
             return
         if self.path and (count := _uncompressed_length(self.path)):
             self.end = count / self.rate
-        else:
-            for _ in self.chunks():
-                pass
+            return
+        kept: list[Samples] = []
+        for chunk in self.chunks():
+            keep_bytes -= chunk.nbytes
+            kept = [*kept, chunk] if self.path and keep_bytes >= 0 else []
+        self.arrays = kept or self.arrays
 
     def _given(self) -> Iterator[Samples]:
         for array in map(np.asarray, self.arrays):
@@ -223,11 +228,10 @@ def _open(path: Path) -> Iterator[tuple["InputContainer", "AudioStream"]]:
 
     # PyAV 19 reads tags that are not UTF-8 without being asked.
     lenient: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__[:3] == "18." else {}
+    # An absolute path cannot be mistaken for a URL, and no file may lead to the network.
+    options = {"protocol_whitelist": "file", "format_whitelist": _FORMATS}
     try:
-        # An absolute path cannot be mistaken for a URL, and a playlist may not reach the network.
-        with av.open(
-            str(path.absolute()), options={"protocol_whitelist": "file"}, **lenient
-        ) as file:
+        with av.open(str(path.absolute()), options=options, **lenient) as file:
             stream = file.streams.best("audio")
             if not (isinstance(stream, av.AudioStream) and stream.codec_context and stream.rate):
                 raise InputError(f"{path}: it holds no sound that can be decoded; give a recording")
