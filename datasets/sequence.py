@@ -17,8 +17,9 @@ from .capacity import check_memory
 from .column_names import may_be_clock
 from .errors import InputError
 from .reading import Reading
-from .samples.header import is_value, read_header, too_little
-from .samples.source import ArraySamples, Chunks
+from .samples.header import read_header
+from .samples.lines import is_value
+from .samples.source import ArraySamples, Chunks, too_little
 from .samples.source import Rows as Rows
 from .samples.source import SampleSource as SampleSource
 from .table import is_table

@@ -89,7 +89,7 @@ def trimmed(cells: list[str]) -> list[str]:
 def read_rows(
     path: Path, lines: Iterable[str], above: int, delimiter: str, width: int, problems: list[str]
 ) -> Iterator[tuple[int, list[str]]]:
-    """Line numbers and `width` cells. `above` lines come before these, and empty ones are left out."""
+    """Each row's line number and `width` cells, without empty lines. `above` lines came before."""
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     line = above
     try:

@@ -29,7 +29,7 @@ def keeps_count(name: str, values: NDArray[np.float64], seconds: NDArray[np.floa
         return False
     is_whole = bool((values == np.rint(values)).all())
     # Counters and clocks turn over now and then.
-    rises = (steps < 0).sum() <= len(steps) // 10
+    rises = (steps < 0).sum() <= (steps > 0).sum() // 10
     if rises and may_be_counter(name) and is_whole and (len(name) > 2 or steps.any()):
         return True
     if rises and may_be_clock(name) and ((len(name) > 1 and steps.any()) or values[0] > 6e8):

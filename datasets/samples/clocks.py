@@ -9,22 +9,22 @@ from numpy.typing import NDArray
 from ..column_names import NANOSECONDS
 from ..reading import DATE_ORDERS, Reading
 from .cells import Cells, Heading
-from .timestamps import moments
-
-_SERIAL_1970 = 25_569  # a spreadsheet's number for 1 January 1970
+from .timestamps import SERIAL_1970, moments
 
 
 class Clock:
     rate: float | None = None
     zone: tzinfo | None = None
     has_times_of_day = False  # and no dates
+    shows_order = False  # whether it writes dates such as 01/02/2027
     has_short_times = False  # whether the table writes hh:mm
 
     def __init__(self, name: str, heading: Heading, columns: list[int], reading: Reading) -> None:
         self.name, self.columns = name, columns
         self.title = heading.names[columns[-1]] if columns else ""
         stated = heading.preamble.date_order or reading.date_order
-        self.orders = [stated] if stated else list(DATE_ORDERS)  # those that are still possible
+        self.given_orders = [stated] if stated else list(DATE_ORDERS)
+        self.orders = self.given_orders  # those that its dates leave possible
 
     def read(self, cells: Cells) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
         """Seconds, NaN for a row without a time, and where the time is text that is no time."""
@@ -102,7 +102,7 @@ class NumberClock(Clock):
     ) -> tuple[NDArray[np.int64], NDArray[np.bool_], NDArray[np.bool_]]:
         """Since 1970, in integers. Floats are rounded to the digits that they really hold."""
         values, is_text = cells.numbers(self.columns[0])
-        values = values - _SERIAL_1970 * (self._kind == "serial")
+        values = values - SERIAL_1970 * (self._kind == "serial")
         missing = ~((values > 0) & (values < 9e18 / self._unit))  # 0 before a clock is set
         column = cells.columns[self.columns[0]]
         if column.dtype.kind in "iu" and self._kind == "epoch":

@@ -12,8 +12,7 @@ from ..column_names import normalize, pose_names, show_names
 from ..errors import InputError, brief
 from ..table import check_names
 from .cells import Cells, Heading
-from .header import too_little
-from .source import ROWS_AT_A_TIME, Chunks
+from .source import ROWS_AT_A_TIME, Chunks, too_little
 
 
 class FrameCells:
@@ -69,6 +68,10 @@ class FrameCells:
             if (name and name not in names) or (not name and index.dtype.kind in "mMO"):
                 names.insert(0, name)
                 columns.insert(0, pd.Series(index.get_level_values(level)))
+        if any(names) and isinstance(
+            labels, pd.RangeIndex
+        ):  # numbered columns beside a named index
+            names[-len(labels) :] = map(str, labels)
         return names, columns
 
 

@@ -11,65 +11,63 @@ from ..errors import InputError
 from ..reading import DATE_ORDERS
 from ..text import parse_number
 from .clocks import Clock
-from .timestamps import EPOCH_YEARS, moments, split_stamps
+from .timestamps import EPOCH_YEARS, Stamps, moments, split_stamps
 
 _DAY = 86_400
 
 
 def seconds_on(clock: Clock, text: str, span: Callable[[], tuple[float, float]]) -> float:
-    """NaN for a plain number, a duration, or no time at all. `span` gives the first and last time."""
+    """NaN for a plain number, or what is no time. `span` gives the table's first and last time.
+
+    08:30:00 may be a duration or a time on any day, and 01/02/2027 either of two days. The meaning
+    nearest to the recording holds, and only one may lie in it.
+    """
+    meanings = _meanings(clock, text, span)
+    if len(meanings) < 2:
+        return min(meanings, default=math.nan)
+    first, last = span()
+    best, second, *_ = sorted(meanings, key=lambda s: (max(first - s, s - last, 0), s))
+    if first <= second <= last and clock.zeros():
+        raise InputError(
+            f"{text!r} may be second {best:.10g} or {second:.10g} of the recording; write plain "
+            "seconds, or timestamps such as 2027-02-01 08:30:00"
+        )
+    return best
+
+
+def _meanings(clock: Clock, text: str, span: Callable[[], tuple[float, float]]) -> set[float]:
     zeros = clock.zeros()
     if not math.isnan(number := parse_number(text.replace(",", "."))):
-        epochs = [number / scale for scale in (1, 1e3, 1e6, 1e9)]
-        since = [s for s in epochs if EPOCH_YEARS[0] < s < EPOCH_YEARS[1] and zeros]
-        return _nearest([round(s * 1e6) * 1000 for s in since], zeros)
-    stamps = split_stamps(pd.Series([text]))
-    if stamps.has_date[0]:
+        epochs = (number / scale for scale in (1, 1e3, 1e6, 1e9))
+        found = [round(s * 1e6) * 1000 for s in epochs if EPOCH_YEARS[0] < s < EPOCH_YEARS[1]]
+    elif (stamps := split_stamps(pd.Series([text]))).has_date[0]:
         if not zeros:
             raise InputError(f"{text!r} is a date, but {clock.name} has none; give seconds")
-        found = moments(text, list(DATE_ORDERS))
+        orders = clock.orders if clock.shows_order else clock.given_orders
+        found = moments(text, orders) or moments(text, list(DATE_ORDERS))
         found = found if stamps.zone else [_in_zone(moment, clock) for moment in found]
-        # A `time` column of epoch seconds starts long after its second 0.
-        start = 0 if min(zeros) or len(set(found)) < 2 else round(span()[0]) * 10**9
-        return _nearest(found, {zero + start for zero in zeros}) + start / 1e9
-    if np.isnat(stamps.clock[0]):
-        return math.nan
+    else:
+        return _without_date(clock, text, stamps, span)
+    return {(moment - zero) / 1e9 for moment in found for zero in zeros}
+
+
+def _without_date(
+    clock: Clock, text: str, stamps: Stamps, span: Callable[[], tuple[float, float]]
+) -> set[float]:
+    zeros, is_short = clock.zeros(), stamps.has_two_fields[0]
+    is_of_day = text.rstrip()[-1:] in "mM" or stamps.zone or (is_short and clock.has_short_times)
+    if np.isnat(stamps.clock[0]) or not (zeros or clock.has_times_of_day):
+        return set()
     of_day = float(stamps.clock[0] / np.timedelta64(1, "s"))
-    if zeros:
-        start = min(zeros) - (0 if stamps.zone else _in_zone(min(zeros), clock) - min(zeros))
-        of_day -= start % (_DAY * 10**9) / 1e9
-    elif not clock.has_times_of_day:
-        return math.nan
-    duration = of_day if not zeros else float(stamps.clock[0] / np.timedelta64(1, "s"))
-    if stamps.has_two_fields[0]:
-        duration /= 60
-    is_clock_time = text.rstrip()[-1:] in "mM" or (
-        stamps.has_two_fields[0] and clock.has_short_times
-    )
-    if not zeros and stamps.has_two_fields[0] and not is_clock_time:
-        return math.nan
-    return _choose(text, of_day, duration if zeros and not is_clock_time else None, span())
-
-
-def _choose(text: str, of_day: float, duration: float | None, span: tuple[float, float]) -> float:
-    """08:30:00 may be a time on any day or a duration. Only one of them may lie in the recording."""
-    first, last = span
-    days = range(-1, int(min(last // _DAY, 3)) + 2)
-    readings = {round(of_day + day * _DAY, 9) for day in days} | {duration} - {None}
-    ranked = sorted((max(first - s, s - last, 0), s) for s in readings if s is not None)
-    if ranked[1][0] == 0 and (duration is not None or of_day < _DAY):
-        raise InputError(
-            f"{text!r} may be second {ranked[0][1]:g} or {ranked[1][1]:g} of the recording; write "
-            "plain seconds, or the date with the time"
-        )
-    return ranked[0][1]
-
-
-def _nearest(found: list[int], zeros: set[int]) -> float:
-    """Where the order of day and month is open, the recording's own date settles it."""
-    return min(
-        ((moment - zero) / 1e9 for moment in found for zero in zeros), key=abs, default=math.nan
-    )
+    duration = of_day / 60 if is_short else of_day
+    if not zeros:
+        return {of_day, of_day + _DAY} if is_of_day or not is_short else set()
+    first = round(span()[0]) * 10**9 if min(zeros) == 0 else 0  # `time` in epoch seconds
+    start = min(zeros) + first
+    start += 0 if stamps.zone else start - _in_zone(start, clock)
+    of_day += (first - start % (_DAY * 10**9)) / 1e9
+    days = {round(of_day + day * _DAY, 6) for day in (-1, 0, 1, 2)}
+    return days if is_of_day else days | {round(duration, 6)}
 
 
 def _in_zone(moment: int, clock: Clock) -> int:

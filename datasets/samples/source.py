@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 from ..arrays import open_arrays
 from ..errors import InputError
 from ..reading import Reading
-from .header import too_little
 
 ROWS_AT_A_TIME = 1 << 16
 _VALUES_AT_A_TIME = 1 << 20
@@ -94,6 +93,10 @@ class Chunks:
         if array.size:
             _check_array(self._name, array.shape, array.dtype)
         return array if array.size else ()
+
+
+def too_little(name: object) -> InputError:
+    return InputError(f"{name}: too little data; it needs at least two rows and one channel")
 
 
 def rows_at_a_time(width: int) -> int:

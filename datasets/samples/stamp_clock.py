@@ -29,7 +29,8 @@ class StampClock(Clock):
         self.has_clock = bool(stamps[-1].has_clock.any())
         self.has_date = bool(stamps[0].has_date.any())
         self.has_times_of_day = not self.has_date
-        if not any(re.match(r"\d\d?\W\d", date) for date in stamps[0].dates):
+        self.shows_order = any(re.match(r"\d\d?\W\d", date) for date in stamps[0].dates)
+        if not self.shows_order:
             self.orders = self.orders[:1]
         self._short_is_seconds = False
         if (two := stamps[-1].has_two_fields).any():
@@ -52,10 +53,6 @@ class StampClock(Clock):
         self._last = {}
         if "." in "".join(stamps[0].dates):  # those who write 01.02.2027 put the day first
             self.orders = self.orders[:1]
-
-    def rises(self, head: Cells) -> bool:
-        """A column of dates may only say on which day the rows were taken."""
-        return head.columns[self.columns[0]].nunique() == len(head)
 
     def settle(self, cells: Cells) -> dict[str, NDArray[np.timedelta64]]:
         """The rows' times in each order of day and month that they leave possible."""

@@ -14,9 +14,8 @@ from ..reading import Reading
 from .cells import Cells, CellSource
 from .channels import is_likelihood, is_remark, keeps_count
 from .clocks import Clock
-from .header import too_little
 from .manifest_times import seconds_on
-from .source import Rows, SampleSource, mark_missing
+from .source import Rows, SampleSource, mark_missing, too_little
 from .stamp_clock import StampClock
 from .time_column import find_clock
 
@@ -46,7 +45,7 @@ class TableSamples(SampleSource):
         chosen = self._find(channels) if channels and any(channels) else self._chosen
         if not chosen:
             raise InputError(
-                f"{self.name}: only clocks, counters or empty columns ({show_names(self.columns)}); "
+                f"{self.name}: only counters or empty columns ({show_names(self.columns)}); "
                 "choose among them with --channels"
             )
         clock, latest = copy.deepcopy(self._clock), -np.inf
@@ -142,7 +141,7 @@ class TableSamples(SampleSource):
             texts = cells.texts(clock.columns[0])
             for row in np.flatnonzero(is_text):
                 if not _SUMMARY.match(texts[row]):
-                    raise cells.unusable(self.name, row, clock.columns, clock.title, "a time")
+                    raise cells.unusable(self.name, int(row), clock.columns, clock.title, "a time")
         rows: NDArray[np.intp] | slice = slice(None)
         if (missing := np.isnan(times)).any():
             times = times[rows := np.flatnonzero(~missing)]

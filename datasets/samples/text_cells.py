@@ -16,9 +16,11 @@ from ..table import read_rows, split_line
 from ..text import LONGEST_LINE, DecimalMarks, open_utf8, read_lines
 from .actigraph import read_preamble
 from .cells import Cells, Heading
-from .header import COMMENT, read_header, too_little
+from .header import read_header
+from .lines import COMMENT
+from .source import too_little
 
-_CHARACTERS_AT_A_TIME = 1 << 21
+_CHARACTERS_AT_A_TIME = 1 << 20
 _UNFINISHED = re.compile(r'[-+−]|.*\d[eE][-+]?|"[^"]*')
 
 
@@ -75,7 +77,7 @@ class TextCells:
                 decimal="," if has_commas else ".",
                 names=range(cells),
                 index_col=False,
-                skipinitialspace=True,
+                skipinitialspace=" " in text and delimiter + " " in text,  # slow
                 low_memory=False,
                 **options,
             )
@@ -97,10 +99,7 @@ class TextCells:
 
     def _read(self, file: IO[str], lines: int, size: int) -> str:
         rest = read_lines(self._path, file)
-        if lines:
-            text = "".join(itertools.islice(rest, lines))
-        else:
-            text = file.read(size) + next(rest, "")
+        text = "".join(itertools.islice(rest, lines)) if lines else file.read(size) + next(rest, "")
         if '"' in text:  # a quoted cell may hold line breaks
             quotes, most = text.count('"'), len(text) + LONGEST_LINE
             while quotes % 2 and len(text) < most and (line := next(rest, "")):

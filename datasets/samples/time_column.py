@@ -19,28 +19,32 @@ from ..errors import InputError
 from ..reading import Reading
 from .cells import Cells, Heading, is_missing
 from .clocks import Clock, NumberClock, RateClock
-from .header import is_value
+from .lines import is_value
 from .stamp_clock import PARTS, StampClock
 from .timestamps import EPOCH_YEARS, split_stamps
 
+_STAMP_LIKE = re.compile(
+    r"\d[:/-]\w|\d\D+\d+\D+\d|\d\W*[A-Za-z]{3}|^(?:\d{5}|\d{8})(?:\.0)?$|\d, \d"
+)
 _SERIAL_DAYS = (32_874, 73_051)  # a spreadsheet's numbers for 1990 and 2100
 
 
 def find_clock(name: str, heading: Heading, head: Cells, reading: Reading) -> Clock:
     """A column named `time` comes first, then one that settles its own unit, then --rate."""
     names = heading.names
+    for n, title in enumerate(names):
+        is_plain = title == "time" and len(_present(head, n))
+        if is_plain and (clock := _number_clock(name, heading, head, n, reading)):
+            return clock
     stamped = _stamp_clock(name, heading, head, reading)
-    numbered = [n for n, title in enumerate(names) if _counts_time(title, head, n, stamped)]
-    numbered.sort(key=lambda n: (names[n] != "time", not is_time(names[n])))
-    if stamped and stamped.has_clock:
-        is_named = any(names[n] == "time" for n in stamped.columns)
-        if is_named or not numbered or names[numbered[0]] != "time":
-            return stamped
+    columns = stamped.columns if stamped else []
+    # A column of dates may only say when the session began.
+    if stamped and stamped.has_clock and (is_time(stamped.title) or _varies(head, columns)):
+        return stamped
+    numbered = [n for n in _by_name(names) if n not in columns and _counts_time(names[n], head, n)]
     for n in numbered:
         if clock := _number_clock(name, heading, head, n, reading):
             return clock
-        if names[n] == "time":
-            break
     rate = heading.preamble.rate or reading.rate
     if numbered and not reading.rate:
         shown = ", ".join(f"{value:.16g}" for value in _present(head, numbered[0])[:3])
@@ -48,7 +52,7 @@ def find_clock(name: str, heading: Heading, head: Cells, reading: Reading) -> Cl
             f"{name}: the unit of column {names[numbered[0]]!r} ({shown}, …) is not stated; give "
             "--time-unit (s, ms, us, ns, min or h), or --rate if it only counts rows"
         )
-    if stamped and (not rate or stamped.rises(head)):
+    if stamped and (not rate or head.columns[columns[0]].is_unique):
         return stamped
     if not rate:
         raise _no_time(name, names)
@@ -68,13 +72,22 @@ def _present(head: Cells, index: int) -> NDArray[np.float64]:
     return values[np.isfinite(values)]
 
 
+def _by_name(names: list[str]) -> list[int]:
+    """The columns, with those first whose names say time most plainly."""
+    return sorted(range(len(names)), key=lambda n: (names[n] != "time", not is_time(names[n])))
+
+
+def _varies(head: Cells, columns: list[int]) -> bool:
+    return any(head.columns[n].nunique() > 1 for n in columns)
+
+
 def _counts(head: Cells, index: int) -> bool:
     steps = np.diff(_present(head, index))
     return bool(len(steps) and np.median(steps) == 1)
 
 
-def _counts_time(title: str, head: Cells, index: int, stamped: StampClock | None) -> bool:
-    if not may_be_clock(title) or (stamped and index in stamped.columns):
+def _counts_time(title: str, head: Cells, index: int) -> bool:
+    if not may_be_clock(title):
         return False
     values = _present(head, index)
     if title == "time" or not len(values):
@@ -87,26 +100,40 @@ def _counts_time(title: str, head: Cells, index: int, stamped: StampClock | None
 def _stamp_clock(name: str, heading: Heading, head: Cells, reading: Reading) -> StampClock | None:
     """The best of the columns of dates and times, or a pair of one date and one time of day."""
     names = heading.names
-    whole, dates, clocks = [], [], []
-    for n in sorted(range(len(names)), key=lambda n: (names[n] != "time", not is_time(names[n]))):
-        kind = head.columns[n].dtype.kind
-        if kind == "b" or (kind in "iuf" and not is_date(names[n])):
-            continue
-        texts = [text for text in head.texts(n) if not is_missing(text)]
-        if kind == "O" and not any(re.search(r"\d[:/-]\w|\d\D+\d+\D+\d|^\d{8}$", t) for t in texts):
-            continue
-        stamps = split_stamps(head.columns[n])
-        valid = ~np.isnat(stamps.times("dmy")) | ~np.isnat(stamps.times("mdy"))
-        if 2 * valid.sum() > sum(map(is_value, texts)) and 2 * valid.sum() >= len(texts):
-            has_date, has_clock = stamps.has_date.any(), stamps.has_clock.any()
-            (whole if has_date and has_clock else dates if has_date else clocks).append(n)
-    # Dates of a date type all show midnight.
-    dates += [n for n in whole if clocks and is_date(names[n]) and "time" not in names[n]]
-    whole = [n for n in whole if n not in dates]
+    kinds = {n: _stamp_kind(names[n], head, n) for n in _by_name(names)}
+    whole, dates, clocks = (
+        [n for n in kinds if kinds[n] == kind] for kind in ("date and time", "date", "time")
+    )
+    whole.sort(key=lambda n: not (is_time(names[n]) or _varies(head, [n])))
+    if whole and clocks and not _varies(head, whole[:1]) and not is_time(names[whole[0]]):
+        whole = []
     columns = whole[:1] or dates[:1] + clocks[:1]
     if not columns and set(PARTS[:5]) <= set(names):
         columns = [names.index(part) for part in PARTS if part in names]
     return StampClock(name, heading, columns, head, reading) if columns else None
+
+
+def _stamp_kind(title: str, head: Cells, index: int) -> str | None:
+    column = head.columns[index]
+    if column.dtype.kind == "b" or (column.dtype.kind in "iuf" and not is_date(title)):
+        return None
+    texts = [text for text in head.texts(index) if not is_missing(text)]
+    if not texts or 2 * sum(bool(_STAMP_LIKE.search(text)) for text in texts) < len(texts):
+        return None
+    stamps = split_stamps(column)
+    times = np.fmax(stamps.times("dmy"), stamps.times("mdy"))
+    times = times[~np.isnat(times)]
+    if 2 * len(times) <= sum(map(is_value, texts)) or 2 * len(times) < len(texts):
+        return None
+    # Under another name, 1:30 may be a ratio and 1.2.3 a version.
+    rises = times[-1] > times[0] and (times[1:] >= times[:-1]).all()
+    if title not in ("", "day") and not may_be_clock(title) and not rises:
+        return None
+    if not stamps.has_date.any():
+        return "time"
+    # Dates of a date type show midnight.
+    is_day = not (times.view(np.int64) % NANOSECONDS["d"]).any() and not is_time(title)
+    return "date and time" if stamps.has_clock.any() and not is_day else "date"
 
 
 def _number_clock(
@@ -114,7 +141,7 @@ def _number_clock(
 ) -> NumberClock | None:
     """None if nothing settles the unit."""
     title, values = heading.names[index], _present(head, index)
-    start = float(values[0]) if len(values) else 0.0
+    start = float(np.median(values)) if len(values) else 0.0
     steps = np.diff(values)
     step = float(np.median(steps[steps > 0])) if (steps > 0).any() else 0.0
     stated = unit_in(title) or unit_in("".join(heading.units[index : index + 1]))
@@ -124,7 +151,8 @@ def _number_clock(
         if title != "time" and 0 < step < 9e-4 and not reading.time_unit:
             return None
     unit = stated or _epoch_unit(start, step, reading.time_unit) or reading.time_unit
-    if not unit and (start < 1e11 if title == "time" else 0 < step < 1):
+    is_fine = 0 < step < 1 and (is_time(title) or not reading.rate)
+    if not unit and (start < 1e11 if title == "time" else is_fine):
         unit = "s"
     if not unit and reading.rate and step:
         ratios = {u: step * NANOSECONDS[u] * reading.rate / 1e9 for u in ("s", "ms", "us", "ns")}

@@ -15,9 +15,10 @@ from numpy.typing import NDArray
 from ..column_names import NANOSECONDS
 
 EPOCH_YEARS = (631_152_000, 4_102_444_800)  # 1990 and 2100, in seconds since 1970
+SERIAL_1970 = 25_569  # a spreadsheet's number for 1 January 1970
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _DATE = (
-    r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d{8}|\d+ days?"
+    r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d{8}|\d{5}|\d+ days?"
     r"|\d{1,4}[-/. ]*[a-z]{3,9}[-/., ]+\d{1,4}|[a-z]{3,9}[-. ]+\d\d?[-, ]+\d{4}"
 )
 _STAMP = (
@@ -132,6 +133,7 @@ def _day(text: str, order: str) -> int:
         days = _days(parts, order) if len(parts) == 3 else int(parts[0]) if parts else 0
     except ValueError:
         return _NONE
+    days -= SERIAL_1970 * (text.isdigit() and len(text) == 5)
     return days * NANOSECONDS["d"] if abs(days) < 50_000 else _NONE
 
 

@@ -97,6 +97,8 @@ SAVED = {
     "t": table("t,a,b"),
     "timestamp": table("timestamp,a,b"),
     "minutes and seconds": table("time,a,b", lambda n: f"00:{n / 50:05.2f}"),
+    "start of the session": table("start_time,millis,a,b", lambda n: f"{START},{20 * n}"),
+    "ratios and versions": table("mix,firmware,t,a,b", lambda n: f"1:30,1.2.3,{n / 50}"),
     "day beside seconds": table("date,time,a,b", lambda n: f"2024-03-15,{n / 50}"),
 }
 
@@ -118,6 +120,9 @@ CALENDARS = {
     "month's name": ("time", dated("%d-%b-%Y %H:%M:%S.%f"), None),
     "two columns": ("Date,Time", dated("%d/%m/%Y,%H:%M:%S.%f"), None),
     "compact date": ("Date,Time", dated("%Y%m%d,%H:%M:%S.%f"), None),
+    "date in words": ("Date,Time", dated('"%B %d, %Y",%H:%M:%S.%f'), None),
+    "date with a month's name": ("Date,Time", dated("%d %b %Y,%H:%M:%S.%f"), None),
+    "serial date": ("Date,Time", lambda n: f"{45366 + n // 50},{dated('%T.%f')(n)}", None),
     "six columns": ("year,month,day,hour,minute,second", dated("%Y,%m,%d,%H,%M,%S.%f"), None),
     "epoch s": ("timestamp", lambda n: EPOCH + n / 50, UTC),
     "epoch ms": ("time", lambda n: EPOCH * 10**3 + 20 * n, UTC),
@@ -170,7 +175,7 @@ def test_hours_and_minutes(opened):
     check(samples, 3000 * TIMES)
     assert samples.seconds("08:30") == 1800
     alone = table("time,a,b", dated("%H:%M", morning, 60))
-    with pytest.raises(InputError, match="'08:00' .* hh:mm or mm:ss; give --time-unit"):
+    with pytest.raises(InputError, match=r"'08:00' .* hh:mm or mm:ss; give --time-unit"):
         opened(alone)
     check(opened(alone, time_unit="min"), 28_800 + 3000 * TIMES)
     check(opened(alone, time_unit="s"), 480 + 50 * TIMES)
@@ -197,7 +202,7 @@ def test_open_order_of_day_and_month(opened):
     assert (samples.origin, samples.seconds("2027-02-01T09:00:01")) == (None, 1)
     assert opened(one_day, date_order="mdy").origin == datetime(2027, 1, 2, 9)
     two_days = "time,a,b\n01/02/2027 09:00,1,2\n02/02/2027 09:00,5,1\n"
-    with pytest.raises(InputError, match="line 3: '02/02/2027 09:00' .* --date-order"):
+    with pytest.raises(InputError, match=r"line 3: '02/02/2027 09:00' .* --date-order"):
         gathered(opened(two_days))
     check(opened(two_days, date_order="dmy"), [0, 86_400], [[1, 2], [5, 1]])
 
@@ -205,7 +210,7 @@ def test_open_order_of_day_and_month(opened):
 @pytest.mark.parametrize("start", [0, 2 * 10**9])
 def test_unit_that_nothing_states(opened, start):
     text = table("timestamp,a,b", lambda n: start + 20_000 * n)
-    with pytest.raises(InputError, match="unit of column 'timestamp' .*--time-unit.*--rate"):
+    with pytest.raises(InputError, match=r"unit of column 'timestamp' .*--time-unit.*--rate"):
         opened(text)
     check(opened(text, time_unit="us"), start / 1e6 + TIMES)
     check(opened(text, rate=50), start / 1e6 + TIMES)
@@ -217,6 +222,8 @@ def test_unit_that_nothing_states(opened, start):
         UNTIMED,
         "Logger 7\ngain,2\n\n" + UNTIMED.replace(",", ";"),
         table("a,b\n(g),(g)", lambda n: ""),
+        table(",a,b", lambda n: n),
+        "gain,2\n" * 100 + UNTIMED,
         table("sample,a,b", lambda n: n + 1),
         "# " + UNTIMED.replace(",", " "),
     ],
@@ -224,8 +231,27 @@ def test_unit_that_nothing_states(opened, start):
 def test_no_time_column(opened, text):
     check(samples := opened(text, rate=50))
     assert samples.rate == 50
-    with pytest.raises(InputError, match="no time column among .*a, b; .*--rate"):
+    with pytest.raises(InputError, match=r"no time column among .*a, b; .*--rate"):
         opened(text)
+
+
+def test_temperature_named_t_is_no_clock(opened):
+    assert opened(table("T,a,b", lambda n: 20 + n // 9 / 10), rate=50).channels == ("t", "a", "b")
+
+
+def test_manifest_dates_have_the_order_of_the_table(opened):
+    days = dated("%d/%m/%Y %H:%M", datetime(2027, 2, 1), 86_400)
+    assert opened(table("time,a,b", days)).seconds("02/03/2027 00:00") == 29 * 86_400
+    iso = table("time,a,b", dated("%F", datetime(2027, 2, 1), 86_400))
+    with pytest.raises(InputError, match="may be second 172800 or 2505600"):
+        opened(iso).seconds("02/03/2027 00:00")
+    assert opened(iso, date_order="mdy").seconds("02/03/2027 00:00") == 2 * 86_400
+
+
+def test_remarks_may_begin_late_in_a_stream():
+    frame = FRAME.assign(time=TIMES, note=[None] * 90 + ["hello"] * 10)
+    samples = samples_in_memory("s", iter([frame[:50], frame[50:]]), Reading())
+    np.testing.assert_array_equal(gathered(samples, samples.columns)[1][:, :2], VALUES)
 
 
 def test_dropped_frames_and_empty_rows_keep_their_time(opened):
@@ -251,7 +277,7 @@ def test_pose_tracks(opened, tmp_path, animal):
 
 def test_actigraph_states_rate_and_start(opened):
     preamble = (
-        "--- Data File Created By ActiGraph GT3X+ date format M/d/yyyy at 50 Hz  Filter Normal ---\n"
+        "--- Data File Created By ActiGraph date format M/d/yyyy at 50 Hz  Filter Normal ---\n"
         "Start Time 09:00:00\nStart Date 3/5/2024\nEpoch Period (hh:mm:ss) 00:00:00\n------\n"
     )
     check(samples := opened(preamble + UNTIMED))
@@ -267,7 +293,7 @@ def test_missing_values(opened, word):
 
 def test_which_columns_are_channels(opened):
     rows = [
-        f"{n / 50},{n},{20 + n / 1000},{n // 7},{n % 5 if n > 600 else ''},,{n * n % 7}"
+        f"{n / 50},{n},{20 + n / 1000},{n // 7},{n % 5 if n > 600 else ''},,{n // 40 % 3}"
         for n in range(700)
     ]
     text = "\n".join(["time,counter,warmth,steps,late,empty,Reaction Time", *rows])
@@ -362,7 +388,7 @@ def test_array_file_in_pieces(tmp_path, monkeypatch, stored):
 
 def test_damaged_parquet(tmp_path):
     (tmp_path / "s.parquet").write_text(CLEAN)
-    with pytest.raises(InputError, match="s.parquet: not a readable Parquet file"):
+    with pytest.raises(InputError, match=r"s.parquet: not a readable Parquet file"):
         open_samples(tmp_path / "s.parquet", Reading())
 
 
