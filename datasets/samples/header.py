@@ -14,6 +14,7 @@ from .source import too_little
 from .untimed_header import untimed_header
 
 _NAME = re.compile(r"(?<![\d.])[^\W\d_]")
+_NUMBER = re.compile(r"[,;|\t] *-?[\d.]+(?:[,;|\t]|$)")
 _ONLY_NUMBERS = re.compile(r"[-+\d.,;|\seE]*\d[,;|\s]*")
 _MOST_CHARACTERS = 4_000_000
 
@@ -69,7 +70,7 @@ def _pose_header(head: list[str]) -> Header | None:
 def _timed_header(head: list[str], spare: int) -> Header | None:
     """The first line that names a clock, if that clock's values follow."""
     for number, line in enumerate(head[: len(head) - spare]):
-        if not _NAME.search(line):
+        if not _NAME.search(line) or (_NUMBER.search(line) and "time" not in line.lower()):
             continue
         for delimiter in (d for d in DELIMITERS + " " if d in line):
             names = names_in(line, delimiter)

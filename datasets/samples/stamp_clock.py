@@ -115,5 +115,11 @@ class StampClock(Clock):
         columns = [cells.columns[n] for n in self.columns]
         if len(columns) <= 2:
             return columns
-        numbers = {part: cells.numbers(n)[0] for part, n in zip(PARTS, self.columns, strict=False)}
-        return [pd.to_datetime(pd.DataFrame(numbers), errors="coerce")]
+        year, month, day, *clock = (cells.numbers(n)[0] for n in self.columns)
+        days = 10_000 * np.where(year < 100, year + 2000, year) + 100 * month + day
+        seconds = np.dot([3600, 60, 1][: len(clock)], clock)
+        seconds[~(np.abs(seconds) <= 86_400)] = np.nan
+        dates = pd.to_datetime(
+            pd.Series(days).map("{:.0f}".format), format="%Y%m%d", errors="coerce"
+        )
+        return [dates + pd.to_timedelta(np.rint(1e6 * seconds), unit="us")]

@@ -123,7 +123,7 @@ CALENDARS = {
     "date in words": ("Date,Time", dated('"%B %d, %Y",%H:%M:%S.%f'), None),
     "date with a month's name": ("Date,Time", dated("%d %b %Y,%H:%M:%S.%f"), None),
     "serial date": ("Date,Time", lambda n: f"{45366 + n // 50},{dated('%T.%f')(n)}", None),
-    "six columns": ("year,month,day,hour,minute,second", dated("%Y,%m,%d,%H,%M,%S.%f"), None),
+    "six columns": ("year,month,day,hour,minute,second", dated("%y,%m,%d,%H,%M,%S.%f"), None),
     "epoch s": ("timestamp", lambda n: EPOCH + n / 50, UTC),
     "epoch ms": ("time", lambda n: EPOCH * 10**3 + 20 * n, UTC),
     "epoch us": ("ts", lambda n: EPOCH * 10**6 + 20_000 * n, UTC),
