@@ -98,12 +98,21 @@ TABLE = b"time,a,b\n0:00.0,1.5,2\n0:00.5,-1,3e2\n0:01.0,0,7\n"
 CORNERS = "<xmin>2</xmin><ymin>3</ymin><xmax>20.5</xmax><ymax>30</ymax>"
 VOC = f"<filename>b.jpg</filename><object><name>cat</name><bndbox>{CORNERS}</bndbox></object>"
 VIDEO = {"subset": "training", "annotations": [{"label": "run", "segment": [1.5, 6]}]}
+COCO = {
+    "images": [{"id": 1, "file_name": "b.jpg", "width": 40, "height": 40}],
+    "categories": [{"id": 2, "name": "cat"}],
+    "annotations": [{"image_id": 1, "category_id": 2, "bbox": [2, 3, 20.5, 30]}],
+}
 SAMPLES = {
     "events.csv": (annotations, b"path,label,start,end,group\na.mp4,run,1.5,1:02,x\na.mp4,,,,\n"),
     "boxes.csv": (annotations, b"path;label;xmin;ymin;xmax;ymax;difficult\nb.jpg;c;1;2,5;8;9;0\n"),
     "classes.csv": (datasets.read_dataset, b'path,label\na.mp4,"a,b"\nb.jpg,cat\n'),
     "voc.xml": (annotations, f'<?xml version="1.0"?><annotation>{VOC}</annotation>'.encode()),
     "net.json": (annotations, json.dumps({"database": {"a": VIDEO}}).encode()),
+    "a.txt": (annotations, b"0.5\t1.5\trun\n\\\t100\t900\n2\t2\tjump\n"),
+    "a.selections.txt": (annotations, b"Begin Time (s)\tEnd Time (s)\tSpecies\n1\t2.5\towl\n"),
+    "boris.csv": (annotations, b"Media file,Behavior,Start (s),Stop (s)\na.mp4,run,1,2.5\n"),
+    "coco.json": (annotations, json.dumps(COCO).encode()),
     "table.csv": (sequence, TABLE),
     "table.csv.gz": (sequence, gzip.compress(TABLE, mtime=0)),
     "sequence.npy": (sequence, npy(X)),

@@ -63,6 +63,7 @@ def _read(
         source = f"{path}, video {name!r}"
         found = next(filter(None, map(present.get, spellings(bare_name(name)))), [])
         # Descriptors or a sequence may stand in for a video.
+        found = [file for file in found if kind_of(file) in ("video", "sound")] or found
         found = [file for file in found if kind_of(file) == "video"] or found
         if not found:
             missing.append(name)

@@ -291,7 +291,7 @@ def test_activitynet_1_2(data):
 
 def test_thumos_ambiguous_is_no_class():
     files = database([RUN, RUN | {"label": "Ambiguous"}], a="Validation", b="Test")
-    [recording] = read(files | {"n/a.mp4": ""}, "n/a.json").recordings
+    [recording] = read(files | {"n/a.wav": "", "n/a.txt": ""}, "n/a.json").recordings
     assert (list(map(is_ambiguous, recording.events)), recording.lenient) == ([False, True], True)
     with open("copy.csv", "w", newline="") as file:
         write_manifest([recording], file, "t")
