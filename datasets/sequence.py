@@ -22,7 +22,6 @@ from .samples.lines import is_value
 from .samples.source import ArraySamples, Chunks, too_little
 from .samples.source import Rows as Rows
 from .samples.source import SampleSource as SampleSource
-from .table import is_table
 
 _STARTS = re.compile(r"(?:start|begin|onset)(?:_?time)?(?:_\W*m?s\W*)?|xmin")
 _ENDS = re.compile(r"(?:end|stop|offset)(?:_?time)?(?:_\W*m?s\W*)?|xmax")
@@ -37,28 +36,24 @@ class Sequence(NamedTuple):
     channels: tuple[str, ...]
 
 
-def is_array(path: Path) -> bool:
+def _is_array(path: Path) -> bool:
     return path.suffix.lower() == ".npy"
 
 
-def is_parquet(path: Path) -> bool:
+def _is_parquet(path: Path) -> bool:
     return path.suffix.lower() in (".parquet", ".pq")
-
-
-def is_sequence(path: Path) -> bool:
-    return is_table(path) or is_array(path)
 
 
 def open_samples(path: Path, reading: Reading) -> SampleSource:
     """A table in text or Parquet, or an .npy file of frames × channels."""
     name = str(path)
-    if is_array(path):
+    if _is_array(path):
         return ArraySamples(name, path, reading)
     from .samples.frame_cells import FrameCells, ParquetFrames
     from .samples.tables import TableSamples
     from .samples.text_cells import TextCells
 
-    if is_parquet(path):
+    if _is_parquet(path):
         return TableSamples(FrameCells(name, Chunks(name, ParquetFrames(path))), reading)
     return TableSamples(TextCells(path), reading)
 
@@ -92,7 +87,7 @@ def read_sequence(path: Path, rate: float | None = None) -> Sequence:
 
 def holds_samples(path: Path) -> bool:
     """Whether the header shows a table of samples, and not a manifest or a note."""
-    if is_parquet(path):
+    if _is_parquet(path):
         return True
     try:
         header = read_header(path)
