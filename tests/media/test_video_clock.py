@@ -93,6 +93,7 @@ def test_a_pause_between_reordered_frames_is_no_damage(tmp_path, suffix):
     video = opened(path)
     np.testing.assert_allclose([t for t, _ in video.chunks()], stamps / RATE, atol=1e-6)
     assert video.end == pytest.approx(430 / RATE)
+    assert not video.holes
 
 
 def test_a_stream_that_states_no_rate(tmp_path):

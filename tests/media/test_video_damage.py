@@ -55,6 +55,7 @@ def test_a_hole_is_told_and_shifts_nothing(tmp_path, suffix, zeros):
     gap = np.diff(times).argmax()
     assert start == pytest.approx(times[gap], abs=0.2)
     assert times[gap] < end <= times[gap + 1] + 0.2
+    assert sum(b - a for a, b in video.holes) == pytest.approx(end - start, abs=0.25)
 
 
 @pytest.mark.parametrize(("suffix", "zeros"), [("avi", True), ("gif", True), ("mxf", False)])

@@ -58,6 +58,11 @@ class Video(Media):
         return video
 
     @property
+    def holes(self) -> list[tuple[float, float]]:
+        """The spans of seconds whose frames are lost. Unlike a pause, they show no stillness."""
+        return self.file.holes if self.file else []
+
+    @property
     def decoding(self) -> object:
         """Its repr holds what, besides a file's bytes, decides the frames and their times."""
         import av

@@ -35,8 +35,10 @@ def holes(container: str, packets: Packets, timeline: Timeline, lacks_bytes: boo
     is_hole = maximum_filter1d(signs, _NEAR)[order[gaps + 1]]
     if (lacks_bytes or container in _STEADY) and len(gaps) <= _MOST_GAPS_IF_STEADY * len(order):
         is_hole |= steps[gaps] > _LONG_GAP
-    # Where two whole files meet, the packet counter breaks, and marks the frames before.
-    marked = packets.corrupt & ~np.roll(packets.key, -1) & ~np.roll(packets.key, -2)
+    marked = packets.corrupt
+    if container in ("mpegts", "hls"):
+        # Where two whole files meet, the packet counter breaks, and marks the frames before.
+        marked = marked & ~np.roll(packets.key, -1) & ~np.roll(packets.key, -2)
     spans = [(stamps[n], stamps[n + 1]) for n in gaps[is_hole]]
     return spans + [(stamp, stamp) for stamp in timeline.stamps[marked]]
 
@@ -48,14 +50,18 @@ def passed_over(stamps: Floats, decoded: Floats) -> Floats:
     return np.asarray(stamps[maximum_filter1d(in_a_row, 3)])
 
 
-def tell_damage(name: str, spans: Iterable[Span], duration: float) -> None:
-    """One warning for all these spans of seconds."""
+def merge(spans: Iterable[Span], within: float) -> list[Span]:
     merged: list[Span] = []
     for start, end in sorted(spans):
-        if merged and start <= merged[-1][1] + 1:
+        if merged and start <= merged[-1][1] + within:
             start, end = merged[-1][0], max(end, merged.pop()[1])
         merged.append((start, end))
-    faults = []
+    return merged
+
+
+def tell_damage(name: str, spans: Iterable[Span], duration: float) -> None:
+    """One warning for all these spans of seconds."""
+    merged, faults = merge(spans, within=1), []
     if merged and merged[-1][1] >= duration - _MOMENT:
         faults.append(f"cut short or damaged at its end, {duration:.1f} s")
         merged = merged if merged[-1][0] < duration - 2 * _MOMENT else merged[:-1]

@@ -19,7 +19,7 @@ from .avi_index import by_index, listed_frames
 from .rates import typical_rate
 from .video import Frame
 from .video_clock import REORDER, Timeline, lead_in, one_clock
-from .video_damage import Span, holes, passed_over, tell_damage
+from .video_damage import Span, holes, merge, passed_over, tell_damage
 from .video_ending import counted_until, lacks_bytes, refuse_if_cut, stated_seconds
 from .video_frames import Preview, decode
 from .video_packets import Packets, check_size, demux, list_packets, open_video, unreadable
@@ -149,6 +149,7 @@ class VideoFile:
         if spans and name in ("avi", "flv", "asf", "matroska,webm"):
             is_short &= not 0 < stated_seconds(container) < self.end + 0.5
         self._told = [(self._seconds(start), self._seconds(end)) for start, end in spans]
+        self.holes = [(a, b) for a, b in merge(self._told, within=2 / self.rate) if b > a]
         if is_short or not self._has_time[-1]:
             self._told.append((self.end, self.end))
         tell_damage(str(self.path), self._told, self.end)

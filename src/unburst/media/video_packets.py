@@ -22,6 +22,7 @@ from ..reference.types import Floats
 MOST_PIXELS = 70_000_000  # twice 8K
 
 _TEXT_ART = ("tty", "bin", "xbin", "adf", "idf")  # FFmpeg plays any text as a video of a terminal
+_LEAST_BLANK = 8  # bytes; some codecs repeat a frame by a few zeros
 _MOST_FAILURES = 100  # in a row, before the rest of a file counts as unreadable
 # PyAV 19, which needs Python 3.12, reads tags that are not UTF-8 without being asked.
 _LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__[:3] == "18." else {}
@@ -50,6 +51,7 @@ def list_packets(
     """`visit` sees each frame's packet."""
     rows, reached, broken_off = array("d"), 0.0, False
     used = skipped = largest = 0
+    is_compressed = stream.codec_context.codec.lossy
     for packet in demux(container):
         stamp = packet.dts if packet.pts is None else packet.pts
         if stamp is not None:
@@ -61,7 +63,8 @@ def list_packets(
         if packet.stream_index == stream.index:
             numbers = packet.pts, packet.dts, packet.duration, packet.pos, skipped
             rows.extend(math.nan if number is None else number for number in numbers)
-            rows.extend((packet.is_keyframe, packet.is_corrupt, packet.is_discard))
+            is_corrupt = packet.is_corrupt or (is_compressed and _is_blank(packet))
+            rows.extend((packet.is_keyframe, is_corrupt, packet.is_discard))
             skipped = 0
             visit(packet)
     columns = np.frombuffer(rows).reshape(-1, 8).T
@@ -69,6 +72,12 @@ def list_packets(
     key, corrupt, hidden = columns[5:] > 0
     totals = largest, used, reached, broken_off
     return Packets(pts, dts, duration, position, skips, key, corrupt, hidden, *totals)
+
+
+def _is_blank(packet: "av.Packet[Any]") -> bool:
+    """What a failed download or disk leaves. An uncompressed black frame looks the same."""
+    content = memoryview(packet)
+    return len(content) > _LEAST_BLANK and not any(content)
 
 
 def demux(container: InputContainer) -> Iterator["av.Packet[Any]"]:
