@@ -147,6 +147,9 @@ def test_memory_does_not_grow_with_the_recording(tmp_path):
 def test_settings_follow_from_the_events_or_the_clips():
     media = [sequence(*sensor_recording(0, rate)[:2]) for rate in (50, 100)]
     assert Patches().adapted(media, Scale(1.5)) == PATCHES
+    assert Patches(channels=("b",), steps=5).adapted(media, Scale(1.5)) == Patches(
+        50, ("b",), 10, 5
+    )
     clips = Patches().adapted([array(noise(90))], None)
     assert (clips.pool, clips.steps, clips.widths) == (1, 15, {"patches": 30})
     assert str(PATCHES) == "2 channels (a, b) at 50 frames a second"

@@ -27,15 +27,15 @@ _MOST_CHANNELS = 40_000  # their ranges and mixing must fit a model's header
 
 @dataclass(frozen=True)
 class Patches(Extractor):
-    """Patches of `steps` steps of `pool` frames each. `adapted` chooses every setting."""
+    """Patches of `steps` steps of `pool` frames each. `adapted` chooses what is not given."""
 
     name: ClassVar[str] = "patches"
     kind: ClassVar[str] = "sequence"
 
-    rate: float = 1.0
+    rate: float = 0.0
     channels: tuple[str, ...] = ()  # in the order that they were learned in
-    pool: int = 1
-    steps: int = 1
+    pool: int = 0
+    steps: int = 0
     # The rows of Ranges. Descriptors fit a model whatever these are.
     ranges: tuple[tuple[float, ...], ...] = field(default=(), compare=False)
     mixing: str = ""  # a matrix that makes wide input narrow, as text
@@ -44,25 +44,27 @@ class Patches(Extractor):
         """For the most common channels among the media."""
         for each in media:
             each.measure()
-        channels = Counter(each.channels for each in media).most_common(1)[0][0]
-        alike = [each for each in media if each.channels == channels]
+        common = Counter(each.channels for each in media).most_common(1)[0][0]
+        alike = [each for each in media if each.channels == common]
+        channels = self._columns(alike[0]) if self.channels else common
         if len(channels) > _MOST_CHANNELS:
             raise InputError(
                 f"{alike[0].name}: {len(channels):,} channels are more than {_MOST_CHANNELS:,}; "
                 "save frames × channels, or fewer channels"
             )
-        rate = working_rate([each.rate for each in alike])
-        mixing = as_text(learn_mixing(alike)) if len(channels) > _MOST_UNMIXED else ""
+        rate = self.rate or working_rate([each.rate for each in alike])
+        mixing = as_text(learn_mixing(alike, channels)) if len(channels) > _MOST_UNMIXED else ""
         chosen = replace(self, rate=rate, channels=channels, mixing=mixing)
         seconds = _PATCH_SHARE * scale.seconds if scale else _seconds_for_clips(media)
         frames = max(round(seconds * rate), 2)
-        most_steps = min(_MOST_STEPS, _MOST_PATCH_VALUES // chosen._frame_width)
-        pool = max(round(frames / most_steps), 1)
-        steps = min(round(frames / pool), most_steps)
+        most_steps = self.steps or min(_MOST_STEPS, _MOST_PATCH_VALUES // chosen._frame_width)
+        pool = self.pool or max(round(frames / most_steps), 1)
+        steps = self.steps or min(max(round(frames / pool), 1), most_steps)
         if all(channels):
             alike = [each for each in media if set(channels) <= set(each.channels)]
         ranges = learn_ranges(alike, channels, are_clips=scale is None)
-        return replace(chosen, pool=pool, steps=steps).with_ranges(ranges)
+        chosen = replace(chosen, pool=pool, steps=steps).with_ranges(ranges)
+        return self.from_settings(chosen.settings())  # which checks what was given
 
     def with_ranges(self, ranges: Ranges | None) -> Self:
         rows = (tuple(float(f"{x:.6g}") for x in row) for row in ranges or ())

@@ -15,13 +15,13 @@ _MOST_FILES, _SAMPLE_ROWS, _SAMPLE_VALUES = 256, 20_000, 2**24
 _RUN = 4  # frames, over which noise averages out and events do not
 
 
-def learn_mixing(media: list[Sequence]) -> Floats:
+def learn_mixing(media: list[Sequence], channels: tuple[str, ...]) -> Floats:
     """(MIXED_CHANNELS or fewer, C): the main components of the standardized channels.
 
     They are turned so that each result holds some of all. Left apart, the faint ones would count
     as much as the strong ones once descriptors are standardized.
     """
-    runs = _sample(media[:: -(-len(media) // _MOST_FILES)])
+    runs = _sample(media[:: -(-len(media) // _MOST_FILES)], channels)
     runs -= runs.mean(axis=(0, 1))
     deviation = runs.std(axis=(0, 1))
     varies = deviation > 1e-12 * deviation.max()
@@ -32,18 +32,17 @@ def learn_mixing(media: list[Sequence]) -> Floats:
     return mixing
 
 
-def _sample(media: list[Sequence]) -> Floats:
+def _sample(media: list[Sequence], channels: tuple[str, ...]) -> Floats:
     """Evenly spaced runs of frames: (runs, _RUN, C)."""
-    channels = len(media[0].channels)
-    wanted = min(_SAMPLE_ROWS, _SAMPLE_VALUES // channels)
+    wanted = min(_SAMPLE_ROWS, _SAMPLE_VALUES // len(channels))
     stride = 1 + int(sum(each.duration * each.rate for each in media) / wanted)
     found, blocks, count = list[Floats](), Blocks(_RUN), 0
     for each in media:
-        for _, values in each.chunks():
+        for (_, values), _ in each.read(channels):
             runs = blocks.push(values)
             found.append(runs[-count % stride :: stride].copy())
             count += len(runs)
-    return np.concatenate(found) if count else np.zeros((1, _RUN, channels))
+    return np.concatenate(found) if count else np.zeros((1, _RUN, len(channels)))
 
 
 def as_text(mixing: Floats) -> str:

@@ -30,7 +30,7 @@ def patch_length(channels: int, pool: int, steps: int) -> int:
 
 
 def stack_patches(
-    frames: Iterable[Frames], rate: float, pool: int, steps: int, channel: str = CHANNEL
+    frames: Iterable[Frames], rate: float, pool: int, steps: int
 ) -> Iterator[Descriptors]:
     """Patches of `steps` steps, one step apart, timed at their middle.
 
@@ -50,7 +50,7 @@ def stack_patches(
             last = min(first + size, len(middles))
             values = windows[first:last].astype(np.float64, order="C").reshape(-1, length)
             reached = float(upcoming[first : last + 1].max(initial=reached))
-            yield Descriptors({channel: values}, middles[first:last, None], "t", reached=reached)
+            yield Descriptors({CHANNEL: values}, middles[first:last, None], "t", reached=reached)
 
 
 class _Stack:
