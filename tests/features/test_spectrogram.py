@@ -79,7 +79,9 @@ def test_gain_and_channels_do_not_matter(extractor, changed):
 
 def test_silence_is_background_and_says_nothing_of_a_class():
     silence = np.zeros(3 * RATE)
-    assert not described(EVENTS, silence).channels["rise"].any()
+    noise = np.random.default_rng(0).normal(size=len(silence))
+    rises = [described(EVENTS, each).channels["rise"].mean() for each in (silence, noise)]
+    assert rises[0] == pytest.approx(rises[1], abs=0.1)
     assert not len(described(TEXTURE, silence).positions)
     padded = described(TEXTURE, np.r_[silence, SAMPLES, silence])
     assert np.isfinite(padded.values).all()
@@ -208,6 +210,25 @@ def test_rare_calls_are_found_in_noise_of_another_kind(whistles):
     noise = lfilter([0.005], [1, -0.95], white) * (1 + 0.5 * np.sin(t / 3)) + hum
     noise[16_000 * 60 : 16_000 * 70] = 0
     assert_found(whistles.predict(samples + noise, rate=16_000), events)
+
+
+def test_calls_that_are_hardly_above_the_noise_are_learned():
+    samples, events = calls(8000, 0.2, 900, 1500, seed=9, noise=0.12)
+    assert_found(trained(8000, 0.2, 900, 1500, noise=0.12).predict(samples, rate=8000), events)
+
+
+def test_steady_sounds_are_classified_at_any_gain_and_rate():
+    def clips(rate, seed):
+        random, t = np.random.default_rng(seed), np.arange(rate) / rate
+        sounds = {"hum": (1, 220), "whine": (1, 2500), "beating": (1 + np.sin(50 * t), 2500)}
+        for label, (level, pitch) in [*sounds.items()] * 5:
+            tone = level * np.sin(2 * np.pi * pitch * random.uniform(0.9, 1.1) * t)
+            yield 10 ** random.uniform(-4, 0) * (tone + random.normal(0, 0.02, rate)), label
+
+    model = unburst.Classifier(extractor=Spectrogram())
+    model.fit(*map(list, zip(*clips(22_050, 0), strict=True)), rate=22_050)
+    new, labels = map(list, zip(*clips(16_000, 1), strict=True))
+    assert list(model.predict(new, rate=16_000)) == labels
 
 
 @pytest.mark.large

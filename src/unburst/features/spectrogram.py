@@ -178,12 +178,16 @@ class Spectrogram(Extractor):
 
 def _against_background(power: Frames, rows: Ints) -> dict[str, Frames]:
     """How far each band rises above its steady noise. All such noise then looks the same."""
+    # An opening follows the noise's dips, which reach about a quarter of its mean.
     noise = 4 * ndimage.grey_opening(_smooth(power, 4), (_BACKGROUND, 1), mode="mirror")
-    # The faint edge of a sound would show in a quiet recording only.
-    faint = 1e-3 * _loudest(power - noise, _STEPS_PER_EVENT)
-    level = np.log(power[rows] / _loudest(power, _STEPS_PER_EVENT)[rows] + 1e-4)
+    loudest, smooth = _loudest(power - noise, _STEPS_PER_EVENT), _smooth(power, 1)
+    # A sound's faint parts are cut off, since they would show in a quiet recording only.
+    clear = np.log(np.maximum(smooth / (3 * noise + 1e-2 * loudest), 1))
+    # This keeps sounds that are hardly above the noise. It is a half in digital silence too.
+    share = (smooth + 1e-6 * loudest) / (smooth + noise + 2e-6 * loudest)
+    level = np.log(power[rows] / _loudest(power, _STEPS_PER_EVENT)[rows] + 1e-2)
     return {
-        "rise": _patches(np.log1p(power / (noise + faint)), rows, _EVENT_PATCH),
+        "rise": _patches(clear + share / 2, rows, _EVENT_PATCH),
         "spectrum": _pooled(level, 12),  # for events so long and steady that they pass for noise
     }
 
