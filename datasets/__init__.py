@@ -25,7 +25,6 @@ from .kinds import kind_of
 from .manifest import read_windows
 from .results import write_results
 from .search import Searched
-from .sequence import Sequence, read_sequence
 from .sources import read_annotations, read_dataset
 from .tools.activitynet_results import write_activitynet
 from .tools.webvtt import write_webvtt
@@ -49,7 +48,6 @@ __all__ = [
     "Prediction",
     "Recording",
     "Searched",
-    "Sequence",
     "Split",
     "descriptor_source",
     "detect_kind",
@@ -60,7 +58,6 @@ __all__ = [
     "read_annotations",
     "read_dataset",
     "read_descriptors",
-    "read_sequence",
     "read_windows",
     "settle_axes",
     "write_activitynet",

@@ -8,32 +8,22 @@ Only a table's samples load pandas.
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .capacity import check_memory
 from .column_names import may_be_clock
 from .errors import InputError
 from .reading import Reading
 from .samples.header import read_header
 from .samples.lines import is_value
-from .samples.source import ArraySamples, Chunks, too_little
+from .samples.source import ArraySamples, Chunks
 from .samples.source import Rows as Rows
 from .samples.source import SampleSource as SampleSource
 
 _STARTS = re.compile(r"(?:start|begin|onset)(?:_?time)?(?:_\W*m?s\W*)?|xmin")
 _ENDS = re.compile(r"(?:end|stop|offset)(?:_?time)?(?:_\W*m?s\W*)?|xmax")
 _OF_MANIFESTS = ("path", "label", "group", "score", "verdict", "")
-
-
-class Sequence(NamedTuple):
-    """Samples (T, C) at times (T,), in seconds. An array's channels have no names."""
-
-    times: NDArray[np.float64]
-    values: NDArray[np.float64]
-    channels: tuple[str, ...]
 
 
 def _is_array(path: Path) -> bool:
@@ -67,22 +57,6 @@ def samples_in_memory(name: str, chunks: Iterable[Any], reading: Reading) -> Sam
     from .samples.tables import TableSamples
 
     return TableSamples(FrameCells(name, pieces), reading)
-
-
-def read_sequence(path: Path, rate: float | None = None) -> Sequence:
-    """All of a file at once. `rate`, in frames a second, times a file that has no times."""
-    source = open_samples(Path(path), Reading(rate=rate))
-    pieces: list[Rows] = []
-    rows = 0
-    for piece in source.chunks():
-        rows += len(piece.times)
-        needed = 16 * (source.length or rows) * (len(source.channels) + 1)
-        check_memory(path, "its samples", needed, "cut the recording into parts")
-        pieces.append(piece)
-    if rows < 2:
-        raise too_little(path)
-    times, values = (np.concatenate(part) for part in zip(*pieces, strict=True))
-    return Sequence(times, values, source.channels)
 
 
 def holds_samples(path: Path) -> bool:

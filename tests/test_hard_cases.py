@@ -7,6 +7,7 @@ import unicodedata
 import av
 import numpy as np
 import pytest
+from footage import opened
 from PIL import Image
 from recordings import sensor_recording, sliding_band, texture, write_manifest, write_video
 from synthetic import descriptor_sets, write_pictures
@@ -15,7 +16,6 @@ from tampering import MODELS, tampered
 import unburst
 from unburst import Classifier, InputError, InputWarning, Localizer
 from unburst.datasets import read_dataset
-from unburst.media.video import gray_frames
 
 LABELS = ["=SUM(A1)", "a,b", "$x^2", "$\\x$", "../x"]
 BAND = sliding_band(24, 48, 64)
@@ -83,7 +83,7 @@ def test_rotation_tag_double_rate_and_extra_streams(scores, tmp_path):
             note.pts = note.dts = packet.dts
             packet.stream = picture
             target.mux([note, packet])
-    assert len(list(gray_frames(extra, 48, 0))) == len(BAND)
+    assert len(list(opened(extra).gray_frames(48, 0))) == len(BAND)
     expected = scores(plain)
     for other in (turned, doubled, extra):
         assert max(scores(other)) == pytest.approx(max(expected), abs=0.15), other.name

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 import numpy as np
 import pytest
+from footage import opened
 from PIL import Image
 from recordings import sensor_recording, sliding_band, texture, write_table, write_video
 from scenes import write_photos
@@ -15,10 +16,11 @@ from tampering import MODELS, entries_of, lying_npy, npy, tampered, write_zip
 import unburst
 from unburst import InputError, Localizer, Trajectories
 from unburst.datasets import arrays, capacity, read_annotations, read_descriptors
-from unburst.datasets.sequence import read_sequence
-from unburst.localization import memory as room
+from unburst.datasets.reading import Reading
+from unburst.localization import memory
 from unburst.localization.limits import Limits, all_windows, count_windows
-from unburst.media import video
+from unburst.media import video_packets
+from unburst.media.opening import open_file
 
 SEQUENCE, VIDEO, FUSED, IMAGE = (
     MODELS / f"format{name}.unburst"
@@ -108,9 +110,9 @@ def test_model_size(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("name", "seconds", "longest", "message"),
     [
-        ("format 1", 1e-9, 30, "more than 2,000,000 cells"),
+        ("format 1", 1e-9, 30, "more than 2,000,000,000 cells"),
         ("format 1", 1e-5, 10**6, "windows at a time"),
-        ("format 3", 1e-9, 30, "more than 2,000,000 cells"),
+        ("format 4", 1e-9, 30, "more than 2,000,000,000 cells"),
     ],
 )
 def test_cells_and_windows_in_time(sensors, tmp_path, name, seconds, longest, message):
@@ -118,7 +120,7 @@ def test_cells_and_windows_in_time(sensors, tmp_path, name, seconds, longest, me
     source = SEQUENCE if name == "format 1" else sensors / "model.unburst"
     changes = {("cell_seconds",): seconds, "sizes.npy": np.array([[1, longest]] * 2)}
     model = LOAD(tampered(source, tmp_path / "bad", changes))
-    with refused(f"new.csv: .*{message}"):
+    with refused(f"new.csv: .*{message}", megabytes=200):  # one table of sums
         model.predict(table)
 
 
@@ -157,8 +159,8 @@ def test_a_table_is_measured_before_training_and_before_search(boxes, monkeypatc
         monkeypatch.setattr(capacity, "MOST_BYTES", 10**9)
         Localizer(components=4096, dimensions=128).fit(boxes / "train.csv")
     model = LOAD(boxes / "model")
-    monkeypatch.setattr(room, "check_memory", lambda *arguments: asked.append(arguments[2]))
-    asked, facts = [], unburst.features.extractors.probe(boxes / "train0.png", None)
+    monkeypatch.setattr(memory, "check_memory", lambda *arguments: asked.append(arguments[2]))
+    asked, facts = [], open_file(boxes / "train0.png", None, Reading())
     model.predict(facts.path)
     table = 4 * np.prod([*model.model.encoder.cells.grid(facts).shape, 9, 25])
     assert table < asked[0] < 2 * table
@@ -201,10 +203,10 @@ def test_frames_that_grow_after_the_header(tmp_path, monkeypatch):
         write_video(tmp_path / "v.ts", [texture(0, n, n)] * 40).read_bytes() for n in (32, 256)
     ]
     (tmp_path / "v.ts").write_bytes(b"".join(parts))
-    assert len(list(video.gray_frames(tmp_path / "v.ts", 32, 0))) == 80
-    monkeypatch.setattr(video, "_MOST_PIXELS", 10_000)
+    assert len(list(opened(tmp_path / "v.ts").gray_frames(32, 0))) == 80
+    monkeypatch.setattr(video_packets, "MOST_PIXELS", 10_000)
     with refused("v.ts: "):
-        list(video.gray_frames(tmp_path / "v.ts", 32, 0))
+        list(opened(tmp_path / "v.ts").gray_frames(32, 0))
 
 
 @pytest.mark.parametrize(
@@ -243,20 +245,20 @@ def test_arrays_in_an_archive(tmp_path, monkeypatch):
         next(read_descriptors(path))
 
 
-def test_sequences(tmp_path, monkeypatch):
+def test_sequences(tmp_path):
     (tmp_path / "line.csv.gz").write_bytes(gzip.compress(b"time,a\n" + b"," * 20 * 10**6, 1))
     (tmp_path / "wide.csv").write_text("time," + ",".join(map(str, range(20_000))))
     sparse_file(tmp_path / "long.npy", lying_npy((10**9, 1), "|u1"), 10**9)
     for name, message in (
         ("line.csv.gz", "a line has more than 500,000"),
         ("wide.csv", "more than 20,000 columns"),
-        ("long.npy", "its samples would take"),
+        ("long.npy", "1,000,000,000 rows are more than"),
     ):
         with refused(f"{name}: {message}"):
-            read_sequence(tmp_path / name, 50)
-    monkeypatch.setattr(capacity, "MOST_BYTES", 1000)
-    with refused("its samples would take"):
-        read_sequence(write_table(tmp_path / "long.csv", *sensor_recording(0)[:2]))
+            LOAD(SEQUENCE).predict(tmp_path / name, 50)
+    sparse_file(tmp_path / "long.npy", lying_npy((10**8, 2), "|u1"), 2 * 10**8)
+    with refused("long.npy: it lasts more than 2,000,000 cells"):
+        Localizer().fit([tmp_path / "long.npy"], [[("shake", 3, 5)]], rate=50)
 
 
 @pytest.mark.parametrize(

@@ -152,7 +152,8 @@ class Localizer(Estimator[Model]):
         model, progress, problems = self.model, Progress(self.progress), list[str]()
         if not model.calibration:
             raise InputError("a model of format 1 cannot score given windows; train it again")
-        manifests = [read_windows(path) for _, path in by_name(manifest)]
+        how = model.extractor.reading(Reading(rate, **reading))
+        manifests = [read_windows(path, how) for _, path in by_name(manifest)]
         raise_problems(
             [
                 f"{proposed.where(recording, row)}: the model has not learned {row.label!r}; leave "
@@ -176,7 +177,6 @@ class Localizer(Estimator[Model]):
             ]
 
         found, done = list[Found](), list[Input]()
-        how = model.extractor.reading(Reading(rate, **reading))
         for proposed in manifests:
             inputs = open_annotated(
                 proposed, self.axes, model.extractor.kind, how, progress, problems

@@ -4,8 +4,13 @@ import warnings
 import numpy as np
 import pytest
 from footage import H264, RATE, counted, opened, places, spoil, write_counter
+from recordings import sliding_band, write_video
+from tampering import MODELS
 
-from unburst import InputWarning
+from unburst import InputWarning, load
+from unburst.features.tracks.clips import placed_tracks
+from unburst.features.trajectory_settings import FORMAT_1
+from unburst.media.video import Video
 
 MPEG4, MPEG2, MJPEG = ("mpeg4", {"g": "12"}), ("mpeg2video", {"g": "12"}), ("mjpeg", {})
 CODECS = {
@@ -98,3 +103,22 @@ def test_one_bad_frame(tmp_path, suffix, bad):
     assert numbers.tolist() == [n for n in range(40) if n != bad]
     np.testing.assert_allclose(times, numbers / RATE)
     assert f"damaged at {bad / RATE:.1f} s" in message
+
+
+@pytest.mark.filterwarnings("ignore::unburst.InputWarning")
+def test_nothing_is_tracked_or_found_in_a_hole(tmp_path, monkeypatch):
+    still = sliding_band(1) * 30
+    frames = still + sliding_band(50) + still
+    path = write_video(tmp_path / "v.mkv", frames, stamps=[*range(55), *range(130, 185)])
+    localizer = load(MODELS / "format1-video.unburst")
+
+    def middles():
+        return [(f.start + f.end) / 2 for f in localizer.predict(path, all_candidates=True)]
+
+    assert any(2.4 < time < 5 for time in middles())  # a mere pause may hold an event
+    monkeypatch.setenv("UNBURST_CACHE", "off")
+    monkeypatch.setattr(Video, "holes", [(2.2, 5.2)])
+    assert not any(2.4 < time < 5 for time in middles())
+    times = np.concatenate([b.on("t") for b in placed_tracks(opened(path), FORMAT_1, 64, 0)])
+    assert len(times) > 0
+    assert not np.any((times > 2.2) & (times < 5.2))

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
@@ -100,10 +100,12 @@ def open_inputs(
     *,
     measured: bool = False,
     axes: str | None = None,
+    check: Callable[[Media], None] = lambda _: None,
 ) -> list[Input]:
     """Those that open. The others' errors join `problems` or, without that list, are raised.
 
     `kind` is what the model takes. `axes` are those along which ready descriptors are searched.
+    `check` may refuse an input from its header, before it is measured.
     """
 
     def open_one(recording: Recording) -> Media:
@@ -114,6 +116,7 @@ def open_inputs(
             media = open_chunks(recording.name, [content], its_kind, reading)
         if axes:
             media.place_on(axes)
+        check(media)
         if measured:
             media.measure(_KEPT_BYTES // len(recordings))
         return media

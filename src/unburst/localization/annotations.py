@@ -1,6 +1,6 @@
 """Labelled recordings, opened, with all that is wrong with them told before any long work."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -50,6 +50,7 @@ def open_annotated(
     reading: Reading,
     progress: Progress,
     skipped: list[str] | None = None,
+    check: Callable[[Media], None] = lambda _: None,
 ) -> list[Input]:
     """Its files, each readable and with its annotations inside it.
 
@@ -62,7 +63,7 @@ def open_annotated(
         )
     unreadable, problems = [] if skipped is None else skipped, list(data.problems)
     inputs = open_inputs(
-        data.recordings, kind, reading, progress, unreadable, measured=True, axes=axes
+        data.recordings, kind, reading, progress, unreadable, measured=True, axes=axes, check=check
     )
     inputs = _cut_to_their_ends(inputs, axes, data.name)
     for recording, media in inputs:

@@ -31,6 +31,13 @@ def check_length(media: Media, rows: int, cells: Cells, most: int) -> None:
         )
 
 
+def check_header_length(longest: float, media: Media) -> None:
+    """Refuse what is too long to train on even in the cells that its `longest` event would get."""
+    if longest and media.end < math.inf:
+        cells = Cells("t", max(longest / 8, 1 / (media.rate or 1)))
+        check_length(media, cells.grid(media).shape[0], cells, MOST_CELLS)
+
+
 def grid_shape(media: Media, grid: Grid, cells: Cells) -> tuple[int, ...]:
     shape = grid.shape
     if "x" in cells.axes and math.prod(shape[-2:]) > MOST_CELLS:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -64,7 +65,8 @@ class Model:
                 found = found._replace(scores=self.calibration.apply(found.scores, found.labels))
             order = np.argsort(found.windows[:, 0] if is_timed else -found.scores, kind="stable")
             grid = self.encoder.cells.grid(media)
-            return detections(found.take(order), grid, self.axes, name, self.labels)
+            events = detections(found.take(order), grid, self.axes, name, self.labels)
+            return [event for event in events if not _is_mostly_lost(event, media)]
 
         is_timed, pending, held = "t" in self.axes, Pending(self.detector), []
         largest = self.detector.limits.largest.max(axis=0)
@@ -104,3 +106,9 @@ class Model:
         for table in encoder.tables(rows, reach, stretch):
             check_length(media, table.shape[0], cells, MOST_SEARCHED_ROWS)
             yield table
+
+
+def _is_mostly_lost(event: Any, media: Media) -> bool:
+    """A hole has no descriptors, and so would pass for stillness."""
+    lost = sum(max(min(event.end, end) - max(event.start, start), 0) for start, end in media.holes)
+    return bool(lost and lost > (event.end - event.start) / 2)

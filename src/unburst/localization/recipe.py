@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from ..datasets import Dataset
+from ..datasets import Dataset, Event
 from ..datasets.annotations import Axes, is_ambiguous, is_difficult
 from ..datasets.errors import InputError, warn, whole_number
 from ..datasets.reading import Reading
@@ -28,7 +28,7 @@ from .encoder import Encoder
 from .grid import Cells, sizes
 from .learners import Learner, TwoStageLearner, WholeWindowLearner
 from .limits import Limits
-from .memory import check_training
+from .memory import check_header_length, check_training
 from .model import Model
 from .one_stage import OneStage
 from .planning import fit_cells, measure
@@ -100,7 +100,10 @@ class Recipe:
         if self.preset and axes != "t":
             raise InputError("the preset oneata searches in time only; leave it out for boxes")
         kind, reading = training_kind(data.recordings, self.extractor, reading, axes)
-        inputs, labels = _learnable(open_annotated(data, axes, kind, reading, progress))
+        check = functools.partial(check_header_length, _longest(data))
+        inputs, labels = _learnable(
+            open_annotated(data, axes, kind, reading, progress, check=check)
+        )
         if "t" in axes:
             check_time_unit(inputs, data.name)
         extractor, media = choose_extractor(inputs, kind, (), self.extractor)
@@ -175,6 +178,12 @@ def _learnable(inputs: list[Input]) -> tuple[list[Input], tuple[str, ...]]:
     for label in sorted({event.label for event in events if not is_ambiguous(event)} - labels):
         warn(f"every box of {label!r} is marked difficult, so it is not learned")
     return with_labels(inputs, labels), tuple(sorted(labels))
+
+
+def _longest(data: Dataset) -> float:
+    """The seconds of the longest event in time, or 0."""
+    events = (e for each in data.recordings for e in each.events if isinstance(e, Event))
+    return max((event.end - event.start for event in events), default=0.0)
 
 
 def _frame_rate(extractor: Extractor, media: list[Media]) -> float:

@@ -56,6 +56,11 @@ class Media:
         """Get ready to be searched along these axes. Only ready descriptors have work to do."""
 
     @property
+    def holes(self) -> list[tuple[float, float]]:
+        """The spans of seconds that damage has taken, of which nothing is known."""
+        return []
+
+    @property
     def duration(self) -> float:
         return self.end - self.start
 

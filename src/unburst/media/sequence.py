@@ -10,7 +10,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from ..datasets.errors import warn
+from ..datasets.errors import InputError, warn
 from ..datasets.reading import Reading
 from ..datasets.sequence import Rows, SampleSource, open_samples, samples_in_memory
 from ..reference.types import Floats
@@ -22,6 +22,7 @@ from .stamps import Pace, Spreader, pace_of, read_head
 
 _VALUES_AT_A_TIME = 2**17
 _MOST_NAMES = 30
+_MOST_ROWS = 500_000_000  # of an array: six days at 1 kHz
 _MANY_LOST_ROWS, _LARGE_LOST_SHARE = 2048, 0.1
 # Files that stay open after their head, to be parsed only once. A batch may hold thousands.
 _MOST_OPEN = 16
@@ -60,9 +61,15 @@ class Sequence(Media):
 
     def _opened(self) -> Self:
         self.channels, self.origin = self.source.channels, self.source.origin
+        if (length := self.source.length or 0) > _MOST_ROWS:
+            raise InputError(
+                f"{self.name}: {length:,} rows are more than {_MOST_ROWS:,}; cut it into parts"
+            )
         head, rows = read_head(self.name, self._parse(self._parsed))
         self.start, self.end = float(head.times[0]), math.inf
         self.rate = self.source.rate or 1 / self._pace(head).period
+        if length and not self.live:
+            self.end = self.start + length / self.rate
         if self.live or len(_open) < _MOST_OPEN:
             self._begun.append(rows)
             _open.add(self)

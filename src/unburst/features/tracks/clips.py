@@ -3,7 +3,7 @@
 import heapq
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain, islice, tee
+from itertools import chain, groupby, islice, tee
 
 import cv2
 import numba
@@ -16,6 +16,7 @@ from ..trajectory_settings import Trajectories
 from .dense import dense_trajectories
 from .tracking import Tracks
 
+_LONGEST_STEP = 0.5  # seconds between the frames of one track, in a video with holes
 # What else can change a track's bits.
 LIBRARIES = [library.__version__ for library in (cv2, numba, np)], get_host_cpu_name()
 
@@ -27,14 +28,35 @@ def placed_tracks(
     no_rows = {name: np.empty((0, width), np.float32) for name, width in settings.widths.items()}
     yield Descriptors(no_rows, np.empty((0, 3)), "xyt")
     frames = video.gray_frames(short_side, least_step, settings.gray_by_rgb)
-    copies = zip(tee(frames, len(settings.skips)), settings.skips, strict=True)
-    # Merging by time keeps the copies together, so that only a few frames are held.
-    found = heapq.merge(*(_tracks(*copy, settings) for copy in copies), key=lambda pair: pair[0])
-    for time, tracks in found:
+    longest = max(_LONGEST_STEP, 10 / video.rate, 2 * least_step) if video.holes else np.inf
+    stretches = _stretches(frames, longest)
+    for time, tracks in chain.from_iterable(_all_tracks(each, settings) for each in stretches):
         centers = tracks.points.mean(axis=1) * (min(video.size) / short_side)
         channels = {name: tracks.channels[name] for name in settings.channels}
         positions = np.column_stack([centers, np.full(len(centers), time)])
         yield Descriptors(channels, positions, "xyt", reached=time)
+
+
+def _stretches(
+    frames: Iterator[tuple[float, Frame]], longest_step: float
+) -> Iterator[Iterator[tuple[float, Frame]]]:
+    """A track across a hole would be false motion, at a time of which nothing is known."""
+    start = latest = -np.inf
+
+    def stretch_start(timed: tuple[float, Frame]) -> float:
+        nonlocal start, latest
+        start, latest = timed[0] if timed[0] - latest > longest_step else start, timed[0]
+        return start
+
+    return (stretch for _, stretch in groupby(frames, stretch_start))
+
+
+def _all_tracks(
+    frames: Iterator[tuple[float, Frame]], settings: Trajectories
+) -> Iterator[tuple[float, Tracks]]:
+    copies = zip(tee(frames, len(settings.skips)), settings.skips, strict=True)
+    # Merging by time keeps the copies together, so that only a few frames are held.
+    yield from heapq.merge(*(_tracks(*copy, settings) for copy in copies), key=lambda pair: pair[0])
 
 
 def _tracks(
