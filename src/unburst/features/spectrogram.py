@@ -19,7 +19,7 @@ from ..reference import checks
 from ..reference.types import Floats, Ints
 from .base import Extractor, Scale, saved_scale, working_rate
 
-Frames: TypeAlias = NDArray[np.float32]  # time × bands
+Frames: TypeAlias = NDArray[Any]  # float32, mostly time × bands
 
 _LEAST_BANDS, _MOST_BANDS = 8, 96
 _WINDOWS_PER_EVENT, _STEPS_PER_EVENT = 8, 24  # in a short one
@@ -170,7 +170,7 @@ class Spectrogram(Extractor):
             x -= x.mean(axis=2, keepdims=True)
             x *= taper
             spectra = fft.rfft(x, size)[..., : len(hertz)]
-            return np.transpose(bank @ sum(spectra.real**2 + spectra.imag**2).T)
+            return np.transpose(bank @ (spectra.real**2 + spectra.imag**2).sum(axis=0).T)
 
         for batches in _windows(sound.chunks(), length, self.step * sound.rate):
             yield np.vstack([power(x) for x in batches])
@@ -220,7 +220,7 @@ def _strengths(parts: list[Frames], bands: int, steps: float) -> Frames:
 
 
 def _smooth(x: Frames, width: float, axis: int = 0) -> Frames:
-    return ndimage.gaussian_filter1d(x, width, axis, mode="mirror", truncate=3)
+    return np.asarray(ndimage.gaussian_filter1d(x, width, axis, mode="mirror", truncate=3))
 
 
 def _loudest(power: Frames, steps: int) -> Frames:
@@ -258,15 +258,15 @@ def _active_band(media: Sequence[Sound], survey: Spectrogram) -> tuple[float, fl
             power = _smooth(np.array(block), 1.5)
             noise = np.quantile(power, 0.25, axis=0)
             if survey.texture:  # a steady tone or hiss counts too, if it rises above other bands
-                noise = ndimage.grey_opening(noise, survey.bands // 3 | 1)
+                noise = ndimage.grey_opening(noise, (survey.bands // 3 | 1,))
             excess = power - 8 * noise
             heard = excess > 1e-7 * _loudest(power, 4)
-            for total, least in zip(counts, (4 * rivals(power), rivals(excess) / 20), strict=True):
-                total += (heard & (excess > least)).sum(axis=0)
+            counts[0] += (heard & (excess > 4 * rivals(power))).sum(axis=0)
+            counts[1] += (heard & (excess > rivals(excess) / 20)).sum(axis=0)
         return counts
 
     held = [sound for sound in media if sound.rate >= 2 * survey.high]
-    leading, near = sum(parallel_map(count, held))
+    leading, near = np.sum(list(parallel_map(count, held)), axis=0)
     if not len(active := np.flatnonzero((leading >= 3) | (near > near.max() / 10))):
         return survey.low, survey.high
     return float(edges[active[0]] / 1.25), min(float(1.25 * edges[active[-1] + 2]), survey.high)

@@ -138,7 +138,7 @@ class Sound(Media):
                     count += lost
                 for converted in resampler.resample(frame):
                     count += converted.samples
-                    yield converted.to_ndarray().reshape(-1, width)
+                    yield np.asarray(converted.to_ndarray(), np.float32).reshape(-1, width)
         if count and _is_cut(path, container, stream, count / rate):
             self._tell(f"it is cut short at {count / rate:.2f} s; copy it again to get the rest")
 
@@ -191,7 +191,7 @@ def _packets(container: "InputContainer", stream: "AudioStream") -> Iterator["Pa
     """FFmpeg gives up its search for the next packet after some kilobytes, but can go on."""
     from av import InvalidDataError
 
-    for _ in range(1 + container.size // 1024):
+    for _ in range(1 + (container.size or 0) // 1024):
         with suppress(InvalidDataError):
             yield from container.demux(stream)
             return
