@@ -46,8 +46,8 @@ class Sound(Media):
     @classmethod
     def from_file(cls, path: Path, reading: Reading) -> Self:
         with _open(path) as (_, stream):
-            channels = ("",) * stream.channels
-            return cls(name=str(path), path=path, end=math.inf, rate=stream.rate, channels=channels)
+            rate, channels = stream.codec_context.rate, ("",) * stream.codec_context.channels
+            return cls(name=str(path), path=path, end=math.inf, rate=rate, channels=channels)
 
     @classmethod
     def from_chunks(cls, name: str, chunks: Iterable[Any], reading: Reading) -> Self:
@@ -120,7 +120,8 @@ class Sound(Media):
         from av import AudioResampler, time_base
 
         rate, width = int(self.rate), len(self.channels)
-        layout, origin, count = stream.layout, (container.start_time or 0) / time_base, 0
+        layout = stream.codec_context.layout
+        origin, count = (container.start_time or 0) / time_base, 0
         for _, run in itertools.groupby(_frames(container, stream), lambda each: _form(each[0])):
             resampler = AudioResampler("flt", layout, rate)
             for frame, time, after_damage in run:
@@ -170,7 +171,7 @@ def _frames(
     from av import FFmpegError
 
     # These have no stamps: FFmpeg counts packets, and takes a damaged stretch for one packet.
-    counted = container.format.name in ("mp3", "aac") and stream.bit_rate
+    counted = container.format.name in ("mp3", "aac") and stream.codec_context.bit_rate
     tick, uncounted, damaged = float(stream.time_base or 0), 0.0, False
     for packet in _packets(container, stream):
         try:
@@ -233,7 +234,11 @@ def _open(path: Path) -> Iterator[tuple["InputContainer", "AudioStream"]]:
     try:
         with av.open(str(path.absolute()), options=options, **lenient) as file:
             stream = file.streams.best("audio")
-            if not (isinstance(stream, av.AudioStream) and stream.codec_context and stream.rate):
+            if not (
+                isinstance(stream, av.AudioStream)
+                and stream.codec_context
+                and stream.codec_context.rate
+            ):
                 raise InputError(f"{path}: it holds no sound that can be decoded; give a recording")
             yield file, stream
     except av.FFmpegError as error:
