@@ -24,6 +24,17 @@ def assign_folds(counts: Ints, groups: Sequence[str], folds: int, seed: int) -> 
     return fold_of[member]
 
 
+def assign_event_folds(counts: Ints, groups: Sequence[str], folds: int) -> Ints:
+    """As `assign_folds`, for files that hold many examples: the fullest group is placed first."""
+    member, totals = by_group(counts, groups)
+    first_file = np.unique(member, return_index=True)[1]
+    filled, fold_of = np.zeros((folds, totals.shape[1])), np.empty(len(totals), np.int64)
+    for group in np.lexsort([first_file, -totals.sum(axis=1)]):
+        fold_of[group] = np.lexsort([filled.sum(axis=1), filled @ (totals[group] > 0)])[0]
+        filled[fold_of[group]] += totals[group]
+    return fold_of[member]
+
+
 def can_keep_groups(counts: Ints, groups: Sequence[str]) -> bool:
     """False if groups would leave most labels in a single fold."""
     spread = np.count_nonzero(by_group(counts, groups)[1], axis=0)

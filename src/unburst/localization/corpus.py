@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..datasets.annotations import Box, Found, Recording
-from ..learning.folds import assign_folds
+from ..learning.folds import assign_event_folds
 from ..media.base import Media
 from ..reference.types import Floats, Ints
 from ..runtime.workers import spread
@@ -135,7 +135,7 @@ def split_into_folds(corpus: list[Labelled]) -> tuple[list[Labelled], list[int]]
     held = [[event.label for event in item.recording.events] or [""] for item in corpus]
     labels = sorted({label for its in held for label in its})
     counts = np.array([[its.count(label) for label in labels] for its in held])
-    return corpus, assign_folds(counts, groups, FOLDS, seed=0).tolist()
+    return corpus, assign_event_folds(counts, groups, FOLDS).tolist()
 
 
 def _cut(item: Labelled) -> list[Labelled]:
