@@ -74,7 +74,7 @@ def _warn_of_no_split(path: Path, dataset: Dataset) -> None:
     """A manifest or a label file lists just what its writer meant, and so does test/."""
     real = path.resolve()
     is_named = role_of(real.name, real.parent.name) in ("test", "val")
-    if not (dataset.splits or is_named or kind_of(path) == "table"):
+    if dataset.axes and not (dataset.splits or is_named or kind_of(path) == "table"):
         warn(
             f"{path}: states no split, so all its {len(dataset.recordings)} files are tested on; "
             "if the model was trained on them, the figures are too high"

@@ -174,10 +174,9 @@ def test_sequences_of_any_type_and_with_wild_values(sensors, tmp_path):
         values[70, 1] = wild
         assert np.isfinite(scores(values)).all()
     values[70, 1] = np.nan
-    np.save(files[0], values)
-    for model in (classifier, localizer):
-        with pytest.raises(InputError, match=r"0.npy, row 70 .*nan"):
-            model.predict(files[0], rate=50)
+    missing = scores(values)
+    values[70, 1] = values[69, 1]
+    assert missing == scores(values)
 
 
 @pytest.mark.parametrize("task", ["classes", "events"])

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from footage import opened
 from PIL import Image
-from recordings import sensor_recording, sliding_band, texture, write_table, write_video
+from recordings import sensor_recording, sliding_band, texture, write_video
 from scenes import write_photos
 from tampering import MODELS, entries_of, lying_npy, npy, tampered, write_zip
 
@@ -116,12 +116,12 @@ def test_model_size(tmp_path, monkeypatch):
     ],
 )
 def test_cells_and_windows_in_time(sensors, tmp_path, name, seconds, longest, message):
-    table = write_table(tmp_path / "new.csv", *sensor_recording(9, events=1)[:2])
+    np.save(table := tmp_path / "new.npy", sensor_recording(9, events=1)[1])
     source = SEQUENCE if name == "format 1" else sensors / "model.unburst"
     changes = {("cell_seconds",): seconds, "sizes.npy": np.array([[1, longest]] * 2)}
     model = LOAD(tampered(source, tmp_path / "bad", changes))
-    with refused(f"new.csv: .*{message}", megabytes=200):  # one table of sums
-        model.predict(table)
+    with refused(f"new.npy: .*{message}"):
+        model.predict(table, 50)
 
 
 @pytest.fixture(scope="module")
@@ -142,7 +142,7 @@ def boxes(tmp_path_factory):
             "windows at a time",
         ),
         (
-            {("extractor", "zoom"): 12, ("extractor", "sift"): {"steps": [1] * 7}},
+            {("extractor", "zoom"): 12, ("extractor", "steps"): [1] * 4},
             "descriptors would take",
         ),
     ],

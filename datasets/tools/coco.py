@@ -1,6 +1,7 @@
 """COCO's JSON: lists of images, categories and annotations, which refer to each other by id."""
 
 import math
+import mmap
 import re
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -101,12 +102,13 @@ def _holds(path: Path, needed: bytes) -> bool:
     if path.suffix.lower() != ".json":
         return False
     try:
-        with path.open("rb") as file:
-            text = file.read(min(path.stat().st_size, MOST_BYTES))
-    except OSError:
+        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as text:
+            is_coco = _IMAGES.search(text, 0, MOST_BYTES) and not _DATABASE.search(
+                text, 0, MOST_BYTES
+            )
+            return bool(is_coco) and (len(text) > MOST_BYTES or text.find(needed) >= 0)
+    except (OSError, ValueError):  # an empty file cannot be mapped
         return False
-    is_cut = len(text) == MOST_BYTES
-    return bool(_IMAGES.search(text)) and not _DATABASE.search(text) and (is_cut or needed in text)
 
 
 def _label(name: object) -> str:

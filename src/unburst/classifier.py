@@ -86,7 +86,8 @@ class Classifier(ClassifierMixin, Estimator[ClassModel]):  # type: ignore[misc]
         }
         for name in (name for name in idle if idle[name] and settings[name] is not None):
             warn(f"{name} has no effect on this model")
-        progress.note(f"Reading {extractor}.")
+        if inputs[0].media.channels:
+            progress.note(f"Reading {extractor}.")
         self.model_ = train_model(inputs, labels, data.metric, extractor, recipe, progress)
         self.classes_ = np.array([values.get(label, label) for label in labels])
         return self

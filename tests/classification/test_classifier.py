@@ -15,7 +15,8 @@ import unburst
 from unburst import Classifier, InputError, InputWarning, fast, reference
 from unburst.classification import svm, training
 from unburst.classification.offsets import fit_offsets
-from unburst.classification.svm import SETTINGS, Task, assign_folds
+from unburst.classification.svm import SETTINGS, Task
+from unburst.learning.folds import assign_folds, can_keep_groups
 from unburst.metrics.classes import class_ap, evaluate_classes
 
 X, Y = descriptor_sets(8, seed=0)
@@ -244,7 +245,7 @@ def test_unknown_label_counts_as_missed():
 @pytest.mark.parametrize(
     ("command", "message"),
     [
-        ("train mixed -o m", "0.png: holds image data, but the model is for ready descriptors"),
+        ("train mixed -o m", "0.png: this is an image, but the model is for ready descriptors"),
         ("train widths -o m", "odd.npy: its descriptors have 5 in 'descriptors'"),
         ("train sets -o sets/a/0.npy", "also an input"),
         ("train sets -o m --encoding word", "encoding must be one of"),
@@ -256,7 +257,7 @@ def test_unknown_label_counts_as_missed():
         ("predict {pictures}/model sets/a/0.npy", "the model is for images"),
         ("predict {pictures}/model sets", "no image files"),
         ("evaluate {pictures}/model {sensors}/test.csv", "lists events"),
-        ("evaluate {sensors}/model.unburst sets", "no VOC XML files"),
+        ("evaluate {sensors}/model.unburst sets", "labels whole files"),
         ("evaluate {pictures}/model {pictures}/data --plot c.txt", "not a picture's name"),
         ("extract sets -o sets/saved", "lies in the input"),
         ("compare sets -o mixed/a/0.npy/x", "cannot write"),
@@ -332,8 +333,8 @@ def test_folds_keep_groups_whole_and_classes_even():
     fold = assign_folds(targets, [f"g{n // 6}" for n in range(60)], 5, 0)
     assert (fold.reshape(10, 6) == fold[::6, None]).all()
     assert np.bincount(fold).tolist() == [12] * 5
-    by_class = assign_folds(targets, [f"g{n % 3}" for n in range(60)], 5, 0)
-    assert np.bincount(by_class[::3]).tolist() == [4] * 5
+    assert np.bincount(assign_folds(targets, [""] * 60, 5, 0)[::3]).tolist() == [4] * 5
+    assert not can_keep_groups(targets, [f"g{n % 3}" for n in range(60)])
 
 
 def test_average_precision():

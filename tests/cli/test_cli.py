@@ -25,7 +25,7 @@ def test_train_predict_evaluate(run, sensors, tmp_path):
     # --all writes what evaluate ranks.
     assert run("predict", model, test, "--all", "-o", found)[0] == 0
     rows = list(csv.reader(found.read_text().splitlines()))[1:]
-    detections = [Detection(*row[:2], *map(float, row[2:])) for row in rows]
+    detections = [Detection(Path(row[0]).name, row[1], *map(float, row[2:])) for row in rows]
     expected = metrics.evaluate(detections, read_dataset(test).recordings)
     report = json.loads(run("evaluate", model, test, "--json")[1])
     assert report["mean_ap"] == {str(iou): ap for iou, ap in expected.mean_ap.items()}

@@ -134,7 +134,7 @@ def test_commands_on_films(run, films, tmp_path):
     truth = write_rows(tmp_path / "truth.json", '{"database": {"a": {"annotations": []}}}', [])
     assert "holds annotations" in run("predict", model, video, "-o", truth)[2]
     same = tmp_path / "same.png"
-    assert "two names" in run("predict", model, video, "-o", same, "--plot", same)[2]
+    assert "not written in this" in run("predict", model, video, "-o", same, "--plot", same)[2]
     status, _, err = run("predict", model, films / "train.csv", "-o", tmp_path / "b.vtt")
     assert (status, "one video, not 3" in err) == (2, True)
 

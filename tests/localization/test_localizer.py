@@ -100,7 +100,7 @@ def test_input_that_does_not_fit_is_refused(model, tmp_path):
     for path, message in (
         (write_table(tmp_path / "a.csv", times, values, "time,a,c"), "no column b"),
         (write_table(tmp_path / "ms.csv", 1000 * times, values), "times are in seconds"),
-        (write_table(tmp_path / "gap.csv", times + 1e7 * (times > 9), values), "cut the recording"),
+        (write_table(tmp_path / "gap.csv", times + 1e9 * (times > 9), values), "cut the recording"),
         (write_video(tmp_path / "v.mp4", sliding_band(3)), "this is a video"),
         (tmp_path / "turned.npy", "the model needs 2"),
         (tmp_path / "absent.csv", "no such file"),
@@ -259,7 +259,7 @@ def test_same_seed_same_bytes_on_any_thread_count(sensors, tmp_path):
 def test_all_problems_are_reported_before_training(tmp_path):
     times, values, _ = sensor_recording(0)
     write_table(tmp_path / "a.csv", times, values)
-    values[7, 1] = np.nan
+    times[7] = 0
     write_table(tmp_path / "b.csv", times, values)
     rows = [
         ("a.csv", "x", 2, 1),

@@ -16,8 +16,8 @@ from unburst.localization.limits import Limits, all_windows
 from unburst.localization.parts import part_shares, parts_of, shape_features
 from unburst.localization.proposals import ApproximateScores, approximate_vectors
 from unburst.localization.rescoring import Climber, Rescorer
-from unburst.localization.two_stages import TwoStages
 from unburst.localization.rows import Rows, plain
+from unburst.localization.two_stages import TwoStages
 from unburst.media.base import Media
 from unburst.metrics import overlaps
 

@@ -47,7 +47,7 @@ def test_the_error_carries_what_was_done(batch, method):
 
 
 def test_predict_writes_the_rest(told, batch, tmp_path):
-    status, _, err = told("predict", "model", *batch, "-o", out := tmp_path / "out.csv")
+    status, _, err = told("predict", "model", *batch, "-o", out := tmp_path / "work/out.csv")
     assert (status, named(err)) == (2, ["absent.png", "cut.png", "junk.png"])
     assert out.read_text() == (expected := told("predict", "model", *batch[2::2])[1])
     assert told("predict", "model", *batch[:2], "-o", out)[:2] == (2, "")

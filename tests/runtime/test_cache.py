@@ -183,17 +183,17 @@ def test_runs_that_evict_each_other_get_their_own_results(tmp_path, monkeypatch)
 
 KILLED_IN_THE_SECOND_VIDEO = """
 import os, signal, sys
-from unburst.cli import main as cli
+from unburst.cli import main
 from unburst.features.tracks import clips
 
-def dying(facts, *settings, extract=clips._extract):
-    for batch in extract(facts, *settings):
+def dying(video, *settings, extract=clips.placed_tracks):
+    for batch in extract(video, *settings):
         yield batch
-        if facts.path.name == "1.mp4":
+        if video.path.name == "1.mp4":
             os.kill(os.getpid(), signal.SIGKILL)
 
-clips._extract = dying
-cli.main(sys.argv[1:])
+clips.placed_tracks = dying
+main(sys.argv[1:])
 """
 
 

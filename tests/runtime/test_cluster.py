@@ -64,7 +64,7 @@ def test_events_with_a_worker_killed(told, address, home, sensors, tmp_path, mon
     assert (home / "killed").exists()
     assert Path("model").read_bytes() == Path("model.unburst").read_bytes()
 
-    write_table("short.csv", np.arange(5) / 50, np.ones((5, 2)))
+    write_table("short.csv", np.arange(5) / 50, np.random.default_rng(0).normal(0, 0.1, (5, 2)))
     command = ["predict", "model", "test.csv", "short.csv", "--all"]
     status, out, lines = told(*command, "--scheduler", address)
     assert (status, out, lines) == told(*command)

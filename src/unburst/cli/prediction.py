@@ -32,6 +32,8 @@ def run_prediction(options: Namespace) -> None:
         return write_results(found, options.output, options.format, searched, **about)
 
     read = [options.model, *options.inputs, *(file.path for file in files)]
+    if options.output and Path(options.output).is_file():
+        check_output(options.output, read)
     planned = as_texts([], [Searched(file.name, file.path, (1, 1), None, 1.0) for file in files])
     for path in filter(None, planned):
         if path == Path(options.output):

@@ -15,7 +15,13 @@ from .base import Extractor, in_frames
 from .caching import through_cache
 from .ready import AsGiven
 
-_KINDS = {"image": "an image", "sound": "sound", "descriptors": "ready descriptors"}
+_NOUNS = {
+    "video": ("a video", "videos"),
+    "image": ("an image", "images"),
+    "sound": ("sound", "sound"),
+    "sequence": ("a sequence", "sequences"),
+    "descriptors": ("a set of descriptors", "ready descriptors"),
+}
 
 
 def saved_extractor(path: PathLike | None) -> Extractor | None:
@@ -33,7 +39,7 @@ def check_fit(extractor: Extractor, media: Media) -> None:
     elif media.kind == extractor.kind:
         extractor.check(media)
     else:
-        found, wanted = (_KINDS.get(kind, f"a {kind}") for kind in (media.kind, extractor.kind))
+        found, wanted = _NOUNS[media.kind][0], _NOUNS[extractor.kind][1]
         raise InputError(
             f"{media.name}: this is {found}, but the model is for {wanted}; use one model for "
             "each kind"

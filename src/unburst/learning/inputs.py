@@ -23,6 +23,7 @@ from ..runtime.workers import locally, spread
 # A path, an array or a DataFrame; or a list of them, or a dict by name.
 Inputs: TypeAlias = Any
 
+_LEAST_SOUND_RATE = 8000  # of a telephone
 _KEPT_BYTES = 10**9  # of parsed tables, for all files together
 
 
@@ -147,14 +148,18 @@ def training_kind(
     """The most common kind of these, and the reading with the axes of ready descriptors settled.
 
     Plain arrays are sequences if they have a rate, or events in time, and no axes are named.
+    In memory and at a rate of sound, they are sound.
     """
     timed = not reading.axes and (axes == "t" or (reading.rate is not None and not axes))
     wanted = chosen.kind if chosen else "sequence" if timed else None
+    is_audible = timed and not chosen and (reading.rate or 0) >= _LEAST_SOUND_RATE
 
     def kind_of(recording: Recording) -> str | None:
         if recording.content is None:
             return kind_of_file(recording.path, wanted)
-        return wanted or ("sequence" if is_frame(recording.content) else Ready.kind)
+        if is_frame(recording.content):
+            return wanted or "sequence"
+        return "sound" if is_audible else wanted or Ready.kind
 
     kinds = list(map(kind_of, recordings))
     [(kind, _)] = Counter(filter(None, kinds)).most_common(1) or [(wanted or "video", 0)]
@@ -187,4 +192,5 @@ def choose_extractor(
                 "original files, or the same options to `unburst extract`"
             )
         return made_with, [each.media for each in inputs]
+    media += [m for _, m in inputs if m.kind != kind and saved_extractor(m.path)]
     return chosen or next((e for e in wanted if e.kind == kind), None) or USUAL[kind](), media

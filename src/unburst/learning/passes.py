@@ -51,6 +51,6 @@ def _followed(batches: Iterator[Descriptors], media: Media, bar: Bar) -> Iterato
             share = (
                 time / found.extent[axis] if found.extent else (time - media.start) / media.duration
             )
-        bar.advance(whole * max(share - done, 0))  # it raises once the work is not wanted
+        bar.advance(whole * max(float(share) - done, 0))  # it raises once the work is not wanted
         done = max(done, float(share))
         yield found

@@ -227,12 +227,10 @@ def _open(path: Path) -> Iterator[tuple["InputContainer", "AudioStream"]]:
     require("audio")
     import av
 
-    # PyAV 19 reads tags that are not UTF-8 without being asked.
-    lenient: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__[:3] == "18." else {}
-    # An absolute path cannot be mistaken for a URL, and no file may lead to the network.
-    options = {"protocol_whitelist": "file", "format_whitelist": _FORMATS}
+    from .ffmpeg import open_container
+
     try:
-        with av.open(str(path.absolute()), options=options, **lenient) as file:
+        with open_container(path, format_whitelist=_FORMATS) as file:
             stream = file.streams.best("audio")
             if not (
                 isinstance(stream, av.AudioStream)

@@ -18,14 +18,13 @@ from ..datasets.errors import InputError
 from ..datasets.kinds import kind_of
 from ..fast.threads import stop_if_unwanted
 from ..reference.types import Floats
+from .ffmpeg import open_container
 
 MOST_PIXELS = 70_000_000  # twice 8K
 
 _TEXT_ART = ("tty", "bin", "xbin", "adf", "idf")  # FFmpeg plays any text as a video of a terminal
 _LEAST_BLANK = 8  # bytes; some codecs repeat a frame by a few zeros
 _MOST_FAILURES = 100  # in a row, before the rest of a file counts as unreadable
-# PyAV 19, which needs Python 3.12, reads tags that are not UTF-8 without being asked.
-_LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__[:3] == "18." else {}
 
 
 class Packets(NamedTuple):
@@ -98,10 +97,8 @@ def demux(container: InputContainer) -> Iterator["av.Packet[Any]"]:
 
 @contextmanager
 def open_video(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
-    # An absolute path cannot be mistaken for a URL, and a playlist may not reach the network.
-    options = {"protocol_whitelist": "file", "max_pixels": str(MOST_PIXELS)}
     try:
-        with av.open(str(path.absolute()), options=options, **_LENIENT_TAGS) as container:
+        with open_container(path, max_pixels=str(MOST_PIXELS)) as container:
             stream = container.streams.best("video")
             if container.format.name in _TEXT_ART:
                 raise unreadable(path, "it is text")
@@ -109,7 +106,7 @@ def open_video(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
                 raise unreadable(path, "no video stream that can be decoded")
             check_size(path, stream.codec_context.width, stream.codec_context.height)
             # Frames may grow after the header.
-            stream.codec_context.options["max_pixels"] = options["max_pixels"]
+            stream.codec_context.options["max_pixels"] = str(MOST_PIXELS)
             yield container, stream
     except av.FFmpegError as error:
         if isinstance(error, FileNotFoundError | IsADirectoryError) or (
