@@ -1,6 +1,7 @@
 """Arrays, DataFrames and streams give what files give."""
 
 import gc
+import itertools
 import threading
 import tracemalloc
 
@@ -67,7 +68,7 @@ def test_a_file_a_frame_and_any_chunks_give_the_same(localizer, long_one, cuts, 
     frame, expected = long_one
     assert sum(each.score >= localizer.threshold for each in expected) >= 12
     edges = sorted([*cuts, *range(0, len(frame), max(size, 7)), len(frame)])
-    chunks = [frame.iloc[a:b] for a, b in zip(edges, edges[1:], strict=False)]
+    chunks = [frame.iloc[a:b] for a, b in itertools.pairwise(edges)]
     assert_same(streamed(localizer, chunks, all_candidates=True), expected)
     assert_same(localizer.predict(frame, all_candidates=True), expected)
 
