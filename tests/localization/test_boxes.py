@@ -111,7 +111,7 @@ def test_commands_on_photos(run, photos, tmp_path):
     assert json.loads(out)["mean_ap"] == {"0.5": 1}
     assert Image.open(tmp_path / "pr.png").width > 300
     for options, cause in (
-        (("-o", tmp_path / "a.vtt"), "needs times"),
+        (("-o", tmp_path / "a.vtt"), "cannot hold results"),
         (("--plot", tmp_path / "a.png"), "one picture cannot show 3 files"),
         (("--plot", tmp_path / "a.jpg"), "not a picture's name"),
         (("-o", write_rows(tmp_path / "a.xml", "<annotation/>", [])), "holds annotations"),
@@ -136,7 +136,7 @@ def test_commands_on_films(run, films, tmp_path):
     same = tmp_path / "same.png"
     assert "not written in this" in run("predict", model, video, "-o", same, "--plot", same)[2]
     status, _, err = run("predict", model, films / "train.csv", "-o", tmp_path / "b.vtt")
-    assert (status, "one video, not 3" in err) == (2, True)
+    assert (status, "one recording, not 3" in err) == (2, True)
 
 
 @pytest.mark.parametrize("kind", ["sensors", "photos"])
