@@ -9,11 +9,12 @@ from numpy.typing import ArrayLike
 from ..reference import checks
 from ..reference.types import CellGradients, CellSums, Floats, Ints, Mixture
 from .jit import kernel_input, summing_kernel
-from .moments import PIECE, accumulate, empty_sums, prepare, to_moments, total_moments
-from .threads import parallel_for, pieces
+from .moments import PIECE, by_owner, new_sums, owners_gradients, total_gradients, write_sums
+from .prepared_mixture import prepare
+from .threads import parallel_for
 
 # Gradient entries that one task holds at a time.
-_ENTRIES_PER_TASK = 2**18
+_ENTRIES_PER_TASK = 2**17
 
 
 def fisher_vector(
@@ -26,9 +27,9 @@ def fisher_vector(
 ) -> Floats:
     """[G_μ1, G_σ1, G_μ2, …], not normalized: (2·K·d,) float64."""
     mixture = checks.mixture(weights, means, variances)
-    x = checks.descriptors(descriptors, mixture.means)
-    _, moments, _ = total_moments(x, prepare(mixture), checks.sample_weight(sample_weight, len(x)))
-    return (moments * whitening(mixture)).ravel()
+    x = checks.unread_descriptors(descriptors, mixture.means)
+    weight = None if sample_weight is None else checks.sample_weight(sample_weight, len(x))
+    return total_gradients(x, prepare(mixture), weight)[1].ravel()
 
 
 def cell_gradients(
@@ -41,16 +42,11 @@ def cell_gradients(
 ) -> CellGradients:
     """Each cell's mass (*grid, K) and Fisher vector (*grid, 2·K·d), in float64."""
     mixture = checks.mixture(weights, means, variances)
-    x = checks.descriptors(descriptors, mixture.means)
+    x = checks.unread_descriptors(descriptors, mixture.means)
     cells, grid = checks.cells(cells, grid, len(x))
     checks.room_on_grid(grid, len(mixture.weights) + 2 * mixture.means.size)
-    mass = np.zeros((math.prod(grid), len(mixture.weights)))
-    vectors = np.zeros((*mass.shape, 2, x.shape[1]))
-
-    def store(where: Ints, their_mass: Floats, gradients: Floats) -> None:
-        mass[where], vectors[where] = their_mass, gradients[..., : x.shape[1]]
-
-    _visit_cells(x, np.ravel_multi_index(tuple(cells.T), grid), mixture, store)
+    cell_of = np.ravel_multi_index(tuple(cells.T), grid)
+    (mass, vectors), _ = owners_gradients(x, cell_of, math.prod(grid), prepare(mixture))
     return CellGradients(mass.reshape(*grid, -1), vectors.reshape(*grid, -1))
 
 
@@ -68,7 +64,7 @@ def cell_sums(
     C classifiers, w (C, 2·K·d), share one pass and give a score of shape (C, *grid, K).
     """
     mixture = checks.mixture(weights, means, variances)
-    x = checks.descriptors(descriptors, mixture.means)
+    x = checks.unread_descriptors(descriptors, mixture.means)
     cells, grid = checks.cells(cells, grid, len(x))
     w = checks.classifiers(w, 2 * mixture.means.size)
     components, d = mixture.means.shape
@@ -81,38 +77,33 @@ def cell_sums(
         mass[where] = their_mass
         _project(gradients, where, mass, blocks, score, sqnorm)
 
-    _visit_cells(x, np.ravel_multi_index(tuple(cells.T), grid), mixture, store)
+    visit_cells(x, np.ravel_multi_index(tuple(cells.T), grid), mixture, store)
     shape = (*grid, components)
     return CellSums(mass.reshape(shape), score.reshape(w.shape[:-1] + shape), sqnorm.reshape(shape))
 
 
-def whitening(mixture: Mixture) -> Floats:
-    """The factors (K, 2, 1) that turn moments into Eq. 1 and 2."""
-    return 1 / np.sqrt(np.outer(mixture.weights, [1, 2]))[:, :, None]
-
-
-def _visit_cells(
-    x: Floats, cell_of: Ints, mixture: Mixture, store: Callable[[Ints, Floats, Floats], None]
+def visit_cells(
+    x: Floats, cell_of: Ints, mixture: Mixture, visit: Callable[[Ints, Floats, Floats], object]
 ) -> None:
-    """Call store(cells (n,), mass (n, K), gradients (n, K, 2, ≥ d)) on occupied cells."""
-    model, factors = prepare(mixture), whitening(mixture)
-    components, d = mixture.means.shape
-    order = np.argsort(cell_of, kind="stable")
-    occupied, owner, counts = np.unique(cell_of[order], return_inverse=True, return_counts=True)
-    ends = np.concatenate([[0], np.cumsum(counts)])
+    """Call visit(cells (n,), mass (n, K), gradients (n, K, 2, d)) on the occupied cells.
 
-    def visit(group: slice) -> None:
-        size, span = group.stop - group.start, slice(ends[group.start], ends[group.stop])
-        rows, owners = order[span], kernel_input(owner[span] - group.start, np.int64)
-        mass, sums = empty_sums(size, 1, model)
-        ones = kernel_input(np.ones((len(rows), 1)))
-        for piece in pieces(len(rows), PIECE):
-            accumulate(kernel_input(x[rows[piece]]), ones[piece], owners[piece], model, mass, sums)
-        to_moments(mass, sums, model, factors)
-        store(occupied[group], mass[..., 0], sums)
+    They come a few at a time, while they are in the cache, and on any thread. Nothing is checked.
+    """
+    model, rows = prepare(mixture), by_owner(cell_of, cell_of.max(initial=0) + 1)
+    cell_of = cell_of[rows]
+    is_first = np.diff(cell_of, prepend=-1) > 0
+    occupied, owner = cell_of[is_first], np.cumsum(is_first) - 1
+    ends = np.append(np.flatnonzero(is_first), len(x))
 
-    by_memory = _ENTRIES_PER_TASK // (2 * components * d)
-    parallel_for(visit, len(occupied), min(by_memory, PIECE * len(occupied) // max(len(x), 1)))
+    def visit_group(group: slice) -> None:
+        span = slice(ends[group.start], ends[group.stop])
+        sums = new_sums(group.stop - group.start, model)
+        write_sums(x, rows[span], owner[span] - group.start, model, sums)
+        visit(occupied[group], sums.totals[..., 0], sums.gradients)
+
+    by_memory = _ENTRIES_PER_TASK // (2 * mixture.means.size)
+    by_work = PIECE * len(occupied) // max(len(x), 1)
+    parallel_for(visit_group, len(occupied), min(by_memory, by_work))
 
 
 @summing_kernel

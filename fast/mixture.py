@@ -5,9 +5,14 @@ from numpy.typing import ArrayLike
 
 from ..reference import checks
 from ..reference.types import MIN_COMPONENT_MASS, Floats, Mixture
-from .jit import kernel_input
-from .moments import PIECE, all_posteriors, prepare, total_moments
+from .block_posteriors import BLOCK, Block, empty_block, fill_block
+from .jit import is_single, kernel, kernel_input
+from .moments import PIECE, total_gradients
+from .prepared_mixture import Densities, Prepared, prepare, whitening_factors
 from .threads import parallel_for
+
+# A variance is a difference. float32 will not do if it is less than this share of its terms.
+_CANCELLED = 0.01
 
 
 def posteriors(
@@ -15,9 +20,13 @@ def posteriors(
 ) -> Floats:
     """The soft assignment of each descriptor to each component: (N, K) float64."""
     mixture = checks.mixture(weights, means, variances)
-    x, model = checks.descriptors(descriptors, mixture.means), prepare(mixture)
-    q = np.empty((len(x), len(model.means)))
-    parallel_for(lambda rows: all_posteriors(kernel_input(x[rows]), model, q[rows]), len(x), PIECE)
+    x, model = checks.descriptors(descriptors, mixture.means), prepare(mixture).double.densities
+    q, uncut = np.empty((len(x), len(model.cut))), model._replace(cut=0 * model.cut)
+
+    def fill(rows: slice) -> None:
+        _posteriors(kernel_input(x[rows]), uncut, empty_block(uncut), q[rows])
+
+    parallel_for(fill, len(x), PIECE)
     return q
 
 
@@ -26,7 +35,8 @@ def log_likelihood(
 ) -> float:
     """The sum of the descriptors' log-densities."""
     mixture = checks.mixture(weights, means, variances)
-    return float(total_moments(checks.descriptors(descriptors, mixture.means), prepare(mixture))[2])
+    x = checks.unread_descriptors(descriptors, mixture.means)
+    return total_gradients(x, prepare(mixture))[2]
 
 
 def em_step(
@@ -40,12 +50,28 @@ def em_step(
     """The mixture after one step of EM, in float64. See `unburst.reference.em_step`."""
     old = checks.mixture(weights, means, variances)
     floor = checks.positive("min_variance", min_variance)
-    mass, moments, _ = total_moments(checks.descriptors(descriptors, old.means), prepare(old))
-    moments[mass < MIN_COMPONENT_MASS] = 0
+    return improve(checks.unread_descriptors(descriptors, old.means), old, floor)[0]
+
+
+def improve(x: Floats, old: Mixture, floor: float) -> tuple[Mixture, float]:
+    """`em_step` without its checks, and the log-likelihood before it."""
+    mass, gradients, likelihood = total_gradients(x, Prepared(old))
+    gradients[mass < MIN_COMPONENT_MASS] = 0
     mass = mass.clip(MIN_COMPONENT_MASS)
-    shift, stretch = (moments / mass[:, None, None]).swapaxes(0, 1)
-    return Mixture(
-        mass / mass.sum(),
-        old.means + shift * np.sqrt(old.variances),
-        (old.variances * (1 + stretch - shift**2)).clip(floor),
-    )
+    moments = gradients / (whitening_factors(old.weights) * mass[:, None])[..., None]
+    shift, stretch = moments.swapaxes(0, 1)
+    variances = (old.variances * (1 + stretch - shift**2)).clip(floor)
+    if is_single(x) and (variances < _CANCELLED * old.variances * shift**2).any():
+        return improve(x.astype(np.float64), old, floor)
+    means = old.means + shift * np.sqrt(old.variances)
+    return Mixture(mass / mass.sum(), means, variances), likelihood
+
+
+@kernel
+def _posteriors(x: Floats, model: Densities, block: Block, q: Floats) -> None:
+    rows, no_tags, left = np.arange(len(x)), np.empty((0, 1)), np.empty(BLOCK, np.bool_)
+    for first in range(0, len(x), BLOCK):
+        fill_block(x, rows[first : first + BLOCK], no_tags, model, 0.0, block, left)
+        for n in range(min(BLOCK, len(x) - first)):
+            for k in range(q.shape[1]):
+                q[first + n, k] = block.q[k, n]

@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 
 from ..reference import checks
 from ..reference.types import CellGradients, Floats, Ints
-from .fisher import whitening
 from .jit import kernel, kernel_input
-from .moments import group_moments, prepare
+from .moments import owners_gradients
+from .prepared_mixture import prepare, whitening_factors
 
 
 def pyramid_regions(positions: ArrayLike, levels: ArrayLike) -> Ints:
@@ -33,27 +33,30 @@ def pyramid_gradients(
 ) -> CellGradients:
     """Each region's mass and vector, in float64. See `unburst.reference.pyramid_gradients`."""
     mixture = checks.mixture(weights, means, variances)
-    x = checks.descriptors(descriptors, mixture.means)
+    x = checks.unread_descriptors(descriptors, mixture.means)
     where, parts = checks.pyramid(positions, levels, len(x))
     tags = checks.sample_weight(sample_weight, len(x))[:, None]
     if spatial:
-        tags = tags * np.hstack([np.ones_like(tags), where, where**2])
+        tags = np.hstack([tags, where, where**2])
     piece, members = _pieces(pyramid_regions(where, parts), int(parts.prod(axis=1).sum()))
-    in_pieces = group_moments(x, tags, piece, max(len(members), 1), prepare(mixture))[:2]
-    totals, moments = (np.zeros((members.shape[1], *sums.shape[1:])) for sums in in_pieces)
+    in_pieces, _ = owners_gradients(x, piece, len(members), prepare(mixture), tags)
+    totals, gradients = (np.zeros((members.shape[1], *sums.shape[1:])) for sums in in_pieces)
     for number, region in np.argwhere(members):
-        totals[region] += in_pieces[0][number]
-        moments[region] += in_pieces[1][number]
-    blocks = [moments, _position_moments(totals, parts)] if spatial else [moments]
-    vectors = [(block * whitening(mixture)).reshape(*block.shape[:2], -1) for block in blocks]
-    return CellGradients(totals[..., 0], np.concatenate(vectors, axis=2).reshape(len(totals), -1))
+        totals[region] += in_pieces.totals[number]
+        gradients[region] += in_pieces.gradients[number]
+    vectors = gradients.reshape(*totals.shape[:2], -1)
+    if spatial:
+        places = _position_moments(totals, parts) * whitening_factors(mixture.weights)[..., None]
+        vectors = np.concatenate([vectors, places.reshape(*totals.shape[:2], -1)], axis=2)
+    return CellGradients(totals[..., 0], vectors.reshape(len(totals), -1))
 
 
 def _pieces(regions: Ints, count: int) -> tuple[Ints, Ints]:
     """Each descriptor's piece, and a table (pieces, count) of the regions that each lies in."""
     piece = np.zeros(len(regions), np.int64)
     for on_level in regions.T:
-        piece = np.unique(piece * count + on_level, return_inverse=True)[1]
+        pairs = piece * count + on_level
+        piece = (np.cumsum(np.bincount(pairs) > 0) - 1)[pairs]
     members = np.zeros((piece.max(initial=-1) + 1, count), np.int64)
     members[piece[:, None], regions] = 1
     return piece, members

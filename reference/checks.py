@@ -148,7 +148,12 @@ def pyramid(
 
 def descriptors(value: ArrayLike, model: Floats) -> NDArray[Any]:
     """(N, d) descriptors for (K, d) means or centers. N may be 0."""
-    x = finite("descriptors", value)
+    return unread_descriptors(finite("descriptors", value), model)
+
+
+def unread_descriptors(value: ArrayLike, model: Floats) -> NDArray[Any]:
+    """As `descriptors`, for a caller that looks for NaN and infinity as it goes."""
+    x = real("descriptors", value)
     if x.ndim != 2 or x.shape[1] != model.shape[1]:
         raise ValueError(
             f"descriptors must have shape (N, {model.shape[1]}) to fit a vocabulary of shape "

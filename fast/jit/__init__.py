@@ -32,6 +32,11 @@ def kernel_input(array: ArrayLike, dtype: DTypeLike = np.float64) -> NDArray[Any
     return view
 
 
+def is_single(array: NDArray[Any]) -> bool:
+    """Whether it is float32, in either byte order: that asks for float32's speed."""
+    return array.dtype.kind == "f" and array.itemsize == 4
+
+
 def _compile(function: Function, fastmath: bool | set[str]) -> Function:
     options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": fastmath}
     # A callee is vectorized anew in each caller. Unless it is inlined, the run that compiles it

@@ -6,6 +6,7 @@ off. Compiled, it is portable LLVM vector code. Lanes also take +, −, × and /
 with a number, and a product may be fused with a sum.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias, TypeVar
@@ -25,7 +26,7 @@ _CACHE_LINE = 64
 
 def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> NDArray[Any]:
     """For Python callers. numba's own arrays are aligned, but loads from numpy's straddle lines."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    size = math.prod(shape) * np.dtype(dtype).itemsize
     memory = np.zeros(size + _CACHE_LINE, np.uint8)
     first = -memory.ctypes.data % _CACHE_LINE
     return memory[first : first + size].view(dtype).reshape(shape)
@@ -82,20 +83,20 @@ def as_singles(integers: Lanes) -> Lanes:
     return integers.astype(np.float32)
 
 
-class _Vector(types.Type):  # type: ignore[misc]
+class Vector(types.Type):  # type: ignore[misc]
     def __init__(self, dtype: Any, count: int) -> None:
         self.dtype, self.count = dtype, count
         super().__init__(f"{count} × {dtype}")
 
 
-@register_model(_Vector)
+@register_model(Vector)
 class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
-    def __init__(self, manager: Any, kind: _Vector) -> None:
+    def __init__(self, manager: Any, kind: Vector) -> None:
         element = manager.lookup(kind.dtype).get_value_type()
         super().__init__(manager, kind, ir.VectorType(element, kind.count))
 
 
-def _compiles(
+def compiles(
     function: Callable[..., Any], result_type: Callable[..., Any], *forms: tuple[Any, ...]
 ) -> Callable[[Emitter], Emitter]:
     """Compile calls of `function` to emit(context, builder, signature, *values)."""
@@ -109,9 +110,9 @@ def _compiles(
     return register
 
 
-def _vector_of(dtype: Any, count: Any) -> _Vector | None:
+def vector_of(dtype: Any, count: Any) -> Vector | None:
     known = isinstance(count, types.IntegerLiteral)
-    return _Vector(types.unliteral(dtype), count.literal_value) if known else None
+    return Vector(types.unliteral(dtype), count.literal_value) if known else None
 
 
 def _pick(builder: Any, vector: Any, lanes: Any) -> Any:
@@ -119,7 +120,7 @@ def _pick(builder: Any, vector: Any, lanes: Any) -> Any:
     return builder.shuffle_vector(vector, vector, chosen)
 
 
-def _as_vector(context: Any, builder: Any, value: Any, kind: Any, wanted: _Vector) -> Any:
+def as_vector(context: Any, builder: Any, value: Any, kind: Any, wanted: Vector) -> Any:
     if kind == wanted:
         return value
     number, empty = context.cast(builder, value, kind, wanted.dtype), context.get_value_type(wanted)
@@ -127,7 +128,7 @@ def _as_vector(context: Any, builder: Any, value: Any, kind: Any, wanted: _Vecto
     return _pick(builder, first, [0] * wanted.count)
 
 
-def _address(context: Any, builder: Any, kinds: Any, array: Any, at: Any, lanes: _Vector) -> Any:
+def address(context: Any, builder: Any, kinds: Any, array: Any, at: Any, lanes: Vector) -> Any:
     given = zip(cgutils.unpack_tuple(builder, at), kinds[1], strict=True)
     first = [context.cast(builder, index, kind, types.intp) for index, kind in given]
     last = [*first[:-1], builder.add(first[-1], cgutils.intp_t(lanes.count - 1))]
@@ -141,94 +142,94 @@ def _fits(array: Any, at: Any) -> bool:
     return bool(array.layout == "C" and array.ndim == len(at))
 
 
-@_compiles(load, lambda array, at, n: _vector_of(array.dtype, n) if _fits(array, at) else None)
+@compiles(load, lambda array, at, n: vector_of(array.dtype, n) if _fits(array, at) else None)
 def _load(context: Any, builder: Any, signature: Any, array: Any, at: Any, _: Any) -> Any:
     lanes = signature.return_type
-    address = _address(context, builder, signature.args, array, at, lanes)
-    return builder.load(address, align=1, typ=context.get_value_type(lanes))
+    place = address(context, builder, signature.args, array, at, lanes)
+    return builder.load(place, align=1, typ=context.get_value_type(lanes))
 
 
-@_compiles(
+@compiles(
     store,
     lambda array, at, new: types.none if _fits(array, at) and array.dtype == new.dtype else None,
 )
 def _store(context: Any, builder: Any, signature: Any, array: Any, at: Any, lanes: Any) -> Any:
-    address = _address(context, builder, signature.args, array, at, signature.args[2])
-    builder.store(lanes, address, align=1)
+    place = address(context, builder, signature.args, array, at, signature.args[2])
+    builder.store(lanes, place, align=1)
     return context.get_dummy_value()
 
 
-@_compiles(spread, _vector_of)
+@compiles(spread, vector_of)
 def _spread(context: Any, builder: Any, signature: Any, value: Any, _: Any) -> Any:
-    return _as_vector(context, builder, value, signature.args[0], signature.return_type)
+    return as_vector(context, builder, value, signature.args[0], signature.return_type)
 
 
-@_compiles(lane, lambda lanes, index: lanes.dtype)
+@compiles(lane, lambda lanes, index: lanes.dtype)
 def _lane(_: Any, builder: Any, __: Any, lanes: Any, index: Any) -> Any:
     return builder.extract_element(lanes, index)
 
 
-@_compiles(total, lambda lanes: lanes.dtype)
+@compiles(total, lambda lanes: lanes.dtype)
 def _total(_: Any, builder: Any, __: Any, lanes: Any) -> Any:
     while half := lanes.type.count // 2:
         lanes = builder.fadd(*(_pick(builder, lanes, range(i, i + half)) for i in (0, half)))
     return builder.extract_element(lanes, cgutils.int32_t(0))
 
 
-@_compiles(larger, lambda candidate, best: best)
+@compiles(larger, lambda candidate, best: best)
 def _larger(_: Any, builder: Any, __: Any, candidate: Any, best: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", candidate, best), candidate, best)
 
 
-@_compiles(root, lambda lanes: lanes)
+@compiles(root, lambda lanes: lanes)
 def _root(_: Any, builder: Any, signature: Any, lanes: Any) -> Any:
     name = f"llvm.sqrt.v{lanes.type.count}f{signature.return_type.dtype.bitwidth}"
     kind = ir.FunctionType(lanes.type, [lanes.type])
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [lanes])
 
 
-@_compiles(not_below, lambda lanes, limit: types.uint64)
+@compiles(not_below, lambda lanes, limit: types.uint64)
 def _not_below(_: Any, builder: Any, __: Any, lanes: Any, limit: Any) -> Any:
     bits = builder.bitcast(builder.fcmp_unordered(">=", lanes, limit), ir.IntType(lanes.type.count))
     return builder.zext(bits, ir.IntType(64))
 
 
-@_compiles(lowest_bit, lambda bits: types.int64 if bits == types.uint64 else None)
+@compiles(lowest_bit, lambda bits: types.int64 if bits == types.uint64 else None)
 def _lowest_bit(_: Any, builder: Any, __: Any, bits: Any) -> Any:
     return builder.cttz(bits, cgutils.false_bit)
 
 
-@_compiles(pair_products, lambda pairs, pair: pairs)
+@compiles(pair_products, lambda pairs, pair: pairs)
 def _pair_products(context: Any, builder: Any, signature: Any, pairs: Any, pair: Any) -> Any:
     """LLVM knows this pattern as x86's pmaddwd."""
     count = 2 * pairs.type.count
     short, wide = (ir.VectorType(ir.IntType(bits), count) for bits in (16, 32))
-    factors = pairs, _as_vector(context, builder, pair, signature.args[1], signature.args[0])
+    factors = pairs, as_vector(context, builder, pair, signature.args[1], signature.args[0])
     products = builder.mul(*(builder.sext(builder.bitcast(each, short), wide) for each in factors))
     return builder.add(*(_pick(builder, products, range(i, count, 2)) for i in (0, 1)))
 
 
-@_compiles(as_singles, lambda integers: _Vector(types.float32, integers.count))
+@compiles(as_singles, lambda integers: Vector(types.float32, integers.count))
 def _as_singles(context: Any, builder: Any, signature: Any, integers: Any) -> Any:
     return builder.sitofp(integers, context.get_value_type(signature.return_type))
 
 
 def _common_vector(left: Any, right: Any) -> Any:
-    vectors = {kind for kind in (left, right) if isinstance(kind, _Vector)}
+    vectors = {kind for kind in (left, right) if isinstance(kind, Vector)}
     return vectors.pop() if len(vectors) == 1 else None
 
 
 def _compile_operator(name: str, instruction: str) -> None:
     def emit(context: Any, builder: Any, signature: Any, *values: Any) -> Any:
         result, typed = signature.return_type, zip(values, signature.args, strict=True)
-        vectors = [_as_vector(context, builder, *each, result) for each in typed]
+        vectors = [as_vector(context, builder, *each, result) for each in typed]
         if isinstance(result.dtype, types.Integer):
             return getattr(builder, instruction)(*vectors)
         return getattr(builder, f"f{instruction}")(*vectors, flags=["contract"])
 
-    forms = (_Vector, _Vector), (_Vector, types.Number), (types.Number, _Vector)
+    forms = (Vector, Vector), (Vector, types.Number), (types.Number, Vector)
     for function in (name, f"i{name}"):
-        _compiles(getattr(operator, function), _common_vector, *forms)(emit)
+        compiles(getattr(operator, function), _common_vector, *forms)(emit)
 
 
 for _names in (("add", "add"), ("sub", "sub"), ("mul", "mul"), ("truediv", "div")):

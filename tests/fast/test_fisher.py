@@ -96,7 +96,8 @@ def test_any_number_type(impl, dtype, offset):
     x, (weights, means, variances) = sample()
     x, means = (x + offset).astype(dtype), means + offset
     expected = reference.fisher_vector(x.astype(float), weights, means, variances)
-    assert relative_error(impl.fisher_vector(x, weights, means, variances), expected) < 1e-6
+    allowed = 1e-5 if dtype == "float32" else 1e-6
+    assert relative_error(impl.fisher_vector(x, weights, means, variances), expected) < allowed
     counts = reference.bag_of_words(x.astype(float), means)
     np.testing.assert_array_equal(impl.bag_of_words(x, means), counts)
 
