@@ -17,6 +17,7 @@ from ..datasets.reading import Reading
 from ..fast.threads import pieces
 from ..features import Extractor
 from ..features.describing import describe_whole, telling_if_none
+from ..learning.folds import taking_turns
 from ..learning.inputs import Input, choose_extractor, fitting, open_inputs, training_kind
 from ..learning.passes import each_input
 from ..learning.vocabulary import SAMPLES
@@ -101,7 +102,7 @@ class Corpus:
 
     def sample(self, rows: Ints, strata: Ints, seed: int) -> Sample:
         """Descriptors from some of these files, which take turns by stratum."""
-        order = _taking_turns(rows, strata, np.random.default_rng(seed))
+        order = rows[taking_turns(strata, np.random.default_rng(seed))]
         quota = math.ceil(SAMPLES / min(len(order), _SAMPLED_FILES))
         draw = functools.partial(_draw, quota=quota, seed=seed)
         drawn: dict[int, tuple[Descriptors, int]] = {}
@@ -181,17 +182,6 @@ def _draw(
             chosen = join([chosen, found] if chosen else [found]).take(best)
             keys = keys[best]
     return (chosen, count) if chosen else None
-
-
-def _taking_turns(rows: Ints, strata: Ints, random: np.random.Generator) -> Ints:
-    """Shuffled, with every stratum's first file before any second one."""
-    order = random.permutation(len(rows))
-    seen: Counter[int] = Counter()
-    turns = []
-    for stratum in strata[order].tolist():
-        turns.append(seen[stratum])
-        seen[stratum] += 1
-    return rows[order[np.argsort(turns, kind="stable")]]
 
 
 def _common_layout(named: list[tuple[str, Descriptors]]) -> Layout:

@@ -1,5 +1,6 @@
-"""Dealing files out to validation folds."""
+"""Dealing files out: to validation folds, and to a sample."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -48,3 +49,14 @@ def by_group(counts: Ints, groups: Sequence[str]) -> tuple[Ints, Floats]:
     totals = np.zeros((member.max() + 1, counts.shape[1]))
     np.add.at(totals, member, counts.clip(0))
     return member, totals
+
+
+def taking_turns(strata: Ints, random: np.random.Generator) -> Ints:
+    """The files' numbers, shuffled, with every stratum's first file before any second one."""
+    order = random.permutation(len(strata))
+    seen: Counter[int] = Counter()
+    turns = []
+    for stratum in strata[order].tolist():
+        turns.append(seen[stratum])
+        seen[stratum] += 1
+    return order[np.argsort(turns, kind="stable")]

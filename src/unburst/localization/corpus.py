@@ -29,6 +29,7 @@ Result = TypeVar("Result")
 
 FOLDS = 3
 _LEAST_PAUSE = 4  # cells
+_AMPLE_EVENTS = 1000  # for one search of the training files
 
 
 class Labelled(NamedTuple):
@@ -99,12 +100,25 @@ class Corpus:
         names = [recording.name for recording in self.recordings]
         return (result for _, result in spread(work, range(len(names)), names))
 
+    def ample_part(self, rng: np.random.Generator) -> Ints:
+        """All files or, if they hold very many events, enough of them to show every label."""
+        counts = np.array([np.bincount(its, minlength=len(self.labels)) for _, its in self.truth])
+        totals = counts.sum(axis=0)
+        if totals.sum() <= _AMPLE_EVENTS:
+            return self.numbers
+        order = rng.permutation(len(counts))
+        held = counts[order].cumsum(axis=0)
+        each_label = (held >= np.minimum(totals, _AMPLE_EVENTS / 20)).all(axis=1)
+        return np.sort(order[: np.argmax(each_label & (held.sum(axis=1) >= _AMPLE_EVENTS)) + 1])
+
     def search(
-        self, detectors: Sequence[Sequence[Searcher]], reach: Reach
+        self, detectors: Sequence[Sequence[Searcher]], reach: Reach, among: Ints | None = None
     ) -> list[list[Candidates]]:
-        """Each file with its own detectors, in one pass. Returns [detector][file]."""
+        """Each file, or those `among` them, with its own detectors. Returns [detector][file]."""
 
         def search(n: int) -> list[Candidates]:
+            if among is not None and n not in among:
+                return [Candidates.join([], self.axes)] * len(detectors[n])
             pending = list(map(Pending, detectors[n]))
             by_table = [[each.add(table) for each in pending] for table in self.tables(n, reach)]
             by_detector = zip(*by_table, [each.rest() for each in pending], strict=True)

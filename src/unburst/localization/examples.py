@@ -72,8 +72,8 @@ class Examples:
             drawn.append(np.column_stack([grid.snap(np.vstack([around, events, random])), owner]))
         self._add(drawn)
 
-    def add_mistakes(self, found: list[Candidates]) -> bool:
-        """Each label's best-scoring negatives among these, which are by file.
+    def add_mistakes(self, found: list[Candidates], searched: Ints) -> bool:
+        """Each label's best-scoring negatives in the `searched` files. `found` is by file.
 
         Returns whether the detector took so many for events that it should be asked again.
         """
@@ -90,7 +90,7 @@ class Examples:
         wrong = wrong[np.array([tuple(row) not in known for row in wrong.tolist()], bool)]
         worst = np.vstack([wrong[wrong[:, -1] == c][:_HARD] for c in range(len(corpus.labels))])
         self._add([worst[worst[:, 0] == source, 1:] for source in range(len(found))])
-        return bool(alarms > _FEW_ALARMS * sum(len(labels) for _, labels in corpus.truth))
+        return bool(alarms > _FEW_ALARMS * sum(len(corpus.truth[n][1]) for n in searched))
 
     def _add(self, drawn: list[Ints]) -> None:
         """For each file, rows of a window and its owner."""

@@ -14,6 +14,7 @@ from ..datasets.errors import InputError, raise_problems
 from ..fast.threads import parallel_map
 from ..features import Extractor
 from ..features.describing import describe, telling_if_none
+from ..learning.folds import taking_turns
 from ..learning.inputs import Input
 from ..learning.passes import each_input, workload
 from ..learning.vocabulary import Projection
@@ -22,24 +23,47 @@ from ..runtime.disk import check_space
 from ..runtime.progress import Progress
 from .corpus import Labelled
 from .grid import Cells, ends
-from .rows import in_row_order, projected
+from .rows import in_row_order, plain, projected
 from .stored_descriptors import StoredDescriptors
 
 _SAMPLE = 100_000
+_MOST_RAW_BYTES, _SAMPLED_RAW_BYTES = 3e9, 5e8
 _TELLING_SHARE = 0.1  # of the recordings, from which the size of the rest is judged
 
 
-def bytes_needed(inputs: Sequence[Input], extractor: Extractor) -> float:
-    """On disk, as far as the extractor can foresee."""
+def raw_bytes(inputs: Sequence[Input], extractor: Extractor) -> Floats:
+    """What each one's descriptors take on disk, as far as the extractor can foresee."""
     row = 4 * sum(extractor.widths.values()) + 16
-    return row * sum(extractor.count(each.media) for each in inputs)
+    return row * np.array([extractor.count(each.media) for each in inputs])
+
+
+def vocabulary_files(inputs: Sequence[Input], extractor: Extractor, seed: int) -> list[int]:
+    """All or, if their descriptors would take too much disk, some that show every label."""
+    if (size := raw_bytes(inputs, extractor)).sum() <= _MOST_RAW_BYTES:
+        return list(range(len(inputs)))
+    held = [{event.label for event in each.recording.events} for each in inputs]
+    counts = Counter(label for labels in held for label in labels)
+    rarest = [min(sorted(labels), key=counts.__getitem__, default="") for labels in held]
+    order = taking_turns(np.unique(rarest, return_inverse=True)[1], np.random.default_rng(seed))
+    fitting = int(np.searchsorted(np.cumsum(size[order]), _SAMPLED_RAW_BYTES))
+    return sorted(order[: max(fitting, len(set(rarest)))].tolist())
 
 
 def extract_all(
-    inputs: Sequence[Input], extractor: Extractor, axes: Axes, folder: Path, progress: Progress
+    inputs: Sequence[Input],
+    extractor: Extractor,
+    axes: Axes,
+    folder: Path,
+    progress: Progress,
+    projection: Projection | None = None,
 ) -> list[Labelled]:
+    """With a `projection`, they are stored projected, in half precision."""
+
     def store(each: Input, batches: Iterator[Descriptors], folder: Path) -> StoredDescriptors:
-        ordered = in_row_order(telling_if_none(batches, each.media.name), axes, each.media.name)
+        name = each.media.name
+        ordered = in_row_order(telling_if_none(batches, name), axes, name)
+        if projection:
+            ordered = map(_compact, projected(ordered, projection, name))
         # A worker that was given up for dead may still be writing its own copy.
         return StoredDescriptors.write(folder / uuid.uuid4().hex, ordered)
 
@@ -109,6 +133,13 @@ def project_all(files: list[Labelled], projection: Projection) -> list[Labelled]
         return file._replace(descriptors=stored)
 
     return list(parallel_map(project, files))
+
+
+def _compact(found: Descriptors) -> Descriptors:
+    """Pixels fit single precision, but seconds need not."""
+    half = np.finfo(np.float16).max
+    positions = found.positions if "t" in found.axes else found.positions.astype(np.float32)
+    return plain(found.values.clip(-half, half).astype(np.float16), positions, found.axes)
 
 
 def _within(positions: Floats, file: Labelled, labels: list[str]) -> Floats:

@@ -32,7 +32,7 @@ from .memory import check_header_length, check_training
 from .model import Model
 from .one_stage import OneStage
 from .planning import fit_cells, measure
-from .preparation import bytes_needed, extract_all, project_all, sample
+from .preparation import extract_all, project_all, raw_bytes, sample, vocabulary_files
 from .proposals import approximate_vectors
 from .training import train
 from .two_stages import TwoStages
@@ -134,12 +134,17 @@ class Recipe:
         BLAS gets one thread, since the pool already fills the cores.
         """
         inputs, (_, labels, extractor, cells) = [*plan.inputs, *unseen], plan
-        with workspace(bytes_needed(inputs, extractor)) as folder, threadpool_limits(1, "blas"):
-            files = extract_all(inputs, extractor, cells.axes, folder, progress)
-            projection, encoder = self._vocabulary(
-                files[: len(plan.inputs)], extractor, cells, progress
-            )
+        first = vocabulary_files(plan.inputs, extractor, self.seed)
+        rest = sorted({*range(len(inputs))} - {*first})
+        early, late = ([inputs[n] for n in numbers] for numbers in (first, rest))
+        row = 2 * self._sizes(extractor)[1] + 8
+        needed = raw_bytes(early, extractor).sum() + row * sum(extractor.count(m) for _, m in late)
+        with workspace(needed) as folder, threadpool_limits(1, "blas"):
+            files = extract_all(early, extractor, cells.axes, folder, progress)
+            projection, encoder = self._vocabulary(files, extractor, cells, progress)
             files = project_all(files, projection)
+            files += extract_all(late, extractor, cells.axes, folder, progress, projection)
+            files = [files[n] for n in np.argsort([*first, *rest])]
             yield files, projection, lambda some: Corpus(some, encoder, labels, folder)
 
     def _vocabulary(

@@ -48,7 +48,8 @@ class StoredDescriptors:
         for n in range(0, self.count, BATCH):
             offset = (self.first + n) * self.row.itemsize
             rows = np.fromfile(self.file, self.row, min(BATCH, self.count - n), offset=offset)
-            yield plain(rows["values"], rows["positions"], self.axes)
+            values = rows["values"].astype(np.result_type(rows["values"], np.float32), copy=False)
+            yield plain(values, rows["positions"], self.axes)
 
     def between(self, start: float, end: float) -> "StoredDescriptors":
         """On the first axis."""

@@ -12,7 +12,6 @@ from ..metrics.detections import evaluate, ranked_hits
 from ..reference.types import Ints
 from ..runtime.progress import Progress
 from .calibration import Calibration, threshold_for
-from .candidates import Candidates
 from .corpus import Corpus
 from .detection import Searcher
 from .examples import Examples
@@ -46,11 +45,14 @@ def train(
         subsets = [np.flatnonzero(folds != fold) for fold in (*numbers, -1)]
         by_cost = learner.fit(examples, subsets, COSTS)
         bar.advance(1)
-        held_out = corpus.search([[each[f] for each in by_cost] for f in fold_of], learner.reach)
-    results = [evaluate(corpus.detections(found), corpus.recordings) for found in held_out]
+        tested = corpus.ample_part(np.random.default_rng([seed, 1]))
+        detectors = [[each[f] for each in by_cost] for f in fold_of]
+        held_out = corpus.search(detectors, learner.reach, tested)
+    recordings = [corpus.recordings[n] for n in tested]
+    results = [evaluate(corpus.detections(found), recordings) for found in held_out]
     best = first_best([result.average_ap for result in results])
     detector, quality = by_cost[best][-1], results[best].mean_ap[iou]
-    ranked, hits = ranked_hits(corpus.detections(held_out[best]), corpus.recordings, iou)
+    ranked, hits = ranked_hits(corpus.detections(held_out[best]), recordings, iou)
     _warn_of_misses(corpus, folds, {found.label for found in itertools.compress(ranked, hits)})
     if not hits.any():
         return Trained(detector, Calibration.guess(len(corpus.labels)), 0.5, "Threshold 0.5.")
@@ -86,15 +88,14 @@ def collect_examples(
     """The first examples, then the detector's worst mistakes, until it makes few new ones."""
     examples, everything = Examples(corpus, learner.reach, learner.describe), [corpus.numbers]
     with progress.bar("Mining hard negatives", 1 + _MOST_MINING_ROUNDS) as bar:
-        examples.add_first(learner.limits, np.random.default_rng(seed))
+        examples.add_first(learner.limits, rng := np.random.default_rng(seed))
         _check(examples, corpus.labels)
         for _ in range(_MOST_MINING_ROUNDS):
             bar.advance(1)
             [detector] = learner.fit(examples, everything, COSTS[:1])
-            found: list[Candidates] = corpus.search([detector] * len(corpus.files), learner.reach)[
-                0
-            ]
-            if not examples.add_mistakes(found):
+            searched = corpus.ample_part(rng)
+            [found] = corpus.search([detector] * len(corpus.files), learner.reach, searched)
+            if not examples.add_mistakes(found, searched):
                 break
     return examples
 

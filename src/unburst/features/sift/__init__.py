@@ -21,6 +21,9 @@ from ..base import Extractor, Scale, in_frames
 from .kernels import SIFT_LENGTH, Singles, describe_grid, grid_starts
 
 _PIXELS_PER_SMALL_BOX, _MOST_ZOOM, _LEAST_CELL, _MOST_ZOOMED_PIXELS = 100, 4, 8, 4_000_000
+# Pictures with many small boxes are described more coarsely: at about this many pixels, as long as
+# a small box keeps the least.
+_AMPLE_PIXELS, _LEAST_PIXELS_PER_SMALL_BOX = 200_000, 32
 _PANORAMA = 2.5  # times as elongated, a picture shows its objects 1.6 times too small
 _LARGEST_SPACING = 256  # of bins and of descriptors, in pixels
 _MOST_SCALES = 64
@@ -79,10 +82,12 @@ class DenseSift(Extractor):
             return self
         usual = statistics.median(each.side for each in media)
         most = min(_MOST_ZOOM * usual, _MOST_ZOOMED_PIXELS**0.5) if scale.relative else _MOST_ZOOM
+        ample = _AMPLE_PIXELS**0.5 / (1 if scale.relative else usual)
+        ample = max(ample, _LEAST_PIXELS_PER_SMALL_BOX / scale.side)
         chosen = self if self != type(self)() else type(self)((3, 4, 6, 8), (4, 4, 4, 4))
         return replace(
             chosen,
-            zoom=min(_PIXELS_PER_SMALL_BOX / scale.side, most),
+            zoom=min(_PIXELS_PER_SMALL_BOX / scale.side, most, ample),
             relative=scale.relative,
             elongation=max(max(each.size) / min(each.size) for each in media),
         )
