@@ -27,7 +27,7 @@ _CLOCK = re.compile(
     rf"|t(?: (?:{_ANY_UNIT}))?|minutes|hours"
 )
 _COUNTER = re.compile(
-    r"(?:(?:sample|frame|packet|row|record|scan|line|seq|sequence|msg) ?)"
+    r"(?:(?:sample|(?:sub ?)?frame|packet|row|record|scan|line|seq|sequence|msg) ?)"
     r"(?:s|n|no|nr|num|number|id|idx|index|count|counter|cnt)?"
     r"|index|idx|counter|cnt|id|n|no|nr|i|ticks?|"
 )

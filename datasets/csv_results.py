@@ -1,7 +1,7 @@
 """Results and labels as manifests, which can be trained on again."""
 
 from collections.abc import Iterable, Sequence
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import TextIO
 
 from .annotations import FOUND_TYPES, Axes, Found, Prediction, Recording
@@ -46,4 +46,7 @@ def write_csv(results: Sequence[Found | Prediction], file: TextIO, search: Searc
 def _timestamp(origin: datetime | None, seconds: float) -> str:
     if origin is None:
         return ""
-    return (origin + timedelta(seconds=round(float(seconds), 3))).isoformat(timespec="milliseconds")
+    step, zone = timedelta(seconds=round(float(seconds), 3)), origin.tzinfo
+    # A sum in a zone such as Europe/Berlin would miss the change to summer time.
+    moment = (origin.astimezone(UTC) + step).astimezone(zone) if zone else origin + step
+    return moment.isoformat(timespec="milliseconds")

@@ -8,6 +8,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from datetime import datetime
 from pathlib import Path
 
 from .annotations import (
@@ -24,7 +25,7 @@ from .annotations import (
 from .checking import check_window, parse_difficult, tidy
 from .columns import axes_of, check_columns, usual_names, window_columns
 from .csv_rows import named_rows
-from .errors import InputError, PathLike, raise_problems
+from .errors import InputError, PathLike, raise_problems, warn
 from .kinds import kind_of
 from .labels import clean_label
 from .reading import Reading
@@ -158,6 +159,7 @@ class _Windows:
     def __init__(self, table: Table, axes: Axes, reading: Reading) -> None:
         self._table, self._axes, self._reading = table, axes, reading
         self._samples = functools.cache(self._open)
+        self._compares_stamps = {"score", "start", "start_time", "end_time"} <= set(table.columns)
 
     def add_annotation(
         self, recording: Recording, label: str, row: dict[str, str], line: int
@@ -189,7 +191,25 @@ class _Windows:
                 zip(names, self._table.numbers([row[n] for n in names]).tolist(), strict=True)
             )
         check_window(values, row)
+        if self._compares_stamps and self._stamps_differ(recording, values, row):
+            self._compares_stamps = False
+            warn(
+                f"{self._table.path}, line {line}: start_time and end_time differ from start and "
+                "end, which are used; if you corrected the timestamps, delete the seconds' columns"
+            )
         return _ANNOTATION_TYPES[self._axes](label=label, line=line, **values)
+
+    def _stamps_differ(
+        self, recording: Recording, values: dict[str, float], row: dict[str, str]
+    ) -> bool:
+        """Results give each time twice, and a person corrects only one."""
+        with suppress(InputError, ValueError, TypeError):  # a spreadsheet may have respelled them
+            stamps = {n: datetime.fromisoformat(row[f"{n}_time"]) for n in window_columns("t")}
+            if (samples := self._samples(recording.path)) and (zero := samples.origin):
+                return any(
+                    abs((stamps[n] - zero).total_seconds() - values[n]) > 0.01 for n in stamps
+                )
+        return False
 
     def _seconds(self, recording: Recording, text: str) -> float:
         """A timestamp is put on the clock of its table."""

@@ -107,7 +107,7 @@ class DecimalMarks:
             doubt = f"{self.with_comma!r} and {self.with_point!r} use different decimal marks"
         elif self.with_comma and not self.comma_is_decimal:
             doubt = f"the comma in {self.with_comma!r} may mark decimals or thousands"
-        elif self.has_hundreds and not self.point_is_decimal:
+        elif self.has_hundreds and self.with_point and not self.point_is_decimal:
             doubt = f"the point in {self.with_point!r} may mark decimals or thousands"
         else:
             return

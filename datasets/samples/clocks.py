@@ -18,6 +18,7 @@ class Clock:
     has_times_of_day = False  # and no dates
     shows_order = False  # whether it writes dates such as 01/02/2027
     has_short_times = False  # whether the table writes hh:mm
+    has_doubtful_unit = False  # whether the rows are slow only by a unit that nothing states
 
     def __init__(self, name: str, heading: Heading, columns: list[int], reading: Reading) -> None:
         self.name, self.columns = name, columns

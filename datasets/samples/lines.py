@@ -10,9 +10,10 @@ from ..table import split_line, trimmed
 ROWS_BELOW = 12  # looked at under a header
 # Not a spreadsheet's #N/A or #DIV/0!, nor an identifier such as #7.
 COMMENT = re.compile(r"^(?:#(?!\d|N/A|[A-Z/0]+[!?])|%|//).*", re.MULTILINE)
-_COMMENT_MARK = re.compile(r"^(?:#+|%|//) *(?=[\w\"])")
+_COMMENT_MARK = re.compile(r"^(?:#+|%|//|;Headers,) *(?=[\w\"])")
 _VALUE = re.compile(
     r"[-+−]?[.,]?\d[\d.,:/ +\-−eETZ]*(?:[AaPp][Mm]|UTC|GMT)?|(?i:-?nan|-?inf|na)|\d+ days? [\d:.]+"
+    r"|\d{4}-\d\d-\d\d_[\d.-]+"
     r"|.*\d:\d\d:\d\d.{0,12}|\d\d?[-. ]+[A-Za-z]{3,9}[-. ]+\d{2,4}(?: \d\d?:\d\d)?"
 )
 

@@ -36,6 +36,7 @@ class SampleSource:
     origin: datetime | None = None  # the date and time at 0 seconds
     rate: float | None = None  # if the times were made from it
     length: int | None = None  # the number of rows, if a header states it
+    has_doubtful_unit = False  # of time
 
     def chunks(self, channels: Sequence[str] | None = None) -> Iterator[Rows]:
         """All rows, in pieces that are not empty."""

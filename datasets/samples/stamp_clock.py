@@ -115,11 +115,16 @@ class StampClock(Clock):
         columns = [cells.columns[n] for n in self.columns]
         if len(columns) <= 2:
             return columns
-        year, month, day, *clock = (cells.numbers(n)[0] for n in self.columns)
-        days = 10_000 * np.where(year < 100, year + 2000, year) + 100 * month + day
+        numbers = [cells.numbers(n)[0] for n in self.columns]
+        clock = numbers[3:] or numbers
         seconds = np.dot([3600, 60, 1][: len(clock)], clock)
         seconds[~(np.abs(seconds) <= 86_400)] = np.nan
+        times = pd.Series(pd.to_timedelta(np.rint(1e6 * seconds), unit="us"))
+        if clock is numbers:
+            return [times]
+        year, month, day = numbers[:3]
+        days = 10_000 * np.where(year < 100, year + 2000, year) + 100 * month + day
         dates = pd.to_datetime(
             pd.Series(days).map("{:.0f}".format), format="%Y%m%d", errors="coerce"
         )
-        return [dates + pd.to_timedelta(np.rint(1e6 * seconds), unit="us")]
+        return [dates + times]

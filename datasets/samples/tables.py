@@ -12,7 +12,7 @@ from ..column_names import normalize, show_names
 from ..errors import InputError, warn
 from ..reading import Reading
 from .cells import Cells, CellSource
-from .channels import is_likelihood, is_remark, keeps_count
+from .channels import is_code, is_likelihood, is_remark, keeps_count, takes_turns
 from .clocks import Clock
 from .manifest_times import seconds_on
 from .source import Rows, SampleSource, mark_missing, too_little
@@ -20,6 +20,7 @@ from .stamp_clock import StampClock
 from .time_column import find_clock
 
 _ROWS_FOR_CLOCK, _ROWS_FOR_CHANNELS = 32, 512
+_JITTER_SECONDS, _JITTER_ROWS = 0.25, 32  # a clock that goes back farther has started again
 _SUMMARY = re.compile(r"\W*(?:totals?|sum|summe|mean|average|avg)\b", re.IGNORECASE)
 
 
@@ -31,9 +32,17 @@ class TableSamples(SampleSource):
         self._clock = find_clock(self.name, source.heading, head.first(_ROWS_FOR_CLOCK), reading)
         self._settle_dates()
         self.rate, self.origin = self._clock.rate, self._clock.origin
+        self.has_doubtful_unit = self._clock.has_doubtful_unit
+        self._check_one_sensor(head)
+        seconds = copy.deepcopy(self._clock).read(head)[0]
+        first = seconds[:_ROWS_FOR_CLOCK]
+        self._stamps_few = 3 * np.isnan(first).sum() > len(first)
+        steps = np.abs(np.diff(first[~np.isnan(first)]))
+        self._jitter = min(_JITTER_SECONDS, _JITTER_ROWS * steps.max(initial=0) or np.inf)
         self._numeric = self._numeric_columns(head)
         self.columns = tuple(self._names[n] for n in self._numeric)
-        self._chosen = self._find(reading.channels) if reading.channels else self._signals(head)
+        wanted = reading.channels
+        self._chosen = self._find(wanted) if wanted else self._signals(head, seconds)
         self.channels = tuple(self._names[n] for n in self._chosen)
         # In a stream, nobody knows yet whether a blank column will hold numbers or remarks.
         unseen = [] if source.can_repeat else self._numeric
@@ -45,7 +54,7 @@ class TableSamples(SampleSource):
         chosen = self._find(channels) if channels and any(channels) else self._chosen
         if not chosen:
             raise InputError(
-                f"{self.name}: only counters or empty columns ({show_names(self.columns)}); "
+                f"{self.name}: only counters, labels or blanks ({show_names(self.columns)}); "
                 "choose among them with --channels"
             )
         clock, latest = copy.deepcopy(self._clock), -np.inf
@@ -80,6 +89,14 @@ class TableSamples(SampleSource):
                 "seconds only; for timestamps too, give --date-order dmy or mdy"
             )
 
+    def _check_one_sensor(self, head: Cells) -> None:
+        for n, title in enumerate(self._names):
+            if takes_turns(title, head, n):
+                raise InputError(
+                    f"{self.name}: rows of {show_names(sorted(set(head.texts(n))))} take turns in "
+                    f"column {title!r}; keep one of them, or give each its own columns"
+                )
+
     def _numeric_columns(self, head: Cells) -> list[int]:
         names = self._names
         clocks = [] if self.rate else self._clock.columns
@@ -92,15 +109,16 @@ class TableSamples(SampleSource):
             raise InputError(f"{self.name}: a column has no name; name it or remove it")
         return [n for n in found if names[n]]
 
-    def _signals(self, head: Cells) -> list[int]:
+    def _signals(self, head: Cells, seconds: NDArray[np.float64]) -> list[int]:
         if not any(self._names):
             return self._numeric
-        seconds, names = copy.deepcopy(self._clock).read(head)[0], set(self._names)
+        names = set(self._names)
         values = {n: head.numbers(n)[0] for n in self._numeric}
         signals = [
             n
             for n in self._numeric
             if not is_likelihood(self._names[n], names)
+            and not is_code(self._names[n], values[n])
             and not keeps_count(self._names[n], values[n], seconds)
         ]
         empty = self._without_numbers([n for n in signals if np.isnan(values[n]).all()])
@@ -135,6 +153,9 @@ class TableSamples(SampleSource):
     ) -> tuple[NDArray[np.float64], NDArray[np.intp] | slice]:
         """The times of the rows that have one, and which rows those are."""
         times, is_text = clock.read(cells)
+        if self._stamps_few:  # the rows between two stamps share the first
+            before = np.fmax.accumulate(np.append(latest, times))[1:]
+            times = np.where(np.isnan(times) & ~is_text & (before > -np.inf), before, times)
         if is_text.any():
             # A closing remark has no numbers, and totals say what they are.
             is_text &= np.any([np.isfinite(cells.numbers(n)[0]) for n in chosen], axis=0)
@@ -146,13 +167,14 @@ class TableSamples(SampleSource):
         if (missing := np.isnan(times)).any():
             times = times[rows := np.flatnonzero(~missing)]
         if len(times) and (times[0] < latest or (times[1:] < times[:-1]).any()):
-            before = np.concatenate([[latest], times])
-            back = (times < before[:-1]).argmax()
-            raise InputError(
-                f"{self.name}, {cells.place(np.arange(len(cells))[rows][back])}: time "
-                f"{times[back]} follows {before[back]}; sort the rows by time, or cut the "
-                "recording in two there"
-            )
+            reached = np.maximum.accumulate(np.append(latest, times))[1:]
+            for back in np.flatnonzero(reached - times > self._jitter)[:1]:
+                raise InputError(
+                    f"{self.name}, {cells.place(np.arange(len(cells))[rows][back])}: time "
+                    f"{times[back]} follows {reached[back]}; sort the rows by time, or cut the "
+                    "recording in two there"
+                )
+            times = reached
         return times, rows
 
     def _values(

@@ -24,7 +24,7 @@ from .stamp_clock import PARTS, StampClock
 from .timestamps import EPOCH_YEARS, split_stamps
 
 _STAMP_LIKE = re.compile(
-    r"\d[:/-]\w|\d\D+\d+\D+\d|\d\W*[A-Za-z]{3}|^(?:\d{5}|\d{8})(?:\.0)?$|\d, \d"
+    r"\d[:/-]\w|\d\D+\d+\D+\d|\d\W*[A-Za-z]{3}|^(?:\d{5}|\d{8})(?:\.0)?$|\d, \d|^20\d{6}[T_ ]?\d{6}"
 )
 _SERIAL_DAYS = (32_874, 73_051)  # a spreadsheet's numbers for 1990 and 2100
 
@@ -39,7 +39,8 @@ def find_clock(name: str, heading: Heading, head: Cells, reading: Reading) -> Cl
     stamped = _stamp_clock(name, heading, head, reading)
     columns = stamped.columns if stamped else []
     # A column of dates may only say when the session began.
-    if stamped and stamped.has_clock and (is_time(stamped.title) or _varies(head, columns)):
+    is_sure = stamped and (is_time(stamped.title) or len(columns) > 2 or _varies(head, columns))
+    if stamped and stamped.has_clock and is_sure:
         return stamped
     numbered = [n for n in _by_name(names) if n not in columns and _counts_time(names[n], head, n)]
     for n in numbered:
@@ -108,14 +109,17 @@ def _stamp_clock(name: str, heading: Heading, head: Cells, reading: Reading) -> 
     if whole and clocks and not _varies(head, whole[:1]) and not is_time(names[whole[0]]):
         whole = []
     columns = whole[:1] or dates[:1] + clocks[:1]
-    if not columns and set(PARTS[:5]) <= set(names):
-        columns = [names.index(part) for part in PARTS if part in names]
+    for parts in (PARTS, PARTS[:5], PARTS[3:]):
+        if not columns and set(parts) <= set(names):
+            columns = [names.index(part) for part in parts]
     return StampClock(name, heading, columns, head, reading) if columns else None
 
 
 def _stamp_kind(title: str, head: Cells, index: int) -> str | None:
     column = head.columns[index]
-    if column.dtype.kind == "b" or (column.dtype.kind in "iuf" and not is_date(title)):
+    is_compact = column.dtype.kind == "i" and is_time(title) and not unit_in(title)
+    is_compact = is_compact and any(column.between(20 * 10**n, 21 * 10**n).all() for n in (12, 15))
+    if column.dtype.kind in "biuf" and not is_date(title) and not is_compact:
         return None
     texts = [text for text in head.texts(index) if not is_missing(text)]
     if not texts or 2 * sum(bool(_STAMP_LIKE.search(text)) for text in texts) < len(texts):
@@ -151,18 +155,23 @@ def _number_clock(
         if title != "time" and 0 < step < 9e-4 and not reading.time_unit:
             return None
     unit = stated or _epoch_unit(start, step, reading.time_unit) or reading.time_unit
-    is_fine = 0 < step < 1 and (is_time(title) or not reading.rate)
-    if not unit and (start < 1e11 if title == "time" else is_fine):
+    if not unit and 0 < step < 1 and (is_time(title) or not reading.rate):
         unit = "s"
-    if not unit and reading.rate and step:
+    if not unit and reading.rate and step and (title != "time" or steps.all()):
         ratios = {u: step * NANOSECONDS[u] * reading.rate / 1e9 for u in ("s", "ms", "us", "ns")}
         unit = next((u for u, ratio in ratios.items() if abs(math.log(ratio)) < 0.5), None)
-    if not unit:
+    # What looks like microseconds since 1970 may be nanoseconds since a phone started.
+    is_assumed = not unit or (unit == "us" and not stated and not reading.time_unit)
+    if not unit and (title != "time" or start >= 1e11):
         return None
-    if not EPOCH_YEARS[0] < start * NANOSECONDS[unit] / 1e9 < EPOCH_YEARS[1]:
-        return NumberClock(name, heading, head, index, unit, "plain")
-    kept = title == "time" and unit == "s"
-    return NumberClock(name, heading, head, index, unit, "since 1970" if kept else "epoch")
+    scale = NANOSECONDS[unit := unit or "s"] / 1e9
+    if not EPOCH_YEARS[0] < start * scale < EPOCH_YEARS[1]:
+        clock = NumberClock(name, heading, head, index, unit, "plain")
+    else:
+        kept = title == "time" and unit == "s"
+        clock = NumberClock(name, heading, head, index, unit, "since 1970" if kept else "epoch")
+    clock.has_doubtful_unit = is_assumed and step * scale >= 2 and round(step * scale) % 60 > 0
+    return clock
 
 
 def _epoch_unit(start: float, step: float, given: str | None) -> str | None:
@@ -173,5 +182,6 @@ def _epoch_unit(start: float, step: float, given: str | None) -> str | None:
             seconds = step * scale
             is_finer = given and NANOSECONDS[given] < NANOSECONDS[unit] and seconds > 1
             is_odd = seconds > 700 and not -5 < math.remainder(seconds, 900) < 5
-            return None if is_finer or is_odd else unit
+            are_ticks = unit == "ns" and start < 6.5e17 and not given  # .NET's, of 100 ns
+            return None if is_finer or is_odd or are_ticks else unit
     return None

@@ -24,8 +24,15 @@ _DATE = (
 _STAMP = (
     rf"(?i)^\s*(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?:(?P<date>{_DATE})(?:[-_T, ]+|$))?"
     r"(?:(?P<first>\d{1,6}):(?P<second>[0-5]?\d)(?::(?P<third>[0-5]?\d|60))?"
-    r"(?:[.,](?P<fraction>\d*)|:(?P<millis>\d{3}))?[\s\x{202f}]*(?P<half>[ap]m)?)?"
+    r"(?:[.,](?P<fraction>\d*))?[\s\x{202f}]*(?P<half>[ap]m)?)?"
     r"\s*(?P<zone>Z|UTC|GMT|(?:UTC|GMT)?[-+]\d\d?(?::?\d\d)?)?\s*$"
+)
+_RESPELLINGS = (
+    (r"^(\d{8})[T_ ]?(\d\d)(\d\d)(\d\d)[._]?", r"\1 \2:\3:\4."),  # 20240315T090000.020
+    (r"(\d[T_ ]\d\d)[-.](\d\d)[-.](\d\d)", r"\1:\2:\3"),  # 2024-03-15_09-00-00
+    (r"(:\d\d?:\d\d?)[:_](\d{3,9})\b", r"\1.\2"),  # 09:00:00:020
+    (r"([\d.]) (?:[A-Z]{1,2}[SD]T|[CEW]ET|ME?[ES]Z)\b", r"\1"),  # a zone's name has many meanings
+    (r"(\w+ +\d\d?) ([\d:.]+(?: UTC| GMT)?) (\d{4})$", r"\1 \3 \2"),  # Fri Mar 15 09:00:00 2024
 )
 _NONE = np.iinfo(np.int64).min  # NaT
 
@@ -54,7 +61,11 @@ class Stamps(NamedTuple):
 
 def split_stamps(column: pd.Series, *, short_is_seconds: bool = False) -> Stamps:
     """Two fields are hh:mm, or mm:ss if that is asked for and no date or AM stands beside them."""
-    parts = pyarrow.compute.extract_regex(_strings(column), _STAMP)
+    texts = _strings(column)
+    for pattern, usual in _RESPELLINGS:
+        if pyarrow.compute.match_substring_regex(texts, pattern).true_count:  # replacing is slow
+            texts = pyarrow.compute.replace_substring_regex(texts, pattern, usual)
+    parts = pyarrow.compute.extract_regex(texts, _STAMP)
     field = {
         kind.name: part.fill_null("")
         for kind, part in zip(parts.type, parts.flatten(), strict=True)
@@ -77,7 +88,7 @@ def split_stamps(column: pd.Series, *, short_is_seconds: bool = False) -> Stamps
         seconds[two_fields] //= 60
     seconds -= _mapped(field["zone"], _offset)
     fraction = np.rint(1e9 * number("fraction", "0.", "float64")).astype(np.int64)
-    clock = seconds * 10**9 + fraction + number("millis") * 10**6
+    clock = seconds * 10**9 + fraction
     clock[~given("first") & ~given("date")] = _NONE
     zones = [text for text in _distinct(field["zone"])[0] if text]
     zone = timezone(timedelta(seconds=_offset(zones[0]))) if zones else None

@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element
 from ..annotations import Dataset, Part, Recording
 from ..errors import InputError, collecting
 from ..finder import parent_of
-from ..folders import walk, warn_of_skipped
+from ..folders import readable_entries, walk, warn_of_skipped
 from ..kinds import kind_of
 from ..placement import Size, place_boxes
 from ..splits import Sides, read_sides, role_of, sides_of
@@ -34,11 +34,10 @@ def read_voc(path: Path, part: Part | None, *_: object) -> Dataset:
     dataset = read_sides(path, "xy", part, list(files), sides, partial(_read, folder, files))
     if not (sides or dataset.problems):
         used = {recording.path for recording in dataset.recordings}
-        bare = [
-            folder / f for f in walk(folder) if kind_of(f) == "image" and folder / f not in used
-        ]
-        beside = {file.parent for file in files.values()}
-        bare = [image for image in bare if image.parent in beside]
+        places = {file.parent for file in files.values()}
+        places |= {image.parent for image in used if _is_for_annotations(folder)}
+        present = (file for place in sorted(places) for file in readable_entries(place))
+        bare = [file for file in present if kind_of(file) == "image" and file not in used]
         warn_of_skipped(bare, "no XML file; save one without objects to use it as background")
     return dataset
 

@@ -191,6 +191,12 @@ def test_voc_tells_what_it_leaves_out():
     assert len(manifest.recordings[0].events) == 1
 
 
+def test_voc_tells_of_pictures_without_xml_in_their_own_folder():
+    files = {"v/Annotations/a.xml": xml(CAT), "v/JPEGImages/a.jpg": "", "v/JPEGImages/b.jpg": ""}
+    with pytest.warns(InputWarning, match="b.jpg: no XML file"):
+        assert len(read(files, "v").recordings) == 1
+
+
 RUN = {"label": "run", "segment": [1.5, "62.5"]}
 
 

@@ -1,6 +1,7 @@
 import json
 from datetime import UTC, datetime
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import pytest
 from pycocotools.coco import COCO
@@ -12,6 +13,7 @@ from unburst.datasets import (
     BoxDetection,
     Detection,
     InputError,
+    InputWarning,
     Searched,
     read_dataset,
     write_results,
@@ -86,6 +88,26 @@ def test_tools_own_layouts():
     header, first, _ = save(found, None, "raven", rate=8000)[None].splitlines()
     assert header.startswith("Selection\tView\tChannel\tBegin Time (s)\tEnd Time (s)\tLow Freq")
     assert first == "1\tSpectrogram 1\t1\t1\t2.5\t0.0\t4000.0\ta.wav\ta\t0.25"
+
+
+def test_calendar_times_across_the_change_to_summer_time():
+    origin = datetime(2027, 3, 28, 1, 59, 59, tzinfo=ZoneInfo("Europe/Berlin"))
+    [text] = save([Detection("d/a.wav", "x", 0, 7201, 1)], "f.csv", origin=origin).values()
+    assert text.endswith(",2027-03-28T01:59:59.000+01:00,2027-03-28T05:00:00.000+02:00\n")
+
+
+def test_a_correction_of_the_timestamps_alone_is_told():
+    Path("a.csv").write_text("time,a\n2027-01-01 09:00:00,1\n2027-01-01 09:00:09,2\n")
+    found = [Detection("a.csv", "x", 1, 2, 1)]
+    [text] = save(found, "f.csv", files=["a.csv"], origin=datetime(2027, 1, 1, 9)).values()
+    assert list(read_back("f.csv").values()) == [[("x", 1, 2)]]
+    Path("f.csv").write_text(text.replace("09:00:02", "09:00:05"))
+    with pytest.warns(InputWarning, match="line 2: start_time and end_time differ"):
+        read_back("f.csv")
+    Path("f.csv").write_text(
+        Path("f.csv").read_text().replace("start,end,", "").replace("1,2,", "")
+    )
+    assert list(read_back("f.csv").values()) == [[("x", 1, 5)]]
 
 
 def test_calendar_times():

@@ -90,6 +90,10 @@ SAVED = {
     "remarks": table("time,note,a,b", lambda n: f"{n / 50}," + '"so,\nso"' * (n > 70)),
     "counter": table("time,pkt,a,b", lambda n: f"{n / 50},{(n + 200) % 256}"),
     "second clock": table("time,host,a,b", lambda n: f"{n / 50},{77 + 20 * n + n % 3 / 2}"),
+    "counter that turns over soon": table("time,seq,a,b", lambda n: f"{n / 50},{n % 4}"),
+    "second clock that jitters": table("time,lsl,a,b", lambda n: f"{n / 50},{n / 50 + n % 2 / 99}"),
+    "numbered labels": table("time,Label,user_id,a,b", lambda n: f"{n / 50},{n // 30 % 2},7"),
+    "named headers": ";Title, X16\n" + CLEAN.replace("time", ";Headers, time"),
     "unit": table('"Time (s)",a,b', lambda n: f"{n / 50:E}"),
     "time_ms": table("time_ms,a,b", lambda n: 20 * n),
     "micros": table("Timestamp [µs],a,b", lambda n: 20_000 * n),
@@ -124,6 +128,18 @@ CALENDARS = {
     "date with a month's name": ("Date,Time", dated("%d %b %Y,%H:%M:%S.%f"), None),
     "serial date": ("Date,Time", lambda n: f"{45366 + n // 50},{dated('%T.%f')(n)}", None),
     "six columns": ("year,month,day,hour,minute,second", dated("%y,%m,%d,%H,%M,%S.%f"), None),
+    "seven columns": (
+        "year,month,day,hour,minute,second,millisecond",
+        lambda n: dated("%y,%m,%d,%H,%M,%S.%f")(n) + f",{n % 50 * 20}",
+        None,
+    ),
+    "points in the time": ("time", dated("%Y-%m-%dT%H.%M.%S.%f"), None),
+    "as in a file's name": ("time", dated("%Y-%m-%d_%H-%M-%S.%f"), None),
+    "colon before the fraction": ("time", lambda n: dated("%F %T:%f")(n)[:-2], None),
+    "compact": ("time", dated("%Y%m%dT%H%M%S.%f"), None),
+    "digits alone": ("time", lambda n: dated("%Y%m%d%H%M%S%f")(n)[:-3], None),
+    "zone's name": ("time", dated("%F %T.%f CET"), None),
+    "year last": ("time", dated("%a %b %d %T.%f %Y"), None),
     "epoch s": ("timestamp", lambda n: EPOCH + n / 50, UTC),
     "epoch ms": ("time", lambda n: EPOCH * 10**3 + 20 * n, UTC),
     "epoch us": ("ts", lambda n: EPOCH * 10**6 + 20_000 * n, UTC),
@@ -162,6 +178,36 @@ def test_time_in_seconds_keeps_its_clock(opened):
 def test_time_of_day_goes_on_after_midnight(opened):
     check(samples := opened(table("time,a,b", dated("%H:%M:%S.%f"))), 86_399 + TIMES)
     assert samples.seconds("00:00:00.5") == 86_400.5
+
+
+def test_hour_minute_and_second_without_a_date(opened):
+    check(opened(table("hour,minute,second,a,b", dated("%H,%M,%S.%f"))), 86_399 + TIMES)
+
+
+def test_whole_numbers_beside_timestamps_between_semicolons(opened):
+    rows = (f"{dated('%FT%T.%f')(n)};{990 - n % 7};{n % 3}" for n in range(COUNT))
+    values = [[990 - n % 7, n % 3] for n in range(COUNT)]
+    check(opened("\n".join(["Phone timestamp;a;b", *rows, ""])), values=values)
+
+
+def test_clock_that_steps_back_a_little_waits(opened):
+    times = TIMES - 0.045 * (np.arange(COUNT) >= 60)
+    samples = opened(table("time,a,b", lambda n: f"{times[n]:.3f}"))
+    check(samples, [*times[:60], 1.18, 1.18, *times[62:]])
+
+
+def test_rows_between_stamps_are_kept(opened):
+    rows = (f"{'' if n % 10 else n / 50},{a},{b}" for n, (a, b) in enumerate(VALUES))
+    check(opened("\n".join(["time,a,b", *rows, ""])), np.arange(COUNT) // 10 / 5)
+
+
+def test_second_clock_of_whole_seconds(opened):
+    rows = (f"{n / 10},{EPOCH + n // 10},{n % 3}" for n in range(COUNT))
+    assert opened("\n".join(["time,rtc,a", *rows, ""])).channels == ("a",)
+
+
+def test_rate_settles_the_unit_of_time(opened):
+    check(opened(table("time,a,b", lambda n: 20 * n), rate=50))
 
 
 def test_change_to_summer_time(opened):
@@ -318,6 +364,11 @@ def test_which_columns_are_channels(opened):
         (with_line(CLEAN, 60, "1.16,1,1,1"), "line 60: 4 cells under 3 columns"),
         (with_line(CLEAN, 2, "0,1,1,1"), "line 2: 4 cells under 3 columns"),
         (with_line(CLEAN, 60, '1.16,"1,1'), "line 60: .*quote"),
+        (
+            table("time,Sensor,a,b", lambda n: f"{n // 2 / 50},{('acc', 'gyro')[n % 2]}"),
+            "rows of acc, gyro take turns in column 'sensor'",
+        ),
+        (table("timestamp,a,b", lambda n: 638_460 * 10**12 + 200_000 * n), "unit of column"),
         (CLEAN.replace("a,b", "a,A"), "two columns are named 'a'"),
         (CLEAN.replace("a,b", ",b"), "a column has no name"),
         (CLEAN[9:], "no header row .* only the columns 0.0, 0.126, -0.132"),

@@ -119,3 +119,10 @@ def test_real_recordings_are_ordinary_until_their_unit_changes(data, name, rate)
     values = np.concatenate([chunk.values for chunk in test[0].chunks()])
     for factor in 9.8, 1 / 9.8:
         assert told(patches, Sequence.from_chunks("x", [factor * values], Reading(patches.rate)))
+
+
+def test_a_sensor_that_dies_halfway_is_told(patches):
+    times, values, _ = sensor_recording(9)
+    values[350:, 1] = 0
+    [warning] = told(patches, sequence(times[:700], values[:700]))
+    assert "constant or missing in b;" in warning

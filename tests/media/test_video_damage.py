@@ -122,3 +122,12 @@ def test_nothing_is_tracked_or_found_in_a_hole(tmp_path, monkeypatch):
     times = np.concatenate([b.on("t") for b in placed_tracks(opened(path), FORMAT_1, 64, 0)])
     assert len(times) > 0
     assert not np.any((times > 2.2) & (times < 5.2))
+
+
+@pytest.mark.parametrize("flags", ["frag_keyframe+empty_moov", "frag_keyframe"])
+def test_a_cut_fragment_is_told(tmp_path, flags):
+    path = write_counter(tmp_path / "v.mp4", sound="aac", options={"movflags": flags})
+    with warnings.catch_warnings(action="error"):
+        assert len(counted(opened(path))[0]) == 100
+    path.write_bytes(path.read_bytes()[: sum(places(path)[-1]) + 1])
+    assert "cut short" in read_with_one_warning(path)[3]

@@ -79,8 +79,10 @@ def lacks_bytes(
                 return packets.broken_off
             case "yuv4mpegpipe":
                 return unread > 0
-            case name if "mp4" in name and not stream.frames:  # in fragments
-                return unread > _TRAILER + len(content) / 100
+            case name if "mp4" in name:
+                in_fragments = not stream.frames
+                is_stuck = in_fragments and unread > _TRAILER + len(content) / 100
+                return is_stuck or _ends_within_frames(content)
     return False
 
 
@@ -102,6 +104,17 @@ def counted_until(path: Path, container: str, is_short: bool) -> float:
         if is_short and container in ("gif", "mxf"):
             return (_gif_chain_end if container == "gif" else _mxf_chain_end)(content)
     return math.inf
+
+
+def _ends_within_frames(content: mmap.mmap) -> bool:
+    """Whether an MP4's last box of frames, or the header of one, reaches past the end."""
+    at, kind = 0, b""
+    while at + 16 <= len(content):
+        size, kind, large = struct.unpack_from(">I4sQ", content, at)
+        if (size := large if size == 1 else size) < 8:  # 0 means until the end
+            return False
+        at += size
+    return at > len(content) and kind in (b"mdat", b"moof")
 
 
 def _gif_chain_end(content: mmap.mmap) -> int:

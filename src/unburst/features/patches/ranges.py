@@ -12,6 +12,7 @@ from ...reference.types import Floats
 from .stacking import Frames
 
 _BLOCKS_IN_A_WINDOW = 64  # that are judged together
+_FLAT_BLOCKS = 6  # and a third of all, show a sensor that died on the way
 _FAR = 3  # times: a tenfold change of unit must stand out, and another person's vigour must not
 _CHANNELS_PER_CHANCE = 50  # among this many, one may be far by chance
 
@@ -114,7 +115,8 @@ def _faults(levels: Floats, usual: Ranges, channels: tuple[str, ...]) -> str:
     size = np.abs(levels[:, :2]).max(axis=(0, 1))
     often, mostly = count > max(len(levels) / 20, 1), count > len(levels) / 2
     large = mostly | (often & (quiet > _FAR * usual.quiet))
-    dead = ~spread.any(axis=0) & (usual.least_spread > 0)
+    flat = (spread == 0).sum(axis=0)
+    dead = (flat >= min(len(levels), max(len(levels) / 3, _FLAT_BLOCKS))) & (usual.least_spread > 0)
     shrunk = size < usual.size / _FAR
     # A new posture takes gravity from one axis, but gives it to another.
     least_size = usual.least_size / (_FAR if shrunk.all() else _FAR**4)
