@@ -1,7 +1,9 @@
 """`Classifier`: learn the labels of whole files, and give them to new ones."""
 
 import dataclasses
+import numbers
 from collections.abc import Iterator
+from math import inf
 from typing import Any, Self
 
 import numpy as np
@@ -20,7 +22,7 @@ from .datasets.errors import InputError, complete, warn
 from .datasets.reading import Reading
 from .estimator import Estimator
 from .features import Extractor
-from .learning.inputs import Input, Inputs, find_recordings
+from .learning.inputs import Input, Inputs, find_recordings, recording_axes
 from .learning.results import Results
 from .learning.stream import Stream
 from .media.base import Media
@@ -74,8 +76,10 @@ class Classifier(ClassifierMixin, Estimator[ClassModel]):  # type: ignore[misc]
         """Learn from the data, or from its training part if it states one."""
         settings = {k: v for k, v in self._settings().items() if k != "axes"}
         recipe, progress = make_recipe(**settings), Progress(self.progress)
-        how = Reading(rate, axes=reading.pop("axes", self.axes), **reading)
-        data, values = read_classes(X, y, "train", split, how, progress)
+        given = Reading(rate, axes=reading.pop("axes", self.axes), **reading)
+        most_axes = recording_axes(self.extractor, given)
+        data, values = read_classes(X, y, "train", split, given, most_axes, progress)
+        how = self._training_reading(data.recordings, given, may_hold_y=y is not None)
         labels = check_labels(data.recordings, data.name)
         labels = tuple(sorted(values, key=values.__getitem__)) if values else labels
         inputs, extractor = open_for_training(data.recordings, recipe, how, progress)
@@ -90,6 +94,7 @@ class Classifier(ClassifierMixin, Estimator[ClassModel]):  # type: ignore[misc]
             progress.note(f"Reading {extractor}.")
         self.model_ = train_model(inputs, labels, data.metric, extractor, recipe, progress)
         self.classes_ = np.array([values.get(label, label) for label in labels])
+        self._remember(given, how)
         return self
 
     def classify(
@@ -127,7 +132,9 @@ class Classifier(ClassifierMixin, Estimator[ClassModel]):  # type: ignore[misc]
         self, rate: float | None = None, *, seconds: float | None = None, **reading: Any
     ) -> Stream[Detection]:
         """Label one piece after another, each of `seconds` or as long as a usual training file."""
-        if not (length := checks.positive("seconds", seconds) if seconds else self.model.seconds):
+        if seconds is not None and not (isinstance(seconds, numbers.Real) and 0 < seconds < inf):
+            raise InputError(f"seconds must be a positive number, got {seconds!r}")
+        if not (length := seconds or self.model.seconds):
             raise InputError("this model does not know how long a piece should be; give seconds")
 
         def work(media: Media, batches: Iterator[Descriptors]) -> Iterator[list[Detection]]:
@@ -156,8 +163,8 @@ class Classifier(ClassifierMixin, Estimator[ClassModel]):  # type: ignore[misc]
         sample_weight: ArrayLike | None = None,
         rate: float | None = None,
     ) -> float:
-        """Mean class accuracy, or mean AP for multi-label data."""
-        scores, targets, _, metric = self._test(X, y, 1, Reading(rate))
+        """Mean class accuracy, or mean AP for multi-label data. X is read as that of `fit` was."""
+        scores, targets, _, metric = self._test(X, y, 1, self._score_reading(rate))
         weights = checks.sample_weight(sample_weight, len(scores))
         if metric == "accuracy":
             return mean_score(scores, targets, metric, weights)
@@ -177,8 +184,8 @@ class Classifier(ClassifierMixin, Estimator[ClassModel]):  # type: ignore[misc]
         self, X: Inputs, y: Any, split: int, reading: Reading
     ) -> tuple[Floats, Ints, tuple[str, ...], Metric]:
         """Scores and targets, for the model's labels and then those that it does not know."""
-        known = self.labels
-        data, _ = read_classes(X, y, "test", split, reading, Progress(self.progress))
+        known, most_axes = self.labels, recording_axes(self.model.extractor, reading)
+        data, _ = read_classes(X, y, "test", split, reading, most_axes, Progress(self.progress))
         unknown = sorted({label for each in data.recordings for label in each.labels} - set(known))
         for label in unknown:
             warn(f"{data.name}: the model has not learned {label!r}, so it is never given")

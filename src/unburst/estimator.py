@@ -1,6 +1,9 @@
 """What `Classifier` and `Localizer` have in common."""
 
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Any, Generic, Protocol, Self, TypeVar
 
 import numpy as np
@@ -11,10 +14,11 @@ from .datasets.annotations import Axes, Recording
 from .datasets.descriptors import Descriptors
 from .datasets.errors import InputError, PathLike
 from .datasets.reading import Reading
-from .features import Extractor, from_saved, to_saved
+from .features import Extractor, Patches, given_from_saved, to_saved
 from .features.describing import check_fit, describe
-from .learning.inputs import Input, fitting, open_inputs
-from .learning.stream import Stream
+from .learning.inputs import Input, fitting, is_table, open_inputs
+from .learning.stream import Stream, as_chunk
+from .learning.table_channels import common_channels, without_label_columns
 from .media.base import Media
 from .media.opening import open_chunks
 from .model_file.archive import Arrays, ReadArray, write_model
@@ -37,7 +41,10 @@ Model = TypeVar("Model", bound=_Trained)
 class Estimator(BaseEstimator, Generic[Model]):  # type: ignore[misc]
     task: str
     progress: bool
+    extractor: Extractor | None
     model_: Model
+    _columns: tuple[str, ...] = ()  # that a user's extractor was trained on; Patches keeps its own
+    _fit_reading = Reading()  # for `score`, to which model selection passes only X and y
 
     @property
     def model(self) -> Model:
@@ -59,14 +66,16 @@ class Estimator(BaseEstimator, Generic[Model]):  # type: ignore[misc]
         }
         given["extractor"] = given["extractor"] and to_saved(given["extractor"])
         common = {"parameters": given, **to_saved(self.model.extractor), "labels": self.labels}
-        write_model(path, self.task, common | header, arrays)
+        columns = {"columns": self._columns} if self._columns else {}
+        write_model(path, self.task, common | columns | header, arrays)
 
     @classmethod
     def from_file(cls, header: dict[str, Any], array: ReadArray, progress: bool) -> Self:
         given = dict(header["parameters"])
-        given["extractor"] = given["extractor"] and from_saved(given["extractor"])
+        given["extractor"] = given["extractor"] and given_from_saved(given["extractor"])
         estimator = cls(**given, progress=progress)
         estimator._unpack(header, array)
+        estimator._columns = tuple(map(str, header.get("columns", ())))
         return estimator
 
     def _pack(self) -> tuple[dict[str, Any], Arrays]:
@@ -78,6 +87,32 @@ class Estimator(BaseEstimator, Generic[Model]):  # type: ignore[misc]
     def _settings(self) -> dict[str, Any]:
         return {k: v for k, v in self.get_params(deep=False).items() if k != "progress"}
 
+    def _training_reading(
+        self, recordings: Sequence[Recording], given: Reading, *, may_hold_y: bool
+    ) -> Reading:
+        """With the tables' channels settled, where that cannot be left to the extractor."""
+        channels = without_label_columns(recordings, given) if may_hold_y else None
+        if not channels and self._has_own_extractor_of_tables():
+            channels = common_channels(recordings, given)
+        return replace(given, channels=channels or given.channels)
+
+    def _remember(self, given: Reading, used: Reading) -> None:
+        self._columns = (used.channels or ()) if self._has_own_extractor_of_tables() else ()
+        self._fit_reading = replace(given, channels=None)
+
+    def _has_own_extractor_of_tables(self) -> bool:
+        given = self.extractor
+        return given is not None and given.kind == "sequence" and not isinstance(given, Patches)
+
+    def _reading(self, given: Reading, recordings: Sequence[Recording] = ()) -> Reading:
+        """With what the model remembers. Arrays have no names, and so are taken by position."""
+        if self._columns and recordings and not given.channels and all(map(is_table, recordings)):
+            given = replace(given, channels=self._columns)
+        return self.model.extractor.reading(given)
+
+    def _score_reading(self, rate: float | None) -> Reading:
+        return self._fit_reading if rate is None else replace(self._fit_reading, rate=rate)
+
     def _open(
         self,
         recordings: Sequence[Recording],
@@ -87,7 +122,7 @@ class Estimator(BaseEstimator, Generic[Model]):  # type: ignore[misc]
     ) -> list[Input]:
         """Those that fit the model. The others join `problems` or, without it, are raised."""
         extractor, shown = self.model.extractor, Progress(self.progress)
-        reading = extractor.reading(reading)
+        reading = self._reading(reading, recordings)
         opened = open_inputs(recordings, extractor.kind, reading, shown, problems, axes=axes)
         return fitting(opened, extractor, problems)
 
@@ -101,10 +136,17 @@ class Estimator(BaseEstimator, Generic[Model]):  # type: ignore[misc]
         if (extractor := self.model.extractor).kind == "image" or "t" not in axes:
             raise InputError("a model of pictures has no time to stream along; call predict")
 
-        def run(chunks: Iterator[Any]) -> Iterator[Iterable[Row]]:
-            media = open_chunks("stream", chunks, extractor.kind, extractor.reading(reading))
+        channels = extractor.channels if isinstance(extractor, Patches) else self._columns
+        opened: list[Input] = []
+
+        def run(given: Iterator[Any]) -> Iterator[Iterable[Row]]:
+            chunks: Iterator[Any] = (as_chunk(each, extractor.kind, channels) for each in given)
+            first = Recording("stream", Path("stream"), content=next(chunks))
+            how, chunks = self._reading(reading, [first]), itertools.chain([first.content], chunks)
+            media = open_chunks(first.name, chunks, extractor.kind, how)
+            opened.append(Input(replace(first, content=None), media))
             check_fit(extractor, media)
             media.place_on(axes)
             return work(media, describe(extractor, media))
 
-        return Stream(run, axes, delay + extractor.delay)
+        return Stream(run, axes, delay + extractor.delay, opened)

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .datasets import Descriptors, read_windows
+from .datasets import Dataset, Descriptors, read_windows
 from .datasets.annotations import Axes, Found, found_at, is_ambiguous
 from .datasets.errors import InputError, PathLike, complete, raise_problems, warn, whole_number
 from .datasets.merging import name_apart
@@ -22,6 +22,7 @@ from .learning.results import Results
 from .learning.stream import Stream
 from .localization.annotations import open_annotated, read_events
 from .localization.detection import rounded
+from .localization.in_memory import RUN
 from .localization.model import Model
 from .localization.recipe import Recipe
 from .media.base import Media
@@ -73,9 +74,12 @@ class Localizer(Estimator[Model]):
         holds its (label, start, end) tuples, or one label for each row.
         """
         recipe, progress = Recipe(**self._settings()), Progress(self.progress)
-        how = Reading(rate, **reading)
-        plan = recipe.plan(*read_events(X, y, "train", how), how, progress)
-        self.model_ = recipe.train(plan, progress)
+        given = Reading(rate, **reading)
+        data, axes = read_events(X, y, "train", given, self.extractor)
+        by_row = all(each.counts == RUN for each in data.recordings)
+        how = self._training_reading(data.recordings, given, may_hold_y=by_row)
+        self.model_ = recipe.train(recipe.plan(data, axes, how, progress), progress)
+        self._remember(given, how)
         return self
 
     def predict(
@@ -149,10 +153,10 @@ class Localizer(Estimator[Model]):
 
         A row without a label gets the best one, or with `all_labels` a row for each.
         """
-        model, progress, problems = self.model, Progress(self.progress), list[str]()
+        model, problems = self.model, list[str]()
         if not model.calibration:
             raise InputError("a model of format 1 cannot score given windows; train it again")
-        how = model.extractor.reading(Reading(rate, **reading))
+        how = self._reading(Reading(rate, **reading))
         manifests = [read_windows(path, how) for _, path in by_name(manifest)]
         raise_problems(
             [
@@ -178,10 +182,7 @@ class Localizer(Estimator[Model]):
 
         found, done = list[Found](), list[Input]()
         for proposed in manifests:
-            inputs = open_annotated(
-                proposed, self.axes, model.extractor.kind, how, progress, problems
-            )
-            its, rows = self._each(score, fitting(inputs, model.extractor, problems), problems)
+            its, rows = self._each(score, self._open_annotated(proposed, how, problems), problems)
             found += [each for _, each in sorted(rows, key=lambda pair: pair[0])]
             done += its
         names = [each.recording.name for each in done]
@@ -198,10 +199,9 @@ class Localizer(Estimator[Model]):
     ) -> Evaluation:
         """Average precision on data such as `fit` takes, by one of `unburst.metrics.PROTOCOLS`."""
         check_protocol(protocol)
-        extractor, progress = self.model.extractor, Progress(self.progress)
-        how = extractor.reading(Reading(rate, **reading))
-        data, _ = read_events(X, y, "test", how)
-        inputs = fitting(open_annotated(data, self.axes, extractor.kind, how, progress), extractor)
+        how = self._reading(Reading(rate, **reading))
+        data, _ = read_events(X, y, "test", how, self.model.extractor)
+        inputs = self._open_annotated(data, how, None)
         recordings = [each.recording for each in inputs]
         listed = {e.label for each in recordings for e in each.events if not is_ambiguous(e)}
         for label in sorted(listed - {*self.labels}):
@@ -209,14 +209,22 @@ class Localizer(Estimator[Model]):
         return evaluate(self._detect(inputs, list, None), recordings, protocol)
 
     def score(self, X: Inputs, y: Any = None, rate: float | None = None) -> float:
-        """Mean AP at an IoU of 0.5, for scikit-learn's model selection."""
-        return self.evaluate(X, y, rate).mean_ap[0.5]
+        """Mean AP at an IoU of 0.5, for model selection. X is read as that of `fit` was."""
+        return self.evaluate(X, y, **vars(self._score_reading(rate))).mean_ap[0.5]
 
     def _pack(self) -> tuple[dict[str, Any], Arrays]:
         return storage.pack(self.model)
 
     def _unpack(self, header: dict[str, Any], array: ReadArray) -> None:
         self.model_ = storage.unpack(header, array)
+
+    def _open_annotated(
+        self, data: Dataset, reading: Reading, problems: list[str] | None
+    ) -> list[Input]:
+        extractor, progress = self.model.extractor, Progress(self.progress)
+        how = self._reading(reading, data.recordings)
+        inputs = open_annotated(data, self.axes, extractor.kind, how, progress, problems)
+        return fitting(inputs, extractor, problems)
 
     def _detect(
         self,

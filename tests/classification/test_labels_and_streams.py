@@ -66,3 +66,33 @@ def test_frames_arrays_and_streams_get_the_labels_of_files(tmp_path):
         (label, 1.5 * n, pytest.approx(1.5 * n + 1.5)) for n, (label, *_) in enumerate(script)
     ]
     assert [found[1:4] for found in early + stream.flush()] == expected
+
+
+def test_the_column_of_labels_is_no_channel():
+    _, values, script = sensor_recording(4, events=8)
+    X = {
+        f"clip {n}": pd.DataFrame(values[round(50 * start) :][:75], columns=["a", "b"]).assign(
+            activity=1 + n % 2
+        )
+        for n, (_, start, _) in enumerate(script)
+    }
+    y = pd.Series({name: each.activity[0] for name, each in X.items()}).sort_values()
+    classifier = Classifier(components=2).fit(X, y, 50)
+    assert classifier.model.extractor.channels == ("a", "b")
+    assert classifier.predict([each[["a", "b"]] for each in X.values()], 50).tolist() == [1, 2] * 4
+    assert classifier.score(X["clip 1"], 2) == 1
+    with pytest.raises(InputError, match="seconds must be a positive number"):
+        classifier.stream(50, seconds=0)
+
+
+@pytest.mark.parametrize(
+    ("y", "message"),
+    [
+        (pd.Series(["a", None], dtype="string"), "None or NaN"),
+        ([[("a", 0, 1)], [("b", 1, 2)]], "use a Localizer"),
+        ([pd.Series(["a"] * 99), ["b"] * 99], "use a Localizer"),
+    ],
+)
+def test_y_that_labels_no_whole_recordings(y, message):
+    with pytest.raises(InputError, match=message):
+        Classifier().fit([np.ones((99, 2))] * 2, y, 50)

@@ -14,10 +14,13 @@ from recordings import sensor_recording, sliding_band, write_manifest, write_tab
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import cross_val_score
+from sounds import write_sound
 from tampering import MODELS
 
 import unburst
-from unburst import InputError, Localizer
+from unburst import InputError, InputWarning, Localizer, Patches
+from unburst.datasets.reading import Reading
+from unburst.localization.annotations import read_events
 
 SMALL = {"components": 8, "dimensions": 12}
 
@@ -81,12 +84,85 @@ def test_frames_with_events_train_the_model_that_files_do(sensors, localizer):
     assert_same(fitted.predict(test), localizer.predict(test))
 
 
-@pytest.mark.parametrize("none", [None, "", 0, np.nan])
+@pytest.mark.parametrize("none", [None, "", 0, np.nan, pd.NA, False, "0", "nan", b""])
 def test_a_label_for_each_row(localizer, training, none):
     times, values, script = training[0]
     by_row = localizer.evaluate([values], [row_labels(times, script, none)], rate=50)
     assert by_row == localizer.evaluate(frame_of(times, values), script)
     assert by_row.events == {"shake": 3, "tilt": 3}
+
+
+def events_of(X, y, **reading):
+    data, _ = read_events(X, y, "train", Reading(**reading))
+    return [[(e.label, *np.round(e.window, 6)) for e in its.events] for its in data.recordings]
+
+
+@pytest.mark.parametrize("as_text", [False, True])
+@pytest.mark.filterwarnings("error::unburst.InputWarning")
+def test_the_column_of_labels_is_no_channel(training, as_text):
+    labels = [row_labels(times, script, "") for times, _, script in training]
+    X = [
+        frame_of(times, values).assign(state=(its == "shake") + 2 * (its == "tilt"))
+        for (times, values, _), its in zip(training, labels, strict=True)
+    ]
+    if as_text:
+        with pytest.warns(InputWarning, match="state only repeats y"):
+            fitted = Localizer(**SMALL).fit(X[:2], labels[:2])
+    else:
+        fitted = Localizer(**SMALL).fit(X[:2], [each.state for each in X[:2]])
+    assert fitted.model.extractor.channels == ("a", "b")
+    assert fitted.score(X[2].drop(columns="state"), labels[2] if as_text else X[2][["state"]]) == 1
+
+
+def test_a_run_of_labels_does_not_reach_across_a_pause():
+    times = np.arange(100) / 10
+    times += 600 * (times >= 3) + 600 * (times >= 6) + 1.5 * (times >= 9)
+    labels = [None] * 20 + ["a"] * 10 + [None] * 20 + ["b"] * 20 + ["c"] * 30
+    assert events_of(frame_of(times, np.ones((100, 2))), labels) == [
+        [("a", 2, 3), ("b", 605, 606), ("b", 1206, 1207), ("c", 1207, 1211.5)]
+    ]
+
+
+def test_a_label_for_each_sample_or_frame_of_any_recording(tmp_path):
+    labels, x = [""] * 4000 + ["a"] * 2000 + [""] * 2000, np.zeros((8000, 3))
+    np.savez(tmp_path / "frames.npz", x)
+    for X, reading in [
+        (write_sound(tmp_path / "a.wav", x[:, 0], 8000), {}),
+        (tmp_path / "frames.npz", {"rate": 8000, "axes": "tc"}),
+        (x.T, {"rate": 8000, "axes": "ct"}),
+        (pd.Series(x[:, 0]), {"rate": 8000}),
+        (x[:, 0].tolist(), {"rate": 8000}),
+    ]:
+        assert events_of(X, labels, **reading) == [[("a", 0.5, 0.75)]]
+
+
+def test_events_may_be_timestamps_or_durations():
+    first, seconds = pd.Timestamp("2026-03-01 23:59:58"), pd.to_timedelta([1.5, 4], "s")
+    log = pd.DataFrame({"a": np.sin(np.arange(50))}, pd.date_range(first, periods=50, freq="100ms"))
+    for ends in (first + seconds, (first + seconds).to_numpy(), seconds, seconds.to_numpy()):
+        assert events_of(log, [("a", *ends)]) == [[("a", 1.5, 4)]]
+
+
+def test_a_series_goes_by_the_names_in_its_index():
+    y = pd.Series({"two": [("b", 2, 3)], "one": [("a", 0, 1)]})
+    assert events_of({"one": np.ones(9), "two": np.ones(9)}, y) == [[("a", 0, 1)], [("b", 2, 3)]]
+
+
+def test_one_map_with_its_boxes_is_no_stack():
+    assert events_of(np.ones((4, 9, 9)), [("a", 1, 2, 5, 6)], axes="chw") == [[("a", 1, 2, 5, 6)]]
+
+
+def test_a_stream_takes_single_rows_and_tells_calendar_times(localizer, training):
+    times, values, _ = training[0]
+    log, expected = frame_of(times, values)[:300], localizer.predict(values[:300].round(4), 50)
+    assert [each.label for each in expected] == ["shake"]
+    assert_same(streamed(localizer, values[:300].round(4), rate=50), expected)
+    assert_same(streamed(localizer, log.to_dict("records")), expected)
+    first, stream = pd.Timestamp("2026-03-01 10:00"), localizer.stream()
+    for _, row in log.set_index(first + pd.to_timedelta(log.pop("time"), "s")).iterrows():
+        assert not stream.push(row)
+    late = stream.flush().to_frame().start_time - first
+    assert late.dt.total_seconds().tolist() == pytest.approx([expected[0].start], abs=1e-3)
 
 
 def test_arrays_with_row_labels(training):
@@ -108,6 +184,9 @@ def test_arrays_with_row_labels(training):
         ([[("a", 500, 503)]], "event 0: 500.0 to 503.0 lies outside"),
         (["shake"], "use a Classifier"),
         ({"other": []}, "the same names"),
+        (5, "an entry for each"),
+        ([[(np.nan, 3, 5)]], "the label is empty"),
+        ([[("a", pd.Timestamp("2026-01-01"), 5)]], "is no time of this recording"),
     ],
 )
 def test_bad_y(training, y, message):
@@ -133,8 +212,15 @@ def test_it_is_an_estimator(training):
     for call in (lambda: copy.predict("x.csv"), copy.stream):
         with pytest.raises(NotFittedError):
             call()
-    X, y = [frame_of(*each[:2]) for each in training], [each[2] for each in training]
-    assert cross_val_score(copy, X, y, cv=[([0, 1], [2])]) > 0.9
+    _, X, y = zip(*training, strict=True)
+    assert cross_val_score(copy, X, y, cv=[([0, 1], [2])], params={"rate": 50}) > 0.9
+
+
+def test_a_model_opens_if_its_extractor_was_given_unfinished(training, tmp_path):
+    _, X, y = zip(*training, strict=True)
+    Localizer(Patches(pool=4), **SMALL).fit(X, y, 50).save(tmp_path / "model")
+    loaded = unburst.load(tmp_path / "model")
+    assert (loaded.extractor, loaded.model.extractor.pool) == (Patches(pool=4), 4)
 
 
 def test_detections_come_within_the_stated_delay(localizer):
@@ -191,7 +277,9 @@ def test_video_as_a_file_an_array_and_a_stream(tmp_path):
     localizer = Localizer(components=4, dimensions=8).fit(manifest)
     expected = localizer.predict(frames, 25)
     assert np.allclose([each.window for each in expected], [e[1:] for e in script], atol=0.5)
-    assert_same(streamed(localizer, np.array_split(frames, 17), rate=25), expected)
+    assert_same(
+        streamed(localizer, [*frames[:9], *np.array_split(frames[9:], 17)], rate=25), expected
+    )
     assert np.allclose(
         [f.window for f in localizer.predict(manifest)], [e.window for e in expected], atol=0.2
     )

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 import pytest
 from recordings import sensor_recording, write_manifest
 from scenes import write_films, write_photos
@@ -104,3 +105,50 @@ def test_a_users_extractor_serves_both_tasks(tmp_path, monkeypatch):
     monkeypatch.delitem(REGISTERED, "steps")
     with pytest.raises(InputError, match=r"uses the extractor 'steps'.*importing"):
         unburst.load(tmp_path / "model")
+
+
+def test_a_users_extractor_gets_the_columns_that_it_was_trained_on(tmp_path):
+    _, arrays, y = zip(*(sensor_recording(n) for n in range(3)), strict=True)
+    X = [pd.DataFrame(each, columns=["a", "b"]) for each in arrays]
+    fitted = Localizer(Steps(np.float32(2)), **SMALL).fit([X[0], X[1][["b", "a"]]], y[:2], 50)
+    fitted.save(tmp_path / "model")
+    loaded, other = unburst.load(tmp_path / "model"), X[2].assign(c=X[2].a)[["c", "b", "a"]]
+    expected, stream = loaded.predict(arrays[2], 50), loaded.stream(50)
+    assert [each.label for each in expected] == [label for label, *_ in y[2]]
+    assert loaded.predict(other, 50) == expected
+    assert [e[1:] for e in stream.push(other) + stream.flush()] == [e[1:] for e in expected]
+    assert loaded.score(other, y[2], 50) == 1
+
+
+def test_an_extractor_that_a_model_could_not_restore_is_refused():
+    class Nameless(Steps):
+        pass
+
+    class Plain(unburst.Extractor):
+        name, kind = "plain", "sequence"
+
+        def __init__(self, rows):
+            self.rows = rows
+
+    class Audio(unburst.Extractor):
+        name, kind = "audio", "audio"
+
+    class Bare(unburst.Extractor):
+        name, kind = "bare", "sequence"
+
+        def extract(self, media):
+            return (Descriptors(values, times, "t") for times, values in media.chunks())
+
+    _, values, script = sensor_recording(0)
+    for extractor, message in [
+        (Nameless(), "no name of its own"),
+        (Plain(5), "cannot store rows"),
+        (Audio(), "set `kind` to one of"),
+        (Steps(lags=np.arange(2)), "give its fields numbers"),
+        (Bare(), "no named channels"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            Localizer(extractor).fit(values, script, 50)
+    with pytest.raises(InputError, match="one of unburst's"):
+        type("Mine", (unburst.Extractor,), {"name": "patches"})
+    assert REGISTERED["patches"] is unburst.Patches

@@ -1,6 +1,6 @@
 """Files that are labelled as a whole: in a data set, or as scikit-learn's X and y."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -10,15 +10,26 @@ from ..datasets import Dataset, read_dataset
 from ..datasets.annotations import Part
 from ..datasets.errors import InputError, check_each
 from ..datasets.reading import Reading
-from ..learning.inputs import Inputs, as_recording, by_name, is_frame, is_path, label_name
+from ..learning.inputs import (
+    Inputs,
+    as_recording,
+    by_name,
+    in_order_of,
+    is_frame,
+    is_missing,
+    is_path,
+    label_name,
+)
 from ..runtime.progress import Progress
+
+_MOST_REPEATS = 50
 
 
 def read_classes(
-    X: Inputs, y: Any, part: Part | None, split: int, reading: Reading, progress: Progress
+    X: Inputs, y: Any, part: Part, split: int, reading: Reading, most_axes: int, progress: Progress
 ) -> tuple[Dataset, dict[str, Any]]:
     """The data, or a part of one of its splits, and what each label was in `y`."""
-    named = by_name(X)
+    named = by_name(X, most_axes)
     if y is not None and is_path(X):
         raise InputError(f"{X}: has its own labels; leave y out, or give a list of files")
     if y is not None or not named or not all(is_path(x) for _, x in named):
@@ -28,7 +39,7 @@ def read_classes(
         raise InputError(f"{data.name}: lists events or boxes; to classify, give path and label")
     if not any(recording.labels for recording in data.recordings):
         raise InputError(f"{data.name}: no file has a label; give some rows one")
-    if part and data.splits:
+    if data.splits:
         which = f", {data.splits[split - 1].name} of {len(data.splits)}" * (len(data.splits) > 1)
         progress.note(f"{data.name}{which}: using the {len(data.recordings)} files to {part} on")
     return data, {}
@@ -36,11 +47,11 @@ def read_classes(
 
 def _from_lists(named: list[tuple[str, Any]], y: Any) -> tuple[Dataset, dict[str, Any]]:
     """Each of y is a label, or a collection of labels, or a row of a matrix."""
-    if isinstance(y, Mapping):
-        y = [{str(name): row for name, row in y.items()}.get(name) for name, _ in named]
+    y = in_order_of([name for name, _ in named], y)
     columns = list(y.columns) if is_frame(y) else None
     y = y.to_numpy() if columns else y.toarray() if hasattr(y, "toarray") else y
-    rows, values = [] if y is None else list(y), {}
+    rows = [] if y is None else list(y) if _is_collection(y) else [y]
+    values: dict[str, Any] = {}
     if not named or len(rows) != len(named):
         raise InputError(f"y must have labels for each of the {len(named)} inputs, got {len(rows)}")
     ignored: list[list[Any]] = [[] for _ in rows]
@@ -55,10 +66,15 @@ def _from_lists(named: list[tuple[str, Any]], y: Any) -> tuple[Dataset, dict[str
         rows = list(y.ravel())
     elif all(isinstance(r, list | tuple) and len(r) > 1 and set(r) <= {-1, 0, 1} for r in rows):
         raise InputError("y may be a 0/1 matrix or lists of labels; give an array, or sets")
-    several = any(isinstance(row, list | tuple | set | frozenset | np.ndarray) for row in rows)
-    rows = [list(row) if several and not np.isscalar(row) else [row] for row in rows]
-    if any(value is None or value != value for row in rows for value in row):
+    several = any(map(_is_collection, rows))
+    rows = [list(row) if _is_collection(row) else [row] for row in rows]
+    if any(is_missing(value) for row in rows for value in row):
         raise InputError("y holds None or NaN; give every input a label")
+    if any(map(_tells_times, rows)):
+        raise InputError(
+            "y holds events, or a label for each row; give one label or a set of them for each "
+            "recording, or use a Localizer"
+        )
     recordings = [
         replace(recording, labels=_names(row), ignored=_names(unsure))
         for recording, row, unsure in zip(
@@ -67,6 +83,15 @@ def _from_lists(named: list[tuple[str, Any]], y: Any) -> tuple[Dataset, dict[str
     ]
     values |= {label_name(value): value for row in rows for value in row}
     return Dataset("y", recordings, [], metric="ap" if several else "accuracy"), values
+
+
+def _is_collection(given: object) -> bool:
+    return isinstance(given, Iterable) and not isinstance(given, str | bytes)
+
+
+def _tells_times(labels: list[Any]) -> bool:
+    """A file may list a label once for each of its objects, but not for each of its rows."""
+    return any(map(_is_collection, labels)) or len(labels) > _MOST_REPEATS * len(set(labels))
 
 
 def _names(values: list[Any]) -> tuple[str, ...]:

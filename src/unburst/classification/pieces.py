@@ -22,7 +22,7 @@ def score_pieces(
             start = media.start + number * seconds
             end = min(start + seconds, media.end)
             piece = Media(name=media.name, start=start, end=end, rate=media.rate, size=media.size)
-            yield start, end, model.scores(in_frames(held, piece))
+            yield round(start, 6), round(end, 6), model.scores(in_frames(held, piece))
 
 
 def _numbered(

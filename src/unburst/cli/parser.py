@@ -20,7 +20,7 @@ class _Parser(argparse.ArgumentParser):
 def make_parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="unburst",
-        description="Classify videos, images and sensor recordings, and find events in them.",
+        description="Classify videos, images, sound and sensor logs, and find events in them.",
     )
     parser.add_argument("--version", action="version", version=f"unburst {version('unburst')}")
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..datasets.errors import InputError
-from .base import REGISTERED, Extractor, Scale
+from .base import REGISTERED, Extractor, Scale, unchecked
 from .patches import Patches
 from .ready import AsGiven
 from .sift import DenseSift
@@ -28,6 +28,19 @@ def to_saved(extractor: Extractor) -> dict[str, Any]:
 
 
 def from_saved(saved: dict[str, Any]) -> Extractor:
+    rates = {"frame_rates": saved["frame_rates"]} if "frame_rates" in saved else {}
+    return _class_of(saved).from_settings(dict(saved["extractor"]) | rates)
+
+
+def given_from_saved(saved: dict[str, Any]) -> Extractor:
+    """As an estimator was given it, so perhaps with settings that `adapted` has yet to choose."""
+    try:
+        return from_saved(saved)
+    except ValueError:
+        return unchecked(_class_of(saved), saved["extractor"])
+
+
+def _class_of(saved: dict[str, Any]) -> type[Extractor]:
     """The name is only looked up: nothing that a file names is ever imported."""
     name = saved.get("extractor_name") or USUAL[saved["input"]].name
     if name not in REGISTERED:
@@ -35,5 +48,4 @@ def from_saved(saved: dict[str, Any]) -> Extractor:
             f"it uses the extractor {str(name)[:80]!r}; open it in Python, after importing the "
             "module that defines that class"
         )
-    rates = {"frame_rates": saved["frame_rates"]} if "frame_rates" in saved else {}
-    return REGISTERED[name].from_settings(dict(saved["extractor"]) | rates)
+    return REGISTERED[name]

@@ -1,9 +1,10 @@
 """`Extractor`: what the pipeline needs of anything that turns media into descriptors."""
 
 import dataclasses
+import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from ..datasets.descriptors import Descriptors, join
 from ..datasets.errors import InputError
 from ..datasets.reading import Reading
 from ..media.base import Media
+from ..media.opening import KINDS
+from ..media.ready import Ready
 from ..reference import checks
 
 BATCH = 8192  # descriptors that are handed on at a time
@@ -20,6 +23,7 @@ LEAST_RATE_SHARE = 0.7
 PATCH_SHARE = 2 / 3  # of a short event: long enough to show the order in which things happen
 
 REGISTERED: dict[str, type["Extractor"]] = {}
+Made = TypeVar("Made", bound="Extractor")
 
 
 class Scale(NamedTuple):
@@ -48,6 +52,8 @@ class Extractor:
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
+            if _is_built_in(REGISTERED.get(cls.name, cls)) and not _is_built_in(cls):
+                raise InputError(f"{cls.name!r} names one of unburst's extractors; choose another")
             REGISTERED[cls.name] = cls
 
     def adapted(self, media: Sequence[Any], scale: Scale | None) -> Self:
@@ -110,21 +116,62 @@ class Extractor:
         return 0.0
 
     def settings(self) -> dict[str, Any]:
-        return dataclasses.asdict(self)
+        return {name: _plain(value) for name, value in dataclasses.asdict(self).items()}
 
     @classmethod
     def from_settings(cls, saved: dict[str, Any]) -> Self:
         """A model file may hold anything: raise ValueError or TypeError for what is unfit."""
-        return cls(**{k: tuple(v) if isinstance(v, list) else v for k, v in saved.items()})
+        return unchecked(cls, saved)
 
     def __str__(self) -> str:
         return f"each {self.kind} with {self.name}"
 
 
 def check_extractor(given: object) -> Extractor | None:
-    if given is None or isinstance(given, Extractor):
+    """Before any long work: a saved model must open with the same class and settings."""
+    if given is None:
+        return None
+    if not isinstance(given, Extractor):
+        raise InputError(f"extractor must be an instance of unburst.Extractor, got {given!r}")
+    its_class, fields = type(given), {field.name for field in dataclasses.fields(given)}
+    if _is_built_in(its_class):
         return given
-    raise InputError(f"extractor must be an instance of unburst.Extractor, got {given!r}")
+    if "name" not in vars(its_class):
+        raise InputError(f"{its_class.__name__} has no name of its own; set `name` in the class")
+    kinds = [kind for kind in KINDS if kind != Ready.kind]  # those are used as they are
+    if getattr(given, "kind", None) not in kinds:
+        raise InputError(f"{given.name}: set `kind` to one of {', '.join(kinds)}")
+    if stray := [k for k in vars(given) if k not in fields and not hasattr(its_class, k)]:
+        raise InputError(
+            f"{given.name}: a model cannot store {stray[0]}; make it a field of a frozen dataclass"
+        )
+    try:
+        json.dumps(given.settings())
+    except TypeError as error:
+        raise InputError(
+            f"{given.name}: {error}; give its fields numbers, text or tuples"
+        ) from None
+    return given
+
+
+def _is_built_in(its_class: type) -> bool:
+    return its_class.__module__.startswith(f"{__package__}.")
+
+
+def unchecked(its_class: type[Made], settings: dict[str, Any]) -> Made:
+    """With the fields that `Extractor.settings` gave, after JSON has made lists of their tuples."""
+
+    def as_tuples(value: Any) -> Any:
+        return tuple(map(as_tuples, value)) if isinstance(value, list) else value
+
+    return its_class(**{name: as_tuples(value) for name, value in settings.items()})
+
+
+def _plain(value: Any) -> Any:
+    """Python's numbers in place of numpy's, which JSON refuses."""
+    if isinstance(value, tuple):
+        return tuple(map(_plain, value))
+    return value.item() if isinstance(value, np.generic) else value
 
 
 def in_frames(batches: Iterable[Descriptors], media: Media) -> Iterator[Descriptors]:

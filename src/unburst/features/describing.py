@@ -1,7 +1,7 @@
 """An input's descriptors: extracted, found in the cache, or read from a file that holds them."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
@@ -72,6 +72,11 @@ def telling_if_none(batches: Iterator[Descriptors], name: str) -> Iterator[Descr
 
 def _checked(found: Descriptors, extractor: Extractor, media: Media) -> Descriptors:
     """A mistake in a user's extractor must not reach a kernel."""
+    if not isinstance(found, Descriptors) or not isinstance(found.channels, Mapping):
+        raise InputError(
+            f"{media.name}: {extractor.name} gave no named channels; yield "
+            "Descriptors({name: array}, positions, axes)"
+        )
     shapes = [np.shape(x) for x in (found.positions, *found.channels.values())]
     rows = len(found.positions)
     if shapes[0] != (rows, len(found.axes)) or any(len(s) != 2 or s[0] != rows for s in shapes):

@@ -1,5 +1,6 @@
 """The forms in which a user gives recordings, and opening each of them once."""
 
+import numbers
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -41,19 +42,60 @@ def is_frame(given: object) -> bool:
     return hasattr(given, "columns") and hasattr(given, "iloc")
 
 
+def is_table(recording: Recording) -> bool:
+    """Whether its columns can have names."""
+    if recording.content is not None:
+        return is_frame(recording.content)
+    return kind_of_file(recording.path, None) == "sequence"
+
+
+def is_missing(value: object) -> bool:
+    """None, NaN, and pandas' NA and NaT."""
+    return value is None or (not isinstance(value, str) and str(value) in ("nan", "<NA>", "NaT"))
+
+
 def label_name(value: object) -> str:
     """1 and 1.0 are one label."""
+    if isinstance(value, bytes):  # as HDF5 and MATLAB files give text
+        return value.decode(errors="surrogateescape")
     return str(int(value) if isinstance(value, float | np.floating) and value % 1 == 0 else value)
 
 
+def recording_axes(extractor: Extractor | None, reading: Reading) -> int:
+    """The most axes that one recording has. An array with more is a stack of recordings."""
+    if letters := (extractor.reading(reading) if extractor else reading).axes:
+        return len(letters)
+    return {"image": 3, "video": 4}.get(extractor.kind if extractor else "", 2)
+
+
+def is_single(X: Inputs, most_axes: int) -> bool:
+    """Whether it is one recording, and no collection of them."""
+    if getattr(getattr(X, "dtype", None), "kind", "O") in "biuf":
+        return bool(X.ndim <= most_axes)
+    if isinstance(X, list | tuple):
+        return bool(X) and isinstance(X[0], numbers.Real)
+    return is_path(X) or is_frame(X) or not isinstance(X, Iterable)
+
+
 def by_name(X: Inputs, most_axes: int = 2) -> list[tuple[str, Any]]:
-    """An array with more than `most_axes` is a stack of recordings."""
     if isinstance(X, Mapping):
         return [(str(name), content) for name, content in X.items()]
-    is_array = isinstance(X, np.ndarray) and X.dtype.kind in "biuf" and X.ndim <= most_axes
-    if is_path(X) or is_frame(X) or is_array or not isinstance(X, Iterable):
-        X = [X]
-    return [(os.fspath(x) if is_path(x) else f"X[{n}]", x) for n, x in enumerate(X)]
+    listed = [X] if is_single(X, most_axes) else X
+    return [(os.fspath(x) if is_path(x) else f"X[{n}]", x) for n, x in enumerate(listed)]
+
+
+def in_order_of(names: list[str], y: Any) -> Any:
+    """A dict goes by name, and so does a Series or DataFrame whose index holds these names."""
+    if isinstance(y, Mapping):
+        y = {str(name): its for name, its in y.items()}
+        if missing := [name for name in names if name not in y]:
+            raise InputError(f"y has no entry for {missing[0]!r}; give X and y the same names")
+        return [y[name] for name in names]
+    if hasattr(y, "iloc") and len(y) == len(names):
+        places = {str(name): n for n, name in enumerate(y.index)}
+        if set(places) == set(names):
+            return y.iloc[[places[name] for name in names]]
+    return y
 
 
 def as_recording(name: str, content: Any) -> Recording:
@@ -85,8 +127,7 @@ def find_recordings(
         is_plain = is_path(content) and not isinstance(X, Mapping)
         return listed([content]) if is_plain else [as_recording(name, content)]
 
-    axes = extractor.reading(reading).axes
-    named = by_name(X, len(axes) if axes else {"image": 3, "video": 4}.get(extractor.kind, 2))
+    named = by_name(X, recording_axes(extractor, reading))
     if not repeats and not isinstance(X, Mapping) and all(is_path(x) for _, x in named):
         return listed([path for _, path in named])
     return [each for its in check_each(lambda pair: expand(*pair), named, problems) for each in its]

@@ -5,12 +5,16 @@ import itertools
 import queue
 import threading
 import weakref
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
 from typing import Any, Generic, TypeAlias, TypeVar
 
+import numpy as np
+
 from ..datasets.annotations import Axes
+from ..datasets.column_names import normalize
 from ..datasets.errors import InputError, held_warnings, warn
+from .inputs import Input
 from .results import Results
 
 Row = TypeVar("Row")
@@ -22,8 +26,11 @@ _END, _ABANDONED = object(), object()
 class Stream(Generic[Row]):
     """A detection is returned once at most `delay` seconds of input have followed its end."""
 
-    def __init__(self, detect: Detect[Row], axes: Axes, delay: float) -> None:
-        self.delay, self._axes, self._is_over = delay, axes, False
+    def __init__(
+        self, detect: Detect[Row], axes: Axes, delay: float, opened: Sequence[Input]
+    ) -> None:
+        """`detect` adds the input to `opened` once its first chunks have told what it is."""
+        self.delay, self._axes, self._opened, self._is_over = delay, axes, opened, False
         self._chunks, self._answers = queue.SimpleQueue[Any](), queue.SimpleQueue[Any]()
         # Extractors pull their input. A thread lets them wait for it, and runs only while we wait.
         arguments = detect, self._chunks, self._answers
@@ -49,7 +56,25 @@ class Stream(Generic[Row]):
             warn(message)
         if error:
             raise error
-        return Results(found, self._axes)
+        return Results(found, self._axes, self._opened)
+
+
+def as_chunk(given: Any, kind: str, channels: tuple[str, ...]) -> Any:
+    """A single row, sample or frame becomes a chunk of one. `channels` are those of a sequence."""
+    if isinstance(given, Mapping):
+        import pandas as pd
+
+        return pd.DataFrame(given if any(map(np.ndim, given.values())) else [given])
+    try:
+        shape = np.shape(given)
+    except ValueError:  # rows of different lengths, which the reader reports
+        return given
+    is_series = hasattr(given, "iloc") and len(shape) == 1
+    if is_series and given.index.dtype.kind == "O" and {*map(normalize, given.index)} & {*channels}:
+        return given.to_frame().T.infer_objects()  # its name, which may be its time, is the index
+    is_picture = kind == "video" and (len(shape) == 2 or shape[2:] == (3,))
+    is_row = not shape or (len(channels) > 1 and shape == (len(channels),))
+    return np.asanyarray(given)[None] if is_picture or is_row else given
 
 
 def _run(

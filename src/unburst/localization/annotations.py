@@ -17,7 +17,8 @@ from ..datasets.annotations import (
 )
 from ..datasets.errors import InputError, raise_problems, warn
 from ..datasets.reading import Reading
-from ..learning.inputs import Input, Inputs, by_name, is_path, open_inputs
+from ..features import Extractor
+from ..learning.inputs import Input, Inputs, by_name, is_path, open_inputs, recording_axes
 from ..media.base import Media
 from ..runtime.progress import Progress
 from .grid import ends, sizes
@@ -26,11 +27,13 @@ from .in_memory import dataset_in_memory
 FINDS: dict[Axes, str] = {"t": "events in time", "xy": "boxes in images", "txy": "boxes in time"}
 
 
-def read_events(X: Inputs, y: Any, part: Part, reading: Reading) -> tuple[Dataset, Axes]:
+def read_events(
+    X: Inputs, y: Any, part: Part, reading: Reading, extractor: Extractor | None = None
+) -> tuple[Dataset, Axes]:
     if y is not None:
-        data = dataset_in_memory(X, y, reading)
-    elif all(is_path(source) for _, source in by_name(X)):
-        data = read_dataset([s for _, s in by_name(X)], part, strict=False, reading=reading)
+        data = dataset_in_memory(X, y, reading, recording_axes(extractor, reading))
+    elif all(map(is_path, sources := [source for _, source in by_name(X)])):
+        data = read_dataset(sources, part, strict=False, reading=reading)
     else:
         raise InputError("y is missing; give the events of each recording, or a label for each row")
     if not data.axes:

@@ -1,9 +1,10 @@
 """Annotations that are given in Python: tuples, a DataFrame of them, or a label for each row."""
 
-import itertools
-import numbers
-from collections.abc import Mapping
+import functools
+import math
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from datetime import datetime, timedelta
 from typing import Any
 
 import numpy as np
@@ -14,99 +15,100 @@ from ..datasets.checking import check_window, tidy
 from ..datasets.errors import InputError, check_each, collecting
 from ..datasets.labels import clean_label
 from ..datasets.reading import Reading
-from ..datasets.sequence import open_samples, samples_in_memory
-from ..learning.inputs import Inputs, as_recording, by_name, is_frame, is_path, label_name
-from ..reference.types import Floats
+from ..learning.inputs import (
+    Inputs,
+    as_recording,
+    by_name,
+    in_order_of,
+    is_frame,
+    is_missing,
+    is_path,
+    is_single,
+    is_table,
+    label_name,
+)
+from ..learning.table_channels import samples_of
+from .row_labels import runs_of_labels
 
 _BY_LENGTH: dict[int, tuple[Axes, Any]] = {3: ("t", Event), 5: ("xy", Box), 7: ("txy", BoxEvent)}
+RUN = "run"  # what an event's number counts if it comes from row labels
 
 
-def dataset_in_memory(X: Inputs, y: Any, reading: Reading) -> Dataset:
-    named, problems = by_name(X), list[str]()
-    if isinstance(y, Mapping):
-        y = {str(name): its for name, its in y.items()}
-        if odd := sorted(set(y) ^ {name for name, _ in named}):
-            raise InputError(f"X and y must have the same names, but only one has {odd[0]!r}")
-        y = [y[name] for name, _ in named]
-    elif is_path(X) or (len(named) == 1 and named[0][1] is X):
-        y = [y]
-    if is_path(y) or is_frame(y) or len(y := list(y)) != len(named):
+def dataset_in_memory(X: Inputs, y: Any, reading: Reading, most_axes: int) -> Dataset:
+    named, problems = by_name(X, most_axes), list[str]()
+    is_one = is_single(X, most_axes) and not isinstance(y, Mapping)
+    y = [y] if is_one else in_order_of([name for name, _ in named], y)
+    if is_path(y) or is_frame(y) or not isinstance(y, Iterable) or len(y := list(y)) != len(named):
         raise InputError(f"y must have an entry for each of the {len(named)} recordings in X")
     recordings = []
     for each, given in zip(check_each(lambda pair: as_recording(*pair), named), y, strict=True):
-        source = f"y for {each.name}"
         with collecting(problems):
-            rows = _tuples(given, each, source, reading)
-            events = check_each(lambda row: _annotation(*row, source), enumerate(rows))  # noqa: B023
-            recordings.append(replace(each, events=events, source=source, counts="event"))
+            recordings.append(_annotated(each, given, reading))
     kinds = {len(event.window) + 1 for each in recordings for event in each.events} or {3}
     if len(kinds) > 1:
         raise InputError("y mixes intervals and boxes; give tuples of one length")
     return tidy(Dataset("y", recordings, problems, _BY_LENGTH[kinds.pop()][0]))
 
 
-def _tuples(given: Any, recording: Recording, source: str, reading: Reading) -> list[Any]:
+def _annotated(recording: Recording, given: Any, reading: Reading) -> Recording:
+    source, counts = f"y for {recording.name}", "event"
+    samples = functools.cache(lambda: samples_of(recording, reading))
+
+    def on_its_clock(stamp: str) -> float:
+        return samples().seconds(stamp) if is_table(recording) else math.nan
+
+    rows = _rows(given, source)
+    if not all(isinstance(row, tuple | list | np.ndarray) for row in rows):
+        rows, counts = list(runs_of_labels(rows, recording, source, reading)), RUN
+    # The first mistake is told, since a wrong form would repeat it for every row.
+    events = [
+        _annotation(row, n, f"{source}, {counts} {n}", on_its_clock) for n, row in enumerate(rows)
+    ]
+    return replace(recording, events=events, source=source, counts=counts)
+
+
+def _rows(given: Any, source: str) -> list[Any]:
+    """Each is an event or a row's label."""
+    if getattr(given, "shape", ())[1:] == (1,):
+        return list(np.ravel(given))
     if is_frame(given):
         for _, kind in reversed(_BY_LENGTH.values()):
             if set(names := kind._fields[: kind._fields.index("line")]) <= set(given.columns):
                 return list(given[list(names)].itertuples(index=False))
         raise InputError(f"{source}: its columns are {list(given.columns)}; give label, start, end")
-    if isinstance(given, str) or not hasattr(given, "__iter__"):
+    if isinstance(given, str) or not isinstance(given, Iterable):
         raise InputError(f"{source}: {given!r} tells no times; give events, or use a Classifier")
-    rows = list(given)
-    if all(isinstance(row, tuple | list | np.ndarray) for row in rows):
-        return rows
-    edges = _row_edges(recording, len(rows), source, reading)
-    runs, first = [], 0
-    for label, run in itertools.groupby(map(_label_of_row, rows)):
-        stop = first + sum(1 for _ in run)
-        runs += [(label, edges[first], edges[stop])] * bool(label)
-        first = stop
-    return runs
+    return list(given)
 
 
-def _label_of_row(value: Any) -> str:
-    """Missing values, 0 and False are background."""
-    is_number = isinstance(value, numbers.Real | np.bool_)
-    is_none = (value == 0 or value != value) if is_number else str(value) in ("<NA>", "NaT")
-    return "" if value is None or is_none else label_name(value).strip()
-
-
-def _row_edges(recording: Recording, count: int, source: str, reading: Reading) -> Floats:
-    """When each row starts, and when the last one ends."""
-    content = recording.content
-    if content is not None and not is_frame(content) and reading.rate:
-        times = np.arange(len(content)) / reading.rate
-    else:
-        samples = (
-            open_samples(recording.path, reading)
-            if content is None
-            else samples_in_memory(recording.name, [content], reading)
-        )
-        times = np.concatenate([rows.times for rows in samples.chunks()])
-    if len(times) != count:
-        raise InputError(f"{source}: {count} labels for {len(times)} rows; give one for each row")
-    stamps, firsts = np.unique(times, return_index=True)  # rows may share a stamp
-    period = (stamps[-1] - stamps[0]) / max(firsts[-1], 1)
-    last = stamps[-1] + (count - firsts[-1]) * period
-    return np.interp(np.arange(count + 1), np.append(firsts, count), np.append(stamps, last))
-
-
-def _annotation(number: int, row: Any, source: str) -> Annotation:
+def _annotation(
+    row: Any, number: int, where: str, on_its_clock: Callable[[str], float]
+) -> Annotation:
     if isinstance(row, Event | Box | BoxEvent):
         return row._replace(line=number)
     try:
-        kind = _BY_LENGTH[len(row)][1]
-        values = dict(zip(kind._fields[1:], map(float, row[1:]), strict=False))
+        kind, numbers = _BY_LENGTH[len(row)][1], [_number(x, on_its_clock) for x in row[1:]]
+        values = dict(zip(kind._fields[1:], numbers, strict=False))
         check_window(values, values, "seconds")
-        if not (label := row[0] is not None and clean_label(label_name(row[0]))):
+        if is_missing(row[0]) or not (label := clean_label(label_name(row[0]))):
             raise InputError("the label is empty; name the event")
     except InputError as problem:
-        raise InputError(f"{source}, event {number}: {problem}") from None
+        raise InputError(f"{where}: {problem}") from None
     except (LookupError, TypeError, ValueError):
         raise InputError(
-            f"{source}, event {number}: {row!r} is not (label, start, end) in seconds, "
+            f"{where}: {row!r:.200} is not (label, start, end) in seconds, "
             "(label, xmin, ymin, xmax, ymax), or both"
         ) from None
     event: Annotation = kind(label=label, line=number, **values)
     return event
+
+
+def _number(value: Any, on_its_clock: Callable[[str], float]) -> float:
+    """A duration or a timestamp becomes seconds."""
+    if isinstance(value, timedelta | np.timedelta64):
+        return float(np.timedelta64(value) / np.timedelta64(1, "s"))
+    if not isinstance(value, datetime | np.datetime64):
+        return float(value)
+    if math.isnan(seconds := on_its_clock(str(value))):
+        raise InputError(f"{value} is no time of this recording; give seconds")
+    return seconds
