@@ -77,7 +77,7 @@ class Classifier(ClassifierMixin, Estimator[ClassModel]):  # type: ignore[misc]
         settings = {k: v for k, v in self._settings().items() if k != "axes"}
         recipe, progress = make_recipe(**settings), Progress(self.progress)
         given = Reading(rate, axes=reading.pop("axes", self.axes), **reading)
-        most_axes = recording_axes(self.extractor, given)
+        most_axes = recording_axes(X, self.extractor, given)
         data, values = read_classes(X, y, "train", split, given, most_axes, progress)
         how = self._training_reading(data.recordings, given, may_hold_y=y is not None)
         labels = check_labels(data.recordings, data.name)
@@ -184,7 +184,7 @@ class Classifier(ClassifierMixin, Estimator[ClassModel]):  # type: ignore[misc]
         self, X: Inputs, y: Any, split: int, reading: Reading
     ) -> tuple[Floats, Ints, tuple[str, ...], Metric]:
         """Scores and targets, for the model's labels and then those that it does not know."""
-        known, most_axes = self.labels, recording_axes(self.model.extractor, reading)
+        known, most_axes = self.labels, recording_axes(X, self.model.extractor, reading)
         data, _ = read_classes(X, y, "test", split, reading, most_axes, Progress(self.progress))
         unknown = sorted({label for each in data.recordings for label in each.labels} - set(known))
         for label in unknown:

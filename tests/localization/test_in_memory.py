@@ -18,7 +18,7 @@ from sounds import write_sound
 from tampering import MODELS
 
 import unburst
-from unburst import InputError, InputWarning, Localizer, Patches
+from unburst import DenseSift, InputError, InputWarning, Localizer, Patches
 from unburst.datasets.reading import Reading
 from unburst.localization.annotations import read_events
 
@@ -92,8 +92,8 @@ def test_a_label_for_each_row(localizer, training, none):
     assert by_row.events == {"shake": 3, "tilt": 3}
 
 
-def events_of(X, y, **reading):
-    data, _ = read_events(X, y, "train", Reading(**reading))
+def events_of(X, y, extractor=None, **reading):
+    data, _ = read_events(X, y, "train", Reading(**reading), extractor)
     return [[(e.label, *np.round(e.window, 6)) for e in its.events] for its in data.recordings]
 
 
@@ -148,8 +148,11 @@ def test_a_series_goes_by_the_names_in_its_index():
     assert events_of({"one": np.ones(9), "two": np.ones(9)}, y) == [[("a", 0, 1)], [("b", 2, 3)]]
 
 
-def test_one_map_with_its_boxes_is_no_stack():
-    assert events_of(np.ones((4, 9, 9)), [("a", 1, 2, 5, 6)], axes="chw") == [[("a", 1, 2, 5, 6)]]
+def test_one_picture_is_told_from_a_stack():
+    boxes = [("a", 1, 2, 5, 6)]
+    assert events_of(np.ones((4, 9, 9)), boxes, axes="chw") == [boxes]
+    assert events_of(np.ones((9, 9, 3)), boxes, DenseSift()) == [boxes]
+    assert events_of(np.ones((2, 9, 9)), [boxes, []], DenseSift()) == [boxes, []]
 
 
 def test_a_stream_takes_single_rows_and_tells_calendar_times(localizer, training):

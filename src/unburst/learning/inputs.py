@@ -61,11 +61,14 @@ def label_name(value: object) -> str:
     return str(int(value) if isinstance(value, float | np.floating) and value % 1 == 0 else value)
 
 
-def recording_axes(extractor: Extractor | None, reading: Reading) -> int:
+def recording_axes(X: Inputs, extractor: Extractor | None, reading: Reading) -> int:
     """The most axes that one recording has. An array with more is a stack of recordings."""
     if letters := (extractor.reading(reading) if extractor else reading).axes:
         return len(letters)
-    return {"image": 3, "video": 4}.get(extractor.kind if extractor else "", 2)
+    if not extractor or extractor.kind not in ("image", "video"):
+        return 2
+    has_colors = getattr(X, "shape", ())[-1:] in ((1,), (3,), (4,))
+    return 2 + (extractor.kind == "video") + has_colors
 
 
 def is_single(X: Inputs, most_axes: int) -> bool:
@@ -127,7 +130,7 @@ def find_recordings(
         is_plain = is_path(content) and not isinstance(X, Mapping)
         return listed([content]) if is_plain else [as_recording(name, content)]
 
-    named = by_name(X, recording_axes(extractor, reading))
+    named = by_name(X, recording_axes(X, extractor, reading))
     if not repeats and not isinstance(X, Mapping) and all(is_path(x) for _, x in named):
         return listed([path for _, path in named])
     return [each for its in check_each(lambda pair: expand(*pair), named, problems) for each in its]
