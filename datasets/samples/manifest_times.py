@@ -1,6 +1,7 @@
 """A manifest's timestamps, on the clock of the table that they annotate."""
 
 import math
+import re
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 
@@ -14,6 +15,8 @@ from .clocks import Clock
 from .timestamps import EPOCH_YEARS, Stamps, moments, split_stamps
 
 _DAY = 86_400
+_ISO = re.compile(r"20\d\d-\d\d-\d\d[T ]\d\d:")
+_1970 = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def seconds_on(clock: Clock, text: str, span: Callable[[], tuple[float, float]]) -> float:
@@ -40,6 +43,9 @@ def _meanings(clock: Clock, text: str, span: Callable[[], tuple[float, float]]) 
     if not math.isnan(number := parse_number(text.replace(",", "."))):
         epochs = (number / scale for scale in (1, 1e3, 1e6, 1e9))
         found = [round(s * 1e6) * 1000 for s in epochs if EPOCH_YEARS[0] < s < EPOCH_YEARS[1]]
+    elif zeros and (iso := _iso(text)):  # far quicker, for a manifest of many rows
+        moment = (iso.replace(tzinfo=iso.tzinfo or UTC) - _1970) // timedelta(microseconds=1) * 1000
+        found = [moment if iso.tzinfo else _in_zone(moment, clock)]
     elif (stamps := split_stamps(pd.Series([text]))).has_date[0]:
         if not zeros:
             raise InputError(f"{text!r} is a date, but {clock.name} has none; give seconds")
@@ -49,6 +55,13 @@ def _meanings(clock: Clock, text: str, span: Callable[[], tuple[float, float]]) 
     else:
         return _without_date(clock, text, stamps, span)
     return {(moment - zero) / 1e9 for moment in found for zero in zeros}
+
+
+def _iso(text: str) -> datetime | None:
+    try:
+        return datetime.fromisoformat(text) if _ISO.match(text) else None
+    except ValueError:
+        return None
 
 
 def _without_date(
@@ -72,6 +85,6 @@ def _without_date(
 
 def _in_zone(moment: int, clock: Clock) -> int:
     """A timestamp without a zone is in the table's."""
-    wall = datetime(1970, 1, 1) + timedelta(microseconds=moment // 1000)
+    wall = _1970.replace(tzinfo=None) + timedelta(microseconds=moment // 1000)
     offset = (clock.zone or UTC).utcoffset(wall) or timedelta()
     return moment - round(offset.total_seconds()) * 10**9

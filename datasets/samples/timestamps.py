@@ -62,6 +62,29 @@ class Stamps(NamedTuple):
 def split_stamps(column: pd.Series, *, short_is_seconds: bool = False) -> Stamps:
     """Two fields are hh:mm, or mm:ss if that is asked for and no date or AM stands beside them."""
     texts = _strings(column)
+    # Parsing is slow, and most rows differ from their neighbours only in the seconds.
+    starts, nanoseconds = _without_seconds(texts)
+    distinct = starts.dictionary_encode(null_encoding="encode")
+    dates, *rows, zone = _parsed(distinct.dictionary, short_is_seconds)
+    which, clock, *flags = (np.asarray(each)[np.asarray(distinct.indices)] for each in rows)
+    return Stamps(dates, which, clock + nanoseconds, flags[0], flags[1], flags[2], zone)
+
+
+def _without_seconds(texts: Any) -> tuple[Any, NDArray[np.timedelta64]]:
+    """The texts with 0 for their seconds, and those, if all have them last and at one place."""
+    if len(texts) > 1 and (found := re.search(r"\d:\d\d:(?=[\d.]+$)", texts[0].as_py() or "")):
+        starts = pyarrow.compute.utf8_slice_codeunits(texts, 0, found.end())
+        with contextlib.suppress(pyarrow.ArrowInvalid):
+            rest = pyarrow.compute.utf8_slice_codeunits(texts, found.end())
+            seconds = np.asarray(rest.cast("float64"))
+            are_alike = pyarrow.compute.ends_with(starts, ":").true_count == len(texts)
+            if are_alike and ((seconds >= 0) & (seconds < 61)).all():
+                minutes = pyarrow.compute.binary_join_element_wise(starts, "00", "")
+                return minutes, np.rint(1e9 * seconds).astype("m8[ns]")
+    return texts, np.zeros(len(texts), "m8[ns]")
+
+
+def _parsed(texts: Any, short_is_seconds: bool) -> Stamps:
     for pattern, usual in _RESPELLINGS:
         if pyarrow.compute.match_substring_regex(texts, pattern).true_count:  # replacing is slow
             texts = pyarrow.compute.replace_substring_regex(texts, pattern, usual)

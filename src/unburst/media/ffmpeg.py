@@ -13,4 +13,5 @@ _LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__[
 def open_container(path: Path, **options: str) -> InputContainer:
     """An absolute path cannot be mistaken for a URL, and a playlist may not reach the network."""
     options["protocol_whitelist"] = "file"
-    return av.open(str(path.absolute()), "r", options=options, **_LENIENT_TAGS)
+    container: InputContainer = av.open(str(path.absolute()), "r", options=options, **_LENIENT_TAGS)
+    return container
