@@ -14,8 +14,9 @@ from ..classification.vectors import Vectors
 from ..datasets.descriptors import Descriptors, join
 from ..reference.types import Floats, Ints
 from ..runtime.progress import Progress
+from .plots import Curve, Plot
 from .protocol import Protocol
-from .results import Curve, Plot, Row, Table
+from .results import Row, Table
 
 _FRAMES = 5
 # An entry that hardly varied in the sampled files must not swamp the others where it does.

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from ..datasets.errors import PathLike
 from ..runtime.extras import require
+from .plots import Plot
 from .protocol import Score
 
 
@@ -59,34 +60,6 @@ def _aligned(title: str, cells: list[tuple[str, ...]]) -> str:
     return "\n".join([title, *("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)])
 
 
-class Curve(NamedTuple):
-    """Without x it is one level to compare with, or the values of a histogram."""
-
-    label: str
-    x: list[float]
-    y: list[float]
-    spread: list[float]
-
-    @classmethod
-    def of(cls, label: str, scores: dict[float, Score] | Score) -> "Curve":
-        """In percent."""
-        x, listed = (
-            ([], [scores]) if isinstance(scores, Score) else (list(scores), [*scores.values()])
-        )
-        return cls(label, x, [100 * s.mean for s in listed], [100 * s.spread for s in listed])
-
-
-class Plot(NamedTuple):
-    """`kind` is "line", "log" for a logarithmic x, or "histogram"."""
-
-    name: str
-    title: str
-    x_label: str
-    y_label: str
-    kind: str
-    curves: list[Curve]
-
-
 @dataclass(frozen=True)
 class Comparison:
     """Scores in `tables` run from 0 to 1."""
@@ -106,7 +79,8 @@ class Comparison:
     def save_figures(self, folder: PathLike) -> list[Path]:
         """Write a PNG file for each figure. Needs the `plot` extra."""
         require("plot")
-        from ..plot import curves, save_figure
+        from ..plot import save_figure
+        from .figures import curves
 
         Path(folder).mkdir(parents=True, exist_ok=True)
         paths = [Path(folder, f"{plot.name}.png") for plot in self.plots]

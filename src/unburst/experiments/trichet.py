@@ -11,8 +11,9 @@ from ..classification.methods import Method, Plan
 from ..classification.svm import Trial
 from ..classification.vectors import Vectors
 from ..runtime.progress import Progress
+from .plots import Curve, Plot
 from .protocol import Outcome, Protocol, Score
-from .results import Curve, Plot, Row, Table
+from .results import Row, Table
 
 _ORDERS = (1.0, 1.3, 1.6, 2.0, 2.5, 3.0)
 _BLEND_VARIANCE, _BLEND_SHARES = 0.8, (0.0, 0.25, 0.5, 0.75, 1.0)

@@ -11,13 +11,20 @@ from ...datasets.errors import InputError, whole_number
 from ...media.sequence import Sequence, listed
 from ...media.stamps import BURST_SECONDS, HEAD_ROWS, HEAD_SECONDS
 from ...reference import checks
-from ..base import LEAST_RATE_SHARE, Extractor, Scale, check_rate, saved_scale, working_rate
+from ..base import (
+    LEAST_RATE_SHARE,
+    PATCH_SHARE,
+    Extractor,
+    Scale,
+    check_rate,
+    saved_scale,
+    working_rate,
+)
 from .mixing import as_text, from_text, learn_mixing
 from .ranges import Ranges, learn_ranges, watched
 from .resampling import FILLED_FRAMES, longest_pause, resample
 from .stacking import CHANNEL, patch_length, stack_patches
 
-_PATCH_SHARE = 2 / 3  # of a short event: long enough to show the order in which things happen
 # A patch spans a sixth of a short recording, but not so many frames that it loses their detail.
 _PATCHES_IN_A_SHORT_ONE, _MOST_PATCH_FRAMES = 6, 64
 _MOST_STEPS, _MOST_PATCH_VALUES = 16, 512
@@ -61,7 +68,7 @@ class Patches(Extractor):
         rate = self.rate or working_rate([each.rate for each in alike])
         mixing = as_text(learn_mixing(alike, channels)) if len(channels) > _MOST_UNMIXED else ""
         chosen = replace(self, rate=rate, channels=channels, mixing=mixing)
-        seconds = _PATCH_SHARE * scale.seconds if scale else _seconds_for_clips(media)
+        seconds = PATCH_SHARE * scale.seconds if scale else _seconds_for_clips(media)
         frames = max(round(seconds * rate), 2)
         most_steps = self.steps or min(_MOST_STEPS, _MOST_PATCH_VALUES // chosen._frame_width)
         pool = self.pool or max(round(frames / most_steps), 1)
