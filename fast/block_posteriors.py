@@ -5,8 +5,10 @@ Every component is measured, from z = (x − μ) / √σ. That takes the two ope
 the costs are in the cache, and BLAS starts threads that fight the pool's.
 """
 
+import functools
 import math
-from typing import NamedTuple, TypeAlias
+import threading
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +16,16 @@ from numpy.typing import NDArray
 from ..reference.types import Floats, Ints
 from .jit.simd import aligned_zeros, larger, load, spread, store
 from .jit.subkernels import subkernel
-from .jit.wide import SINGLES, load_clipped, smaller, transpose, two_to_the, width, zero_below
+from .jit.wide import (
+    SINGLES,
+    WIDE_BYTES,
+    load_clipped,
+    smaller,
+    transpose,
+    two_to_the,
+    width,
+    zero_below,
+)
 from .prepared_mixture import STRETCH, TILE, USUAL_COST, Densities
 
 Flags: TypeAlias = NDArray[np.bool_]
@@ -41,17 +52,19 @@ class Block(NamedTuple):
 
 
 def empty_block(model: Densities) -> Block:
-    dtype, lanes = model.origin.dtype, width(model.origin)
-    parts, components = -(-len(model.origin) // lanes), model.ends.shape[1]
+    """The calling thread's own, which it may have used before."""
+    shape = model.origin.dtype, len(model.origin), model.ends.shape[1]
+    return _block(*shape, threading.get_ident())
+
+
+@functools.lru_cache(maxsize=64)
+def _block(dtype: np.dtype[Any], d: int, components: int, thread: int) -> Block:
+    lanes = WIDE_BYTES // dtype.itemsize
+    parts = -(-d // lanes)
     # The odd length of q's rows lets a vector start anywhere, and spreads them over the cache.
     shapes = (parts, BLOCK, lanes), (components, BLOCK + 3 * lanes // 2)
-    shapes += (parts * lanes, lanes), (components, lanes), (4, lanes)
-    ends = np.cumsum([0, *map(math.prod, shapes)]).tolist()
-    memory = aligned_zeros((ends[-1],), dtype)
-    x, q, columns, costs, notes = (
-        memory[first:last].reshape(shape)
-        for first, last, shape in zip(ends, ends[1:], shapes, strict=False)
-    )
+    more = (parts * lanes, lanes), (components, lanes), (4, lanes)
+    x, q, columns, costs, notes = (aligned_zeros(shape, dtype) for shape in (*shapes, *more))
     listed, counts = np.empty((components, BLOCK + 8), np.uint8), np.empty(components, np.int64)
     return Block(x, q, columns, costs, notes, listed, counts, np.empty(components))
 

@@ -55,7 +55,7 @@ def em_step(
 
 def improve(x: Floats, old: Mixture, floor: float) -> tuple[Mixture, float]:
     """`em_step` without its checks, and the log-likelihood before it."""
-    mass, gradients, likelihood = total_gradients(x, Prepared(old))
+    mass, gradients, likelihood = total_gradients(x, Prepared(*old))
     gradients[mass < MIN_COMPONENT_MASS] = 0
     mass = mass.clip(MIN_COMPONENT_MASS)
     moments = gradients / (whitening_factors(old.weights) * mass[:, None])[..., None]

@@ -12,6 +12,7 @@ from numpy.typing import DTypeLike
 
 from ..reference.types import Floats, Mixture
 from .jit.wide import padded
+from .remembering import remembered
 
 # Posteriors below this are dropped. The loss adds up with N while
 # a vector of well-fitted descriptors grows only with √N, so VLFeat's 1e-6 would be too coarse.
@@ -22,7 +23,6 @@ USUAL_COST, STRETCH = 0.75, 32
 
 _ROUNDING = 2.5e-8  # float32's, relative, as a root mean square
 _FARTHEST_SHIFT = 1e3
-_LARGEST_REMEMBERED = 2**17  # entries of the means
 
 
 class Densities(NamedTuple):
@@ -60,8 +60,8 @@ class Form(NamedTuple):
 class Prepared:
     """Each form is made when it is first needed."""
 
-    def __init__(self, mixture: Mixture) -> None:
-        self.mixture = mixture
+    def __init__(self, weights: Floats, means: Floats, variances: Floats) -> None:
+        self.mixture = Mixture(weights, means, variances)
 
     @functools.cached_property
     def double(self) -> Form:
@@ -81,17 +81,8 @@ class Prepared:
 
 
 def prepare(mixture: Mixture) -> Prepared:
-    """Of a checked mixture. Callers bring the same one again and again, so a few are kept."""
-    if mixture.means.size > _LARGEST_REMEMBERED:
-        return Prepared(mixture)
-    return _remembered(*(part.tobytes() for part in mixture))
-
-
-@functools.lru_cache(maxsize=16)
-def _remembered(*parts: bytes) -> Prepared:
-    weights, means, variances = map(np.frombuffer, parts)
-    shape = len(weights), -1
-    return Prepared(Mixture(weights, means.reshape(shape), variances.reshape(shape)))
+    """Of a checked mixture."""
+    return remembered(Prepared, *mixture)
 
 
 def whitening_factors(weights: Floats) -> Floats:

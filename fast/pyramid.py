@@ -40,14 +40,14 @@ def pyramid_gradients(
         tags = np.hstack([tags, where, where**2])
     piece, members = _pieces(pyramid_regions(where, parts), int(parts.prod(axis=1).sum()))
     in_pieces, _ = owners_gradients(x, piece, len(members), prepare(mixture), tags)
-    totals, gradients = (np.zeros((members.shape[1], *sums.shape[1:])) for sums in in_pieces)
-    for number, region in np.argwhere(members):
-        totals[region] += in_pieces.totals[number]
-        gradients[region] += in_pieces.gradients[number]
-    vectors = gradients.reshape(*totals.shape[:2], -1)
+    (components, d), axes = mixture.means.shape, where.shape[1]
+    totals = np.empty((members.shape[1], components, tags.shape[1]))
+    vectors = np.empty((members.shape[1], components, 2 * (d + axes * bool(spatial))))
+    _add_pieces(in_pieces.totals, members, totals)
+    _add_pieces(in_pieces.gradients.reshape(-1, components, 2 * d), members, vectors)
     if spatial:
         places = _position_moments(totals, parts) * whitening_factors(mixture.weights)[..., None]
-        vectors = np.concatenate([vectors, places.reshape(*totals.shape[:2], -1)], axis=2)
+        vectors[..., 2 * d :] = places.reshape(len(totals), components, -1)
     return CellGradients(totals[..., 0], vectors.reshape(len(totals), -1))
 
 
@@ -70,6 +70,18 @@ def _position_moments(totals: Floats, parts: Ints) -> Floats:
     mass, (first, second) = totals[..., :1], np.split(totals[..., 1:], 2, axis=-1)
     squares = slope**2 * second - 2 * slope * offset * first + offset**2 * mass
     return np.stack([slope * first - offset * mass, squares - mass], axis=2)
+
+
+@kernel
+def _add_pieces(pieces: Floats, members: Ints, regions: Floats) -> None:
+    """A component at a time, which stays in the cache. Regions may have longer rows than pieces."""
+    numbers, their_regions = np.nonzero(members)
+    for k in range(pieces.shape[1]):
+        regions[:, k] = 0
+        for i in range(len(numbers)):
+            part, total = pieces[numbers[i], k], regions[their_regions[i], k]
+            for j in range(len(part)):
+                total[j] += part[j]
 
 
 @kernel

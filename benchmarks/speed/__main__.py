@@ -2,18 +2,34 @@
 
 import argparse
 import os
+import statistics
 import sys
 import time
 from collections.abc import Callable, Iterable
 
 from unburst import fast
 
-from . import data, gaussian, growth, mixtures, report, search, sift, trajectories, windows, words
+from . import (
+    data,
+    encoders,
+    gaussian,
+    growth,
+    mixtures,
+    report,
+    search,
+    sift,
+    trajectories,
+    windows,
+    words,
+)
 from .row import Row
 from .timing import measure
 
 ROWS: dict[str, Callable[[], Iterable[Row]]] = {
     "gaussian": gaussian.rows,
+    "vectors": encoders.fisher_rows,
+    "transform": encoders.transform_rows,
+    "fit": encoders.fit_rows,
     "fisher": mixtures.fisher_rows,
     "em": mixtures.em_rows,
     "words": words.nearest_rows,
@@ -41,10 +57,15 @@ def main(arguments: list[str]) -> int:
     chosen, agreed = [ROWS[name] for name in options.only if name in ROWS], True
     if chosen:
         print("", report.header(thread_counts), sep="\n")
+    ratios = []
     for row in (row for rows in chosen for row in rows()):
         for result in measure(row, thread_counts, clock):
             print(report.line(result), flush=True)
             agreed &= not result.faults
+            if result.peer.name == encoders.PEER:
+                ratios.append(result.theirs[0] / result.ours[0])
+    if ratios:
+        print(f"\nGeometric mean over {encoders.PEER}: {statistics.geometric_mean(ratios):.1f}×")
     if "growth" in options.only:
         print("", *growth.lines(clock), sep="\n")
     if data.missing:

@@ -13,7 +13,7 @@ from unburst.reference.types import Floats, Mixture
 from . import samples, vlfeat
 from .row import Peer, Row, relative_error
 
-_TYPES = ("float32", "float64")  # in which a peer computes; we compute in float64
+_TYPES = ("float32", "float64")  # in which a peer computes
 _TOLERANCE = 2e-3  # for sums in float32
 
 
@@ -39,7 +39,8 @@ def _fisher_row(components: int) -> Row:
     def by_skimage(dtype: str) -> Peer:
         data, gmm = x.astype(dtype), _estimator(mixture, dtype)
         name, run = f"scikit-image, {dtype}", lambda: skimage().fisher_vector(data, gmm)
-        return Peer(name, run, 8, _TOLERANCE, from_skimage, skimage)
+        target = 3 if (components, dtype) == (128, "float32") else None
+        return Peer(name, run, target, _TOLERANCE, from_skimage, skimage)
 
     by_vlfeat = functools.partial(vlfeat.fisher_vector, x, mixture)
     return Row(
@@ -47,7 +48,7 @@ def _fisher_row(components: int) -> Row:
         lambda: fast.fisher_vector(x, *mixture),
         [
             *map(by_skimage, _TYPES),
-            Peer("VLFeat, float32", by_vlfeat, 8, _TOLERANCE, from_vlfeat, vlfeat.library),
+            Peer("VLFeat, float32", by_vlfeat, None, _TOLERANCE, from_vlfeat, vlfeat.library),
         ],
     )
 
@@ -68,7 +69,10 @@ def _em_row(components: int) -> Row:
     return Row(
         f"One EM iteration, 100,000 × 64, K = {components}",
         lambda: fast.em_step(x, *start),
-        [Peer(f"scikit-learn, {dtype}", run, 8, _TOLERANCE, error) for dtype, run in runs.items()],
+        [
+            Peer(f"scikit-learn, {dtype}", run, None, _TOLERANCE, error)
+            for dtype, run in runs.items()
+        ],
     )
 
 

@@ -49,3 +49,14 @@ def mixture(components: int) -> Mixture:
 @functools.cache
 def centers(words: int) -> Floats:
     return fit_centers(descriptors()[:_TO_FIT], words, 0, Progress(False)).astype(np.float32)
+
+
+def generated(count: int, d: int, components: int, distance: float) -> tuple[Floats, Mixture]:
+    """float32 samples of a mixture whose means lie about this many deviations from the origin."""
+    rng, step = np.random.default_rng(0), distance / d**0.5
+    weights, means = rng.dirichlet(np.full(components, 5)), rng.normal(0, step, (components, d))
+    deviations = np.exp(rng.normal(0, min(step / 4, 0.15), means.shape)).astype(np.float32)
+    k, x = rng.choice(components, count, p=weights), rng.standard_normal((count, d), np.float32)
+    x *= deviations[k]
+    x += means.astype(np.float32)[k]
+    return x, Mixture(weights, means, deviations**2)

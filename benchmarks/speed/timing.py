@@ -47,7 +47,7 @@ def measure(row: Row, thread_counts: Sequence[int], clock: Clock) -> list[Result
     with threads(1):
         expected = row.ours()  # also compiles
     best = np.full((len(runs), len(thread_counts)), math.inf)
-    errors, repeatable = np.zeros(len(present)), True
+    errors, repeatable = np.full(len(present), -math.inf), True
     for column, count in enumerate(thread_counts):
         with threads(count):
             for turn in range(row.rounds * len(runs)):

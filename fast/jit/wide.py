@@ -76,6 +76,11 @@ def converted(lanes: Lanes, like: NDArray[Any]) -> Lanes:
     return lanes.astype(like.dtype)
 
 
+def as_shorts(lanes: Lanes) -> Lanes:
+    """The nearest int16, which must exist."""
+    return np.rint(lanes).astype(np.int16)
+
+
 def two_to_the(lanes: Lanes) -> Lanes:
     """For exponents ≤ 0. Powers near the type's smallest become 0, since subnormals are slow."""
     return np.where(lanes < 0.8 * np.finfo(lanes.dtype).minexp, 0, np.exp2(lanes))
@@ -203,6 +208,12 @@ def _converted(context: Any, builder: Any, signature: Any, lanes: Any, _: Any) -
     before, after = signature.args[0].dtype.bitwidth, signature.return_type.dtype.bitwidth
     convert = builder.fpext if before < after else builder.fptrunc
     return convert(lanes, context.get_value_type(signature.return_type))
+
+
+@compiles(as_shorts, lambda lanes: Vector(types.int16, lanes.count))
+def _as_shorts(context: Any, builder: Any, signature: Any, lanes: Any) -> Any:
+    whole = _intrinsic(builder, "llvm.rint.{}", signature.args[0], lanes.type, lanes)
+    return builder.fptosi(whole, context.get_value_type(signature.return_type))
 
 
 @compiles(two_to_the, lambda lanes: lanes)

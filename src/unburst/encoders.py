@@ -6,8 +6,8 @@ A sample that is too large for memory goes through `sums` and then `normalize`.
 """
 
 import numbers
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections import deque
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -16,24 +16,24 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from . import fast
 from .classification.methods import Method, normalize
 from .datasets.errors import warn
+from .fast.block_gradients import Sums
+from .fast.moments import write_sums
+from .fast.prepared_mixture import prepare
+from .fast.remembering import remembered
 from .fast.threads import parallel_map
+from .fast.words import Words
+from .learning.sets import Batch, Set, Weighted, batches, check_finite, draw, join, read_sets
 from .learning.vocabulary import SAMPLES, fit_centers, fit_mixture
 from .reference import checks
 from .reference.types import Floats, Mixture
 from .runtime.progress import Progress
 
-_Set = tuple[Floats, Floats]  # descriptors and their weights
+__all__ = ["VLAD", "BagOfWords", "FisherVector", "Weighted"]
 
-
-@dataclass(frozen=True)
-class Weighted:
-    """One sample's descriptors (N, d), each of which counts as often as its weight (N,) says."""
-
-    descriptors: ArrayLike
-    weights: ArrayLike
+# Writes the sums of a batch's sets that have descriptors to their rows.
+_Write = Callable[[Batch, Floats], None]
 
 
 class _Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -49,10 +49,11 @@ class _Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
         self._method()
         if (given := getattr(self, self._given)) is not None:
             self._adopt(given)
-            _sets(X, self._centers().shape[1])
+            check_finite(read_sets(X, self._centers().shape[1]))
         else:
             random = check_random_state(self.random_state)
-            sample = _draw(_sets(X, None), _count("max_samples", self.max_samples), random)
+            check_finite(sets := read_sets(X, None))
+            sample = draw(sets, _count("max_samples", self.max_samples), random)
             self._learn(sample, int(random.randint(2**31)))
         self._n_features_out = len(self._centers()) * self._block()
         return self
@@ -63,13 +64,10 @@ class _Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
 
     def transform(self, X: Iterable[ArrayLike | Weighted]) -> Floats:
         check_is_fitted(self)
-        method, sets = self._method(), _sets(X, self._centers().shape[1])
+        method, sets = self._method(), read_sets(X, self._centers().shape[1])
         if empty := [n for n, (x, _) in enumerate(sets) if len(x) == 0]:
             warn(f"no descriptors in X{empty[:10]}, which give zero vectors")
-        rows = np.empty((len(sets), self._n_features_out))
-        for row, vector in zip(rows, parallel_map(lambda s: self._encode(*s), sets), strict=True):
-            row[:] = normalize(vector, method, self._block())
-        return rows
+        return self._encode(sets, self._writer(), method)
 
     def sums(self, chunks: Iterable[ArrayLike | Weighted]) -> Floats:
         """The plain sums (F,) of one sample, whose chunks (N_i, d) are read one at a time.
@@ -77,10 +75,10 @@ class _Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
         Sums of other chunks, from any process, merge with these by addition.
         """
         check_is_fitted(self)
-        total = np.zeros(self._n_features_out)
+        total, write = np.zeros(self._n_features_out), self._writer()
         for n, chunk in enumerate(chunks):
-            [(x, weights)] = _sets([chunk], self._centers().shape[1], first=n)
-            total += self._encode(x, weights)
+            sets = read_sets([chunk], self._centers().shape[1], first=n)
+            total += self._encode(sets, write, Method("none"), first=n)[0]
         return total
 
     def normalize(self, sums: ArrayLike) -> Floats:
@@ -89,6 +87,23 @@ class _Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
         if (total := checks.finite("sums", sums)).shape != (self._n_features_out,):
             raise ValueError(f"sums must have shape ({self._n_features_out},), got {total.shape}")
         return np.array(normalize(total, self._method(), self._block()), np.float64)
+
+    def _encode(self, sets: list[Set], write: _Write, method: Method, first: int = 0) -> Floats:
+        rows = np.empty((len(sets), self._n_features_out))
+
+        def fill(span: slice) -> None:
+            theirs = rows[span]
+            theirs[[not len(x) for x, _ in sets[span]]] = 0
+            write(join(sets[span]), theirs)
+            if method.name != "none":
+                theirs[:] = normalize(theirs, method, self._block())
+
+        try:
+            deque(parallel_map(fill, batches(sets, rows.shape[1])), maxlen=0)
+        except ValueError:
+            check_finite(sets, first)  # the kernels notice NaN, but cannot say in which set
+            raise
+        return rows
 
     def _method(self) -> Method:
         allowed = (None, "l2", "power", *(() if isinstance(self, BagOfWords) else ("intra",)))
@@ -144,11 +159,14 @@ class BagOfWords(_HardEncoder):
     def _block(self) -> int:
         return 1
 
-    def _encode(self, x: Floats, weights: Floats) -> Floats:
-        counts: Any = np.bincount(
-            fast.nearest_center(x, self.centers_), weights, len(self.centers_)
-        )
-        return np.asarray(counts, np.float64)
+    def _writer(self) -> _Write:
+        words = remembered(Words, checks.centers(self.centers_))
+
+        def write(batch: Batch, rows: Floats) -> None:
+            bins = batch.owner * rows.shape[1] + words.nearest(batch.descriptors)
+            rows[:] = np.bincount(bins, batch.weights, rows.size).reshape(rows.shape)
+
+        return write
 
 
 class VLAD(_HardEncoder):
@@ -160,8 +178,16 @@ class VLAD(_HardEncoder):
     def _block(self) -> int:
         return int(self.centers_.shape[1])
 
-    def _encode(self, x: Floats, weights: Floats) -> Floats:
-        return fast.vlad(x, self.centers_, sample_weight=weights)
+    def _writer(self) -> _Write:
+        words = remembered(Words, checks.centers(self.centers_))
+
+        def write(batch: Batch, rows: Floats) -> None:
+            x, owner, weights = batch
+            rows[:] = 0
+            out = rows.reshape(len(rows), *words.centers.shape)
+            words.add_residuals(x, words.nearest(x), owner, weights, out)
+
+        return write
 
 
 class FisherVector(_Encoder):
@@ -190,7 +216,9 @@ class FisherVector(_Encoder):
         # The variance floor is one number, so each dimension is fitted in its own unit.
         origin, unit = sample.mean(axis=0), sample.std(axis=0)
         unit[unit <= 1e-14 * np.abs(origin)] = 1
-        found = fit_mixture((sample - origin) / unit, components, seed, Progress(False))
+        found = fit_mixture(
+            (sample - origin) / unit, components, seed, Progress(False), thorough=True
+        )
         self.mixture_ = Mixture(
             found.weights, origin + unit * found.means, unit**2 * found.variances
         )
@@ -204,8 +232,16 @@ class FisherVector(_Encoder):
     def _block(self) -> int:
         return 2 * int(self.mixture_.means.shape[1])
 
-    def _encode(self, x: Floats, weights: Floats) -> Floats:
-        return fast.fisher_vector(x, *self.mixture_, sample_weight=weights)
+    def _writer(self) -> _Write:
+        model = prepare(checks.mixture(*self.mixture_))
+        components, d = model.mixture.means.shape
+
+        def write(batch: Batch, rows: Floats) -> None:
+            x, owner, weights = batch
+            sums = Sums(np.empty((len(rows), components, 1)), rows.reshape(-1, components, 2, d))
+            write_sums(x, np.arange(len(x)), owner, model, sums, weights[:, None])
+
+        return write
 
 
 def _parameters(given: Any) -> tuple[Any, Any, Any]:
@@ -230,40 +266,6 @@ def _parameters(given: Any) -> tuple[Any, Any, Any]:
             f"means and covariances, got {type(given).__name__}"
         )
     return given[0], given[1], given[2]
-
-
-def _sets(X: Iterable[ArrayLike | Weighted], d: int | None, first: int = 0) -> list[_Set]:
-    sets = []
-    for n, given in enumerate(X, first):
-        values, weights = (
-            (given.descriptors, given.weights) if isinstance(given, Weighted) else (given, None)
-        )
-        x = (
-            np.empty(0) if values is None else checks.finite(f"X[{n}]", values)
-        )  # None: OpenCV's way
-        if x.shape != (0,):
-            d = x.shape[-1] if d is None and x.ndim == 2 else d
-            if x.ndim != 2 or x.shape[1] != d or not d:
-                raise ValueError(
-                    f"X must be a list of arrays (N, {d or 'd'}), but X[{n}] has shape {x.shape}"
-                )
-        sets.append((x, checks.sample_weight(weights, len(x))))
-    return [(x.reshape(len(x), d or 0), weights) for x, weights in sets]
-
-
-def _draw(sets: list[_Set], most: int, random: np.random.RandomState) -> Floats:
-    weights = np.concatenate([np.empty(0), *(weights for _, weights in sets)])
-    usable = np.flatnonzero(weights)
-    if not len(usable):
-        raise ValueError("X holds no descriptors to learn from")
-    if np.ptp(weights[usable]) > 0:
-        count = min(most, 4 * len(usable))
-        usable = random.choice(usable, count, p=weights[usable] / weights.sum())
-    chosen = np.sort(random.permutation(usable)[:most])
-    ends = np.cumsum([0, *(len(x) for x, _ in sets)])
-    parts = np.split(chosen, np.searchsorted(chosen, ends[1:-1]))
-    rows = [x[part - first] for (x, _), part, first in zip(sets, parts, ends, strict=False)]
-    return np.concatenate(rows, dtype=np.float64)
 
 
 def _count(name: str, value: int) -> int:

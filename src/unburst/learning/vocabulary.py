@@ -7,24 +7,27 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.decomposition import PCA
 
-from .. import fast
 from ..datasets.errors import InputError, warn
 from ..fast.jit import is_single
 from ..fast.mixture import improve
 from ..fast.projection import project
 from ..fast.seeding import spread_out
 from ..fast.threads import pieces
+from ..fast.words import Words
 from ..reference.types import Floats, Mixture
 from ..runtime.progress import Progress
+from .em import converge, merge
 
 SAMPLES = 500_000  # descriptors to learn a vocabulary from
 _SEEDING_SAMPLES, _SEEDING_SAMPLES_EACH, _MOST_SEEDED_WORDS = 5_000, 20, 256
 _WIDEST_COVARIANCE = 2048
 # float32 finds a principal variance well if it is at least this share of the largest.
 _LEAST_IN_FLOAT32 = 1e-4
-_EM_STEPS, _LLOYD_STEPS, _STEPS_ON_ALL = 30, 8, 2
+_LLOYD_STEPS, _STEPS_ON_ALL = 8, 2
+_FIRST_EM_STEPS, _ROUGH_EM_STEPS, _MOST_EM_STEPS = 12, 8, 100
+_MOST_SPARE_COMPONENTS = 128
 # The first steps only move components roughly into place, so fewer descriptors will do.
-_ROUGH_SAMPLES = 100_000
+_ROUGH_SAMPLES, _FIRST_SAMPLES_EACH = 100_000, 250
 # As a share of the variance of all descriptors: no component may shrink onto a repeated value.
 _VARIANCE_FLOOR = 1e-4
 _FARTHEST = 1e6  # standard deviations
@@ -90,38 +93,68 @@ def fit_centers(sample: Floats, words: int, seed: int, progress: Progress) -> Fl
     """Lloyd's k-means. For thousands of words k-means++ costs more than it gains."""
     _check_enough(sample, words)
     random = np.random.default_rng(seed)
-    centers = _first_centers(sample, words, seed, seeded=words <= _MOST_SEEDED_WORDS)
+    if words <= _MOST_SEEDED_WORDS:
+        centers = _seeds(sample, words, 0, random)
+    else:
+        distinct = np.unique(_part(sample, 10 * words, random), axis=0)
+        centers = _at_least(random.permutation(distinct)[:words], words)
     for step in progress.over(range(_LLOYD_STEPS), f"Fitting {words} words", _LLOYD_STEPS):
         x = (
             sample
             if step >= _LLOYD_STEPS - _STEPS_ON_ALL
             else _part(sample, _ROUGH_SAMPLES, random)
         )
-        nearest = fast.nearest_center(x, centers)
+        vocabulary, residuals = Words(centers), np.zeros((1, *centers.shape))
+        nearest = vocabulary.nearest(x)
+        vocabulary.add_residuals(x, nearest, np.zeros_like(nearest), np.ones(len(x)), residuals)
         counts = np.bincount(nearest, minlength=words)
         used = counts > 0
-        sums = np.transpose([np.bincount(nearest, column, words) for column in x.T])
-        centers[used] = sums[used] / counts[used, None]
+        centers[used] += residuals[0, used] / counts[used, None]
         if step < _LLOYD_STEPS - 1:
             centers[~used] = x[random.integers(len(x), size=words - int(used.sum()))]
     return centers
 
 
 def fit_mixture(
-    sample: Floats, components: int, seed: int, progress: Progress, floor: float = _VARIANCE_FLOOR
+    sample: Floats,
+    components: int,
+    seed: int,
+    progress: Progress,
+    floor: float = _VARIANCE_FLOOR,
+    *,
+    thorough: bool = False,
 ) -> Mixture:
-    """EM from k-means++ centers. `floor` is the least variance, as a share of the sample's."""
+    """EM for a few steps, or if `thorough` until it converges.
+
+    `floor` is the least variance, as a share of the sample's.
+    """
     _check_enough(sample, components)
-    random = np.random.default_rng(seed)
     x, origin, unit = _standardized(sample)
+    random = np.random.default_rng(seed)
     rough = _part(x, _ROUGH_SAMPLES, random)
-    means = _first_centers(rough, components, seed, seeded=True)
-    few = _part(rough, _SEEDING_SAMPLES + _SEEDING_SAMPLES_EACH * components, random)
-    spread = np.mean((few - means[fast.nearest_center(few, means)]) ** 2, axis=0).clip(floor)
-    mixture = Mixture(np.full(components, 1 / components), means, np.tile(spread, (components, 1)))
-    for step in progress.over(range(_EM_STEPS), "Fitting the mixture", _EM_STEPS):
-        mixture, _ = improve(x if step >= _EM_STEPS - _STEPS_ON_ALL else rough, mixture, floor)
+    mixture = _first_mixture(rough, components, floor, random, progress)
+    stages = [(rough, _ROUGH_EM_STEPS), (x, _STEPS_ON_ALL)]
+    for part, most in [(x, _MOST_EM_STEPS)] if thorough else stages:
+        mixture = converge(
+            part, mixture, floor, progress.over(range(most), "Fitting the mixture", most)
+        )
     return Mixture(mixture.weights, origin + unit * mixture.means, unit**2 * mixture.variances)
+
+
+def _first_mixture(
+    x: Floats, components: int, floor: float, random: np.random.Generator, progress: Progress
+) -> Mixture:
+    """Spare components find the clusters that k-means++ misses, and are then merged away."""
+    means = _seeds(x, components, min(components, _MOST_SPARE_COMPONENTS, len(x) // 50), random)
+    count, size = len(means), max(_FIRST_SAMPLES_EACH * components, _SEEDING_SAMPLES)
+    part = _part(x, size, random)
+    spread = np.mean((part - means[Words(means).nearest(part)]) ** 2, axis=0).clip(floor)
+    mixture = Mixture(np.full(count, 1 / count), means, np.tile(spread, (count, 1)))
+    for _ in progress.over(range(_FIRST_EM_STEPS), "Placing the components", _FIRST_EM_STEPS):
+        mixture = improve(_part(x, size, random), mixture, floor)[0]
+    # One that has shrunk onto a stray descriptor or two would seem too good to merge.
+    weights = mixture.weights * np.where(mixture.weights * len(part) < 3, 1e-3, 1)
+    return merge(mixture._replace(weights=weights / weights.sum()), components)
 
 
 def _standardized(sample: Floats) -> tuple[Floats, Floats, float]:
@@ -142,20 +175,19 @@ def _check_enough(sample: Floats, count: int) -> None:
         )
 
 
-def _first_centers(sample: Floats, count: int, seed: int, seeded: bool) -> Floats:
-    random = np.random.default_rng(seed)
-    if seeded:
-        for most in (_SEEDING_SAMPLES + _SEEDING_SAMPLES_EACH * count, len(sample)):
-            x = _part(sample, most, random)
-            if len(chosen := spread_out(x, count, random)) == count:
-                break
-        centers = x[np.resize(chosen, count)]
-    else:
-        distinct = np.unique(_part(sample, 10 * count, random), axis=0)
-        centers = np.resize(random.permutation(distinct), (count, sample.shape[1]))
-    if len(np.unique(centers, axis=0)) < count:
+def _seeds(sample: Floats, count: int, spare: int, random: np.random.Generator) -> Floats:
+    """By k-means++ on a part, or on all if too few of that part differ."""
+    for most in (_SEEDING_SAMPLES + _SEEDING_SAMPLES_EACH * count, len(sample)):
+        x = _part(sample, most, random)
+        if len(chosen := spread_out(x, count + spare, random)) >= count:
+            break
+    return _at_least(x[chosen], count)
+
+
+def _at_least(distinct: Floats, count: int) -> Floats:
+    if len(distinct) < count:
         warn(f"fewer than {count} training descriptors differ, so components repeat")
-    return centers.astype(np.float64)
+    return np.resize(distinct, (max(count, len(distinct)), distinct.shape[1])).astype(np.float64)
 
 
 def _part(sample: Floats, count: int, random: np.random.Generator) -> Floats:
