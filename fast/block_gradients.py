@@ -81,7 +81,7 @@ def _list_rows(block: Block, start: int, stop: int) -> None:
     """List the rows whose q is not 0, without a branch on any of them, and add up their q."""
     q, lanes = block.q, width(block.q)
     for k in range(len(q)):
-        count, mass = 0, spread(q.dtype.type(0), lanes)
+        count, mass = np.int64(0), spread(q.dtype.type(0), lanes)
         for first in range(start, stop, lanes):
             values = first_lanes(load(q, (k, first), lanes), stop - first)
             mass, bits = mass + values, nonzero(values)

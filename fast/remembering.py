@@ -14,10 +14,11 @@ _LARGEST = 2**18  # entries of an array
 
 
 def remembered(make: Callable[..., Made], *arrays: Floats) -> Made:
-    """make(*arrays), for float64 arrays. They are known by content, since a caller may edit them."""
+    """make(*arrays), for float64 arrays. They are known by content, as a caller may edit them."""
     if max(array.size for array in arrays) > _LARGEST:
         return make(*arrays)
-    return _from_bytes(make, *((array.tobytes(), array.shape) for array in arrays))
+    made: Made = _from_bytes(make, *((array.tobytes(), array.shape) for array in arrays))
+    return made
 
 
 @functools.lru_cache(maxsize=16)

@@ -60,6 +60,9 @@ ARGUMENTS = {
     "window_scores": (*SUMS, *ENDS),
     "window_sums": (SUMS[0], *ENDS),
 }
+# These compute in float32 if the descriptors come so.
+IN_FLOAT32 = {"cell_gradients", "cell_sums", "em_step", "fisher_vector", "log_likelihood"}
+IN_FLOAT32 |= {"pyramid_gradients"}
 
 
 def read_only(x):
@@ -112,7 +115,9 @@ def test_every_function_is_listed():
 def test_any_array_gives_what_a_plain_one_does(name):
     expected = call(name)
     for label, form in FORMS.items():
-        np.testing.assert_allclose(call(name, form), expected, 1e-12, 1e-12, err_msg=label)
+        single = label.endswith("f4") and name in IN_FLOAT32
+        allowed = (0, 1e-5 * np.abs(expected).max()) if single else (1e-12, 1e-12)
+        np.testing.assert_allclose(call(name, form), expected, *allowed, err_msg=label)
 
 
 @pytest.mark.parametrize("name", ARGUMENTS)

@@ -60,7 +60,7 @@ def check_finite(sets: list[Set], first: int = 0) -> None:
 
 
 def batches(sets: list[Set], entries: int) -> list[slice]:
-    """Runs of small sets of one type, whose vectors have this many entries. A large one is alone."""
+    """Runs of small sets of one type, for vectors of so many entries. A large set is alone."""
     spans: list[slice] = []
     rows = 0
     for n, (x, _) in enumerate(sets):

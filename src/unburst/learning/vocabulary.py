@@ -68,7 +68,7 @@ def _principal_axes(
     x: Floats, mean: Floats, extent: Floats, count: int, single: bool
 ) -> tuple[Floats, Floats]:
     """The largest variances of the standardized x, and their axes (d₀, count) in x's units."""
-    dtype = np.float32 if single else np.float64
+    dtype: type = np.float32 if single else np.float64
     origin, scale = mean.astype(dtype), _inverse(extent, extent > 0).astype(dtype)
     covariance = -len(x) * np.outer(*[(mean - origin) * scale] * 2)
     for rows in pieces(len(x), 2048):
