@@ -1,6 +1,7 @@
 """Greedy k-means++ (Arthur and Vassilvitskii): first centers that are spread over the data."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +22,7 @@ def spread_out(x: Floats, count: int, random: np.random.Generator) -> Ints:
     """
     centered = x - x.mean(axis=0, dtype=np.float64)
     centered /= np.abs(centered).max() or 1
-    dtype: type = np.float32 if is_single(x) else np.float64
+    dtype: type[np.floating[Any]] = np.float32 if is_single(x) else np.float64
     points = np.pad(centered.astype(dtype), ((0, -len(x) % SINGLES), (0, 0)))
     lanes, trials = width(points), _TILE * math.ceil((2 + math.log(count)) / _TILE)
     columns = aligned_zeros((len(points) // lanes, x.shape[1], lanes), dtype)

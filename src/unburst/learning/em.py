@@ -7,7 +7,7 @@ import numpy as np
 from ..fast.mixture import improve
 from ..reference.types import Floats, Ints, Mixture
 
-_CONVERGED = 3e-4  # the gain of a step, in each descriptor's log-likelihood
+_CONVERGED = 1e-4  # the gain of a step, in each descriptor's log-likelihood
 _STRIDE = 1.8  # in plain steps; from 2 on, EM may diverge
 
 

@@ -12,7 +12,7 @@ from ..reference import checks
 from ..reference.types import Floats, Ints
 
 # A batch's descriptors and vectors should stay in the cache.
-_NUMBERS_IN_A_BATCH, _ENTRIES_IN_A_BATCH = 2**18, 2**20
+_NUMBERS_IN_A_BATCH, _ENTRIES_IN_A_BATCH = 2**17, 2**20
 
 
 @dataclass(frozen=True)

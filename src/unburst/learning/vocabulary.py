@@ -1,7 +1,7 @@
 """Learning the PCA projection, k-means centers and the Gaussian mixture from descriptors."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -68,7 +68,7 @@ def _principal_axes(
     x: Floats, mean: Floats, extent: Floats, count: int, single: bool
 ) -> tuple[Floats, Floats]:
     """The largest variances of the standardized x, and their axes (d₀, count) in x's units."""
-    dtype: type = np.float32 if single else np.float64
+    dtype: type[np.floating[Any]] = np.float32 if single else np.float64
     origin, scale = mean.astype(dtype), _inverse(extent, extent > 0).astype(dtype)
     covariance = -len(x) * np.outer(*[(mean - origin) * scale] * 2)
     for rows in pieces(len(x), 2048):
@@ -132,7 +132,8 @@ def fit_mixture(
     x, origin, unit = _standardized(sample)
     random = np.random.default_rng(seed)
     rough = _part(x, _ROUGH_SAMPLES, random)
-    mixture = _first_mixture(rough, components, floor, random, progress)
+    spare = min(components * (2 if thorough else 1), _MOST_SPARE_COMPONENTS, len(rough) // 50)
+    mixture = _first_mixture(rough, components, spare, floor, random, progress)
     stages = [(rough, _ROUGH_EM_STEPS), (x, _STEPS_ON_ALL)]
     for part, most in [(x, _MOST_EM_STEPS)] if thorough else stages:
         mixture = converge(
@@ -142,10 +143,15 @@ def fit_mixture(
 
 
 def _first_mixture(
-    x: Floats, components: int, floor: float, random: np.random.Generator, progress: Progress
+    x: Floats,
+    components: int,
+    spare: int,
+    floor: float,
+    random: np.random.Generator,
+    progress: Progress,
 ) -> Mixture:
     """Spare components find the clusters that k-means++ misses, and are then merged away."""
-    means = _seeds(x, components, min(components, _MOST_SPARE_COMPONENTS, len(x) // 50), random)
+    means = _seeds(x, components, spare, random)
     count, size = len(means), max(_FIRST_SAMPLES_EACH * components, _SEEDING_SAMPLES)
     part = _part(x, size, random)
     spread = np.mean((part - means[Words(means).nearest(part)]) ** 2, axis=0).clip(floor)
