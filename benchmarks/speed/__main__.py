@@ -36,6 +36,7 @@ ROWS: dict[str, Callable[[], Iterable[Row]]] = {
     "chi2": words.chi2_rows,
     "windows": windows.rows,
     "search": search.rows,
+    "rho": search.rho_rows,
     "trajectories": trajectories.rows,
     "sift": sift.rows,
 }

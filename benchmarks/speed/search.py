@@ -1,5 +1,7 @@
 """Branch-and-bound against exhaustive search, with trained classifiers on real cell sums."""
 
+import functools
+import itertools
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -32,6 +34,24 @@ def rows() -> Iterator[Row]:
         if rounds > 1:
             whole = [lambda sums=sums, **options: fast.search(*sums, **options) for sums in arrays]
             yield _row(f"{work}, top 1, tables included", whole, sizes, None, rounds)
+
+
+def rho_rows() -> Iterator[Row]:
+    """Each score and search at another ρ, against itself at ½."""
+    hour, photo = scenes("hapt")[0], scenes("raccoon")[0]
+    line, plane = fast.IntegralSums(*hour.sums()), fast.IntegralSums(*photo.sums())
+    start, length = np.indices((3000, 33)).reshape(2, -1, 1)
+    vectors, bind = hour.gradients().vectors[:300], functools.partial
+    works: dict[str, Callable[..., object]] = {
+        "Each approximate score": bind(line.window_scores, start, start + 4 + length),
+        "Exact search": bind(fast.exact_search, vectors, hour.w, min_size=4, max_size=36),
+    }
+    for method in ("exhaustive", "branch_and_bound"):
+        works[f"1-D, {method}"] = bind(line.search, min_size=4, max_size=36, method=method)
+        works[f"2-D, {method}"] = bind(plane.search, min_size=8, method=method)
+    for (work, run), rho in itertools.product(works.items(), (0.1, 0.3, 0.8)):
+        half = Peer("itself at ρ = ½", run, 0.34, 0, lambda *_: 0)  # the answers must differ
+        yield Row(f"{work}, ρ = {rho}", bind(run, rho=rho), [half])
 
 
 def _row(

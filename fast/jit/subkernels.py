@@ -31,6 +31,11 @@ def estimating_subkernel(function: Function) -> Function:
     return _compile(function, SUMMING | {"arcp", "afn", "ninf"})
 
 
-def _compile(function: Function, fastmath: set[str]) -> Function:
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+def inlined_subkernel(function: Function) -> Function:
+    """For a long formula in a loop that must vectorize. A product may be fused with a sum."""
+    return _compile(function, {"contract"}, forceinline=True)
+
+
+def _compile(function: Function, fastmath: set[str], **options: bool) -> Function:
+    options |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
     return cast(Function, numba.njit(function, error_model="numpy", fastmath=fastmath, **options))

@@ -2,7 +2,6 @@
 
 import functools
 import math
-import sys
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,28 +10,21 @@ from ...reference import checks
 from ...reference.types import Floats, Ints, Method, Windows
 from ..jit import kernel
 from ..jit.subkernels import summing_subkernel
-from ..normalization import mass_factor, times_squared
+from ..normalization import times_squared
 from ..threads import parallel_for
 from .axes import in_running_order, onto
-from .branch_and_bound import BranchAndBound
 from .checked_cells import checked_cells
-from .exhaustive_scan import scanner
-from .greedy_search import Exhaustive, Refiner, find_windows, rescale_all
+from .greedy_search import find_windows, rescale_all
 from .integral_sums import IntegralTable, as_boxes, build_table, pad_axes, repair_faint, sum_box
+from .method_choice import Searcher
+from .powers import power
 from .pruning_bounds import search_bound
-from .quantized_sums import Quantized, quantize
 from .repaired_bound import GAIN, LOSS, MASS, SQNORM, Extremes, bound_set, build_extremes
 from .running_sums import additions, score_in_order
-from .tile_descent import Problem
-from .window_sets import Limits, length_powers, window_count
 
 _COMPONENTS_PER_TASK = 2**19
 # What the exact table costs, counted in cells added to a running sum.
 _ADDITIONS_PER_LOOKUP, _ADDITIONS_PER_TABLE_CELL = 4, 32
-# What the table for bounds costs, counted in windows scanned.
-_WINDOWS_PER_TABLE_CELL = 25
-_LEAST_SHAPES = 16
-_LATER_RESULTS = 2.2  # results after the first cost branch-and-bound more than they cost a scan
 
 
 class IntegralSums:
@@ -47,8 +39,7 @@ class IntegralSums:
     def __init__(self, mass: ArrayLike, score: ArrayLike, sqnorm: ArrayLike) -> None:
         self.grid, self._cells = checked_cells(mass, score, sqnorm, copy=not self._single_use)
         self._latest_extremes: tuple[float, Extremes] | None = None
-        self._latest_quantized: Quantized | None = None
-        self._scanned = 0.0
+        self._searcher = Searcher(self._cells)
 
     def window_scores(
         self,
@@ -93,7 +84,7 @@ class IntegralSums:
         union, common = np.append(starts[0], stops[1]), np.append(starts[1], stops[0])
         f = bound_set(self._table, self._extremes(scoring.rho), union, common, scoring.rho)
         s = np.append(onto(self._cells.axes, ends[:2], 0), onto(self._cells.axes, ends[2:], 1))
-        f = min(f, search_bound(self._cells, self._quantized(scoring.rho), s))
+        f = min(f, search_bound(self._cells, self._searcher.quantized(scoring.rho), s))
         smallest_and_largest = np.hstack([starts[::-1], np.maximum(stops, starts[::-1] + 1)])
         return float(rescale_all(np.full(2, f), smallest_and_largest, *scoring[1:]).max())
 
@@ -112,32 +103,10 @@ class IntegralSums:
         scoring = checks.scoring(rho, bias, size_power)
         query = checks.query(self.grid, min_size, max_size, top, max_overlap)
         checks.method(method)
-        return find_windows(
-            self._cells.axes,
-            query,
-            scoring,
-            lambda limits: self._refiner(limits, scoring.rho, query.top, method),
+        choose = functools.partial(
+            self._searcher.choose, rho=scoring.rho, top=query.top, method=method
         )
-
-    def _refiner(self, limits: Limits, rho: float, top: int, method: Method) -> Refiner:
-        cells = self._cells
-        if method == "branch_and_bound" or (method == "auto" and self._may_branch(limits, top)):
-            problem = Problem(cells, self._quantized(rho), limits, length_powers(limits))
-            bounded = BranchAndBound(problem, scanner(cells, limits, rho))
-            if method != "auto" or bounded.trial() * (1 if top == 1 else _LATER_RESULTS) < 1:
-                return bounded
-        return Exhaustive(cells.axes, scanner(cells, limits, rho, top=top))
-
-    def _may_branch(self, limits: Limits, top: int) -> bool:
-        """Their table is built once the scans so far have cost as much."""
-        shapes = np.prod(np.subtract(limits.max_size, limits.min_size) + 1.0)
-        if shapes < _LEAST_SHAPES or top == sys.maxsize:
-            return False
-        self._scanned += window_count(self._cells.axes.shape, limits)
-        table_cost = (
-            _WINDOWS_PER_TABLE_CELL * math.prod(self.grid) * (1 if top == 1 else _LATER_RESULTS)
-        )
-        return self._latest_quantized is not None or self._scanned >= table_cost
+        return find_windows(self._cells.axes, query, scoring, choose)
 
     @functools.cached_property
     def _table(self) -> IntegralTable:
@@ -153,12 +122,6 @@ class IntegralSums:
         if latest is None or latest[0] != rho:
             latest = self._latest_extremes = (rho, build_extremes(self._table, rho))
         return latest[1]
-
-    def _quantized(self, rho: float) -> Quantized:
-        latest = self._latest_quantized
-        if latest is None or latest.rho != rho:
-            latest = self._latest_quantized = quantize(self._cells, rho)
-        return latest
 
 
 class _ForOneCall(IntegralSums):
@@ -251,7 +214,7 @@ def _score(sums: Floats, faint: Floats, rho: float, factor: Floats) -> tuple[flo
             factor[k] = 1 / math.sqrt(sums[MASS, k] if sums[MASS, k] > 0 else math.inf)
     else:
         for k in range(len(factor)):
-            factor[k] = mass_factor(sums[MASS, k], rho)
+            factor[k] = power(sums[MASS, k], rho - 1)
     mass = gain = loss = sqnorm = faint_mass = dot_doubt = sqnorm_doubt = 0.0
     for k in range(len(factor)):
         mass += sums[MASS, k]

@@ -7,10 +7,12 @@ as solved when a scored window exceeds the bounds on all the others.
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...reference.types import Ints
 from ..jit import kernel
 from ..threads import parallel_for
+from .costs import RESULT_COST, handicap, window_cost
 from .greedy_search import Scan
 from .suppression import Chosen, is_free, none_chosen
 from .tile_descent import Findings, Problem, descend
@@ -24,16 +26,21 @@ _SCANS_PER_TASK = 4  # a descent skips most windows, so its tasks can be larger
 _MOST_SCANS_PER_TILE = 8  # Ctrl-C waits for a whole tile
 _MOST_PROBES, _LEAST_WINDOWS_PER_PROBE = 2**13, 2**10
 _TRIAL_STEP = 12  # one tile in so many shows what the bounds are worth
+# As shares of a scan: descents that surely pay, the dearest ones, and what a trial may waste.
+_CLEAR_GAIN, _WORST_COST, _TRIAL_SHARE = 0.3, 3, 0.02
 
 
 class BranchAndBound:
-    def __init__(self, problem: Problem, scan: Scan) -> None:
+    """Given the number of results wanted, it gives up as soon as a scan looks cheaper."""
+
+    def __init__(self, problem: Problem, scan: Scan, top: int | None) -> None:
         axes, limits = problem.cells.axes, problem.limits
         windows = window_count(axes.shape, limits)
         per_tile = min(_MOST_WINDOWS_PER_TILE, _MOST_SCANS_PER_TILE * scan.windows_per_task)
         most = int(np.clip(windows / per_tile, _FEW_TILES, _MOST_TILES))
         self.tiles = tiles_of(axes, limits, _TILE_WIDTHS, most)
         self.floor, self._problem, self._scan = -math.inf, problem, scan
+        self.gave_up, self._top = False, top
         count, widest = len(self.tiles), int(np.ptp(self.tiles.reshape(-1, 2, 2, 3), axis=2).max())
         self._found = Findings(
             np.zeros((count, 12), np.int64),
@@ -45,42 +52,71 @@ class BranchAndBound:
         )
         self._sizes = most_windows(self.tiles, limits)
         self._widths = _widths(widest, axes.shape)
-        self._tried = np.zeros(count, bool)
         # The first descent stops at wide sets, and takes its guesses from their intersections.
         ends = 2 * max(sum(side > 1 for side in axes.shape), 1)
         width = max(windows / _MOST_PROBES, _LEAST_WINDOWS_PER_PROBE) ** (1 / ends)
         levels = np.count_nonzero(self._widths[:, 0] >= width)
-        self._nothing = none_chosen(axes.shape[2], limits.max_size[2])
         if levels > 1:
-            self._descend(np.arange(count), self._widths[:levels], self._nothing)
-
-    def trial(self) -> float:
-        """Search some tiles, and estimate the cost of the top window as a share of a full scan."""
-        self.floor = _best_free(self._found, self._nothing, self._problem.limits)
-        ranking = np.argsort(-self._found.guesses, kind="stable")
-        sample = ranking[_TRIAL_STEP // 2 :: _TRIAL_STEP]
-        self._tried[ranking[0]] = self._tried[sample] = True
-        self._found.costs[:] = 0
-        self._descend(np.flatnonzero(self._tried), self._widths, self._nothing)
-        share = self._found.costs[sample].sum() / max(self._sizes[sample].sum(), 1)
-        windows = window_count(self._problem.cells.axes.shape, self._problem.limits)
-        return float(share * self._sizes.sum() / windows)
+            nothing = none_chosen(axes.shape[2], limits.max_size[2])
+            self._descend(np.arange(count), self._widths[:levels], nothing)
 
     def refine(self, batch: Ints, heap: Heap, chosen: Chosen) -> None:
         found = self._found
         self.floor = _best_free(found, chosen, self._problem.limits)
-        self._descend(batch[~self._tried[batch]], self._widths, chosen)
-        self._tried[:] = heap.boxes[batch] = 0
-        due = batch[(found.inside[batch] >= self.floor) & (found.inside[batch] > -math.inf)]
-        if len(due):
+        ranked = self._ranked(batch)
+        if self._top is not None and len(ranked) > _TRIAL_STEP // 2:
+            ranked = self._trial(ranked, chosen, self._top)
+        if self.gave_up:
+            return
+        self._descend(ranked, self._widths, chosen)
+        heap.boxes[batch] = 0
+        if len(due := self._unsettled(batch)):
             heap.boxes[due] = self._settle(due, chosen)
         heap.values[batch] = np.maximum(found.inside[batch], found.outside[batch])
 
-    def _descend(self, batch: Ints, widths: Ints, chosen: Chosen) -> None:
-        due, floor = (
-            batch[np.argsort(-self._found.guesses[batch], kind="stable")],
-            np.array([self.floor]),
-        )
+    def _reaching_floor(self) -> NDArray[np.bool_]:
+        return (self._found.inside >= self.floor) | (self._found.outside >= self.floor)
+
+    def _ranked(self, batch: Ints) -> Ints:
+        """Those that may reach the floor, the most promising first."""
+        due = batch[self._reaching_floor()[batch]]
+        ranked: Ints = due[np.argsort(-self._found.guesses[due], kind="stable")]
+        return ranked
+
+    def _trial(self, ranked: Ints, chosen: Chosen, top: int) -> Ints:
+        """Descend into a sample, and give up if a scan looks cheaper. Returns the other tiles."""
+        (cells, sums, limits, _), found, sizes = self._problem, self._found, self._sizes
+        earlier, per_window = int(chosen.length[0]), window_cost(sums.table.shape[2], sums.rho)
+        scan = window_count(cells.axes.shape, limits) * per_window
+        waiting = sizes[self._reaching_floor()].sum()
+        waiting *= handicap(earlier, top, cells.axes.shape, limits)
+        if waiting * per_window * _WORST_COST < scan:
+            return ranked
+        sample = np.arange(_TRIAL_STEP // 2, len(ranked), _TRIAL_STEP)
+        tried, found.costs[ranked] = np.zeros(len(ranked), bool), 0
+        # The best tile comes first, as it raises the floor. A quarter of the sample may be enough.
+        early = np.arange(len(sample)) % 4 == min(len(sample) // 2, 2)
+        for part in (np.append(0, sample[early]), sample[~early]):
+            self._descend(ranked[part], self._widths, chosen)
+            tried[part] = True
+            judged = ranked[tried][1:]
+            spent, hulls = found.costs[judged].sum(), found.hulls[self._unsettled(judged)]
+            spent += most_windows(hulls, limits).sum() * per_window
+            share = (waiting * spent / sizes[judged].sum() + (top - earlier) * RESULT_COST) / scan
+            dear = found.costs[ranked].sum() > _TRIAL_SHARE * scan
+            if share < _CLEAR_GAIN or (share > 1 and dear):
+                break
+        self.gave_up = share > 1
+        return ranked[~tried]
+
+    def _unsettled(self, batch: Ints) -> Ints:
+        """Those whose hulls must be scored."""
+        inside = self._found.inside[batch]
+        due: Ints = batch[(inside >= self.floor) & (inside > -math.inf)]
+        return due
+
+    def _descend(self, due: Ints, widths: Ints, chosen: Chosen) -> None:
+        floor = np.array([self.floor])
         parallel_for(
             lambda rows: descend(
                 self._problem, self.tiles, due[rows], widths, chosen, floor, self._found

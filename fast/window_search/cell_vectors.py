@@ -20,12 +20,13 @@ from ..threads import parallel_for, stop_if_unwanted
 from .axes import Axes, axes_of
 from .checked_cells import checks_can_wait
 from .float32_estimates import ROUNDOFF
+from .powers import POWER_ERROR, power, rough_power
 
 # Short blocks are more often zero, and long ones cost less for each feature.
 _SHORT_BLOCK, _LONG_BLOCK = 128, 512
 _ENTRIES_PER_TASK = 2**22
 _ADDITIONS_PER_CALL = 2**29  # of features: a task of large windows needs several calls
-# In units of the largest block: what is added under a float32 root, and the least trusted ‖z‖².
+# In units of the largest block: what is added before a float32 power, and the least trusted ‖z‖².
 _SLIGHT, _LEAST_NORM = np.float32(2.0**-100), 2.0**-40
 
 
@@ -72,13 +73,13 @@ def exact_scores(vectors: Vectors, boxes: Ints) -> Floats:
 
 
 def score_ranges(vectors: Vectors, boxes: Ints) -> tuple[Floats, Floats]:
-    """The least and the most that each f may be for ρ = ½, by float32 roots of float64 sums."""
+    """The least and the most that each f may be, by float32 powers of float64 sums."""
     heaviest = float(np.abs(vectors.w).max()) or 1.0
     w = vectors.w / heaviest
     f, sqnorm = _score_in_parts(vectors, boxes, 1 / vectors.largest, w.astype(np.float32))
-    error = (2 * vectors.block + 64) * ROUNDOFF * math.sqrt(np.sum(w**2))
-    error += 2 * np.abs(w).sum() * math.sqrt(float(_SLIGHT) / _LEAST_NORM)
-    trusted = sqnorm > _LEAST_NORM
+    rounding = (2 * vectors.block + 64) * ROUNDOFF + 2 * POWER_ERROR * (vectors.rho != 0.5)
+    shift = 2 * float(_SLIGHT) ** vectors.rho * np.sqrt(len(w) / sqnorm.clip(_LEAST_NORM))
+    error, trusted = (rounding + shift) * math.sqrt(np.sum(w**2)), sqnorm > _LEAST_NORM
     f, errors = heaviest * np.where(trusted, f, 0), heaviest * np.where(trusted, error, np.inf)
     return f - errors, f + errors
 
@@ -166,7 +167,9 @@ def _score_boxes(
                         total[j] += slices[latest, j]
                     latest = slot
             if latest >= 0 and len(rough_w) > 0:
-                part_dot, part_sqnorm = _rough_dot(total, slices, latest, rough_weights, singles)
+                part_dot, part_sqnorm = _rough_dot(
+                    total, slices, latest, rough_weights, vectors.rho, singles
+                )
             elif latest >= 0:
                 part_dot, part_sqnorm = _powered_dot(total, slices, latest, weights, vectors.rho)
             dot[n] += part_dot
@@ -208,7 +211,7 @@ def _powered_dot(
     else:
         for j in range(len(g)):
             g[j] = value = g[j] + slices[slot, j]
-            z = math.copysign(abs(value) ** rho, value)
+            z = math.copysign(power(abs(value), rho), value)
             dot += w[j] * z
             sqnorm += z * z
     return dot, sqnorm
@@ -216,13 +219,19 @@ def _powered_dot(
 
 @estimating_subkernel
 def _rough_dot(
-    g: Floats, slices: Floats, slot: int, w: Floats, singles: Floats
+    g: Floats, slices: Floats, slot: int, w: Floats, rho: float, singles: Floats
 ) -> tuple[float, float]:
-    """The same for ρ = ½. Two loops let the second take twice as many features at a time."""
+    """The same in float32. Two loops let the second take twice as many features at a time."""
     for j in range(len(g)):
         g[j] = singles[j] = g[j] + slices[slot, j]
     dot = sqnorm = np.float32(0)
-    for j in range(len(g)):
-        dot += w[j] * singles[j] / np.sqrt(abs(singles[j]) + _SLIGHT)
-        sqnorm += abs(singles[j])
+    if rho == 0.5:
+        for j in range(len(g)):
+            dot += w[j] * singles[j] / np.sqrt(abs(singles[j]) + _SLIGHT)
+            sqnorm += abs(singles[j])
+    else:
+        for j in range(len(g)):
+            z = singles[j] * rough_power(abs(singles[j]) + _SLIGHT, np.float32(rho - 1))
+            dot += w[j] * z
+            sqnorm += z * z
     return np.float64(dot), np.float64(sqnorm)

@@ -16,7 +16,8 @@ from .integral_sums import three_axes
 
 Sums: TypeAlias = tuple[Floats, Floats, Floats]  # mass q, score s and sqnorm m, (rows, K) each
 
-# Over a component's cells: Σq, Σ|s|, Σm, then the largest |s|/q, m/q, m/q² and max(−q, −m).
+# Over a component's cells: Σq, Σ|s|, Σm, then the largest |s|/q, m/q, m/q² and −q where q ≠ 0.
+# A negative m counts as a negative q, so that the last measure shows both faults.
 TOTAL_MASS, TOTAL_SCORE, TOTAL_SQNORM, RATE, RATIO, SQUARED_RATE, NEGATIVE = range(7)
 
 _ENTRIES_PER_TASK = 2**19
@@ -60,7 +61,7 @@ def checked_cells(
     measures, strength, promise = _measured(sums)
     limits = checks.LARGEST_SUM ** np.array([1, 1, 2, 1, 2, 2]) / 2
     within = (measures[:NEGATIVE] < limits[:, None]).all() and strength < math.inf
-    if not within or measures[NEGATIVE].any():
+    if not within or measures[NEGATIVE].max() > 0:
         checks.cell_sums(mass, score, sqnorm)
     measures[RATE:NEGATIVE] += _UNDERFLOW
     axes = axes_of(grid)
@@ -105,6 +106,8 @@ def _measure(
     mass: Floats, score: Floats, sqnorm: Floats, strength: Floats, promise: Floats
 ) -> Floats:
     out = np.zeros((7, mass.shape[1]))
+    for k in range(mass.shape[1]):
+        out[NEGATIVE, k] = -math.inf
     for row in range(len(mass)):
         total = squares = gains = 0.0
         for k in range(mass.shape[1]):
@@ -119,7 +122,7 @@ def _measure(
             out[RATE, k] = max(out[RATE, k], rate)
             out[RATIO, k] = max(out[RATIO, k], ratio)
             out[SQUARED_RATE, k] = max(out[SQUARED_RATE, k], squared_rate)
-            out[NEGATIVE, k] = max(out[NEGATIVE, k], -min(q, m))
+            out[NEGATIVE, k] = max(out[NEGATIVE, k], -m if m < 0 else -q if q != 0 else -math.inf)
         strength[row], promise[row] = squares, gains + _UNDERFLOW if total > 0 else 0.0
     return out
 

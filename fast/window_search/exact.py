@@ -12,7 +12,7 @@ from ..jit.subkernels import TWO
 from ..threads import parallel_for
 from .axes import in_running_order
 from .cell_vectors import Vectors, checked_vectors, exact_scores, score_ranges
-from .greedy_search import Exhaustive, Refiner, Scan, find_windows, rescale_all
+from .greedy_search import Exhaustive, Scan, choose_from_tiles, find_windows, rescale_all
 from .suppression import Chosen, find_rivals, suppresses
 from .window_sets import (
     START_HIGH,
@@ -72,11 +72,11 @@ def exact_search(
 
     windows = min(_ENTRIES_PER_TASK / len(vectors.w), _MOST_WINDOWS_PER_TASK)
 
-    def refiner(limits: Limits) -> Refiner:
+    def method(limits: Limits, chosen: Chosen) -> Chosen:
         scan = Scan(lambda *task: _scan(vectors, limits, *task), limits, windows)
-        return Exhaustive(vectors.axes, scan)
+        return choose_from_tiles(Exhaustive(vectors.axes, scan), limits, chosen, query.top)
 
-    return find_windows(vectors.axes, query, scoring, refiner)
+    return find_windows(vectors.axes, query, scoring, method)
 
 
 def _scan(
@@ -87,14 +87,10 @@ def _scan(
         return np.where(never, -math.inf, rescale_all(f, boxes, limits.bias, limits.size_power))
 
     boxes, owners = _free_windows(sets, chosen, limits, int(most_windows(sets, limits).sum()))
-    if vectors.rho == 0.5:
-        (low, high), floors = (
-            map(rescaled, score_ranges(vectors, boxes)),
-            np.full(len(sets), -math.inf),
-        )
-        np.maximum.at(floors, owners, low)
-        contends = high >= floors[owners]
-        boxes, owners = boxes[contends], owners[contends]
+    (low, high), floors = map(rescaled, score_ranges(vectors, boxes)), np.full(len(sets), -math.inf)
+    np.maximum.at(floors, owners, low)
+    contends = high >= floors[owners]
+    boxes, owners = boxes[contends], owners[contends]
     _keep_best(rescaled(exact_scores(vectors, boxes)), boxes, owners, limits, values, best)
 
 

@@ -43,7 +43,7 @@ from .window_sets import (
 _STARTS = 64  # that are screened together; at most CHUNK
 _COMPONENTS_PER_TASK = 2**25
 _ADDITIONS_PER_CALL = 2**26  # of components: a task of large windows needs several calls
-_UNSCREENED_COST = 64  # of a window, at worst, in screened ones
+_UNSCREENED_COST = 16  # of a window, at worst, in screened ones
 
 
 class _Work(NamedTuple):
@@ -53,6 +53,7 @@ class _Work(NamedTuple):
     rho: float
     powers: Floats  # of each length on the last axis
     memory: Floats  # (starts, lengths) the estimates on one axis, for later scans; or empty
+    earlier: int  # windows that were chosen before the scan that fills the memory
     reached: Floats  # (1,) a score that some window reaches, if only the best is wanted; or empty
     width: int  # K, padded
     most_rows: int  # that one call adds before it returns
@@ -67,8 +68,13 @@ class _Scratch(NamedTuple):
     highest: Floats  # (_STARTS,) the most that one of its windows may score
 
 
-def scanner(cells: Cells, limits: Limits, rho: float, *, top: int | None = None) -> Scan:
-    """`top` is for a search that scans every window before it chooses one: it allows shortcuts."""
+def scanner(
+    cells: Cells, limits: Limits, rho: float, *, top: int | None = None, earlier: int = 0
+) -> Scan:
+    """`top` is for a search that scans every window before it chooses one: it allows shortcuts.
+
+    `earlier` windows are chosen already.
+    """
     (count, components), (depth, height, _) = cells.sums[0].shape, cells.axes.shape
     screen, lengths = screen_for(cells, limits.max_size[2], rho), limits.max_size[2] + 1
     remember, reached = top is not None and top > 1, np.full(int(top == 1), -math.inf)
@@ -77,7 +83,7 @@ def scanner(cells: Cells, limits: Limits, rho: float, *, top: int | None = None)
     # On three axes, a call begins by summing a good part of the grid.
     most_rows = max(_ADDITIONS_PER_CALL // components, 16 * count * (depth > 1))
     powers, width = length_powers(limits), padded(components)
-    work = _Work(cells, screen, limits, rho, powers, memory, reached, width, most_rows)
+    work = _Work(cells, screen, limits, rho, powers, memory, earlier, reached, width, most_rows)
     windows = max(_COMPONENTS_PER_TASK / components, 256 * count * (depth > 1))
     windows /= 1 if screen.least_norm < math.inf else _UNSCREENED_COST
 
@@ -107,7 +113,8 @@ def _scan(work: _Work, sets: Ints, chosen: Chosen, values: Floats, boxes: Ints) 
     stops, f = np.empty(limits.max_size[2], np.int64), np.empty(limits.max_size[2])
     strips = lines.sums if cells.axes.shape[1] > 1 else cells.sums
     rivals = np.empty((chosen.length[0], 4), np.int64)
-    screens, recall = work.screen.least_norm < math.inf, len(work.memory) > 0 and len(rivals) > 0
+    screens = work.screen.least_norm < math.inf
+    recall = len(work.memory) > 0 and len(rivals) > work.earlier
     added = 0
     for n in range(len(sets)):
         if added > work.most_rows:
@@ -206,7 +213,7 @@ def _screen(
                 row = min(first - 1, last) - chunk
                 add_rows(heads, i, i + (not opening), running, YES)
                 add_rows(rows, max(start - chunk, 0), row, running, NO)
-                extend(rows, row, last - chunk, running, terms)
+                extend(rows, row, last - chunk, work.rho, running, terms)
                 finish(terms, row, screen, f)
                 if opening and stops[i, 1] > end:
                     add_rows(heads, len(heads) - 1, len(heads), heads[i], YES)

@@ -56,6 +56,7 @@ class Scan(NamedTuple):
 class Refiner(Protocol):
     tiles: Ints
     floor: float  # a tile below this value can wait
+    gave_up: bool  # the search is to go on by another method
 
     def refine(self, batch: Ints, heap: Heap, chosen: Chosen) -> None:
         """Give these tiles their best free window, or a lower value than they have."""
@@ -63,6 +64,8 @@ class Refiner(Protocol):
 
 class Exhaustive:
     """Scans every tile whole."""
+
+    gave_up = False
 
     def __init__(self, axes: Axes, scan: Scan) -> None:
         limits = scan.limits
@@ -81,23 +84,35 @@ class Exhaustive:
 
 @plain_interrupts()
 def find_windows(
-    axes: Axes, query: Query, scoring: Scoring, method: Callable[[Limits], Refiner]
+    axes: Axes, query: Query, scoring: Scoring, method: Callable[[Limits, Chosen], Chosen]
 ) -> Windows:
     limits = limits_of(axes, query, scoring)
     chosen = none_chosen(axes.shape[2], limits.max_size[2])
     if (query.min_size <= query.grid).all():
-        refiner = method(limits)
-        heap = empty_heap(len(refiner.tiles))
-        batch: Ints = np.arange(len(refiner.tiles))
-        while chosen.length[0] < query.top and len(batch) + heap.length[0] > 0:
-            if len(batch):
-                refiner.refine(batch, heap, chosen)
-            chosen = with_free_place(chosen)
-            batch = _advance(heap, refiner.tiles, batch, chosen, limits, query.top, refiner.floor)
+        chosen = method(limits, chosen)
     values, own = chosen.values[: chosen.length[0]], list(limits.grid_axes[-len(query.grid) :])
     start, stop = (ends[: len(values), own] for ends in np.hsplit(chosen.boxes, 2))
-    order = np.lexsort([*stop.T[::-1], *start.T[::-1], np.prod(stop - start, axis=1), -values])
+    order = ranking(start, stop, values)
     return Windows(start[order], stop[order], values[order])
+
+
+def ranking(start: Ints, stop: Ints, values: Floats) -> Ints:
+    """The order that `precedes` gives windows."""
+    return np.lexsort([*stop.T[::-1], *start.T[::-1], np.prod(stop - start, axis=1), -values])
+
+
+def choose_from_tiles(refiner: Refiner, limits: Limits, chosen: Chosen, top: int) -> Chosen:
+    """Add to the chosen windows until there are `top`, none is left, or the refiner gives up."""
+    heap = empty_heap(len(refiner.tiles))
+    batch: Ints = np.arange(len(refiner.tiles))
+    while chosen.length[0] < top and len(batch) + heap.length[0] > 0:
+        if len(batch):
+            refiner.refine(batch, heap, chosen)
+        if refiner.gave_up:
+            break
+        chosen = with_free_place(chosen)
+        batch = _advance(heap, refiner.tiles, batch, chosen, limits, top, refiner.floor)
+    return chosen
 
 
 @kernel

@@ -9,14 +9,13 @@ from ...reference.types import Floats, Ints
 from ..jit import kernel
 from ..jit.subkernels import ONE, subkernel
 from .checked_cells import Cells, promise_in
+from .costs import bounding_cost
 from .quantized_sums import COLUMNS, GAIN, MASS, Quantized, set_terms, sum_across, window_terms
 from .window_sets import START_HIGH, START_LOW, STOP_HIGH, STOP_LOW
 
 MOST_SETS = 4096
 
 _ROUNDING = 1 + 1e-6
-# What bounds cost, in windows scanned: a set, one window, and a column of a lane at one place.
-_SET_COST, _WINDOW_COST, _COLUMN_COST = 2.2, 0.8, 1.2
 
 
 class Batch(NamedTuple):
@@ -79,8 +78,7 @@ def bound_terms(
 ) -> float:
     """Write the terms of the first sets, which have intersections. Returns the cost."""
     ends, (listed, places) = batch.ends[:count], (batch.places[0], batch.places[1])
-    windows = single and sums.rho == 0.5
-    cost = count * (_WINDOW_COST if windows else _SET_COST)
+    summed = 0
     common = union = sums.table  # on one axis it is its own line
     if shape[1] > 1:
         common, union = batch.lines[0], batch.lines[0 if single else 1]
@@ -94,11 +92,11 @@ def bound_terms(
             for n in range(needed):
                 listed[places[n]] = 0
             section = lane[start], lane[start + 1], lane[stop], lane[stop + 1]
-            columns = MASS if side else 0, GAIN if windows else COLUMNS
+            columns = MASS if side else 0, GAIN if single else COLUMNS
             sum_across(sums.table, shape, section, places[:needed], columns, batch.lines[side])
-            cost += needed * (columns[1] - columns[0]) * _COLUMN_COST
-    if windows:
-        window_terms(common, ends, sums.weights, batch.terms)
+            summed += needed * (columns[1] - columns[0])
+    if single:
+        window_terms(common, ends, sums.weights, sums.rho, batch.terms)
     else:
         set_terms(common, union, ends, sums.weights, sums.rho, batch.parts, batch.terms)
-    return cost
+    return bounding_cost(sums.table.shape[2], sums.rho, count, single, summed)

@@ -11,9 +11,11 @@ import numpy as np
 
 from ...reference.types import Floats, Ints
 from ..jit import kernel
-from ..jit.subkernels import estimating_subkernel, subkernel
+from ..jit.simd import aligned_zeros
+from ..jit.subkernels import estimating_subkernel, inlined_subkernel, subkernel
 from .checked_cells import RATE, RATIO, SQUARED_RATE, TOTAL_MASS, Cells
 from .float32_estimates import ROUNDOFF, padded
+from .powers import POWER_ERROR, rough_power
 
 # s, m and q, then s⁺, (s⁺)²/q and (q − m)⁺. A window needs the first three, a union the last four.
 SCORE, SQNORM, MASS, GAIN, JENSEN, DEFICIT, COLUMNS = range(7)
@@ -22,6 +24,7 @@ _IN_DOT, _IN_NORM, _BEST_RATE = range(3)
 
 _STEPS = 2.0**30  # in a column's total; rounding up may add as many
 _SLIGHT = np.float32(2.0**-30)  # stands in for 0 below a fraction bar
+_UNIT = np.float32(1)
 
 
 class Quantized(NamedTuple):
@@ -36,8 +39,10 @@ class Quantized(NamedTuple):
 
 def quantize(cells: Cells, rho: float) -> Quantized:
     (count, components), measures = cells.sums[0].shape, cells.measures
-    margin, width = (4 * components + 256) * ROUNDOFF, padded(components)
-    mass, score, sqnorm = (measures[:RATE] / _STEPS).clip(1e-150)
+    margin = (4 * components + 256) * ROUNDOFF + 2 * POWER_ERROR * (rho != 0.5)
+    width = padded(components)
+    # With a larger least sqnorm, an empty component would outweigh all others at ρ < ½.
+    mass, score, sqnorm = (measures[:RATE] / _STEPS).clip([[1e-150], [1e-150], [1e-300]])
     with np.errstate(over="ignore", invalid="ignore"):
         factor = mass ** (rho - 1)
         score = score * (1 + margin) + count * measures[RATE] * mass / _STEPS
@@ -53,8 +58,7 @@ def quantize(cells: Cells, rho: float) -> Quantized:
         weights[_IN_NORM] *= (weights[_IN_NORM] > 2.0**-60) / (1 + margin)
         unit = in_dot.max() / np.sqrt(in_norm.max())
         largest_norm = np.nan_to_num(largest.sum() * (1 + margin) / in_norm.max(), nan=math.inf)
-    table = np.empty((1 + count, COLUMNS, width), np.int32)
-    table[0] = table[:, :, components:] = 0
+    table = aligned_zeros((1 + count, COLUMNS, width), np.int32)
     if 0 < unit < math.inf and np.isfinite(weights).all() and count < _STEPS / 2:
         lifts = (1 - rho) * measures[RATE] * (mass / score)
         units = np.array(
@@ -63,7 +67,7 @@ def quantize(cells: Cells, rho: float) -> Quantized:
         _fill(cells, units, margin, table)
         return Quantized(table, weights, float(unit), float(largest_norm), rho)
     # Nothing is known, and every bound is infinite.
-    return Quantized(np.zeros_like(table), np.zeros_like(weights), math.inf, math.inf, rho)
+    return Quantized(table, np.zeros_like(weights), math.inf, math.inf, rho)
 
 
 @kernel
@@ -125,19 +129,32 @@ def sum_across(
 
 
 @estimating_subkernel
-def window_terms(line: Ints, ends: Ints, weights: Floats, terms: Floats) -> None:
-    """N and L for ρ = ½, of the intersection of each set (n, 4) on the last axis."""
+def window_terms(line: Ints, ends: Ints, weights: Floats, rho: float, terms: Floats) -> None:
+    """N and L of the intersection of each set (n, 4) on the last axis."""
     for n in range(len(ends)):
         start, stop = ends[n, 1], ends[n, 2]
         dot = norm = np.float32(0)
-        for k in range(line.shape[2]):
-            s = np.float32(np.int32(line[stop, SCORE, k] - line[start, SCORE, k]))
-            m = np.float32(np.int32(line[stop, SQNORM, k] - line[start, SQNORM, k]))
-            q = np.float32(np.int32(line[stop, MASS, k] - line[start, MASS, k]))
-            factor = np.float32(1) / np.sqrt(q + _SLIGHT)
-            dot += weights[_IN_DOT, k] * s * factor
-            norm += weights[_IN_NORM, k] * m * factor * factor
+        if rho == 0.5:
+            for k in range(line.shape[2]):
+                q, s, m = _weighted(line, start, stop, k, weights)
+                factor = np.float32(1) / np.sqrt(q)
+                dot, norm = dot + s * factor, norm + m * factor * factor
+        else:
+            for k in range(line.shape[2]):
+                q, s, m = _weighted(line, start, stop, k, weights)
+                factor = rough_power(q, np.float32(rho - 1))
+                dot, norm = dot + s * factor, norm + m * factor * factor
         terms[n, 0], terms[n, 1] = dot, norm
+
+
+@inlined_subkernel
+def _weighted(
+    line: Ints, start: int, stop: int, k: int, weights: Floats
+) -> tuple[np.float32, np.float32, np.float32]:
+    s = np.float32(np.int32(line[stop, SCORE, k] - line[start, SCORE, k]))
+    m = np.float32(np.int32(line[stop, SQNORM, k] - line[start, SQNORM, k]))
+    q = np.float32(np.int32(line[stop, MASS, k] - line[start, MASS, k]))
+    return q + _SLIGHT, weights[_IN_DOT, k] * s, weights[_IN_NORM, k] * m
 
 
 @estimating_subkernel
@@ -148,6 +165,7 @@ def set_terms(
 
     `common` and `union` are the lines of the intersection and of the union. `parts` is scratch.
     """
+    extra = np.float32(rho - 0.5)
     for n in range(len(ends)):
         a, b, c, d = ends[n, 0], ends[n, 1], ends[n, 2], ends[n, 3]
         for k in range(common.shape[2]):
@@ -170,23 +188,21 @@ def set_terms(
             parts[0, k] = _most_term(s, q, most, gain, np.float32(jensen) * weights[_BEST_RATE, k])
             parts[1, k] = _least_ratio(m, np.int32(q + deficit), most)
         for k in range(common.shape[2] if rho != 0.5 else 0):
-            least = max(common[c, MASS, k] - common[b, MASS, k], 1)
-            heaviest = max(union[d, MASS, k] - union[a, MASS, k], 1)
-            low, high = math.pow(least, rho - 0.5), math.pow(heaviest, rho - 0.5)
+            least = max(np.float32(np.int32(common[c, MASS, k] - common[b, MASS, k])), _UNIT)
+            heaviest = max(np.float32(np.int32(union[d, MASS, k] - union[a, MASS, k])), _UNIT)
+            low, high = rough_power(least, extra), rough_power(heaviest, extra)
             gain = _ring(
                 union[d, GAIN, k], union[a, GAIN, k], common[c, GAIN, k], common[b, GAIN, k]
             )
-            total, mildest = (
-                common[c, SCORE, k] - common[b, SCORE, k] + gain,
-                high / math.sqrt(heaviest),
-            )
+            total = np.float32(np.int32(common[c, SCORE, k] - common[b, SCORE, k] + gain))
+            mildest = high / np.sqrt(heaviest)
             term = min(
                 max(parts[0, k] * low, parts[0, k] * high),
                 weights[_BEST_RATE, k] * mildest * heaviest,
             )
-            parts[0, k] = min(term, max(total * low / math.sqrt(least), total * mildest))
-            repaired = (common[c, SQNORM, k] - common[b, SQNORM, k]) * mildest**2
-            parts[1, k] = max(parts[1, k] * min(low, high) ** 2, repaired)
+            parts[0, k] = min(term, max(total * low / np.sqrt(least), total * mildest))
+            held = np.float32(np.int32(common[c, SQNORM, k] - common[b, SQNORM, k]))
+            parts[1, k] = max(parts[1, k] * min(low * low, high * high), held * mildest * mildest)
         dot = norm = np.float32(0)
         for k in range(common.shape[2]):
             dot += weights[_IN_DOT, k] * parts[0, k]

@@ -12,9 +12,10 @@ import numpy as np
 from ...reference.types import Floats, Ints
 from ..jit import kernel
 from ..jit.subkernels import ONE, ZERO, subkernel, summing_subkernel
-from ..normalization import mass_factor, times_squared
+from ..normalization import times_squared
 from .axes import Axes
 from .checked_cells import Sums
+from .powers import power
 
 
 class Lines(NamedTuple):
@@ -110,7 +111,7 @@ def score_stops(rows: Sums, start: int, stops: Ints, rho: float, total: Floats, 
                 weight, dot, norm = weight + q, dot + factor * s, norm + times_squared(factor, m)
         else:
             for k in range(total.shape[1]):
-                factor = mass_factor(total[0, k], rho)
+                factor = power(total[0, k], rho - 1)
                 weight, dot = weight + total[0, k], dot + factor * total[1, k]
                 norm += times_squared(factor, total[2, k])
         f[n] = dot / math.sqrt(norm) if norm > 0 else 0.0 if weight > 0 else -math.inf

@@ -29,11 +29,10 @@ class Chosen(NamedTuple):
     earlier: Ints  # (capacity,) for each window, the one before it in its stretch, or −1
 
 
-def none_chosen(cells: int, longest: int) -> Chosen:
-    boxes, latest = np.empty((16, 6), np.int64), np.full(cells // longest + 1, -1, np.int64)
-    return Chosen(
-        boxes, np.empty(16), np.zeros(1, np.int64), longest, latest, np.empty(16, np.int64)
-    )
+def none_chosen(cells: int, longest: int, capacity: int = 16) -> Chosen:
+    boxes, earlier = np.empty((capacity, 6), np.int64), np.empty(capacity, np.int64)
+    latest = np.full(cells // longest + 1, -1, np.int64)
+    return Chosen(boxes, np.empty(capacity), np.zeros(1, np.int64), longest, latest, earlier)
 
 
 def with_free_place(chosen: Chosen) -> Chosen:

@@ -12,6 +12,7 @@ from ...reference.types import Floats, Ints
 from ..jit import kernel
 from ..jit.subkernels import ONE, YES, ZERO, subkernel
 from .checked_cells import Cells, promise_in
+from .costs import LANE_COST, SPLIT_COST
 from .pruning_bounds import (
     MOST_SETS,
     Batch,
@@ -52,7 +53,7 @@ class Findings(NamedTuple):
     outside: Floats  # (T,) and one on all others
     guesses: Floats  # (T,) a value that a window of the tile seems to reach, or −∞
     guessed: Ints  # (T, 6) that window
-    costs: Floats  # (T,) in windows scanned
+    costs: Floats  # (T,) in the unit of `costs.py`
 
 
 @kernel
@@ -105,6 +106,7 @@ def descend(
             deepest = depth + 2 == len(widths)
             single = deepest and width[2] == 1
             cost += bound_terms(sums, shape, lane, bounded, single, batch)
+            cost += LANE_COST + SPLIT_COST * len(parents) * parts**2
             outside, alive = max(outside, dropped), 0
             for n in range(count):
                 slot, f = n if n < bounded else MOST_SETS - 1 - (n - bounded), math.inf

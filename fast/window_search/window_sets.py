@@ -38,9 +38,14 @@ def length_powers(limits: Limits) -> Floats:
     return lengths**limits.size_power
 
 
-def window_count(shape: tuple[int, ...], limits: Limits) -> float:
+def interval_counts(shape: tuple[int, ...], limits: Limits) -> list[float]:
+    """The allowed pairs of start and stop on each axis."""
     sides = zip(shape, limits.min_size, limits.max_size, strict=True)
-    return math.prod((high - low + 1) * (n + 1 - (low + high) / 2) for n, low, high in sides)
+    return [(high - low + 1) * (n + 1 - (low + high) / 2) for n, low, high in sides]
+
+
+def window_count(shape: tuple[int, ...], limits: Limits) -> float:
+    return math.prod(interval_counts(shape, limits))
 
 
 def most_windows(sets: Ints, limits: Limits) -> Floats:

@@ -11,13 +11,21 @@ from unburst.fast.window_search import (
     cell_vectors,
     exhaustive_scan,
     greedy_search,
+    method_choice,
 )
+from unburst.fast.window_search.costs import window_cost
 from unburst.fast.window_search.window_sets import limits_of, most_windows
 from unburst.reference import Windows
 
 both = pytest.mark.parametrize("impl", [reference, fast], ids=["reference", "fast"])
 methods = pytest.mark.parametrize("method", ["exhaustive", "branch_and_bound"])
 GRIDS = [(150,), (14, 12), (6, 5, 8), (40, 1), (1, 9, 1)]
+
+
+@pytest.fixture(autouse=True)
+def no_lists(monkeypatch):
+    """What `"auto"` does must not depend on the tests before."""
+    monkeypatch.setattr(method_choice.Searcher, "list_allowance", 0)
 
 
 def scene(grid, seed, components=6, faint=0):
@@ -104,17 +112,19 @@ def test_long_recordings(cells, shortest, longest, top, size_power, method):
 
 @methods
 @pytest.mark.parametrize("sign", [1, -1])
-def test_differences_that_float32_cannot_see(sign, method):
+@pytest.mark.parametrize("rho", [0.5, 0.3])
+def test_differences_that_float32_cannot_see(rho, sign, method):
     rng = np.random.default_rng(0)
     sums = [v * (1 + 1e-8 * rng.normal(size=(60, 3))) for v in (0.7, sign * 0.3, 1.1)]
-    found = fast.search(*sums, min_size=2, max_size=5, top=6, method=method)
-    assert_same(found, greedy(sums, 5, 6, 2))
+    found = fast.search(*sums, min_size=2, max_size=5, top=6, rho=rho, method=method)
+    assert_same(found, greedy(sums, 5, 6, 2, rho=rho))
 
 
-def test_exact_search_sees_more_than_float32():
+@pytest.mark.parametrize("rho", [0.5, 0.05, 0.8])
+def test_exact_search_sees_more_than_float32(rho):
     rng = np.random.default_rng(0)
     vectors = rng.normal(size=9) * (1 + 1e-7 * rng.normal(size=(30, 9)))
-    arguments, options = (vectors, rng.normal(size=9)), {"max_size": 4, "top": 5}
+    arguments, options = (vectors, rng.normal(size=9)), {"max_size": 4, "top": 5, "rho": rho}
     assert_same(
         fast.exact_search(*arguments, **options), reference.exact_search(*arguments, **options)
     )
@@ -138,7 +148,8 @@ def effort(monkeypatch):
     def counted_descent(problem, tiles, due, *rest):
         rest[-1].costs[due] = 0
         descend(problem, tiles, due, *rest)
-        spent.descents += rest[-1].costs[due].sum()
+        per_window = window_cost(problem.sums.table.shape[2], problem.sums.rho)
+        spent.descents += rest[-1].costs[due].sum() / per_window
 
     monkeypatch.setattr(exhaustive_scan, "_scan", counted_scan)
     monkeypatch.setattr(branch_and_bound, "descend", counted_descent)
@@ -157,11 +168,77 @@ def test_bounds_prune(effort, grid, top, method):
     assert 0 < effort.scanned + effort.descents < 0.1 * np.prod(np.square(grid) / 2)
 
 
+@pytest.mark.parametrize("rho", [0.1, 0.3, 0.8])
+@pytest.mark.large
+def test_bounds_prune_at_any_rho_beside_an_empty_component(effort, rho):
+    sums = np.array(scene((3000,), 0))
+    sums[..., 2] = 0
+    fast.search(*sums, min_size=4, rho=rho, method="branch_and_bound")
+    assert 0 < effort.scanned + effort.descents < 0.1 * 3000**2 / 2
+
+
 @pytest.mark.large
 def test_auto_scans_where_bounds_cannot_prune(effort):
     ones = np.ones((30, 30, 2))
     fast.search(ones, 0 * ones, ones)
     assert 0 < effort.descents < effort.scanned
+
+
+@pytest.mark.parametrize("grid", [(3000,), (50, 40), (12, 14, 30)])
+@pytest.mark.large
+def test_auto_turns_to_scanning_after_the_one_clear_result(monkeypatch, grid):
+    """The others lie in noise."""
+    rng = np.random.default_rng(0)
+    mass = rng.exponential(size=(*grid, 32))
+    rate = rng.normal(size=mass.shape)
+    rate[tuple(slice(n - 2 - int(n**0.5), n - 1) for n in grid)] += 4
+    sums, options = fast.IntegralSums(mass, mass * rate, 2 * mass**2), {"top": 6, "min_size": 2}
+    options["max_size"] = 90
+    expected = sums.search(method="exhaustive", **options)
+    scans, scanner = [], method_choice.scanner
+    monkeypatch.setattr(
+        method_choice, "scanner", lambda *a, **k: scans.append(k.get("earlier")) or scanner(*a, **k)
+    )
+    np.testing.assert_equal(sums.search(**options), expected)
+    assert scans == [None, 1]
+
+
+@pytest.mark.parametrize("grid", [(40,), (9, 7), (5, 3, 4), (1, 9, 1)])
+@pytest.mark.parametrize("seed", range(6))
+def test_first_small_searches_need_no_scan_and_give_its_bits(monkeypatch, effort, grid, seed):
+    rng, sums = np.random.default_rng(seed), scene(grid, seed, components=(1, 6, 19)[seed % 3])
+    options = {
+        "min_size": np.minimum(1 + seed % 2, grid),
+        "max_size": rng.choice([4, 1000]),
+        "top": (1, 7, None)[seed // 2],
+        "rho": (0.5, 0.3)[seed % 2],
+        "bias": rng.choice([0, -3]),
+        "size_power": rng.choice([0, 1]),
+        "max_overlap": rng.choice([0, 0.3]),
+    }
+    monkeypatch.setattr(method_choice.Searcher, "list_allowance", 2**26)
+    found = fast.search(*sums, **options)
+    assert effort.queues == []
+    np.testing.assert_equal(found, fast.search(*sums, method="exhaustive", **options))
+
+
+def test_many_small_searches_turn_to_scanning(monkeypatch, effort):
+    monkeypatch.setattr(method_choice.Searcher, "list_allowance", 2**18)
+    scanned = []
+    for _ in range(8):
+        assert len(fast.search(*np.zeros((3, 20, 2))).score) == 0
+        scanned.append(effort.scanned > 0)
+    assert (scanned[0], scanned[-1]) == (False, True)
+
+
+@methods
+@pytest.mark.parametrize("rho", [0.02, 0.2, 0.5, 0.75, 1])
+@pytest.mark.parametrize("faint", [0, 12, 25, 40])
+@pytest.mark.large
+def test_screening_misses_nothing_at_any_rho(rho, faint, method):
+    sums = scene((400,), 3, components=11, faint=faint)
+    found = fast.search(*sums, max_size=150, top=12, rho=rho, method=method)
+    assert_same(found, greedy(sums, 150, 12, rho=rho))
 
 
 @methods
@@ -194,6 +271,7 @@ def test_threads_change_no_bit(monkeypatch, method):
 def test_few_but_large_windows_come_back_for_ctrl_c(monkeypatch, grid, size, exact):
     """They are one task by their number, however long their sums take."""
     sums, options = scene(grid, 0), {"min_size": size, "max_size": size + 1, "top": 3, "rho": 0.4}
+    sums = (*sums[:2], sums[2] + 1)  # sqnorm without mass cannot be screened
     search, arguments = (fast.exact_search, (sums[1], [1] * 6)) if exact else (fast.search, sums)
     module, pauses = cell_vectors if exact else exhaustive_scan, []
     monkeypatch.setattr(module, "stop_if_unwanted", lambda: pauses.append(1))
@@ -206,11 +284,12 @@ def test_few_but_large_windows_come_back_for_ctrl_c(monkeypatch, grid, size, exa
 
 def test_tiles_are_smaller_where_windows_cost_more():
     """Ctrl-C waits for a whole tile."""
-    sums = fast.IntegralSums(*scene((30000,), 0, components=64))
+    mass, score, sqnorm = scene((30000,), 0, components=64)
+    sums = fast.IntegralSums(mass, score, sqnorm + 1)  # sqnorm without mass cannot be screened
     query = reference.checks.query(sums.grid, 1, None, 1, 0)
     limits = limits_of(sums._cells.axes, query, reference.checks.scoring(0.3, 0, 0))
-    tiles = sums._refiner(limits, 0.3, 1, "branch_and_bound").tiles
-    assert most_windows(tiles, limits).max() <= 2**18
+    tiles = sums._searcher.branch_and_bound(limits, 0.3, None).tiles
+    assert most_windows(tiles, limits).max() <= 2**20
 
 
 @both
