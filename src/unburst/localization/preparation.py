@@ -34,7 +34,7 @@ _TELLING_SHARE = 0.1  # of the recordings, from which the size of the rest is ju
 def raw_bytes(inputs: Sequence[Input], extractor: Extractor) -> Floats:
     """What each one's descriptors take on disk, as far as the extractor can foresee."""
     row = 4 * sum(extractor.widths.values()) + 16
-    return row * np.array([extractor.count(each.media) for each in inputs])
+    return np.array([row * extractor.count(each.media) for each in inputs])
 
 
 def vocabulary_files(inputs: Sequence[Input], extractor: Extractor, seed: int) -> list[int]:
