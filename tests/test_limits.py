@@ -142,7 +142,12 @@ def boxes(tmp_path_factory):
             "windows at a time",
         ),
         (
-            {("extractor", "zoom"): 12, ("extractor", "steps"): [1] * 4, ("cell_side",): 10},
+            {
+                ("extractor", "zoom"): 12,
+                ("extractor", "steps"): [1] * 7,
+                ("extractor", "bin_sizes"): [2] * 7,
+                ("cell_side",): 10,
+            },
             "descriptors would take",
         ),
     ],

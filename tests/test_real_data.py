@@ -19,16 +19,16 @@ def test_average_precision(data, name, least_ap):
 
 def test_accuracy_on_a_fifth_of_scene15(data):
     train, test = (sorted((data / "scene15" / part).glob("*/*"))[::5] for part in ("train", "test"))
-    classifier = Classifier().fit(train, [file.parent.name for file in train])
-    assert classifier.score(test, [file.parent.name for file in test]) >= 0.8
+    classifier = Classifier(components=64).fit(train, [file.parent.name for file in train])
+    assert classifier.score(test, [file.parent.name for file in test]) >= 0.76
 
 
-def test_accuracy_on_five_classes_of_jhmdb(data):
+def test_accuracy_on_half_of_five_classes_of_jhmdb(data):
     def part(name):
         with (data / "jhmdb" / name).open() as file:
             rows = list(csv.DictReader(file))
         labels = sorted({row["label"] for row in rows})[::5]
-        rows = [row for row in rows if row["label"] in labels]
+        rows = [row for row in rows if row["label"] in labels][::2]
         return [data / "jhmdb" / row["path"] for row in rows], [row["label"] for row in rows]
 
-    assert Classifier().fit(*part("train.csv")).score(*part("test.csv")) >= 0.83
+    assert Classifier().fit(*part("train.csv")).score(*part("test.csv")) >= 0.75

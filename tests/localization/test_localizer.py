@@ -106,7 +106,7 @@ def test_input_that_does_not_fit_is_refused(model, tmp_path):
         (tmp_path / "absent.csv", "no such file"),
     ):
         with pytest.raises(InputError, match=f"{path.name}.*{message}"):
-            model.predict(path, rate=50)
+            model.predict(path, rate=50 if path.suffix == ".npy" else None)
 
 
 def test_too_short_a_recording_warns(model, tmp_path):
@@ -259,7 +259,7 @@ def test_same_seed_same_bytes_on_any_thread_count(sensors, tmp_path):
 def test_all_problems_are_reported_before_training(tmp_path):
     times, values, _ = sensor_recording(0)
     write_table(tmp_path / "a.csv", times, values)
-    times[7] = 0
+    times[7] = -5
     write_table(tmp_path / "b.csv", times, values)
     rows = [
         ("a.csv", "x", 2, 1),

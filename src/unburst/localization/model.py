@@ -98,7 +98,7 @@ class Model:
         """With a `stretch` the end is not used before it is reached, as a stream cannot."""
         encoder, cells = self.encoder, self.encoder.cells
         grid = cells.grid(media, endless=stretch is not None)
-        if media.end < math.inf:
+        if "t" in self.axes and media.end < math.inf:
             check_length(media, cells.grid(media).shape[0], cells, MOST_SEARCHED_ROWS)
         reach = self.detector.reach(np.minimum(largest, grid_shape(media, grid, cells)))
         check_search(media, grid.shape, self.detector, reach.rows, stretch)
