@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -30,7 +31,7 @@ def main() -> None:
     values = np.random.default_rng(0).normal(size=(ROWS, CHANNELS)).round(3)
     frame = pd.DataFrame(values).add_prefix("c")
     dates = pd.date_range("2024-03-15", periods=ROWS, freq="20ms")
-    clocks = {
+    clocks: dict[str, Any] = {
         "seconds": np.arange(ROWS) / 50,
         "epoch nanoseconds": dates.as_unit("ns").astype("int64"),
         "ISO dates": dates,
