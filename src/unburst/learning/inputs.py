@@ -138,7 +138,7 @@ def find_recordings(
 
 def open_inputs(
     recordings: Sequence[Recording],
-    kind: str | None,
+    kind: str,
     reading: Reading,
     progress: Progress,
     problems: list[str] | None = None,
@@ -157,8 +157,7 @@ def open_inputs(
         if (content := recording.content) is None:
             media = open_file(recording.path, kind, reading)
         else:
-            its_kind = kind or ("sequence" if is_frame(content) else Ready.kind)
-            media = open_chunks(recording.name, [content], its_kind, reading)
+            media = open_chunks(recording.name, [content], kind, reading)
         if axes:
             media.place_on(axes)
         check(media)
