@@ -158,6 +158,10 @@ class Recording:
     points: bool = False  # an event of no length marks a moment, and is no mistake
     unsure: list[Annotation] = field(default_factory=list)  # ambiguous events, once set apart
     merged: dict[Annotation, str] = field(default_factory=dict)  # `where`, for other sources
+    # A manifest with verdicts says only what its rows say, and leaves the rest unlabelled.
+    partial: bool = False  # whether it may hold events that are not listed
+    complete: list[Annotation] = field(default_factory=list)  # if so, where it holds none
+    rejected: list[Annotation] = field(default_factory=list)  # no event of the label, or of any
 
     def where(self, annotation: Annotation, source: str = "") -> str:
         own = f"{self.source or source}, {self.counts} {annotation.line}"
