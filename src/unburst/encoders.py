@@ -24,9 +24,8 @@ from .fast.prepared_mixture import prepare
 from .fast.remembering import remembered
 from .fast.threads import parallel_map
 from .fast.words import Words
-from .learning.em import fit_converged_mixture
 from .learning.sets import Batch, Set, Weighted, batches, check_finite, draw, join, read_sets
-from .learning.vocabulary import SAMPLES, fit_centers
+from .learning.vocabulary import SAMPLES, fit_centers, fit_mixture
 from .reference import checks
 from .reference.types import Floats, Mixture
 from .runtime.progress import Progress
@@ -217,7 +216,9 @@ class FisherVector(_Encoder):
         # The variance floor is one number, so each dimension is fitted in its own unit.
         origin, unit = sample.mean(axis=0), sample.std(axis=0)
         unit[unit <= 1e-14 * np.abs(origin)] = 1
-        found = fit_converged_mixture((sample - origin) / unit, components, seed)
+        found = fit_mixture(
+            (sample - origin) / unit, components, seed, Progress(False), thorough=True
+        )
         self.mixture_ = Mixture(
             found.weights, origin + unit * found.means, unit**2 * found.variances
         )

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from unburst import fast, reference
+from unburst.fast.projection import project
 from unburst.fast.seeding import spread_out
 from unburst.verify import PROPERTIES, Domain
 
@@ -118,6 +119,19 @@ def test_a_vocabulary_that_was_edited_is_prepared_anew():
         expected = reference.vlad(x.astype(float), mixture.means)
         np.testing.assert_allclose(fast.vlad(x, mixture.means), expected)
         mixture.means[0] += 1
+
+
+@pytest.mark.parametrize(("dtype", "allowed"), [("float32", 1e-6), ("float64", 1e-14)])
+def test_projection(dtype, allowed):
+    rng = np.random.default_rng(0)
+    mean, axes = rng.normal(1e5, 1, 37), rng.normal(size=(37, 35))
+    x = rng.normal(mean, 1, (11, 37)).astype(dtype)
+    found = project(x, mean, axes, 100)
+    assert found.dtype == dtype
+    assert relative_error(found, (x - mean) @ axes) < allowed
+    np.testing.assert_array_equal(project(x[5:6], mean, axes, 100), found[5:6])
+    x[3, :2] = np.finfo(dtype).max
+    assert set(np.abs(project(x, mean, axes, 100)[3])) == {100}
 
 
 def test_seeding_takes_each_distinct_row_once():

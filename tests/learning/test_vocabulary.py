@@ -4,8 +4,8 @@ from sklearn.decomposition import PCA
 from sklearn.mixture import GaussianMixture
 
 from unburst import VLAD, BagOfWords, FisherVector, fast
-from unburst.learning.em import converge, fit_converged_mixture, merge
-from unburst.learning.vocabulary import fit_centers, fit_projection
+from unburst.learning.em import converge, merge
+from unburst.learning.vocabulary import fit_centers, fit_mixture, fit_projection
 from unburst.reference.types import Mixture
 from unburst.runtime.progress import Progress
 
@@ -34,7 +34,7 @@ def test_projection_drops_directions_that_do_not_vary():
 @pytest.mark.parametrize("seed", range(3))
 def test_mixture_finds_every_cluster(seed):
     x, centers = clusters()
-    found = fit_converged_mixture(1e7 + x.astype(float), len(centers), seed)
+    found = fit_mixture(1e7 + x.astype(float), len(centers), seed, Progress(False))
     assert len(set(fast.nearest_center(found.means - 1e7, centers))) == len(centers)
     np.testing.assert_allclose(found.weights, 1 / len(centers), rtol=0.1)
 
@@ -66,7 +66,7 @@ def test_lengthened_steps_get_further_than_plain_ones():
     start = plain = Mixture(np.full(5, 0.2), x[:5], np.full((5, 4), 3.0))
     for _ in range(10):
         plain = fast.em_step(x, *plain)
-    ours = converge(x, start, 1e-6, 10)
+    ours = converge(x, start, 1e-6, range(10))
     assert fast.log_likelihood(x, *ours) > fast.log_likelihood(x, *plain)
 
 

@@ -224,11 +224,4 @@ def _size(sample: Sample, count: int, encoding: str, recipe: Recipe) -> int:
 
 
 def _projected(x: Floats, projection: Projection | None) -> Floats:
-    """float32 descriptors are projected in float32, which is twice as fast."""
-    if projection is None:
-        return x
-    if x.dtype != np.float32:
-        return projection.apply(x)
-    rounded = Projection(*(each.astype(np.float32) for each in projection))
-    # Far from the origin, the mean's rounding is no small share of the spread.
-    return rounded.apply(x) + projection.apply(rounded.mean).astype(np.float32)
+    return x if projection is None else projection.apply(x)

@@ -1,24 +1,34 @@
 """Learning the PCA projection, k-means centers and the Gaussian mixture from descriptors."""
 
-from typing import NamedTuple
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.cluster import kmeans_plusplus
-from sklearn.decomposition import PCA
+from numpy.typing import NDArray
 
-from .. import fast
 from ..datasets.errors import InputError, warn
+from ..fast.jit import is_single
+from ..fast.mixture import improve
+from ..fast.projection import project
+from ..fast.seeding import spread_out
+from ..fast.threads import pieces
+from ..fast.words import Words
 from ..reference.types import Floats, Mixture
 from ..runtime.progress import Progress
+from .em import converge, merge
 
 SAMPLES = 500_000  # descriptors to learn a vocabulary from
-_MOST_SEEDING_SAMPLES, _MOST_SEEDED_WORDS = 100_000, 256
+_SEEDING_SAMPLES, _SEEDING_SAMPLES_EACH, _MOST_SEEDED_WORDS = 5_000, 20, 256
 _WIDEST_COVARIANCE = 2048
-_EM_STEPS, _LLOYD_STEPS, _STEPS_ON_ALL = 30, 8, 2
+# float32 finds a principal variance well if it is at least this share of the largest.
+_LEAST_IN_FLOAT32 = 1e-4
+_LLOYD_STEPS, _STEPS_ON_ALL = 8, 2
+_FIRST_EM_STEPS, _ROUGH_EM_STEPS, _MOST_EM_STEPS = 12, 8, 100
+_MOST_SPARE_COMPONENTS = 128
 # The first steps only move components roughly into place, so fewer descriptors will do.
-_ROUGH_SAMPLES = 100_000
+_ROUGH_SAMPLES, _FIRST_SAMPLES_EACH = 100_000, 250
 # As a share of the variance of all descriptors: no component may shrink onto a repeated value.
-VARIANCE_FLOOR = 1e-4
+_VARIANCE_FLOOR = 1e-4
 _FARTHEST = 1e6  # standard deviations
 
 
@@ -29,64 +39,142 @@ class Projection(NamedTuple):
     axes: Floats
 
     def apply(self, x: Floats) -> Floats:
-        """A sensor's glitch or fill value is cut off, so that later sums stay finite."""
-        with np.errstate(over="ignore", invalid="ignore"):
-            y = (x - self.mean) @ self.axes
-        return np.fmin(np.fmax(y, -_FARTHEST, out=y), _FARTHEST, out=y)  # unlike clip, ends NaN too
+        """float32 stays float32. A glitch or a fill value is cut off, so that sums stay finite."""
+        return project(x, self.mean, self.axes, _FARTHEST)
 
 
 def fit_projection(sample: Floats, dimensions: int, *, whiten: bool = True) -> Projection:
     """PCA of the standardized sample, so that units do not matter; whitened to unit variance."""
-    x = sample.astype(np.float64)
-    mean, deviation = x.mean(axis=0), x.std(axis=0)
-    if not deviation.any():
+    mean = sample.mean(axis=0, dtype=np.float64)
+    extent = sample.max(axis=0).astype(np.float64) - sample.min(axis=0)
+    if not extent.any():
         raise InputError("every training descriptor is the same; give recordings that vary")
-    per_unit = np.divide(1, deviation, out=np.zeros_like(mean), where=deviation > 0)
-    solver = "covariance_eigh" if x.shape[1] <= _WIDEST_COVARIANCE else "randomized"
-    pca = PCA(min(dimensions, *x.shape), svd_solver=solver, random_state=0)
-    pca.fit((x - mean) * per_unit)
-    varies = pca.explained_variance_ > 1e-9 * pca.explained_variance_[0]
-    lengths = np.sqrt(pca.explained_variance_[varies]) if whiten else 1
-    return Projection(mean, per_unit[:, None] * (pca.components_[varies].T / lengths))
+    count = min(dimensions, *sample.shape)
+    if sample.shape[1] > _WIDEST_COVARIANCE:
+        from sklearn.decomposition import PCA  # slow to import, and rarely needed
+
+        per_unit = _inverse(sample.std(axis=0, dtype=np.float64), extent > 0)
+        pca = PCA(count, svd_solver="randomized", random_state=0).fit((sample - mean) * per_unit)
+        variances, axes = pca.explained_variance_, per_unit[:, None] * pca.components_.T
+    else:
+        single = is_single(sample) and bool(
+            np.all((extent == 0) | (abs(np.log10(extent + 1e-99)) < 30))
+        )
+        variances, axes = _principal_axes(sample, mean, extent, count, single)
+    varies = variances > 1e-9 * variances[0]
+    return Projection(mean, axes[:, varies] / (np.sqrt(variances[varies]) if whiten else 1))
+
+
+def _principal_axes(
+    x: Floats, mean: Floats, extent: Floats, count: int, single: bool
+) -> tuple[Floats, Floats]:
+    """The largest variances of the standardized x, and their axes (d₀, count) in x's units."""
+    dtype: type[np.floating[Any]] = np.float32 if single else np.float64
+    origin, scale = mean.astype(dtype), _inverse(extent, extent > 0).astype(dtype)
+    covariance = -len(x) * np.outer(*[(mean - origin) * scale] * 2)
+    for rows in pieces(len(x), 2048):
+        block = x[rows] - origin
+        block *= scale
+        covariance += block.T @ block
+    per_unit = _inverse(np.sqrt(np.diag(covariance) / len(x)), extent > 0)
+    variances, axes = np.linalg.eigh(covariance * np.outer(per_unit, per_unit) / (len(x) - 1))
+    variances, axes = variances[::-1][:count], axes[:, ::-1][:, :count]
+    if single and variances[-1] < _LEAST_IN_FLOAT32 * variances[0]:
+        return _principal_axes(x, mean, extent, count, single=False)
+    signs = np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(count)])
+    return variances, (scale * per_unit)[:, None] * axes * signs
+
+
+def _inverse(values: Floats, where: NDArray[np.bool_]) -> Floats:
+    inverse: Floats = np.divide(1, values, out=np.zeros_like(values), where=where)
+    return inverse
 
 
 def fit_centers(sample: Floats, words: int, seed: int, progress: Progress) -> Floats:
     """Lloyd's k-means. For thousands of words k-means++ costs more than it gains."""
+    _check_enough(sample, words)
     random = np.random.default_rng(seed)
-    centers = _first_centers(sample, words, seed, spread_out=words <= _MOST_SEEDED_WORDS)
+    if words <= _MOST_SEEDED_WORDS:
+        centers = _seeds(sample, words, 0, random)
+    else:
+        distinct = np.unique(_part(sample, 10 * words, random), axis=0)
+        centers = _at_least(random.permutation(distinct)[:words], words)
     for step in progress.over(range(_LLOYD_STEPS), f"Fitting {words} words", _LLOYD_STEPS):
         x = (
             sample
             if step >= _LLOYD_STEPS - _STEPS_ON_ALL
-            else draw_rows(sample, _ROUGH_SAMPLES, random)
+            else _part(sample, _ROUGH_SAMPLES, random)
         )
-        nearest = fast.nearest_center(x, centers)
+        vocabulary, residuals = Words(centers), np.zeros((1, *centers.shape))
+        nearest = vocabulary.nearest(x)
+        vocabulary.add_residuals(x, nearest, np.zeros_like(nearest), np.ones(len(x)), residuals)
         counts = np.bincount(nearest, minlength=words)
         used = counts > 0
-        sums = np.transpose([np.bincount(nearest, column, words) for column in x.T])
-        centers[used] = sums[used] / counts[used, None]
+        centers[used] += residuals[0, used] / counts[used, None]
         if step < _LLOYD_STEPS - 1:
             centers[~used] = x[random.integers(len(x), size=words - int(used.sum()))]
     return centers
 
 
 def fit_mixture(
-    sample: Floats, components: int, seed: int, progress: Progress, floor: float = VARIANCE_FLOOR
+    sample: Floats,
+    components: int,
+    seed: int,
+    progress: Progress,
+    floor: float = _VARIANCE_FLOOR,
+    *,
+    thorough: bool = False,
 ) -> Mixture:
-    """EM from k-means++ centers. `floor` is the least variance, as a share of the sample's."""
-    rough = draw_rows(sample, _ROUGH_SAMPLES, np.random.default_rng(seed))
-    means = _first_centers(rough, components, seed, spread_out=True)
-    floor *= float(rough.var(axis=0).mean()) or 1
-    nearest = fast.nearest_center(rough, means)
-    spread = np.maximum(np.mean((rough - means[nearest]) ** 2, axis=0), floor)
-    mixture = Mixture(np.full(components, 1 / components), means, np.tile(spread, (components, 1)))
-    for step in progress.over(range(_EM_STEPS), "Fitting the mixture", _EM_STEPS):
-        x = sample if step >= _EM_STEPS - _STEPS_ON_ALL else rough
-        mixture = fast.em_step(x, *mixture, min_variance=floor)
-    return mixture
+    """EM for a few steps, or if `thorough` until it converges.
+
+    `floor` is the least variance, as a share of the sample's.
+    """
+    _check_enough(sample, components)
+    x, origin, unit = _standardized(sample)
+    random = np.random.default_rng(seed)
+    rough = _part(x, _ROUGH_SAMPLES, random)
+    spare = min(components * (2 if thorough else 1), _MOST_SPARE_COMPONENTS, len(rough) // 50)
+    mixture = _first_mixture(rough, components, spare, floor, random, progress)
+    stages = [(rough, _ROUGH_EM_STEPS), (x, _STEPS_ON_ALL)]
+    for part, most in [(x, _MOST_EM_STEPS)] if thorough else stages:
+        mixture = converge(
+            part, mixture, floor, progress.over(range(most), "Fitting the mixture", most)
+        )
+    return Mixture(mixture.weights, origin + unit * mixture.means, unit**2 * mixture.variances)
 
 
-def check_enough(sample: Floats, count: int) -> None:
+def _first_mixture(
+    x: Floats,
+    components: int,
+    spare: int,
+    floor: float,
+    random: np.random.Generator,
+    progress: Progress,
+) -> Mixture:
+    """Spare components find the clusters that k-means++ misses, and are then merged away."""
+    means = _seeds(x, components, spare, random)
+    count, size = len(means), max(_FIRST_SAMPLES_EACH * components, _SEEDING_SAMPLES)
+    part = _part(x, size, random)
+    spread = np.mean((part - means[Words(means).nearest(part)]) ** 2, axis=0).clip(floor)
+    mixture = Mixture(np.full(count, 1 / count), means, np.tile(spread, (count, 1)))
+    for _ in progress.over(range(_FIRST_EM_STEPS), "Placing the components", _FIRST_EM_STEPS):
+        mixture = improve(_part(x, size, random), mixture, floor)[0]
+    # One that has shrunk onto a stray descriptor or two would seem too good to merge.
+    weights = mixture.weights * np.where(mixture.weights * len(part) < 3, 1e-3, 1)
+    return merge(mixture._replace(weights=weights / weights.sum()), components)
+
+
+def _standardized(sample: Floats) -> tuple[Floats, Floats, float]:
+    """(sample − origin) / unit, with a mean variance of 1. float32 rounds far below the floor."""
+    origin, blocks = sample.mean(axis=0, dtype=np.float64), pieces(len(sample), 1024)
+    squares = sum(np.square(sample[rows] - origin).sum() for rows in blocks)
+    unit, x = math.sqrt(squares / sample.size) or 1.0, np.empty(sample.shape, np.float32)
+    for rows in blocks:
+        np.multiply(sample[rows] - origin, 1 / unit, out=x[rows])
+    return x, origin, unit
+
+
+def _check_enough(sample: Floats, count: int) -> None:
     if len(sample) < count:
         raise InputError(
             f"{len(sample)} descriptors cannot fit {count} components or words; give more or "
@@ -94,23 +182,20 @@ def check_enough(sample: Floats, count: int) -> None:
         )
 
 
-def warn_of_repeats(distinct: int, count: int) -> None:
-    if distinct < count:
+def _seeds(sample: Floats, count: int, spare: int, random: np.random.Generator) -> Floats:
+    """By k-means++ on a part, or on all if too few of that part differ."""
+    for most in (_SEEDING_SAMPLES + _SEEDING_SAMPLES_EACH * count, len(sample)):
+        x = _part(sample, most, random)
+        if len(chosen := spread_out(x, count + spare, random)) >= count:
+            break
+    return _at_least(x[chosen], count)
+
+
+def _at_least(distinct: Floats, count: int) -> Floats:
+    if len(distinct) < count:
         warn(f"fewer than {count} training descriptors differ, so components repeat")
+    return np.resize(distinct, (max(count, len(distinct)), distinct.shape[1])).astype(np.float64)
 
 
-def _first_centers(sample: Floats, count: int, seed: int, spread_out: bool) -> Floats:
-    check_enough(sample, count)
-    random = np.random.default_rng(seed)
-    if spread_out:
-        x = draw_rows(sample, max(_MOST_SEEDING_SAMPLES, count), random)
-        centers: Floats = kmeans_plusplus(x, count, random_state=seed)[0]
-    else:
-        distinct = np.unique(draw_rows(sample, 10 * count, random), axis=0)
-        centers = np.resize(random.permutation(distinct), (count, sample.shape[1]))
-    warn_of_repeats(len(np.unique(centers, axis=0)), count)
-    return centers.astype(np.float64)
-
-
-def draw_rows(sample: Floats, count: int, random: np.random.Generator) -> Floats:
+def _part(sample: Floats, count: int, random: np.random.Generator) -> Floats:
     return sample if len(sample) <= count else sample[random.choice(len(sample), count, False)]
