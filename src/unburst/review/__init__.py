@@ -1,0 +1,1 @@
+"""Checking detections by eye and ear, on a page that needs no server."""

@@ -1,0 +1,110 @@
+"""Which detections a person is asked about, and which of them first."""
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import logit
+
+from ..datasets.annotations import Annotation, Found, Recording
+from ..metrics.matching import best_first, overlaps
+from ..reference.types import Floats
+
+_SAME_PLACE = 0.5  # of overlap
+_NEAR_SHARE = 0.1  # of the threshold
+_FEWEST_MISSES, _MOST_MISSES = 5, 250  # of one label
+
+
+def review_order(
+    candidates: Iterable[Found], threshold: float, known: Iterable[Recording] = ()
+) -> list[Found]:
+    """The detections and near misses that `known` does not answer, the most doubtful first.
+
+    Labels take turns as parties take seats in d'Hondt's method: a label's n-th question counts
+    for 1/n of its doubt. So no label fills the top, and none puts a sure detection there.
+    """
+    unanswered = _unanswered(candidates, known)
+    found = [each for each in unanswered if not each.score < threshold]
+    misses = near_misses([each for each in unanswered if each.score < threshold], threshold)
+    asked = found + _on_new_places(misses, found)
+    doubt, turns = doubts(np.array([each.score for each in asked]), threshold), Counter[str]()
+    for n in np.argsort(-doubt, kind="stable"):
+        turns[asked[n].label] += 1
+        doubt[n] /= turns[asked[n].label]
+    return [asked[n] for n in np.argsort(-doubt, kind="stable")]
+
+
+def doubts(scores: Floats, threshold: float) -> Floats:
+    """1 at the threshold. For probabilities, 1/k at odds that are k times higher or lower."""
+    scores = np.append(np.nan_to_num(scores, nan=threshold), threshold)
+    if scores.min() >= 0 and scores.max() <= 1:
+        scores = logit(scores.clip(1e-9, 1 - 1e-9))
+    else:
+        scores = scores / (scores.std() or 1)
+    return np.asarray(np.exp(-np.abs(scores[:-1] - scores[-1])))
+
+
+def near_misses(unreported: Iterable[Found], threshold: float) -> list[Found]:
+    """Best first: those that reach a tenth of the threshold, and a few of each label anyway."""
+    kept, counts = [], Counter[str]()
+    for each in best_first(unreported):
+        counts[each.label] += 1
+        is_near = each.score >= _NEAR_SHARE * threshold
+        if counts[each.label] <= (_MOST_MISSES if is_near else _FEWEST_MISSES):
+            kept.append(each)
+    return kept
+
+
+def _by_file(detections: Iterable[Found]) -> dict[str, list[Found]]:
+    files = defaultdict(list)
+    for each in detections:
+        files[each.path].append(each)
+    return files
+
+
+def _on_new_places(misses: Sequence[Found], found: Sequence[Found]) -> list[Found]:
+    """One question for one place is enough, since its answer may be another label."""
+    kept, reported = [], _by_file(found)
+    for path, its in _by_file(misses).items():
+        taken = np.reshape([each.window for each in reported[path]], (-1, len(its[0].window)))
+        for each in its:
+            if not (overlaps([each.window], taken) >= _SAME_PLACE).any():
+                kept.append(each)
+                taken = np.vstack([taken, each.window])
+    return kept
+
+
+def _unanswered(candidates: Iterable[Found], known: Iterable[Recording]) -> list[Found]:
+    files = {key: each for each in known for key in (each.name, os.path.realpath(each.path))}
+    left = []
+    for path, its in _by_file(candidates).items():
+        recording = files.get(path) or files.get(os.path.realpath(path))
+        if recording is None:
+            left += its
+        elif recording.partial:
+            left += [its[n] for n in np.flatnonzero(~_is_answered(its, recording))]
+    return left
+
+
+def _is_answered(candidates: Sequence[Found], recording: Recording) -> NDArray[np.bool_]:
+    windows = np.array([each.window for each in candidates], np.float64)
+    labels = np.array([each.label for each in candidates])
+
+    def is_at(known: Annotation) -> NDArray[np.bool_]:
+        return overlaps(windows, [known.window])[:, 0] >= _SAME_PLACE
+
+    def is_in(known: Annotation) -> NDArray[np.bool_]:
+        (starts, ends), (low, high) = np.hsplit(windows, 2), np.split(np.array(known.window), 2)
+        shared = ends.clip(low, high) - starts.clip(low, high)
+        return np.asarray(shared.prod(axis=1) >= _SAME_PLACE * (ends - starts).prod(axis=1))
+
+    answered = np.zeros(len(candidates), bool)
+    for event in recording.events:
+        answered |= is_at(event) | (is_in(event) & (labels == event.label))
+    for refusal in recording.rejected:  # a shorter window inside one may still be an event
+        answered |= is_at(refusal) & (labels == refusal.label) if refusal.label else is_in(refusal)
+    for stretch in recording.complete:
+        answered |= is_in(stretch)
+    return answered
