@@ -4,6 +4,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
 
+import cv2
 import numpy as np
 import pytest
 from recordings import sliding_band, texture, write_video
@@ -11,6 +12,7 @@ from scipy.spatial import KDTree
 
 from unburst import InputError
 from unburst.features.base import BATCH
+from unburst.features.tracks.homography import fit_homography
 from unburst.features.tracks.mirroring import mirrored
 from unburst.features.trajectory_settings import FLOWS, INRIA, Trajectories
 
@@ -94,6 +96,25 @@ def test_camera_motion_is_removed(tmp_path):
     np.testing.assert_allclose(np.median(mean_steps(raw), axis=0), [-1, 0], atol=0.05)
     np.testing.assert_allclose(np.median(mean_steps(steady), axis=0), [0, 1], atol=0.1)
     assert len(steady.positions) < len(raw.positions) / 3
+
+
+@pytest.mark.parametrize("strays", [0, 0.3, 0.6])
+def test_homography_is_opencvs(strays):
+    rng = np.random.default_rng(0)
+    points = np.float32(np.mgrid[4:160:8, 4:120:8].reshape(2, -1).T)
+    camera = np.array([[1.02, 0.01, -3], [-0.02, 0.99, 2], [1e-4, -2e-4, 1]])
+    moved = cv2.perspectiveTransform(points[None], camera)[0] + rng.normal(0, 0.2, points.shape)
+    moved += rng.normal(0, 5, points.shape) * (rng.random((len(points), 1)) < strays)
+    theirs, _ = cv2.findHomography(points, np.float32(moved), cv2.RANSAC, 0.5, maxIters=200)
+    ours, inliers = fit_homography(points, np.float32(moved), 0.5)
+    ends = [cv2.perspectiveTransform(points[None], each)[0] for each in (ours, theirs)]
+    np.testing.assert_allclose(*ends, atol=1e-3)
+    assert inliers == np.sum(np.linalg.norm(ends[0] - moved, axis=1) <= 0.5)
+
+
+def test_points_on_one_line_fix_no_homography():
+    points = np.float32([[n, 2 * n] for n in range(30)])
+    assert fit_homography(points, points + 1, 0.5)[1] == 0
 
 
 def test_what_the_camera_follows_is_not_still(tmp_path):

@@ -60,7 +60,7 @@ class Trajectories(Extractor):
     frame_rates: the lowest and highest that a model was trained at. Training sets them.
     """
 
-    name, kind, dimensions = "trajectories", "video", 64
+    name, kind, dimensions, version = "trajectories", "video", 64, 2
     empty_is_still, can_mirror, try_mean = True, True, False
 
     short_side: int | None = 120

@@ -2,17 +2,16 @@
 
 import math
 
-import cv2
 import numpy as np
 
 from ...fast.jit import kernel
 from ...reference.types import Floats
+from .homography import fit_homography
 
 _SAMPLES = 300  # about this many grid points, before the plain ones are dropped
 _LEAST_INLIERS = 25
 _QUALITY = 0.001
 _TOLERANCE = 1 / 240  # of the short side
-_TRIALS = 200
 
 
 def without_camera(flow: Floats, corners: Floats) -> Floats:
@@ -24,10 +23,9 @@ def without_camera(flow: Floats, corners: Floats) -> Floats:
     if len(x) < _LEAST_INLIERS:
         return flow
     points = np.column_stack([x, y]).astype(np.float32)
-    homography, inliers = cv2.findHomography(
-        points, points + flow[y, x], cv2.RANSAC, _TOLERANCE * min(height, width), maxIters=_TRIALS
-    )
-    if homography is None or inliers.sum() < _LEAST_INLIERS:
+    tolerance = _TOLERANCE * min(height, width)
+    homography, inliers = fit_homography(points, points + flow[y, x], tolerance)
+    if inliers < _LEAST_INLIERS:
         return flow
     # A fit to one part of the picture can send another part towards infinity.
     depths = (
@@ -35,7 +33,7 @@ def without_camera(flow: Floats, corners: Floats) -> Floats:
     )
     if not np.all(np.abs(depths - 1) < 0.25):
         return flow
-    return _subtract(flow.reshape(height, -1), homography.astype(np.float64)).reshape(flow.shape)
+    return _subtract(flow.reshape(height, -1), homography).reshape(flow.shape)
 
 
 @kernel

@@ -11,9 +11,10 @@ import numpy as np
 
 from ...fast.jit import kernel
 from ...fast.jit.simd import lane, load, store
+from ...fast.jit.subkernels import ONE, subkernel
 from ...media.video import Frame
 from ...reference.types import Floats, Ints
-from .filtering import filter_rows
+from .filtering import repeat_edges, rows_around, weighted_sum
 from .scales import SCALE_FACTOR, Size
 
 _ITERATIONS = 2
@@ -21,13 +22,14 @@ _WINDOW = np.asarray(cv2.getGaussianKernel(11, 1.5, cv2.CV_32F), np.float32).rav
 _EDGE_TRUST = (0.14, 0.14, 0.4472, 0.4472, 0.4472)  # by pixels from the picture's edge
 _RIDGE = 1e-3
 _LANES = 8  # for a pixel's five coefficients, or for a run of pixels: no patch is narrower
+_HELD_ROWS = 16  # of equations: those under the window stay in the cache
 
 
 class _Polynomials(NamedTuple):
     """Each pixel's coefficients of x, y, x², y² and xy, in two layouts."""
 
-    planes: Floats  # (5, height, width)
-    pixels: Floats  # (height, width, _LANES)
+    planes: Floats  # (height, 5, width)
+    pixels: Floats  # (height · width · 5 + 3,) so that _LANES can be read at every pixel
 
 
 class Farneback:
@@ -83,15 +85,22 @@ def _trust(length: int) -> Floats:
 @kernel
 def _quadratic_fit(picture: Floats, basis: Floats) -> tuple[Floats, Floats]:
     """The basis is orthogonal under the weights, so each coefficient is one filter."""
-    height, width = picture.shape
-    planes = np.empty((5, height, width), np.float32)
-    for term, (across, down) in enumerate(((1, 0), (0, 1), (2, 0), (0, 2), (1, 1))):
-        filter_rows(picture, 1, basis[across], basis[down], 0, 1, planes[term])
-    pixels = np.zeros((height, width, _LANES), np.float32)
+    (height, width), reach = picture.shape, basis.shape[1] // 2
+    planes = np.empty((height, 5, width), np.float32)
+    pixels = np.empty(planes.size + 3, np.float32)
+    lines = np.empty((3, width + 2 * reach), np.float32)
+    source, rows, columns = picture.reshape(-1), np.arange(2 * reach + 1), np.arange(2 * reach + 1)
+    pixels[-3:] = 0
     for y in range(height):
+        rows_around(y, height, rows)
+        for down in range(3):
+            weighted_sum(source, rows, width, basis[down], lines[down][reach:-reach])
+            repeat_edges(lines[down], ONE, reach)
+        for term, (across, down) in enumerate(((1, 0), (0, 1), (2, 0), (0, 2), (1, 1))):
+            weighted_sum(lines[down], columns, ONE, basis[across], planes[y, term])
         for x in range(width):
             for term in range(5):
-                pixels[y, x, term] = planes[term, y, x]
+                pixels[np.uint64(5 * (y * width + x) + term)] = planes[y, term, x]
     return planes, pixels
 
 
@@ -99,85 +108,92 @@ def _quadratic_fit(picture: Floats, basis: Floats) -> tuple[Floats, Floats]:
 def _refine(
     before: Floats, after: Floats, trust: Floats, window: Floats, flat_outside: bool, flow: Floats
 ) -> None:
-    """Improve the flow in place, from the planes of one frame and the pixels of the next."""
-    terms, pooled = np.empty_like(before), np.empty_like(before)
-    height, width = trust.shape
-    found, cells = np.empty((7, width), np.float32), np.empty((height, width), np.int32)
-    steps, shares = flow.reshape(height, -1), np.empty((height, 2 * width), np.float32)
+    """Improve the flow in place, from the planes of one frame and the pixels of the next.
+
+    A row's five terms lie side by side with room between them, and are pooled as one long row.
+    """
+    (height, width), reach = trust.shape, len(window) // 2
+    pitch = (width + 2 * reach + 15) // 16 * 16
+    terms, pooled = np.zeros((_HELD_ROWS, 5, pitch), np.float32), np.empty((5, pitch), np.float32)
+    held, sums = terms.reshape(-1), pooled.reshape(-1)
+    line = np.zeros(len(sums) + 2 * reach, np.float32)
+    found, cells = np.empty((9, width), np.float32), np.empty(width, np.int32)
+    steps, rows, columns = flow.reshape(height, -1), np.arange(len(window)), np.arange(len(window))
     for _ in range(_ITERATIONS):
-        _aim(steps, cells, shares)
-        for y in range(height):
-            _follow(before, after, cells, shares, y, flat_outside, found)
-            for x in range(width):
-                found[5, x], found[6, x] = steps[y, 2 * x], steps[y, 2 * x + 1]
-            _equations(before, found, trust, y, terms)
-        for term in range(5):
-            filter_rows(terms[term], 1, window, window, 0, 1, pooled[term])
-        _solve(pooled.reshape(5, -1), flow.reshape(-1))
+        for y in range(height + reach):
+            if y < height:
+                _aim(steps[y], y, height, cells, found)
+                _follow(before[y], after, cells, flat_outside, found)
+                _equations(before[y], found, trust[y], terms[y % _HELD_ROWS])
+            if y >= reach:
+                rows_around(y - reach, height, rows)
+                rows &= _HELD_ROWS - 1
+                weighted_sum(held, rows, len(sums), window, line[reach:-reach])
+                for first in range(0, len(sums), pitch):
+                    repeat_edges(line[first : first + width + 2 * reach], ONE, reach)
+                weighted_sum(line, columns, ONE, window, sums)
+                _solve(pooled, steps[y - reach])
 
 
-@kernel
-def _aim(steps: Floats, cells: Ints, shares: Floats) -> None:
-    """The pixel that each step leads into, or −1 outside, and how far across and down in it."""
-    height, width = cells.shape
+@subkernel
+def _aim(steps: Floats, y: int, height: int, cells: Ints, found: Floats) -> None:
+    """The pixel that each step leads into, or −1 outside.
+
+    The last four rows of `found` get the step, and how far across and down it leads in that pixel.
+    """
+    width = len(cells)
     zero, right, bottom = np.float32(0), np.float32(width - 1), np.float32(height - 1)
-    for y in range(height):
-        for x in range(width):
-            to_x = np.float32(np.int32(x)) + steps[y, 2 * x]
-            to_y = np.float32(y) + steps[y, 2 * x + 1]
-            inside = (zero <= to_x) & (to_x < right) & (zero <= to_y) & (to_y < bottom)
-            left, top = np.floor(to_x if inside else zero), np.floor(to_y if inside else zero)
-            cells[y, x] = np.int32(top) * width + np.int32(left) if inside else -1
-            shares[y, 2 * x], shares[y, 2 * x + 1] = to_x - left, to_y - top
+    for x in range(width):
+        found[5, x], found[6, x] = steps[2 * x], steps[2 * x + 1]
+    for x in range(width):
+        to_x, to_y = np.float32(np.int32(x)) + found[5, x], np.float32(y) + found[6, x]
+        inside = (zero <= to_x) & (to_x < right) & (zero <= to_y) & (to_y < bottom)
+        left, top = np.floor(to_x if inside else zero), np.floor(to_y if inside else zero)
+        cells[x] = np.int32(top) * width + np.int32(left) if inside else -1
+        found[7, x], found[8, x] = to_x - left, to_y - top
 
 
-@kernel
-def _follow(
-    before: Floats, after: Floats, cells: Ints, shares: Floats, y: int, flat: bool, found: Floats
-) -> None:
+@subkernel
+def _follow(before: Floats, after: Floats, cells: Ints, flat: bool, found: Floats) -> None:
     """A row's coefficients: of `after` where the flow leads, of `before` where it leads outside."""
-    pixels, row = after.reshape(-1), cells.shape[1] * _LANES
-    for x in range(cells.shape[1]):
-        at, across, down = cells[y, x] * _LANES, shares[y, 2 * x], shares[y, 2 * x + 1]
+    row = 5 * len(cells)
+    for x in range(len(cells)):
+        at, across, down = 5 * cells[x], found[7, x], found[8, x]
         if at < 0:
             for term in range(5):
-                found[term, x] = 0 if flat and term < 2 else before[term, y, x]
+                found[term, x] = 0 if flat and term < 2 else before[term, x]
             continue
-        above, below = load(pixels, (at,), _LANES), load(pixels, (at + row,), _LANES)
-        above += across * (load(pixels, (at + _LANES,), _LANES) - above)
-        below += across * (load(pixels, (at + row + _LANES,), _LANES) - below)
+        above, below = load(after, (at,), _LANES), load(after, (at + row,), _LANES)
+        above += across * (load(after, (at + 5,), _LANES) - above)
+        below += across * (load(after, (at + row + 5,), _LANES) - below)
         between = above + down * (below - above)
         for term in range(5):
             found[term, x] = lane(between, term)
 
 
-@kernel
-def _equations(before: Floats, found: Floats, trust: Floats, y: int, terms: Floats) -> None:
-    """A displacement d solves A d = b. Writes row y of AᵀA's three entries and Aᵀb's two.
-
-    `found` holds the row's five coefficients from `_follow`, and then its flow.
-    """
-    width = trust.shape[1]
-    for first in range(0, width, _LANES):
-        x = min(first, width - _LANES)
+@subkernel
+def _equations(before: Floats, found: Floats, trust: Floats, terms: Floats) -> None:
+    """A displacement d solves A d = b. Writes a row of AᵀA's three entries and Aᵀb's two."""
+    for first in range(0, len(trust), _LANES):
+        x = min(first, len(trust) - _LANES)
         u, v = load(found, (5, x), _LANES), load(found, (6, x), _LANES)
-        weight = 0.5 * load(trust, (y, x), _LANES)
-        xx = weight * (load(before, (2, y, x), _LANES) + load(found, (2, x), _LANES))
-        yy = weight * (load(before, (3, y, x), _LANES) + load(found, (3, x), _LANES))
-        xy = weight * (load(before, (4, y, x), _LANES) + load(found, (4, x), _LANES)) * 0.5
-        bx = weight * (load(before, (0, y, x), _LANES) - load(found, (0, x), _LANES))
-        by = weight * (load(before, (1, y, x), _LANES) - load(found, (1, x), _LANES))
+        weight = 0.5 * load(trust, (x,), _LANES)
+        xx = weight * (load(before, (2, x), _LANES) + load(found, (2, x), _LANES))
+        yy = weight * (load(before, (3, x), _LANES) + load(found, (3, x), _LANES))
+        xy = weight * (load(before, (4, x), _LANES) + load(found, (4, x), _LANES)) * 0.5
+        bx = weight * (load(before, (0, x), _LANES) - load(found, (0, x), _LANES))
+        by = weight * (load(before, (1, x), _LANES) - load(found, (1, x), _LANES))
         bx, by = bx + xx * u + xy * v, by + xy * u + yy * v
-        store(terms, (0, y, x), xx * xx + xy * xy)
-        store(terms, (1, y, x), yy * yy + xy * xy)
-        store(terms, (2, y, x), xy * (xx + yy))
-        store(terms, (3, y, x), xx * bx + xy * by)
-        store(terms, (4, y, x), xy * bx + yy * by)
+        store(terms, (0, x), xx * xx + xy * xy)
+        store(terms, (1, x), yy * yy + xy * xy)
+        store(terms, (2, x), xy * (xx + yy))
+        store(terms, (3, x), xx * bx + xy * by)
+        store(terms, (4, x), xy * bx + yy * by)
 
 
-@kernel
+@subkernel
 def _solve(terms: Floats, flow: Floats) -> None:
-    for i in range(terms.shape[1]):
+    for i in range(len(flow) // 2):
         xx, yy = np.float64(terms[0, i]), np.float64(terms[1, i])
         xy, bx, by = np.float64(terms[2, i]), terms[3, i], terms[4, i]
         inverse = 1 / (xx * yy - xy * xy + _RIDGE)
