@@ -17,8 +17,12 @@ from .normalization import (
 from .pyramid import pyramid_gradients, pyramid_regions
 from .threads import get_num_threads, set_num_threads
 from .window_search.approximate import IntegralSums, search, upper_bound, window_scores
+from .window_search.climbing import climb_windows
 from .window_search.exact import exact_search, exact_window_scores
 from .window_search.integral_sums import integral_sums, window_sums
+from .window_search.label_scores import propose_windows
+from .window_search.list_suppression import suppress_windows
+from .window_search.vector_table import window_vectors
 from .words import bag_of_words, nearest_center, vlad
 
 __all__ = [
@@ -35,6 +39,7 @@ __all__ = [
     "cell_sums",
     "chi2_distances",
     "chi2_kernel",
+    "climb_windows",
     "em_step",
     "exact_search",
     "exact_window_scores",
@@ -49,15 +54,18 @@ __all__ = [
     "nearest_center",
     "posteriors",
     "power_normalize",
+    "propose_windows",
     "pyramid_gradients",
     "pyramid_regions",
     "search",
     "set_num_threads",
     "standardize",
+    "suppress_windows",
     "upper_bound",
     "vlad",
     "window_scores",
     "window_sums",
+    "window_vectors",
 ]
 
 # What `unburst verify` holds this module to.

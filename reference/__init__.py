@@ -6,6 +6,7 @@ The chapters, in the order to read them:
     Trichet       burstiness, gaussian, variants
     Oneata        approximation, cells, integral, scores, additive, printed, bounds, tighter,
                   windows, searching
+    Beyond them   detection
 
 The names below have a twin in `unburst.fast`. The rest are in their chapters, and
 docs/equations.md lists them by equation. The papers are
@@ -19,6 +20,7 @@ from .approximation import approximate_normalize, approximate_power
 from .bounds import upper_bound
 from .cells import cell_gradients, cell_sums
 from .chi2 import chi2_distances, chi2_kernel
+from .detection import climb_windows, propose_windows, suppress_windows, window_vectors
 from .fisher import fisher_vector
 from .gaussian import gaussian_normalize
 from .integral import integral_sums, window_sums
@@ -42,6 +44,7 @@ __all__ = [
     "cell_sums",
     "chi2_distances",
     "chi2_kernel",
+    "climb_windows",
     "em_step",
     "exact_search",
     "exact_window_scores",
@@ -55,14 +58,17 @@ __all__ = [
     "nearest_center",
     "posteriors",
     "power_normalize",
+    "propose_windows",
     "pyramid_gradients",
     "pyramid_regions",
     "search",
     "standardize",
+    "suppress_windows",
     "upper_bound",
     "vlad",
     "window_scores",
     "window_sums",
+    "window_vectors",
 ]
 
 # What `unburst verify` holds this module to.

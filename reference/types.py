@@ -15,6 +15,11 @@ Method: TypeAlias = Literal["auto", "exhaustive", "branch_and_bound"]
 MIN_COMPONENT_MASS = 1e-3
 # Counts land exactly on ε, and rounding must not decide their side.
 EPSILON_SLACK = 1e-6
+# A climbing window's ends first move by this share of its size.
+FIRST_STEP = 0.1
+# A suppressed window with this IoU pulls the ends of the kept one towards its own, with a weight
+# that falls by 1/e for each PULL_RANGE of score.
+PULL_OVERLAP, PULL_RANGE = 0.5, 0.2
 
 
 class Mixture(NamedTuple):
@@ -46,6 +51,31 @@ class Windows(NamedTuple):
     start: Ints
     stop: Ints
     score: Floats
+
+
+class Proposals(NamedTuple):
+    """Pairs of a listed window's row and a label, (n,) int64 each, and their scores."""
+
+    row: Ints
+    label: Ints
+    score: Floats
+
+
+class Detections(NamedTuple):
+    """Windows of several labels: start and stop (n, D), label (n,) and score (n,)."""
+
+    start: Ints
+    stop: Ints
+    label: Ints
+    score: Floats
+
+
+class Peaks(NamedTuple):
+    """The rows (n,) of the windows that are kept, best first, and their averaged ends (n, D)."""
+
+    row: Ints
+    start: Floats
+    stop: Floats
 
 
 class WindowSet(NamedTuple):

@@ -11,7 +11,7 @@ require("verify")
 # Importing a file lists its properties, in this order.
 # isort: off
 from . import gaussian, normalization, words, mixture, fisher, cells  # noqa: E402, F401
-from . import scores, bounds, searching, sizes, strategies  # noqa: E402, F401
+from . import scores, bounds, searching, detection, sizes, strategies  # noqa: E402, F401
 from .domain import Domain, domain_of  # noqa: E402
 from .registry import PROPERTIES, Outcome, Property, properties_for  # noqa: E402
 

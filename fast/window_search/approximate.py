@@ -14,12 +14,13 @@ from ..normalization import times_squared
 from ..threads import parallel_for
 from .axes import in_running_order, onto
 from .checked_cells import checked_cells
+from .corner_sums import boxes_in
 from .greedy_search import find_windows, rescale_all
-from .integral_sums import IntegralTable, as_boxes, build_table, pad_axes, repair_faint, sum_box
+from .integral_sums import IntegralTable, build_table, repair_faint, sum_limbs
+from .label_scores import MASS, SQNORM, discount, discounted_sum
 from .method_choice import Searcher
-from .powers import power
 from .pruning_bounds import search_bound
-from .repaired_bound import GAIN, LOSS, MASS, SQNORM, Extremes, bound_set, build_extremes
+from .repaired_bound import GAIN, LOSS, Extremes, bound_set, build_extremes
 from .running_sums import additions, score_in_order
 
 _COMPONENTS_PER_TASK = 2**19
@@ -61,7 +62,8 @@ class IntegralSums:
                 lambda rows: score_in_order(sums, axes, boxes[rows], rho, f[rows]), len(f), size
             )
         else:
-            boxes, table = as_boxes(ends[0][order], ends[1][order]), self._table
+            table = self._table
+            boxes = boxes_in(table.limbs, np.hstack(ends)[order])
             parallel_for(lambda rows: _score_boxes(table, boxes[rows], rho, f[rows]), len(f), size)
         scores = np.empty(len(f))
         scores[order] = rescale_all(f, boxes, scoring.bias, scoring.size_power)
@@ -80,11 +82,11 @@ class IntegralSums:
     ) -> float:
         scoring = checks.scoring(rho, bias, size_power)
         ends = np.array(checks.window_set((start_low, start_high, stop_low, stop_high), self.grid))
-        starts, stops = pad_axes(ends[:2], 0), pad_axes(ends[2:], 1)
-        union, common = np.append(starts[0], stops[1]), np.append(starts[1], stops[0])
+        union, common = ends[[0, 3]].ravel(), ends[[1, 2]].ravel()
         f = bound_set(self._table, self._extremes(scoring.rho), union, common, scoring.rho)
-        s = np.append(onto(self._cells.axes, ends[:2], 0), onto(self._cells.axes, ends[2:], 1))
-        f = min(f, search_bound(self._cells, self._searcher.quantized(scoring.rho), s))
+        starts, stops = onto(self._cells.axes, ends[:2], 0), onto(self._cells.axes, ends[2:], 1)
+        quantized = self._searcher.quantized(scoring.rho)
+        f = min(f, search_bound(self._cells, quantized, np.append(starts, stops)))
         smallest_and_largest = np.hstack([starts[::-1], np.maximum(stops, starts[::-1] + 1)])
         return float(rescale_all(np.full(2, f), smallest_and_largest, *scoring[1:]).max())
 
@@ -120,7 +122,7 @@ class IntegralSums:
     def _extremes(self, rho: float) -> Extremes:
         latest = self._latest_extremes
         if latest is None or latest[0] != rho:
-            latest = self._latest_extremes = (rho, build_extremes(self._table, rho))
+            latest = self._latest_extremes = (rho, build_extremes(self._table, self.grid, rho))
         return latest[1]
 
 
@@ -195,11 +197,11 @@ def search(
 @kernel
 def _score_boxes(table: IntegralTable, boxes: Ints, rho: float, f: Floats) -> None:
     """Eq. 8 for each window, and −∞ for one without mass."""
-    flat, scratch = np.empty(len(table.faint)), np.empty(len(table.faint))
+    flat, scratch = np.empty(len(table.faint)), np.empty(2 * len(table.faint))
     sums, faint = flat.reshape(4, -1), table.faint.reshape(4, -1)
     factor = np.empty(sums.shape[1])
     for n in range(len(boxes)):
-        sum_box(table, boxes[n], scratch, flat)
+        sum_limbs(table, boxes[n], scratch, flat)
         f[n], trusted = _score(sums, faint, rho, factor)
         if not trusted:
             repair_faint(table, boxes[n], flat)
@@ -209,18 +211,11 @@ def _score_boxes(table: IntegralTable, boxes: Ints, rho: float, f: Floats) -> No
 @summing_subkernel
 def _score(sums: Floats, faint: Floats, rho: float, factor: Floats) -> tuple[float, bool]:
     """f, and whether the sums' rounding is within ERROR_PER_CELL of its numerator and norm."""
-    if rho == 0.5:  # spelled out, so that the loop vectorizes
-        for k in range(len(factor)):
-            factor[k] = 1 / math.sqrt(sums[MASS, k] if sums[MASS, k] > 0 else math.inf)
-    else:
-        for k in range(len(factor)):
-            factor[k] = power(sums[MASS, k], rho - 1)
-    mass = gain = loss = sqnorm = faint_mass = dot_doubt = sqnorm_doubt = 0.0
+    sqnorm = discount(sums, rho, factor)
+    gain, loss = discounted_sum(factor, sums[GAIN]), discounted_sum(factor, sums[LOSS])
+    mass = faint_mass = dot_doubt = sqnorm_doubt = 0.0
     for k in range(len(factor)):
         mass += sums[MASS, k]
-        gain += factor[k] * sums[GAIN, k]
-        loss += factor[k] * sums[LOSS, k]
-        sqnorm += times_squared(factor[k], sums[SQNORM, k])
         faint_mass += sums[MASS, k] if sums[MASS, k] < faint[MASS, k] else 0.0
         dot_doubt += factor[k] * (faint[GAIN, k] + faint[LOSS, k])
         sqnorm_doubt += times_squared(factor[k], faint[SQNORM, k])

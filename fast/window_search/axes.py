@@ -9,13 +9,17 @@ import numpy as np
 
 from ...reference.types import Ints
 from ..jit import kernel, kernel_input
-from .integral_sums import pad_axes, three_axes
 
 
 class Axes(NamedTuple):
     order: Ints  # (3,) which of the padded grid's axes each one is
     shape: tuple[int, int, int]
     strides: tuple[int, int, int]  # in cells
+
+
+def three_axes(grid: tuple[int, ...]) -> tuple[int, int, int]:
+    first, second, third = (1, 1, *grid)[-3:]
+    return first, second, third
 
 
 def axes_of(grid: tuple[int, ...]) -> Axes:
@@ -26,7 +30,9 @@ def axes_of(grid: tuple[int, ...]) -> Axes:
 
 def onto(axes: Axes, ends: Ints, fill: int) -> Ints:
     """(…, D) -> (…, 3), with `fill` on the axes that the grid lacks."""
-    return np.ascontiguousarray(pad_axes(ends, fill)[..., axes.order])
+    padded = np.full((*ends.shape[:-1], 3), fill, np.int64)
+    padded[..., 3 - ends.shape[-1] :] = ends
+    return np.ascontiguousarray(padded[..., axes.order])
 
 
 def in_running_order(axes: Axes, start: Ints, stop: Ints) -> tuple[Ints, Ints]:

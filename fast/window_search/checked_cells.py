@@ -11,8 +11,7 @@ from ...reference.types import Floats, Ints
 from ..jit import summing_kernel
 from ..jit.subkernels import subkernel
 from ..threads import parallel_map, pieces
-from .axes import Axes, axes_of
-from .integral_sums import three_axes
+from .axes import Axes, axes_of, three_axes
 
 Sums: TypeAlias = tuple[Floats, Floats, Floats]  # mass q, score s and sqnorm m, (rows, K) each
 

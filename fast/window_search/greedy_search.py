@@ -19,6 +19,7 @@ from ...reference.types import Floats, Ints, Query, Scoring, Windows
 from ..jit import kernel
 from ..threads import parallel_map, plain_interrupts
 from .axes import Axes
+from .list_suppression import ranking
 from .suppression import (
     Chosen,
     choose,
@@ -94,11 +95,6 @@ def find_windows(
     start, stop = (ends[: len(values), own] for ends in np.hsplit(chosen.boxes, 2))
     order = ranking(start, stop, values)
     return Windows(start[order], stop[order], values[order])
-
-
-def ranking(start: Ints, stop: Ints, values: Floats) -> Ints:
-    """The order that `precedes` gives windows."""
-    return np.lexsort([*stop.T[::-1], *start.T[::-1], np.prod(stop - start, axis=1), -values])
 
 
 def choose_from_tiles(refiner: Refiner, limits: Limits, chosen: Chosen, top: int) -> Chosen:

@@ -14,6 +14,7 @@ from ..jit import kernel
 from ..jit.simd import aligned_zeros
 from ..jit.subkernels import estimating_subkernel, inlined_subkernel, subkernel
 from .checked_cells import RATE, RATIO, SQUARED_RATE, TOTAL_MASS, Cells
+from .corner_sums import integrate
 from .float32_estimates import ROUNDOFF, padded
 from .powers import POWER_ERROR, rough_power
 
@@ -65,6 +66,7 @@ def quantize(cells: Cells, rho: float) -> Quantized:
             [1 / score, 1 / sqnorm, 1 / mass, lifts, 1 / weights[_BEST_RATE, :components]]
         )
         _fill(cells, units, margin, table)
+        integrate(table[1:].reshape(*cells.axes.shape, -1), 0)
         return Quantized(table, weights, float(unit), float(largest_norm), rho)
     # Nothing is known, and every bound is infinite.
     return Quantized(table, np.zeros_like(weights), math.inf, math.inf, rho)
@@ -72,11 +74,11 @@ def quantize(cells: Cells, rho: float) -> Quantized:
 
 @kernel
 def _fill(cells: Cells, units: Floats, margin: float, table: Ints) -> None:
-    (mass, score, sqnorm), (depth, height, width) = cells.sums, cells.axes.shape
+    (mass, score, sqnorm), (_, height, width) = cells.sums, cells.axes.shape
     step0, step1, step2 = cells.axes.strides
     for row in range(len(mass)):
         i, j, place = row // (height * width), row // width % height, row % width
-        cell, before = i * step0 + j * step1 + place * step2, row if place > 0 else 0
+        cell = i * step0 + j * step1 + place * step2
         for k in range(mass.shape[1]):
             held = mass[cell, k] > 0
             q, s = mass[cell, k] * units[MASS, k], score[cell, k] * units[SCORE, k]
@@ -92,18 +94,6 @@ def _fill(cells: Cells, units: Floats, margin: float, table: Ints) -> None:
             table[1 + row, GAIN, k] = np.int32(gain)
             table[1 + row, JENSEN, k] = np.int32(jensen)
             table[1 + row, DEFICIT, k] = np.int32(max(whole_q - whole_m, 0.0))
-        _add_row(table, before, 1 + row)
-    for stride, length in ((width, height), (height * width, depth)):
-        for row in range(len(mass) if length > 1 else 0):
-            if row // stride % length > 0:
-                _add_row(table, 1 + row - stride, 1 + row)
-
-
-@subkernel
-def _add_row(table: Ints, source: int, target: int) -> None:
-    for column in range(COLUMNS):
-        for k in range(table.shape[2]):
-            table[target, column, k] += table[source, column, k]
 
 
 @subkernel

@@ -13,9 +13,10 @@ import numpy as np
 from ...reference.types import Floats, Ints
 from ..jit import kernel
 from ..normalization import mass_factor, times_squared
-from .integral_sums import IntegralTable, build_table, sum_boxes
+from .integral_sums import IntegralTable, build_table, sum_windows
+from .label_scores import MASS, SCORES, SQNORM
 
-MASS, GAIN, LOSS, SQNORM = range(4)  # blocks of K columns in the table of cell sums
+GAIN, LOSS = SCORES, SCORES + 1  # the table of cell sums has four blocks of K columns
 _MARGIN = 1e-12  # gains are raised and losses lowered by this share, which covers rounding
 
 
@@ -26,11 +27,11 @@ class Extremes(NamedTuple):
     best_rate: Floats  # (K,) the largest s⁺/q of any cell
 
 
-def build_extremes(sums: IntegralTable, rho: float) -> Extremes:
+def build_extremes(sums: IntegralTable, grid: tuple[int, ...], rho: float) -> Extremes:
     components = sums.cells.shape[1] // 4
     best_rate, columns = np.zeros(components), np.zeros((len(sums.cells), 2, components))
     _extreme_columns(sums.cells.reshape(-1, 4, components), rho, best_rate, columns)
-    return Extremes(build_table(columns.reshape(*sums.grid, -1)), best_rate)
+    return Extremes(build_table(columns.reshape(*grid, -1)), best_rate)
 
 
 @kernel
@@ -55,10 +56,10 @@ def _extreme_columns(cells: Floats, rho: float, best_rate: Floats, columns: Floa
 def bound_set(
     sums: IntegralTable, extremes: Extremes, union: Ints, common: Ints, rho: float
 ) -> float:
-    """Bound f on the windows between two boxes (6,), of which the inner one may be empty."""
+    """Bound f on the windows between two (2D,), of which the inner one may be empty."""
     components = len(extremes.best_rate)
-    inner = sum_boxes(sums, common[None]) if all(common[:3] < common[3:]) else 0 * sums.faint
-    outer, reach = (sum_boxes(table, union[None]) for table in (sums, extremes.table))
+    inner = sum_windows(sums, common[None])
+    outer, reach = (sum_windows(table, union[None]) for table in (sums, extremes.table))
     outer, inner, reach = (values.reshape(-1, components) for values in (outer, inner, reach))
     return _bound(outer, inner, reach, extremes.best_rate, rho)
 

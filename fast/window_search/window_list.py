@@ -9,9 +9,10 @@ import numpy as np
 from ...reference.types import Floats, Ints
 from ..jit import kernel
 from .checked_cells import Cells, Sums
-from .greedy_search import ranking, rescale_all
+from .greedy_search import rescale_all
+from .list_suppression import thin
 from .running_sums import score_stops
-from .suppression import Chosen, choose, is_free, none_chosen
+from .suppression import Chosen, none_chosen
 from .window_sets import Limits, interval_counts, window_count
 
 # In components scored: listing and sorting a window, and the calls for one cross-section.
@@ -42,11 +43,10 @@ def choose_from_list(cells: Cells, limits: Limits, rho: float, top: int) -> Chos
     boxes = boxes.reshape(*f.shape, 6)[f > -math.inf]
     values = rescale_all(f[f > -math.inf], boxes, limits.bias, limits.size_power)
     start, stop = (ends[:, limits.grid_axes] for ends in np.hsplit(boxes, 2))
-    order = ranking(start, stop, values)
-    chosen = none_chosen(shape[2], limits.max_size[2], min(top, len(order)))
-    scratch = np.empty((len(chosen.values), 4), np.int64), np.empty(12, np.int64)
-    _choose_in_order(boxes[order], values[order], chosen, limits, *scratch)
-    return chosen
+    windows, labels = np.hstack([start, stop]), np.zeros(len(values), np.int64)
+    kept = thin(windows, labels, values, limits.max_overlap, top)
+    chosen = none_chosen(shape[2], limits.max_size[2])
+    return chosen._replace(boxes=boxes[kept], values=values[kept], length=np.array([len(kept)]))
 
 
 def _intervals(cells: int, shortest: int, longest: int) -> Ints:
@@ -75,14 +75,3 @@ def _score_intervals(
         stops = places[start + lengths[0] : start + lengths[1] + 1]
         score_stops(strips, start, stops, rho, total, f[done:])
         done += len(stops)
-
-
-@kernel
-def _choose_in_order(
-    boxes: Ints, values: Floats, chosen: Chosen, limits: Limits, scratch: Ints, alone: Ints
-) -> None:
-    for n in range(len(boxes)):
-        if chosen.length[0] == len(chosen.values):
-            break
-        if is_free(chosen, boxes[n], limits, scratch, alone):
-            choose(chosen, boxes[n], values[n])

@@ -30,6 +30,7 @@ MIXTURE = whole(2), whole(2, 3), whole(2, 3, low=90)
 SUMS = whole(4, 5, 2), whole(4, 5, 2, low=50), whole(4, 5, 2, low=20)
 ENDS = whole(6, 2, low=0, high=2), whole(6, 2, low=2, high=5)
 PLACES, LEVELS = whole(40, 2, low=0, high=2), np.array([[1.0, 1.0], [16.0, 17.0]])
+PART, LABELS = np.array([[0.0, 0, 1, 1]]), whole(6, low=0, high=2)
 ARGUMENTS = {
     "approximate_normalize": (whole(5, 2), whole(5, 6), whole(5, 2, low=9)),
     "approximate_power": (whole(5, 2), whole(5, 6)),
@@ -38,6 +39,7 @@ ARGUMENTS = {
     "cell_sums": (X, CELLS, GRID, *MIXTURE, whole(12)),
     "chi2_distances": (X, whole(4, 3)),
     "chi2_kernel": (X,),
+    "climb_windows": (SUMS[0], PART, whole(2, 1, 2), whole(2, 4, 4), *ENDS, LABELS),
     "em_step": (X, *MIXTURE),
     "exact_search": (SUMS[0], whole(2)),
     "exact_window_scores": (SUMS[0], whole(2), *ENDS),
@@ -51,14 +53,17 @@ ARGUMENTS = {
     "nearest_center": (X, whole(4, 3)),
     "posteriors": (X, *MIXTURE),
     "power_normalize": (X,),
+    "propose_windows": (*SUMS[:2], whole(3, 2), whole(3), *ENDS),
     "pyramid_gradients": (X, PLACES, LEVELS, *MIXTURE),
     "pyramid_regions": (PLACES, LEVELS),
     "search": SUMS,
     "standardize": (X, whole(3)),
+    "suppress_windows": (*ENDS, LABELS, whole(6)),
     "upper_bound": (*SUMS, *np.array([[0.0, 0], [1, 2], [2, 3], [4, 5]])),
     "vlad": (X, whole(4, 3)),
     "window_scores": (*SUMS, *ENDS),
     "window_sums": (SUMS[0], *ENDS),
+    "window_vectors": (SUMS[0], *ENDS),
 }
 # These compute in float32 if the descriptors come so.
 IN_FLOAT32 = {"cell_gradients", "cell_sums", "em_step", "fisher_vector", "log_likelihood"}

@@ -23,7 +23,7 @@ def test_a_sample_gives_the_vocabulary_and_a_part_is_searched(tmp_path, monkeypa
     monkeypatch.setattr(corpus, "_AMPLE_EVENTS", 8)
     monkeypatch.setattr(StoredDescriptors, "write", measured)
     monkeypatch.setattr(
-        TwoStages, "search", lambda *it: searches.append(it[1].sums.sum()) or search(*it)
+        TwoStages, "search", lambda *it: searches.append(it[1].vectors.sums.sum()) or search(*it)
     )
     monkeypatch.setattr("unburst.localization.training._MOST_MINING_ROUNDS", 0)
     localizer = Localizer(components=8, dimensions=12).fit(train)

@@ -9,13 +9,13 @@ import pytest
 from unburst import reference
 from unburst.localization import encoder as encoding
 from unburst.localization.calibration import Calibration, threshold_for
-from unburst.localization.candidates import Candidates, Overlap, apart, peaks, thin
+from unburst.localization.candidates import Candidates, Overlap, apart, peaks
 from unburst.localization.encoder import Encoder, Reach
 from unburst.localization.grid import Cells, sizes
 from unburst.localization.limits import Limits, all_windows
 from unburst.localization.parts import part_shares, parts_of, shape_features
-from unburst.localization.proposals import ApproximateScores, approximate_vectors
-from unburst.localization.rescoring import Climber, Rescorer
+from unburst.localization.proposals import approximate_vectors
+from unburst.localization.rescoring import Rescorer
 from unburst.localization.rows import Rows, plain
 from unburst.localization.two_stages import TwoStages
 from unburst.media.base import Media
@@ -108,7 +108,7 @@ def test_first_stage_is_the_papers_score(scene, tables):
             reference.window_scores(mass, s, sqnorm, *np.hsplit(windows, 2)) for s in scores
         ]
         rows = range(table.core.start, min(table.core.stop + 4, scene.shape[0]))
-        searched = ApproximateScores(table, rows, w)(windows, np.ones((len(windows), LABELS), bool))
+        searched = table.approximate_scores(rows, w)(windows, np.ones((len(windows), LABELS), bool))
         np.testing.assert_allclose(searched.T, expected, atol=1e-3)
         trained = approximate_vectors(table, windows) @ w.reshape(LABELS, -1).T
         np.testing.assert_allclose(trained.T, expected, atol=1e-3)
@@ -126,10 +126,10 @@ def test_second_stage_is_exact_on_each_part(scene, tables):
         np.testing.assert_allclose(
             rescorer.scores(table, windows, scene.limits), expected, atol=0.01
         )
-        climber = Climber(rescorer, table, scene.limits)
-        for label in (0, 1, 0):  # the last comes from its memory
-            scores = climber.scores(windows, np.full(len(windows), label))
-            np.testing.assert_allclose(scores, expected[:, label], atol=0.01)
+        met = rescorer.climb(table, Candidates(windows, windows[:, 0] % 2, None), scene.limits)
+        assert scene.limits.of(0).allow(sizes(met.windows)).all()
+        scores = rescorer.scores(table, met.windows, scene.limits)
+        np.testing.assert_allclose(met.scores, np.choose(met.labels, scores.T), atol=1e-4)
 
 
 def test_climbing_ends_where_no_end_can_move_to_a_better_score(scene):
@@ -137,7 +137,7 @@ def test_climbing_ends_where_no_end_can_move_to_a_better_score(scene):
     [(every, _)] = all_windows(scene.limits, scene.shape, table.core)
     scores = rescorer.scores(table, every, scene.limits)[:, 0]
     start = Candidates(every, np.zeros(len(every), int), scores).take([scores.argmin()])
-    met = Climber(rescorer, table, scene.limits).climb(start, table.core)
+    met = rescorer.climb(table, start, scene.limits)
     neighbours = np.abs(every - met.windows[met.scores.argmax()]).sum(axis=1) <= 1
     assert met.scores.max() == pytest.approx(scores[neighbours].max(), abs=1e-4)
     assert met.scores.max() > scores.min()
@@ -184,19 +184,6 @@ def test_the_lattice_has_a_window_near_each_and_serves_every_label():
             assert (
                 overlaps(mine, lattice[allowed[:, c]]).max(axis=1, initial=0).min(initial=1) > 0.7
             )
-
-
-@pytest.mark.parametrize("axes", [1, 2, 3])
-def test_thinning_is_greedy(axes):
-    rng = np.random.default_rng(0)
-    start = rng.integers(0, 12, (200, axes))
-    windows = np.hstack([start, start + rng.integers(1, 9, start.shape)])
-    found, kept = Candidates(windows, rng.integers(0, 2, 200), rng.normal(size=200)), []
-    for n in np.argsort(-found.scores):
-        rivals = [k for k in kept if found.labels[k] == found.labels[n]]
-        if not rivals or overlaps(windows[[n]], windows[rivals]).max() <= 0.3:
-            kept.append(n)
-    assert thin(found, 0.3).scores.tolist() == found.scores[kept].tolist()
 
 
 def test_close_rivals_pull_a_peak_and_neighbours_are_trimmed():

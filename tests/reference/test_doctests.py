@@ -9,7 +9,7 @@ import unburst.reference
 MODULES = [
     module.name
     for module in pkgutil.iter_modules(unburst.reference.__path__, "unburst.reference.")
-    if module.name.rpartition(".")[2] not in ("checks", "types")
+    if not module.name.endswith(("checks", "types"))
 ]
 
 

@@ -13,7 +13,7 @@ from ..fast.threads import pieces
 from ..localization.candidates import Candidates, peaks, thin
 from ..localization.grid import ends, sizes
 from ..localization.limits import Limits, all_windows
-from ..localization.proposals import ApproximateScores, approximate_vectors
+from ..localization.proposals import approximate_vectors
 from ..localization.tables import CellTable
 from ..localization.two_stages import APART, TwoStages
 from ..reference.types import Floats, Ints
@@ -38,7 +38,7 @@ class Normalization(NamedTuple):
     def scorer(self, table: CellTable, rows: range, w: Floats) -> Scorer:
         """By the cheapest sums that this normalization allows."""
         if self.power == "approximate":
-            return ApproximateScores(table, rows, w)
+            return table.approximate_scores(rows, w)
         if self == ("no", "no"):
             by_cell = table.cell_columns(rows, w)[1:, :, :, 2:].sum(axis=-1)
             by_cell = by_cell.reshape(len(rows), *table.shape[1:], len(w))

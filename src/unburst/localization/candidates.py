@@ -5,13 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..fast.jit import kernel
+from ..fast.window_search import list_suppression
+from ..fast.window_search.label_scores import best_of
 from ..reference.types import Floats, Ints
-from .grid import Numbers, sizes
-
-# A window pulls the ends of a better one that it overlaps by this much towards its own, with a
-# weight that falls by 1/e for each _PULL_RANGE of score.
-_PULL_OVERLAP, _PULL_RANGE = 0.5, 0.2
+from .grid import Numbers
 
 
 class Overlap(NamedTuple):
@@ -42,68 +39,21 @@ class Candidates(NamedTuple):
         return (self.scores >= floor) | (rank < always)
 
 
-def best_of(scores: Floats, floor: float, always: int) -> tuple[Ints, ...]:
-    """Rows and labels of the finite scores (W, C) that reach the floor, or are a label's best."""
-    kept = min(always, len(scores))
-    least = np.partition(scores.T.copy(), -kept)[:, -kept].clip(max=floor) if kept else floor
-    return np.nonzero((scores >= least) & (scores > -np.inf))
+def shortlist(windows: Ints, scores: Floats, floor: float, always: int) -> Candidates:
+    """Those whose finite scores (W, C) reach the floor, or are a label's `always` best."""
+    row, label, score = best_of(scores, floor, always)
+    return Candidates(windows[row], label, score)
 
 
 def thin(found: Candidates, iou: float) -> Candidates:
     """Best first, without any that overlaps a better one of its label by more than `iou`."""
-    return found.take(_greedy(found, iou, 1.0)[0])
+    return found.take(list_suppression.thin(*found, iou))
 
 
 def peaks(found: Candidates, most: Overlap) -> tuple[Candidates, Ints]:
     """Best first, and their rows. Each is averaged with its close rivals, so ends are floats."""
-    rows, averaged = _greedy(found, *most)
+    rows, averaged = list_suppression.peaks(*found, *most)
     return found.take(rows)._replace(windows=averaged), rows
-
-
-def _greedy(found: Candidates, iou: float, covered: float) -> tuple[Ints, Floats]:
-    windows, labels, scores = found
-    # Of equal scores the smallest wins: an event must not stretch over a gap in the data.
-    volumes = sizes(windows).prod(axis=1)
-    by_place = np.lexsort([windows[:, 0], labels])
-    order = np.lexsort([volumes[by_place], -scores[by_place]])
-    table = np.column_stack([labels, scores, volumes, windows])[by_place].astype(np.float64)
-    rows, averaged = _suppress(table, order, iou, covered)
-    return by_place[rows], averaged
-
-
-@kernel
-def _suppress(table: Floats, order: Ints, iou: float, covered: float) -> tuple[Ints, Floats]:
-    """The rows are sorted by label and start, so that only neighbours need be looked at."""
-    labels, scores, volumes, windows = table[:, 0], table[:, 1], table[:, 2], table[:, 3:]
-    axes, longest, count = windows.shape[1] // 2, 0.0, 0
-    for window in windows:
-        longest = max(longest, window[axes] - window[0])
-    gone, kept = np.zeros(len(order), np.bool_), np.empty_like(order)
-    averaged = np.zeros(windows.shape)
-    for i in order:
-        if gone[i]:
-            continue
-        j, total = i, 0.0
-        while j and labels[j - 1] == labels[i] and windows[j - 1, 0] > windows[i, 0] - longest:
-            j -= 1
-        while j < len(order) and labels[j] == labels[i] and windows[j, 0] < windows[i, axes]:
-            shared = 0.0 if gone[j] else 1.0
-            for a in range(axes):
-                start = max(windows[i, a], windows[j, a])
-                shared *= max(min(windows[i, axes + a], windows[j, axes + a]) - start, 0.0)
-            overlap = shared / (volumes[i] + volumes[j] - shared)
-            if overlap >= _PULL_OVERLAP:
-                weight = np.exp((scores[j] - scores[i]) / _PULL_RANGE)
-                total += weight
-                for end in range(2 * axes):
-                    averaged[count, end] += weight * windows[j, end]
-            gone[j] |= overlap > iou or shared > covered * min(volumes[i], volumes[j])
-            j += 1
-        for end in range(2 * axes):
-            averaged[count, end] /= total
-        gone[i], kept[count] = True, i
-        count += 1
-    return kept[:count], averaged[:count]
 
 
 def apart(found: Candidates) -> Candidates:

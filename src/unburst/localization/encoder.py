@@ -16,12 +16,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .. import fast
 from ..datasets.descriptors import Descriptors
-from ..reference.types import Ints, Mixture
+from ..fast.fisher import visit_cells
+from ..fast.window_search.corner_sums import integrate
+from ..fast.window_search.vector_table import VectorTable, write_cells
+from ..reference.types import Floats, Ints, Mixture
 from .grid import Cells, Grid
 from .rows import Rows
-from .tables import CellTable, add_cells, integrate
+from .tables import CellTable
 
 ENTRIES_PER_TABLE, _ENTRIES_PER_RUN = 2**25, 2**20
 # A cell's entries are cut off at this many times the usual number of descriptors in it.
@@ -97,12 +99,12 @@ class Encoder:
                 stop, found = rows.take(done, min(done + run, needed))
                 new = sums[done - first + 1 : stop - first + 1]
                 self._fill(new, range(done, stop), found, rows.grid, unit)
-                integrate(sums[done - first], new)
+                integrate(sums[: stop - first + 1], done - first + 1)
                 done, described = stop, stop if found else described
             # What is found must not depend on how soon the end became known.
             shape = (done if rows.is_endless else length, *across)
             core = range(start, min(start + step, done))
-            yield CellTable(sums[: done - first + 1], first, core, shape, unit, scale)
+            yield CellTable(VectorTable(sums[: done - first + 1], first, scale), core, shape)
             start += step
 
     def _fill(
@@ -117,10 +119,11 @@ class Encoder:
             cells = grid.cells_of(found.positions)
             cells[:, 0] -= rows.start
             flat = np.ravel_multi_index(tuple(cells.T), (len(rows), *grid.shape[1:]), mode="clip")
-            occupied, owner = np.unique(flat, return_inverse=True)
-            mass, gradients = fast.cell_gradients(found.values, owner, len(occupied), *self.mixture)
-            by_cell, most = out.reshape(-1, out.shape[-1]), _LARGEST_ENTRY * self.density / unit
-            add_cells(
-                by_cell, occupied, mass, gradients.reshape(*mass.shape, -1), 1 / unit, most - 1
-            )
-            by_cell[occupied, -1] = 0
+            by_cell, most = out.reshape(-1, out.shape[-1]), _LARGEST_ENTRY * self.density / unit - 1
+
+            def write(occupied: Ints, mass: Floats, gradients: Floats) -> None:
+                blocks = gradients.reshape(*mass.shape, -1)
+                write_cells(by_cell, occupied, mass, blocks, 1 / unit, most)
+                by_cell[occupied, -1] = 0
+
+            visit_cells(np.ascontiguousarray(found.values), flat, self.mixture, write)

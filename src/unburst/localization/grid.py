@@ -27,9 +27,11 @@ class Grid(NamedTuple):
 
     def cells_of(self, positions: Floats) -> Ints:
         # Descriptors often fall right on a cell's edge, where rounding must not pick the side.
-        axes = len(self.shape)
-        cells = (positions[:, :axes] - self.whole[:axes]) / self.step + 1e-3
-        return cells.clip(0, np.subtract(self.shape, 1)).astype(np.int64)
+        cells = np.empty((len(self.shape), len(positions)), np.int64)
+        for axis, count in enumerate(self.shape):  # numpy is slow along a short last axis
+            place = (positions[:, axis] - self.whole[axis]) / self.step[axis] + 1e-3
+            cells[axis] = place.clip(0, count - 1)
+        return cells.T
 
     def to_cells(self, windows: Floats) -> Floats:
         start, stop = ends(windows)
@@ -88,9 +90,15 @@ def sizes(windows: Numbers) -> Numbers:
 
 def distinct(rows: Ints) -> tuple[Ints, Ints]:
     """As np.unique(rows, axis=0, return_inverse=True), and many times faster."""
-    if not len(rows):
-        return rows, np.empty(0, np.int64)
-    shifted = (rows - rows.min(axis=0)).T
-    keys = np.ravel_multi_index(tuple(shifted), shifted.max(axis=1) + 1)
-    _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
+    first, inverse = first_of_each(rows)
     return rows[first], inverse
+
+
+def first_of_each(rows: Ints) -> tuple[Ints, Ints]:
+    """Where each distinct row first stands, and which of them each row is."""
+    keys = np.zeros(len(rows), np.int64)
+    if len(rows):
+        columns = rows.T.copy()
+        columns -= columns.min(axis=1, keepdims=True)
+        keys = np.asarray(np.ravel_multi_index(tuple(columns), columns.max(axis=1) + 1))
+    return np.unique(keys, return_index=True, return_inverse=True)[1:]

@@ -54,8 +54,11 @@ class Limits(NamedTuple):
     def allow(self, sizes: Ints) -> NDArray[np.bool_]:
         """Sizes (…, D), which broadcast against the labels."""
         ratio, (least, most) = _aspect(sizes.clip(1)), np.moveaxis(self.aspect, -1, 0)
-        fits = ((self.smallest <= sizes) & (sizes <= self.largest)).all(axis=-1)
-        allowed: NDArray[np.bool_] = fits & (least <= ratio) & (ratio <= most)
+        allowed: NDArray[np.bool_] = (least <= ratio) & (ratio <= most)
+        for a in range(sizes.shape[-1]):
+            allowed &= (self.smallest[..., a] <= sizes[..., a]) & (
+                sizes[..., a] <= self.largest[..., a]
+            )
         return allowed
 
 
@@ -70,29 +73,25 @@ def all_windows(
     lengths = [
         _lengths(limits.smallest[:, a], limits.largest[:, a], spacing) for a in range(len(shape))
     ]
-    for c in np.flatnonzero(~limits.allow(_shapes(lengths)).any(axis=tuple(range(len(shape))))):
+    allowed = limits.allow(_shapes(lengths))
+    for c in np.flatnonzero(~allowed.any(axis=tuple(range(len(shape))))):
         # The lattice has passed over this label's aspect ratios, so it gets a shape of its own.
         own = _shapes(list(map(range, limits.smallest[c], limits.largest[c] + 1)))[..., 0, :]
         for size in (fitting := own[limits.of(c).allow(own)])[len(fitting) // 2 :][:1]:
             lengths = [sorted({*its, length}) for its, length in zip(lengths, size, strict=True)]
-    allowed = limits.allow(_shapes(lengths))
-    # For each axis, rows of a start, a stop, and the place of their length.
-    by_axis = [
-        np.vstack([_intervals(span, length, cells, spacing, n) for n, length in enumerate(its)])
-        for span, cells, its in zip([core, *map(range, shape[1:])], shape, lengths, strict=True)
-    ]
-    counts, is_wanted = [len(intervals) for intervals in by_axis], np.asarray(allowed.any(axis=-1))
-    by_axis[0] = by_axis[0][np.argsort(by_axis[0][:, 0], kind="stable")]  # neighbours share parts
+        allowed = limits.allow(_shapes(lengths))
+    spans = [core, *map(range, shape[1:])]
+    by_axis = [_intervals(*each, spacing) for each in zip(spans, lengths, shape, strict=True)]
+    counts, is_wanted = [its.shape[1] for its in by_axis], np.asarray(allowed.any(axis=-1))
     for batch in pieces(math.prod(counts), _WINDOWS_PER_BATCH):
         picks = np.unravel_index(np.arange(batch.start, batch.stop), counts)
-        kinds = tuple(its[:, 2][pick] for its, pick in zip(by_axis, picks, strict=True))
-        if (kept := is_wanted[kinds]).any():
-            columns = [
-                its[:, end][pick[kept]]
-                for end in (0, 1)
-                for its, pick in zip(by_axis, picks, strict=True)
+        kinds = tuple(its[2][pick] for its, pick in zip(by_axis, picks, strict=True))
+        if len(kept := np.flatnonzero(is_wanted[kinds])):
+            picked = [
+                its.take(pick[kept], axis=1) for its, pick in zip(by_axis, picks, strict=True)
             ]
-            yield np.column_stack(columns), allowed[tuple(kind[kept] for kind in kinds)]
+            starts, stops, kinds = zip(*picked, strict=True)
+            yield np.column_stack([*starts, *stops]), allowed[kinds]
 
 
 def count_windows(limits: Limits, shape: tuple[int, ...], spacing: float) -> float:
@@ -112,20 +111,27 @@ def _shapes(lengths: Sequence[Sequence[int]]) -> Ints:
 
 def _lengths(smallest: Ints, largest: Ints, spacing: float) -> list[int]:
     """No step passes over a label's whole range."""
-    lengths = [int(smallest.min())]
-    while lengths[-1] < largest.max():
-        unmet = largest[(smallest > lengths[-1]) | (largest == largest.max())]
-        lengths.append(min(lengths[-1] + max(round(1.5 * spacing * lengths[-1]), 1), unmet.min()))
+    ranges = list(zip(smallest.tolist(), largest.tolist(), strict=True))
+    lengths, last = [int(smallest.min())], int(largest.max())
+    while (length := lengths[-1]) < last:
+        unmet = [high for low, high in ranges if low > length]
+        lengths.append(min(length + max(round(1.5 * spacing * length), 1), last, *unmet))
     return lengths
 
 
-def _intervals(span: range, length: int, cells: int, spacing: float, tag: int) -> Ints:
-    """They are evenly spread from one end of the axis to the other. Returns those in `span`."""
-    last = cells - length
-    steps = math.ceil(last / max(round(spacing * length), 1))
-    first, stop = (-(-end * steps // last) if last else end for end in (span.start, span.stop))
-    start = np.arange(first, min(stop, steps + 1)) * last // max(steps, 1)
-    return np.column_stack([start, start + length, np.full(len(start), tag)])
+def _intervals(span: range, lengths: list[int], cells: int, spacing: float) -> Ints:
+    """The start, the stop and the length's place (3, n) of those that start in `span`, by start.
+
+    Those of one length are evenly spread from one end of the axis to the other.
+    """
+    starts = []
+    for length in lengths:
+        last = cells - length
+        steps = math.ceil(last / max(round(spacing * length), 1))
+        first, stop = (-(-end * steps // last) if last else end for end in (span.start, span.stop))
+        starts.append(np.arange(first, min(stop, steps + 1)) * last // max(steps, 1))
+    start, kind = np.concatenate(starts), np.repeat(range(len(starts)), list(map(len, starts)))
+    return np.array([start, start + np.take(lengths, kind), kind])[:, start.argsort(kind="stable")]
 
 
 def _aspect(sizes: Floats) -> Floats:

@@ -38,11 +38,11 @@ def parts_of(windows: Ints, shares: Floats) -> Ints:
 
 
 def shape_features(size: Ints, limits: Limits) -> Floats:
-    """(W, 2D + 1): each log size from −1 to 1 within its limits, its square, and the aspect's.
+    """(…, 2D + 1): each log size from −1 to 1 within its limits, its square, and the aspect's.
 
     With them a label learns how to rescale scores by size, and which shapes are unusual.
     """
     low, high = np.log(limits.smallest - 0.5), np.log(limits.largest + 0.5)
     scaled = ((2 * np.log(size) - low - high) / (high - low)).clip(-2, 2)
-    skew = scaled[:, -1:] - scaled[:, -2:][:, :1]
-    return np.asarray(_SHAPE_WEIGHT * np.hstack([scaled, scaled**2, skew**2]))
+    skew = scaled[..., -1:] - scaled[..., -2:][..., :1]
+    return np.asarray(_SHAPE_WEIGHT * np.concatenate([scaled, scaled**2, skew**2], axis=-1))

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..reference.types import Floats, Ints
-from .candidates import Candidates, Overlap, apart, best_of, peaks, thin
+from .candidates import Candidates, Overlap, apart, peaks, shortlist, thin
 from .encoder import Reach
-from .grid import distinct, sizes
+from .grid import distinct, first_of_each, sizes
 from .limits import Limits
 from .proposals import Proposer
-from .rescoring import Climber, Rescorer
+from .rescoring import Rescorer
 from .tables import CellTable
 
 # By the number of axes: how much two detections of a label may overlap.
@@ -39,22 +39,19 @@ class TwoStages:
         return reach_of(largest, self.rescorer.shares)
 
     def search(self, table: CellTable) -> Candidates:
-        axes, slack = len(table.shape), self.limits.slack
+        axes = len(table.shape)
         proposed, _ = distinct(self.proposer.propose(table, self.limits).windows)
         found = self._rescored(table, proposed)
         starts = thin(found.take(found.above(_CLIMB_FROM[axes], 1)), _SAME_HILL[axes])
-        rows = range(table.core.start - slack, table.core.stop + slack)
-        met = Climber(self.rescorer, table, self.limits).climb(starts, rows)
-        found = Candidates.join([met, found], axes)
-        keys = table.keys(found.windows) * len(self.limits.largest) + found.labels
-        return peaks(found.take(np.unique(keys, return_index=True)[1]), APART[axes])[0]
+        found = Candidates.join([self.rescorer.climb(table, starts, self.limits), found], axes)
+        once = first_of_each(np.column_stack([found.windows, found.labels]))[0]
+        return peaks(found.take(once), APART[axes])[0]
 
     def _rescored(self, table: CellTable, windows: Ints) -> Candidates:
         """For every label: the first stage often takes an unusual event for a similar label's."""
         scores = self.score(table, windows)
         scores[~self.limits.within(table.shape).allow(sizes(windows)[:, None])] = -np.inf
-        row, label = best_of(scores, _HOPELESS, _SHORTLIST)
-        return Candidates(windows[row], label, scores[row, label])
+        return shortlist(windows, scores, _HOPELESS, _SHORTLIST)
 
     def separate(self, found: Candidates) -> Candidates:
         """Intervals of one label do not overlap."""

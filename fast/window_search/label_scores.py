@@ -1,0 +1,113 @@
+"""The approximate score of listed windows for many labels, which share their masses and norms."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ...reference import detection_checks
+from ...reference.types import Floats, Ints, Proposals
+from ..jit import kernel, kernel_input
+from ..jit.subkernels import summing_subkernel
+from ..normalization import times_squared
+from .corner_sums import boxes_in, integrate, sum_box, sum_boxes
+from .powers import power
+from .vector_table import VectorTable, table_of
+
+MASS, SQNORM, SCORES = range(3)  # rows of a window's sums (2 + C, K)
+
+
+class LabelScores:
+    """For the windows within these rows of a table, at ρ = ½. Scores lack the bias.
+
+    Masses are whole numbers, so a component that a window lacks leaves no residue. A window needs
+    mass in one of the first `telling` components.
+    """
+
+    def __init__(self, table: VectorTable, rows: range, w: Floats, telling: int) -> None:
+        cells, self._first, self._telling = table.cell_sums(rows, w), rows.start, telling
+        self._sums, self._shape = cells.reshape(*cells.shape[:3], -1), cells.shape[3:]
+        integrate(self._sums, 1)
+
+    def __call__(self, windows: Ints, allowed: NDArray[np.bool_]) -> Floats:
+        """(W, C) float32, and −∞ where a label does not allow a window or it has no mass."""
+        scores = np.full(allowed.shape, -np.inf, np.float32)
+        boxes = boxes_in(self._sums, windows, self._first)
+        _score_all(self._sums, boxes, kernel_input(allowed, np.bool_), self._telling, scores)
+        return scores
+
+    def mass_and_sqnorm(self, windows: Ints) -> tuple[Floats, Floats]:
+        totals = sum_boxes(self._sums, boxes_in(self._sums, windows, self._first))
+        totals = totals.reshape(-1, *self._shape)
+        return totals[:, MASS], totals[:, SQNORM].clip(0) * (totals[:, MASS] > 0)
+
+
+def propose_windows(
+    mass: ArrayLike,
+    cell_vectors: ArrayLike,
+    w: ArrayLike,
+    bias: ArrayLike,
+    start: ArrayLike,
+    stop: ArrayLike,
+    *,
+    floor: float = 0.0,
+    always: int = 0,
+) -> Proposals:
+    """Each window and label that reach the floor. See `unburst.reference.propose_windows`."""
+    mass, vectors, w, bias, ends = detection_checks.proposing(
+        mass, cell_vectors, w, bias, start, stop, floor, always
+    )
+    components, windows = mass.shape[-1], np.hstack(ends)
+    blocks = np.pad(w.reshape(len(w), components, -1), [(0, 0), (0, 0), (0, 1)])
+    score = LabelScores(table_of(vectors, mass), range(len(mass)), blocks, components)
+    return best_of(score(windows, np.ones((len(windows), len(w)), bool)) + bias, floor, always)
+
+
+def best_of(scores: Floats, floor: float, always: int) -> Proposals:
+    """The finite scores (W, C) that reach the floor, or their label's `always` best."""
+    kept = min(always, len(scores))
+    least = np.partition(scores.T.copy(), -kept)[:, -kept].clip(max=floor) if kept else floor
+    row, label = np.divmod(np.flatnonzero((scores >= least) & (scores > -np.inf)), scores.shape[1])
+    return Proposals(row, label, scores[row, label])
+
+
+@summing_subkernel
+def discount(totals: Floats, rho: float, factor: Floats) -> float:
+    """Write each component's Q^(ρ−1), or 0, from a window's sums. Returns L of Eq. 14."""
+    if rho == 0.5:  # spelled out, so that the loop vectorizes
+        for k in range(len(factor)):
+            factor[k] = 1 / math.sqrt(totals[MASS, k] if totals[MASS, k] > 0 else math.inf)
+    else:
+        for k in range(len(factor)):
+            factor[k] = power(totals[MASS, k], rho - 1)
+    sqnorm = 0.0
+    for k in range(len(factor)):
+        sqnorm += times_squared(factor[k], totals[SQNORM, k])
+    return sqnorm
+
+
+@summing_subkernel
+def discounted_sum(factor: Floats, values: Floats) -> float:
+    """Eq. 5."""
+    total = 0.0
+    for k in range(len(factor)):
+        total += factor[k] * values[k]
+    return total
+
+
+@kernel
+def _score_all(
+    sums: Floats, boxes: Ints, allowed: NDArray[np.bool_], telling: int, scores: Floats
+) -> None:
+    flat = np.empty(sums.shape[3])
+    totals = flat.reshape(SCORES + scores.shape[1], -1)
+    factor = np.empty(totals.shape[1])
+    for n in range(len(boxes)):
+        sum_box(sums, boxes[n], flat)
+        sqnorm, k = discount(totals, 0.5, factor), 0
+        while k < telling and factor[k] == 0:
+            k += 1
+        per_norm = 1 / math.sqrt(sqnorm) if sqnorm > 0 else 0.0
+        for label in range(scores.shape[1] if k < telling else 0):
+            if allowed[n, label]:
+                scores[n, label] = per_norm * discounted_sum(factor, totals[SCORES + label])

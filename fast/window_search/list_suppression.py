@@ -1,0 +1,112 @@
+"""Greedy suppression in a list of scored windows, whose ends need not be whole."""
+
+import sys
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ...reference import detection_checks
+from ...reference.types import PULL_OVERLAP, PULL_RANGE, Floats, Ints, Peaks
+from ..jit import kernel, kernel_input
+
+Ends: TypeAlias = NDArray[Any]
+
+
+def suppress_windows(
+    start: ArrayLike,
+    stop: ArrayLike,
+    label: ArrayLike,
+    score: ArrayLike,
+    *,
+    max_overlap: float = 0.0,
+    max_covered: float = 1.0,
+) -> Peaks:
+    """The windows that repeat no better one. See `unburst.reference.suppress_windows`."""
+    start, stop, label, score = detection_checks.suppressing(
+        start, stop, label, score, max_overlap, max_covered
+    )
+    kept, averaged = peaks(np.hstack([start, stop]), label, score, max_overlap, max_covered)
+    return Peaks(kept, *np.hsplit(averaged, 2))
+
+
+def ranking(start: Ends, stop: Ends, values: Floats) -> Ints:
+    """The best, then the smallest, then the lowest (start, stop), then the first."""
+    order = np.argsort(-values)
+    equal = values[order[1:]] == values[order[:-1]]
+    if equal.any():  # sorting by many keys is slow
+        tied = np.append(equal, False) | np.append(False, equal)
+        rows = np.sort(order[tied])
+        start, stop = start[rows].T, stop[rows].T
+        keys = [*stop[::-1], *start[::-1], np.prod(stop - start, axis=0), -values[rows]]
+        order[tied] = rows[np.lexsort(keys)]
+    return order
+
+
+def thin(windows: Ends, labels: Ints, scores: Floats, iou: float, top: int = sys.maxsize) -> Ints:
+    """The rows, best first, of windows (n, 2D) that overlap no kept one by more than `iou`."""
+    return _suppress(windows, labels, scores, iou, 1.0, top)[0]
+
+
+def peaks(
+    windows: Ends, labels: Ints, scores: Floats, iou: float, covered: float
+) -> tuple[Ints, Floats]:
+    """The rows that are kept, and each one's ends, averaged with those that it suppressed."""
+    kept, owner, overlap = _suppress(windows, labels, scores, iou, covered, sys.maxsize)
+    near = np.flatnonzero(overlap >= PULL_OVERLAP)
+    owner = owner[near]
+    weight = np.exp((scores[near] - scores[kept[owner]].astype(np.float64)) / PULL_RANGE)
+    totals = [np.bincount(owner, weight * ends) for ends in windows[near].T]
+    return kept, np.transpose(totals) / np.bincount(owner, weight)[:, None]
+
+
+def _suppress(
+    windows: Ends, labels: Ints, scores: Floats, iou: float, covered: float, top: int
+) -> tuple[Ints, Ints, Floats]:
+    axes, labels = windows.shape[1] // 2, kernel_input(labels, np.int64)
+    order = ranking(windows[:, :axes], windows[:, axes:], scores)
+    return _assign(kernel_input(windows), labels, order, float(iou), float(covered), top)
+
+
+@kernel
+def _assign(
+    windows: Floats, labels: Ints, order: Ints, iou: float, covered: float, top: int
+) -> tuple[Ints, Ints, Floats]:
+    """The kept rows, and for each row the best of them that suppresses it, and their IoU.
+
+    Kept windows are chained, best first, by their label and the stretch that they start in. No
+    window is longer than a stretch, so only three chains need be looked at.
+    """
+    count, axes, longest, found = len(order), windows.shape[1] // 2, 0.0, 0
+    for n in range(count):
+        longest = max(longest, windows[n, axes] - windows[n, 0])
+    kept, owner, overlap = np.empty(count, np.int64), np.empty(count, np.int64), np.empty(count)
+    # Each kept window's follower, then each chain's first; and each chain's latest link.
+    chains = count + 3
+    following, latest = np.empty(count + chains, np.int64), np.empty(chains, np.int64)
+    for chain in range(chains):
+        following[count + chain], latest[chain] = count, count + chain
+    for i in order:
+        if found == top:
+            break
+        own = (int(windows[i, 0] // longest) + 7919 * (labels[i] % chains)) % chains
+        owner[i], overlap[i] = found, 1.0
+        for chain in range(own - 1, own + 2):
+            rival = following[count + chain % chains]
+            while rival < owner[i]:
+                j, shared, size, other = kept[rival], 1.0, 1.0, 1.0
+                for a in range(axes):
+                    start = max(windows[i, a], windows[j, a])
+                    shared *= max(min(windows[i, axes + a], windows[j, axes + a]) - start, 0.0)
+                    size *= windows[i, axes + a] - windows[i, a]
+                    other *= windows[j, axes + a] - windows[j, a]
+                if shared > 0 and labels[i] == labels[j]:
+                    share = shared / (size + other - shared)
+                    if share > iou or shared > covered * min(size, other):
+                        owner[i], overlap[i] = rival, share
+                rival = following[rival]
+        if owner[i] == found:
+            kept[found], following[found], following[latest[own]] = i, count, found
+            latest[own] = found
+            found += 1
+    return kept[:found], owner, overlap

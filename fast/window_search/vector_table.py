@@ -1,0 +1,147 @@
+"""Integral sums of whole cell vectors, from which any window is normalized exactly.
+
+The sums are 32-bit integers that wrap around. Their differences are exact, however long the
+recording: an empty window is 0, and the signed root meets no residue.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ...reference import checks
+from ...reference.types import Floats, Ints
+from ..jit import kernel, kernel_input, summing_kernel
+from ..jit.subkernels import summing_subkernel
+from .corner_sums import boxes_in, empty_table, integrate, sum_box
+
+_STEPS = 2**30  # in the largest total of any column
+
+
+class VectorTable(NamedTuple):
+    """A vector has K blocks. The last entry of each is its component's mass."""
+
+    sums: Ints  # int32, a table of `corner_sums`
+    first: int  # the grid's row at which it begins
+    scale: Floats  # (K, block) float32: turns `sums` into a vector's entries
+
+    def normalized(self, windows: Ints, *, power: bool = True, l2: bool = True) -> Floats:
+        """With the signed root, and with l2: (W, F) float32. An empty window gives zeros."""
+        out = np.empty((len(windows), self.sums.shape[-1]), np.float32)
+        boxes = boxes_in(self.sums, windows, self.first)
+        _normalize_all(self.sums, boxes, self.scale.ravel(), power, l2, out)
+        return out
+
+    def cell_sums(self, rows: range, w: Floats) -> Floats:
+        """Each cell's mass in units, sqnorm and scores for w (C, K, block), after a row of zeros.
+
+        Returns (1 + rows, n₁, n₂, 2 + C, K).
+        """
+        out = np.zeros((len(rows) + 1, *self.sums.shape[1:3], len(w) + 2, len(self.scale)))
+        by_component = kernel_input(np.swapaxes(w, 0, 1), np.float32)
+        _project(self.sums, rows.start - self.first, self.scale.ravel(), by_component, out[1:])
+        return out
+
+
+def window_vectors(cell_vectors: ArrayLike, start: ArrayLike, stop: ArrayLike) -> Floats:
+    """Each window's vector after the signed root and l2: (W, F) float64."""
+    vectors = checks.cell_vectors(cell_vectors)
+    windows = np.hstack(checks.windows(start, stop, vectors.shape[:-1]))
+    return table_of(vectors).normalized(windows)[:, :-1].astype(np.float64)
+
+
+def table_of(vectors: Floats, mass: Floats | None = None) -> VectorTable:
+    """Of cell vectors (*grid, F), up to a factor. Their mass (*grid, K) is no feature."""
+    grid, count = vectors.shape[:-1], math.prod(vectors.shape[:-1])
+    mass = _in_steps(np.ones((count, 1)) if mass is None else mass.reshape(count, -1))
+    blocks = _in_steps(vectors.reshape(count, -1)).reshape(*mass.shape, -1)
+    scale = np.ones((mass.shape[1], blocks.shape[2] + 1), np.float32)
+    scale[:, -1] = 0
+    sums = empty_table(grid, scale.size, np.int32)
+    write_cells(sums[1:].reshape(count, -1), np.arange(count), mass, blocks, 1.0, float(_STEPS))
+    integrate(sums, 1)
+    return VectorTable(sums, 0, scale)
+
+
+def _in_steps(columns: Floats) -> Floats:
+    values = np.asarray(columns, np.float64, "C")
+    exponent = math.frexp(np.abs(values).sum(axis=0).max())[1]
+    return np.ldexp(values, -exponent) * _STEPS
+
+
+@kernel
+def write_cells(
+    out: Ints, cells: Ints, mass: Floats, gradients: Floats, per_unit: float, most: float
+) -> None:
+    """Write these cells' gradients (n, K, block − 1) and masses (n, K) in units, up to `most`."""
+    components, length = gradients.shape[1:]
+    for n in range(len(cells)):
+        for k in range(components):
+            if mass[n, k] * per_unit >= 0.5:
+                block, values = out[cells[n], k * (length + 1) :], gradients[n, k]
+                for j in range(length):
+                    block[j] = np.int32(np.rint(min(max(values[j] * per_unit, -most), most)))
+                block[length] = np.int32(np.rint(min(mass[n, k] * per_unit, most)))
+
+
+@summing_subkernel
+def signed_roots(total: Ints, scale: Floats, roots: Floats) -> float:
+    """Returns 1 over their norm, whose square is Σ|g|, or 0."""
+    sqnorm = np.float32(0)
+    for c in range(len(total)):
+        g = np.float32(total[c]) * scale[c]
+        roots[c] = math.copysign(np.sqrt(abs(g)), g)
+        sqnorm += abs(g)
+    return 1 / math.sqrt(sqnorm) if sqnorm > 0 else 0.0
+
+
+@summing_kernel
+def dot(a: Floats, b: Floats) -> float:
+    total = np.float32(0)
+    for c in range(len(a)):
+        total += a[c] * b[c]
+    return float(total)
+
+
+@kernel
+def _normalize_all(
+    sums: Ints, boxes: Ints, scale: Floats, power: bool, l2: bool, out: Floats
+) -> None:
+    total = np.empty(len(scale), np.int32)
+    for n in range(len(boxes)):
+        sum_box(sums, boxes[n], total)
+        vector = out[n]
+        if power:
+            factor = signed_roots(total, scale, vector)
+        else:
+            for c in range(len(vector)):
+                vector[c] = np.float32(total[c]) * scale[c]
+            factor = 1 / math.sqrt(dot(vector, vector) or math.inf) if l2 else 1.0
+        for c in range(len(vector) if l2 else 0):
+            vector[c] *= np.float32(factor)
+
+
+@kernel
+def _project(sums: Ints, first: int, scale: Floats, w: Floats, out: Floats) -> None:
+    total, box = np.empty(len(scale), np.int32), np.empty(6, np.int64)
+    g = np.empty(len(scale), np.float32)
+    for i, j, k in np.ndindex(out.shape[:3]):
+        box[0], box[1], box[2] = first + i, j, k
+        box[3], box[4], box[5] = first + i + 1, j + 1, k + 1
+        sum_box(sums, box, total)
+        _project_cell(total, scale, w, g, out[i, j, k])
+
+
+@summing_subkernel
+def _project_cell(total: Ints, scale: Floats, w: Floats, g: Floats, out: Floats) -> None:
+    components, labels, length = w.shape
+    for e in range(len(g)):
+        g[e] = np.float32(total[e]) * scale[e]
+    for c in range(components):
+        mass = total[(c + 1) * length - 1]
+        if mass > 0:
+            block = g[c * length : (c + 1) * length]
+            out[0, c], out[1, c] = mass, dot(block, block)
+            for label in range(labels):
+                out[2 + label, c] = dot(block, w[c, label])
