@@ -10,13 +10,13 @@ from ..reference.types import CellSums, Floats, Ints, Mixture
 from .fisher import require_near
 from .registry import holds_for
 from .strategies import Encoding, encodings, populations, representable
-from .subject import Subject, require, shaped
+from .subject import Subject, parts, shaped
 from .tolerances import encoding_errors, rounding
 
 
 def _sums(subject: Subject, case: Encoding) -> CellSums:
-    found = tuple(subject.cell_sums(case.descriptors, case.cells, case.grid, *case.mixture, case.w))
-    require(len(found) == 3, f"got {len(found)} arrays, expected mass, score and sqnorm")
+    result = subject.cell_sums(case.descriptors, case.cells, case.grid, *case.mixture, case.w)
+    found = parts(result, CellSums._fields)
     shape = (*case.grid, len(case.mixture.weights))
     return CellSums(*(shaped(*named, shape) for named in zip(CellSums._fields, found, strict=True)))
 
@@ -69,12 +69,12 @@ def mass_and_score_add_over_cells(subject: Subject, case: Encoding) -> None:
     apart = _sums(subject, case)
     together = _in_a_row(case._replace(descriptors=case.descriptors[::-1]), 0 * case.cells[:, 0])
     axes = tuple(range(len(case.grid)))
-    for name, parts, whole, (allowed, scale) in zip(
+    for name, in_cells, whole, (allowed, scale) in zip(
         ("mass", "score"), apart, _sums(subject, together), _limits(subject, case), strict=False
     ):
         factor = 2 + len(case.cells) ** 0.5  # each cell may use its own slack
         subject.close(
-            f"the total {name}", parts.sum(axes), whole.sum(axes), factor * allowed, scale
+            f"the total {name}", in_cells.sum(axes), whole.sum(axes), factor * allowed, scale
         )
 
 

@@ -1,13 +1,13 @@
 """What an implementation claims to handle."""
 
 import dataclasses
-import inspect
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from .. import reference
 from ..reference import checks
 from ..reference.types import Layout
+from .signatures import keyword_defaults
 
 # Checked in any module that defines them. Others only on request, since a module may well have
 # helpers of its own named `posteriors` or `l2_normalize`.
@@ -22,13 +22,14 @@ CORE = (
     "exact_search",
 )
 FUNCTIONS = tuple(name for name in reference.__all__ if name.islower())
-DEFAULTS = {
-    keyword: parameter.default
-    for name in FUNCTIONS
-    for keyword, parameter in inspect.signature(getattr(reference, name)).parameters.items()
-    if parameter.kind is parameter.KEYWORD_ONLY and parameter.default is not parameter.empty
-}
+KEYWORDS = {name: keyword_defaults(getattr(reference, name)) for name in FUNCTIONS}
+DEFAULTS = {key: default for keywords in KEYWORDS.values() for key, default in keywords.items()}
 OPTIONAL = (*(name for name in FUNCTIONS if name not in CORE), "sample_weight")
+
+# The functions that may return normalized vectors, and the steps that each may take, in order.
+STEPS = ("power", "intra", "l1", "l2")
+ENCODERS = {"fisher_vector": STEPS, "vlad": STEPS, "bag_of_words": ("power", "l1", "l2")}
+Steps = bool | str | Sequence[str]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,6 +43,7 @@ class Domain:
     layout: Layout | None = None
     also: str | Sequence[str] = ()
     extreme: bool = False
+    normalized: Steps | Mapping[str, Steps] = dataclasses.field(default=False, hash=False)
 
     def __post_init__(self) -> None:
         for name, allowed in (("axes", (1, 2, 3)), ("without", DEFAULTS), ("also", OPTIONAL)):
@@ -51,6 +53,7 @@ class Domain:
             if not set(values) <= set(allowed) or (name == "axes" and not values):
                 raise ValueError(f"{name} must be among {tuple(allowed)}, got {given!r}")
             object.__setattr__(self, name, values)
+        object.__setattr__(self, "normalized", _steps_by_encoder(self.normalized))
         if self.rho is not None:
             checks.rho(self.rho)
         if self.layout is not None:
@@ -59,6 +62,20 @@ class Domain:
             raise ValueError(f"dtype must be 'float64' or 'float32', got {self.dtype!r}")
         if self.extreme and self.dtype == "float32":
             raise ValueError("extreme inputs do not fit in float32; declare one or the other")
+
+    @property
+    def power(self) -> float:
+        """The exponent of the step "power"."""
+        return self.rho or float(DEFAULTS["rho"])
+
+    def normalization(self, function: str) -> tuple[str, ...]:
+        """The steps that this function's result has been through."""
+        return _steps_by_encoder(self.normalized).get(function, ())
+
+    def returning(self, function: str, steps: Steps, layout: Layout | None) -> "Domain":
+        """The same, but for this function's normalization and the layout."""
+        normalized = {**_steps_by_encoder(self.normalized), function: steps}
+        return dataclasses.replace(self, normalized=normalized, layout=layout)
 
     def includes(self, name: str) -> bool:
         """Whether this function or keyword is to be checked."""
@@ -70,6 +87,25 @@ class Domain:
         if self.rho is not None:
             fixed["rho"] = self.rho
         return {name: fixed.get(name, value) for name, value in options.items()}
+
+
+def _steps_by_encoder(declared: Steps | Mapping[str, Steps]) -> dict[str, tuple[str, ...]]:
+    if not isinstance(declared, Mapping):
+        declared = {"fisher_vector": declared, "vlad": declared}
+    found = {}
+    for name, given in declared.items():
+        if not given:
+            continue
+        if name not in ENCODERS:
+            raise ValueError(f"normalized must have keys among {tuple(ENCODERS)}, got {name!r}")
+        steps = ("power", "l2") if given is True else (given,) if isinstance(given, str) else given
+        found[name] = tuple(step for step in ENCODERS[name] if step in steps)
+        if found[name] != tuple(steps) or {"l1", "l2"} <= set(steps):
+            raise ValueError(
+                f"normalized must list steps of {name} among {ENCODERS[name]}, in that order and "
+                f"not both l1 and l2, got {given!r}"
+            )
+    return found
 
 
 def domain_of(implementation: object) -> Domain:

@@ -1,12 +1,14 @@
 """Properties of posteriors, the likelihood and EM."""
 
 import numpy as np
+from hypothesis import strategies as st
 
 from .. import reference
-from ..reference.types import MIN_COMPONENT_MASS
+from ..reference.types import MIN_COMPONENT_MASS, Floats, Mixture
+from .domain import Domain
 from .registry import holds_for
-from .strategies import Encoding, encodings
-from .subject import Subject
+from .strategies import Encoding, encodings, representable
+from .subject import Subject, parts
 from .tolerances import encoding_errors, reach, rounding
 
 
@@ -28,11 +30,29 @@ def likelihood_equals_reference(subject: Subject, case: Encoding) -> None:
     subject.close("the log-likelihood", found, expected, allowed, scale)
 
 
-@holds_for(encodings, "em_step")
-def em_step_equals_reference(subject: Subject, case: Encoding) -> None:
-    x, old = case.descriptors, case.mixture
-    floor = 1e-3 * old.variances.min()
-    weights, means, variances = subject.em_step(x, *old, min_variance=floor)
+EmCase = tuple[Floats, Mixture, float]  # descriptors, the mixture before the step, min_variance
+
+
+@st.composite
+def _em_cases(draw: st.DrawFn, domain: Domain) -> EmCase:
+    """What becomes of a component with too few descriptors is a convention, so it is extreme."""
+    x, (weights, means, variances), *_ = draw(encodings(domain))
+    floor = draw(st.sampled_from([variances.min() / 1024, variances.max()]))
+    floor = domain.restrict({"min_variance": float(floor)})["min_variance"]
+    old = Mixture(weights, means, representable(np.maximum(variances, floor), domain))
+    if domain.extreme:
+        return x, old, floor
+    deviations = np.sqrt(old.variances)
+    x = representable(np.concatenate([x, means - deviations, means + deviations]), domain)
+    is_fed = reference.posteriors(x, *old).sum(axis=0) > 0.1
+    weights = representable(weights[is_fed] / weights[is_fed].sum(), domain)
+    return x, Mixture(weights, means[is_fed], old.variances[is_fed]), floor
+
+
+@holds_for(_em_cases, "em_step")
+def em_step_equals_reference(subject: Subject, case: EmCase) -> None:
+    x, old, floor = case
+    weights, means, variances = parts(subject.em_step(x, *old, min_variance=floor), Mixture._fields)
     expected = reference.em_step(x, *old, min_variance=floor)
     # An error in a posterior moves an estimate by its share of the component's mass.
     mass = reference.posteriors(x, *old).sum(axis=0).clip(MIN_COMPONENT_MASS)
@@ -45,11 +65,11 @@ def em_step_equals_reference(subject: Subject, case: Encoding) -> None:
     subject.close("variances", variances, expected.variances, 3 * allowed[:, None], extent**2)
 
 
-@holds_for(encodings, "em_step")
-def em_never_lowers_the_likelihood(subject: Subject, case: Encoding) -> None:
+@holds_for(_em_cases, "em_step")
+def em_never_lowers_the_likelihood(subject: Subject, case: EmCase) -> None:
     """Up to the weight that is kept for components without descriptors."""
-    x, old = case.descriptors, case.mixture
-    new = subject.em_step(x, *old, min_variance=0.5 * old.variances.min())
+    x, old, floor = case
+    new = parts(subject.em_step(x, *old, min_variance=floor), Mixture._fields)
     before, after = reference.log_likelihood(x, *old), reference.log_likelihood(x, *new)
     kept = MIN_COMPONENT_MASS * np.sum(reference.posteriors(x, *old).sum(0) < MIN_COMPONENT_MASS)
     allowed = 2 * encoding_errors(subject.domain, x, old).likelihood + kept

@@ -20,16 +20,22 @@ def _cases(domain: Domain) -> st.SearchStrategy[Case]:
     return st.tuples(vectors(domain), rhos(domain))
 
 
-def _require_equal(subject: Subject, name: str, x: Floats, *more: object, terms: int = 0) -> None:
+def _require_equal(
+    subject: Subject, name: str, x: Floats, *more: object, terms: int = 0, **keywords: object
+) -> None:
     """Each entry is a few operations on a sum of non-negative terms, so nothing cancels."""
-    found, expected = getattr(subject, name)(x, *more), getattr(reference, name)(x, *more)
+    found, expected = (getattr(each, name)(x, *more, **keywords) for each in (subject, reference))
     allowed = rounding(subject.domain, terms + 4 * x.shape[-1])
     subject.close("the result", found, expected, allowed, np.abs(expected))
 
 
 @holds_for(_cases, "power_normalize")
 def power_equals_reference(subject: Subject, case: Case) -> None:
-    _require_equal(subject, "power_normalize", *case, terms=500 if subject.domain.extreme else 8)
+    (x, rho), terms = case, 500 if subject.domain.extreme else 8
+    if subject.accepts("power_normalize", x, rho):
+        _require_equal(subject, "power_normalize", x, rho, terms=terms)
+    else:  # as a keyword, the domain can leave it out
+        _require_equal(subject, "power_normalize", x, terms=terms, rho=rho)
 
 
 @holds_for(vectors, "l2_normalize", cost=2)
@@ -51,7 +57,8 @@ def intra_equals_reference(subject: Subject, x: Floats) -> None:
 
 @holds_for(vectors, "standardize", cost=2)
 def standardize_equals_reference(subject: Subject, x: Floats) -> None:
-    _require_equal(subject, "standardize", x, np.arange(x.shape[-1]) % 4 * 0.75)
+    least = 0 if subject.domain.extreme else 0.25  # libraries differ on an entry that never varied
+    _require_equal(subject, "standardize", x, least + np.arange(x.shape[-1]) % 4 * 0.75)
 
 
 def _histograms(subject: Subject, values: Floats) -> Iterator[tuple[Floats, Floats | None, Floats]]:
@@ -72,6 +79,9 @@ def chi2_distances_equal_reference(subject: Subject, values: Floats) -> None:
 @holds_for(vectors, "chi2_kernel", cost=2)
 def chi2_kernel_equals_reference(subject: Subject, values: Floats) -> None:
     for x, y, totals in _histograms(subject, values):
-        gamma, allowed = 1 / (float(totals.max()) or 1), rounding(subject.domain, 4 * x.shape[1])
-        found = subject.chi2_kernel(x, y, gamma=gamma)
-        subject.close("the kernel", found, reference.chi2_kernel(x, y, gamma=gamma), allowed, 1)
+        options = subject.domain.restrict({"gamma": 1 / (float(totals.max()) or 1)})
+        found, expected = (each.chi2_kernel(x, y, **options) for each in (subject, reference))
+        allowed = rounding(subject.domain, 4 * x.shape[1])
+        subject.close(
+            "the kernel", found, expected, allowed, np.maximum(options["gamma"] * totals, 1)
+        )

@@ -2,22 +2,25 @@
 
 import contextlib
 import math
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from hypothesis import HealthCheck, Phase, Verbosity, given, seed, settings
+from hypothesis.errors import HypothesisWarning
 from hypothesis.strategies import SearchStrategy
 
-from .domain import CORE, OPTIONAL, Domain, domain_of
-from .snippet import snippet
-from .subject import Error, Subject
+from .causes import Trial, likely_cause
+from .domain import CORE, FUNCTIONS, OPTIONAL, Domain, domain_of
+from .snippet import size_of, snippet
+from .subject import Call, Check, Error, Subject
 
-Check = Callable[[Subject, Any], None]  # raises AssertionError
 Cases = Callable[[Domain], SearchStrategy[Any]]
 
 EXAMPLES = 100
 SHRINK_STEPS = 600
+CASES_FOR_A_CAUSE = 25
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,13 @@ class Outcome:
     cases: int
     worst: Error | None  # None where only exact statements are checked
     failure: str | None
+    cause: str | None = None  # the likely one, which `failure` states too
+
+
+class _Failure(NamedTuple):
+    case: Any
+    calls: list[Call]
+    error: BaseException
 
 
 @dataclass(frozen=True)
@@ -44,8 +54,13 @@ class Property:
         return self.check.__name__
 
     def applies_to(self, implementation: object, domain: Domain) -> bool:
-        defined = all(callable(getattr(implementation, name, None)) for name in self.functions)
-        return defined and all(map(domain.includes, self.functions + self.keywords))
+        subject = Subject(implementation, domain)
+        return all(
+            _defines(implementation, name)
+            and domain.includes(name)
+            and all(subject.takes(name, keyword) for keyword in self.keywords)
+            for name in self.functions
+        )
 
     def run(
         self,
@@ -69,11 +84,40 @@ class Property:
         domain: Domain | None = None,
         shrink_steps: int = SHRINK_STEPS,
     ) -> Outcome:
-        """As `run`, but a failure is returned. An exception in the implementation is one too."""
-        subject = Subject(implementation, domain or domain_of(implementation))
-        failures: list[str] = []
+        """As `run`, but a failure is returned. An exception in the implementation is one too.
+
+        With no `shrink_steps`, the first failure is returned as it is, and no cause is sought.
+        """
+        domain = domain or domain_of(implementation)
+        subject = Subject(implementation, domain)
+        failures: list[_Failure] = []
         cases = shrinks = 0
 
+        def holds(case: Any) -> None:
+            nonlocal cases, shrinks
+            cases, shrinks = cases + (not failures), shrinks + bool(failures)
+            if shrinks > shrink_steps / self.cost:
+                raise _SmallEnough
+            if error := subject.failure(self.check, case):
+                failures.append(_Failure(case, subject.calls, error))
+                raise AssertionError if shrink_steps else _SmallEnough
+
+        with contextlib.suppress(_SmallEnough):
+            try:
+                self._generate(holds, domain, examples, random_seed)
+            except Exception:  # also Hypothesis's own complaint about a failure that comes and goes
+                if not failures:
+                    raise
+        if not failures:
+            return Outcome(str(self), cases, subject.worst, None)
+        smallest = min(reversed(failures), key=lambda each: size_of(each.calls))
+        cause = self._cause(implementation, domain, smallest) if shrink_steps else None
+        source = snippet(implementation, domain, smallest.calls, smallest.error, cause)
+        return Outcome(str(self), cases, subject.worst, source, cause)
+
+    def _generate(
+        self, visit: Callable[[Any], None], domain: Domain, examples: int, random_seed: int
+    ) -> None:
         @seed(random_seed)
         @settings(
             settings.get_profile("default"),
@@ -84,27 +128,28 @@ class Property:
             verbosity=Verbosity.quiet,
             suppress_health_check=list(HealthCheck),
         )
-        @given(self.cases(subject.domain))
-        def holds(case: Any) -> None:
-            nonlocal cases, shrinks
-            cases, shrinks = cases + (not failures), shrinks + bool(failures)
-            if shrinks > shrink_steps / self.cost:
-                raise _SmallEnough
-            subject.calls.clear()
-            try:
-                self.check(subject, case)
-            except (Exception, SystemExit) as error:
-                kind = "" if isinstance(error, AssertionError) and str(error) else repr(error)
-                failures.append(snippet(implementation, subject.calls, kind or str(error)))
-                raise (AssertionError if shrink_steps else _SmallEnough) from None
+        @given(self.cases(domain))
+        def visit_each(case: Any) -> None:
+            visit(case)
 
-        with contextlib.suppress(_SmallEnough):
-            try:
-                holds()
-            except Exception:  # also Hypothesis's own complaint about a failure that comes and goes
-                if not failures:
-                    raise
-        return Outcome(str(self), cases, subject.worst, min(failures, key=len, default=None))
+        # It warns of the length of its own report, which is not shown.
+        with warnings.catch_warnings(action="ignore", category=HypothesisWarning):
+            visit_each()
+
+    def _cause(self, implementation: object, domain: Domain, failure: _Failure) -> str | None:
+        if not failure.calls:
+            return None
+        last = failure.calls[-1]
+        # A function's first property compares it with the reference.
+        first = next((p for p in PROPERTIES.values() if p.functions == (last.function,)), self)
+
+        def usual_trials(domain: Domain) -> list[Trial]:
+            cases: list[Any] = []
+            first._generate(cases.append, domain, CASES_FOR_A_CAUSE * first.cost, 0)
+            return [(first.check, case) for case in reversed(cases)]  # the later ones tell more
+
+        function = getattr(implementation, last.function)
+        return likely_cause(function, domain, last, (self.check, failure.case), usual_trials)
 
 
 class _SmallEnough(BaseException):
@@ -130,9 +175,26 @@ def properties_for(implementation: object, domain: Domain | None = None) -> list
     """The properties of the functions that it defines. LookupError if there are none."""
     domain = domain or domain_of(implementation)
     found = [each for each in PROPERTIES.values() if each.applies_to(implementation, domain)]
-    covered = {name for each in found for name in each.functions + each.keywords}
+    covered = {name for each in found for name in each.functions}
+    if any(Subject(implementation, domain).takes(name, "sample_weight") for name in covered):
+        covered.add("sample_weight")
     if missing := [name for name in domain.also if name not in covered and domain.also != OPTIONAL]:
         raise LookupError(f"{', '.join(missing)} is to be checked, but is not defined")
+    if not found and (others := unchecked(implementation, domain)):
+        raise LookupError(f"nothing to check; {how_to_check(others)}")
     if not found:
         raise LookupError(f"nothing to check; define at least one of {', '.join(CORE)}")
     return found
+
+
+def unchecked(implementation: object, domain: Domain) -> list[str]:
+    """Its functions that have a name of the reference's, but are checked only on request."""
+    return [n for n in FUNCTIONS if _defines(implementation, n) and not domain.includes(n)]
+
+
+def how_to_check(names: list[str]) -> str:
+    return f'add --also {" ".join(names)}, or "also": {names} in UNBURST_DOMAIN'.replace("'", '"')
+
+
+def _defines(implementation: object, name: str) -> bool:
+    return callable(getattr(implementation, name, None))

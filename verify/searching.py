@@ -9,12 +9,13 @@ from ..reference.types import Floats, Windows
 from .listing import Listing, list_approximate, list_exact, windows_of
 from .registry import holds_for
 from .strategies import Options, SumsCase, VectorsCase, sums_cases, vectors_cases
-from .subject import Subject, require, shaped
+from .subject import Subject, parts, require, shaped
 from .tolerances import window_rounding
 
 
-def _windows(found: Any, axes: int) -> Windows:
-    """Any object with start, stop and score. An empty one may have any shape."""
+def _windows(result: Any, axes: int) -> Windows:
+    """An empty result may have any shape."""
+    found = Windows(*parts(result, Windows._fields))
     count = np.size(found.score)
     start, stop = (
         shaped(name, getattr(found, name) if count else np.zeros((0, axes)), (count, axes))

@@ -1,10 +1,11 @@
 """Hypothesis strategies for the inputs that break implementations.
 
 They give negative scores, empty cells, empty intersections, ties, unequal weights and variances,
-and far descriptors. An `extreme` domain adds very faint cells, vast and tiny numbers, large
-offsets, and ρ near 0. Arrays are float64, with values that the domain's type holds exactly.
+and far descriptors. An `extreme` domain adds empty input, very faint cells, vast and tiny numbers,
+large offsets, and ρ near 0. Arrays are float64, with values that the domain's type holds exactly.
 """
 
+import functools
 import math
 from typing import Any, NamedTuple
 
@@ -61,12 +62,20 @@ def representable(values: Floats, domain: Domain) -> Floats:
     return np.asarray(values).astype(domain.dtype).astype(np.float64)
 
 
+@functools.lru_cache(maxsize=None, typed=True)
+def _among(*values: Any) -> st.SearchStrategy[Any]:
+    """Strategies are cached, since Hypothesis takes longer to validate one than to draw from it."""
+    return st.sampled_from(values)
+
+
+@functools.cache
 def rhos(domain: Domain = ORDINARY) -> st.SearchStrategy[float]:
-    usual = st.sampled_from([0.5, 1.0]) | st.floats(0.05, 1)
+    usual = _among(0.5, 1.0) | st.floats(0.05, 1)
     any_rho = usual | st.floats(0, 1, exclude_min=True) if domain.extreme else usual
     return any_rho.map(lambda rho: domain.restrict({"rho": rho})["rho"])
 
 
+@functools.cache
 def grids(domain: Domain = ORDINARY, *, large: bool = False) -> st.SearchStrategy[Grid]:
     """Small enough to list every window, large enough that a search must split sets."""
     shapes = {1: [14], 2: [5, 4], 3: [3, 3, 3]}
@@ -79,6 +88,7 @@ def grids(domain: Domain = ORDINARY, *, large: bool = False) -> st.SearchStrateg
     return st.one_of([st.tuples(*map(lengths, shapes[count])) for count in axes])
 
 
+@functools.cache
 @st.composite
 def numbers(draw: st.DrawFn, shape: tuple[int, ...], low: float, high: float) -> Floats:
     """Arrays that are either full of ties and round values, or have none."""
@@ -97,16 +107,16 @@ def encodings(
     draw: st.DrawFn, domain: Domain = ORDINARY, shape: tuple[int, int, int] | None = None
 ) -> Encoding:
     """Descriptors in cells, with a mixture and a classifier. `shape` fixes N, K and d."""
-    counts = st.integers(1 if domain.layout else 0, 40)  # other layouts divide by N
-    count, components, d = shape or draw(st.tuples(counts, st.integers(1, 6), st.integers(1, 6)))
+    least = 0 if domain.extreme and not domain.layout else 1  # other layouts divide by N
+    count, components, d = shape or [draw(st.integers(*n)) for n in ((least, 40), (1, 6), (1, 6))]
     weights = 10 ** draw(numbers((components,), -3, 0))
-    offset = draw(st.sampled_from([0.0, -2.0]))
-    unit = 2.0**-8 if shape else draw(st.sampled_from([1, 64, 2.0**-8]))
+    offset = draw(_among(0.0, -2.0))
+    unit = 2.0**-8 if shape else draw(_among(1, 64, 2.0**-8))
     if domain.extreme and draw(st.booleans()):
-        offset, unit = 1e6 / 3, draw(st.sampled_from([1, 2.0**-20]))
+        offset, unit = 1e6 / 3, draw(_among(1, 2.0**-20))
     means = unit * (offset + draw(numbers((components, d), -4, 4)))
     variances = unit**2 * 4 ** draw(numbers((components, d), -2, 2))
-    spread = 4 if shape else draw(st.sampled_from([4, 4, 400 if domain.dtype == "float64" else 40]))
+    spread = 4 if shape else draw(_among(4, 4, 400 if domain.dtype == "float64" else 40))
     x = unit * (offset + draw(numbers((count, d), -spread, spread)))
     grid = draw(grids(domain))
     cells = (draw(numbers((count, len(grid)), 0, 0.999)) * grid).astype(np.int64)
@@ -126,7 +136,7 @@ def pyramid_cases(draw: st.DrawFn, domain: Domain = ORDINARY) -> PyramidCase:
     weight = representable(draw(numbers((len(x),), 0, 2)), domain)
     options = {
         "spatial": draw(st.booleans()),
-        "sample_weight": draw(st.sampled_from([None, weight])),
+        "sample_weight": weight if draw(st.booleans()) else None,
     }
     return PyramidCase(x, positions, levels, mixture, domain.restrict(options))
 
@@ -147,10 +157,11 @@ def populations(draw: st.DrawFn, domain: Domain = ORDINARY) -> tuple[Floats, Mix
 @st.composite
 def vectors(draw: st.DrawFn, domain: Domain = ORDINARY) -> Floats:
     """Rows of counts, of signed values, or of values that differ only in their last bits."""
-    shape = (*draw(st.sampled_from([(), (3,), (2, 2)])), draw(st.integers(1, 24)))
+    shape = (*draw(_among((), (3,), (2, 2))), draw(st.integers(1, 24)))
     values = draw(numbers(shape, -4, 4))
-    kinds = [np.floor(np.abs(values)) ** draw(st.sampled_from([1, 3, 12])), values, values]
-    kinds += [values * 2.0**-30, 1 + np.round(values) * 2.0**-30]
+    kinds = [np.floor(np.abs(values)) ** draw(_among(1, 3, 12)), values, values]
+    small = 2.0**-30 if domain.dtype == "float64" else 2.0**-8  # less counts as 0 in some libraries
+    kinds += [values * small, 1 + np.round(values) * 2.0**-30]
     if domain.extreme:
         kinds += [values * 1e-200, values * 1e200, 1 + np.round(values) * 2.0**-52]
     return representable(kinds[draw(st.integers(0, len(kinds) - 1))], domain)
@@ -160,26 +171,27 @@ def vectors(draw: st.DrawFn, domain: Domain = ORDINARY) -> Floats:
 def gaussian_cases(draw: st.DrawFn, domain: Domain = ORDINARY) -> GaussianCase:
     x = draw(vectors(domain))
     options = {
-        "epsilon": draw(st.sampled_from([0, 0, 0.25, 0.5, 1, 1, 2, 8])) / x.shape[-1],
-        "ties": draw(st.sampled_from(["average", "ordinal"])),
+        "epsilon": draw(_among(0, 0, 0.25, 0.5, 1, 1, 2, 8)) / x.shape[-1],
+        "ties": draw(_among("average", "ordinal")),
     }
-    variance = draw(st.sampled_from([0.5, 0.05]) | st.floats(0.005, 2))
+    variance = draw(_among(0.5, 0.05) | st.floats(0.005, 2))
     return GaussianCase(x, variance, domain.restrict(options))
 
 
+@functools.cache
 @st.composite
 def cell_sums(draw: st.DrawFn, grid: Grid, domain: Domain = ORDINARY) -> CellSums:
     """Mass, score and sqnorm. Each score is at most 2·√sqnorm, as for ‖w_k‖ ≤ 2."""
     shape = (*grid, draw(st.integers(1, 5)))
     mass, ratio = draw(numbers(shape, -1, 3)), draw(numbers(shape, -0.5, 3.5))
     mass = np.where((mass >= 0.125) & (draw(numbers((*grid, 1), -1, 3)) > 0), mass, 0.0)
-    mass, stray_sqnorm = mass * draw(st.sampled_from([1, 1, 2.0**-8, 2.0**-24])), np.zeros(shape)
+    mass, stray_sqnorm = mass * draw(_among(1, 1, 2.0**-8, 2.0**-24)), np.zeros(shape)
     if domain.extreme:
-        stray_sqnorm += (mass == 0) * draw(st.sampled_from([0, 0, 0, 1]))
+        stray_sqnorm += (mass == 0) * draw(_among(0, 0, 0, 1))
         if draw(st.booleans()):  # posteriors span many orders of magnitude
             mass = mass * 10 ** draw(numbers(shape, -40, 8))
     length = mass * np.where(ratio >= 0.25, ratio, 0.0)
-    rate = draw(numbers(shape, *draw(st.sampled_from([(-2, 2), (-2, 0.5), (-2, -0.25)]))))
+    rate = draw(numbers(shape, *draw(_among((-2, 2), (-2, 0.5), (-2, -0.25)))))
     sums = (mass, length * rate + 0.0, length**2 + stray_sqnorm)
     return CellSums(*(representable(values, domain) for values in sums))
 
@@ -204,32 +216,37 @@ def window_sets(draw: st.DrawFn, grid: Grid) -> WindowSet:
     return WindowSet(*np.array(ends).T)
 
 
+@functools.cache
 def scorings(domain: Domain = ORDINARY) -> st.SearchStrategy[Options]:
     options = {
         "rho": rhos(domain),
-        "bias": st.sampled_from([0.0, -1.0]) | st.floats(-3, 3, width=32, allow_subnormal=False),
-        "size_power": st.sampled_from([0.0, 0.0, 1.0]) | st.floats(-1, 1),
+        "bias": _among(0.0, -1.0) | st.floats(-3, 3, width=32, allow_subnormal=False),
+        "size_power": _among(0.0, 0.0, 1.0) | st.floats(-1, 1),
     }
     return st.fixed_dictionaries(options).map(domain.restrict)
+
+
+@functools.cache
+def _sizes(grid: Grid, least: int) -> st.SearchStrategy[Any]:
+    each = st.tuples(*(st.integers(least, n) for n in grid))
+    return st.integers(least, 2) | each.map(lambda found: found if found[1:] else found[0])
 
 
 @st.composite
 def limits(draw: st.DrawFn, grid: Grid, domain: Domain = ORDINARY) -> Options:
     """Sizes (one number or one for each axis, also past the grid), top and overlap."""
-
-    def sizes(least: int) -> st.SearchStrategy[Any]:
-        each = st.tuples(*(st.integers(least, n) for n in grid))
-        return st.integers(least, 2) | each.map(lambda found: found if found[1:] else found[0])
-
-    low = domain.restrict({"min_size": draw(st.just(1) | sizes(1))})["min_size"]
-    high = np.add(low, draw(sizes(0))).tolist()
+    low = draw(_among(1) | _sizes(grid, 1))
+    if not domain.extreme and np.any(np.greater(low, grid)):  # no window would fit
+        low = 1
+    low = domain.restrict({"min_size": low})["min_size"]
+    high = np.add(low, draw(_sizes(grid, 0))).tolist()
     high = tuple(high) if isinstance(high, list) else high
     # No ratio of small whole numbers is near these, unless it is exact.
-    overlaps = st.sampled_from([0.0, 0.0, 0.5, 0.25, 0.3071, 0.7071])
+    overlaps = _among(0.0, 0.0, 0.5, 0.25, 0.3071, 0.7071)
     options = {
         "min_size": low,
-        "max_size": draw(st.sampled_from([None, high, high])),
-        "top": draw(st.sampled_from([1, 3, 25])),
+        "max_size": high if draw(_among(False, True, True)) else None,
+        "top": draw(_among(1, 3, 25)),
         "max_overlap": draw(overlaps | st.floats(0, 1) if domain.extreme else overlaps),
     }
     return domain.restrict(options)

@@ -1,22 +1,27 @@
 """The implementation under test: how it is called, and how its answers are compared."""
 
 import functools
-import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..reference.layouts import from_layout
-from .domain import DEFAULTS, FUNCTIONS, Domain
+from .domain import FUNCTIONS, KEYWORDS, Domain
+from .signatures import accepts, required
+
+Check = Callable[["Subject", Any], None]  # raises Violation
+
+
+class Violation(AssertionError):
+    """A property does not hold. Any other exception is the implementation's own."""
 
 
 class Call(NamedTuple):
     function: str
     arguments: tuple[Any, ...]
     keywords: dict[str, Any]
-    layout: tuple[int, int, str] | None = None  # the arguments of `from_layout`, if it is applied
+    results: list[Any]  # empty if it raised
 
 
 class Error(NamedTuple):
@@ -34,11 +39,31 @@ class Subject:
         self._implementation, self.domain = implementation, domain
         self.calls: list[Call] = []
         self.worst: Error | None = None
+        self._required = functools.cache(lambda name: required(getattr(implementation, name)))
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
         if name not in FUNCTIONS:
             raise AttributeError(name)
         return functools.partial(self._call, name)
+
+    def failure(self, check: Check, case: Any) -> BaseException | None:
+        """What `check` raises. `calls` then holds those that led to it."""
+        self.calls = []
+        try:
+            check(self, case)
+        except (Exception, SystemExit) as error:
+            return error
+        return None
+
+    def accepts(self, name: str, *arguments: object, **keywords: object) -> bool:
+        return accepts(getattr(self._implementation, name), *arguments, **keywords)
+
+    def takes(self, name: str, keyword: str) -> bool:
+        """Whether this keyword is to be checked. An optional one must be in the signature too."""
+        is_optional = keyword in self.domain.also
+        return self.domain.includes(keyword) and (
+            not is_optional or self.accepts(name, **{keyword: None})
+        )
 
     def close(
         self, what: str, found: ArrayLike, expected: ArrayLike, allowed: ArrayLike, scale: ArrayLike
@@ -48,7 +73,7 @@ class Subject:
         with np.errstate(over="ignore"):
             error = np.abs(found - expected)
         if (at := self._beyond(error, allowed, scale)) is not None:
-            raise AssertionError(
+            raise Violation(
                 f"{what}{list(at) or ''} is {found[at].item()!r}, expected {expected[at].item()!r}"
             )
 
@@ -58,7 +83,7 @@ class Subject:
         """Require low ≤ high + allowed · scale. `problem` may quote {low} and {high}."""
         low, high = np.broadcast_arrays(np.asarray(low, float), np.asarray(high, float))
         if (at := self._beyond(np.maximum(low - high, 0), allowed, scale)) is not None:
-            raise AssertionError(problem.format(low=low[at].item(), high=high[at].item()))
+            raise Violation(problem.format(low=low[at].item(), high=high[at].item()))
 
     def _beyond(
         self, error: ArrayLike, allowed: ArrayLike, scale: ArrayLike
@@ -79,24 +104,23 @@ class Subject:
         return None
 
     def _call(self, name: str, *arguments: Any, **keywords: Any) -> Any:
-        function = getattr(self._implementation, name)
-        # A default is left out, so that it is checked too, and a partial function need not take it.
         given = {
-            key: value
-            for key, value in keywords.items()
-            if _is_required(function, key)
-            or not (key in self.domain.without or _is_default(key, value))
+            key: self._copy(value)
+            for key, value in (KEYWORDS[name] | keywords).items()
+            if key in self._required(name) or not self._goes_without_saying(name, key, value)
         }
-        self.calls.append(Call(name, tuple(map(self._copy, arguments)), given))
-        result = function(*map(self._copy, arguments), **given)
-        if name == "fisher_vector" and self.domain.layout:
-            (count, d), components = arguments[0].shape, len(arguments[1])
-            length = components * (2 * d + (self.domain.layout == "skimage"))
-            theirs = shaped("the vector", result, (length,))
-            require(np.isfinite(theirs).all(), f"the vector {theirs} is not finite")
-            self.calls[-1] = self.calls[-1]._replace(layout=(components, count, self.domain.layout))
-            return from_layout(theirs, components, count, self.domain.layout)
-        return result
+        self.calls.append(call := Call(name, tuple(map(self._copy, arguments)), given, []))
+        copies = {key: self._copy(value) for key, value in given.items()}
+        function = getattr(self._implementation, name)
+        call.results.append(function(*map(self._copy, arguments), **copies))
+        return call.results[0]
+
+    def _goes_without_saying(self, name: str, key: str, value: object) -> bool:
+        """A default is left out, so that it is checked too, and a function need not take it."""
+        if key == "rho" and self.domain.rho is not None and not self.accepts(name, rho=value):
+            return True
+        is_default = not isinstance(value, np.ndarray) and (key, value) in KEYWORDS[name].items()
+        return is_default or key in self.domain.without
 
     def _copy(self, value: Any) -> Any:
         """The implementation may write to its arguments, which the reference still needs."""
@@ -108,23 +132,20 @@ class Subject:
 def require(condition: object, message: str) -> None:
     """An `assert` that `python -O` does not remove."""
     if not condition:
-        raise AssertionError(message)
+        raise Violation(message)
 
 
 def shaped(what: str, found: ArrayLike, shape: tuple[int, ...]) -> np.ndarray[Any, Any]:
     """An answer as float64, which must have this shape."""
-    array = np.asarray(found, dtype=np.float64)
+    array = np.array(found, dtype=np.float64)
     require(array.shape == shape, f"{what} has shape {array.shape}, expected {shape}")
     return array
 
 
-def _is_default(key: str, value: object) -> bool:
-    return key in DEFAULTS and not isinstance(value, np.ndarray) and value == DEFAULTS[key]
-
-
-def _is_required(function: Callable[..., Any], key: str) -> bool:
-    try:
-        parameter = inspect.signature(function).parameters.get(key)
-    except ValueError:  # a compiled function may have no signature
-        return False
-    return parameter is not None and parameter.default is parameter.empty
+def parts(result: Any, names: Sequence[str]) -> list[Any]:
+    """The arrays of an answer, which may be an object with these attributes or a plain tuple."""
+    if all(hasattr(result, name) for name in names):
+        return [getattr(result, name) for name in names]
+    fits = isinstance(result, tuple | list | np.ndarray) and len(result) == len(names)
+    require(fits, f"the result is {result!r}, expected {', '.join(names)}")
+    return list(result)

@@ -10,6 +10,7 @@ from .domain import Domain
 
 POSTERIOR_CUT = 1e-6  # VLFeat's: a fainter posterior may be dropped
 FISHER_SLACK = 1e-4  # of the vector's length, for any other shortcut
+LENGTH_SLACK = 1e-4  # of a unit length: room for the small constant that is often added to a norm
 INTEGRAL_UNIT = 2.0**-30  # what each cell may cost a sum that comes from integral sums
 
 

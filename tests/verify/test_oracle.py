@@ -1,93 +1,107 @@
-import json
-import re
-import subprocess
-import sys
+"""Right code passes, however it is written, and is asked for nothing that it did not declare."""
+
 from dataclasses import replace
 from types import SimpleNamespace
 
+import libraries
 import numpy as np
 import pytest
 import textbook
-from skimage.feature import fisher_vector as skimage_fisher_vector
-from sklearn.mixture import GaussianMixture
 
 from unburst import reference
 from unburst.reference.layouts import from_layout, to_layout
 from unburst.verify import PROPERTIES, Domain, domain_of, properties_for
 
-WRONG = """
-import numpy as np
-from unburst import reference
-print("loading")
-def gaussian_normalize(x, variance, **options):
-    return np.abs(reference.gaussian_normalize(x, variance, **options))
-"""
 
+def require_all(module, domain, examples):
+    """Generating a case takes longer than checking it, so properties share theirs."""
+    groups = {}
+    for each in properties_for(module, domain):
+        groups.setdefault((each.cases, each.cost), []).append(each)
+    for group in groups.values():
 
-def verify(folder, *arguments):
-    code = "import sys; from unburst.cli import main; sys.exit(main())"
-    command = [sys.executable, "-P", "-B", "-c", code, "verify", *arguments]
-    result = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
-    return result.returncode, result.stdout, result.stderr
+        def all_of(subject, case, group=group):
+            for each in group:
+                subject.calls.clear()
+                each.check(subject, case)
+
+        replace(group[0], check=all_of).run(module, examples=examples, domain=domain)
 
 
 @pytest.mark.parametrize("dtype", ["float64", "float32"])
-@pytest.mark.parametrize("check", properties_for(textbook), ids=str)
-def test_no_false_alarm(check, dtype):
-    check.run(textbook, examples=50, domain=replace(domain_of(textbook), dtype=dtype))
+@pytest.mark.parametrize(("module", "examples"), [(textbook, 50), (libraries, 30)])
+def test_no_false_alarm(module, examples, dtype):
+    require_all(module, replace(domain_of(module), dtype=dtype), examples)
 
 
-def test_failure_is_small_and_can_be_pasted(tmp_path):
-    (tmp_path / "wrong.py").write_text(WRONG)
-    status, out, _ = verify(tmp_path, "wrong", "--json", "--only", "gaussian_equals_reference")
-    (result,) = json.loads(out)["properties"]
-    assert (status, result["ok"]) == (1, False)
-    assert re.search(r"np.array\(\[-?\d.0(, -?\d.0)?\]\),\n +0.5,", result["failure"])
-    pasted = subprocess.check_output([sys.executable, "-Bc", result["failure"]], cwd=tmp_path)
-    found = float(re.search(r"# the result\[\d\] is (.*), expected -", result["failure"])[1])
-    assert f"{found:.4f}".rstrip("0") in pasted.decode()
-    assert [file.name for file in tmp_path.iterdir()] == ["wrong.py"]
-
-
-def test_report_has_a_line_for_each_property(tmp_path):
-    status, out, _ = verify(tmp_path, textbook.__file__, "--effort", "0.05", "--seed", "3")
-    lines = [line.split() for line in out.splitlines() if "worst error" in line]
-    assert status == 0
-    assert [line[:2] for line in lines] == [["ok", str(each)] for each in properties_for(textbook)]
-    assert lines[0][2:4] == ["5", "cases"]
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+def test_improved_vectors_of_scikit_image_pass(dtype):
+    module = SimpleNamespace(fisher_vector=libraries.improved_fisher_vector)
+    require_all(module, Domain(layout="skimage", normalized=True, dtype=dtype), 30)
 
 
 @pytest.mark.parametrize(
-    ("source", "arguments", "message"),
+    ("name", "steps"),
     [
-        ("def encode(): pass", ["mine"], "nothing to check"),
-        ("", ["absent"], "cannot be imported"),
-        ("raise SystemExit(0)", ["mine.py"], "cannot be imported"),
-        ("search = print\nUNBURST_DOMAIN = {'axis': 1}", ["mine"], "keys among"),
-        ("search = print", ["mine", "--only", "upper_bound"], "does not apply"),
-        ("search = print", ["mine", "--also", "vlad"], "vlad is to be checked"),
-        ("search = print", ["mine", "--effort", "0"], "positive"),
+        ("fisher_vector", ["power", "intra", "l2"]),
+        ("vlad", ["power"]),
+        ("vlad", ["intra"]),
+        ("vlad", ["power", "intra", "l2"]),
+        ("bag_of_words", ["l1"]),
+        ("bag_of_words", ["power", "l2"]),
     ],
 )
-def test_nothing_checked_is_status_2(tmp_path, source, arguments, message):
-    (tmp_path / "mine.py").write_text(source)
-    status, out, err = verify(tmp_path, *arguments)
-    assert (status, out, len(err.splitlines())) == (2, "", 1)
-    assert message in err
+def test_normalized_results_pass_in_float32(name, steps):
+    plain = getattr(libraries if name == "vlad" else textbook, name)
+
+    def unit(rows, order=2):
+        return rows / (np.linalg.norm(rows, order, axis=-1, keepdims=True) + 1e-12)
+
+    def encoder(x, *model):
+        v = np.float32(plain(x, *model))
+        v = np.sign(v) * np.abs(v) ** 0.3 if "power" in steps else v
+        v = unit(v.reshape(len(model[0]), -1)).ravel() if "intra" in steps else v
+        return unit(v, int(steps[-1][1])) if steps[-1] in ("l1", "l2") else v
+
+    domain = Domain(also="all", normalized={name: steps}, dtype="float32", rho=0.3)
+    require_all(SimpleNamespace(**{name: encoder}), domain, 30)
+
+
+def test_only_what_is_declared_is_asked_for():
+    def vlad(x, centers, sample_weight=None):
+        assert len(x)
+        assert sample_weight is None
+        return reference.vlad(x, centers)
+
+    def pyramid_gradients(x, positions, levels, weights, means, variances):
+        return reference.pyramid_gradients(x, positions, levels, weights, means, variances)
+
+    module = SimpleNamespace(
+        vlad=vlad,
+        pyramid_gradients=pyramid_gradients,
+        chi2_kernel=lambda x, y: reference.chi2_kernel(x, y),
+        em_step=lambda *arguments: reference.em_step(*arguments),
+        power_normalize=lambda x: reference.power_normalize(x),
+    )
+    without = ["spatial", "gamma", "min_variance", "rho"]
+    require_all(module, Domain(also=list(vars(module)), without=without), 20)
+
+
+def test_keywords_may_be_required_and_results_may_be_tuples():
+    def search(*sums, rho, bias, size_power, min_size, max_size, top, max_overlap):
+        scoring = {"rho": rho, "bias": bias, "size_power": size_power}
+        limits = {"min_size": min_size, "max_size": max_size, "max_overlap": max_overlap}
+        return tuple(reference.search(*sums, **scoring, **limits, top=top, method="exhaustive"))
+
+    require_all(SimpleNamespace(search=search), Domain(axes=1, without="method"), 10)
 
 
 @pytest.mark.parametrize(
-    ("function", "message"),
-    [
-        (lambda x, centers: 1 / 0, "ZeroDivisionError"),
-        (lambda x, centers: sys.exit(0), "SystemExit"),
-        (lambda x, centers: None, "has shape"),
-        (lambda x, centers: np.full(len(centers), np.nan), "nan"),
-    ],
+    "declared", ["root", ["l2", "power"], ["l1", "l2"], {"search": True}, {"bag_of_words": "intra"}]
 )
-def test_broken_function_fails(function, message):
-    with pytest.raises(AssertionError, match=message):
-        PROPERTIES["words_are_counted_once"].run(SimpleNamespace(bag_of_words=function))
+def test_unknown_normalization_is_refused(declared):
+    with pytest.raises(ValueError, match="normalized must"):
+        Domain(normalized=declared)
 
 
 def test_writing_to_the_arguments_is_allowed():
@@ -102,19 +116,6 @@ def test_writing_to_the_arguments_is_allowed():
 def test_undeclared_limits_fail():
     check = PROPERTIES["window_scores_equal_reference"]
     assert check.outcome(textbook, domain=Domain(), shrink_steps=0).failure
-
-
-def test_scikit_image_passes_in_its_own_layout_only():
-    def fisher_vector(x, weights, means, variances):
-        gmm = GaussianMixture(len(weights), covariance_type="diag")
-        gmm.weights_, gmm.means_, gmm.covariances_ = weights, means, variances
-        gmm.precisions_cholesky_ = variances**-0.5
-        return skimage_fisher_vector(x, gmm)
-
-    module, check = SimpleNamespace(fisher_vector=fisher_vector), "fisher_vector_equals_reference"
-    for each in properties_for(module):
-        each.run(module, examples=40, domain=Domain(layout="skimage"))
-    assert PROPERTIES[check].outcome(module, domain=Domain(layout="vlfeat"), shrink_steps=0).failure
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from types import SimpleNamespace
 
 import numpy as np
@@ -295,6 +296,55 @@ def variances_about_the_old_means(x, weights, means, variances, **options):
     return new._replace(variances=new.variances + (new.means - means) ** 2)
 
 
+@fault("em_step", also="em_step")
+def variances_without_a_floor(*arguments, min_variance=None):
+    return reference.em_step(*arguments, min_variance=1e-300)
+
+
+@fault("vlad", also=["vlad", "sample_weight"])
+def vlad_ignores_weights(x, centers, sample_weight=None):
+    return reference.vlad(x, centers)
+
+
+@fault("fisher_vector", extreme=True)
+def empty_input_gives_nan(x, *mixture):
+    return reference.fisher_vector(x, *mixture) * (1 if len(x) else np.nan)
+
+
+def improved(vector, rho=0.5):
+    return reference.l2_normalize(reference.power_normalize(vector, rho))
+
+
+@fault("fisher_vector", normalized=True)
+def normalized_with_another_power(*arguments):
+    return improved(reference.fisher_vector(*arguments), 0.501)
+
+
+@fault("fisher_vector", normalized=True)
+def normalized_with_faint_posteriors_cut(*arguments):
+    return improved(posteriors_cut_at_one_percent(*arguments))
+
+
+@fault("fisher_vector", normalized=True)
+def normalized_before_the_root_only(*arguments):
+    return reference.power_normalize(reference.l2_normalize(reference.fisher_vector(*arguments)))
+
+
+@fault("fisher_vector", normalized=True)
+def normalized_with_the_other_sign(*arguments):
+    return -improved(reference.fisher_vector(*arguments))
+
+
+@fault("vlad", also="vlad", normalized=["intra", "l2"])
+def blocks_are_not_normalized(x, centers):
+    return reference.l2_normalize(reference.vlad(x, centers))
+
+
+@fault("bag_of_words", normalized={"bag_of_words": "l1"})
+def shares_of_smoothed_counts(x, centers):
+    return reference.la_normalize(reference.bag_of_words(x, centers) + 1e-6, 1)
+
+
 @pytest.mark.parametrize("name", FAULTS)
 def test_fault_is_caught(name):
     function, wrong, domain = FAULTS[name]
@@ -306,5 +356,5 @@ def test_fault_is_caught(name):
         )
         catcher, failure = next(((c, run.failure) for c, run in runs if run.failure), (None, None))
         assert failure, f"missed with seed {seed}"
-        assert "Error(" not in failure, "the fault crashes, and so tests nothing"
+        assert not re.search(r"^# \w+Error", failure, re.MULTILINE), "a crash tests nothing"
         tried.sort(key=lambda check: check is not catcher)  # the next seed tries it first

@@ -7,6 +7,7 @@ import json
 import math
 import sys
 import tempfile
+import traceback
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -15,7 +16,7 @@ from hypothesis.configuration import set_hypothesis_home_dir
 
 from ..datasets.errors import InputError
 from ..verify import PROPERTIES, Domain, Outcome, Property, domain_of, properties_for
-from ..verify.registry import EXAMPLES
+from ..verify.registry import EXAMPLES, how_to_check, unchecked
 
 
 def run_oracle(
@@ -24,6 +25,8 @@ def run_oracle(
     """Whether every property holds. `overrides` replaces fields of the module's domain."""
     if not 0 < effort < math.inf:
         raise InputError(f"--effort must be a positive number, got {effort}")
+    if overrides.get("normalized") == []:  # the option was given without steps
+        overrides = overrides | {"normalized": True}
     report, outcomes = sys.stdout, []
     # What the module prints must not mix with the report, and no cache may litter the folder.
     with contextlib.redirect_stdout(sys.stderr), tempfile.TemporaryDirectory() as scratch:
@@ -38,18 +41,20 @@ def run_oracle(
     set_hypothesis_home_dir(None)
     failed = [outcome for outcome in outcomes if outcome.failure]
     functions = sorted({function for each in properties for function in each.functions})
+    others = [] if only else unchecked(module, domain)
     if as_json:
         run = {"module": module.__name__, "seed": seed, "effort": effort}
-        scope = {"domain": dataclasses.asdict(domain), "functions": functions}
+        scope = {"domain": dataclasses.asdict(domain), "functions": functions, "unchecked": others}
         results = {"ok": not failed, "properties": list(map(_record, outcomes))}
         print(json.dumps(run | scope | results, indent=1))
     else:
-        for outcome in failed:
-            print(f"\n# {outcome.name} fails on:\n{outcome.failure}")
+        _print_failures(failed)
         print(
             f"\n{len(outcomes) - len(failed)} of {len(outcomes)} properties hold for "
             f"{len(functions)} of {module.__name__}'s functions, with seed {seed}."
         )
+        if others:
+            print(f"Not checked: {', '.join(others)}. To check, {how_to_check(others)}.")
     return not failed
 
 
@@ -62,7 +67,10 @@ def _load(name: str) -> ModuleType:
     try:
         module = importlib.import_module(file.stem if file else name)
     except (Exception, SystemExit) as error:
-        raise InputError(f"{name}: cannot be imported ({error!r}), so nothing is checked") from None
+        frames = traceback.extract_tb(error.__traceback__)
+        own = [f" at {f.filename}, line {f.lineno}" for f in frames if f.name == "<module>"]
+        problem = f"{error!r}{''.join(own[:1])}"
+        raise InputError(f"{name}: cannot be imported ({problem}), so nothing is checked") from None
     if file and not file.samefile(getattr(module, "__file__", None) or "."):
         raise InputError(f"{name}: another module is named {file.stem}; rename the file")
     return module
@@ -77,11 +85,25 @@ def _plan(
     except (LookupError, TypeError, ValueError) as error:
         raise InputError(f"{module.__name__}: {error}") from None
     for word in only:
+        if word in unchecked(module, domain):
+            raise InputError(f"{module.__name__}: {word} is not asked for; {how_to_check([word])}")
         if not any(word in (str(each), *each.functions) for each in properties):
             known = word in PROPERTIES or any(word in p.functions for p in PROPERTIES.values())
             cause = "does not apply to this module" if known else "is no property or function"
             raise InputError(f"{module.__name__}: {word} {cause}; run without --only for the list")
     return domain, [p for p in properties if not only or {str(p), *p.functions} & set(only)]
+
+
+def _print_failures(failed: list[Outcome]) -> None:
+    """A cause that several share gets one case."""
+    groups: dict[object, list[Outcome]] = {}
+    for outcome in failed:
+        key = PROPERTIES[outcome.name].functions, outcome.cause or outcome.name
+        groups.setdefault(key, []).append(outcome)
+    for first, *others in groups.values():
+        print(f"\n# {first.name} fails on:\n{first.failure}")
+        for outcome in others:
+            print(f"# The same likely cause fails {outcome.name}.")
 
 
 def _line(outcome: Outcome, width: int) -> str:
@@ -102,4 +124,5 @@ def _record(outcome: Outcome) -> dict[str, Any]:
         "worst_error": None if outcome.failure else (worst.found if worst else 0.0),
         "allowed_error": worst.allowed if worst and math.isfinite(worst.allowed) else None,
         "failure": outcome.failure,
+        "cause": outcome.cause,
     }

@@ -1,0 +1,135 @@
+"""Why a function fails. An explanation counts only if the function passes with it."""
+
+import dataclasses
+import functools
+import itertools
+import json
+from collections.abc import Callable, Iterator, Sequence
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import reference
+from ..reference.types import Floats, Layout
+from .domain import ENCODERS, KEYWORDS, Domain
+from .signatures import accepts
+from .subject import Call, Check, Subject
+
+Trial = tuple[Check, Any]  # a check and its case
+Function = Callable[..., Any]
+
+_LAYOUTS: dict[Layout | None, str] = {
+    None: "the paper's",
+    "vlfeat": "VLFeat's",
+    "yael": "yael's",
+    "skimage": "scikit-image's",
+}
+_POWERS_OF_COUNT = {-1: "divided by N", -0.5: "divided by √N", 1: "multiplied by N"}
+
+
+class _Guess(NamedTuple):
+    explanation: str
+    function: Function
+    domain: Domain
+
+
+def likely_cause(
+    function: Function,
+    domain: Domain,
+    last: Call,
+    failed: Trial,
+    usual_trials: Callable[[Domain], list[Trial]],
+) -> str | None:
+    """`last` is the failed trial's last call. Alone, so small a case would fit many guesses."""
+    name = last.function
+    if not accepts(function, **last.keywords):
+        lacking = [key for key in KEYWORDS[name] if not accepts(function, **{key: None})]
+        without = sorted({*domain.without, *lacking} - {"sample_weight"})
+        return f"{name} lacks keywords.\n{_declare({'without': without})}"
+    if not last.results:
+        return None
+    is_float32 = getattr(last.results[0], "dtype", None) == np.float32 and not domain.extreme
+    base = dataclasses.replace(domain, dtype="float32") if is_float32 else domain
+    trials = usual_trials(base) + [failed] * (base == domain)
+    guesses = itertools.chain(
+        _conventions(name, function, domain, base), _factors(name, function, base, trials)
+    )
+    return next((guess.explanation for guess in guesses if _passes(name, guess, trials)), None)
+
+
+def _conventions(name: str, function: Function, declared: Domain, base: Domain) -> Iterator[_Guess]:
+    """Every other layout and normalization, the simplest first."""
+    layouts = list(_LAYOUTS) if name == "fisher_vector" else [base.layout]
+    choices = itertools.product(("", "power"), ("", "intra"), ("", "l2", "l1"))
+    chains = [tuple(filter(None, chain)) for chain in choices]
+    known = [chain for chain in chains if set(chain) <= set(ENCODERS.get(name, ()))]
+    for steps, layout in itertools.product(sorted(known, key=len), layouts):
+        domain = base.returning(name, steps, layout)
+        changes = {
+            key: value for key, value in vars(domain).items() if value != vars(declared)[key]
+        }
+        facts = {
+            "dtype": "in float32",
+            "layout": f"in {_LAYOUTS[layout]} layout",
+            "normalized": f"normalized ({', then '.join(steps)})" if steps else "not normalized",
+        }
+        if changes:
+            described = " and ".join(facts[key] for key in changes)
+            yield _Guess(f"the result is {described}.\n{_declare(changes)}", function, domain)
+
+
+def _factors(name: str, function: Function, base: Domain, trials: list[Trial]) -> Iterator[_Guess]:
+    def corrected(correct: Callable[[Floats, int], Floats]) -> Function:
+        @functools.wraps(function)
+        def wrapper(*arguments: Any, **keywords: Any) -> Floats:
+            return correct(np.asarray(function(*arguments, **keywords), float), len(arguments[0]))
+
+        return wrapper
+
+    if name in (*ENCODERS, "log_likelihood"):
+        layouts = list(_LAYOUTS) if name == "fisher_vector" else [None]
+        for layout, (power, how) in itertools.product(layouts, _POWERS_OF_COUNT.items()):
+            what = f"in {_LAYOUTS[layout]} layout, but" if layout else "right, but"
+            yield _Guess(
+                f"the result is {what} {how}, where N is the number of descriptors.",
+                corrected(functools.partial(lambda p, result, n: result / max(n, 1) ** p, power)),
+                base.returning(name, (), layout),
+            )
+    if (factor := _common_ratio(name, function, base, trials)) is None:
+        return
+    if name == "chi2_kernel":
+        explanation = f"the exponent is {factor:.6g} times the right one."
+        yield _Guess(explanation, corrected(lambda result, _: result ** (1 / factor)), base)
+    else:
+        explanation = f"the result is {factor:.6g} times the right one."
+        yield _Guess(explanation, corrected(lambda result, _: result / factor), base)
+
+
+def _common_ratio(name: str, function: Function, base: Domain, trials: list[Trial]) -> float | None:
+    """Of the results to the reference's, if most agree on one. For a kernel, of logarithms."""
+    ratios: list[float] = []
+    for check, case in trials:
+        subject = Subject(SimpleNamespace(**{name: function}), base)
+        subject.failure(check, case)
+        for _, arguments, keywords, results in subject.calls[-1:]:
+            try:
+                pair = np.array([*results, getattr(reference, name)(*arguments, **keywords)], float)
+            except (TypeError, ValueError):  # the result is no array, or has another shape
+                return None
+            with np.errstate(all="ignore"):
+                found, expected = (np.log(pair) if name == "chi2_kernel" else pair)[[0, -1]]
+                ratios.append(float(np.vdot(found, expected) / np.vdot(expected, expected)))
+    known = [ratio for ratio in ratios if np.isfinite(ratio)]
+    low, middle, high = np.quantile(known or [0], [0.25, 0.5, 0.75]).tolist()
+    return middle if high - low < 1e-3 * abs(middle) and abs(middle - 1) > 1e-5 else None
+
+
+def _passes(name: str, guess: _Guess, trials: Sequence[Trial]) -> bool:
+    subject = Subject(SimpleNamespace(**{name: guess.function}), guess.domain)
+    return not any(subject.failure(check, case) for check, case in trials)
+
+
+def _declare(fields: dict[str, Any]) -> str:
+    source = json.dumps(fields).replace("null", "None")
+    return f"If that is meant, declare in UNBURST_DOMAIN: {source}"
