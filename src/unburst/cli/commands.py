@@ -117,7 +117,8 @@ def verify(options: Namespace) -> int:
     require("verify")
     from .oracle import run_oracle
 
-    domain = given(options, "axes", "rho", "dtype", "without", "layout", "also", "extreme")
+    fields = "axes", "rho", "dtype", "without", "layout", "normalized", "also", "extreme"
+    domain = given(options, *fields)
     effort, seed = options.effort, options.seed
     return 0 if run_oracle(options.module, domain, options.only, effort, seed, options.json) else 1
 

@@ -145,5 +145,7 @@ def _add_verify(verify: argparse.ArgumentParser) -> None:
     add("--dtype", choices=("float64", "float32"), help="what it takes and computes in")
     add("--without", nargs="+", metavar="KEYWORD", help="options that it lacks")
     add("--layout", choices=("vlfeat", "yael", "skimage"), help="of its Fisher vectors")
+    steps = "of power, intra, l1, l2, that its vectors went through (default: power l2)"
+    add("--normalized", nargs="*", metavar="STEP", help=steps)
     add("--also", nargs="+", metavar="FUNCTION", help="to check beyond the main eight, or all")
-    add("--extreme", action=argparse.BooleanOptionalAction, help="vast, tiny and offset numbers")
+    add("--extreme", action=argparse.BooleanOptionalAction, help="empty input, and vast numbers")
