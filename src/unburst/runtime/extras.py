@@ -8,6 +8,7 @@ _MODULES = {
     "plot": ("matplotlib",),
     "verify": ("hypothesis",),
     "cluster": ("dask", "distributed"),
+    "neural": ("torch", "transformers"),
 }
 
 

@@ -1,0 +1,139 @@
+"""A network's forward pass. This is the only file that imports torch and transformers."""
+
+import functools
+import inspect
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+import transformers
+from numpy.typing import NDArray
+
+from ...datasets.errors import InputError, brief
+from ...fast.threads import parallel_map, pieces
+
+_PROBE_SIDE = 224
+_LARGEST_STRIDE = 16  # a convolutional network's last map is too coarse to place anything
+_GPU_BATCH = 16  # on a CPU, batches gain nothing
+_HALF = float(np.finfo(np.float16).max)
+_loading = threading.Lock()
+
+
+class Output(NamedTuple):
+    """In half precision, as the cache keeps it."""
+
+    tokens: NDArray[np.float16]  # (rows, columns, d)
+    summary: NDArray[np.float16]  # the class token, or the mean of the last feature map
+
+
+class Forward:
+    """Takes pictures whose sides are multiples of `stride`, the pixels between two tokens."""
+
+    def __init__(self, folder: Path) -> None:
+        with _quiet():
+            model, report = transformers.AutoModel.from_pretrained(
+                folder,
+                use_safetensors=True,
+                trust_remote_code=False,
+                local_files_only=True,
+                attn_implementation=None,  # a configuration could name a kernel to download
+                dtype=torch.float32,
+                output_loading_info=True,
+            )
+        # They would be filled with random numbers, and new ones in each run.
+        if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
+            raise ValueError(f"its weights lack {missing[0]}")
+        self._device = torch.accelerator.current_accelerator(check_available=True)
+        self._model = getattr(model, "vision_model", model).to(self._device).eval()
+        takes = inspect.signature(self._model.forward).parameters
+        self._options = {name: True for name in ("interpolate_pos_encoding",) if name in takes}
+        self._level: int | None = None
+        with _one_thread():
+            blank = torch.zeros(1, 3, _PROBE_SIDE, _PROBE_SIDE, device=self._device)
+            maps = _maps(self._model(pixel_values=blank, output_hidden_states=True, **self._options))
+        if maps:
+            strides = [round(_PROBE_SIDE / each.shape[-1]) for each in maps]
+            self._level = max(n for n, stride in enumerate(strides) if stride <= _LARGEST_STRIDE)
+            self.stride = strides[self._level]
+        else:
+            self.stride = int(self._model.config.patch_size)
+        # Not square, since some networks take only the size that they were trained at.
+        [probe] = self([np.zeros((4 * self.stride, 6 * self.stride, 3), np.float32)])
+        self.widths = probe.tokens.shape[-1], len(probe.summary)
+
+    def __call__(self, pictures: Sequence[NDArray[np.float32]]) -> list[Output]:
+        """Standardized RGB (rows, columns, 3), all of one size."""
+        batches = [pictures[n] for n in pieces(len(pictures), _GPU_BATCH if self._device else 1)]
+        done = map(self._batch, batches) if self._device else parallel_map(self._batch, batches)
+        return [each for batch in done for each in batch]
+
+    def _batch(self, pictures: Sequence[NDArray[np.float32]]) -> list[Output]:
+        rows, columns = (side // self.stride for side in pictures[0].shape[:2])
+        with _one_thread():
+            x = torch.from_numpy(np.stack(pictures)).to(self._device).permute(0, 3, 1, 2)
+            has_maps = self._level is not None
+            out = self._model(pixel_values=x, output_hidden_states=has_maps, **self._options)
+            if has_maps:
+                maps = _maps(out)
+                tokens, summary = maps[self._level].permute(0, 2, 3, 1), maps[-1].mean((2, 3))
+            else:  # the class token and any registers come before the patches
+                last = out.last_hidden_state
+                tokens = last[:, -rows * columns :]
+                summary = last[:, 0] if last.shape[1] > rows * columns else last.mean(1)
+            tokens = tokens.reshape(len(x), rows, columns, tokens.shape[-1])
+            halves = (each.clamp(-_HALF, _HALF).half().cpu().numpy() for each in (tokens, summary))
+            return list(map(Output, *halves))
+
+
+def load(folder: Path, sha256: str) -> Forward:
+    """Once in a process, however many threads ask."""
+    with _loading:
+        return _load(folder, sha256)
+
+
+@functools.lru_cache(maxsize=2)
+def _load(folder: Path, _: str) -> Forward:
+    try:
+        return Forward(folder)
+    except Exception as error:  # each architecture fails in its own way
+        raise InputError(
+            f"{folder}: not a network for pictures that transformers can run without remote code "
+            f"({brief(error)}); give one like facebook/dinov2-small"
+        ) from None
+
+
+def _maps(out: Any) -> Any:
+    """The feature maps (batch, d, rows, columns). A plain vision transformer has none."""
+    states = getattr(out, "reshaped_hidden_states", None) or out.hidden_states
+    return [each for each in states if each.ndim == 4]
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """The pool already fills the cores, and the result must not depend on their number."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with torch.inference_mode():
+            yield
+    finally:
+        torch.set_num_threads(before)
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Without transformers' bar, and its table of the classifier's weights that go unused."""
+    logging = transformers.utils.logging
+    verbosity, has_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if has_bars:
+            logging.enable_progress_bar()
