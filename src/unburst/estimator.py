@@ -16,6 +16,7 @@ from .datasets.errors import InputError, PathLike
 from .datasets.reading import Reading
 from .features import Extractor, Patches, given_from_saved, to_saved
 from .features.describing import check_fit, describe
+from .features.network.pretrained import public_name
 from .learning.inputs import Input, fitting, is_table, open_inputs
 from .learning.stream import Stream, as_chunk
 from .learning.table_channels import common_channels, without_label_columns
@@ -65,6 +66,8 @@ class Estimator(BaseEstimator, Generic[Model]):  # type: ignore[misc]
             k: v.item() if isinstance(v, np.generic) else v for k, v in self._settings().items()
         }
         given["extractor"] = given["extractor"] and to_saved(given["extractor"])
+        if network := given.pop("network", None):
+            given["network"] = public_name(network)
         common = {"parameters": given, **to_saved(self.model.extractor), "labels": self.labels}
         columns = {"columns": self._columns} if self._columns else {}
         write_model(path, self.task, common | columns | header, arrays)

@@ -47,13 +47,14 @@ class Localizer(Estimator[Model]):
         self,
         extractor: Extractor | None = None,
         *,
+        network: PathLike | None = None,
         preset: str | None = None,
         components: int | None = None,
         dimensions: int | None = None,
         seed: int = 0,
         progress: bool = False,
     ) -> None:
-        self.extractor, self.preset = extractor, preset
+        self.extractor, self.network, self.preset = extractor, network, preset
         self.components, self.dimensions = components, dimensions
         self.seed, self.progress = seed, progress
 

@@ -35,7 +35,7 @@ def train(options: Namespace) -> None:
         refuse_for("classes", **given(options, *_CLASSIFYING, "split"))
         from ..localizer import Localizer
 
-        localizer = Localizer(**given(options, *_LEARNING), progress=True)
+        localizer = Localizer(**given(options, *_LEARNING, "network"), progress=True)
         localizer.fit(options.data, **reading(options)).save(options.output)
         print(f"Saved {options.output}, which finds: {', '.join(localizer.labels)}")
         return

@@ -98,6 +98,7 @@ def make_parser() -> argparse.ArgumentParser:
             {"type": float, "metavar": "PIXELS"},
             "between a feature map's cells",
         ),
+        ("--network", (train,), word, "a pretrained network, such as facebook/dinov2-small"),
         ("--components", learning, number, "Gaussians in the mixture, or VLAD's words"),
         ("--dimensions", learning, number, "descriptor length after PCA"),
         ("--seed", learning, number, "for sampling (default 0)"),

@@ -3,6 +3,7 @@
 from typing import Any
 
 from ..datasets.errors import InputError
+from . import network as network
 from .base import REGISTERED, Extractor, Scale, unchecked
 from .patches import Patches
 from .ready import AsGiven

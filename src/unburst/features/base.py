@@ -60,6 +60,9 @@ class Extractor:
         """With the settings that suit these measured training media, and things of this size."""
         return self
 
+    def prepare(self) -> None:
+        """Load what it needs. An InputError from here is told once, and not for each file."""
+
     def reading(self, given: Reading) -> Reading:
         """How to open new input, with what was learned of the training files filled in."""
         return given

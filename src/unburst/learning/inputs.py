@@ -182,6 +182,7 @@ def fitting(
         check_fit(extractor, each.media)
         return each
 
+    extractor.prepare()
     return check_each(check, inputs, problems)
 
 

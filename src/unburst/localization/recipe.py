@@ -12,10 +12,11 @@ from threadpoolctl import threadpool_limits
 
 from ..datasets import Dataset, Event
 from ..datasets.annotations import Axes, is_ambiguous, is_difficult
-from ..datasets.errors import InputError, warn, whole_number
+from ..datasets.errors import InputError, PathLike, warn, whole_number
 from ..datasets.reading import Reading
 from ..features import Extractor, Spectrogram, Trajectories
 from ..features.base import check_extractor, working_rate
+from ..features.network import with_network
 from ..features.trajectory_settings import INRIA
 from ..learning.inputs import Input, choose_extractor, fitting, training_kind
 from ..learning.vocabulary import Projection, fit_mixture, fit_projection
@@ -62,10 +63,13 @@ class Recipe:
     dimensions: int | None = None
     seed: int = 0
     extractor: Extractor | None = None
+    network: PathLike | None = None
 
     def __post_init__(self) -> None:
         if self.preset not in (None, "oneata"):
             raise InputError(f"preset must be oneata for events, got {self.preset!r}")
+        if self.preset and self.network is not None:
+            raise InputError("a paper's preset has no network; leave out one of the two")
         check_extractor(self.extractor)
         for name, most in (("components", 4096), ("dimensions", 4096), ("seed", 2**32 - 1)):
             if (value := getattr(self, name)) is not None or name == "seed":
@@ -112,6 +116,7 @@ class Recipe:
         if self.preset and extractor == Trajectories() and not is_saved:
             side = max(int(np.median([min(each.size) for each in media])), INRIA.patch)
             extractor = replace(INRIA, short_side=side, channels=("mbh",), enlarge=True)
+        extractor = with_network(self.network, extractor, media)
         extractor = extractor.adapted(media, None if is_saved else scale)
         cells = fit_cells(cells, extractor, media)
         if self.preset:

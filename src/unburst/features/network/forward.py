@@ -54,7 +54,9 @@ class Forward:
         self._level: int | None = None
         with _one_thread():
             blank = torch.zeros(1, 3, _PROBE_SIDE, _PROBE_SIDE, device=self._device)
-            maps = _maps(self._model(pixel_values=blank, output_hidden_states=True, **self._options))
+            maps = _maps(
+                self._model(pixel_values=blank, output_hidden_states=True, **self._options)
+            )
         if maps:
             strides = [round(_PROBE_SIDE / each.shape[-1]) for each in maps]
             self._level = max(n for n, stride in enumerate(strides) if stride <= _LARGEST_STRIDE)

@@ -164,7 +164,9 @@ class VideoTokens(_Tokens):
         shortest = 1 / working_rate([each.rate for each in media])
         if scale is None:
             usual = statistics.median(each.duration for each in media)
-            step = min(usual / _FRAMES_PER_CLIP, max(_LONGEST_PERIOD, usual / _MOST_FRAMES_PER_CLIP))
+            step = min(
+                usual / _FRAMES_PER_CLIP, max(_LONGEST_PERIOD, usual / _MOST_FRAMES_PER_CLIP)
+            )
             return replace(self, step=_rounded(max(step, shortest)))
         usual = statistics.median(each.side for each in media)
         zoom = max(_SIDE_FOR_EVENTS, min(_LEAST_SMALL_BOX / (scale.side or 1), 2 * usual))

@@ -58,7 +58,9 @@ def already_fetched(name: str, revision: str | None) -> Path | None:
     from huggingface_hub import try_to_load_from_cache
 
     found = try_to_load_from_cache(name, "config.json", revision=revision)
-    return Path(found).parent if isinstance(found, str) and weight_files(Path(found).parent) else None
+    return (
+        Path(found).parent if isinstance(found, str) and weight_files(Path(found).parent) else None
+    )
 
 
 def fetch(name: str, revision: str | None) -> Path:
