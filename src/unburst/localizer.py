@@ -18,6 +18,7 @@ from .features import Extractor
 from .features.describing import describe
 from .learning.inputs import Input, Inputs, by_name, find_recordings, fitting
 from .learning.passes import each_input
+from .learning.pieces import each_in_pieces
 from .learning.results import Results
 from .learning.stream import Stream
 from .localization.annotations import open_annotated, read_events
@@ -235,12 +236,14 @@ class Localizer(Estimator[Model]):
     ) -> Results[Found]:
         model = self.model
 
-        def detect(each: Input, batches: Iterator[Descriptors]) -> list[Found]:
-            parts = model.detect(each.recording.name, each.media, batches)
+        def settle(each: Input, searched: Iterable[Any]) -> list[Found]:
+            parts = model.settle(each.recording.name, each.media, searched)
             return select([found for part in parts for found in select(part)])
 
-        done, found = self._each(detect, inputs, problems)
-        return Results(found, self.axes, done)
+        how = model.division, "Searching", Progress(self.progress), problems
+        by_file = dict(each_in_pieces(model.search, settle, inputs, *how))
+        found = [each for its in by_file.values() for each in its]
+        return Results(found, self.axes, [inputs[n] for n in by_file])
 
     def _each(
         self, work: Callable[..., list[Any]], inputs: list[Input], problems: list[str] | None

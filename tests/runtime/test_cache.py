@@ -36,7 +36,7 @@ def extracts(tmp_path):
         (file := tmp_path / "file").write_bytes(content)
         calls = []
 
-        def extract():
+        def extract(_):
             calls.append(meanwhile())
             yield from BATCHES
 
@@ -81,7 +81,7 @@ def test_a_changed_file_is_not_served_stale(tmp_path, folder):
     for content in (b"one", b"two"):  # of the same size and time
         file.write_bytes(content)
         os.utime(file, (0, 0))
-        [[read]] = cache.cached(file, "", lambda: iter([[np.fromfile(file, np.uint8)]]))
+        [[read]] = cache.cached(file, "", lambda _: iter([[np.fromfile(file, np.uint8)]]))
         assert read.tobytes() == content
 
 
@@ -132,7 +132,7 @@ def test_eviction_takes_the_least_recently_used_and_nothing_foreign(extracts, fo
 def test_an_entry_that_cannot_fit_evicts_nothing(extracts, tmp_path, monkeypatch):
     monkeypatch.setenv("UNBURST_CACHE_GB", str(2 * SIZE / 1e9))
     extracts()
-    assert len(list(cache.cached(tmp_path / "file", "large", lambda: iter(3 * BATCHES)))) == 12
+    assert len(list(cache.cached(tmp_path / "file", "large", lambda _: iter(3 * BATCHES)))) == 12
     assert not extracts()
 
 
@@ -174,7 +174,7 @@ def test_runs_that_evict_each_other_get_their_own_results(tmp_path, monkeypatch)
 
     def read(n):
         batches = BATCHES[n % 4 :]
-        found = cache.cached(file, str(n % 4), lambda: iter(batches))
+        found = cache.cached(file, str(n % 4), lambda _: iter(batches))
         return list(map(pack, found)) == list(map(pack, batches))
 
     with ThreadPoolExecutor(4) as pool:

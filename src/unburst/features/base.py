@@ -52,7 +52,7 @@ class Extractor:
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
-            if _is_built_in(REGISTERED.get(cls.name, cls)) and not _is_built_in(cls):
+            if is_built_in(REGISTERED.get(cls.name, cls)) and not is_built_in(cls):
                 raise InputError(f"{cls.name!r} names one of unburst's extractors; choose another")
             REGISTERED[cls.name] = cls
 
@@ -80,6 +80,10 @@ class Extractor:
 
     def extract(self, media: Any) -> Iterator[Descriptors]:
         """Batches in order of time, at positions in the media's seconds and pixels."""
+        raise NotImplementedError
+
+    def resume(self, media: Any, part: int) -> Iterator[Descriptors]:
+        """What `extract` gives, from no later than this `part` on. Batches set `reached`."""
         raise NotImplementedError
 
     def mirrored(self, found: Descriptors) -> Descriptors:
@@ -114,6 +118,11 @@ class Extractor:
         """The most seconds of a stream that must follow a descriptor's position before it comes."""
         return 2 * self.margin
 
+    @property
+    def part(self) -> float:
+        """Seconds from each place at which a built-in extractor can `resume` to the next, or 0."""
+        return 0.0
+
     def least_cell(self, media: Any) -> float:
         """In pixels of this picture, the side of the smallest cell that is worth describing."""
         return 0.0
@@ -137,7 +146,7 @@ def check_extractor(given: object) -> Extractor | None:
     if not isinstance(given, Extractor):
         raise InputError(f"extractor must be an instance of unburst.Extractor, got {given!r}")
     its_class, fields = type(given), {field.name for field in dataclasses.fields(given)}
-    if _is_built_in(its_class):
+    if is_built_in(its_class):
         return given
     if "name" not in vars(its_class):
         raise InputError(f"{its_class.__name__} has no name of its own; set `name` in the class")
@@ -157,7 +166,7 @@ def check_extractor(given: object) -> Extractor | None:
     return given
 
 
-def _is_built_in(its_class: type) -> bool:
+def is_built_in(its_class: type) -> bool:
     return its_class.__module__.startswith(f"{__package__}.")
 
 

@@ -9,14 +9,26 @@ from ..media.base import Media
 from ..runtime.cache import cached
 from ..runtime.cache_entry import Arrays
 from .base import Extractor
+from .parts import part_at, part_seconds
 
 
-def through_cache(extractor: Extractor, media: Media) -> Iterator[Descriptors]:
-    """What it extracts, which is kept if it has a `cache_key` and the media are a file."""
+def through_cache(extractor: Extractor, media: Media, first: int = 0) -> Iterator[Descriptors]:
+    """What it extracts from this part on. It is kept if there are a file and a `cache_key`."""
+    seconds = part_seconds(extractor)
+
+    def extract(part: int) -> Iterator[Descriptors]:
+        return extractor.resume(media, part) if part else extractor.extract(media)
+
+    def records(part: int) -> Iterator[Arrays | int]:
+        for found in extract(part):
+            if (reached := part_at(found.reached, seconds)) > part:
+                yield (part := reached)
+            yield _pack(found)
+
     if not media.path or (key := extractor.cache_key(media)) is None:
-        return extractor.extract(media)
-    key = repr((extractor.name, extractor.version, key))
-    return map(_unpack, cached(media.path, key, lambda: map(_pack, extractor.extract(media))))
+        return extract(first)
+    key = repr((extractor.name, extractor.version, key, seconds))
+    return map(_unpack, cached(media.path, key, records, first))
 
 
 def _pack(found: Descriptors) -> Arrays:

@@ -11,7 +11,7 @@ from ..datasets.errors import InputError, PathLike, warn
 from ..media.base import Media
 from ..media.ready import Ready
 from . import from_saved
-from .base import Extractor, in_frames
+from .base import Extractor, in_frames, is_built_in
 from .caching import through_cache
 from .ready import AsGiven
 
@@ -46,11 +46,14 @@ def check_fit(extractor: Extractor, media: Media) -> None:
         )
 
 
-def describe(extractor: Extractor, media: Media) -> Iterator[Descriptors]:
-    """At positions in seconds and pixels."""
+def describe(extractor: Extractor, media: Media, part: int = 0) -> Iterator[Descriptors]:
+    """At positions in seconds and pixels. A `part` above 0 is where the extractor resumes."""
     if isinstance(media, Ready):
         return media.placed()
-    return (_checked(found, extractor, media) for found in through_cache(extractor, media))
+    batches = through_cache(extractor, media, part)
+    if is_built_in(type(extractor)):
+        return batches
+    return (_checked(found, extractor, media) for found in batches)
 
 
 def describe_whole(extractor: Extractor, media: Media) -> Iterator[Descriptors]:
@@ -67,7 +70,11 @@ def telling_if_none(batches: Iterator[Descriptors], name: str) -> Iterator[Descr
         count += len(found.positions)
         yield found
     if not count:
-        warn(f"{name}: no descriptors; it is too small, short, blank or still")
+        tell_of_none(name)
+
+
+def tell_of_none(name: str) -> None:
+    warn(f"{name}: no descriptors; it is too small, short, blank or still")
 
 
 def _checked(found: Descriptors, extractor: Extractor, media: Media) -> Descriptors:

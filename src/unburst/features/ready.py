@@ -1,11 +1,10 @@
 """Descriptors that another program made, which need no extracting."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from ..datasets.axes import check_axes
-from ..datasets.descriptors import Descriptors
 from ..datasets.reading import Reading
 from ..media.ready import Ready
 from .base import Extractor, Scale, check_rate, saved_scale, working_rate
@@ -35,9 +34,6 @@ class AsGiven(Extractor):
 
     def check_saved(self, name: str, theirs: Extractor) -> None:
         """Whatever made them, they are descriptors."""
-
-    def extract(self, media: Ready) -> Iterator[Descriptors]:
-        return media.placed()
 
     @property
     def period(self) -> float:

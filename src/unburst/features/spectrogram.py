@@ -32,6 +32,7 @@ _FFT_VALUES, _LEAST_BATCH = 2**17, 32
 # In steps. What is steady for _BACKGROUND steps is background.
 _BACKGROUND, _EVENT_PATCH = 32 * _STEPS_PER_EVENT + 1, np.arange(-5, 6, 2)
 _EVENT_REACH, _TEXTURE_REACH = _BACKGROUND + 40, 104  # the farthest that a descriptor looks
+_STEPS_PER_PART = 2 * _EVENT_REACH
 
 
 @dataclass(frozen=True)
@@ -108,8 +109,16 @@ class Spectrogram(Extractor):
             )
 
     def extract(self, media: Sound) -> Iterator[Descriptors]:
+        return self.resume(media, 0)
+
+    def resume(self, media: Sound, part: int) -> Iterator[Descriptors]:
         self.check(media)
-        for first, power, rows in _in_context(self.powers(media), self._reach):
+        wanted = max(part * _STEPS_PER_PART - math.ceil(self.margin / self.step) - 1, 0)
+        start = max(wanted - self._reach, 0)
+        for first, power, rows in _in_context(
+            self.powers(media, start), self._reach, wanted - start
+        ):
+            first += start
             if self.texture:  # padding with silence says nothing of a class
                 rows = rows[((first + rows) % 2 == 0) & (power[rows].max(axis=1) > _SILENT)]
             times = (first + rows) * self.step + self.margin
@@ -137,6 +146,10 @@ class Spectrogram(Extractor):
         return (self._reach + _LEAST_BATCH) * self.step + self.window
 
     @property
+    def part(self) -> float:
+        return _STEPS_PER_PART * self.step
+
+    @property
     def _reach(self) -> int:
         return _TEXTURE_REACH if self.texture else _EVENT_REACH
 
@@ -155,8 +168,8 @@ class Spectrogram(Extractor):
         closest = self.low + np.arange(self.bands + 2) / self.window
         return np.maximum(np.geomspace(self.low, self.high, self.bands + 2), closest)
 
-    def powers(self, sound: Sound) -> Iterator[Frames]:
-        """The spectrogram. Channels add their power, since mixing them may cancel a sound."""
+    def powers(self, sound: Sound, first: int = 0) -> Iterator[Frames]:
+        """The spectrogram from this step on. Channels add their power: mixing may cancel it."""
         length = round(self.window * sound.rate)
         size = fft.next_fast_len(length, real=True)
         hann = np.sin(np.pi * (np.arange(length) + 0.5) / length) ** 2 / length
@@ -172,7 +185,7 @@ class Spectrogram(Extractor):
             spectra = fft.rfft(x, size)[..., : len(hertz)]
             return np.transpose(bank @ (spectra.real**2 + spectra.imag**2).sum(axis=0).T)
 
-        for batches in _windows(sound.chunks(), length, self.step * sound.rate):
+        for batches in _windows(sound, length, self.step * sound.rate, first):
             yield np.vstack([power(x) for x in batches])
 
 
@@ -272,14 +285,14 @@ def _active_band(media: Sequence[Sound], survey: Spectrogram) -> tuple[float, fl
     return float(edges[active[0]] / 1.25), min(float(1.25 * edges[active[-1] + 2]), survey.high)
 
 
-def _windows(chunks: Iterable[Frames], length: int, hop: float) -> Iterator[Iterator[Frames]]:
+def _windows(sound: Sound, length: int, hop: float, done: int) -> Iterator[Iterator[Frames]]:
     """For each chunk, the windows that it completes, in batches of channels × windows × samples.
 
-    Window k begins at the sample nearest to k × `hop`.
+    Window k begins at the sample nearest to k × `hop`. The first is number `done`.
     """
     held: list[Frames] = []
-    first = end = done = 0
-    for chunk in filter(len, chunks):
+    first = end = round(done * hop)
+    for chunk in filter(len, sound.chunks(first)):
         held.append(chunk.T)
         end += len(chunk)
         if end < round(done * hop) + length:
@@ -294,12 +307,14 @@ def _windows(chunks: Iterable[Frames], length: int, hop: float) -> Iterator[Iter
         held, first = [samples[:, starts[-1] :]], first + int(starts[-1])
 
 
-def _in_context(blocks: Iterable[Frames], reach: int) -> Iterator[tuple[int, Frames, Ints]]:
+def _in_context(
+    blocks: Iterable[Frames], reach: int, done: int
+) -> Iterator[tuple[int, Frames, Ints]]:
     """The number of a first frame, frames, and the rows that are new and have their context.
 
-    That is `reach` frames on each side, or as many as the recording has.
+    That is `reach` frames on each side, or as many as the recording has. Rows begin at `done`.
     """
-    held, first, done = None, 0, 0
+    held, first = None, 0
     for block in blocks:
         held = block if held is None else np.concatenate([held, block])
         if (ready := len(held) - reach) >= done + _LEAST_BATCH:

@@ -31,6 +31,7 @@ TIME_CELLS, SPACE_CELLS = 3, 4
 _LEAST_FRAMES = 12  # in a short event, for which video faster than MOST_RATE is kept
 _MOST_SKIP, _SIDE_STEP, _MOST_SHORT_SIDE, _PIXELS_PER_SMALL_BOX = 2, 60, 480, 32
 _LEAST_CELL = 1 / 24  # of the picture's side: the tables grow with the square
+_RESTART = 32  # each restart tracks one length again
 _BYTES_PER_PIXEL = 200  # for the flow and the gradients
 
 # The bins of each histogram that a channel is made of.
@@ -57,6 +58,8 @@ class Trajectories(Extractor):
     judge_in_scale: measure a track in pixels of its own scale, so a coarse one must move further.
     channels: any of "shape", "hog", "hof" and "mbh".
     enlarge: smaller video is scaled up to `short_side` too.
+    restart: begin to track anew after this many of the longest tracks' lengths, so that a long
+        video can be divided among threads. 0 is never.
     frame_rates: the lowest and highest that a model was trained at. Training sets them.
     """
 
@@ -76,6 +79,7 @@ class Trajectories(Extractor):
     judge_in_scale: bool = False
     channels: tuple[str, ...] = tuple(HISTOGRAMS)
     enlarge: bool = False
+    restart: int = 0
     frame_rates: tuple[float, float] | None = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -85,6 +89,7 @@ class Trajectories(Extractor):
         for skip in self.skips:
             _check_whole("each of skips", skip, 1, 30)
         object.__setattr__(self, "skips", tuple(self.skips))
+        _check_whole("restart", self.restart, 0, 100_000)
         _check_whole("stride", self.stride, 1, 1000)
         _check_whole("patch", self.patch, 8, 1000)
         if self.patch % 2:
@@ -126,6 +131,10 @@ class Trajectories(Extractor):
         return (self.steps + 2) * max(self.skips) / self._slowest / LEAST_RATE_SHARE
 
     @property
+    def part(self) -> float:
+        return self.restart * self.steps * max(self.skips) / self._slowest
+
+    @property
     def _slowest(self) -> float:
         return self.frame_rates[0] if self.frame_rates else MOST_RATE
 
@@ -147,6 +156,7 @@ class Trajectories(Extractor):
             steps=min(span, self.steps),
             skips=(min(max(span // self.steps, 1), _MOST_SKIP),),
             enlarge=True,
+            restart=_RESTART,
             frame_rates=(rate, rate),
         )
 
@@ -174,9 +184,12 @@ class Trajectories(Extractor):
                 )
 
     def extract(self, media: Video) -> Iterator[Descriptors]:
+        return self.resume(media, 0)
+
+    def resume(self, media: Video, part: int) -> Iterator[Descriptors]:
         from .tracks.clips import placed_tracks  # needs the vision extra
 
-        return placed_tracks(media, self, self._side(media), self._least_step(media))
+        return placed_tracks(media, self, self._side(media), self._least_step(media), part)
 
     def describe(self, path: PathLike) -> Iterator[Descriptors]:
         """A video file's tracks, with t in frames. A still or tiny one gives an empty batch."""

@@ -27,7 +27,7 @@ def each_input(
 
     def run(item: tuple[Any, ...]) -> Result:
         each, *detail = item
-        return work(each, _followed(describe(each.media), each.media, bar), *detail)
+        return work(each, followed(describe(each.media), each.media, bar), *detail)
 
     items = list(zip(inputs, *([] if details is None else [details]), strict=True))
     ends = [0.0, *itertools.accumulate(workload(each.media) for each in inputs)]
@@ -38,19 +38,25 @@ def each_input(
 
 
 def workload(media: Media) -> float:
-    """A recording's seconds, or 1 for an image and for what has not been measured."""
-    return media.duration if 0 < media.duration < math.inf else 1.0
+    """A recording's seconds, or 1 for an image and where they cannot be foreseen."""
+    return next((each for each in (media.duration, media.stated) if 0 < each < math.inf), 1.0)
 
 
-def _followed(batches: Iterator[Descriptors], media: Media, bar: Bar) -> Iterator[Descriptors]:
-    done, whole = 0.0, workload(media)
+def followed(
+    batches: Iterator[Descriptors], media: Media, bar: Bar, start: float = 0, stop: float = math.inf
+) -> Iterator[Descriptors]:
+    """They advance the bar, by the media's `workload` or by those of its seconds in this span."""
+    whole, length = (
+        workload(media),
+        media.duration if media.end < math.inf else media.stated or math.inf,
+    )
+    done, most = max(start, 0) / whole, min(stop / whole, 1)
     for found in batches:
         share = done
         if "t" in found.axes and len(found.positions) and media.duration:
             time = found.positions[-1, axis := found.axes.index("t")]
-            share = (
-                time / found.extent[axis] if found.extent else (time - media.start) / media.duration
-            )
+            share = time / found.extent[axis] if found.extent else (time - media.start) / length
+            share = min(share, most)
         bar.advance(whole * max(float(share) - done, 0))  # it raises once the work is not wanted
         done = max(done, float(share))
         yield found

@@ -31,10 +31,13 @@ class Pending:
 
     def add(self, table: CellTable) -> Candidates:
         """Search it, and return those that have become final."""
-        new = self._detector.search(table)
+        return self.merge(self._detector.search(table), table.core.stop)
+
+    def merge(self, new: Candidates, stop: int) -> Candidates:
+        """The same, with what was found in a table whose core stops at this row."""
         found = self._detector.separate(Candidates.join([self._found, new], self._axes))
         starts, stops = found.windows[:, 0], found.windows[:, self._axes]
-        horizon = table.core.stop - self._detector.limits.slack
+        horizon = stop - self._detector.limits.slack
         is_final = starts < np.min(starts[stops > horizon], initial=horizon)
         self._found = found.take(~is_final)
         return found.take(is_final)

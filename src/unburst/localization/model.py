@@ -1,7 +1,7 @@
 """A trained model, and what it does with one file."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +12,7 @@ from ..datasets.descriptors import Descriptors
 from ..fast.threads import pieces
 from ..features import Extractor
 from ..features.describing import telling_if_none
+from ..learning.pieces import WHOLE, Division, Span
 from ..learning.vocabulary import Projection
 from ..media.base import Media
 from ..reference.types import Floats, Ints
@@ -55,10 +56,34 @@ class Model:
         rows = int(reach.largest[0]) + limits.slack + core + reach.after + encoder.blind + 2
         return rows * encoder.cells.seconds
 
+    @property
+    def division(self) -> Division:
+        """Of a long file, for `search`."""
+        reach = self.detector.reach(self.detector.limits.largest.max(axis=0))
+        cell = self.encoder.cells.seconds
+        return Division(self.extractor, (self.stretch or 0) * cell, (reach.before + 1) * cell)
+
     def detect(
         self, name: str, media: Media, batches: Iterator[Descriptors]
     ) -> Iterator[list[Found]]:
         """Every candidate, as it becomes final: in order of time, and in an image best first."""
+        return self.settle(name, media, self.search(media, telling_if_none(batches, media.name)))
+
+    def search(
+        self, media: Media, batches: Iterator[Descriptors], span: Span = WHOLE
+    ) -> Iterator[tuple[Candidates, int]]:
+        """For each table whose core begins in the span: its candidates, and its core's stop."""
+        largest, cell = self.detector.limits.largest.max(axis=0), self.encoder.cells.seconds
+        for table in self._tables(media, batches, largest, self.stretch):
+            if span.start <= (table.core.start + 0.5) * cell < span.stop:
+                yield self.detector.search(table), table.core.stop
+            if (table.core.stop + 0.5) * cell >= span.stop:
+                return
+
+    def settle(
+        self, name: str, media: Media, searched: Iterable[tuple[Candidates, int]]
+    ) -> Iterator[list[Found]]:
+        """What `detect` gives, from what `search` has found in all spans."""
 
         def placed(found: Candidates) -> list[Found]:
             if self.calibration:
@@ -69,12 +94,11 @@ class Model:
             return [event for event in events if not _is_mostly_lost(event, media)]
 
         is_timed, pending, held = "t" in self.axes, Pending(self.detector), []
-        largest = self.detector.limits.largest.max(axis=0)
-        for table in self._tables(media, batches, largest, self.stretch):
+        for found, stop in searched:
             if is_timed:
-                yield placed(pending.add(table))
+                yield placed(pending.merge(found, stop))
             else:
-                held.append(pending.add(table))
+                held.append(pending.merge(found, stop))
         yield placed(Candidates.join([*held, pending.rest()], len(self.axes)))
 
     def score(self, windows: Floats, media: Media, batches: Iterator[Descriptors]) -> Floats:
@@ -85,7 +109,7 @@ class Model:
         possible = (sizes(snapped) <= _OVERSIZE * most).all(axis=1)
         scores = np.full((len(windows), len(self.labels)), -np.inf)
         largest = sizes(snapped[possible]).max(axis=0, initial=1)
-        for table in self._tables(media, batches, largest, None):
+        for table in self._tables(media, telling_if_none(batches, media.name), largest, None):
             mine = np.flatnonzero(possible & table.holds(snapped))
             mine = mine[table.is_described(snapped[mine])]
             for rows in pieces(len(mine), _WINDOWS_AT_A_TIME):
@@ -102,7 +126,7 @@ class Model:
             check_length(media, cells.grid(media).shape[0], cells, MOST_SEARCHED_ROWS)
         reach = self.detector.reach(np.minimum(largest, grid_shape(media, grid, cells)))
         check_search(media, grid.shape, self.detector, reach.rows, stretch)
-        ordered = in_row_order(telling_if_none(batches, media.name), self.axes, media.name)
+        ordered = in_row_order(batches, self.axes, media.name)
         found = projected(ordered, self.projection, media.name)
         rows = Rows(found, grid, lambda: cells.grid(media), encoder.blind + 1)
         for table in encoder.tables(rows, reach, stretch):

@@ -3,7 +3,7 @@
 import functools
 import uuid
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -13,11 +13,13 @@ from ..datasets.descriptors import Descriptors
 from ..datasets.errors import InputError, raise_problems
 from ..fast.threads import parallel_map
 from ..features import Extractor
-from ..features.describing import describe, telling_if_none
+from ..features.parts import between, part_seconds
 from ..learning.folds import taking_turns
 from ..learning.inputs import Input
-from ..learning.passes import each_input, workload
+from ..learning.passes import workload
+from ..learning.pieces import Division, Span, each_in_pieces
 from ..learning.vocabulary import Projection
+from ..media.base import Media
 from ..reference.types import Floats
 from ..runtime.disk import check_space
 from ..runtime.progress import Progress
@@ -59,21 +61,23 @@ def extract_all(
 ) -> list[Labelled]:
     """With a `projection`, they are stored projected, in half precision."""
 
-    def store(each: Input, batches: Iterator[Descriptors], folder: Path) -> StoredDescriptors:
-        name = each.media.name
-        ordered = in_row_order(telling_if_none(batches, name), axes, name)
+    def store(
+        media: Media, batches: Iterator[Descriptors], span: Span, folder: Path
+    ) -> list[StoredDescriptors]:
+        name = media.name
+        ordered = in_row_order(between(batches, *span), axes, name)
         if projection:
             ordered = map(_compact, projected(ordered, projection, name))
         # A worker that was given up for dead may still be writing its own copy.
-        return StoredDescriptors.write(folder / uuid.uuid4().hex, ordered)
+        return [StoredDescriptors.write(folder / uuid.uuid4().hex, ordered)]
+
+    def join(_: Input, pieces: Iterable[StoredDescriptors]) -> StoredDescriptors:
+        return functools.reduce(StoredDescriptors.extended, pieces)
 
     files, done, written = [], 0.0, 0
-    total, how = (
-        sum(workload(each.media) for each in inputs),
-        functools.partial(describe, extractor),
-    )
-    title, folders = "Extracting descriptors", [folder] * len(inputs)
-    for n, stored in each_input(store, inputs, how, title, progress, details=folders):
+    total = sum(workload(each.media) for each in inputs)
+    how = Division(extractor, part_seconds(extractor)), "Extracting descriptors", progress
+    for n, stored in each_in_pieces(store, join, inputs, *how, details=[folder]):
         files.append(Labelled(*inputs[n], stored))
         done, written = done + workload(inputs[n].media), written + stored.nbytes
         if done >= _TELLING_SHARE * total:  # half, since the first files may be the busiest

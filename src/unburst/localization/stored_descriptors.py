@@ -1,5 +1,6 @@
 """Training descriptors on disk, because training passes over them many times."""
 
+import shutil
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -39,6 +40,15 @@ class StoredDescriptors:
                 stream.write(rows.data)
                 count += len(rows)
         return cls(file, row, axes, count)
+
+    def extended(self, later: "StoredDescriptors") -> "StoredDescriptors":
+        """Both must be whole files. The later one is moved to the end of this one."""
+        with self.file.open("ab") as stream, later.file.open("rb") as rest:
+            shutil.copyfileobj(rest, stream)
+        later.file.unlink()
+        return replace(
+            self if self.count else later, file=self.file, count=self.count + later.count
+        )
 
     @property
     def nbytes(self) -> int:

@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias
 
@@ -45,9 +45,12 @@ class Sound(Media):
 
     @classmethod
     def from_file(cls, path: Path, reading: Reading) -> Self:
-        with _open(path) as (_, stream):
+        with _open(path) as (container, stream):
             rate, channels = stream.codec_context.rate, ("",) * stream.codec_context.channels
-            return cls(name=str(path), path=path, end=math.inf, rate=rate, channels=channels)
+            sound = cls(name=str(path), path=path, end=math.inf, rate=rate, channels=channels)
+            sound.stated = (container.duration or 0) / 1e6
+            sound.can_skip = _has_separate_packets(container, stream)
+            return sound
 
     @classmethod
     def from_chunks(cls, name: str, chunks: Iterable[Any], reading: Reading) -> Self:
@@ -57,15 +60,19 @@ class Sound(Media):
             )
         return cls(name=name, end=math.inf, rate=float(reading.rate), arrays=chunks)
 
-    def chunks(self) -> Iterator[Samples]:
-        count = 0
-        for chunk in self._decoded(self.path) if self.path and not self.arrays else self._given():
+    def chunks(self, first: int = 0) -> Iterator[Samples]:
+        """From the sample of this number on."""
+        count, is_decoded = 0, self.path and not self.arrays
+        for chunk in self._decoded(self.path, first) if self.path and is_decoded else self._given():
             stop_if_unwanted()
+            if isinstance(chunk, int):
+                count += chunk
+                continue
             if not (usable := np.abs(chunk) < _LOUDEST).all():
                 self._tell("some samples are NaN or infinite; they are taken as silence")
                 chunk = np.where(usable, chunk, np.float32(0))
+            yield chunk[max(first - count, 0) :]
             count += len(chunk)
-            yield chunk
         if self.path and not count:
             raise InputError(f"{self.name}: it holds no sound; record or copy it again")
         self.end = count / self.rate
@@ -81,6 +88,9 @@ class Sound(Media):
             keep_bytes -= chunk.nbytes
             kept = [*kept, chunk] if self.path and keep_bytes >= 0 else []
         self.arrays = kept or self.arrays
+
+    def reopened(self) -> Self:
+        return replace(self, arrays=(), _told=set(self._told))
 
     def _given(self) -> Iterator[Samples]:
         for array in map(np.asarray, self.arrays):
@@ -102,10 +112,15 @@ class Sound(Media):
             self.channels = ("",) * width
             yield from (_floats(array[rows]) for rows in pieces(len(array), _CHUNK_VALUES // width))
 
-    def _decoded(self, path: Path) -> Iterator[Samples]:
+    def _decoded(self, path: Path, first: int) -> Iterator[Samples | int]:
+        """Samples before the `first` may be only counted."""
         with _open(path) as (container, stream):
-            held, size = [], 0
-            for part in self._timeline(path, container, stream):
+            held, size = list[Samples](), 0
+            for part in self._timeline(path, container, stream, first):
+                if isinstance(part, int):
+                    yield part + sum(map(len, held))
+                    held, size = [], 0
+                    continue
                 held.append(part)
                 if (size := size + part.size) >= _CHUNK_VALUES:
                     yield np.concatenate(held)
@@ -114,15 +129,18 @@ class Sound(Media):
                 yield np.concatenate(held)
 
     def _timeline(
-        self, path: Path, container: "InputContainer", stream: "AudioStream"
-    ) -> Iterator[Samples]:
+        self, path: Path, container: "InputContainer", stream: "AudioStream", first: int
+    ) -> Iterator[Samples | int]:
         """The samples, with silence in place of those that were lost."""
         from av import AudioResampler, time_base
 
         rate, width = int(self.rate), len(self.channels)
         layout = stream.codec_context.layout
-        origin, count = (container.start_time or 0) / time_base, 0
-        for _, run in itertools.groupby(_frames(container, stream), lambda each: _form(each[0])):
+        origin = (container.start_time or 0) / time_base
+        count, packets = _skip(_packets(container, stream), first if self.can_skip else 0)
+        yield count
+        frames = _frames(container, stream, packets)
+        for _, run in itertools.groupby(frames, lambda each: _form(each[0])):
             resampler = AudioResampler("flt", layout, rate)
             for frame, time, after_damage in run:
                 lost = 0 if time is None else round((time - origin) * rate) - count
@@ -137,6 +155,10 @@ class Sound(Media):
                     for rows in pieces(lost, _CHUNK_VALUES // width):
                         yield np.zeros((rows.stop - rows.start, width), np.float32)
                     count += lost
+                if count + frame.samples < first - rate and frame.rate == rate:
+                    count += frame.samples
+                    yield frame.samples
+                    continue
                 for converted in resampler.resample(frame):
                     count += converted.samples
                     yield np.asarray(converted.to_ndarray(), np.float32).reshape(-1, width)
@@ -164,8 +186,26 @@ def _form(frame: "AudioFrame") -> tuple[str, str, int]:
     return frame.format.name, frame.layout.name, frame.rate
 
 
+def _has_separate_packets(container: "InputContainer", stream: "AudioStream") -> bool:
+    """Whether each decodes without those before, and its stamp counts samples from 0."""
+    decoder = stream.codec_context
+    counts_samples = (stream.time_base or 0) * decoder.rate == 1 and not container.start_time
+    return counts_samples and decoder.name.startswith(("pcm_s", "pcm_u", "pcm_f", "flac"))
+
+
+def _skip(packets: Iterator["Packet[Any]"], first: int) -> tuple[int, Iterator["Packet[Any]"]]:
+    """The samples in the packets that follow each other without a gap up to this, and the rest."""
+    count = 0
+    for packet in packets:
+        stop_if_unwanted()
+        if packet.pts != count or not packet.duration or count + packet.duration > first:
+            return count, itertools.chain([packet], packets)
+        count += packet.duration
+    return count, packets
+
+
 def _frames(
-    container: "InputContainer", stream: "AudioStream"
+    container: "InputContainer", stream: "AudioStream", packets: Iterable["Packet[Any]"]
 ) -> Iterator[tuple["AudioFrame", float | None, bool]]:
     """What can be decoded, its time, and whether something before it could not."""
     from av import FFmpegError
@@ -173,7 +213,7 @@ def _frames(
     # These have no stamps: FFmpeg counts packets, and takes a damaged stretch for one packet.
     counted = container.format.name in ("mp3", "aac") and stream.codec_context.bit_rate
     tick, uncounted, damaged = float(stream.time_base or 0), 0.0, False
-    for packet in _packets(container, stream):
+    for packet in packets:
         try:
             frames = stream.decode(packet)
         except FFmpegError:

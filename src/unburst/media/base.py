@@ -1,5 +1,6 @@
 """What every kind of input has in common, once it has been opened and checked."""
 
+import copy
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -32,6 +33,8 @@ class Media:
     channels: tuple[str, ...] = ()  # empty names if the input gives none
     size: tuple[int, int] = (0, 0)  # a picture's upright width and height
     origin: datetime | None = None  # the date and time at 0 seconds, if the input tells it
+    stated: float = 0.0  # the seconds that a header promises, while `end` is unknown
+    can_skip: bool = False  # whether a late stretch can be read without decoding all before it
 
     @classmethod
     def from_file(cls, path: Path, reading: Reading) -> Self:
@@ -51,6 +54,10 @@ class Media:
 
     def measure(self, keep_bytes: int = 0) -> None:
         """Find `end` now. Content of up to `keep_bytes` may be kept, to save reading it again."""
+
+    def reopened(self) -> Self:
+        """The same file, for another thread to read. It tells of damage on its own."""
+        return copy.copy(self)
 
     def place_on(self, axes: str) -> None:
         """Get ready to be searched along these axes. Only ready descriptors have work to do."""

@@ -1,11 +1,13 @@
 """`Video`: upright frames at the times that a player shows. PyAV is imported only to read them."""
 
 import bisect
+import copy
 import itertools
 import math
 from collections import deque
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
@@ -40,8 +42,9 @@ class Video(Media):
         from .video_file import VideoFile
 
         file = VideoFile(path, reading.rate)
-        size = file.view.size
-        return cls(name=str(path), path=path, end=file.end, rate=file.rate, size=size, file=file)
+        video = cls(name=str(path), path=path, end=file.end, rate=file.rate, file=file)
+        video.size, video.can_skip = file.view.size, len(file.keys) > 1
+        return video
 
     @classmethod
     def from_chunks(cls, name: str, chunks: Iterable[Any], reading: Reading) -> Self:
@@ -70,20 +73,24 @@ class Video(Media):
 
         return _VERSION, self.rate, av.__version__, av.library_versions, cv2.__version__
 
+    def reopened(self) -> Self:
+        return replace(self, file=copy.copy(self.file))
+
     def chunks(self) -> Iterator[tuple[float, Frame]]:
         return self._frames(None, "rgb24")
 
     def gray_frames(
-        self, short_side: int, least_step: float, by_rgb: bool = False
+        self, short_side: int, least_step: float, by_rgb: bool = False, start: float | None = None
     ) -> Iterator[tuple[float, Frame]]:
-        """Frames of one size, with their times, at least `least_step` seconds apart."""
+        """Frames of one size, with their times, at least `least_step` seconds apart.
+
+        With a `start` they begin there, and damage is told even if they are not read to the end.
+        """
         import cv2
 
-        latest = -math.inf
-        for time, frame in self._frames(short_side, "bgr24" if by_rgb else "gray"):
-            if time - latest >= least_step:
-                latest = time
-                yield time, np.asarray(cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY)) if by_rgb else frame
+        frames = self._frames(short_side, "bgr24" if by_rgb else "gray", start)
+        for time, frame in thinned(frames, least_step):
+            yield time, np.asarray(cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY)) if by_rgb else frame
 
     def color_frames(self, short_side: int, times: list[float]) -> list[tuple[float, Frame]]:
         """Each of these ascending times, with the RGB frame that is on view then."""
@@ -95,15 +102,20 @@ class Video(Media):
             shown[done:] = [frame] * (len(times) - done)
         return list(zip(times, shown, strict=True))
 
-    def _frames(self, short_side: int | None, layout: str) -> Iterator[tuple[float, Frame]]:
+    def _frames(
+        self, short_side: int | None, layout: str, start: float | None = None
+    ) -> Iterator[tuple[float, Frame]]:
         if self.file is not None:
-            yield from self.file.frames(short_side, layout)
+            read = self.file.frames if start is None else partial(self.file.frames_from, start)
+            yield from read(short_side, layout)
             return
         from av import VideoFrame
 
         from .video_frames import View
 
-        for time, pixels in self._given_frames():
+        for time, pixels in itertools.dropwhile(
+            lambda f: f[0] < (start or 0), self._given_frames()
+        ):
             frame = VideoFrame.from_ndarray(pixels, "gray" if pixels.ndim == 2 else "rgb24")
             yield time, View(*self.size).show(frame, short_side, layout)
 
@@ -130,3 +142,14 @@ class Video(Media):
             )
         self.size = size
         return chunk
+
+
+def thinned(
+    frames: Iterable[tuple[float, Frame]], least_step: float
+) -> Iterator[tuple[float, Frame]]:
+    """The first, and each that comes at least this many seconds after the last that was kept."""
+    latest = -math.inf
+    for time, frame in frames:
+        if time - latest >= least_step:
+            latest = time
+            yield time, frame

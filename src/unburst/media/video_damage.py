@@ -14,6 +14,7 @@ from .video_packets import Packets
 
 Span: TypeAlias = tuple[float, float]
 
+IN_A_ROW = 3  # frames that must be missing; an interlaced frame may have two packets
 _NEAR = 7  # packets around a hole, among which its signs may show
 _HEADERS = 1024  # bytes that a container may put between two packets
 _PAGED = ("mpegts", "mpeg", "asf", "ogg")  # whose packets share pages, and so have rough positions
@@ -44,10 +45,10 @@ def holes(container: str, packets: Packets, timeline: Timeline, lacks_bytes: boo
 
 
 def passed_over(stamps: Floats, decoded: Floats) -> Floats:
-    """Those that gave no frame, three or more in a row. Interlaced frames may have two packets."""
+    """Those that gave no frame, IN_A_ROW or more."""
     stamps = np.sort(stamps)
-    in_a_row = minimum_filter1d(~np.isin(stamps, decoded), 3, mode="constant")
-    return np.asarray(stamps[maximum_filter1d(in_a_row, 3)])
+    in_a_row = minimum_filter1d(~np.isin(stamps, decoded), IN_A_ROW, mode="constant")
+    return np.asarray(stamps[maximum_filter1d(in_a_row, IN_A_ROW)])
 
 
 def merge(spans: Iterable[Span], within: float) -> list[Span]:

@@ -1,12 +1,15 @@
 """A video file: one pass over its packets when it is opened, and one decoding for its frames."""
 
-import heapq
 import math
 from array import array
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from fractions import Fraction
+from functools import partial
+from itertools import chain, dropwhile, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import av
 import numpy as np
@@ -18,11 +21,14 @@ from ..datasets.errors import InputError, warn
 from .avi_index import by_index, listed_frames
 from .rates import typical_rate
 from .video import Frame
-from .video_clock import REORDER, Timeline, lead_in, one_clock
-from .video_damage import Span, holes, merge, passed_over, tell_damage
+from .video_clock import Timeline, lead_in, one_clock
+from .video_damage import IN_A_ROW, Span, holes, merge, passed_over, tell_damage
 from .video_ending import counted_until, lacks_bytes, refuse_if_cut, stated_seconds
-from .video_frames import Preview, decode
+from .video_frames import Preview, decode, in_order
 from .video_packets import Packets, check_size, demux, list_packets, open_video, unreadable
+from .video_seeking import UnsureError, decode_from, give_up, key_before, settled, usable_keys
+
+_Damage: TypeAlias = Callable[[Iterable[float]], None]  # takes the stamps of bad frames
 
 
 class VideoFile:
@@ -48,41 +54,79 @@ class VideoFile:
             self._tell_damage(container, packets, timeline, is_short)
             # Across a hole these decoders lose the order, which true stamps can restore.
             self._is_h26x = stream.codec_context.name in ("h264", "hevc")
-            are_true = name != "avi" and (np.diff(self._stamps) < 0).any()
+            are_true = name != "avi" and bool((np.diff(self._stamps) < 0).any())
             self._sort_frames = self._is_h26x and are_true
+            self.keys = usable_keys(stream, packets.key[self._has_time])
 
     def frames(self, short_side: int | None, layout: str) -> Iterator[tuple[float, Frame]]:
-        """They arrive in the order of showing, but AVI stamps them in that of decoding."""
-        times: list[float] = []
-        waiting: list[tuple[float, int, Frame]] = []
-        for number, (time, frame) in enumerate(self._decoded()):
-            picture = self.view.show(frame, short_side, layout)
-            heapq.heappush(times, time)
-            heapq.heappush(waiting, (time if self._sort_frames else 0, number, picture))
-            if len(waiting) > REORDER:
-                yield heapq.heappop(times), heapq.heappop(waiting)[2]
-        while waiting:
-            yield heapq.heappop(times), heapq.heappop(waiting)[2]
+        """Damage that shows in decoding is told at the end."""
+        return self._pictures(self._decoded(0, lambda _: None), short_side, layout)
 
-    def _decoded(self) -> Iterator[tuple[float, av.VideoFrame]]:
+    def frames_from(
+        self, start: float, short_side: int | None, layout: str
+    ) -> Iterator[tuple[float, Frame]]:
+        """Those from this time on. All damage is told when any is met: the end may never be."""
+        due = np.unique(self._stamps[self._shown])
+        times = (due.round() - round(self._origin)).clip(0) * float(self._tick)
+        first, given = int(np.searchsorted(times, start)), 0
+
+        def from_key(key: int, met: _Damage) -> Iterator[tuple[float, Frame]]:
+            lead, place = times[settled(first)] - 1e-6, first
+            decoded = dropwhile(lambda timed: timed[0] < lead, self._decoded(key, met))
+            pictures = self._pictures(decoded, short_side, layout)
+            wanted = dropwhile(lambda timed: timed[0] < start, pictures)
+            for timed in chain(wanted, [None]):
+                found = int(np.searchsorted(times, timed[0] - 1e-6)) if timed else len(due)
+                if self._is_h26x and found - place >= IN_A_ROW:
+                    met(due[place:found])
+                place = max(place, found + 1)
+                if timed:
+                    yield timed
+
+        if key := key_before(self.keys, self._stamps[self._has_time], due[settled(first, 2)]):
+            with suppress(UnsureError):
+                for timed in from_key(key, give_up):
+                    yield timed
+                    given += 1
+                return
+        yield from islice(from_key(0, self._tell_all), given, None)
+
+    def _pictures(
+        self, decoded: Iterator[tuple[float, av.VideoFrame]], short_side: int | None, layout: str
+    ) -> Iterator[tuple[float, Frame]]:
+        shown = ((time, self.view.show(frame, short_side, layout)) for time, frame in decoded)
+        return in_order(shown, self._sort_frames)
+
+    def _decoded(self, key: int, met: _Damage) -> Iterator[tuple[float, av.VideoFrame]]:
+        """From the packet of this number on."""
         bad, decoded = array("d"), array("d")
         with open_video(self.path) as (container, stream):
-            for stamp, frame in decode(stream, self._restamped(container, stream), self._origin):
+            how = partial(decode_from, key) if key else decode
+            for stamp, frame in how(stream, self._restamped(container, stream), self._origin):
                 if frame is None or frame.is_corrupt:
                     bad.append(stamp)
+                    met([stamp])
                 if frame is not None:
                     decoded.append(stamp)
                     yield self._seconds(stamp), frame
             # Frames that have outgrown the limit fail like bad ones.
             check_size(self.path, stream.codec_context.width, stream.codec_context.height)
+        if key:
+            return
         # These leave out frames with no error. Other decoders also do so where nothing moves.
         if self._is_h26x:
             bad.extend(passed_over(self._stamps[self._shown].round(), np.array(decoded)))
+        tell_damage(str(self.path), self._untold(bad), self.end)
+        self._told = [(-math.inf, math.inf)]
+
+    def _untold(self, bad: Iterable[float]) -> list[Span]:
         # A capture may begin with frames that refer to ones before it. That is no damage.
         times = [self._seconds(stamp) for stamp in bad if stamp >= self._first_key]
-        news = [(t, t) for t in times if not any(a - 1 <= t <= b + 1 for a, b in self._told)]
-        tell_damage(str(self.path), news, self.end)
-        self._told = [(-math.inf, math.inf)]
+        return [(t, t) for t in times if not any(a - 1 <= t <= b + 1 for a, b in self._told)]
+
+    def _tell_all(self, bad: Iterable[float]) -> None:
+        if self._untold(bad):
+            deque(self._decoded(0, lambda _: None), maxlen=0)
 
     def _restamped(
         self, container: InputContainer, stream: VideoStream

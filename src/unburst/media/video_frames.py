@@ -1,5 +1,6 @@
 """From packets to pictures as a player shows them: upright, with square pixels, in 8 bits."""
 
+import heapq
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
@@ -11,6 +12,7 @@ from av.video.stream import VideoStream
 
 from .depth import DEEPEST, white_level
 from .video import Frame
+from .video_clock import REORDER
 from .video_ending import cut_short
 from .video_packets import check_size
 
@@ -52,7 +54,7 @@ class Preview:
     def visit(self, packet: "av.Packet[Any] | None") -> None:
         if self._first is not None and white_level(self._brightest) == DEEPEST:
             return
-        for frame in _frames_of(self._stream, packet) or ():
+        for frame in frames_of(self._stream, packet) or ():
             self._first = self._first or frame
             # Only all of its frames can tell that a camera of 12 bits wrote 16-bit gray.
             peak = frame.to_ndarray().max() if frame.format.name.startswith("gray16") else DEEPEST
@@ -77,13 +79,13 @@ def decode(
     """Frames with their stamps, and None for each packet that cannot be decoded."""
     for packet in chain(packets, [None]):
         stamp = stamp if packet is None or packet.pts is None else packet.pts
-        if (frames := _frames_of(stream, packet)) is None:
+        if (frames := frames_of(stream, packet)) is None:
             yield stamp, None
         for frame in frames or ():
             yield stamp if frame.pts is None else frame.pts, frame
 
 
-def _frames_of(stream: VideoStream, packet: "av.Packet[Any] | None") -> list[av.VideoFrame] | None:
+def frames_of(stream: VideoStream, packet: "av.Packet[Any] | None") -> list[av.VideoFrame] | None:
     """Without a packet, the frames that the decoder still holds."""
     try:
         return stream.codec_context.decode(packet)
@@ -91,6 +93,22 @@ def _frames_of(stream: VideoStream, packet: "av.Packet[Any] | None") -> list[av.
         raise
     except av.FFmpegError:  # each decoder has its own error for a bad frame
         return None
+
+
+def in_order(pictures: Iterable[tuple[float, Frame]], sort: bool) -> Iterator[tuple[float, Frame]]:
+    """They arrive in the order of showing, but AVI stamps them in that of decoding.
+
+    So the times are sorted, and the pictures only with `sort`.
+    """
+    times: list[float] = []
+    waiting: list[tuple[float, int, Frame]] = []
+    for number, (time, picture) in enumerate(pictures):
+        heapq.heappush(times, time)
+        heapq.heappush(waiting, (time if sort else 0, number, picture))
+        if len(waiting) > REORDER:
+            yield heapq.heappop(times), heapq.heappop(waiting)[2]
+    while waiting:
+        yield heapq.heappop(times), heapq.heappop(waiting)[2]
 
 
 def _is_mirrored(frame: av.VideoFrame) -> bool:

@@ -26,22 +26,39 @@ _BYTES_BETWEEN_CHECKS = 2**25
 _PLAYLISTS = (b"#EXTM3U", b"ffconcat", b"<")
 
 
-def cached(path: Path, settings: str, extract: Callable[[], Iterator[Arrays]]) -> Iterator[Arrays]:
-    """What `extract` gives, which may depend only on the file's content and on `settings`."""
-    folder, done = _folder(), 0
+def cached(
+    path: Path, settings: str, extract: Callable[[int], Iterator[Arrays | int]], part: int = 0
+) -> Iterator[Arrays]:
+    """The arrays of extract(part), which may depend only on the file's content and on `settings`.
+
+    A number among them says that this part begins. Each part has an entry of its own, so it does
+    not matter at which one a run began, or stopped.
+    """
+    folder, state, done = _folder(), _state(path), 0
     key = folder and _key(path, settings)
     if not folder or not key:
-        yield from extract()
+        yield from (record for record in extract(part) if not isinstance(record, int))
         return
-    entry, cap = folder / f"{key}{_ENTRY}", _cap()
+
+    def entry(part: int) -> Path:
+        return folder / f"{hashlib.sha256(f'{key} {part}'.encode()).hexdigest()}{_ENTRY}"
+
+    cap = _cap()
     with suppress(OSError):
-        os.utime(entry)  # the time of its last use
-    with suppress(OSError):
-        for arrays in read_entry(entry):
-            yield arrays
-            done += 1
-        return
-    fresh = _keeping(extract(), _Draft(entry, cap), lambda: _key(path, settings) == key)
+        while True:
+            with suppress(OSError):
+                os.utime(entry(part))  # the time of its last use
+            for record in read_entry(entry(part)):
+                if isinstance(record, int):
+                    part, done = record, 0
+                    break
+                yield record
+                done += 1
+            else:
+                return
+    fresh = _keeping(
+        extract(part), part, lambda n: _Draft(entry(n), cap), lambda: _state(path) == state
+    )
     yield from itertools.islice(fresh, done, None)  # an entry may be damaged part of the way
 
 
@@ -57,21 +74,30 @@ def without_cache() -> Iterator[None]:
 
 
 def _keeping(
-    batches: Iterator[Arrays], draft: "_Draft", is_unchanged: Callable[[], bool]
+    records: Iterator[Arrays | int],
+    part: int,
+    new_draft: Callable[[int], "_Draft"],
+    is_unchanged: Callable[[], bool],
 ) -> Iterator[Arrays]:
+    draft = new_draft(part)
     try:
         while True:
             with held_warnings() as held:
-                arrays = next(batches, None)
+                record = next(records, None)
             for message in held:  # it names the file, so it cannot be kept by content
                 draft.discard()
                 warn(message)
-            if arrays is None:
-                break
-            draft.add(pack(arrays))
-            yield arrays
-        if is_unchanged():
-            draft.finish()
+            if record is not None:
+                draft.add(pack(record))
+            if not isinstance(record, int | None):
+                yield record
+                continue
+            if is_unchanged():
+                draft.finish()
+            if record is None:
+                return
+            draft.discard()
+            draft = new_draft(record)
     finally:
         draft.discard()
 
@@ -146,6 +172,14 @@ def _key(path: Path, settings: str) -> str | None:
         if not file.peek().startswith(_PLAYLISTS):
             content = hashlib.file_digest(file, "sha256").digest()
             return hashlib.sha256(content + settings.encode()).hexdigest()
+    return None
+
+
+def _state(path: Path) -> tuple[int, ...] | None:
+    """What any write to the file changes."""
+    with suppress(OSError):
+        facts = path.stat()
+        return facts.st_ino, facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns
     return None
 
 

@@ -1,5 +1,7 @@
 """A cache entry: records of arrays, each with a checksum, and an empty record at the end.
 
+Where a file's entry is one of several, the record before the end is the number of the next.
+
 A zip file would do, but for its index, which is held in memory and grows with every frame.
 """
 
@@ -19,9 +21,9 @@ _HEAD = struct.Struct("<II")  # the record's length and checksum
 _SEED = 1  # so that a run of zeros, as a power cut leaves, is no valid end
 
 
-def pack(arrays: Arrays) -> bytes:
+def pack(arrays: Arrays | int) -> bytes:
     stream = io.BytesIO()
-    for array in arrays:
+    for array in [np.array(arrays)] if isinstance(arrays, int) else arrays:
         np.save(stream, array, allow_pickle=False)
     content = stream.getvalue()
     return _HEAD.pack(len(content), zlib.crc32(content, _SEED)) + content
@@ -30,7 +32,7 @@ def pack(arrays: Arrays) -> bytes:
 END = pack([])
 
 
-def read_entry(path: Path) -> Iterator[Arrays]:
+def read_entry(path: Path) -> Iterator[Arrays | int]:
     """Raises OSError in place of the first record that is damaged or missing."""
     with path.open("rb") as file:
         size = path.stat().st_size
@@ -42,4 +44,4 @@ def read_entry(path: Path) -> Iterator[Arrays]:
             stream, arrays = io.BytesIO(content), []
             while stream.tell() < length:
                 arrays.append(np.load(stream, allow_pickle=False))
-            yield arrays
+            yield int(arrays[0]) if len(arrays) == 1 and not arrays[0].ndim else arrays

@@ -8,7 +8,7 @@ import socket
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -53,6 +53,12 @@ class Cluster:
     def __init__(self, client: Client, address: str) -> None:
         self._client, self._address = client, address
 
+    def count_threads(self) -> int:
+        """At least 1. A lost scheduler is for `map` to report."""
+        with suppress(CancelledError, CommClosedError, TimeoutError):
+            return max(sum(self._client.nthreads().values()), 1)
+        return 1
+
     def map(
         self, work: Callable[[Any], Any], items: Sequence[Any], names: Sequence[str]
     ) -> Iterator[Outcome]:
@@ -61,10 +67,14 @@ class Cluster:
         try:
             # As a task's result it can be made again, whereas scattered data dies with its worker.
             shared = client.submit(_load, cloudpickle.dumps(work), fingerprint(*_CODE), pure=False)
+            # Left alone, Dask would queue a few long tasks on the one worker that has loaded that.
+            seats = [(n, worker) for worker, k in client.nthreads().items() for n in range(k)]
+            places = ({"workers": [w], "allow_other_workers": True} for _, w in sorted(seats))
             for name in names:
-                room = _AHEAD * max(sum(client.nthreads().values()), 1) - len(pending)
+                room = _AHEAD * self.count_threads() - len(pending)
                 for item in itertools.islice(waiting, max(room, 0)):
-                    pending.append(client.submit(_run, shared, _Parcel(item), pure=False))
+                    place = next(places, {})
+                    pending.append(client.submit(_run, shared, _Parcel(item), pure=False, **place))
                 try:
                     yield pending.popleft().result()
                 except KilledWorker:

@@ -25,6 +25,12 @@ def locally(work: Callable[[Any], Any], items: Sequence[Any], _: object) -> Iter
 
 
 _map: ContextVar[_Map] = ContextVar("map", default=locally)
+_count: ContextVar[Callable[[], int]] = ContextVar("count", default=get_num_threads)
+
+
+def count_workers() -> int:
+    """How many items `spread` can work on at once."""
+    return _count.get()()
 
 
 @contextmanager
@@ -38,11 +44,14 @@ def running(*, jobs: int | None = None, scheduler: str | None = None) -> Iterato
             stack.callback(set_num_threads, get_num_threads())
             set_num_threads(whole_number("jobs", jobs, 1, 4096))
         chosen: _Map = locally
+        count = get_num_threads
         if scheduler is not None:
             require("cluster")
             from .cluster import connect
 
-            chosen = stack.enter_context(connect(scheduler)).map
+            cluster = stack.enter_context(connect(scheduler))
+            chosen, count = cluster.map, cluster.count_threads
+        stack.callback(_count.reset, _count.set(count))
         stack.callback(_map.reset, _map.set(chosen))
         yield
 
@@ -59,11 +68,13 @@ def spread(
     The others' InputErrors join `problems` or, without that list, are raised together at the end.
     `work` may run in another process, and more than once. `names` are for messages.
     """
-    found = [] if problems is None else problems
+    found, told = [] if problems is None else problems, set[str]()
     with collecting(found):  # a cluster may fail as a whole
         for number, outcome in enumerate((where or _map.get())(work, items, names)):
             for message in outcome.warnings:
-                warn(message)
+                if message not in told:  # the pieces of one file may all meet its damage
+                    told.add(message)
+                    warn(message)
             if outcome.problem is None:
                 yield number, outcome.result
             else:

@@ -3,6 +3,7 @@
 import heapq
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import chain, groupby, islice, tee
 
 import cv2
@@ -11,7 +12,8 @@ import numpy as np
 from llvmlite.binding import get_host_cpu_name
 
 from ...datasets.descriptors import Descriptors
-from ...media.video import Frame, Video
+from ...media.video import Frame, Video, thinned
+from ..parts import restarting
 from ..trajectory_settings import Trajectories
 from .dense import dense_trajectories
 from .tracking import Tracks
@@ -22,15 +24,22 @@ LIBRARIES = [library.__version__ for library in (cv2, numba, np)], get_host_cpu_
 
 
 def placed_tracks(
-    video: Video, settings: Trajectories, short_side: int, least_step: float
+    video: Video, settings: Trajectories, short_side: int, least_step: float, part: int = 0
 ) -> Iterator[Descriptors]:
     """An empty batch, then the tracks that end in each frame, at their middle time and place."""
     no_rows = {name: np.empty((0, width), np.float32) for name, width in settings.widths.items()}
-    yield Descriptors(no_rows, np.empty((0, 3)), "xyt")
-    frames = video.gray_frames(short_side, least_step, settings.gray_by_rgb)
+    if not part:
+        yield Descriptors(no_rows, np.empty((0, 3)), "xyt")
+    frames = partial(video.gray_frames, short_side, -np.inf, settings.gray_by_rgb)
     longest = max(_LONGEST_STEP, 10 / video.rate, 2 * least_step) if video.holes else np.inf
-    stretches = _stretches(frames, longest)
-    for time, tracks in chain.from_iterable(_all_tracks(each, settings) for each in stretches):
+
+    def track(frames: Iterator[tuple[float, Frame]]) -> Iterator[tuple[float, Tracks]]:
+        stretches = _stretches(thinned(frames, least_step), longest)
+        return chain.from_iterable(_all_tracks(each, settings) for each in stretches)
+
+    lead = settings.part / max(2 * settings.restart, 1)  # half a track
+    found = restarting(track, frames, settings.part, lead, part) if lead else track(frames())
+    for time, tracks in found:
         centers = tracks.points.mean(axis=1) * (min(video.size) / short_side)
         channels = {name: tracks.channels[name] for name in settings.channels}
         positions = np.column_stack([centers, np.full(len(centers), time)])
