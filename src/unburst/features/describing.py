@@ -10,8 +10,8 @@ from ..datasets.descriptors import Descriptors
 from ..datasets.errors import InputError, PathLike, warn
 from ..media.base import Media
 from ..media.ready import Ready
-from . import from_saved
-from .base import Extractor, in_frames, is_built_in
+from . import DenseSift, Spectrogram, Trajectories, from_saved
+from .base import Extractor, in_frames
 from .caching import through_cache
 from .ready import AsGiven
 
@@ -51,7 +51,7 @@ def describe(extractor: Extractor, media: Media, part: int = 0) -> Iterator[Desc
     if isinstance(media, Ready):
         return media.placed()
     batches = through_cache(extractor, media, part)
-    if is_built_in(type(extractor)):
+    if type(extractor) in (DenseSift, Spectrogram, Trajectories):  # no input makes these overflow
         return batches
     return (_checked(found, extractor, media) for found in batches)
 
