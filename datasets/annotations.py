@@ -4,7 +4,7 @@ Each has a `window`: its starts on all axes, then its ends. Time is in seconds. 
 of the upright picture, from its top left corner, so a whole picture is 0, 0, width, height.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -128,6 +128,7 @@ LABELLED: dict[Axes | None, str] = {
     "xy": "boxes in images",
     "txy": "boxes in time",
 }
+ANNOTATION_TYPES: dict[Axes, Callable[..., Annotation]] = {"t": Event, "xy": Box, "txy": BoxEvent}
 FOUND_TYPES: dict[Axes, type[Found]] = {
     "t": Detection,
     "xy": BoxDetection,
@@ -159,9 +160,16 @@ class Recording:
     unsure: list[Annotation] = field(default_factory=list)  # ambiguous events, once set apart
     merged: dict[Annotation, str] = field(default_factory=dict)  # `where`, for other sources
     # A manifest with verdicts says only what its rows say, and leaves the rest unlabelled.
+    has_verdicts: bool = False
     partial: bool = False  # whether it may hold events that are not listed
-    complete: list[Annotation] = field(default_factory=list)  # if so, where it holds none
+    # If so, where it holds none: of the label, or of any. Ends that a row leaves empty are ±inf.
+    complete: list[Annotation] = field(default_factory=list)
     rejected: list[Annotation] = field(default_factory=list)  # no event of the label, or of any
+
+    @property
+    def rows(self) -> list[Annotation]:
+        """All windows that are given for it, whatever their verdict."""
+        return [*self.events, *self.rejected, *self.complete]
 
     def where(self, annotation: Annotation, source: str = "") -> str:
         own = f"{self.source or source}, {self.counts} {annotation.line}"

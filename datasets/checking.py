@@ -52,15 +52,17 @@ def tidy(dataset: Dataset, *, repeats: bool = False) -> Dataset:
     widen_points(dataset)
     labels = set()
     for recording in dataset.recordings:
-        recording.events = _useful(dataset, recording, repeats)
-        labels |= {*recording.labels, *(event.label for event in recording.events)}
+        recording.events = _useful(dataset, recording, recording.events, repeats)
+        recording.rejected = _useful(dataset, recording, recording.rejected, True)
+        recording.complete = _useful(dataset, recording, recording.complete, True)
+        labels |= {*recording.labels, *(row.label for row in recording.rows if row.label)}
     warn_of_near_twins(dataset.name, labels)
     return dataset
 
 
 def _refuse_fractions(dataset: Dataset) -> None:
-    boxes = [e for each in dataset.recordings for e in each.events if not isinstance(e, Event)]
-    corners = [value for box in boxes for value in (box.xmin, box.ymin, box.xmax, box.ymax)]
+    boxes = [e for each in dataset.recordings for e in each.rows if not isinstance(e, Event)]
+    corners = [v for b in boxes for v in (b.xmin, b.ymin, b.xmax, b.ymax) if math.isfinite(v)]
     # A tool that does not clip its boxes overshoots the picture's edge a little.
     if any(corners) and max(corners) < 1.5:
         raise InputError(
@@ -69,10 +71,12 @@ def _refuse_fractions(dataset: Dataset) -> None:
         )
 
 
-def _useful(dataset: Dataset, recording: Recording, repeats: bool) -> list[Annotation]:
+def _useful(
+    dataset: Dataset, recording: Recording, rows: list[Annotation], repeats: bool
+) -> list[Annotation]:
     kept: list[Annotation] = []
     first: dict[tuple[str, tuple[float, ...]], Annotation] = {}
-    for event in recording.events:
+    for event in rows:
         window, half = event.window, len(event.window) // 2
         twin = first.setdefault((event.label, window), event)
         if dataset.axes != "xy" and window[0] == window[half]:

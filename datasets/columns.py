@@ -16,6 +16,7 @@ _OTHER_NAMES = {
     "path": re.compile(r"(file|video|image|audio|sound|recording|clip)(_?(file|name|path))*"),
     "start": re.compile(r"start_?(time|s|\(s\)|time_\(s\))"),
     "end": re.compile(r"(end|stop)_?(time|s|\(s\)|time_\(s\))|stop"),
+    "verdict": re.compile(r"verdicts?\W*(?:_?\(.*\))?"),
 }
 _START_LIKE = re.compile(r"(?:^|_)(?:start|begin|onset|from)")
 _END_LIKE = re.compile(r"(?:^|_)(?:end|stop|offset|duration|to$)")

@@ -1,8 +1,9 @@
 """Results and labels as manifests, which can be trained on again."""
 
+import math
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
-from typing import TextIO
+from typing import Any, TextIO
 
 from .annotations import FOUND_TYPES, Axes, Found, Prediction, Recording
 from .columns import window_columns
@@ -14,11 +15,25 @@ def write_manifest(recordings: Iterable[Recording], file: TextIO, axes: Axes | N
     """Write the files' labels or, with `axes`, their annotations."""
     columns = ["path", "label", *(window_columns(axes) if axes else ()), "group"]
     rows: list[dict[str, object]] = []
+    recordings = list(recordings)
+    has_verdicts = any(each.partial or each.rejected for each in recordings)
+    columns += ["verdict"] * has_verdicts
     for each in recordings:
         marks = [e._asdict() for e in each.events] if axes else [{"label": n} for n in each.labels]
+        if has_verdicts:
+            marks = _with_verdicts(each, marks)
         rows += [{"path": each.name, "group": each.group, **mark} for mark in marks or [{}]]
     columns += ["difficult"] * any(row.get("difficult") for row in rows)
     write_rows(columns, ([row.get(name, "") for name in columns] for row in rows), file)
+
+
+def _with_verdicts(recording: Recording, marks: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    rows = [mark | {"verdict": "yes"} for mark in marks]
+    for verdict, listed in (("no", recording.rejected), ("complete", recording.complete)):
+        for row in listed:
+            ends = {k: v for k, v in row._asdict().items() if v not in (-math.inf, math.inf)}
+            rows.append(ends | {"verdict": verdict})
+    return rows + [{"verdict": "complete"}] * (not recording.partial)
 
 
 def write_detections(detections: Iterable[Found], file: TextIO, axes: Axes = "t") -> None:

@@ -72,4 +72,5 @@ def _with_truth(files: list[Recording], source: Path, reading: Reading) -> list[
     with suppress(InputError), held_warnings():
         dataset = read_dataset(source, strict=False, reading=reading)
         truth = {each.path.resolve(): each for each in dataset.recordings}
-    return [replace(truth.get(f.path.resolve(), f), name=f.name, path=f.path) for f in files]
+    unlabelled = (replace(file, source="") for file in files)
+    return [replace(truth.get(f.path.resolve(), f), name=f.name, path=f.path) for f in unlabelled]

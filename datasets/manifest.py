@@ -2,48 +2,40 @@
 
 import functools
 import itertools
-import math
 import os
 import re
 import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from datetime import datetime
 from pathlib import Path
 
-from .annotations import (
-    AMBIGUOUS,
-    Annotation,
-    Axes,
-    Box,
-    BoxEvent,
-    Dataset,
-    Event,
-    Part,
-    Recording,
-)
-from .checking import check_window, parse_difficult, tidy
-from .columns import axes_of, check_columns, usual_names, window_columns
+from .annotations import Axes, Dataset, Part, Recording
+from .checking import tidy
+from .columns import axes_of, check_columns, usual_names
 from .csv_rows import named_rows
-from .errors import InputError, PathLike, raise_problems, warn
+from .errors import InputError, PathLike, collecting, raise_problems
 from .kinds import kind_of
 from .labels import clean_label
+from .manifest_rows import Windows, add_label
 from .reading import Reading
-from .sequence import SampleSource, holds_samples, open_samples
+from .sequence import holds_samples
+from .serial_dates import convert_serial_dates
 from .table import Table, is_table, open_table, open_text
+from .verdicts import settle_rows
 
 _MANIFEST_WORD = re.compile("path|label", re.IGNORECASE)
-_PLAIN_SECONDS = re.compile(r"[-+]?\d{0,8}([.,]\d*)?")  # more digits may count from 1970
-_ANNOTATION_TYPES: dict[Axes, Callable[..., Annotation]] = {"t": Event, "xy": Box, "txy": BoxEvent}
 
 
 def read_manifest(path: Path, _: Part | None, reading: Reading) -> Dataset:
     """Read `path,label`, alone or with `start,end`, `xmin,ymin,xmax,ymax` or both."""
     with _open_manifest(Path(path)) as table:
         check_columns(table, axes := axes_of(table), ("path", "label"))
+        has_verdicts = "verdict" in table.columns
         if axes:
-            return _read_rows(table, _Windows(table, axes, reading).add_annotation, axes)
-        dataset = _read_rows(table, _add_label)
+            windows = Windows(table, axes, reading)
+            add = windows.add_verdict if has_verdicts else windows.add_annotation
+            return _settled(_read_rows(table, add, axes, has_verdicts), windows)
+        dataset = _read_rows(table, add_label, None, has_verdicts)
     counts = {len(recording.labels) for recording in dataset.recordings}
     return dataset._replace(name=Path(path).name, metric="accuracy" if counts == {1} else "ap")
 
@@ -63,7 +55,8 @@ def read_windows(path: PathLike, reading: Reading = Reading()) -> Dataset:  # no
         raise InputError(f"{path}: not a CSV file; list the windows in a manifest")
     with _open_manifest(Path(path)) as table:
         check_columns(table, axes := axes_of(table) or "t", ("path",))
-        dataset = _read_rows(table, _Windows(table, axes, reading).add_window, axes)
+        windows = Windows(table, axes, reading)
+        dataset = _settled(_read_rows(table, windows.add_window, axes), windows)
     raise_problems(dataset.problems)
     return tidy(dataset, repeats=True)
 
@@ -105,6 +98,7 @@ def _read_rows(
     table: Table,
     annotate: Callable[[Recording, str, dict[str, str], int], None] | None,
     axes: Axes | None = None,
+    has_verdicts: bool = False,
 ) -> Dataset:
     """Each file once, in the order of the rows. `annotate` gets every row and its label."""
     recordings: dict[Path, Recording] = {}
@@ -112,22 +106,35 @@ def _read_rows(
     # A file may have thousands of rows.
     locate = functools.cache(lambda name: _locate(name, table.path.parent))
     resolve = functools.cache(Path.resolve)
+    line = 0
     for line, row in named_rows(table, problems):
+        if has_verdicts and not row["verdict"]:
+            continue
         try:
             file = locate(row["path"])
             group = unicodedata.normalize("NFC", row.get("group", ""))
-            recording = recordings.setdefault(
-                resolve(file), Recording(row["path"], file, group, source=str(table.path))
-            )
+            new = Recording(row["path"], file, group, source=str(table.path))
+            new.has_verdicts = new.partial = has_verdicts
+            recording = recordings.setdefault(resolve(file), new)
             if annotate:
                 _join_group(recording, group)
                 annotate(recording, clean_label(row.get("label", "")), row, line)
         except InputError as problem:
             problems.append(f"{table.path}, line {line}: {problem}")
     table.check_decimal_marks()
-    if not recordings and not problems:
+    if not line and not problems:
         raise InputError(f"{table.path}: no rows below the header; list at least one file")
     return Dataset(str(table.path), list(recordings.values()), problems, axes)
+
+
+def _settled(dataset: Dataset, windows: Windows) -> Dataset:
+    """What only all the rows of a file can tell."""
+    for recording in dataset.recordings:
+        with collecting(dataset.problems):
+            convert_serial_dates(recording, windows.samples)
+        if recording.has_verdicts:
+            settle_rows(recording, dataset.problems)
+    return dataset
 
 
 def _locate(name: str, folder: Path) -> Path:
@@ -147,77 +154,3 @@ def _join_group(recording: Recording, group: str) -> None:
         raise InputError(
             f"{recording.name} is in the groups {recording.group!r} and {group!r}; keep one"
         )
-
-
-def _add_label(recording: Recording, label: str, *_: object) -> None:
-    recording.labels = tuple(sorted({*recording.labels, label} - {""}))
-
-
-class _Windows:
-    """Reads the times and corners of a table's rows."""
-
-    def __init__(self, table: Table, axes: Axes, reading: Reading) -> None:
-        self._table, self._axes, self._reading = table, axes, reading
-        self._samples = functools.cache(self._open)
-        self._compares_stamps = {"score", "start", "start_time", "end_time"} <= set(table.columns)
-
-    def add_annotation(
-        self, recording: Recording, label: str, row: dict[str, str], line: int
-    ) -> None:
-        if label:
-            event = self._parse(recording, label, row, line)
-            if isinstance(event, Box) or (isinstance(event, Event) and label == AMBIGUOUS):
-                event = event._replace(difficult=parse_difficult(row.get("difficult", "")))
-            recording.events.append(event)
-        elif any(row[name] for name in window_columns(self._axes)):
-            given, noun = ("corners", "box") if self._axes == "xy" else ("times", "event")
-            raise InputError(
-                f"{given} but no label; add it, or clear them for a file with no {noun}"
-            )
-
-    def add_window(self, recording: Recording, label: str, row: dict[str, str], line: int) -> None:
-        if label or any(row[name] for name in window_columns(self._axes)):
-            recording.events.append(self._parse(recording, label, row, line))
-
-    def _parse(
-        self, recording: Recording, label: str, row: dict[str, str], line: int
-    ) -> Annotation:
-        values: dict[str, float] = {}
-        if "t" in self._axes:
-            values |= {name: self._seconds(recording, row[name]) for name in window_columns("t")}
-        if "xy" in self._axes:
-            names = window_columns("xy")
-            values.update(
-                zip(names, self._table.numbers([row[n] for n in names]).tolist(), strict=True)
-            )
-        check_window(values, row)
-        if self._compares_stamps and self._stamps_differ(recording, values, row):
-            self._compares_stamps = False
-            warn(
-                f"{self._table.path}, line {line}: start_time and end_time differ from start and "
-                "end, which are used; if you corrected the timestamps, delete the seconds' columns"
-            )
-        return _ANNOTATION_TYPES[self._axes](label=label, line=line, **values)
-
-    def _stamps_differ(
-        self, recording: Recording, values: dict[str, float], row: dict[str, str]
-    ) -> bool:
-        """Results give each time twice, and a person corrects only one."""
-        with suppress(InputError, ValueError, TypeError):  # a spreadsheet may have respelled them
-            stamps = {n: datetime.fromisoformat(row[f"{n}_time"]) for n in window_columns("t")}
-            if (samples := self._samples(recording.path)) and (zero := samples.origin):
-                return any(
-                    abs((stamps[n] - zero).total_seconds() - values[n]) > 0.01 for n in stamps
-                )
-        return False
-
-    def _seconds(self, recording: Recording, text: str) -> float:
-        """A timestamp is put on the clock of its table."""
-        if not _PLAIN_SECONDS.fullmatch(text) and (samples := self._samples(recording.path)):
-            seconds = samples.seconds(text)
-            if not math.isnan(seconds):
-                return seconds
-        return float(self._table.seconds([text])[0])
-
-    def _open(self, path: Path) -> SampleSource | None:
-        return open_samples(path, self._reading) if is_table(path) and holds_samples(path) else None

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from .annotations import LABELLED, Dataset, Part, Recording, Split
 from .errors import InputError
+from .verdicts import add_verdicts, correct_labels
 
 
 def name_apart(recordings: Iterable[Recording]) -> list[Recording]:
@@ -45,8 +46,12 @@ def merge(datasets: list[Dataset]) -> Dataset:
 
 
 def _add(kept: Recording, other: Recording) -> None:
-    known = {(event.label, event.window) for event in kept.events}
-    new = [event for event in other.events if (event.label, event.window) not in known]
+    if kept.has_verdicts or other.has_verdicts:
+        correct_labels(kept, other)
+        new = add_verdicts(kept, other)
+    else:
+        known = {(event.label, event.window) for event in kept.events}
+        new = [event for event in other.events if (event.label, event.window) not in known]
     kept.events += new
     kept.merged |= {event: other.where(event) for event in new}
     kept.labels = tuple(sorted({*kept.labels, *other.labels}))

@@ -8,10 +8,11 @@ from .annotations import Dataset, Part
 from .checking import tidy
 from .errors import InputError, PathLike, check_each, raise_problems, warn, whole_number
 from .formats import format_of
-from .kinds import kind_of
 from .merging import merge
 from .reading import Reading
 from .splits import role_of
+from .table import is_table
+from .verdicts import settle_classes
 
 
 def read_dataset(
@@ -38,6 +39,9 @@ def read_dataset(
     dataset = datasets[0] if len(datasets) == 1 else merge(datasets)
     if strict:
         raise_problems(dataset.problems)
+    if not (dataset.recordings or dataset.problems) and all(map(is_table, paths)):
+        raise InputError(f"{names}: no row has a verdict; write yes or no, or remove the column")
+    dataset = settle_classes(dataset)
     is_labelled = any(dataset.axes or each.labels for each in dataset.recordings)
     if not (is_labelled or dataset.problems):
         raise InputError(f"{names}: no labels; give some rows a label")
@@ -74,7 +78,7 @@ def _warn_of_no_split(path: Path, dataset: Dataset) -> None:
     """A manifest or a label file lists just what its writer meant, and so does test/."""
     real = path.resolve()
     is_named = role_of(real.name, real.parent.name) in ("test", "val")
-    if dataset.axes and not (dataset.splits or is_named or kind_of(path) == "table"):
+    if dataset.axes and not (dataset.splits or is_named or is_table(path)):
         warn(
             f"{path}: states no split, so all its {len(dataset.recordings)} files are tested on; "
             "if the model was trained on them, the figures are too high"

@@ -1,5 +1,6 @@
 """Measuring detections from any source. Labels of whole files are measured in `classes`."""
 
+from .counts import AtThreshold, Counts
 from .detections import (
     OVERLAPS,
     PROTOCOLS,
@@ -10,12 +11,16 @@ from .detections import (
     ranked_hits,
 )
 from .matching import overlaps
+from .thresholded import at_threshold
 
 __all__ = [
     "OVERLAPS",
     "PROTOCOLS",
+    "AtThreshold",
+    "Counts",
     "Curve",
     "Evaluation",
+    "at_threshold",
     "average_precision",
     "evaluate",
     "overlaps",

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from ..datasets.annotations import Found, Recording, is_ambiguous, is_difficult
 from ..datasets.errors import InputError
 from ..reference.types import Floats
+from .counts import AtThreshold
 from .matching import HIT, IGNORED, AnyFound, Matcher, best_first
 
 OVERLAPS = (0.2, 0.5, 0.7)
@@ -77,12 +78,16 @@ PROTOCOLS = {
 
 @dataclass(frozen=True)
 class Evaluation:
-    """AP from 0 to 1 by label and IoU, for each label that has events."""
+    """AP from 0 to 1 by label and IoU, for each label that has events.
+
+    A model's `evaluate` adds the figures `at_threshold`.
+    """
 
     ap: dict[str, dict[float, float]]
     events: dict[str, int]
     protocol: str = "plain"
     curves: dict[str, dict[float, Curve]] = field(default_factory=dict, compare=False, repr=False)
+    at_threshold: AtThreshold | None = None
 
     @property
     def mean_ap(self) -> dict[float, float]:
@@ -98,7 +103,8 @@ class Evaluation:
         classes = {name: {"events": self.events[name], "ap": self.ap[name]} for name in self.ap}
         named = {} if self.protocol == "plain" else {"protocol": self.protocol}
         average = {"average_ap": self.average_ap} if PROTOCOLS[self.protocol].averaged else {}
-        return {**named, **average, "mean_ap": self.mean_ap, "classes": classes}
+        counted = {"at_threshold": self.at_threshold.as_dict()} if self.at_threshold else {}
+        return {**named, **average, "mean_ap": self.mean_ap, "classes": classes, **counted}
 
     def __str__(self) -> str:
         rows = [(label, self.events[label], self._columns(ap)) for label, ap in self.ap.items()]
@@ -108,6 +114,8 @@ class Evaluation:
         for label, events, columns in rows:
             figures = "".join(f"{100 * ap:{len(name) + 2}.1f}" for name, ap in columns.items())
             lines.append(f"{label:{width}}{events:8}{figures}")
+        if self.at_threshold:
+            lines = ["Average precision, in %:", *lines, "", str(self.at_threshold)]
         return "\n".join(lines)
 
     def _columns(self, ap: dict[float, float]) -> dict[str, float]:
@@ -133,7 +141,7 @@ def ranked_hits(
 ) -> tuple[list[AnyFound], NDArray[np.bool_]]:
     """The detections best first, and which of them hit an event with their label.
 
-    Those that found only a difficult box are left out.
+    Those that found only a difficult box, or lie where a file is unlabelled, are left out.
     """
     ranked = best_first(detections)
     outcomes = Matcher(ranked, recordings, iou).outcomes(iou)

@@ -5,35 +5,19 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from ..datasets.annotations import Annotation, Found, Recording, is_ambiguous, is_difficult
 from ..datasets.errors import InputError
+from ..datasets.overlap import ROUNDING
+from ..datasets.overlap import overlaps as overlaps
 from ..reference.types import Floats, Ints
+from .checked import is_checked
 
 AnyFound = TypeVar("AnyFound", bound=Found)
 
 HIT, FALSE_ALARM, IGNORED = 1, 0, -1
-_ROUNDING = 1e-9  # decimal times must not miss a threshold by rounding
 _CHUNK = 512
-
-
-def overlaps(a: ArrayLike, b: ArrayLike) -> Floats:
-    """Intersection over union (n, m) of windows (n, 2D) and (m, 2D): starts, then ends."""
-    first, second = (np.array(each, dtype=np.float64, ndmin=2) for each in (a, b))
-    if not first.size or not second.size:
-        return np.zeros([len(each) if each.size else 0 for each in (first, second)])
-    axes = first.shape[1] // 2
-    if not first.shape[1:] == second.shape[1:] == (2 * axes,):
-        raise ValueError(f"windows must be (n, 2D) and (m, 2D), got {first.shape}, {second.shape}")
-    shared = np.ones((len(first), len(second)))
-    for axis in range(axes):
-        start = np.maximum.outer(first[:, axis], second[:, axis])
-        end = np.minimum.outer(first[:, axes + axis], second[:, axes + axis])
-        shared *= np.maximum(end - start, 0.0)
-    sizes = [np.prod(each[:, axes:] - each[:, :axes], axis=1) for each in (first, second)]
-    ratio: Floats = shared / np.where(shared > 0, np.add.outer(*sizes) - shared, 1)
-    return ratio
 
 
 def best_first(detections: Iterable[AnyFound]) -> list[AnyFound]:
@@ -41,7 +25,10 @@ def best_first(detections: Iterable[AnyFound]) -> list[AnyFound]:
 
 
 class Matcher:
-    """The overlaps of ranked detections with truth of their file and label, measured once."""
+    """The overlaps of ranked detections with truth of their file and label, measured once.
+
+    `unchecked` marks the detections in a partly labelled file on which none of its rows bears.
+    """
 
     def __init__(
         self, ranked: Sequence[Found], recordings: Sequence[Recording], least: float
@@ -71,7 +58,11 @@ class Matcher:
         self._rank, self._truth, self._iou = rank_of[order], truth_of[order], iou_of[order]
         self._difficult = np.array([is_difficult(event) for event in truth], dtype=bool)
         self._ambiguous = np.array([is_ambiguous(event) for event in truth], dtype=bool)
-        self._count = len(ranked)
+        self._events, self.unchecked = truth, np.zeros(len(ranked), bool)
+        partial = {each.name: each for each in recordings if each.partial}
+        for (name, label), its in ranks.items():
+            if name in partial:
+                self.unchecked[its] = ~is_checked(partial[name], label, windows[0][its])
 
     def outcomes(
         self, iou: float, *, only_best: bool = False, ignore_difficult: bool = True
@@ -79,20 +70,29 @@ class Matcher:
         """HIT, FALSE_ALARM or IGNORED for each detection, which takes the best free truth.
 
         With `only_best`, it has no second choice when its best truth is taken or difficult.
+        One that is `unchecked` is ignored unless it hits.
         """
-        close = self._iou >= iou - _ROUNDING
+        return self._match(iou, only_best, ignore_difficult)[0]
+
+    def found_events(self, iou: float) -> list[Annotation]:
+        return [self._events[number] for number in sorted(self._match(iou, False, True)[1])]
+
+    def _match(
+        self, iou: float, only_best: bool, ignore_difficult: bool
+    ) -> tuple[NDArray[np.int8], set[int]]:
+        close = self._iou >= iou - ROUNDING
         if only_best:
             close &= np.diff(self._rank, prepend=-1) > 0
         ranks, truths = self._rank[close], self._truth[close]
         spared = (self._difficult if ignore_difficult else self._ambiguous)[truths]
-        outcomes = np.full(self._count, FALSE_ALARM, np.int8)
+        outcomes = np.where(self.unchecked, IGNORED, FALSE_ALARM).astype(np.int8)
         outcomes[ranks[spared]] = IGNORED
         taken, last = set(), -1
         for rank, truth in zip(ranks[~spared].tolist(), truths[~spared].tolist(), strict=True):
             if rank != last and truth not in taken:
                 taken.add(truth)
                 outcomes[rank], last = HIT, rank
-        return outcomes
+        return outcomes, taken
 
 
 def _close_pairs(
@@ -107,5 +107,5 @@ def _close_pairs(
         low, high = found[chunk[0], 0], found[chunk, end].max()
         near = columns[(truth[columns, 0] < high) & (truth[columns, end] > low)]
         table = overlaps(found[chunk], truth[near])
-        row, column = np.nonzero((table > 0) & (table >= least - _ROUNDING))
+        row, column = np.nonzero((table > 0) & (table >= least - ROUNDING))
         yield chunk[row], near[column], table[row, column]

@@ -1,0 +1,42 @@
+"""How much windows (n, 2D) and (m, 2D) overlap. A window is its starts, then its ends."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+ROUNDING = 1e-9  # decimal times must not miss a threshold by rounding
+
+
+def overlaps(a: ArrayLike, b: ArrayLike) -> NDArray[np.float64]:
+    """Intersection over union (n, m) of windows (n, 2D) and (m, 2D): starts, then ends."""
+    first, second = (np.array(each, dtype=np.float64, ndmin=2) for each in (a, b))
+    if not first.size or not second.size:
+        return np.zeros([len(each) if each.size else 0 for each in (first, second)])
+    if not first.shape[1:] == second.shape[1:] == (first.shape[1] // 2 * 2,):
+        raise ValueError(f"windows must be (n, 2D) and (m, 2D), got {first.shape}, {second.shape}")
+    shared = intersections(first, second)
+    union = np.add.outer(volumes(first), volumes(second)) - shared
+    ratio: NDArray[np.float64] = shared / np.where(shared > 0, union, 1)
+    return ratio
+
+
+def intersections(first: NDArray[np.float64], second: NDArray[np.float64]) -> NDArray[np.float64]:
+    axes, shared = first.shape[1] // 2, np.ones((len(first), len(second)))
+    for axis in range(axes):
+        start = np.maximum.outer(first[:, axis], second[:, axis])
+        end = np.minimum.outer(first[:, axes + axis], second[:, axes + axis])
+        shared *= np.maximum(end - start, 0.0)
+    return shared
+
+
+def volumes(windows: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Lengths, areas, or areas times lengths."""
+    starts, ends = np.hsplit(windows, 2)
+    return np.asarray(np.prod(ends - starts, axis=1))
+
+
+def joined(spans: ArrayLike) -> NDArray[np.float64]:
+    """Intervals (n, 2) in order, with those that touch or overlap made one."""
+    pairs = np.reshape(np.asarray(spans, np.float64), (-1, 2))
+    starts, ends = np.sort(pairs, axis=0).T
+    gaps = np.flatnonzero(starts[1:] > ends[:-1])
+    return np.column_stack([np.r_[starts[:1], starts[gaps + 1]], np.r_[ends[gaps], ends[-1:]]])

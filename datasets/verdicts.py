@@ -1,0 +1,126 @@
+"""The `verdict` column: its words, and what holds when rows repeat or contradict each other."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from .annotations import Annotation, Box, BoxEvent, Dataset, Event, Metric, Recording
+from .errors import InputError, warn
+from .overlap import ROUNDING, overlaps
+
+Verdict: TypeAlias = Literal["yes", "no", "complete"]
+
+_WORDS: dict[Verdict, tuple[str, ...]] = {
+    "yes": ("yes", "y", "true", "1", "1.0"),
+    "no": ("no", "n", "false", "0", "0.0"),
+    "complete": ("complete",),
+}
+# People accept a detection whose ends are well off. Two objects, though, may hide each other.
+_REPEAT_IOU = {Event: 0.3, Box: 0.5, BoxEvent: 0.2}
+_CONTRADICTION_IOU = 0.5
+
+
+def parse_verdict(text: str) -> Verdict:
+    for verdict, words in _WORDS.items():
+        if text.lower() in words:
+            return verdict
+    raise InputError(f"the verdict {text!r} is unknown; write yes, no or complete, or nothing")
+
+
+def settle_rows(recording: Recording, problems: list[str]) -> None:
+    """What one manifest says of a file. A `no` that is close to a `yes` only faults its ends."""
+    pairs = _contradictions(recording.events, recording.rejected)
+    problems += [
+        f"{recording.where(no)}: says no where line {yes.line} says yes; remove one of them"
+        for yes, no in pairs
+        if yes.window == no.window
+    ]
+    recording.rejected = _without(recording.rejected, [no for _, no in pairs])
+    if recording.partial:  # a complete list may well hold events that overlap
+        repeats = set[Annotation]()
+        for event, other in _repeats(recording.events, recording.events):
+            if other.line < event.line and other not in repeats:
+                repeats.add(event)
+        recording.events = _without(recording.events, repeats)
+
+
+def add_verdicts(kept: Recording, later: Recording) -> list[Annotation]:
+    """Let a later source correct an earlier one. Gives those of its events that are new."""
+    for yes, no in _contradictions(kept.events, later.rejected):
+        warn(f"{later.where(no)}: says no to the event of {kept.where(yes)}, which is left out")
+        kept.events = _without(kept.events, [yes])
+    for yes, no in _contradictions(later.events, kept.rejected):
+        warn(f"{later.where(yes)}: lists an event that {kept.where(no)} says no to; it is used")
+        kept.rejected = _without(kept.rejected, [no])
+    repeats, taken = set[Annotation](), set[Annotation]()
+    for event, earlier in _repeats(later.events, kept.events):
+        if event not in repeats and (later.partial or earlier not in taken):
+            repeats.add(event)
+            taken.add(earlier)
+    kept.merged |= {row: later.where(row) for row in (*later.rejected, *later.complete)}
+    kept.rejected, kept.complete = kept.rejected + later.rejected, kept.complete + later.complete
+    kept.partial, kept.has_verdicts = kept.partial and later.partial, True
+    return _without(later.events, repeats)
+
+
+def correct_labels(kept: Recording, later: Recording) -> None:
+    """As `add_verdicts`, for the labels of a whole file."""
+    for no in (row for row in later.rejected if row.label in kept.labels):
+        warn(f"{later.where(no)}: says no to the label {no.label!r}, which {kept.name} loses")
+        kept.labels = tuple(label for label in kept.labels if label != no.label)
+        kept.partial |= not kept.labels  # a wrong label does not tell the right one
+
+
+def settle_classes(dataset: Dataset) -> Dataset:
+    """Where no file has two labels, a `yes` rules out the others, and a `no` leaves them open."""
+    if dataset.axes or not any(each.has_verdicts for each in dataset.recordings):
+        return dataset
+    labels = {label for each in dataset.recordings for label in each.labels}
+    has_several = any(len(each.labels) > 1 for each in dataset.recordings)
+    kept, unknown = [], []
+    for each in dataset.recordings:
+        if each.partial and has_several:
+            settled = {row.label for row in (*each.rejected, *each.complete)}
+            each.ignored = tuple(sorted(labels - settled - {*each.labels}))
+        is_unknown = each.partial and not (each.labels or has_several)
+        (unknown if is_unknown else kept).append(each)
+    if unknown:
+        others = f" and {len(unknown) - 1} more" * (len(unknown) > 1)
+        warn(
+            f"{dataset.name}: {unknown[0].name}{others} left out, since no row says yes to a "
+            "label; correct the label, and write yes"
+        )
+    is_single = all(len(each.labels) == 1 for each in kept)
+    metric: Metric = "accuracy" if is_single else "ap"
+    return dataset._replace(recordings=kept, metric=metric)
+
+
+def _contradictions(
+    events: Sequence[Annotation], rejected: Sequence[Annotation]
+) -> list[tuple[Annotation, Annotation]]:
+    return [(yes, no) for no, yes in _close(rejected, events, _CONTRADICTION_IOU)]
+
+
+def _repeats(
+    events: Sequence[Annotation], others: Sequence[Annotation]
+) -> Iterator[tuple[Annotation, Annotation]]:
+    return _close(events, others, _REPEAT_IOU[type(events[0])] if events else 1)
+
+
+def _close(
+    rows: Sequence[Annotation], events: Sequence[Annotation], iou: float
+) -> Iterator[tuple[Annotation, Annotation]]:
+    """Each row with the events that it overlaps, closest first: of its label, or without of any."""
+    windows = np.array([event.window for event in events])
+    for row in rows if events else ():
+        [shared] = overlaps([row.window], windows)
+        near = np.flatnonzero(shared >= iou - ROUNDING)
+        for number in near[np.argsort(-shared[near], kind="stable")]:
+            if row.label in ("", events[number].label):
+                yield row, events[number]
+
+
+def _without(rows: Sequence[Annotation], unwanted: Iterable[Annotation]) -> list[Annotation]:
+    gone = set(unwanted)
+    return [row for row in rows if row not in gone]

@@ -1,0 +1,117 @@
+"""Precision, recall, F1 and false alarms at one threshold, as figures and as a table."""
+
+from collections.abc import Collection
+from dataclasses import asdict, dataclass
+from typing import Any
+
+_FEW = 20  # detections
+
+
+@dataclass(frozen=True)
+class Counts:
+    """Figures from 0 to 1. One is None where nothing could be counted for it."""
+
+    events: int
+    hits: int
+    false_alarms: int
+    unchecked: int  # detections where a file is unlabelled, which count neither way
+    false_alarm_rate: float | None = None  # for each hour or picture that is labelled completely
+
+    @classmethod
+    def pooled(cls, parts: Collection["Counts"]) -> "Counts":
+        rates = [each.false_alarm_rate for each in parts if each.false_alarm_rate is not None]
+        names = "events", "hits", "false_alarms", "unchecked"
+        totals = {name: sum(getattr(each, name) for each in parts) for name in names}
+        return cls(**totals, false_alarm_rate=sum(rates) if rates else None)
+
+    @property
+    def precision(self) -> float | None:
+        return _ratio(self.hits, self.hits + self.false_alarms)
+
+    @property
+    def recall(self) -> float | None:
+        return _ratio(self.hits, self.events)
+
+    @property
+    def f1(self) -> float:
+        return _ratio(2 * self.hits, self.events + self.hits + self.false_alarms) or 0.0
+
+    def as_dict(self) -> dict[str, Any]:
+        return {"precision": self.precision, "recall": self.recall, "f1": self.f1, **asdict(self)}
+
+
+@dataclass(frozen=True)
+class ByLabel:
+    classes: dict[str, Counts]
+
+    @property
+    def overall(self) -> Counts:
+        """All events and detections together, so a frequent label weighs more."""
+        return Counts.pooled(self.classes.values())
+
+    def as_dict(self) -> dict[str, Any]:
+        classes = {label: counts.as_dict() for label, counts in self.classes.items()}
+        return {"overall": self.overall.as_dict(), "classes": classes}
+
+
+@dataclass(frozen=True)
+class WithinTolerance(ByLabel):
+    seconds: float
+
+    def as_dict(self) -> dict[str, Any]:
+        return {"seconds": self.seconds, **super().as_dict()}
+
+
+@dataclass(frozen=True)
+class AtThreshold(ByLabel):
+    """The counts of the detections that reach `threshold`, where a hit overlaps by `iou`."""
+
+    threshold: float
+    iou: float
+    per: str  # what the rate of false alarms is for: "hour" or "picture"
+    best_f1: float  # overall, at the threshold that suits this very data best
+    best_threshold: float
+    tolerance: WithinTolerance | None  # for events in time
+
+    def as_dict(self) -> dict[str, Any]:
+        names = "threshold", "iou", "per", "best_f1", "best_threshold"
+        timed = {"tolerance": self.tolerance.as_dict()} if self.tolerance else {}
+        return {name: getattr(self, name) for name in names} | super().as_dict() | timed
+
+    def __str__(self) -> str:
+        rows = [["label", "events", "precision", "recall", "F1", f"false alarms/{self.per}"]]
+        for label, its in (*self.classes.items(), ("overall", self.overall)):
+            rate = "-" if its.false_alarm_rate is None else f"{its.false_alarm_rate:.2f}"
+            shares = map(_percent, (its.precision, its.recall, its.f1))
+            rows.append([label, str(its.events), *shares, rate])
+        if timed := self.tolerance:
+            f1s = [_percent(its.f1) for its in (*timed.classes.values(), timed.overall)]
+            for row, cell in zip(rows, [f"F1 within {timed.seconds:g} s", *f1s], strict=True):
+                row.append(cell)
+        first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+        table = ["  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in rows]
+        title = f"At the threshold {self.threshold:.3g}, where a hit has an IoU of {self.iou}:"
+        return "\n".join([title, *table, *self._remarks()])
+
+    def _remarks(self) -> list[str]:
+        its, best = self.overall, f"{self.best_threshold:.4g}"
+        remarks = [f"The best threshold for this data, {best}, gives F1 {_percent(self.best_f1)}."]
+        counted, remarks = its.hits + its.false_alarms, remarks if self.best_f1 else []
+        if its.unchecked:
+            remarks.append(
+                f"{its.unchecked} of {its.unchecked + counted} detections lie where nothing is "
+                "labelled, and count neither way."
+            )
+        if its.unchecked and (counted < max(its.unchecked, _FEW) or its.false_alarm_rate is None):
+            remarks.append("Precision thus rests on little, and may be far too high.")
+        elif 0 < counted < _FEW:
+            remarks.append(f"Precision rests on only {counted} detection{'s' * (counted > 1)}.")
+        return remarks
+
+
+def _ratio(part: int, whole: int) -> float | None:
+    return part / whole if whole else None
+
+
+def _percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.1%}"

@@ -1,0 +1,119 @@
+import io
+from math import inf
+
+import pytest
+
+from unburst.datasets import InputError, InputWarning, read_dataset, write_manifest
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+PLAIN, TIMES = "path,label,start,end\n", "path,label,start,end,verdict\n"
+CLASSES = "path,label,verdict\n"
+
+
+@pytest.fixture
+def read(tmp_path):
+    for name in "abcd":
+        (tmp_path / f"{name}.mp4").touch()
+
+    def read(*texts):
+        for number, text in enumerate(texts):
+            (tmp_path / f"m{number}.csv").write_text(text.replace(";", "\n"))
+        return read_dataset([tmp_path / f"m{number}.csv" for number in range(len(texts))])
+
+    return read
+
+
+def brief(rows):
+    return [(row.label, *row.window) for row in rows]
+
+
+def test_only_what_the_rows_say_is_known(read):
+    rows = "a.mp4,x,1,2, Yes ;a.mp4,x,3,4,FALSE;a.mp4,,5,6,n;a.mp4,x,7,8,;a.mp4,,0,9,complete;"
+    rows += "a.mp4,y,,,complete;b.mp4,,,,Complete;c.mp4,x,1,2,;gone.mp4,x,bad,,"
+    a, b = read(TIMES + rows).recordings
+    assert (a.partial, brief(a.events)) == (True, [("x", 1, 2)])
+    assert brief(a.rejected) == [("x", 3, 4), ("", 5, 6)]
+    assert brief(a.complete) == [("", 0, 9), ("y", -inf, inf)]
+    assert (b.partial, b.rows) == (False, [])
+
+    write_manifest([a, b], text := io.StringIO(), "t")
+    again = read(text.getvalue()).recordings
+    assert [(r.partial, brief(r.rows)) for r in again] == [(True, brief(a.rows)), (False, [])]
+
+
+def test_boxes_in_time_may_leave_times_or_corners_open(read):
+    rows = "a.mp4,x,1,2,0,0,9,9,y;a.mp4,,0,5,,,,,complete;a.mp4,,,,0,0,4,4,complete"
+    [a] = read("path,label,start,end,xmin,ymin,xmax,ymax,Verdict?\n" + rows).recordings
+    assert brief(a.complete) == [("", 0, -inf, -inf, 5, inf, inf), ("", -inf, 0, 0, inf, 4, 4)]
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("a.mp4,x,1,2,maybe", "line 2: the verdict 'maybe' is unknown"),
+        ("a.mp4,x,,,no", "line 2: no without times"),
+        ("a.mp4,,1,2,yes", "line 2: times but no label"),
+        ("a.mp4,x,2,1,no", "line 2: the end 1 is before"),
+        ("a.mp4,,1,,complete", "line 2: end '' is not a time"),
+        ("a.mp4,x,1,2,yes;a.mp4,,1,2,no", "line 3: says no where line 2 says yes"),
+        ("a.mp4,x,1,2,", "no row has a verdict"),
+    ],
+)
+def test_mistakes(read, rows, message):
+    with pytest.raises(InputError, match=message):
+        read(TIMES + rows)
+
+
+def test_close_rows_of_one_manifest_are_one_event(read):
+    rows = "a.mp4,x,1.1,2,no;a.mp4,x,1,2,yes;a.mp4,x,1,2.1,yes;a.mp4,y,1,2,no;a.mp4,z,1,2,yes"
+    [a] = read(TIMES + rows).recordings
+    assert (brief(a.events), brief(a.rejected)) == ([("x", 1, 2), ("z", 1, 2)], [("y", 1, 2)])
+
+
+def test_an_accepted_detection_does_not_double_a_listed_event(read, tmp_path):
+    review = TIMES + f"{tmp_path}/a.mp4,x,1.2,2.1,yes;a.mp4,x,5,6,yes;b.mp4,x,1,2,no"
+    a, b = read(PLAIN + "a.mp4,x,1,2", review, TIMES + "c.mp4,x,1,2,").recordings
+    assert (a.partial, brief(a.events), b.partial) == (False, [("x", 1, 2), ("x", 5, 6)], True)
+    assert a.where(a.events[1]).endswith("m1.csv, line 3")
+    a, _ = read(review, PLAIN + "a.mp4,x,1,2;a.mp4,x,1.1,2").recordings
+    assert (a.partial, len(a.events)) == (False, 3)  # a complete list keeps both of its own
+
+
+def test_the_later_source_corrects_the_earlier(read):
+    yes, no = TIMES + "a.mp4,x,1,2,yes", TIMES + "a.mp4,x,1.1,2,no"
+    with pytest.warns(InputWarning, match=r"m1.csv, line 2: says no to .*m0.csv, line 2"):
+        [a] = read(yes, no).recordings
+    assert (brief(a.events), brief(a.rejected)) == ([], [("x", 1.1, 2)])
+    with pytest.warns(InputWarning, match="it is used"):
+        [a] = read(no, yes).recordings
+    assert (brief(a.events), a.rejected) == ([("x", 1, 2)], [])
+
+
+def test_whole_files(read):
+    first, review = "path,label;a.mp4,cat;b.mp4,cat", "b.mp4,cat,no;c.mp4,dog,yes;d.mp4,dog,"
+    with pytest.warns(InputWarning) as told:
+        data = read(first, CLASSES + review)
+    assert "b.mp4 left out" in str(told[-1].message)
+    assert [(r.name, r.labels) for r in data.recordings] == [
+        ("a.mp4", ("cat",)),
+        ("c.mp4", ("dog",)),
+    ]
+    assert data.metric == "accuracy"
+    rows = "a.mp4,cat,yes;a.mp4,dog,yes;b.mp4,cat,no;c.mp4,cat,yes;c.mp4,,complete"
+    assert [r.ignored for r in read(CLASSES + rows).recordings] == [(), ("dog",), ()]
+    with pytest.raises(InputError, match=r"line 3: a.mp4 has both yes and no for 'cat'"):
+        read(CLASSES + "a.mp4,cat,yes;a.mp4,cat,no")
+
+
+def test_a_spreadsheets_numbers_for_dates(read, tmp_path):
+    rows = (f"2027-03-01 {hour:02}:00:00,{hour % 3}\n" for hour in range(24))
+    (tmp_path / "log.csv").write_text("time,x\n" + "".join(rows))
+
+    def window(times):
+        return read(f"{PLAIN}log.csv,x,{times}").recordings[0].events[0].window
+
+    assert window("46447.35416667,46447.35451389") == (30600, 30630)
+    assert window("46000.5,46030") == (46000.5, 46030)
+    with pytest.raises(InputError, match=r"line 2: 46447.354 seems to be a spreadsheet's number"):
+        window("46447.354,46447.355")
