@@ -54,8 +54,7 @@ def write_csv(results: Sequence[Found | Prediction], file: TextIO, search: Searc
         columns += ["start_time", "end_time"]
         for row, each in zip(rows, results, strict=True):
             row += [_timestamp(origins.get(each.path), getattr(each, n)) for n in ("start", "end")]
-    is_tsv = search.output is not None and search.output.suffix.lower() == ".tsv"
-    write_rows(columns, rows, file, "\t" if is_tsv else ",")
+    write_rows(columns, rows, file, search.delimiter)
 
 
 def _timestamp(origin: datetime | None, seconds: float) -> str:

@@ -20,6 +20,7 @@ from .manifest_rows import Windows, add_label
 from .reading import Reading
 from .sequence import holds_samples
 from .serial_dates import convert_serial_dates
+from .summary import is_summary
 from .table import Table, is_table, open_table, open_text
 from .verdicts import settle_rows
 
@@ -72,6 +73,8 @@ def is_manifest(path: Path) -> bool:
         with _open_manifest(path) as table:
             if "path" not in table.columns:
                 return False
+            if is_summary(table.columns):
+                return True
             files = {row["path"] for _, row in itertools.islice(named_rows(table, []), 200)}
     except InputError:
         return False

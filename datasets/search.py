@@ -26,6 +26,10 @@ class Search(NamedTuple):
     inputs: Sequence[Path]  # as the user gave them
     output: Path | None
 
+    @property
+    def delimiter(self) -> str:
+        return "\t" if self.output and self.output.suffix.lower() == ".tsv" else ","
+
     def link(self, file: Searched) -> str:
         """A name that leads to the file from the output's folder."""
         if self.output is None or self.output.is_relative_to("/dev") or os.path.isabs(file.name):

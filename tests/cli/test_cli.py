@@ -30,7 +30,11 @@ def test_train_predict_evaluate(run, sensors, tmp_path):
     report = json.loads(run("evaluate", model, test, "--json")[1])
     assert report["mean_ap"] == {str(iou): ap for iou, ap in expected.mean_ap.items()}
     assert report["classes"]["tilt"]["events"] == 6
-    assert run("evaluate", model, test)[1] == f"{expected}\n"
+    counts = report["at_threshold"]
+    assert (counts["overall"]["hits"], counts["tolerance"]["seconds"]) == (12, 0.2)
+    text = run("evaluate", model, test, "--tolerance", 1)[1]
+    assert f"{expected}\n" in text
+    assert text.splitlines()[-3].split() == ["overall", "12", *["100.0%"] * 3, "0.00", "100.0%"]
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """`unburst demo`: the whole pipeline on generated videos."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from ..datasets import read_annotations
@@ -8,7 +9,7 @@ from ..datasets.generated import ACTIONS, write_dataset
 from ..datasets.reading import Reading
 from ..localizer import Localizer
 from ..media.video import Video
-from ..metrics.detections import evaluate
+from ..metrics import at_threshold, evaluate
 from ..plot.illustration import illustrate
 from ..runtime.cache import without_cache
 from ..runtime.progress import Progress
@@ -39,10 +40,12 @@ def run_demo(folder: Path) -> None:
     for found in detections:
         start, end = found.window
         print(f"{found.label:6}{start:7.2f}{end:8.2f}{found.score:8.2f}")
-    print(f"\n{evaluate(candidates, [unseen])}\n")
+    video = Video.from_file(unseen.path, Reading())
+    counts = at_threshold(candidates, [unseen], localizer.threshold, durations=[video.duration])
+    print(f"\n{replace(evaluate(candidates, [unseen]), at_threshold=counts)}\n")
     title = f"{unseen.name} (generated, unseen in training)"
     figure = illustrate(
-        Video.from_file(unseen.path, Reading()),
+        video,
         "t",
         detections,
         candidates,

@@ -14,7 +14,7 @@ from ..classification.training import check_labels
 from ..classification.vectors import Vectors
 from ..datasets import read_dataset
 from ..datasets.descriptors import Descriptors, join
-from ..datasets.errors import PathLike, held_warnings, refuse_for
+from ..datasets.errors import PathLike, raise_problems, refuse_for
 from ..datasets.reading import Reading
 from ..features import Extractor
 from ..localization.annotations import read_events
@@ -51,13 +51,12 @@ def compare(
     Events and boxes are tested on `test`, or else on a third of `data`.
     """
     how = Reading(**reading)
-    with held_warnings():  # they come when it is read for use
-        has_events = read_dataset(data, strict=False, reading=how).axes
-    if has_events:
+    collection = read_dataset(data, "train", strict=False, reading=how)
+    if collection.axes:
         refuse_for("classes", words=words, stabilize=stabilize)
         localizing, (events, _) = (
             Recipe(preset, components, dimensions, seed, extractor),
-            read_events(data, None, "train", how),
+            read_events(collection, None, "train", how),
         )
         return compare_localizers(events, test, localizing, how, Progress(progress))
     refuse_for("events", test=test)
@@ -65,7 +64,9 @@ def compare(
     recipe, shown = make_recipe(preset, extractor, stabilize, **sizes), Progress(progress)
     if preset is None:  # plain vectors, as Trichet's
         recipe = replace(recipe, pyramid="never", extras=Extras())
-    collection = read_dataset(data, reading=how)
+    if collection.splits:  # classes are compared on every split
+        collection = read_dataset(data, reading=how)
+    raise_problems(collection.problems)
     protocol = Protocol(collection, check_labels(collection.recordings, str(data)), recipe.seed)
     inputs, extractor = open_for_training(collection.recordings, recipe, how, shown)
     rows = np.arange(len(inputs)) if (untested := protocol.untested) is None else untested

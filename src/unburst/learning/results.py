@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from ..datasets import Searched
 from ..datasets.annotations import FOUND_TYPES, Axes, Prediction
+from ..datasets.summary import summarize
 from .inputs import Input
 
 if TYPE_CHECKING:
@@ -17,14 +18,28 @@ class Results(list[Row]):
     """Named tuples. `searched` describes the inputs that were done, with or without a row."""
 
     def __init__(
-        self, rows: Iterable[Row] = (), axes: Axes | None = None, inputs: Sequence[Input] = ()
+        self,
+        rows: Iterable[Row] = (),
+        axes: Axes | None = None,
+        inputs: Sequence[Input] = (),
+        labels: Sequence[str] = (),
     ) -> None:
         super().__init__(rows)
-        self.axes = axes
+        self.axes, self.labels = axes, tuple(labels)
         self.searched = [
             Searched(recording.name, recording.path, media.size, media.origin, media.rate)
             for recording, media in inputs
         ]
+
+    def summary(self) -> "pd.DataFrame":
+        """Each file's count for each label, zeros included, and in time their total duration."""
+        import pandas as pd
+
+        rows: list[Any] = self
+        labels = self.labels or sorted({each.label for each in rows})
+        names = [each.name for each in self.searched] or [each.path for each in rows]
+        columns, totals = summarize(rows, names, labels, self.axes)
+        return pd.DataFrame(totals, columns=list(columns))
 
     def to_frame(self) -> "pd.DataFrame":
         """A column for each field, also without rows. Calendar times add start_time, end_time."""
