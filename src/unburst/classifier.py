@@ -112,7 +112,7 @@ class Classifier(ClassifierMixin, Estimator[ClassModel]):  # type: ignore[misc]
             for label in np.argsort(-row, kind="stable")
             if all_candidates or chosen[label]
         )
-        return complete(Results(predictions, None, done), _names(done), problems)
+        return complete(Results(predictions, None, done, self.labels), _names(done), problems)
 
     def predict(self, X: Inputs, rate: float | None = None, **reading: Any) -> NDArray[Any]:
         """One label for each input. For multi-label data, a 0 or 1 for each of `classes_`."""

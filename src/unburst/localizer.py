@@ -4,6 +4,7 @@ import functools
 import math
 import numbers
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -28,6 +29,8 @@ from .localization.model import Model
 from .localization.recipe import Recipe
 from .media.base import Media
 from .metrics.detections import Evaluation, check_protocol, evaluate
+from .metrics.thresholded import at_threshold
+from .metrics.tolerance import TOLERANCE, check_tolerance
 from .model_file import events as storage
 from .model_file.archive import Arrays, ReadArray
 from .runtime.progress import Progress
@@ -188,7 +191,7 @@ class Localizer(Estimator[Model]):
             found += [each for _, each in sorted(rows, key=lambda pair: pair[0])]
             done += its
         names = [each.recording.name for each in done]
-        return complete(Results(found, self.axes, done), names, problems)
+        return complete(Results(found, self.axes, done, self.labels), names, problems)
 
     def evaluate(
         self,
@@ -197,10 +200,16 @@ class Localizer(Estimator[Model]):
         rate: float | None = None,
         *,
         protocol: str = "plain",
+        tolerance: float = TOLERANCE,
         **reading: Any,
     ) -> Evaluation:
-        """Average precision on data such as `fit` takes, by one of `unburst.metrics.PROTOCOLS`."""
+        """Average precision on data such as `fit` takes, by one of `unburst.metrics.PROTOCOLS`.
+
+        `at_threshold` in the result has precision, recall and F1: by overlap, and for events in
+        time also by their ends, within `tolerance` seconds.
+        """
         check_protocol(protocol)
+        check_tolerance(tolerance)
         how = self._reading(Reading(rate, **reading))
         data, _ = read_events(X, y, "test", how, self.model.extractor)
         inputs = self._open_annotated(data, how, None)
@@ -208,7 +217,10 @@ class Localizer(Estimator[Model]):
         listed = {e.label for each in recordings for e in each.events if not is_ambiguous(e)}
         for label in sorted(listed - {*self.labels}):
             warn(f"{data.name}: the model has not learned {label!r}, so its AP is 0")
-        return evaluate(self._detect(inputs, list, None), recordings, protocol)
+        found = self._detect(inputs, list, None)
+        durations = [each.media.duration for each in inputs]
+        counts = at_threshold(found, recordings, self.threshold, None, durations, tolerance)
+        return replace(evaluate(found, recordings, protocol), at_threshold=counts)
 
     def score(self, X: Inputs, y: Any = None, rate: float | None = None) -> float:
         """Mean AP at an IoU of 0.5, for model selection. X is read as that of `fit` was."""
@@ -243,7 +255,7 @@ class Localizer(Estimator[Model]):
         how = model.division, "Searching", Progress(self.progress), problems
         by_file = dict(each_in_pieces(model.search, settle, inputs, *how))
         found = [each for its in by_file.values() for each in its]
-        return Results(found, self.axes, [inputs[n] for n in by_file])
+        return Results(found, self.axes, [inputs[n] for n in by_file], self.labels)
 
     def _each(
         self, work: Callable[..., list[Any]], inputs: list[Input], problems: list[str] | None

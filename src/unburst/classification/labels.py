@@ -8,7 +8,7 @@ import numpy as np
 
 from ..datasets import Dataset, read_dataset
 from ..datasets.annotations import Part
-from ..datasets.errors import InputError, check_each
+from ..datasets.errors import InputError, check_each, raise_problems
 from ..datasets.reading import Reading
 from ..learning.inputs import (
     Inputs,
@@ -32,9 +32,12 @@ def read_classes(
     named = by_name(X, most_axes)
     if y is not None and is_path(X):
         raise InputError(f"{X}: has its own labels; leave y out, or give a list of files")
-    if y is not None or not named or not all(is_path(x) for _, x in named):
+    if isinstance(X, Dataset):  # a command has read it
+        raise_problems((data := X).problems)
+    elif y is not None or not named or not all(is_path(x) for _, x in named):
         return _from_lists(named, y)
-    data = read_dataset([x for _, x in named], part, split=split, reading=reading)
+    else:
+        data = read_dataset([x for _, x in named], part, split=split, reading=reading)
     if data.axes:
         raise InputError(f"{data.name}: lists events or boxes; to classify, give path and label")
     if not any(recording.labels for recording in data.recordings):

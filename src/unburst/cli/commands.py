@@ -10,7 +10,7 @@ from typing import Any
 
 from ..datasets import Dataset, read_dataset
 from ..datasets.annotations import Part
-from ..datasets.errors import PathLike, held_warnings, raise_problems, refuse_for, salvage
+from ..datasets.errors import PathLike, raise_problems, refuse_for, salvage
 from ..datasets.reading import Reading
 from ..runtime.extras import require
 from ..runtime.output import check_folder, check_model_output, check_output, write_atomically
@@ -29,14 +29,14 @@ def demo(options: Namespace) -> None:
 
 
 def train(options: Namespace) -> None:
-    data = _peek(options, "train")
+    data = _read(options, "train")
     check_model_output(options.output, _files_of(options.data, data))
     if data.axes:
         refuse_for("classes", **given(options, *_CLASSIFYING, "split"))
         from ..localizer import Localizer
 
         localizer = Localizer(**given(options, *_LEARNING, "network"), progress=True)
-        localizer.fit(options.data, **reading(options)).save(options.output)
+        localizer.fit(data, **reading(options)).save(options.output)
         print(f"Saved {options.output}, which finds: {', '.join(localizer.labels)}")
         return
     refuse_for("events", stride=options.stride)
@@ -44,7 +44,7 @@ def train(options: Namespace) -> None:
     from ..metrics.classes import METRIC_NAMES
 
     classifier = Classifier(**given(options, *_LEARNING, *_CLASSIFYING, "axes"), progress=True)
-    classifier.fit(options.data, **given(options, "split"), **reading(options)).save(options.output)
+    classifier.fit(data, **given(options, "split"), **reading(options)).save(options.output)
     model = classifier.model
     print(f"Saved {options.output}, which tells apart: {', '.join(model.labels)}")
     print(f"{'Validation chose' if model.validation else 'It uses'} {model.choice}")
@@ -67,17 +67,16 @@ def evaluate(options: Namespace) -> None:
     if isinstance(trained, Localizer):
         refuse_for("classes", split=options.split)
     else:
-        refuse_for("events", protocol=options.protocol)
+        refuse_for("events", protocol=options.protocol, tolerance=options.tolerance)
     if options.plot:
         require("plot")
         from .. import plot
 
         plot.picture_format(options.plot)
-        read = _files_of(options.data, _peek(options, "test"))
-        check_output(options.plot, chain([options.model], read))
-    result = trained.evaluate(
-        options.data, **given(options, "split", "protocol"), **reading(options)
-    )
+        data = _read(options, "test")
+        check_output(options.plot, chain([options.model], _files_of(options.data, data)))
+    settings = given(options, "split", "protocol", "tolerance") | reading(options)
+    result = trained.evaluate(data if options.plot else options.data, **settings)
     _show(result, options)
     if options.plot:
         figure = (
@@ -123,12 +122,9 @@ def verify(options: Namespace) -> int:
     return 0 if run_oracle(options.module, domain, options.only, effort, seed, options.json) else 1
 
 
-def _peek(options: Namespace, part: Part) -> Dataset:
-    with held_warnings():  # they come when the data is read for use
-        how = Reading(**reading(options))
-        return read_dataset(
-            options.data, part, **given(options, "split"), strict=False, reading=how
-        )
+def _read(options: Namespace, part: Part) -> Dataset:
+    how = Reading(**reading(options))
+    return read_dataset(options.data, part, **given(options, "split"), strict=False, reading=how)
 
 
 def _files_of(sources: list[str], data: Dataset) -> Iterator[PathLike]:

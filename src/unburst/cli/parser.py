@@ -59,6 +59,8 @@ def make_parser() -> argparse.ArgumentParser:
     )
     protocols = "of average precision: plain (default), voc07, activitynet or coco"
     evaluate.add_argument("--protocol", metavar="NAME", help=protocols)
+    tolerance = "by which an event's start may be off, in the second F1 (default 0.2)"
+    evaluate.add_argument("--tolerance", type=float, metavar="SECONDS", help=tolerance)
 
     compare = command(commands.compare, "the papers' tables and figures, on your data")
     compare.add_argument("data", metavar="DATA", help=_DATA_HELP)

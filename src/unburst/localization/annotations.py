@@ -30,7 +30,9 @@ FINDS: dict[Axes, str] = {"t": "events in time", "xy": "boxes in images", "txy":
 def read_events(
     X: Inputs, y: Any, part: Part, reading: Reading, extractor: Extractor | None = None
 ) -> tuple[Dataset, Axes]:
-    if y is not None:
+    if isinstance(X, Dataset):  # a command has read it
+        data = X
+    elif y is not None:
         data = dataset_in_memory(X, y, reading, recording_axes(X, extractor, reading))
     elif all(map(is_path, sources := [source for _, source in by_name(X)])):
         data = read_dataset(sources, part, strict=False, reading=reading)

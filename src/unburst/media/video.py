@@ -79,6 +79,11 @@ class Video(Media):
     def chunks(self) -> Iterator[tuple[float, Frame]]:
         return self._frames(None, "rgb24")
 
+    def rgb_frames(
+        self, short_side: int | None, start: float | None = None
+    ) -> Iterator[tuple[float, Frame]]:
+        return self._frames(short_side, "rgb24", start)
+
     def gray_frames(
         self, short_side: int, least_step: float, by_rgb: bool = False, start: float | None = None
     ) -> Iterator[tuple[float, Frame]]:

@@ -13,6 +13,7 @@ from typing import IO
 from ..datasets.errors import InputError, PathLike, warn
 from ..datasets.full_disk import describe_full_disk, is_full_disk
 from ..datasets.kinds import kind_of
+from ..datasets.summary import is_summary
 from ..datasets.table import open_table
 from ..datasets.tools.activitynet import is_activitynet, load_activitynet
 from .backups import put_in_place
@@ -148,7 +149,8 @@ def _is_source(path: Path) -> bool:
         if is_activitynet(path):
             return bool(load_activitynet(path))
         with open_table(path, "path", "time") as table:
-            return "score" not in table.columns
+            is_result = "score" in table.columns or is_summary(table.columns)
+            return "verdict" in table.columns or not is_result
     except InputError:
         return path.suffix.lower() == ".xml"
 
