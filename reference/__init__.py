@@ -1,12 +1,15 @@
 """The equations in plain numpy, written to be read. `unburst.fast` has the same functions, jitted.
 
-The chapters, in the order to read them:
+The files of this folder are the chapters of a book. Read them in this order:
 
-    Encoding      words, mixture, fisher, pyramid, normalization, chi2, layouts
+    Encoding      words, mixture, fisher, pyramid, normalization, chi2
     Trichet       burstiness, gaussian, variants
-    Oneata        approximation, cells, integral, scores, additive, printed, bounds, tighter,
-                  windows, searching
+    Oneata        approximation, cells, integral, scores, additive, printed, bounds, windows,
+                  searching
     Beyond them   detection
+
+`types` defines the records that they return. The two subfolders can be skipped: `appendix` has
+other libraries' layouts and the tighter bounds, and `checks` only refuses wrong arguments.
 
 The names below have a twin in `unburst.fast`. The rest are in their chapters, and
 docs/equations.md lists them by equation. The papers are
@@ -16,9 +19,13 @@ docs/equations.md lists them by equation. The papers are
   Normalized Fisher Vectors".
 """
 
+import sys
+
+from .appendix import layouts, tighter
 from .approximation import approximate_normalize, approximate_power
 from .bounds import upper_bound
 from .cells import cell_gradients, cell_sums
+from .checks import detection as _detection_checks
 from .chi2 import chi2_distances, chi2_kernel
 from .detection import climb_windows, propose_windows, suppress_windows, window_vectors
 from .fisher import fisher_vector
@@ -70,6 +77,10 @@ __all__ = [
     "window_sums",
     "window_vectors",
 ]
+
+# Short names for what lies in the subfolders.
+detection_checks = _detection_checks
+sys.modules.update({f"{__name__}.layouts": layouts, f"{__name__}.tighter": tighter})
 
 # What `unburst verify` holds this module to.
 UNBURST_DOMAIN = {"extreme": True, "also": "all"}

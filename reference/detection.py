@@ -11,7 +11,8 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import checks, detection_checks
+from . import checks
+from .checks import detection as detection_checks
 from .integral import window_sum, window_sums
 from .normalization import l2_normalize, power_normalize
 from .scores import exact_score, window_scores

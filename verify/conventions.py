@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .. import reference
-from ..reference.layouts import from_layout
+from ..reference.appendix.layouts import from_layout
 from ..reference.types import Floats
 from .subject import Subject, require, shaped
 from .tolerances import LENGTH_SLACK

@@ -1,6 +1,7 @@
 import doctest
 import importlib
 import pkgutil
+import re
 
 import pytest
 
@@ -8,9 +9,15 @@ import unburst.reference
 
 MODULES = [
     module.name
-    for module in pkgutil.iter_modules(unburst.reference.__path__, "unburst.reference.")
-    if not module.name.endswith(("checks", "types"))
+    for module in pkgutil.walk_packages(unburst.reference.__path__, "unburst.reference.")
+    if not module.ispkg and module.name.split(".")[2] not in ("checks", "types")
 ]
+
+
+def test_reading_order_names_every_chapter():
+    order = unburst.reference.__doc__.split("\n\n")[2]
+    listed = [name for line in order.splitlines() for name in re.findall(r"\w+", line[18:])]
+    assert sorted(listed) == sorted(name.split(".")[2] for name in MODULES if name.count(".") == 2)
 
 
 @pytest.mark.parametrize("name", MODULES)

@@ -5,8 +5,8 @@ import numbers
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import checks
-from .types import Floats, Ints
+from .. import checks
+from ..types import Floats, Ints
 
 _LARGEST = 1e15  # of a weight or an end: the fast path multiplies in float32, and counts in int64
 _MOST_MOVES = 1000

@@ -10,8 +10,8 @@ With M and S the stacked mean and variance blocks of all components, and N descr
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import checks
-from .types import Floats, Layout
+from .. import checks
+from ..types import Floats, Layout
 
 
 def to_layout(vector: ArrayLike, mass: ArrayLike, weights: ArrayLike, layout: Layout) -> Floats:

@@ -1,0 +1,1 @@
+"""What the papers do not have, and no chapter needs: other libraries' layouts, tighter bounds."""
