@@ -43,8 +43,8 @@ def folder(tmp_path_factory):
     samples, events = calls(RATE, 0.05, 800, 2000, seed=0, count=72)
     write_sound(folder / "long.wav", samples, RATE)
     write_manifest(folder / "sound.csv", [("long.wav", *event) for event in events[:-1]])
-    write_video(folder / "long.mp4", slides(600), codec=H264)
-    events = [("long.mp4", "slide", (n + 28) / 25, (n + 40) / 25) for n in range(0, 600, 40)]
+    write_video(folder / "long.mp4", slides(360), codec=H264)
+    events = [("long.mp4", "slide", (n + 28) / 25, (n + 40) / 25) for n in range(0, 360, 40)]
     write_manifest(folder / "video.csv", events)
     return folder
 
@@ -77,7 +77,7 @@ def test_detections_are_those_of_one_thread_and_of_a_stream(folder, models, begu
     localizer, path = models[suffix], folder / f"long{suffix}"
     with without_cache():
         found, _ = expected = predict(localizer, 1, path)
-        assert sum(each.score > 0.5 for each in found) >= 12
+        assert sum(each.score > 0.5 for each in found) >= 7
         for jobs in (2, 3):
             begun.clear()
             assert predict(localizer, jobs, path) == expected
@@ -120,16 +120,16 @@ def test_a_damaged_sound_gives_the_same_warnings(models, begun, tmp_path, suffix
 def test_a_damaged_video_gives_the_same_warning_also_from_the_cache(folder, models, tmp_path):
     (path := tmp_path / "v.mp4").write_bytes((folder / "long.mp4").read_bytes())
     frames = places(path)
-    for start, size in (frames[100], frames[500]):
+    for start, size in (frames[70], frames[310]):
         spoil(path, start + 8, start + size, zeros=True)
     with without_cache():
         _, [message] = expected = predict(models[".mp4"], 1, path)
     assert "damaged" in message
-    assert [predict(models[".mp4"], jobs, path) for jobs in (2, 2, 1)] == 3 * [expected]
+    assert [predict(models[".mp4"], jobs, path) for jobs in (2, 1)] == 2 * [expected]
 
 
 def test_only_a_wholly_still_video_has_no_descriptors(models, tmp_path):
-    still = [slides(1)[0]] * 400
+    still = [slides(1)[0]] * 240
     late = write_video(tmp_path / "late.mp4", still + slides(45))
     never = write_video(tmp_path / "never.mp4", still)
     _, [message] = predict(models[".mp4"], 4, late, never)

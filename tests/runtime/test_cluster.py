@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 from distributed import Client, LocalCluster, WorkerPlugin
 from recordings import write_table
+from sounds import calls, write_sound
 from synthetic import write_pictures
 
 import unburst
@@ -87,6 +88,26 @@ def test_classes_and_extraction(told, address, tmp_path, monkeypatch):
     files, status, _, problems = local = everything("here", "--jobs", 3)
     assert (len(files), status, [line[:8] for line in problems]) == (7, 2, ["cut.png:"])
     assert everything("there", "--scheduler", address) == local
+
+
+def test_one_long_sound_is_divided(address, tmp_path, monkeypatch):
+    samples, events = calls(8000, 0.05, 800, 2000, seed=0, count=48)
+    path, sent = write_sound(tmp_path / "long.flac", samples, 8000), []
+
+    def trained_and_applied(name):
+        localizer = unburst.Localizer(components=4, dimensions=6).fit([path], [events])
+        localizer.save(tmp_path / name)
+        sent.clear()
+        found = localizer.predict(path, all_candidates=True)
+        return (tmp_path / name).read_bytes(), list(found)
+
+    with unburst.running(jobs=1):
+        expected = trained_and_applied("here")
+    submit = Client.submit
+    monkeypatch.setattr(Client, "submit", lambda *a, **k: sent.append(a[1]) or submit(*a, **k))
+    with unburst.running(jobs=1, scheduler=address):
+        assert trained_and_applied("there") == expected
+    assert sent.count(cluster._run) == 2
 
 
 def test_a_worker_needs_the_files_and_the_code(address, tmp_path, monkeypatch):

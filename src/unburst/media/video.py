@@ -118,11 +118,12 @@ class Video(Media):
 
         from .video_frames import View
 
-        for time, pixels in itertools.dropwhile(
-            lambda f: f[0] < (start or 0), self._given_frames()
-        ):
-            frame = VideoFrame.from_ndarray(pixels, "gray" if pixels.ndim == 2 else "rgb24")
-            yield time, View(*self.size).show(frame, short_side, layout)
+        frames = (
+            (time, VideoFrame.from_ndarray(pixels, "gray" if pixels.ndim == 2 else "rgb24"))
+            for time, pixels in self._given_frames()
+            if time >= (start or 0)
+        )
+        yield from View(*self.size).show(frames, short_side, layout)
 
     def _given_frames(self) -> Iterator[tuple[float, Frame]]:
         count = 0

@@ -94,8 +94,7 @@ class VideoFile:
     def _pictures(
         self, decoded: Iterator[tuple[float, av.VideoFrame]], short_side: int | None, layout: str
     ) -> Iterator[tuple[float, Frame]]:
-        shown = ((time, self.view.show(frame, short_side, layout)) for time, frame in decoded)
-        return in_order(shown, self._sort_frames)
+        return in_order(self.view.show(decoded, short_side, layout), self._sort_frames)
 
     def _decoded(self, key: int, met: _Damage) -> Iterator[tuple[float, av.VideoFrame]]:
         """From the packet of this number on."""

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import av
 import numpy as np
+from av.video.reformatter import VideoReformatter
 from av.video.stream import VideoStream
 
 from .depth import DEEPEST, white_level
@@ -32,15 +33,21 @@ class View(NamedTuple):
     def size(self) -> tuple[int, int]:
         return (self.height, self.width) if self.turns % 2 else (self.width, self.height)
 
-    def show(self, frame: av.VideoFrame, short_side: int | None, layout: str) -> Frame:
-        if self.white < DEEPEST:
-            levels = frame.to_ndarray(format="gray16le") * np.float32(255 / self.white)
-            frame = av.VideoFrame.from_ndarray(levels.round().astype(np.uint8), "gray")
+    def show(
+        self, frames: Iterable[tuple[float, av.VideoFrame]], short_side: int | None, layout: str
+    ) -> Iterator[tuple[float, Frame]]:
+        """One scaler serves all: setting it up, and its threads, takes longer than a frame."""
+        scaler = VideoReformatter()
         scale = short_side / min(self.size) if short_side else 1
         width, height = round(self.width * scale), round(self.height * scale)
-        picture = frame.reformat(width, height, layout, interpolation="AREA").to_ndarray()
-        upright = np.rot90(picture[::-1] if self.mirrored else picture, self.turns)
-        return np.array(upright, np.uint8, order="C")
+        for time, frame in frames:
+            if self.white < DEEPEST:
+                levels = frame.to_ndarray(format="gray16le") * np.float32(255 / self.white)
+                frame = av.VideoFrame.from_ndarray(levels.round().astype(np.uint8), "gray")
+            scaled = scaler.reformat(frame, width, height, layout, interpolation="AREA", threads=1)
+            picture = scaled.to_ndarray()
+            upright = np.rot90(picture[::-1] if self.mirrored else picture, self.turns)
+            yield time, np.array(upright, np.uint8, order="C")
 
 
 class Preview:
