@@ -31,7 +31,7 @@ TIME_CELLS, SPACE_CELLS = 3, 4
 _LEAST_FRAMES = 12  # in a short event, for which video faster than MOST_RATE is kept
 _MOST_SKIP, _SIDE_STEP, _MOST_SHORT_SIDE, _PIXELS_PER_SMALL_BOX = 2, 60, 480, 32
 _LEAST_CELL = 1 / 24  # of the picture's side: the tables grow with the square
-_RESTART = 32  # each restart tracks one length again
+_RESTART = 24  # each restart tracks one length again
 _BYTES_PER_PIXEL = 200  # for the flow and the gradients
 
 # The bins of each histogram that a channel is made of.
