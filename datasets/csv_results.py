@@ -45,7 +45,12 @@ def write_detections(detections: Iterable[Found], file: TextIO, axes: Axes = "t"
     write_rows(kind._fields, rows, file)
 
 
-def write_csv(results: Sequence[Found | Prediction], file: TextIO, search: Search) -> None:
+def write_csv(
+    results: Sequence[Found | Prediction],
+    file: TextIO,
+    search: Search,
+    clips: Sequence[str] | None = None,
+) -> None:
     columns = list((FOUND_TYPES[search.axes] if search.axes else Prediction)._fields)
     links = {each.name: search.link(each) for each in search.files}
     rows: list[list[object]] = [[links.get(each.path, each.path), *each[1:]] for each in results]
@@ -54,6 +59,8 @@ def write_csv(results: Sequence[Found | Prediction], file: TextIO, search: Searc
         columns += ["start_time", "end_time"]
         for row, each in zip(rows, results, strict=True):
             row += [_timestamp(origins.get(each.path), getattr(each, n)) for n in ("start", "end")]
+    if clips is not None:
+        columns, rows = ["clip", *columns], [[c, *row] for c, row in zip(clips, rows, strict=True)]
     write_rows(columns, rows, file, search.delimiter)
 
 

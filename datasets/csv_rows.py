@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import TextIO
 
 from .table import Table
@@ -15,8 +16,7 @@ def write_rows(
     columns: Iterable[str], rows: Iterable[Iterable[object]], file: TextIO, delimiter: str = ","
 ) -> None:
     writer = csv.writer(file, delimiter=delimiter, lineterminator="\n")
-    writer.writerow(columns)
-    for row in rows:
+    for row in chain([columns], rows):
         writer.writerow([_escape(cell) if isinstance(cell, str) else cell for cell in row])
 
 

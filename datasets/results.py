@@ -42,7 +42,7 @@ def write_results(
     is_folder = output is not None and (
         os.path.isdir(output) or str(output).endswith(("/", os.sep))
     )
-    chosen = _choose(None if is_folder else target, format, axes)
+    chosen = choose_format(None if is_folder else target, format, axes)
     search = Search(searched, axes, labels, [Path(each) for each in inputs], target)
     if not chosen.one_recording or (len(searched) == 1 and not is_folder):
         if is_folder:
@@ -62,7 +62,7 @@ def write_results(
     }
 
 
-def _choose(output: Path | None, name: str | None, axes: Axes | None) -> Format:
+def choose_format(output: Path | None, name: str | None, axes: Axes | None) -> Format:
     """The format that is named, which the output's suffix must not contradict, or else that one."""
     if name is not None and name not in WRITTEN:
         raise InputError(f"format must be one of {', '.join(WRITTEN)}, got {name!r}")

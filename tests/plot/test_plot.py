@@ -4,6 +4,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from footage import write_counter
+from sounds import write_sound
 
 from unburst import plot
 from unburst.datasets import (
@@ -50,7 +52,7 @@ def test_timeline_keeps_the_peak_of_a_long_curve_of_margins():
     figure = plot.timeline([], [], "", {"x": (np.arange(100_000), scores)}, 0.0)
     assert max(len(line.get_xdata()) for line in drawn(figure)[0].lines) == 2000
     key = [text.get_text() for text in figure.legends[0].texts]
-    assert key[1:] == ["score, from -2 to 3", "threshold 0.00"]
+    assert key == ["score, from -2 to 3", "threshold 0.00"]
 
 
 def test_timeline_of_nothing():
@@ -63,6 +65,49 @@ def test_crowded_scores_do_not_collide():
     assert (texts(axes)[0], len(axes.texts) > 10) == ("1.00", True)
     extents = [text.get_window_extent() for text in axes.texts]
     assert not any(a.overlaps(b) for a, b in itertools.combinations(extents, 2))
+
+
+def key(figure):
+    return [text.get_text() for text in figure.legends[0].texts]
+
+
+def test_mistakes_are_marked():
+    events = [Event("x", 0, 2), Event("x", 4, 6)]
+    found = [Detection("a", "x", start, start + 2, 0.9) for start in (0, 8, 12)]
+    figure = plot.timeline(events, found, "")
+    assert key(figure) == ["true event (2)", "hit (1)", "false alarm (2)", "missed (1)"]
+    marks = {line.get_marker(): list(line.get_xdata()) for line in drawn(figure)[0].lines}
+    assert (marks["o"], marks["X"]) == ([5], [9, 13])
+    assert key(plot.timeline([], found, "")) == ["detection (3)"]
+    assert key(plot.timeline(Recording("a", Path("a")), found, "")) == ["false alarm (3)"]
+    partly = Recording("a", Path("a"), partial=True, rejected=[Event("x", 8, 10)])
+    assert key(plot.timeline(partly, found, "")) == ["false alarm (1)", "unchecked (2)"]
+
+
+def test_the_spectrogram_shows_a_tone_in_its_place(tmp_path):
+    times = np.arange(40 * 8000) / 8000
+    tone = np.sin(2000 * np.pi * times) * ((times > 35) & (times < 36)) / 2
+    _, axes = drawn(plot.timeline([], [], "", data=write_sound(tmp_path / "a.wav", tone, 8000)))
+    [image] = axes.images
+    rows, columns = np.nonzero((levels := image.get_array()) > levels.max() - 3)
+    assert image.get_extent() == [0, 40, 0, 4]
+    assert np.mean(rows + 1) * 4 / len(levels) == pytest.approx(1, abs=0.02)
+    assert np.array([columns.min(), columns.max() + 1]) * 40 / levels.shape[1] == pytest.approx(
+        [35, 36], abs=0.04
+    )
+
+
+def test_signals_keep_their_peak_and_frames_their_time(tmp_path):
+    (tmp_path / "a.csv").write_text(
+        "time,x\n" + "".join(f"{n},{n == 4321:d}\n" for n in range(9000))
+    )
+    _, axes = drawn(plot.timeline([], [], "", data=tmp_path / "a.csv"))
+    times, heights = axes.lines[0].get_data()
+    assert times[heights.argmin()] == pytest.approx(4321, abs=4)
+    _, axes = drawn(plot.timeline([], [], "", data=write_counter(tmp_path / "a.mp4", 50)))
+    shown = [(each.get_array()[16, 8::16, 0] > 128) @ 2 ** np.arange(8) for each in axes.images]
+    middles = [int(25 * np.mean(each.get_extent()[:2]) + 1e-6) for each in axes.images]
+    assert shown == middles != []
 
 
 def test_boxes_are_in_the_pixels_of_the_original():

@@ -3,19 +3,17 @@
 import os
 from argparse import Namespace
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from ..datasets import InputError, Recording, kind_of
 from ..datasets.annotations import Found
 from ..datasets.errors import PathLike, held_warnings
-from ..datasets.reading import Reading
 from ..learning.results import Results
 from ..localizer import Localizer
-from ..media.opening import open_file
+from ..media.base import Media
 from ..runtime.extras import require
 from ..runtime.output import check_folder, check_output
-from .options import reading
 
 
 def plan_pictures(target: str, files: list[Recording], read: Sequence[PathLike]) -> dict[str, Path]:
@@ -42,6 +40,7 @@ def draw_pictures(
     pictures: dict[str, Path],
     candidates: Results[Found],
     found: list[Found],
+    reopen: Callable[[Path], Media],
     options: Namespace,
 ) -> None:
     from ..plot import save_figure  # these two need the plot extra
@@ -52,15 +51,13 @@ def draw_pictures(
         for each in detections:
             by_file[each.path][side].append(each)
     threshold = localizer.threshold if options.threshold is None else options.threshold
-    extractor, done = localizer.model.extractor, {each.name for each in candidates.searched}
+    done = {each.name for each in candidates.searched}
     for file in (file for file in files if file.name in done):
         with held_warnings():  # the search has given them
-            media = open_file(
-                file.path, extractor.kind, extractor.reading(Reading(**reading(options)))
-            )
+            media = reopen(file.path)
             media.place_on(localizer.axes)
             media.measure()
-            truth = [] if options.windows else file.events
+            truth = file if file.source and not (options.windows or file.labels) else []
             figure = illustrate(
                 media,
                 localizer.axes,

@@ -1,19 +1,26 @@
 """`unburst predict`: its outputs are checked before the work, and written after it."""
 
 from argparse import Namespace
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ..datasets import InputError, Searched, write_results
-from ..datasets.errors import raise_problems, refuse_for, salvage
+from ..datasets import InputError, Recording, Searched, write_results
+from ..datasets.errors import PathLike, raise_problems, refuse_for, salvage
 from ..datasets.reading import Reading
+from ..datasets.results import choose_format
+from ..datasets.search import Search
+from ..datasets.summary import summary_text
 from ..learning.inputs import find_recordings
 from ..learning.results import Results
 from ..loading import load
 from ..localizer import Localizer
-from ..runtime.output import check_folder, check_output, deliver
+from ..media.base import Media
+from ..media.opening import open_file
+from ..runtime.output import check_folder, check_output, deliver, write_atomically
+from .clips import plan_clips, save_clips
 from .options import given, reading
 from .pictures import draw_pictures, plan_pictures
 
@@ -21,8 +28,8 @@ from .pictures import draw_pictures, plan_pictures
 def run_prediction(options: Namespace) -> None:
     trained, how, problems = load(options.model, progress=True), reading(options), list[str]()
     axes = trained.axes if isinstance(trained, Localizer) else None
-    if not isinstance(trained, Localizer):
-        refuse_for("events", **given(options, "top", "threshold", "windows", "plot"))
+    if not axes:
+        refuse_for("events", **given(options, "top", "threshold", "windows", "plot", "clips"))
     files = find_recordings(options.inputs, trained.model.extractor, Reading(**how), problems)
     if not files:
         raise_problems(problems)
@@ -32,38 +39,73 @@ def run_prediction(options: Namespace) -> None:
         return write_results(found, options.output, options.format, searched, **about)
 
     read = [options.model, *options.inputs, *(file.path for file in files)]
-    if options.output and Path(options.output).is_file():
-        check_output(options.output, read)
-    planned = as_texts([], [Searched(file.name, file.path, (1, 1), None, 1.0) for file in files])
-    for path in filter(None, planned):
-        if path == Path(options.output):
-            check_output(options.output, read)
-        elif path.parent.is_dir():
+    stand_ins = [Searched(file.name, file.path, (1, 1), None, 1.0) for file in files]
+    outputs = _plan_results(options.output, partial(as_texts, [], stand_ins), read)
+    if summary := options.summary and Path(options.summary):
+        check_output(options.summary, read)
+        choose_format(summary, "csv", axes)
+    pictures = plan_pictures(options.plot, files, read) if options.plot else {}
+    index = options.clips and plan_clips(Path(options.clips), read)
+    _refuse_clashes([*outputs, *pictures.values(), *filter(None, (summary, index))])
+
+    results, found = _search(trained, files, options, problems)
+    deliver(as_texts(found, results.searched), len(found), "detection" if axes else "label")
+    search = Search(results.searched, axes, trained.labels, [], summary)
+    if summary:
+        write_atomically(summary, summary_text(found, search).encode(errors="surrogateescape"))
+    if isinstance(trained, Localizer):
+        reopen = partial(_reopen, trained, Reading(**how))
+        if pictures:
+            draw_pictures(trained, files, pictures, results, found, reopen, options)
+        if index:
+            save_clips(found, search._replace(output=index), reopen, problems)
+    raise_problems(problems)
+
+
+def _plan_results(
+    output: str | None, texts: Callable[[], Iterable[Path | None]], read: Sequence[PathLike]
+) -> list[Path]:
+    """That the output would replace an input is told first, since it may be a slip of the hand."""
+    if exists := output and Path(output).is_file():
+        check_output(output, read)
+    planned = list(filter(None, texts()))
+    for path in () if exists else planned:
+        if path == Path(output or "") or path.parent.is_dir():
             check_output(path, read)
         else:
             check_folder(path.parent, [])
-    pictures = plan_pictures(options.plot, files, read) if options.plot else {}
-    if clash := {p.resolve() for p in planned if p} & {p.resolve() for p in pictures.values()}:
-        raise InputError(f"{min(clash)}: --plot writes this file too; give them two names")
+    return planned
 
+
+def _refuse_clashes(outputs: list[Path]) -> None:
+    uses = Counter(path.resolve() for path in outputs if not path.is_relative_to("/dev"))
+    folders = {folder for path in uses for folder in path.parents}
+    if clashes := [path for path in uses if uses[path] > 1 or path in folders]:
+        raise InputError(f"{min(clashes)}: two options write this file; give them two names")
+
+
+def _search(
+    trained: Any, files: list[Recording], options: Namespace, problems: list[str]
+) -> tuple[Results[Any], list[Any]]:
+    """All that was scored, and what is reported of it."""
+    # Given windows are all wanted, unless an option says otherwise.
+    choice = {"all_candidates": options.all or options.windows} | given(options, "threshold", "top")
+    select: Callable[[list[Any]], list[Any]] = list
     if not isinstance(trained, Localizer):
-        search: Any = partial(trained.classify, files, all_candidates=options.all)
-        select: Any = list
-    else:
-        # Given windows are all wanted, unless an option says otherwise.
-        choice = {"all_candidates": options.all or options.windows} | given(
-            options, "threshold", "top"
-        )
+        search = partial(trained.classify, files, all_candidates=options.all)
+    elif options.windows:
+        search = partial(trained.score_windows, options.inputs, all_labels=options.all)
         select = trained.selection(**choice)
-        if options.windows:
-            search = partial(trained.score_windows, options.inputs, all_labels=options.all)
-        else:  # a picture also shows what fell short
-            search = partial(
-                trained.predict, files, **{"all_candidates": True} if pictures else choice
-            )
-    results: Results[Any] = salvage(partial(search, **how), problems)
-    found = select(results)
-    deliver(as_texts(found, results.searched), len(found), "detection" if axes else "label")
-    if pictures and isinstance(trained, Localizer):
-        draw_pictures(trained, files, pictures, results, found, options)
-    raise_problems(problems)
+    elif options.plot:  # a picture also shows what fell short
+        search = partial(trained.predict, files, all_candidates=True)
+        select = trained.selection(**choice)
+    else:
+        search = partial(trained.predict, files, **choice)
+    results = salvage(partial(search, **reading(options)), problems)
+    return results, select(results)
+
+
+def _reopen(localizer: Localizer, how: Reading, path: Path) -> Media:
+    """As the search read it."""
+    extractor = localizer.model.extractor
+    return open_file(path, extractor.kind, extractor.reading(how))

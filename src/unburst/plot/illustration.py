@@ -7,21 +7,12 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from .. import plot
-from ..datasets.annotations import (
-    Annotation,
-    Axes,
-    Box,
-    BoxDetection,
-    BoxEvent,
-    BoxEventDetection,
-    Detection,
-    Event,
-    Found,
-)
+from ..datasets.annotations import Axes, BoxDetection, BoxEventDetection, Detection, Found
 from ..media.base import Media
 from ..media.image import Image
 from ..media.video import Video
 from ..reference.types import Floats
+from .outcomes import MISSED, Truth, judge
 
 Kind = TypeVar("Kind")
 _PHOTO_SIDE, _FRAME_SIDE, _KEY_FRAMES = 1200, 360, 12
@@ -33,7 +24,7 @@ def illustrate(
     axes: Axes,
     found: Sequence[Found],
     candidates: Sequence[Found] = (),
-    truth: Sequence[Annotation] = (),
+    truth: Truth = (),
     *,
     title: str = "",
     threshold: float | None = None,
@@ -45,20 +36,21 @@ def illustrate(
             if isinstance(media, Image)
             else _BLANK
         )
-        return plot.boxes(photo, media.size, _only(Box, truth), _only(BoxDetection, found), title)
+        return plot.boxes(photo, media.size, truth, _only(BoxDetection, found), title)
+    events, ranked = judge(truth, found)
     if axes == "t":
-        labels = {each.label for each in (*found, *truth)} or {each.label for each in candidates}
+        labels = {e.label for e, _ in (*events, *ranked)} or {each.label for each in candidates}
         intervals = _only(Detection, candidates)
         curve = {label: _score_curve(intervals, label, media) for label in labels}
-        return plot.timeline(_only(Event, truth), _only(Detection, found), title, curve, threshold)
+        return plot.timeline(truth, found, title, curve, threshold, media)
 
-    boxes, true_boxes = _only(BoxEventDetection, found), _only(BoxEvent, truth)
-    shown = (sorted(boxes, key=lambda box: -box.score) or true_boxes)[:_KEY_FRAMES]
+    missed = [event for event, look in events if look is MISSED]
+    shown = [*(box for box, _ in ranked), *missed][:_KEY_FRAMES]
     times = sorted({(box.start + box.end) / 2 for box in shown} or {media.end / 2})
     frames = [(time, _BLANK) for time in times]
     if isinstance(media, Video):
         frames = media.color_frames(min(*media.size, _FRAME_SIDE), times)
-    return plot.key_frames(frames, media.size, true_boxes, boxes, title)
+    return plot.key_frames(frames, media.size, truth, _only(BoxEventDetection, found), title)
 
 
 def _score_curve(candidates: list[Detection], label: str, media: Media) -> tuple[Floats, Floats]:

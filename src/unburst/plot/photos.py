@@ -1,7 +1,7 @@
 """Boxes on a photo, or on some frames of a video."""
 
 from collections.abc import Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from matplotlib import patches
@@ -11,45 +11,39 @@ from matplotlib.lines import Line2D
 from matplotlib.patheffects import withStroke
 from numpy.typing import NDArray
 
-from ..datasets.annotations import Box, BoxDetection, BoxEvent, BoxEventDetection, is_difficult
-from .style import (
-    FOUND,
-    TEXT_POINTS,
-    Rectangle,
-    claim,
-    framed,
-    grid_shape,
-    panels,
-    shorten,
-    text_inches,
-)
+from ..datasets.annotations import BoxDetection, BoxEventDetection
+from .outcomes import DIFFICULT, MISSED, TRUE, UNCHECKED, Judged, Look, Truth, judge, marker_style
+from .style import TEXT_POINTS, Rectangle, claim, framed, grid_shape, panels, shorten, text_inches
 
 Picture: TypeAlias = NDArray[np.uint8]
-_Truth: TypeAlias = Box | BoxEvent
-_Found: TypeAlias = BoxDetection | BoxEventDetection
 
 _BOLD = 12  # detections that are named; more would hide the picture
 _TAG_INCHES = 0.17
+_TRUTH_LINES = {
+    TRUE: ("white", 1.2, "--"),
+    DIFFICULT: ("white", 1.2, ":"),
+    MISSED: (MISSED.color, 2, "--"),
+}
 
 
 def boxes(
     picture: Picture,
     size: tuple[int, int],
-    truth: Sequence[Box],
+    truth: Truth,
     detections: Sequence[BoxDetection],
     title: str,
 ) -> Figure:
     """An RGB picture, which may be shrunk, with boxes in pixels of its `size`, (width, height)."""
-    inch = max(size[0] / 8, size[1] / 7)
-    figure = framed(max(size[0] / inch, 5) + 0.1, size[1] / inch, title, _key(truth))
-    _draw(figure.subplots(), picture, size, truth, detections, inch)
+    inch, judged = max(size[0] / 8, size[1] / 7), judge(truth, detections)
+    figure = framed(max(size[0] / inch, 5) + 0.1, size[1] / inch, title, _key(judged))
+    _draw(figure.subplots(), picture, size, judged, inch)
     return figure
 
 
 def key_frames(
     frames: Sequence[tuple[float, Picture]],
     size: tuple[int, int],
-    truth: Sequence[BoxEvent],
+    truth: Truth,
     detections: Sequence[BoxEventDetection],
     title: str,
 ) -> Figure:
@@ -57,57 +51,60 @@ def key_frames(
     rows, columns = grid_shape(len(frames), 4)
     inch = max(size) / min(12 / columns, 5)
     width, height = max(columns * (size[0] / inch + 0.1), 5), rows * (size[1] / inch + 0.3)
-    figure = framed(width, height, title, _key(truth))
+    figure = framed(width, height, title, _key(judged := judge(truth, detections)))
     for axes, (time, picture) in zip(
         panels(figure, len(frames), (rows, columns)), frames, strict=True
     ):
-        events = [event for event in truth if event.start <= time < event.end]
-        active = [found for found in detections if found.start <= time < found.end]
-        _draw(axes, picture, size, events, active, inch)
+        active = ([(b, look) for b, look in its if b.start <= time < b.end] for its in judged)
+        _draw(axes, picture, size, Judged(*active), inch)
         axes.set_title(f"{time:.2f} s", loc="left", size=9, pad=3)
     return figure
 
 
-def _key(truth: Sequence[_Truth]) -> list[Line2D]:
-    styles = dict(sorted({_truth_style(event) for event in truth}, reverse=True))
-    outline = [withStroke(linewidth=3, foreground="black")]
-    key = [
-        Line2D([], [], color="white", ls=style, path_effects=outline, label=name)
-        for name, style in styles.items()
+def _key(judged: Judged) -> list[Line2D]:
+    return [
+        Line2D([], [], label=name, **_line(look), **marker_style(look))
+        for look, name in judged.key().items()
     ]
-    return [*key, Line2D([], [], color=FOUND, linewidth=2, label="detection, with score")]
 
 
-def _truth_style(event: _Truth) -> tuple[str, str]:
-    return ("difficult", ":") if is_difficult(event) else ("truth", "--")
+def _line(look: Look, weight: float = 1) -> dict[str, Any]:
+    """Each line has an outline in another colour, so that it shows on any background."""
+    color, width, style = _TRUTH_LINES.get(look, (look.color, 2, "-"))
+    rim = "black" if look in _TRUTH_LINES else "white"
+    outline = [withStroke(linewidth=weight * (width + 1.2), foreground=rim)]
+    return {"color": color, "lw": weight * width, "ls": style, "path_effects": outline}
 
 
 def _draw(
     axes: Axes,
     picture: Picture,
     size: tuple[int, int],
-    truth: Sequence[_Truth],
-    detections: Sequence[_Found],
+    judged: Judged,
     inch: float,
 ) -> None:
     """`inch` is its length in the pixels of `size`."""
     axes.imshow(picture, extent=(0, size[0], size[1], 0))
     axes.set(xlim=(0, size[0]), ylim=(size[1], 0))
     axes.set_axis_off()
-    ranked = sorted(detections, key=lambda found: -found.score)
-    # Each line has an outline in another colour, so that it shows on any background.
-    for found in ranked[_BOLD:]:
-        axes.add_artist(_outline(found, FOUND, "white", 0.6, "-")).set_alpha(0.35)
-    for found in reversed(ranked[:_BOLD]):
-        axes.add_artist(_outline(found, FOUND, "white", 2, "-"))
-    for event in truth:
-        axes.add_artist(_outline(event, "white", "black", 1.4, _truth_style(event)[1]))
-    tags = [
-        (f"{shorten(f.label, 24)} {f.score:.2f}", f.xmin, f.ymin, FOUND) for f in ranked[:_BOLD]
+    bold, faint = judged.detections[:_BOLD], judged.detections[_BOLD:]
+    for weight, pairs in ((0.4, faint), (1, bold[::-1]), (1, judged.events)):
+        for box, look in pairs:
+            sides = box.xmax - box.xmin, box.ymax - box.ymin
+            line = _line(look, weight)
+            axes.add_artist(patches.Rectangle((box.xmin, box.ymin), *sides, fill=False, **line))
+            if look.marker:
+                corner = min(box.xmax, size[0]), min(box.ymax, size[1])
+                style = marker_style(look, 1.5)
+                axes.plot(*corner, **style, clip_on=False, in_layout=False, zorder=4)
+    tags = [(f"{shorten(f.label, 24)} {f.score:.2f}", f.xmin, f.ymin, look) for f, look in bold]
+    tags += [  # a hit names its event
+        (shorten(e.label, 24), e.xmin, e.ymax - inch * _TAG_INCHES, look)
+        for e, look in judged.events
+        if look is not TRUE
     ]
-    tags += [(shorten(e.label, 24), e.xmin, e.ymax - inch * _TAG_INCHES, "white") for e in truth]
     taken: list[Rectangle] = []
-    for text, left, top, ground in tags:
+    for text, left, top, look in tags:
         width, height = inch * text_inches(text), inch * _TAG_INCHES
         x, y = max(min(left, size[0] - width), 0), max(min(top, size[1] - height), 0)
         if claim(taken, (x, y, x + width, y + height)):
@@ -115,25 +112,10 @@ def _draw(
                 x + 0.03 * inch,
                 y + height / 2,
                 text,
-                color="black" if ground == "white" else "white",
+                color="black" if look in (*_TRUTH_LINES, UNCHECKED) else "white",
                 size=TEXT_POINTS,
                 va="center",
-                bbox={"facecolor": ground, "linewidth": 0, "pad": 1.5},
+                bbox={"facecolor": look.color, "linewidth": 0, "pad": 1.5},
                 parse_math=False,
                 in_layout=False,
             )
-
-
-def _outline(
-    box: _Truth | _Found, color: str, rim: str, width: float, style: str
-) -> patches.Rectangle:
-    return patches.Rectangle(
-        (box.xmin, box.ymin),
-        box.xmax - box.xmin,
-        box.ymax - box.ymin,
-        fill=False,
-        color=color,
-        linewidth=width,
-        linestyle=style,
-        path_effects=[withStroke(linewidth=1.8 * width, foreground=rim)],
-    )

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from ..metrics.matching import overlaps
 
 TRUTH, FOUND, ACCENT = "#9aa5b1", "#0b6bcb", "#c2410c"
+INK, RULE = "#334155", "#d9dee4"
 TEXT_POINTS = 8
 
 Rectangle: TypeAlias = tuple[float, float, float, float]
@@ -18,12 +19,14 @@ Rectangle: TypeAlias = tuple[float, float, float, float]
 
 def framed(width: float, height: float, title: str, key: Sequence[Artist] = ()) -> Figure:
     """A figure with about this many inches between its title and its key."""
+    columns = max(int(width / 1.5), 1)
+    height += 0.2 * max(math.ceil(len(key) / columns) - 1, 0)
     figure = Figure(figsize=(width, height + 0.7), dpi=120, layout="constrained")
     shown = shorten(title, int(10.5 * width))
     figure.suptitle(shown, x=0.1 / width, ha="left", size=11, parse_math=False)
     if key:
         figure.legend(
-            handles=key, ncols=len(key), loc="outside lower left", frameon=False, fontsize=9
+            handles=key, ncols=columns, loc="outside lower left", frameon=False, fontsize=9
         )
     return figure
 

@@ -2,95 +2,103 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
-from matplotlib.artist import Artist
-from matplotlib.axes import Axes
-from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.patches import Patch
 from numpy.typing import ArrayLike
 
-from ..datasets.annotations import Annotation, Found
+from ..datasets.annotations import Found
+from ..datasets.errors import PathLike
+from ..datasets.reading import Reading
+from ..media.base import Media
+from ..media.opening import open_file
 from ..reference.types import Floats
-from .style import ACCENT, FOUND, TEXT_POINTS, TRUTH, Rectangle, claim, framed, shorten, text_inches
+from .backdrops import backdrop_inches, draw_backdrop
+from .bars import BAR, bar_key, draw_bars, interval, shade, write_scores
+from .outcomes import Truth, judge
+from .style import (
+    ACCENT,
+    INK,
+    RULE,
+    framed,
+    shorten,
+    text_inches,
+)
 
 ScoreCurves: TypeAlias = Mapping[str, tuple[ArrayLike, ArrayLike]]
 
 # The vertical axis counts inches downwards.
-_WIDTH, _BAR, _GAP = 11.0, 0.15, 0.05
+_WIDTH, _GAP = 11.0, 0.05
 _MOST_POINTS = 2000
-_CURVE = "#334155"
 
 
 def timeline(
-    truth: Sequence[Annotation],
+    truth: Truth,
     detections: Sequence[Found],
     title: str,
     curve: ScoreCurves | None = None,
     threshold: float | None = None,
+    data: Media | PathLike | None = None,
 ) -> Figure:
     """One recording: a row for each label, with its true events above its detections.
 
     `curve` gives a label's (times, scores), which are drawn in its row with the `threshold`.
+    `data` is the recording's file, which is shown under the rows.
     """
-    traces = {label: _thinned(*pair) for label, pair in (curve or {}).items()}
-    labels = sorted({e.label for e in truth} | {found.label for found in detections} | set(traces))
-    times = [time for each in (*truth, *detections) for time in _interval(each)]
+    judged, traces = judge(truth, detections), {k: _thinned(*v) for k, v in (curve or {}).items()}
+    bars = [each for each, _ in (*judged.events, *judged.detections)]
+    labels = sorted({each.label for each in bars} | set(traces))
+    times = [time for each in bars for time in interval(each)]
+    media = data if isinstance(data, Media | None) else open_file(Path(data), None, Reading())
+    below = backdrop_inches(media) if media else 0
+    if media and below:
+        media.measure()
+        times += [media.start, media.end]
     origin, left, right = _clock(np.concatenate([times, *(t for t, _ in traces.values())]))
     low, high = _score_range([scores for _, scores in traces.values()], threshold)
     rows = max(len(labels), 1)
-    band = min(max(3.0 / rows, 0.28), 1.2) if traces else 0.0
-    pitch = band + 2 * _BAR + 3 * _GAP
-    key: list[Artist] = [Patch(color=TRUTH, label="truth")] if truth else []
-    key.append(Patch(color=FOUND, label="detection, with score"))
-    key += _curve_key(low, high, threshold) if traces else []
-    figure = framed(_WIDTH, rows * pitch + 0.55, title, key)
-    axes = figure.subplots()
-    names = [shorten(label) for label in labels]
-    inch = (right - left) / (_WIDTH - 0.5 - 1.25 * max(map(text_inches, names), default=0))
+    band = min(max(1.4 / rows, 0.2), 0.8) if traces else 0.0
+    pitch = band + (1 + bool(judged.events)) * (BAR + _GAP) + _GAP
+    key = bar_key(judged) + (_curve_key(low, high, threshold) if traces else [])
+    figure = framed(_WIDTH, rows * pitch + below + 0.55, title, key)
+    heights = [rows * pitch, below][: 1 + bool(below)]
+    panels = figure.subplots(len(heights), sharex=True, squeeze=False, height_ratios=heights)[:, 0]
+    axes, names = panels[0], [shorten(label) for label in labels]
+    inches = _WIDTH - 0.5 - 1.25 * max(map(text_inches, names), default=0)
+    if media and below:
+        draw_backdrop(panels[1], media, origin, inches)
+        shade(panels[1], judged, origin, 1 if media.kind == "sequence" else 0.05)
     axes.set(xlim=(left, right), ylim=(rows * pitch, 0))
     for row, label in enumerate(labels):
-        floor = row * pitch + _GAP + band
-        axes.axhline(row * pitch, color="#d9dee4", linewidth=0.6)
+        floor, lowest = row * pitch + _GAP + band, (row + 1) * pitch - _GAP - BAR
+        axes.axhline(row * pitch, color=RULE, linewidth=0.6)
         if label in traces:
             time, score = traces[label]
             height = floor - band * (score - low) / (high - low)
-            axes.fill_between(time - origin, floor, height, color=_CURVE, alpha=0.12, linewidth=0)
-            axes.plot(time - origin, height, color=_CURVE, linewidth=0.7)
+            axes.fill_between(time - origin, floor, height, color=INK, alpha=0.08, linewidth=0)
+            axes.plot(time - origin, height, color=INK, linewidth=0.5, alpha=0.7)
             if threshold is not None:
                 level = floor - band * (threshold - low) / (high - low)
-                axes.axhline(level, color=ACCENT, linewidth=0.7, linestyle="--")
-        mine = sorted((f for f in detections if f.label == label), key=lambda found: -found.score)
-        spans = _spans(mine, origin)
-        _bars(axes, _spans([e for e in truth if e.label == label], origin), floor + 0.02, TRUTH)
-        _bars(axes, spans, floor + _BAR + _GAP, FOUND)
-        _scores(axes, spans, [found.score for found in mine], floor + 1.5 * _BAR + _GAP, inch)
+                axes.axhline(level, color=ACCENT, linewidth=0.5, linestyle=(0, (4, 4)), alpha=0.7)
+        events, found = ([pair for pair in its if pair[0].label == label] for its in judged)
+        draw_bars(axes, events, origin, lowest - BAR - 0.02)
+        draw_bars(axes, found, origin, lowest)
+        write_scores(axes, found, origin, lowest + BAR / 2, (right - left) / inches)
     axes.set_yticks((np.arange(len(labels)) + 0.5) * pitch, names, parse_math=False)
     axes.tick_params(axis="y", length=0)
-    axes.ticklabel_format(axis="x", style="plain", useOffset=False)
-    axes.set_xlabel(f"seconds after {origin}" if origin else "seconds")
-    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(axis="x", color=RULE, linewidth=0.5)
+    axes.set_axisbelow(True)
+    panels[-1].ticklabel_format(axis="x", style="plain", useOffset=False)
+    panels[-1].set_xlabel(f"seconds after {origin}" if origin else "seconds")
+    for panel in panels:
+        panel.spines[["top", "right", "left"]].set_visible(False)
     if not labels:
-        axes.text(
-            0.5,
-            0.5,
-            "no events and no detections",
-            ha="center",
-            va="center",
-            transform=axes.transAxes,
-        )
+        text = "no events and no detections"
+        axes.text(0.5, 0.5, text, ha="center", va="center", transform=axes.transAxes)
     return figure
-
-
-def _interval(each: Annotation | Found) -> tuple[float, float]:
-    return each.window[0], each.window[len(each.window) // 2]
-
-
-def _spans(items: Sequence[Annotation | Found], origin: int) -> Floats:
-    return np.reshape([_interval(each) for each in items], (-1, 2)).astype(np.float64) - origin
 
 
 def _thinned(times: ArrayLike, scores: ArrayLike) -> tuple[Floats, Floats]:
@@ -122,33 +130,7 @@ def _score_range(scores: list[Floats], threshold: float | None) -> tuple[float, 
 
 
 def _curve_key(low: float, high: float, threshold: float | None) -> list[Line2D]:
-    key = [Line2D([], [], color=_CURVE, lw=1, label=f"score, from {low:.3g} to {high:.3g}")]
+    key = [Line2D([], [], color=INK, lw=1, label=f"score, from {low:.3g} to {high:.3g}")]
     if threshold is not None:
         key.append(Line2D([], [], color=ACCENT, lw=1, ls="--", label=f"threshold {threshold:.2f}"))
     return key
-
-
-def _bars(axes: Axes, spans: Floats, top: float, color: str) -> None:
-    # The darker edge parts neighbours, and keeps an event that is thinner than a pixel in sight.
-    red, green, blue = (0.65 * part for part in to_rgba(color)[:3])
-    ranges = [(start, end - start) for start, end in spans[::-1]]
-    axes.broken_barh(ranges, (top, _BAR), facecolor=color, edgecolor=(red, green, blue), lw=0.6)
-
-
-def _scores(axes: Axes, spans: Floats, scores: list[float], y: float, inch: float) -> None:
-    """Each score, best first, in its bar or else beside it, where there is room."""
-    taken: list[Rectangle] = []
-    left, right = axes.get_xlim()
-    for (start, end), score in zip(spans, scores, strict=True):
-        half = inch * text_inches(text := f"{score:.2f}") / 2
-        inside = end - start >= 2 * half
-        for x in [(start + end) / 2] if inside else [end + half, start - half]:
-            # Beside a bar, the score must not seem to be its neighbour's.
-            near = np.sum((spans[:, 0] < x + 1.5 * half) & (spans[:, 1] > x - 1.5 * half))
-            clear = inside or (near == 1 and left + half <= x <= right - half)
-            if clear and claim(taken, (x - half, 0, x + half, 1)):
-                color = "white" if inside else FOUND
-                axes.text(
-                    x, y, text, color=color, ha="center", va="center_baseline", size=TEXT_POINTS
-                )
-                break
