@@ -45,11 +45,14 @@ def make_parser() -> argparse.ArgumentParser:
     formats = "csv, audacity, raven, coco, activitynet or vtt (default: by the suffix)"
     predict.add_argument("--format", metavar="NAME", help=formats)
     predict.add_argument("--all", action="store_true", help="every candidate, with no threshold")
+    summary = "each file's count and total duration for each label"
+    predict.add_argument("--summary", metavar="FILE.csv", help=summary)
     add = predict.add_argument_group("for events and boxes").add_argument
     add("--top", type=int, metavar="N", help="the best of each file, whatever they score")
     add("--threshold", type=float, metavar="P", help="the lowest score, in place of the model's")
     add("--windows", action="store_true", default=None, help="score the manifests' own windows")
     add("--plot", metavar="PATH", help="draw them: FILE.png for one input, or a folder")
+    add("--clips", metavar="FOLDER", help="cut them out, into a new or empty folder")
 
     evaluate = command(commands.evaluate, "accuracy or average precision on labelled files")
     evaluate.add_argument("model", metavar="MODEL")
