@@ -345,11 +345,21 @@ def shares_of_smoothed_counts(x, centers):
     return reference.la_normalize(reference.bag_of_words(x, centers) + 1e-6, 1)
 
 
+# Only to save time: these faults pass the properties that come before.
+TRIED_FIRST = {
+    "absent_components_left_out_of_the_largest_norm": "bound_holds_if_a_component_may_be_absent",
+    "bound_that_says_nothing": "bound_is_exact_on_one_window",
+    "last_block_dropped": "large_fisher_vectors_equal_reference",
+    "pruning_loses_long_windows": "branch_and_bound_equals_exhaustive",
+    "ties_go_to_the_last": "ties_go_to_the_smallest_then_the_first",
+}
+
+
 @pytest.mark.parametrize("name", FAULTS)
 def test_fault_is_caught(name):
     function, wrong, domain = FAULTS[name]
     module = SimpleNamespace(**{function: wrong})
-    tried = properties_for(module, domain)
+    tried = sorted(properties_for(module, domain), key=lambda c: str(c) != TRIED_FIRST.get(name))
     for seed in SEEDS:
         runs = (
             (c, c.outcome(module, random_seed=seed, domain=domain, shrink_steps=0)) for c in tried
