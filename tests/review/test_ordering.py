@@ -1,3 +1,4 @@
+import math
 from pathlib import Path
 
 from unburst.datasets import Box, BoxDetection, Detection, Event, Recording
@@ -44,7 +45,7 @@ def test_what_is_known_is_not_asked():
         events=[Event("x", 0, 2.2), Event("y", 3, 4), Event("y", 4, 7)],
         partial=True,
         rejected=[Event("x", 7, 8), Event("y", 8, 9), Event("x", 9, 12), Event("", 12, 14)],
-        complete=[Event("", 14, 16.4)],
+        complete=[Event("", 14, 15), Event("x", 15, 16.4), Event("y", -math.inf, math.inf)],
     )
     left = review_order(in_a_row("x", [0.9] * 17), 0.5, [known])
     assert [each.start for each in left] == [2, 4, 5, 6, 8, 9, 10, 11, 16]

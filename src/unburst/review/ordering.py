@@ -106,5 +106,5 @@ def _is_answered(candidates: Sequence[Found], recording: Recording) -> NDArray[n
     for refusal in recording.rejected:  # a shorter window inside one may still be an event
         answered |= is_at(refusal) & (labels == refusal.label) if refusal.label else is_in(refusal)
     for stretch in recording.complete:
-        answered |= is_in(stretch)
+        answered |= is_in(stretch) & (labels == stretch.label if stretch.label else True)
     return answered

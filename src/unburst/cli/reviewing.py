@@ -1,0 +1,43 @@
+"""`unburst review`, and what `unburst predict` leaves for it."""
+
+from argparse import Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..datasets.annotations import Found
+from ..datasets.reading import Reading
+from ..datasets.search import Search
+from ..review import write_page
+from ..review.companion import write_companion
+from .options import given, reading
+
+if TYPE_CHECKING:
+    from ..learning.results import Results
+    from ..localizer import Localizer
+
+
+def run_review(options: Namespace) -> None:
+    settings = given(options, "threshold", "limit") | reading(options)
+    review = write_page(options.found, options.output, options.known, **settings, progress=True)
+    misses = review.near_misses
+    found = len(review.detections) - misses
+    print(
+        f"Saved {options.output}, with {found} detection{'s' * (found != 1)} and {misses} near "
+        f"miss{'es' * (misses != 1)}; open it in a browser"
+    )
+    if review.left_out:
+        print(review.left_out)
+
+
+def prepare_review(
+    localizer: "Localizer", candidates: "Results[Found]", found: list[Found], options: Namespace
+) -> None:
+    if options.output:
+        output, reported = Path(options.output), set(found)
+        write_companion(
+            Search(candidates.searched, localizer.axes, localizer.labels, [], output),
+            [each for each in candidates if each not in reported],
+            localizer.threshold if options.threshold is None else options.threshold,
+            localizer.model.extractor.kind,
+            localizer.model.extractor.reading(Reading(**reading(options))),
+        )
