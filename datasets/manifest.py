@@ -29,7 +29,7 @@ _MANIFEST_WORD = re.compile("path|label", re.IGNORECASE)
 
 def read_manifest(path: Path, _: Part | None, reading: Reading) -> Dataset:
     """Read `path,label`, alone or with `start,end`, `xmin,ymin,xmax,ymax` or both."""
-    with _open_manifest(Path(path)) as table:
+    with open_manifest(Path(path)) as table:
         check_columns(table, axes := axes_of(table), ("path", "label"))
         has_verdicts = "verdict" in table.columns
         if axes:
@@ -43,7 +43,7 @@ def read_manifest(path: Path, _: Part | None, reading: Reading) -> Dataset:
 
 def read_paths(path: Path) -> Dataset:
     """Only a manifest's files, whatever its other columns hold."""
-    with _open_manifest(path) as table:
+    with open_manifest(path) as table:
         return _read_rows(table, None)
 
 
@@ -54,7 +54,7 @@ def read_windows(path: PathLike, reading: Reading = Reading()) -> Dataset:  # no
     """
     if kind_of(path) != "table":
         raise InputError(f"{path}: not a CSV file; list the windows in a manifest")
-    with _open_manifest(Path(path)) as table:
+    with open_manifest(Path(path)) as table:
         check_columns(table, axes := axes_of(table) or "t", ("path",))
         windows = Windows(table, axes, reading)
         dataset = _settled(_read_rows(table, windows.add_window, axes), windows)
@@ -70,7 +70,7 @@ def is_manifest(path: Path) -> bool:
         with open_text(path, "a CSV file") as lines:  # spares a long search for the header
             if not any(map(_MANIFEST_WORD.search, itertools.islice(lines, 100))):
                 return False
-        with _open_manifest(path) as table:
+        with open_manifest(path) as table:
             if "path" not in table.columns:
                 return False
             if is_summary(table.columns):
@@ -85,7 +85,7 @@ def is_manifest(path: Path) -> bool:
 
 
 @contextmanager
-def _open_manifest(path: Path) -> Iterator[Table]:
+def open_manifest(path: Path) -> Iterator[Table]:
     """Without `path`, the header is known by `label`, and the files may be under another name."""
     key = "path"
     for each in ("path", "label"):

@@ -33,6 +33,7 @@ from .metrics.thresholded import at_threshold
 from .metrics.tolerance import TOLERANCE, check_tolerance
 from .model_file import events as storage
 from .model_file.archive import Arrays, ReadArray
+from .review.companion import with_near_misses
 from .runtime.progress import Progress
 
 
@@ -95,15 +96,19 @@ class Localizer(Estimator[Model]):
         all_candidates: bool = False,
         threshold: float | None = None,
         top: int | None = None,
+        near_misses: bool = False,
         **reading: Any,
     ) -> Results[Found]:
         """What is in recordings, folders or manifests: one by one, in order of time or best first.
 
         In place of the model's threshold, `top` keeps the best of each file, `threshold` those that
-        reach it, and `all_candidates` all that `evaluate` ranks. If some files cannot be used, an
-        `IncompleteError` has the results of the others.
+        reach it, and `all_candidates` all that `evaluate` ranks. `near_misses` adds the best of the
+        rest, for review. If some files cannot be used, an `IncompleteErrohas the results
+        of the others.
         """
         select, how = self.selection(all_candidates, threshold, top), Reading(rate, **reading)
+        if near_misses:
+            select = with_near_misses(select, self.threshold if threshold is None else threshold)
         problems: list[str] = []
         recordings = find_recordings(X, self.model.extractor, how, problems)
         found = self._detect(self._open(recordings, how, problems, self.axes), select, problems)

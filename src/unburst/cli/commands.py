@@ -58,6 +58,12 @@ def predict(options: Namespace) -> None:
     run_prediction(options)
 
 
+def review(options: Namespace) -> None:
+    from .reviewing import run_review
+
+    run_review(options)
+
+
 def evaluate(options: Namespace) -> None:
     from ..loading import load
     from ..localizer import Localizer

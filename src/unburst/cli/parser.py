@@ -54,6 +54,14 @@ def make_parser() -> argparse.ArgumentParser:
     add("--plot", metavar="PATH", help="draw them: FILE.png for one input, or a folder")
     add("--clips", metavar="FOLDER", help="cut them out, into a new or empty folder")
 
+    review = command(commands.review, "a page for checking detections by eye and ear")
+    add = review.add_argument
+    add("found", metavar="FOUND.csv", help="what predict wrote")
+    add("known", nargs="*", metavar="DATA", help="labels and verdicts, not to be asked again")
+    add("-o", "--output", required=True, metavar="PAGE.html", help="the file to write")
+    add("--limit", type=int, metavar="N", help="the most detections on the page (default 500)")
+    add("--threshold", type=float, metavar="P", help="of greatest doubt (default: predict's)")
+
     evaluate = command(commands.evaluate, "accuracy or average precision on labelled files")
     evaluate.add_argument("model", metavar="MODEL")
     evaluate.add_argument("data", nargs="+", metavar="DATA", help=_DATA_HELP)
@@ -78,14 +86,14 @@ def make_parser() -> argparse.ArgumentParser:
     _add_verify(command(commands.verify, "check the fast paths, or your implementation"))
 
     learning, describing = (train, compare), (train, compare, extract)
-    working, reading = (*describing, predict, evaluate), (*learning, predict, evaluate)
+    working, reading = (*describing, predict, evaluate), (*learning, predict, evaluate, review)
     number: dict[str, Any] = {"type": int, "metavar": "N"}
     word: dict[str, Any] = {"metavar": "NAME"}
     shared: list[tuple[str, Sequence[argparse.ArgumentParser], dict[str, Any], str]] = [
         ("--json", (evaluate, compare), {"action": "store_true"}, "print JSON, from 0 to 1"),
         (
             "--rate",
-            working,
+            (*working, review),
             {"type": float, "metavar": "HZ"},
             "frames a second of arrays, raw video, and tables without times",
         ),
@@ -126,7 +134,7 @@ def make_parser() -> argparse.ArgumentParser:
             "auto (default), l2, power, intra, gaussian or gaussian+intra",
         ),
         ("--calibration", (train,), word, "of the Gaussian: set (default), class or cluster"),
-        ("--jobs", working, number, "local threads (default: one for each core)"),
+        ("--jobs", (*working, review), number, "local threads (default: one for each core)"),
         ("--scheduler", working, {"metavar": "ADDRESS"}, "of a Dask cluster to work on"),
     ]
     for name, takers, form, meaning in shared:

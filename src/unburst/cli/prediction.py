@@ -23,6 +23,7 @@ from ..runtime.output import check_folder, check_output, deliver, write_atomical
 from .clips import plan_clips, save_clips
 from .options import given, reading
 from .pictures import draw_pictures, plan_pictures
+from .reviewing import prepare_review
 
 
 def run_prediction(options: Namespace) -> None:
@@ -54,6 +55,7 @@ def run_prediction(options: Namespace) -> None:
     if summary:
         write_atomically(summary, summary_text(found, search).encode(errors="surrogateescape"))
     if isinstance(trained, Localizer):
+        prepare_review(trained, results, found, options)
         reopen = partial(_reopen, trained, Reading(**how))
         if pictures:
             draw_pictures(trained, files, pictures, results, found, reopen, options)
@@ -100,7 +102,8 @@ def _search(
         search = partial(trained.predict, files, all_candidates=True)
         select = trained.selection(**choice)
     else:
-        search = partial(trained.predict, files, **choice)
+        search = partial(trained.predict, files, near_misses=bool(options.output), **choice)
+        select = trained.selection(**choice)
     results = salvage(partial(search, **reading(options)), problems)
     return results, select(results)
 
