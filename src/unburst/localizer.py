@@ -103,8 +103,8 @@ class Localizer(Estimator[Model]):
 
         In place of the model's threshold, `top` keeps the best of each file, `threshold` those that
         reach it, and `all_candidates` all that `evaluate` ranks. `near_misses` adds the best of the
-        rest, for review. If some files cannot be used, an `IncompleteErrohas the results
-        of the others.
+        rest, for review. If some files cannot be used, an `IncompleteError` has the results of the
+        others.
         """
         select, how = self.selection(all_candidates, threshold, top), Reading(rate, **reading)
         if near_misses:
