@@ -12,6 +12,7 @@ from scipy.spatial import KDTree
 
 from unburst import InputError
 from unburst.features.base import BATCH
+from unburst.features.tracks.corners import find_corners
 from unburst.features.tracks.homography import fit_homography
 from unburst.features.tracks.mirroring import mirrored
 from unburst.features.trajectory_settings import FLOWS, INRIA, Trajectories
@@ -96,6 +97,14 @@ def test_camera_motion_is_removed(tmp_path):
     np.testing.assert_allclose(np.median(mean_steps(raw), axis=0), [-1, 0], atol=0.05)
     np.testing.assert_allclose(np.median(mean_steps(steady), axis=0), [0, 1], atol=0.1)
     assert len(steady.positions) < len(raw.positions) / 3
+
+
+@pytest.mark.parametrize("width", [8, 45])
+def test_corners_are_opencvs(width):
+    noise = np.random.default_rng(0).random((60, width))
+    frame = np.uint8(255 * noise * np.linspace(0, 1, 60)[:, None] ** 3)
+    strength = cv2.cornerMinEigenVal(frame, 3, ksize=3)
+    np.testing.assert_array_equal(find_corners(frame), strength > 0.001 * strength.max())
 
 
 @pytest.mark.parametrize("strays", [0, 0.3, 0.6])

@@ -6,19 +6,19 @@ import numpy as np
 
 from ...fast.jit import kernel
 from ...reference.types import Floats
+from .corners import Mask
 from .homography import fit_homography
 
 _SAMPLES = 300  # about this many grid points, before the plain ones are dropped
 _LEAST_INLIERS = 25
-_QUALITY = 0.001
 _TOLERANCE = 1 / 240  # of the short side
 
 
-def without_camera(flow: Floats, corners: Floats) -> Floats:
+def without_camera(flow: Floats, corners: Mask) -> Floats:
     """The flow less the homography that most textured points follow; all of it if there is none."""
     height, width = corners.shape
     gap = max(round(math.sqrt(height * width / _SAMPLES)), 1)
-    textured = corners[gap // 2 :: gap, gap // 2 :: gap] > _QUALITY * corners.max()
+    textured = corners[gap // 2 :: gap, gap // 2 :: gap]
     y, x = (gap * index + gap // 2 for index in np.nonzero(textured))
     if len(x) < _LEAST_INLIERS:
         return flow

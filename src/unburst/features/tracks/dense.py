@@ -8,9 +8,10 @@ import numpy as np
 from ...media.video import Frame
 from ..trajectory_settings import LEAST_SIDE, Trajectories
 from .camera import without_camera
+from .corners import find_corners
 from .flow import start_flow
 from .scales import SCALE_FACTOR, flow_pyramid, frame_pyramid, scale_sizes
-from .tracking import Tracker, Tracks, corner_strength
+from .tracking import Tracker, Tracks
 
 
 def dense_trajectories(
@@ -28,7 +29,7 @@ def dense_trajectories(
     for time, frame in frames:
         times.append(time)
         pictures = frame_pyramid(previous, sizes)
-        corners = [corner_strength(picture) for picture in pictures]
+        corners = [find_corners(picture) for picture in pictures]
         flows = own_flows = optical_flow.to(frame)
         if settings.stabilize:
             own_flows = flow_pyramid(without_camera(flows[0], corners[0]), sizes)

@@ -4,13 +4,13 @@ OpenCV's function returns only the finest scale, and has no median between scale
 scale, it smooths the coarse ones too much and expands every frame twice.
 """
 
-from typing import NamedTuple, cast
+from typing import cast
 
 import cv2
 import numpy as np
 
 from ...fast.jit import kernel
-from ...fast.jit.simd import lane, load, store
+from ...fast.jit.simd import lane, larger, load, store
 from ...fast.jit.subkernels import ONE, subkernel
 from ...media.video import Frame
 from ...reference.types import Floats, Ints
@@ -23,13 +23,8 @@ _EDGE_TRUST = (0.14, 0.14, 0.4472, 0.4472, 0.4472)  # by pixels from the picture
 _RIDGE = 1e-3
 _LANES = 8  # for a pixel's five coefficients, or for a run of pixels: no patch is narrower
 _HELD_ROWS = 16  # of equations: those under the window stay in the cache
-
-
-class _Polynomials(NamedTuple):
-    """Each pixel's coefficients of x, y, x², y² and xy, in two layouts."""
-
-    planes: Floats  # (height, 5, width)
-    pixels: Floats  # (height · width · 5 + 3,) so that _LANES can be read at every pixel
+# An equation takes the differences of two frames' slopes, and the sums of their curvatures.
+_SIGNS = np.array([-1, -1, 1, 1, 1, 0, 0, 0], np.float32)
 
 
 class Farneback:
@@ -51,19 +46,19 @@ class Farneback:
         flows: list[Floats] = []
         for level in reversed(range(len(self._sizes))):
             flow = cv2.resize(flow, self._sizes[level]) * np.float32(SCALE_FACTOR)
-            planes, pixels = before[level].planes, self._polynomials[level].pixels
-            _refine(planes, pixels, self._trust[level], _WINDOW, self._flat_outside, flow)
+            pair = before[level], self._polynomials[level]
+            _refine(*pair, self._trust[level], _WINDOW, self._flat_outside, flow)
             flow = cast(Floats, cv2.medianBlur(flow, 5))
             flows.insert(0, flow)
         return flows
 
-    def _expand(self, frame: Frame) -> list[_Polynomials]:
+    def _expand(self, frame: Frame) -> list[Floats]:
         picture, polynomials = frame.astype(np.float32), []
         for level, size in enumerate(self._sizes):
             sigma = (SCALE_FACTOR**level - 1) / 2
             taps = max(round(5 * sigma) | 1, 3)
             smooth = cv2.resize(cv2.GaussianBlur(picture, (taps, taps), sigma), size)
-            polynomials.append(_Polynomials(*_quadratic_fit(cast(Floats, smooth), self._basis)))
+            polynomials.append(_quadratic_fit(cast(Floats, smooth), self._basis))
         return polynomials
 
 
@@ -83,11 +78,13 @@ def _trust(length: int) -> Floats:
 
 
 @kernel
-def _quadratic_fit(picture: Floats, basis: Floats) -> tuple[Floats, Floats]:
-    """The basis is orthogonal under the weights, so each coefficient is one filter."""
+def _quadratic_fit(picture: Floats, basis: Floats) -> Floats:
+    """Each pixel's coefficients of x, y, x², y² and xy, then zeros to fill the last one's lanes.
+
+    The basis is orthogonal under the weights, so each coefficient is one filter.
+    """
     (height, width), reach = picture.shape, basis.shape[1] // 2
-    planes = np.empty((height, 5, width), np.float32)
-    pixels = np.empty(planes.size + 3, np.float32)
+    pixels, terms = np.empty(5 * picture.size + 3, np.float32), np.empty((5, width), np.float32)
     lines = np.empty((3, width + 2 * reach), np.float32)
     source, rows, columns = picture.reshape(-1), np.arange(2 * reach + 1), np.arange(2 * reach + 1)
     pixels[-3:] = 0
@@ -97,18 +94,18 @@ def _quadratic_fit(picture: Floats, basis: Floats) -> tuple[Floats, Floats]:
             weighted_sum(source, rows, width, basis[down], lines[down][reach:-reach])
             repeat_edges(lines[down], ONE, reach)
         for term, (across, down) in enumerate(((1, 0), (0, 1), (2, 0), (0, 2), (1, 1))):
-            weighted_sum(lines[down], columns, ONE, basis[across], planes[y, term])
+            weighted_sum(lines[down], columns, ONE, basis[across], terms[term])
         for x in range(width):
             for term in range(5):
-                pixels[np.uint64(5 * (y * width + x) + term)] = planes[y, term, x]
-    return planes, pixels
+                pixels[np.uint64(5 * (y * width + x) + term)] = terms[term, x]
+    return pixels
 
 
 @kernel
 def _refine(
     before: Floats, after: Floats, trust: Floats, window: Floats, flat_outside: bool, flow: Floats
 ) -> None:
-    """Improve the flow in place, from the planes of one frame and the pixels of the next.
+    """Improve the flow in place, from the coefficients of one frame and the next.
 
     A row's five terms lie side by side with room between them, and are pooled as one long row.
     """
@@ -123,8 +120,8 @@ def _refine(
         for y in range(height + reach):
             if y < height:
                 _aim(steps[y], y, height, cells, found)
-                _follow(before[y], after, cells, flat_outside, found)
-                _equations(before[y], found, trust[y], terms[y % _HELD_ROWS])
+                _follow(before[5 * y * width :], after, cells, flat_outside, found)
+                _equations(found, trust[y], terms[y % _HELD_ROWS])
             if y >= reach:
                 rows_around(y - reach, height, rows)
                 rows &= _HELD_ROWS - 1
@@ -155,34 +152,31 @@ def _aim(steps: Floats, y: int, height: int, cells: Ints, found: Floats) -> None
 
 @subkernel
 def _follow(before: Floats, after: Floats, cells: Ints, flat: bool, found: Floats) -> None:
-    """A row's coefficients: of `after` where the flow leads, of `before` where it leads outside."""
-    row = 5 * len(cells)
+    """Join a row's coefficients with those where the flow leads, or with themselves outside."""
+    row, signs = 5 * len(cells), load(_SIGNS, (0,), _LANES)
+    outside = larger(signs, 0 * signs) if flat else signs
     for x in range(len(cells)):
-        at, across, down = 5 * cells[x], found[7, x], found[8, x]
-        if at < 0:
-            for term in range(5):
-                found[term, x] = 0 if flat and term < 2 else before[term, x]
-            continue
-        above, below = load(after, (at,), _LANES), load(after, (at + row,), _LANES)
-        above += across * (load(after, (at + 5,), _LANES) - above)
-        below += across * (load(after, (at + row + 5,), _LANES) - below)
-        between = above + down * (below - above)
+        own, at = load(before, (5 * x,), _LANES), 5 * cells[x]
+        joined = own + outside * own
+        if at >= 0:
+            above, below = load(after, (at,), _LANES), load(after, (at + row,), _LANES)
+            above += found[7, x] * (load(after, (at + 5,), _LANES) - above)
+            below += found[7, x] * (load(after, (at + row + 5,), _LANES) - below)
+            joined = own + signs * (above + found[8, x] * (below - above))
         for term in range(5):
-            found[term, x] = lane(between, term)
+            found[term, x] = lane(joined, term)
 
 
 @subkernel
-def _equations(before: Floats, found: Floats, trust: Floats, terms: Floats) -> None:
+def _equations(found: Floats, trust: Floats, terms: Floats) -> None:
     """A displacement d solves A d = b. Writes a row of AᵀA's three entries and Aᵀb's two."""
     for first in range(0, len(trust), _LANES):
         x = min(first, len(trust) - _LANES)
         u, v = load(found, (5, x), _LANES), load(found, (6, x), _LANES)
         weight = 0.5 * load(trust, (x,), _LANES)
-        xx = weight * (load(before, (2, x), _LANES) + load(found, (2, x), _LANES))
-        yy = weight * (load(before, (3, x), _LANES) + load(found, (3, x), _LANES))
-        xy = weight * (load(before, (4, x), _LANES) + load(found, (4, x), _LANES)) * 0.5
-        bx = weight * (load(before, (0, x), _LANES) - load(found, (0, x), _LANES))
-        by = weight * (load(before, (1, x), _LANES) - load(found, (1, x), _LANES))
+        bx, by = weight * load(found, (0, x), _LANES), weight * load(found, (1, x), _LANES)
+        xx, yy = weight * load(found, (2, x), _LANES), weight * load(found, (3, x), _LANES)
+        xy = weight * load(found, (4, x), _LANES) * 0.5
         bx, by = bx + xx * u + xy * v, by + xy * u + yy * v
         store(terms, (0, x), xx * xx + xy * xy)
         store(terms, (1, x), yy * yy + xy * xy)

@@ -3,17 +3,16 @@
 import math
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from ...fast.jit import kernel
 from ...media.video import Frame
 from ...reference.types import Floats, Ints
 from ..trajectory_settings import SPACE_CELLS, TIME_CELLS, Trajectories
+from .corners import Mask
 from .histograms import Histograms
 from .scales import Size
 
-_QUALITY = 0.001
 _MOST_SPREAD, _JUMP = 50 / 32, 20 / 32  # patches
 _JUMP_SHARE = 0.7
 
@@ -57,8 +56,8 @@ class Tracker:
             (capacity, TIME_CELLS, SPACE_CELLS, self._histograms.bins), np.float32
         )
 
-    def step(self, frame: Frame, corners: Floats, flow: Floats, own_flow: Floats) -> Tracks:
-        """Take a frame, its `corner_strength` and its flow to the next; return the tracks that end.
+    def step(self, frame: Frame, corners: Mask, flow: Floats, own_flow: Floats) -> Tracks:
+        """Take a frame, its corners and its flow to the next; return the tracks that end.
 
         Points follow `flow`. They are judged and described by `own_flow`, which may lack the
         camera's motion.
@@ -76,11 +75,6 @@ class Tracker:
             channels["shape"] = _shapes(self._moves[ended], self._stretch)
         scales = np.full(len(ended), self._scale, np.float32)
         return Tracks(points[ended] * np.float32(self._scale), scales, channels)
-
-
-def corner_strength(frame: Frame) -> Floats:
-    """The smaller eigenvalue of the structure tensor: how well each pixel can be followed."""
-    return np.asarray(cv2.cornerMinEigenVal(frame, 3, ksize=3), np.float32)
 
 
 def _limits(settings: Trajectories, steps: int, pixel: float) -> _Limits:
@@ -101,19 +95,16 @@ def _overlaps(steps: int, parts: int) -> Floats:
 
 
 @kernel
-def _seed(corners: Floats, stride: int, points: Floats, ages: Ints, rows: Ints, count: int) -> int:
+def _seed(corners: Mask, stride: int, points: Floats, ages: Ints, rows: Ints, count: int) -> int:
     """Start a track at each textured grid point that has none. Returns the new count."""
     height, width = corners.shape
-    strongest = np.float32(0)
-    for strength in corners.ravel():
-        strongest = max(strongest, strength)
     taken = np.zeros((height // stride + 1, width // stride + 1), np.bool_)
     for n in rows[:count]:
         taken[int(points[n, ages[n], 1] / stride), int(points[n, ages[n], 0] / stride)] = True
     for down in range(height // stride):
         for across in range(width // stride):
             x, y = across * stride + stride // 2, down * stride + stride // 2
-            if not taken[down, across] and corners[y, x] > np.float32(_QUALITY) * strongest:
+            if not taken[down, across] and corners[y, x]:
                 n = rows[count]
                 points[n, 0, 0], points[n, 0, 1], ages[n] = x, y, 0
                 count += 1
