@@ -6,7 +6,6 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.svm import SVC
 
 from ..datasets.annotations import Metric
 from ..fast.threads import parallel_map
@@ -14,6 +13,7 @@ from ..learning.choosing import first_best
 from ..learning.folds import assign_folds, can_keep_groups
 from ..metrics.classes import mean_score
 from ..reference.types import Floats, Ints
+from .smo import Solver
 
 Kernels: TypeAlias = Sequence[tuple[Ints, Floats]]  # some labels, and the kernel that they use
 
@@ -96,8 +96,8 @@ class Task:
         dual = np.zeros((len(settings), *targets.shape[::-1]))
         bias = np.zeros(dual.shape[:2])
         for labels, kernel in kernels:
-            among = kernel[np.ix_(rows, rows)].astype(np.float64)
-            tasks = [(among, targets[:, label], settings) for label in labels]
+            solver = Solver(kernel[np.ix_(rows, rows)])
+            tasks = [(solver, targets[:, label], settings) for label in labels]
             for label, found in zip(
                 labels, parallel_map(lambda t: _one_label(*t), tasks), strict=True
             ):
@@ -105,23 +105,19 @@ class Task:
         return list(map(Machines, dual, bias))
 
 
-def _one_label(kernel: Floats, target: Ints, settings: Sequence[Setting]) -> tuple[Floats, Floats]:
+def _one_label(solver: Solver, target: Ints, settings: Sequence[Setting]) -> tuple[Floats, Floats]:
     """Dual weights and bias for each setting. A solution that touches no limit serves several."""
     dual, bias = np.zeros((len(settings), len(target))), np.zeros(len(settings))
-    counted, positives = np.flatnonzero(target), int(np.sum(target > 0))
-    if positives in (0, len(counted)):
+    positives, negatives = int(np.sum(target > 0)), int(np.sum(target < 0))
+    if not positives or not negatives:
         return dual, bias + (1 if positives else -1)
-    if len(counted) < len(target):
-        kernel = kernel[np.ix_(counted, counted)]
     free = None
     for n, (c, balanced) in enumerate(settings):
-        weight = (len(counted) - positives) / positives if balanced else 1.0
-        limits = c * np.where(target > 0, weight, 1.0)
-        if free is not None and np.all(np.abs(dual[free]) <= limits):
+        limits = c * np.where(target > 0, negatives / positives if balanced else 1.0, target)
+        if free is not None and np.all(np.abs(dual[free]) <= np.abs(limits)):
             dual[n], bias[n] = dual[free], bias[free]
             continue
-        svm = SVC(C=c, kernel="precomputed", class_weight={1: weight}).fit(kernel, target[counted])
-        dual[n, counted[svm.support_]], bias[n] = svm.dual_coef_[0], svm.intercept_[0]
-        if np.all(np.abs(dual[n]) < limits):
+        dual[n], bias[n] = solver.solve(limits, start=dual[max(n - 2, 0)])
+        if not np.any((dual[n] == limits) & (target != 0)):
             free = n
     return dual, bias
