@@ -50,19 +50,24 @@ def em_step(
     """The mixture after one step of EM, in float64. See `unburst.reference.em_step`."""
     old = checks.mixture(weights, means, variances)
     floor = checks.positive("min_variance", min_variance)
-    return improve(checks.unread_descriptors(descriptors, old.means), old, floor)[0]
+    x = checks.unread_descriptors(descriptors, old.means)
+    new = improve(x, old, floor)[0]
+    if is_single(x) and (new.variances < _CANCELLED * (new.means - old.means) ** 2).any():
+        return improve(x.astype(np.float64), old, floor)[0]
+    return new
 
 
 def improve(x: Floats, old: Mixture, floor: float) -> tuple[Mixture, float]:
-    """`em_step` without its checks, and the log-likelihood before it."""
+    """An unchecked step, and the log-likelihood before it.
+
+    The variance of a component that moves far may be rough in float32, until the next step.
+    """
     mass, gradients, likelihood = total_gradients(x, Prepared(*old))
     gradients[mass < MIN_COMPONENT_MASS] = 0
     mass = mass.clip(MIN_COMPONENT_MASS)
     moments = gradients / (whitening_factors(old.weights) * mass[:, None])[..., None]
     shift, stretch = moments.swapaxes(0, 1)
     variances = (old.variances * (1 + stretch - shift**2)).clip(floor)
-    if is_single(x) and (variances < _CANCELLED * old.variances * shift**2).any():
-        return improve(x.astype(np.float64), old, floor)
     means = old.means + shift * np.sqrt(old.variances)
     return Mixture(mass / mass.sum(), means, variances), likelihood
 

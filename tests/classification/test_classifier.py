@@ -312,7 +312,7 @@ def test_shared_solutions_equal_separate_ones():
     x = reference.l2_normalize(rng.normal(size=(60, 200)) + 0.2 * target[:, None])
     kernel, used = x @ x.T, target != 0
     for (c, balanced), dual, bias in zip(
-        SETTINGS, *svm._one_label(kernel, target, SETTINGS), strict=True
+        SETTINGS, *svm._one_label(svm.Solver(kernel), target, SETTINGS), strict=True
     ):
         weights = {1: np.sum(target < 0) / np.sum(target > 0) if balanced else 1}
         alone = SVC(C=c, kernel="linear", class_weight=weights).fit(x[used], target[used])

@@ -109,8 +109,8 @@ class Codebook:
 
     def sums(self, found: Descriptors) -> CellGradients:
         """Each region's mass and vector. Both add up over the parts of a file."""
-        x, where = _projected(found.channels[self.channel], self.projection), shares(found)
-        x = _placed(x, where) if self.extras.positions else x
+        where = shares(found)
+        x = _projected(found.channels[self.channel], where, self.projection, self.extras)
         if isinstance(self.vocabulary, Mixture):
             mixture = self.vocabulary
             sums = fast.pyramid_gradients(
@@ -173,8 +173,8 @@ def fit_codebooks(
             # Whitening would let noise decide which center is nearest.
             dimensions = recipe.dimensions or _dimensions(x.shape[1])
             projection = fit_projection(x[:: 1 + len(x) // 100_000], dimensions, whiten=is_fisher)
-        x, size = _projected(x, projection), _size(sample, len(x), encoding, recipe)
-        x = _placed(x, sample.where) if extras.positions else x
+        size = _size(sample, len(x), encoding, recipe)
+        x = _projected(x, sample.where, projection, extras)
         vocabulary = (
             fit_mixture(x, size, recipe.seed, progress, _VARIANCE_FLOOR)
             if is_fisher
@@ -205,11 +205,6 @@ def _add_weight_gradients(sums: CellGradients, weights: Floats) -> CellGradients
     return CellGradients(mass, blocks.reshape(len(mass), -1))
 
 
-def _placed(x: Floats, where: Floats) -> Floats:
-    """Whitened descriptors with their positions, which get unit variance too."""
-    return np.hstack([x, (where - 0.5) * 12**0.5], dtype=x.dtype)
-
-
 def _dimensions(width: int) -> int:
     return min(max(5 * width // 8, 16), 96)
 
@@ -223,5 +218,12 @@ def _size(sample: Sample, count: int, encoding: str, recipe: Recipe) -> int:
     )
 
 
-def _projected(x: Floats, projection: Projection | None) -> Floats:
-    return x if projection is None else projection.apply(x)
+def _projected(x: Floats, where: Floats, projection: Projection | None, extras: Extras) -> Floats:
+    """Positions that are appended to whitened descriptors get unit variance too."""
+    if not extras.positions:
+        return projection.apply(x) if projection else x
+    mean, axes = projection or (np.zeros(x.shape[1]), np.eye(x.shape[1]))
+    room = np.zeros((len(axes), where.shape[1]))  # it spares a copy of the result
+    placed = Projection(mean, np.hstack([axes, room])).apply(x)
+    placed[:, axes.shape[1] :] = (where - 0.5) * 12**0.5
+    return placed

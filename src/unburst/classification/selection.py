@@ -24,20 +24,27 @@ class Selection(NamedTuple):
     cluster_centers: Floats
     validation: dict[str, float]  # the best score of each normalization
     choice: str
+    kernels: dict[Plan, Floats]  # those of `plans` that are at hand
 
 
 class _Trials:
-    """Validates plans, each only once."""
+    """Validates plans, each only once, and keeps the best one's kernel."""
 
     def __init__(self, vectors: Vectors, task: Task, progress: Progress) -> None:
         self.vectors, self._task, self._progress = vectors, task, progress
         self.known: dict[Plan, Trial] = {}
+        self.kernels: dict[Plan, Floats] = {}
+
+    def add(self, plan: Plan, kernel: Floats, trial: Trial) -> None:
+        self.known[plan] = trial
+        if best_of(self.known) == plan:
+            self.kernels = {plan: kernel}
 
     def __call__(self, plans: Sequence[Plan]) -> dict[Plan, Trial]:
         new = [plan for plan in dict.fromkeys(plans) if plan not in self.known]
         kernels = self._progress.over(self.vectors.kernels(new), "Validating", len(new))
         for plan, kernel in zip(new, kernels, strict=True):
-            self.known[plan] = self._task.validate(self._task.shared(kernel))
+            self.add(plan, kernel, self._task.validate(self._task.shared(kernel)))
         return {plan: self.known[plan] for plan in plans}
 
 
@@ -51,10 +58,15 @@ def select(options: Sequence[Vectors], task: Task, recipe: Recipe, progress: Pro
         vectors = options[first_best([each([plan])[plan].score for each in wholes])]
     tries = _Trials(vectors, task, progress)
     if recipe.pyramid == "auto" and len(vectors.levels) > 1:
-        levels, tries.known[plan] = _best_levels(vectors, task, plan)
+        levels, kernel, trial = _best_levels(vectors, task, plan)
+        tries.add(plan, kernel, trial)
         tries.vectors = replace(vectors, levels=levels)
     trials = tries([(Method(name),) for name in names if "gaussian" not in name])
-    if "gaussian" in names[-1]:
+    if (recipe.normalization, recipe.calibration) == ("auto", "set"):
+        # Ten trials on all entries would take longer than the rest of training.
+        on_excerpt = calibrate(names[-1], _Trials(vectors.excerpt(), task, progress))
+        trials |= tries([best_of(on_excerpt)])
+    elif "gaussian" in names[-1]:
         trials |= calibrate(names[-1], tries)
     validation = {
         name: max(trial.score for plan, trial in trials.items() if plan[0].name == name)
@@ -70,7 +82,7 @@ def select(options: Sequence[Vectors], task: Task, recipe: Recipe, progress: Pro
         tries.vectors = replace(tries.vectors, clusters=assign_clusters(vectors.arrays, centers))
         plans = [best_of(calibrate_clusters(best[0], len(centers), tries))] * labels
         choice = f"{', '.join(map(str, plans[0]))}, from the flattest files to the most peaked"
-    return Selection(tries.vectors, plans, centers, validation, choice)
+    return Selection(tries.vectors, plans, centers, validation, choice, tries.kernels)
 
 
 def _candidates(recipe: Recipe, has_blocks: bool) -> list[str]:
@@ -80,14 +92,17 @@ def _candidates(recipe: Recipe, has_blocks: bool) -> list[str]:
     return ["power", "l2", *["intra"] * has_blocks, "gaussian"]
 
 
-def _best_levels(vectors: Vectors, task: Task, plan: Plan) -> tuple[tuple[int, ...], Trial]:
+def _best_levels(vectors: Vectors, task: Task, plan: Plan) -> tuple[tuple[int, ...], Floats, Trial]:
     """The whole, with any of the finer levels. On a tie, the fewest."""
     sums, finer = vectors.level_sums(plan), vectors.levels[1:]
     options = [(0, *more) for n in range(len(sums)) for more in itertools.combinations(finer, n)]
-    kernels = (vectors.finish(np.mean([sums[n] for n in levels], axis=0)) for levels in options)
-    trials = [task.validate(task.shared(kernel)) for kernel in kernels]
+
+    def kernel(levels: tuple[int, ...]) -> Floats:
+        return vectors.finish(np.mean([sums[n] for n in levels], axis=0))
+
+    trials = [task.validate(task.shared(kernel(levels))) for levels in options]
     best = first_best([trial.score for trial in trials])
-    return options[best], trials[best]
+    return options[best], kernel(options[best]), trials[best]
 
 
 def _cluster_centers(values: Floats, seed: int) -> Floats:

@@ -118,8 +118,8 @@ def _best_mix(
     """Each encoding's share of the kernel, the kernels of the labels, and their validation."""
     computed: list[dict[Plan, Floats]] = []
     for each in chosen:
-        plans = list(dict.fromkeys(each.plans))
-        computed.append(dict(zip(plans, each.vectors.kernels(plans), strict=True)))
+        plans = [plan for plan in dict.fromkeys(each.plans) if plan not in each.kernels]
+        computed.append(each.kernels | dict(zip(plans, each.vectors.kernels(plans), strict=True)))
     labels_of: dict[tuple[Plan, ...], list[int]] = {}
     for label, their_plans in enumerate(zip(*(each.plans for each in chosen), strict=True)):
         labels_of.setdefault(their_plans, []).append(label)

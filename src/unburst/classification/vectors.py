@@ -21,6 +21,7 @@ from .methods import Plan, Rows
 
 # Kernel entries that are held at once. Past this, ranks are computed again for the next plans.
 _MOST_KERNEL_ENTRIES = 2**29
+_EXCERPT_ENTRIES = 8192  # of each channel
 
 
 class Region(NamedTuple):
@@ -55,6 +56,12 @@ class Vectors:
         """The files without descriptors. One zero vector can pin every SVM's bias to its label."""
         filled = [any(x[file, 0].any() for x in self.arrays) for file in range(len(self.clusters))]
         return np.flatnonzero(np.logical_not(filled))
+
+    def excerpt(self) -> "Vectors":
+        """The first components of the whole file's region, for a quick comparison of settings."""
+        ends = [math.ceil(_EXCERPT_ENTRIES / each.block) * each.block for each in self.codebooks]
+        arrays = [x[:, :1, :end] for x, end in zip(self.arrays, ends, strict=True)]
+        return replace(self, arrays=arrays, levels=(0,), mean_distances={})
 
     def regions(self) -> Iterator[Region]:
         sizes = [math.prod(level) for level in self.codebooks[0].levels]

@@ -1,6 +1,7 @@
 """Learning the PCA projection, k-means centers and the Gaussian mixture from descriptors."""
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,6 +28,7 @@ _FIRST_EM_STEPS, _ROUGH_EM_STEPS, _MOST_EM_STEPS = 12, 8, 100
 _MOST_SPARE_COMPONENTS = 128
 # The first steps only move components roughly into place, so fewer descriptors will do.
 _ROUGH_SAMPLES, _FIRST_SAMPLES_EACH = 100_000, 250
+_QUICK_SAMPLES, _QUICK_SAMPLES_EACH = 32_000, 100
 # As a share of the variance of all descriptors: no component may shrink onto a repeated value.
 _VARIANCE_FLOOR = 1e-4
 _FARTHEST = 1e6  # standard deviations
@@ -134,8 +136,11 @@ def fit_mixture(
     random = np.random.default_rng(seed)
     rough = _part(x, _ROUGH_SAMPLES, random)
     spare = min(components * (2 if thorough else 1), _MOST_SPARE_COMPONENTS, len(rough) // 50)
-    mixture = _first_mixture(rough, components, spare, floor, random, progress)
-    stages = [(rough, _ROUGH_EM_STEPS), (x, _STEPS_ON_ALL)]
+    size = max(_FIRST_SAMPLES_EACH * components, _SEEDING_SAMPLES)
+    size = size if thorough else min(size, max(_QUICK_SAMPLES, _QUICK_SAMPLES_EACH * components))
+    means = _seeds(rough, components, spare, random)
+    mixture = _first_mixture(lambda: _part(rough, size, random), means, components, floor, progress)
+    stages = [(rough, _ROUGH_EM_STEPS), (x, 1)]
     for part, most in [(x, _MOST_EM_STEPS)] if thorough else stages:
         mixture = converge(
             part, mixture, floor, progress.over(range(most), "Fitting the mixture", most)
@@ -144,21 +149,14 @@ def fit_mixture(
 
 
 def _first_mixture(
-    x: Floats,
-    components: int,
-    spare: int,
-    floor: float,
-    random: np.random.Generator,
-    progress: Progress,
+    draw: Callable[[], Floats], means: Floats, components: int, floor: float, progress: Progress
 ) -> Mixture:
     """Spare components find the clusters that k-means++ misses, and are then merged away."""
-    means = _seeds(x, components, spare, random)
-    count, size = len(means), max(_FIRST_SAMPLES_EACH * components, _SEEDING_SAMPLES)
-    part = _part(x, size, random)
+    count, part = len(means), draw()
     spread = np.mean((part - means[Words(means).nearest(part)]) ** 2, axis=0).clip(floor)
     mixture = Mixture(np.full(count, 1 / count), means, np.tile(spread, (count, 1)))
     for _ in progress.over(range(_FIRST_EM_STEPS), "Placing the components", _FIRST_EM_STEPS):
-        mixture = improve(_part(x, size, random), mixture, floor)[0]
+        mixture = improve(draw(), mixture, floor)[0]
     # One that has shrunk onto a stray descriptor or two would seem too good to merge.
     weights = mixture.weights * np.where(mixture.weights * len(part) < 3, 1e-3, 1)
     return merge(mixture._replace(weights=weights / weights.sum()), components)
