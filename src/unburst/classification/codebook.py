@@ -141,7 +141,9 @@ def encode(
                 if (key := (id(codebook.vocabulary), view)) not in known:
                     known[key] = codebook.sums(views[view]).vectors
                 total += known[key]
-    return [total.clip(-_LARGEST, _LARGEST).astype(np.float32) for total in totals]
+    return [
+        total.clip(-_LARGEST, _LARGEST, out=np.empty(total.shape, np.float32)) for total in totals
+    ]
 
 
 def shares(found: Descriptors) -> Floats:

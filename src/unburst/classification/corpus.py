@@ -145,7 +145,7 @@ class Corpus:
                     )
                     streams = [stack.enter_context(path.open("wb")) for path in paths]
                 for stream, array in zip(streams, arrays, strict=True):
-                    stream.write(array.astype(np.float32, copy=False).tobytes())
+                    stream.write(np.ascontiguousarray(array, np.float32).data)
         stored = zip(paths, shapes, strict=True)
         return [np.memmap(path, np.float32, "r").reshape(-1, *shape) for path, shape in stored]
 

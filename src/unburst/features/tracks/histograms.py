@@ -18,12 +18,14 @@ _DIRECTIONS = np.arange(8, dtype=np.float32)
 _FLOOR = 0.05  # added to each bin of a 32-pixel patch, so that noise is not normalized into signal
 
 
-class _Targets(NamedTuple):
-    """Patch n is added to sums[rows[n]], with shares[n] in the time cells."""
+class Tubes(NamedTuple):
+    """The tracks under way. Each has a row in `points`, `ages` and `sums`."""
 
-    shares: Floats
     rows: Ints
-    sums: Floats
+    points: Floats  # (…, steps + 1, 2)
+    ages: Ints
+    shares: Floats  # (steps, time cell) the weight of a frame, by the track's age
+    sums: Floats  # (…, time cell, space cell, bin)
 
 
 class Histograms:
@@ -40,16 +42,11 @@ class Histograms:
         self._vectors = np.empty((2, len(self._edges) - 1, height, width), np.float32)
         self._polar = np.empty_like(self._vectors)
 
-    def add(
-        self, frame: Frame, flow: Floats, points: Floats, shares: Floats, rows: Ints, sums: Floats
-    ) -> None:
-        """Add the patches at `points` (n, 2) to `rows` of `sums` (…, time cell, space cell, bin).
-
-        `shares` (n, 3) is the weight of this frame in each time cell.
-        """
-        if self.bins and len(rows):
+    def add(self, frame: Frame, flow: Floats, tubes: Tubes) -> None:
+        """Add the patch at each track's newest point to its sums. A cell's first replaces them."""
+        if self.bins and len(tubes.rows):
             self._to_polar(frame, flow)
-            _sweep(self._polar, self._edges, self._patch, points, _Targets(shares, rows, sums))
+            _sweep(self._polar, self._edges, self._patch, tubes)
 
     def channels(self, sums: Floats, rows: Ints) -> dict[str, Floats]:
         """Each channel of these rows, ordered by histogram, t, x, y and bin."""
@@ -114,7 +111,7 @@ def _gradient(image: Floats, along_x: Floats, along_y: Floats) -> None:
 
 
 @kernel
-def _sweep(polar: Floats, edges: Ints, patch: int, points: Floats, targets: _Targets) -> None:
+def _sweep(polar: Floats, edges: Ints, patch: int, tubes: Tubes) -> None:
     """Go down the picture, and add each patch as soon as its last row is integrated.
 
     Row y of the integral table is held at y % (patch + 1), so that the table stays in the cache.
@@ -123,15 +120,16 @@ def _sweep(polar: Floats, edges: Ints, patch: int, points: Floats, targets: _Tar
     table = np.zeros((patch + 1, width + 1, edges[-1]), np.float32)
     columns, stills = np.zeros((fields, width, 8), np.float32), np.zeros(width, np.float32)
     # The patches with one top row form a list: its first, and for each its next and left column.
-    firsts, links = np.full(height, -1), np.empty((len(points), 2), np.int64)
-    for n in range(len(points)):
-        top = min(max(int(points[n, 1] + 0.5) - patch // 2, 0), height - patch)
-        left = min(max(int(points[n, 0] + 0.5) - patch // 2, 0), width - patch)
+    firsts, links = np.full(height, -1), np.empty((len(tubes.rows), 2), np.int64)
+    for n, row in enumerate(tubes.rows):
+        age = tubes.ages[row]
+        top = min(max(int(tubes.points[row, age, 1] + 0.5) - patch // 2, 0), height - patch)
+        left = min(max(int(tubes.points[row, age, 0] + 0.5) - patch // 2, 0), width - patch)
         links[n, 0], links[n, 1], firsts[top] = firsts[top], left, n
     for y in range(height):
         _integrate(polar, y, edges, columns, stills, table)
         if y + 1 >= patch:
-            _add_patches(table, y + 1 - patch, edges, firsts[y + 1 - patch], links, targets)
+            _add_patches(table, y + 1 - patch, edges, firsts[y + 1 - patch], links, tubes)
 
 
 @kernel
@@ -162,15 +160,14 @@ def _integrate(
 
 
 @kernel
-def _add_patches(
-    table: Floats, top: int, edges: Ints, n: int, links: Ints, targets: _Targets
-) -> None:
+def _add_patches(table: Floats, top: int, edges: Ints, n: int, links: Ints, tubes: Tubes) -> None:
     """From patch n on, each histogram's four cells get the floor added, l1 and a square root."""
-    shares, rows, sums = targets
+    rows, _, ages, shares, sums = tubes
     half, bins, zero = len(table) // 2, table.shape[2], spread(np.float32(0), 8)
     floor, cells = np.float32(_FLOOR * (half / 16) ** 2), np.empty((SPACE_CELLS, bins), np.float32)
     lines = top % len(table), (top + half) % len(table), (top + 2 * half) % len(table)
     while n >= 0:
+        row, age = np.uint64(rows[n]), ages[rows[n]]
         for cell in range(SPACE_CELLS):
             x, y, far = links[n, 1] + half * (cell // 2), lines[cell % 2], lines[cell % 2 + 1]
             for eighth in range((bins + 7) // 8):
@@ -186,12 +183,14 @@ def _add_patches(
                 ninths += cells[cell, last] if ninth else np.float32(0)
             inverse = np.float32(1) / (total(eights) + ninths)
             for time_cell in range(TIME_CELLS):
-                share = shares[n, time_cell]
+                share = shares[age, time_cell]
+                begun = age > 0 and shares[age - 1, time_cell] > 0
                 for cell in range(SPACE_CELLS if share > 0 else 0):
-                    at = rows[n], time_cell, cell, first
+                    at = row, time_cell, cell, first
                     roots = root(load(cells, (cell, first), 8) * inverse)
-                    store(sums, at, load(sums, at, 8) + share * roots)
+                    store(sums, at, (load(sums, at, 8) if begun else zero) + share * roots)
                     if ninth:
                         rest = share * np.sqrt(cells[cell, last] * inverse)
-                        sums[rows[n], time_cell, cell, last] += rest
+                        rest += sums[row, time_cell, cell, last] if begun else np.float32(0)
+                        sums[row, time_cell, cell, last] = rest
         n = links[n, 0]

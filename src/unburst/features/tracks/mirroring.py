@@ -20,7 +20,7 @@ def mirrored(found: Descriptors) -> Descriptors:
         else:
             entries = np.arange(x.shape[1]).reshape(len(HISTOGRAMS[name]), TIME_CELLS, 2, 2, -1)
             pairs = zip(entries[:, :, ::-1], _BINS[name], strict=True)
-            channels[name] = x[:, np.ravel([cells[..., bins] for cells, bins in pairs])]
+            channels[name] = x.take(np.ravel([cells[..., bins] for cells, bins in pairs]), axis=1)
     positions = found.positions.copy()
     positions[:, 0] = found.extent[0] - positions[:, 0]
     return found._replace(channels=channels, positions=positions)

@@ -10,7 +10,7 @@ from ...media.video import Frame
 from ...reference.types import Floats, Ints
 from ..trajectory_settings import SPACE_CELLS, TIME_CELLS, Trajectories
 from .corners import Mask
-from .histograms import Histograms
+from .histograms import Histograms, Tubes
 from .scales import Size
 
 _MOST_SPREAD, _JUMP = 50 / 32, 20 / 32  # patches
@@ -64,10 +64,8 @@ class Tracker:
         """
         points, ages = self._points, self._ages
         count = _seed(corners, self._settings.stride, points, ages, self._rows, self._count)
-        self._sums[self._rows[self._count : count]] = 0
         live = self._rows[:count]
-        heads, shares = _heads(points, ages, live, self._shares)
-        self._histograms.add(frame, own_flow, heads, shares, live, self._sums)
+        self._histograms.add(frame, own_flow, Tubes(live, points, ages, self._shares, self._sums))
         self._count, ended = _advance(flow, own_flow, points, self._moves, ages, live)
         ended = _moving(self._moves, ended, self._limits)
         channels = self._histograms.channels(self._sums, ended)
@@ -109,18 +107,6 @@ def _seed(corners: Mask, stride: int, points: Floats, ages: Ints, rows: Ints, co
                 points[n, 0, 0], points[n, 0, 1], ages[n] = x, y, 0
                 count += 1
     return count
-
-
-@kernel
-def _heads(points: Floats, ages: Ints, live: Ints, shares: Floats) -> tuple[Floats, Floats]:
-    """Where each track is now, and the share of this step in each of its time cells."""
-    heads = np.empty((len(live), 2), np.float32)
-    weights = np.empty((len(live), TIME_CELLS), np.float32)
-    for i, n in enumerate(live):
-        heads[i, 0], heads[i, 1] = points[n, ages[n], 0], points[n, ages[n], 1]
-        for cell in range(TIME_CELLS):
-            weights[i, cell] = shares[ages[n], cell]
-    return heads, weights
 
 
 @kernel
