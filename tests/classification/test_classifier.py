@@ -119,8 +119,8 @@ def test_ranks_are_computed_once_for_all_variances(monkeypatch):
     ranked, ranking = [], fast.Ranking
     monkeypatch.setattr(fast, "Ranking", lambda x: ranked.append(len(x)) or ranking(x))
     Classifier(encoding="fisher", normalization="gaussian").fit(X, Y)
-    # Once for seven σ₀², once for three ε, and twice for the final model.
-    assert sum(ranked) == 4 * len(X)
+    # Once for seven σ₀², once for three ε, and once for the final model.
+    assert sum(ranked) == 3 * len(X)
 
 
 def test_the_same_model_on_any_number_of_threads(tmp_path):
