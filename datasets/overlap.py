@@ -1,12 +1,16 @@
 """How much windows (n, 2D) and (m, 2D) overlap. A window is its starts, then its ends."""
 
+from typing import Any, TypeAlias
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+Floats: TypeAlias = NDArray[np.floating[Any]]
 
 ROUNDING = 1e-9  # decimal times must not miss a threshold by rounding
 
 
-def overlaps(a: ArrayLike, b: ArrayLike) -> NDArray[np.float64]:
+def overlaps(a: ArrayLike, b: ArrayLike) -> Floats:
     """Intersection over union (n, m) of windows (n, 2D) and (m, 2D): starts, then ends."""
     first, second = (np.array(each, dtype=np.float64, ndmin=2) for each in (a, b))
     if not first.size or not second.size:
@@ -15,11 +19,11 @@ def overlaps(a: ArrayLike, b: ArrayLike) -> NDArray[np.float64]:
         raise ValueError(f"windows must be (n, 2D) and (m, 2D), got {first.shape}, {second.shape}")
     shared = intersections(first, second)
     union = np.add.outer(volumes(first), volumes(second)) - shared
-    ratio: NDArray[np.float64] = shared / np.where(shared > 0, union, 1)
+    ratio: Floats = shared / np.where(shared > 0, union, 1)
     return ratio
 
 
-def intersections(first: NDArray[np.float64], second: NDArray[np.float64]) -> NDArray[np.float64]:
+def intersections(first: Floats, second: Floats) -> Floats:
     axes, shared = first.shape[1] // 2, np.ones((len(first), len(second)))
     for axis in range(axes):
         start = np.maximum.outer(first[:, axis], second[:, axis])
@@ -28,13 +32,13 @@ def intersections(first: NDArray[np.float64], second: NDArray[np.float64]) -> ND
     return shared
 
 
-def volumes(windows: NDArray[np.float64]) -> NDArray[np.float64]:
+def volumes(windows: Floats) -> Floats:
     """Lengths, areas, or areas times lengths."""
     starts, ends = np.hsplit(windows, 2)
     return np.asarray(np.prod(ends - starts, axis=1))
 
 
-def joined(spans: ArrayLike) -> NDArray[np.float64]:
+def joined(spans: ArrayLike) -> Floats:
     """Intervals (n, 2) in order, with those that touch or overlap made one."""
     pairs = np.reshape(np.asarray(spans, np.float64), (-1, 2))
     starts, ends = np.sort(pairs, axis=0).T

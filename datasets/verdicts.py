@@ -53,6 +53,8 @@ def add_verdicts(kept: Recording, later: Recording) -> list[Annotation]:
     for yes, no in _contradictions(later.events, kept.rejected):
         warn(f"{later.where(yes)}: lists an event that {kept.where(no)} says no to; it is used")
         kept.rejected = _without(kept.rejected, [no])
+    for one, other in ((kept, later), (later, kept)):
+        one.events = [e for e in one.events if not (one.points and _is_point_in(e, other.events))]
     repeats, taken = set[Annotation](), set[Annotation]()
     for event, earlier in _repeats(later.events, kept.events):
         if event not in repeats and (later.partial or earlier not in taken):
@@ -78,7 +80,7 @@ def settle_classes(dataset: Dataset) -> Dataset:
         return dataset
     labels = {label for each in dataset.recordings for label in each.labels}
     has_several = any(len(each.labels) > 1 for each in dataset.recordings)
-    kept, unknown = [], []
+    kept, unknown = list[Recording](), list[Recording]()
     for each in dataset.recordings:
         if each.partial and has_several:
             settled = {row.label for row in (*each.rejected, *each.complete)}
@@ -94,6 +96,13 @@ def settle_classes(dataset: Dataset) -> Dataset:
     is_single = all(len(each.labels) == 1 for each in kept)
     metric: Metric = "accuracy" if is_single else "ap"
     return dataset._replace(recordings=kept, metric=metric)
+
+
+def _is_point_in(point: Annotation, events: Sequence[Annotation]) -> bool:
+    """An accepted detection gives a marked moment its ends."""
+    moment, end, *_ = point.window
+    spans = (event.window for event in events if event.label == point.label)
+    return moment == end and any(s[0] <= moment <= s[1] and s[0] < s[1] for s in spans)
 
 
 def _contradictions(

@@ -80,6 +80,13 @@ def test_an_accepted_detection_does_not_double_a_listed_event(read, tmp_path):
     assert (a.partial, len(a.events)) == (False, 3)  # a complete list keeps both of its own
 
 
+def test_an_accepted_detection_gives_a_point_its_ends(read, tmp_path):
+    (tmp_path / "a.txt").write_text("1.5\t1.5\tx\n8\t9\tx\n")
+    read(TIMES + "a.mp4,x,1,3,yes")
+    [a] = read_dataset([tmp_path / "a.txt", tmp_path / "m0.csv"]).recordings
+    assert sorted(brief(a.events)) == [("x", 1, 3), ("x", 8, 9)]
+
+
 def test_the_later_source_corrects_the_earlier(read):
     yes, no = TIMES + "a.mp4,x,1,2,yes", TIMES + "a.mp4,x,1.1,2,no"
     with pytest.warns(InputWarning, match=r"m1.csv, line 2: says no to .*m0.csv, line 2"):

@@ -57,12 +57,12 @@ def draw_pictures(
             media = reopen(file.path)
             media.place_on(localizer.axes)
             media.measure()
-            truth = file if file.source and not (options.windows or file.labels) else []
+            has_truth = file.source and not (options.windows or file.labels)
             figure = illustrate(
                 media,
                 localizer.axes,
                 *by_file[file.name],
-                truth,
+                file if has_truth else (),
                 title=file.name,
                 threshold=threshold,
             )

@@ -118,9 +118,8 @@ def _frames_on_view(
 ) -> Iterator[tuple[int, Excerpt | None]]:
     """A frame stays until the next, so a span begins with the last that came before or at it."""
     waiting, begun = deque(sorted(range(len(spans)), key=spans.__getitem__)), list[int]()
-    for (time, frame), (until, _) in itertools.pairwise(
-        itertools.chain(frames, [(math.inf, None)])
-    ):
+    ended = itertools.chain(frames, [(math.inf, np.empty(0))])
+    for (time, frame), (until, _) in itertools.pairwise(ended):
         while waiting and spans[waiting[0]][0] + ROUNDING < until:
             begun.append(waiting.popleft())
         for number in list(begun):

@@ -104,7 +104,8 @@ def _strip(axes: Axes, video: Video, inches: float) -> None:
 
 
 def _columns(times: NDArray[Any], media: Media) -> NDArray[np.intp]:
-    return ((times - media.start) * _COLUMNS / media.duration).astype(np.intp).clip(0, _COLUMNS - 1)
+    places = (times - media.start) * _COLUMNS / media.duration
+    return np.asarray(places.clip(0, _COLUMNS - 1), np.intp)
 
 
 def _keep(pick: np.ufunc, kept: NDArray[Any], columns: NDArray[Any], rows: NDArray[Any]) -> None:
