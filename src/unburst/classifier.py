@@ -18,7 +18,7 @@ from .classification.recipe import make_recipe
 from .classification.training import check_labels, train_model
 from .datasets import Descriptors, Detection, Prediction
 from .datasets.annotations import Metric
-from .datasets.errors import InputError, complete, warn
+from .datasets.errors import InputError, PathLike, complete, warn
 from .datasets.reading import Reading
 from .estimator import Estimator
 from .features import Extractor
@@ -59,6 +59,7 @@ class Classifier(ClassifierMixin, Estimator[ClassModel]):  # type: ignore[misc]
         normalization: str | None = None,
         calibration: str | None = None,
         extractor: Extractor | None = None,
+        network: PathLike | None = None,
         stabilize: bool | None = None,
         axes: str | None = None,
         seed: int = 0,
@@ -68,7 +69,7 @@ class Classifier(ClassifierMixin, Estimator[ClassModel]):  # type: ignore[misc]
         self.components, self.words, self.dimensions = components, words, dimensions
         self.normalization, self.calibration = normalization, calibration
         self.extractor, self.stabilize, self.axes = extractor, stabilize, axes
-        self.seed, self.progress = seed, progress
+        self.network, self.seed, self.progress = network, seed, progress
 
     def fit(
         self, X: Inputs, y: Any = None, rate: float | None = None, *, split: int = 1, **reading: Any
@@ -86,11 +87,11 @@ class Classifier(ClassifierMixin, Estimator[ClassModel]):  # type: ignore[misc]
         idle = {
             "words": "words" not in recipe.encodings,
             "components": recipe.encodings == ("words",),
-            "stabilize": not hasattr(extractor, "stabilize"),
+            "stabilize": not hasattr(extractor.members[0], "stabilize"),
         }
         for name in (name for name in idle if idle[name] and settings[name] is not None):
             warn(f"{name} has no effect on this model")
-        if inputs[0].media.channels:
+        if inputs[0].media.channels or self.network:
             progress.note(f"Reading {extractor}.")
         self.model_ = train_model(inputs, labels, data.metric, extractor, recipe, progress)
         self.classes_ = np.array([values.get(label, label) for label in labels])

@@ -1,19 +1,31 @@
 """`load`: open a saved model of either task."""
 
+from dataclasses import replace
 from typing import Any
 
 from .classifier import Classifier
 from .datasets.errors import PathLike
+from .features.network import relocated
 from .localizer import Localizer
 from .model_file.archive import ReadArray, read_model
 
 _TASKS: dict[str, type[Classifier | Localizer]] = {"classes": Classifier, "events": Localizer}
 
 
-def load(path: PathLike, *, progress: bool = False) -> Classifier | Localizer:
-    """Open a model that `save` or `unburst train` wrote."""
+def load(
+    path: PathLike, *, network: PathLike | None = None, progress: bool = False
+) -> Classifier | Localizer:
+    """Open a model that `save` or `unburst train` wrote.
+
+    `network` says where its network is now, if that has moved.
+    """
 
     def build(header: dict[str, Any], array: ReadArray) -> Classifier | Localizer:
         return _TASKS[header["task"]].from_file(header, array, progress)
 
-    return read_model(path, build)
+    trained = read_model(path, build)
+    if network is not None:
+        model: Any = trained.model
+        trained.model_ = replace(model, extractor=relocated(model.extractor, network))
+        trained.network = network
+    return trained

@@ -11,6 +11,7 @@ from .. import fast
 from ..datasets.descriptors import Descriptors
 from ..datasets.errors import InputError
 from ..features import Extractor
+from ..features.network.tokens import PATCH_TOKENS
 from ..learning.vocabulary import Projection, fit_centers, fit_mixture, fit_projection
 from ..reference.types import CellGradients, Floats, Mixture
 from ..runtime.progress import Progress
@@ -46,7 +47,8 @@ class Layout(NamedTuple):
         return f"{channels} numbers, at positions in {self.axes or 'no axis'}"
 
     def check(self, name: str, found: Descriptors) -> Descriptors:
-        if len(found.positions) and (theirs := Layout.of(found)) != self:
+        may_differ = len(found.positions) and PATCH_TOKENS not in found.channels
+        if may_differ and (theirs := Layout.of(found)) != self:
             raise InputError(
                 f"{name}: its descriptors have {theirs}, but the others have {self}; make them "
                 "all the same way"
@@ -134,9 +136,12 @@ def encode(
     """One file's vectors (regions, entries) under each codebook."""
     totals = [np.zeros(codebook.shape) for codebook in codebooks]
     for found in sets:
-        views = [found, *([extractor.mirrored(found)] if any(b.mirror for b in codebooks) else [])]
+        its = [
+            (t, b) for t, b in zip(totals, codebooks, strict=True) if b.channel in found.channels
+        ]
+        views = [found, *([extractor.mirrored(found)] if any(b.mirror for _, b in its) else [])]
         known: dict[tuple[int, int], Floats] = {}  # codebooks may differ only in `mirror`
-        for total, codebook in zip(totals, codebooks, strict=True):
+        for total, codebook in its:
             for view in range(1 + codebook.mirror):
                 if (key := (id(codebook.vocabulary), view)) not in known:
                     known[key] = codebook.sums(views[view]).vectors

@@ -12,11 +12,13 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ..datasets import Descriptors, Recording, join
-from ..datasets.errors import InputError, check_each, raise_problems
+from ..datasets.errors import check_each, raise_problems
 from ..datasets.reading import Reading
 from ..fast.threads import pieces
 from ..features import Extractor
 from ..features.describing import describe_whole, telling_if_none
+from ..features.network import with_network
+from ..features.pair import NoDescriptorsError
 from ..learning.folds import taking_turns
 from ..learning.inputs import Input, choose_extractor, fitting, open_inputs, training_kind
 from ..learning.passes import each_input
@@ -47,6 +49,7 @@ def open_for_training(
     if not any(each.media.kind == kind for each in inputs):
         raise_problems(found)
     extractor, media = choose_extractor(inputs, kind, recipe.extractors, recipe.chosen)
+    extractor = with_network(recipe.network, extractor, media, bool(recipe.chosen))
     extractor = extractor.adapted(media, None)
     inputs = fitting(inputs, extractor, found)
     if problems is None:
@@ -121,7 +124,9 @@ class Corpus:
             ):
                 break
         if not drawn:
-            raise InputError("no training file has descriptors: all are too small, short or still")
+            raise NoDescriptorsError(
+                "no training file has descriptors: all are too small, short or still"
+            )
         layout = _common_layout(
             [(self.inputs[n].recording.name, part) for n, (part, _) in drawn.items()]
         )

@@ -3,9 +3,10 @@
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from ..datasets.errors import InputError, whole_number
+from ..datasets.errors import InputError, PathLike, whole_number
 from ..features import Extractor
 from ..features.base import check_extractor
+from ..features.network import refuse_beside_preset
 from ..features.sift import PHOW, DenseSift
 from ..features.trajectory_settings import INRIA, Trajectories
 
@@ -42,6 +43,7 @@ class Recipe:
     """Sizes that are None follow from the data. docs/classifying.md explains each setting."""
 
     chosen: Extractor | None = None  # by the user
+    network: PathLike | None = None
     extractors: tuple[Extractor, ...] = ()  # in place of the usual ones for their kinds
     encoding: str | None = None
     components: int | None = None
@@ -111,6 +113,7 @@ def make_recipe(
     """The preset or the defaults, with every setting that is not None in place of theirs."""
     if preset is not None:
         _check_choice("preset", preset, tuple(PRESETS))
+    refuse_beside_preset(preset, settings.get("network"))
     recipe = PRESETS[preset] if preset else Recipe()
     if settings.get("calibration") not in (None, "set") and settings.get("normalization") is None:
         settings["normalization"] = "gaussian"

@@ -3,33 +3,49 @@
 import itertools
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import NamedTuple
 
 import numpy as np
 
 from ..datasets.annotations import Metric, Recording
 from ..datasets.errors import InputError, warn
 from ..features import Extractor
-from ..learning.choosing import first_best
+from ..features.network.tokens import CLASS_TOKEN, PATCH_TOKENS, Tokens
+from ..features.pair import each_member
+from ..learning.choosing import NETWORK_SHARES, shares_in_words
 from ..learning.folds import can_keep_groups
 from ..learning.inputs import Input
 from ..metrics.classes import METRIC_NAMES, label_targets, precision_steps
 from ..reference.types import Floats, Ints
 from ..runtime.disk import workspace
 from ..runtime.progress import Progress
-from .codebook import count_entries, encode, fit_codebooks
+from .codebook import Layout, Sample, count_entries, encode, fit_codebooks
 from .corpus import Corpus
-from .methods import Plan
+from .mixing import Mix, best_blend
 from .model import ClassModel, Part, Support
 from .offsets import fit_offsets
 from .recipe import Recipe
 from .selection import Selection, select
-from .svm import Kernels, Task, Trial
+from .svm import Task, Trial
 from .vectors import Vectors
 
 MOST_FILES = 20_000  # the kernel between them is held in memory
 _FOLDS = 5
 # What a second encoding may get of the kernel. On a tie the first wins.
 _SHARES = {"words": (0.5, 0.25, 0.75, 0.1), "mean": (0.5, 0.0, 1.0)}
+
+
+class _Side(NamedTuple):
+    """The best that validation finds with one extractor's descriptors."""
+
+    extractor: Extractor
+    layout: Layout
+    empty: Ints  # the files without any
+    mix: Mix
+    trial: Trial
+    validation: dict[str, float]
 
 
 def check_labels(items: Sequence[Recording], name: str) -> tuple[str, ...]:
@@ -57,38 +73,17 @@ def train_model(
     groups_of_files = [item.group for item in items]
     task = Task(rows, targets, groups_of_files, metric, _FOLDS, recipe.seed)
     _warn_of_weak_validation(task, groups_of_files, labels)
-    encodings = recipe.encodings
-    # Features of a network are often best just averaged, and which they are cannot be known.
-    if recipe.encoding is None and extractor.try_mean:
-        encodings += ("mean",)
     with workspace(0) as folder:
-        corpus = Corpus(inputs, extractor, folder, progress)
-        sample = corpus.sample(rows, targets.argmax(axis=1), recipe.seed)
-        layout = sample.layout
-        mirrors = (False, True) if recipe.try_mirror and extractor.can_mirror else (False,)
-        corpus.check_space(len(mirrors) * sum(count_entries(sample, e, recipe) for e in encodings))
-        sample = sample.half_mirrored(extractor) if any(mirrors) else sample
-        fitted = [fit_codebooks(sample, name, recipe, progress) for name in encodings]
-        del sample
-        groups = [[[replace(b, mirror=m) for b in books] for m in mirrors] for books in fitted]
-        codebooks = [codebook for group in groups for books in group for codebook in books]
-        encoded = corpus.read(lambda s: encode(s, codebooks, extractor), layout, "Encoding")
-        arrays = iter(corpus.store(encoded))
-        chosen: list[Selection] = []
-        validation: dict[str, float] = {}
-        for name, group in zip(encodings, groups, strict=True):
-            options = [Vectors.whole(books, [next(arrays) for _ in books]) for books in group]
-            task.leave_out(options[0].empty)
-            chosen.append(select(options, task, recipe, progress))
-            scores = chosen[-1].validation
-            validation |= {f"{name}, {method}": score for method, score in scores.items()}
-            shown = ", ".join(f"{method} {100 * score:.1f}" for method, score in scores.items())
-            progress.note(f"Validation of {name}, {METRIC_NAMES[metric]}: {shown}")
-        shares, kernels, trial = _best_mix(
-            chosen, task, _SHARES.get(encodings[-1]) if chosen[1:] else None
-        )
+
+        def validated(member: Extractor) -> _Side:
+            corpus = Corpus(inputs, member, Path(mkdtemp(dir=folder)), progress)
+            return _best_encodings(corpus, task, recipe, progress)
+
+        first, *second = each_member(validated, extractor)
+        best = _weighed(extractor, first, second[0], task, progress) if second else first
+        extractor, layout, empty, (used, kernels), trial, validation = best
+        task.leave_out(empty)
         dual, bias = task.fit(kernels, trial.setting)
-        used = [(each, share) for each, share in zip(chosen, shares, strict=True) if share]
         parts = [_part(each, share * dual) for each, share in used]
     described = (_in_words(part, *pair) for part, pair in zip(parts, used, strict=True))
     choice, validates = "; ".join([*described, str(trial.setting)]), task.validated.any()
@@ -112,31 +107,54 @@ def _warn_of_weak_validation(task: Task, groups: list[str], labels: tuple[str, .
         warn(f"too few files or groups to validate on, so it counts them as missed: {alone}")
 
 
-def _best_mix(
-    chosen: list[Selection], task: Task, seconds: Sequence[float] | None
-) -> tuple[tuple[float, ...], Kernels, Trial]:
-    """Each encoding's share of the kernel, the kernels of the labels, and their validation."""
-    computed: list[dict[Plan, Floats]] = []
-    for each in chosen:
-        plans = [plan for plan in dict.fromkeys(each.plans) if plan not in each.kernels]
-        computed.append(each.kernels | dict(zip(plans, each.vectors.kernels(plans), strict=True)))
-    labels_of: dict[tuple[Plan, ...], list[int]] = {}
-    for label, their_plans in enumerate(zip(*(each.plans for each in chosen), strict=True)):
-        labels_of.setdefault(their_plans, []).append(label)
+def _best_encodings(corpus: Corpus, task: Task, recipe: Recipe, progress: Progress) -> _Side:
+    extractor, encodings = corpus.extractor, recipe.encodings
+    # Features of a network are often best just averaged, and which they are cannot be known.
+    if recipe.encoding is None and extractor.try_mean:
+        encodings += ("mean",)
+    sample = corpus.sample(task.rows, task.targets.argmax(axis=1), recipe.seed)
+    layout, source = sample.layout, "the network's " * isinstance(extractor, Tokens)
+    mirrors = (False, True) if recipe.try_mirror and extractor.can_mirror else (False,)
+    corpus.check_space(len(mirrors) * sum(count_entries(sample, e, recipe) for e in encodings))
+    sample = sample.half_mirrored(extractor) if any(mirrors) else sample
+    fitted = [fit_codebooks(_taken_by(name, sample), name, recipe, progress) for name in encodings]
+    del sample
+    groups = [[[replace(b, mirror=m) for b in books] for m in mirrors] for books in fitted]
+    codebooks = [codebook for group in groups for books in group for codebook in books]
+    encoded = corpus.read(lambda s: encode(s, codebooks, extractor), layout, "Encoding")
+    arrays, mixes, validation = iter(corpus.store(encoded)), [], {}
+    for name, group in zip(encodings, groups, strict=True):
+        options = [Vectors.whole(books, [next(arrays) for _ in books]) for books in group]
+        task.leave_out(empty := options[0].empty)
+        chosen = select(options, task, recipe, progress)
+        mixes.append(Mix.of(chosen))
+        scores = chosen.validation
+        validation |= {f"{source}{name}, {method}": score for method, score in scores.items()}
+        shown = ", ".join(f"{method} {100 * score:.1f}" for method, score in scores.items())
+        progress.note(f"Validation of {source}{name}, {METRIC_NAMES[task.metric]}: {shown}")
+    shares = _SHARES[encodings[-1]] if mixes[1:] else (0.0,)
+    best, trials = best_blend(mixes[0], mixes[-1], shares, task)
+    mix = mixes[0].blended(mixes[-1], shares[best])
+    return _Side(extractor, layout, empty, mix, trials[best], validation)
 
-    def mixed(shares: tuple[float, ...]) -> Kernels:
-        return [
-            (
-                np.array(labels),
-                np.sum([s * k[p] for s, k, p in zip(shares, computed, plans, strict=True)], axis=0),
-            )
-            for plans, labels in labels_of.items()
-        ]
 
-    options = [(1 - share, share) for share in seconds] if seconds else [(1.0,)]
-    trials = [task.validate(mixed(shares)) for shares in options]
-    best = first_best([trial.score for trial in trials])
-    return options[best], mixed(options[best]), trials[best]
+def _taken_by(encoding: str, sample: Sample) -> Sample:
+    """A picture has one class token, which can only be averaged."""
+    kept = (n for n in sample.channels if encoding == "mean" or n != CLASS_TOKEN)
+    return sample._replace(channels={name: sample.channels[name] for name in kept})
+
+
+def _weighed(pair: Extractor, own: _Side, tokens: _Side, task: Task, progress: Progress) -> _Side:
+    """Both, unless one of them gets no share."""
+    task.leave_out(tokens.empty)
+    best, trials = best_blend(own.mix, tokens.mix, NETWORK_SHARES, task)
+    share, tried = NETWORK_SHARES[best], [trial.score for trial in trials]
+    progress.note(shares_in_words(tried, METRIC_NAMES[task.metric]))
+    validation = own.validation | tokens.validation
+    if share in (0, 1):
+        return (tokens if share else own)._replace(validation=validation)
+    mix = own.mix.blended(tokens.mix, share)
+    return _Side(pair, own.layout, tokens.empty, mix, trials[best], validation)
 
 
 def _part(chosen: Selection, dual: Floats) -> Part:
@@ -168,9 +186,10 @@ def _in_words(part: Part, chosen: Selection, share: float) -> str:
     name = {"fisher": "Fisher vectors of {} components", "vlad": "VLAD of {} words"}
     regions = f" in {first.shape[0]} regions" * (first.shape[0] > 1)
     what = name.get(first.encoding, "a bag of {} words").format(first.size)
-    what = (
-        "the mean descriptor" if (first.encoding, first.size) == ("vlad", 1) else what
-    ) + regions
+    if (first.encoding, first.size) == ("vlad", 1):
+        what = "the mean descriptor"
+    channels = " and ".join(codebook.channel for codebook in part.codebooks)
+    what += f" of the network's {channels}" * (first.channel == PATCH_TOKENS) + regions
     what += " of each video with its mirror image" * first.mirror
     return f"{f'{share:.0%} ' * (share < 1)}{what}, normalized by {chosen.choice}"
 

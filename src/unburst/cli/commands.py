@@ -43,7 +43,9 @@ def train(options: Namespace) -> None:
     from ..classifier import Classifier
     from ..metrics.classes import METRIC_NAMES
 
-    classifier = Classifier(**given(options, *_LEARNING, *_CLASSIFYING, "axes"), progress=True)
+    classifier = Classifier(
+        **given(options, *_LEARNING, *_CLASSIFYING, "axes", "network"), progress=True
+    )
     classifier.fit(data, **given(options, "split"), **reading(options)).save(options.output)
     model = classifier.model
     print(f"Saved {options.output}, which tells apart: {', '.join(model.labels)}")
@@ -69,7 +71,7 @@ def evaluate(options: Namespace) -> None:
     from ..localizer import Localizer
     from ..metrics.detections import Evaluation
 
-    trained = load(options.model, progress=True)
+    trained = load(options.model, network=options.network, progress=True)
     if isinstance(trained, Localizer):
         refuse_for("classes", split=options.split)
     else:

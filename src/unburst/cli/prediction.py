@@ -27,7 +27,11 @@ from .reviewing import prepare_review
 
 
 def run_prediction(options: Namespace) -> None:
-    trained, how, problems = load(options.model, progress=True), reading(options), list[str]()
+    trained, how, problems = (
+        load(options.model, network=options.network, progress=True),
+        reading(options),
+        list[str](),
+    )
     axes = trained.axes if isinstance(trained, Localizer) else None
     if not axes:
         refuse_for("events", **given(options, "top", "threshold", "windows", "plot", "clips"))

@@ -3,8 +3,9 @@
 from typing import Any
 
 from ..datasets.errors import InputError
-from . import network as network
 from .base import REGISTERED, Extractor, Scale, unchecked
+from .network.tokens import Tokens
+from .pair import Pair
 from .patches import Patches
 from .ready import AsGiven
 from .sift import DenseSift
@@ -24,13 +25,21 @@ class UnknownExtractorError(InputError):
 
 def to_saved(extractor: Extractor) -> dict[str, Any]:
     """As models and descriptor files record it."""
+    if isinstance(extractor, Pair):
+        return to_saved(extractor.own) | {"network": to_saved(extractor.tokens)}
     settings = extractor.settings()
     return {"input": extractor.kind, "extractor_name": extractor.name, "extractor": settings}
 
 
 def from_saved(saved: dict[str, Any]) -> Extractor:
     rates = {"frame_rates": saved["frame_rates"]} if "frame_rates" in saved else {}
-    return _class_of(saved).from_settings(dict(saved["extractor"]) | rates)
+    own = _class_of(saved).from_settings(dict(saved["extractor"]) | rates)
+    if "network" not in saved:
+        return own
+    tokens = from_saved(saved["network"])
+    if not isinstance(tokens, Tokens) or tokens.kind != own.kind:
+        raise ValueError("its network does not fit its extractor")
+    return Pair(own, tokens)
 
 
 def given_from_saved(saved: dict[str, Any]) -> Extractor:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self, TypeVar
@@ -46,6 +47,7 @@ class Extractor:
     kind: ClassVar[str]  # of the media: "sequence", "sound", "video", "image" or "descriptors"
     version: ClassVar[int] = 1  # raise it when its descriptors change, so that none is reused
     empty_is_still: ClassVar[bool] = False  # else a cell without descriptors is missing data
+    components: ClassVar[int] = 32  # of a Localizer's mixture
     dimensions: ClassVar[int] = 32  # that a Localizer keeps after PCA
     try_mean: ClassVar[bool] = True  # whether a Classifier also tries each file's mean descriptor
     can_mirror: ClassVar[bool] = False  # whether it has `mirrored`
@@ -97,6 +99,11 @@ class Extractor:
     def count(self, media: Any) -> float:
         """About how many descriptors measured media give, or 0 if that cannot be foreseen."""
         return float(media.duration / self.period) if self.period else 0.0
+
+    @property
+    def members(self) -> tuple["Extractor", ...]:
+        """Itself, unless it is a pair. Each member gets a vocabulary of its own."""
+        return (self,)
 
     @property
     def widths(self) -> dict[str, int]:
@@ -197,15 +204,15 @@ def in_frames(batches: Iterable[Descriptors], media: Media) -> Iterator[Descript
         at = at.clip(0, extent).astype(np.float32)
         return Descriptors(found.channels, at, found.axes, tuple(extent))
 
-    waiting, rows = list[Descriptors](), 0
+    waiting: dict[tuple[str, ...], list[Descriptors]] = {}  # by channels, since a pair's differ
+    rows: Counter[tuple[str, ...]] = Counter()
     for found in batches:
-        if rows >= BATCH:
-            yield framed(join(waiting))
-            waiting, rows = [], 0
-        waiting.append(found)
-        rows += len(found.positions)
-    if waiting:
-        yield framed(join(waiting))
+        if rows[channels := tuple(found.channels)] >= BATCH:
+            yield framed(join(waiting.pop(channels)))
+            rows[channels] = 0
+        waiting.setdefault(channels, []).append(found)
+        rows[channels] += len(found.positions)
+    yield from (framed(join(rest)) for rest in waiting.values())
 
 
 def working_rate(rates: Sequence[float]) -> float:

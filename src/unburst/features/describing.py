@@ -1,5 +1,6 @@
 """An input's descriptors: extracted, found in the cache, or read from a file that holds them."""
 
+import itertools
 import json
 from collections.abc import Iterator, Mapping
 
@@ -13,6 +14,9 @@ from ..media.ready import Ready
 from . import DenseSift, Spectrogram, Trajectories, from_saved
 from .base import Extractor, in_frames
 from .caching import through_cache
+from .merging import merged
+from .pair import Pair, second_reader
+from .parts import part_at
 from .ready import AsGiven
 
 _NOUNS = {
@@ -50,6 +54,11 @@ def describe(extractor: Extractor, media: Media, part: int = 0) -> Iterator[Desc
     """At positions in seconds and pixels. A `part` above 0 is where the extractor resumes."""
     if isinstance(media, Ready):
         return media.placed()
+    if isinstance(extractor, Pair):
+        start, other = part * extractor.part, second_reader(media)
+        tokens = describe(extractor.tokens, other, part_at(start, extractor.tokens.part))
+        both = describe(extractor.own, media, part), tokens
+        return merged(both, "t") if media.kind == "video" else itertools.chain(*both)
     batches = through_cache(extractor, media, part)
     if type(extractor) in (DenseSift, Spectrogram, Trajectories):  # no input makes these overflow
         return batches

@@ -7,10 +7,13 @@ Two features join the Fisher vector. Both are sums over cells, so search treats 
   event uses.
 - One more component takes a video's cells without descriptors. Otherwise stillness would cost a
   window nothing, and the best window would join two events across the pause between them.
+
+A network's tokens lie elsewhere than a video's tracks, so they have a vocabulary of their own. Its
+components follow the first one's.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -20,9 +23,11 @@ from ..datasets.descriptors import Descriptors
 from ..fast.fisher import visit_cells
 from ..fast.window_search.corner_sums import integrate
 from ..fast.window_search.vector_table import VectorTable, write_cells
+from ..features.network.tokens import PATCH_TOKENS
+from ..learning.vocabulary import Projection
 from ..reference.types import Floats, Ints, Mixture
 from .grid import Cells, Grid
-from .rows import Rows
+from .rows import Rows, in_row_order, plain, projected
 from .tables import CellTable
 
 ENTRIES_PER_TABLE, _ENTRIES_PER_RUN = 2**25, 2**20
@@ -47,9 +52,24 @@ class Reach(NamedTuple):
         return self.before + 2 * self.after
 
 
+class Second(NamedTuple):
+    """The vocabulary of a network's tokens, each of which counts for `weight` descriptors."""
+
+    projection: Projection
+    mixture: Mixture
+    weight: float
+
+
+def marked(found: Descriptors, vocabulary: int, width: int) -> Descriptors:
+    """Projected descriptors, padded to this width, with their vocabulary's number after it."""
+    values = np.zeros((len(found.positions), width + 1), np.float32)
+    values[:, : found.values.shape[1]], values[:, -1] = found.values, vocabulary
+    return plain(values, found.positions, found.axes, found.reached)
+
+
 @dataclass(frozen=True)
 class Encoder:
-    """Works on projected descriptors."""
+    """Works on projected descriptors. With a `second` vocabulary, they are `marked`."""
 
     mixture: Mixture
     cells: Cells
@@ -57,17 +77,37 @@ class Encoder:
     mass_weight: float  # the mass feature is mass_weight · Q_k / √π_k
     still_mass: float  # what a cell without descriptors counts for
     margin: float  # seconds at a recording's ends that lack descriptors without being still
+    second: Second | None = None
 
     @property
     def shape(self) -> tuple[int, int]:
         """Of a window's vector, and of a classifier: (K + 1, 2d + 1)."""
-        components, d = self.mixture.means.shape
-        return components + 1, 2 * d + 1
+        components, d = zip(*(each.means.shape for each in self._mixtures), strict=True)
+        return sum(components) + 1, 2 * max(d) + 1
+
+    @property
+    def _mixtures(self) -> list[Mixture]:
+        return [self.mixture, self.second.mixture] if self.second else [self.mixture]
 
     @property
     def blind(self) -> int:
         """The rows of the `margin`."""
         return math.ceil(self.margin / self.cells.seconds - 1e-6) if self.still_mass else 0
+
+    def ordered(
+        self, batches: Iterable[Descriptors], projection: Projection, name: str
+    ) -> Iterator[Descriptors]:
+        """An extractor's batches as `Rows` takes them. `projection` is the first vocabulary's."""
+        axes = self.cells.axes
+        if not (second := self.second):
+            return projected(in_row_order(batches, axes, name), projection, name)
+
+        def project(found: Descriptors) -> Descriptors:
+            is_token = PATCH_TOKENS in found.channels
+            [found] = projected([found], second.projection if is_token else projection, name)
+            return marked(found, is_token, self.shape[1] // 2)
+
+        return in_row_order(map(project, batches), axes, name)
 
     def tables(self, rows: Rows, reach: Reach, stretch: int | None = None) -> Iterator[CellTable]:
         """In order, with cores of at most `stretch` rows. Each overwrites the one before it.
@@ -82,7 +122,7 @@ class Encoder:
         )
         step = length if length <= step + around + run else step
         unit = _LARGEST_ENTRY * self.density * int(reach.largest.prod()) / (2**31 - 1)
-        weights = np.append(self.mixture.weights, self.mixture.weights.mean())
+        weights = np.hstack([*(m.weights for m in self._mixtures), self.mixture.weights.mean()])
         scale = np.full(self.shape, unit, np.float32)
         scale[:, -1] = unit * (self.mass_weight / np.sqrt(weights))
         sums = np.zeros((min(step + around, length) + 1, *section), np.int32)
@@ -119,11 +159,37 @@ class Encoder:
             cells = grid.cells_of(found.positions)
             cells[:, 0] -= rows.start
             flat = np.ravel_multi_index(tuple(cells.T), (len(rows), *grid.shape[1:]), mode="clip")
-            by_cell, most = out.reshape(-1, out.shape[-1]), _LARGEST_ENTRY * self.density / unit - 1
+            by_cell = out.reshape(-1, out.shape[-1])
+            if self.second:
+                self._write_both(by_cell.reshape(-1, *self.shape), flat, found.values, unit)
+            else:
+                self._write(by_cell, flat, found.values, self.mixture, 1.0, unit)
+                by_cell[flat, -1] = 0
 
-            def write(occupied: Ints, mass: Floats, gradients: Floats) -> None:
-                blocks = gradients.reshape(*mass.shape, -1)
-                write_cells(by_cell, occupied, mass, blocks, 1 / unit, most)
-                by_cell[occupied, -1] = 0
+    def _write_both(self, out: Ints, cells: Ints, values: Floats, unit: float) -> None:
+        """The shorter blocks begin with zeros, so that every component's mass comes last."""
+        assert self.second
+        first = 0
+        for number, weight in enumerate((1.0, self.second.weight)):
+            mixture, mine = self._mixtures[number], values[:, -1] == number
+            components, d = mixture.means.shape
+            its = np.zeros((len(out), components, 2 * d + 1), out.dtype)
+            self._write(
+                its.reshape(len(out), -1), cells[mine], values[mine, :d], mixture, weight, unit
+            )
+            out[:, first : first + components, -its.shape[2] :] = its
+            first += components
+        out[cells[values[:, -1] == 0], -1, -1] = 0
 
-            visit_cells(np.ascontiguousarray(found.values), flat, self.mixture, write)
+    def _write(
+        self, out: Ints, cells: Ints, x: Floats, mixture: Mixture, weight: float, unit: float
+    ) -> None:
+        most = _LARGEST_ENTRY * self.density / unit - 1
+
+        def write(occupied: Ints, mass: Floats, gradients: Floats) -> None:
+            write_cells(
+                out, occupied, mass, gradients.reshape(*mass.shape, -1), weight / unit, most
+            )
+
+        if len(x):
+            visit_cells(np.ascontiguousarray(x), cells, mixture, write)

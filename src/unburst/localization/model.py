@@ -23,7 +23,7 @@ from .encoder import ENTRIES_PER_TABLE, Encoder
 from .grid import sizes
 from .memory import MOST_SEARCHED_ROWS, check_length, check_search, grid_shape
 from .one_stage import OneStage
-from .rows import Rows, in_row_order, projected
+from .rows import Rows
 from .tables import CellTable
 from .two_stages import TwoStages
 
@@ -126,8 +126,7 @@ class Model:
             check_length(media, cells.grid(media).shape[0], cells, MOST_SEARCHED_ROWS)
         reach = self.detector.reach(np.minimum(largest, grid_shape(media, grid, cells)))
         check_search(media, grid.shape, self.detector, reach.rows, stretch)
-        ordered = in_row_order(batches, self.axes, media.name)
-        found = projected(ordered, self.projection, media.name)
+        found = encoder.ordered(batches, self.projection, media.name)
         rows = Rows(found, grid, lambda: cells.grid(media), encoder.blind + 1)
         for table in encoder.tables(rows, reach, stretch):
             check_length(media, table.shape[0], cells, MOST_SEARCHED_ROWS)

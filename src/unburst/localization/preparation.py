@@ -10,9 +10,10 @@ import numpy as np
 
 from ..datasets.annotations import Axes
 from ..datasets.descriptors import Descriptors
-from ..datasets.errors import InputError, raise_problems
+from ..datasets.errors import raise_problems
 from ..fast.threads import parallel_map
 from ..features import Extractor
+from ..features.pair import NoDescriptorsError
 from ..features.parts import between, part_seconds
 from ..learning.folds import taking_turns
 from ..learning.inputs import Input
@@ -67,7 +68,7 @@ def extract_all(
         name = media.name
         ordered = in_row_order(between(batches, *span), axes, name)
         if projection:
-            ordered = map(_compact, projected(ordered, projection, name))
+            ordered = map(compact, projected(ordered, projection, name))
         # A worker that was given up for dead may still be writing its own copy.
         return [StoredDescriptors.write(folder / uuid.uuid4().hex, ordered)]
 
@@ -106,7 +107,9 @@ def sample(files: list[Labelled], cells: Cells, seed: int) -> tuple[Floats, floa
     has an equal part in that half, however short its events.
     """
     if not any(file.descriptors.count for file in files):
-        raise InputError("no file gave descriptors; give larger ones, in which something changes")
+        raise NoDescriptorsError(
+            "no file gave descriptors; give larger ones, in which something changes"
+        )
     labels = sorted({event.label for file in files for event in file.recording.events})
 
     def survey(file: Labelled) -> tuple[Floats, int]:
@@ -139,7 +142,7 @@ def project_all(files: list[Labelled], projection: Projection) -> list[Labelled]
     return list(parallel_map(project, files))
 
 
-def _compact(found: Descriptors) -> Descriptors:
+def compact(found: Descriptors) -> Descriptors:
     """Pixels fit single precision, but seconds need not."""
     half = np.finfo(np.float16).max
     positions = found.positions if "t" in found.axes else found.positions.astype(np.float32)

@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -16,7 +16,8 @@ from ..datasets.errors import InputError, PathLike, warn, whole_number
 from ..datasets.reading import Reading
 from ..features import Extractor, Spectrogram, Trajectories
 from ..features.base import check_extractor, working_rate
-from ..features.network import with_network
+from ..features.network import refuse_beside_preset, with_network
+from ..features.pair import each_member
 from ..features.trajectory_settings import INRIA
 from ..learning.inputs import Input, choose_extractor, fitting, training_kind
 from ..learning.vocabulary import Projection, fit_mixture, fit_projection
@@ -37,9 +38,9 @@ from .preparation import extract_all, project_all, raw_bytes, sample, vocabulary
 from .proposals import approximate_vectors
 from .training import train
 from .two_stages import TwoStages
+from .weighing import Described, weighed
 
 _MASS_WEIGHT = 4.0  # 2 to 8 cross-validate alike, on video and on sensors
-_COMPONENTS = 32
 # A stretch that is searched at once holds this many of the longest windows, and at least so many
 # cells. Longer ones are searched faster, and make a stream wait longer.
 _WINDOWS_IN_A_STRETCH, _LEAST_STRETCH = 4, 64
@@ -68,16 +69,15 @@ class Recipe:
     def __post_init__(self) -> None:
         if self.preset not in (None, "oneata"):
             raise InputError(f"preset must be oneata for events, got {self.preset!r}")
-        if self.preset and self.network is not None:
-            raise InputError("a paper's preset has no network; leave out one of the two")
+        refuse_beside_preset(self.preset, self.network)
         check_extractor(self.extractor)
         for name, most in (("components", 4096), ("dimensions", 4096), ("seed", 2**32 - 1)):
             if (value := getattr(self, name)) is not None or name == "seed":
                 object.__setattr__(self, name, whole_number(name, value, name != "seed", most))
 
     def train(self, plan: Plan, progress: Progress) -> Model:
-        extractor, axes = plan.extractor, plan.cells.axes
-        with self.prepared(plan, [], progress) as (files, projection, build_corpus):
+        axes = plan.cells.axes
+        with self._described(plan, progress) as (extractor, files, projection, build_corpus):
             files, folds = split_into_folds(files)
             corpus = build_corpus(files)
             if not corpus.has_background:
@@ -116,7 +116,7 @@ class Recipe:
         if self.preset and extractor == Trajectories() and not is_saved:
             side = max(int(np.median([min(each.size) for each in media])), INRIA.patch)
             extractor = replace(INRIA, short_side=side, channels=("mbh",), enlarge=True)
-        extractor = with_network(self.network, extractor, media)
+        extractor = with_network(self.network, extractor, media, bool(self.extractor))
         extractor = extractor.adapted(media, None if is_saved else scale)
         cells = fit_cells(cells, extractor, media)
         if self.preset:
@@ -129,6 +129,15 @@ class Recipe:
         check_training(inputs, cells, components, min(dimensions, length))
         progress.note(f"Reading {extractor}, in cells of {cells}.")
         return Plan(inputs, labels, extractor, cells)
+
+    @contextmanager
+    def _described(self, plan: Plan, progress: Progress) -> Iterator[Described]:
+        def prepare(member: Extractor) -> Described:
+            its = self.prepared(plan._replace(extractor=member), [], progress)
+            return Described(member, *stack.enter_context(its))
+
+        with ExitStack() as stack:
+            yield weighed(each_member(prepare, plan.extractor), self.seed, progress)
 
     @contextmanager
     def prepared(
@@ -169,7 +178,7 @@ class Recipe:
         components, dimensions = (
             (_PAPER_COMPONENTS, _PAPER_DIMENSIONS)
             if self.preset
-            else (_COMPONENTS, extractor.dimensions)
+            else (extractor.components, extractor.dimensions)
         )
         return self.components or components, self.dimensions or dimensions
 

@@ -18,6 +18,7 @@ from ..reference.types import Floats, Mixture
 from .archive import Arrays, ReadArray
 
 _MOST_PYRAMID_PIECES = 64
+_SECOND = "network."  # before the encoding of a network that stands beside another extractor
 
 
 def pack(model: ClassModel) -> tuple[dict[str, Any], Arrays]:
@@ -25,7 +26,10 @@ def pack(model: ClassModel) -> tuple[dict[str, Any], Arrays]:
     parts = {}
     for part in model.parts:
         first = part.codebooks[0]
-        parts[first.encoding] = {
+        is_second = first.channel not in model.layout.widths
+        key = _SECOND * is_second + first.encoding
+        parts[key] = {
+            "channels": [codebook.channel for codebook in part.codebooks],
             "levels": first.levels,
             "extras": first.extras._asdict(),
             "mirror": first.mirror,
@@ -35,13 +39,13 @@ def pack(model: ClassModel) -> tuple[dict[str, Any], Arrays]:
             "cluster_centers": part.cluster_centers.tolist(),
         }
         shared = part.support._asdict() if part.support else {}
-        arrays |= {f"{first.encoding}.{name}": array for name, array in shared.items()}
+        arrays |= {f"{key}.{name}": array for name, array in shared.items()}
         for n, (codebook, table) in enumerate(zip(part.codebooks, part.tables, strict=True)):
             learned = codebook.vocabulary
             own = learned._asdict() if isinstance(learned, Mixture) else {"centers": learned}
             own |= codebook.projection._asdict() if codebook.projection else {}
             own["support" if part.support else "w"] = table
-            arrays |= {f"{first.encoding}.{n}.{name}": array for name, array in own.items()}
+            arrays |= {f"{key}.{n}.{name}": array for name, array in own.items()}
     header = {
         "channels": model.layout.widths,
         "positions": model.layout.axes,
@@ -68,12 +72,17 @@ def unpack(header: dict[str, Any], array: ReadArray) -> ClassModel:
         raise ValueError("its classes are no short names or numbers")
     if any(facts["mirror"] for facts in parts.values()) and not extractor.can_mirror:
         raise ValueError("only video can be mirrored")
+    last = extractor.members[-1]
+    second = Layout(last.widths, "xyt" if last.kind == "video" else "xy")
     return ClassModel(
         extractor,
         layout,
         labels,
         header["metric"],
-        [_part(name, facts, layout, len(labels), array) for name, facts in parts.items()],
+        [
+            _part(key, facts, second if key.startswith(_SECOND) else layout, len(labels), array)
+            for key, facts in parts.items()
+        ],
         array("bias", (len(labels),)),
         checks.number("threshold", header["threshold"]),
         {str(name): float(score) for name, score in dict(header["validation"]).items()},
@@ -82,22 +91,22 @@ def unpack(header: dict[str, Any], array: ReadArray) -> ClassModel:
     )
 
 
-def _part(
-    encoding: str, facts: dict[str, Any], layout: Layout, labels: int, array: ReadArray
-) -> Part:
-    codebooks = [_codebook(encoding, n, facts, layout, array) for n in range(len(layout.widths))]
+def _part(key: str, facts: dict[str, Any], layout: Layout, labels: int, array: ReadArray) -> Part:
+    widths = {name: layout.widths[name] for name in facts.get("channels", layout.widths)}
+    layout = layout._replace(widths=widths)
+    codebooks = [_codebook(key, n, facts, layout, array) for n in range(len(widths))]
     plans = [tuple(map(_method, plan)) for plan in facts["plans"]]
     plan_of = checks.integers("plan_of", _numbers(facts["plan_of"])).reshape(labels)
     centers = checks.floats("cluster_centers", _numbers(facts["cluster_centers"])).ravel()
     if not all(plans) or not len(centers) or not set(plan_of.tolist()) <= set(range(len(plans))):
         raise ValueError("its plans do not fit its labels")
     support, rows, name = None, labels, "w"
-    if encoding == "words":
-        dual = array("words.dual", None).reshape(labels, -1)
-        rates = array("words.rates", (len(plans), len(codebooks), codebooks[0].shape[0]))
+    if codebooks[0].encoding == "words":
+        dual = array(f"{key}.dual", None).reshape(labels, -1)
+        rates = array(f"{key}.rates", (len(plans), len(codebooks), codebooks[0].shape[0]))
         support, rows, name = Support(dual, rates), dual.shape[1], "support"
     tables: list[Floats] = [
-        array(f"{encoding}.{n}.{name}", (rows, *codebook.shape)).astype(np.float32, copy=False)
+        array(f"{key}.{n}.{name}", (rows, *codebook.shape)).astype(np.float32, copy=False)
         for n, codebook in enumerate(codebooks)
     ]
     if support and min(table.min() for table in tables) < 0:
@@ -109,10 +118,10 @@ def _part(
 
 
 def _codebook(
-    encoding: str, number: int, facts: dict[str, Any], layout: Layout, array: ReadArray
+    key: str, number: int, facts: dict[str, Any], layout: Layout, array: ReadArray
 ) -> Codebook:
-    (channel, d), prefix = list(layout.widths.items())[number], f"{encoding}.{number}."
-    projection = None
+    (channel, d), prefix = list(layout.widths.items())[number], f"{key}.{number}."
+    encoding, projection = key.removeprefix(_SECOND), None
     if facts["projected"]:
         axes = array(prefix + "axes", None).reshape(d, -1)
         if axes.shape[1] > d:

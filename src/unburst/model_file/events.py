@@ -7,11 +7,11 @@ import numpy as np
 
 from ..datasets.annotations import WINDOW_COLUMNS
 from ..datasets.errors import whole_number
-from ..features import from_saved
+from ..features import Extractor, from_saved
 from ..features.base import saved_scale
 from ..learning.vocabulary import Projection
 from ..localization.calibration import Calibration
-from ..localization.encoder import Encoder
+from ..localization.encoder import Encoder, Second
 from ..localization.grid import Cells
 from ..localization.limits import Limits
 from ..localization.model import Model
@@ -20,7 +20,7 @@ from ..localization.proposals import Proposer
 from ..localization.rescoring import Rescorer
 from ..localization.two_stages import TwoStages
 from ..reference import checks
-from ..reference.types import Floats
+from ..reference.types import Floats, Mixture
 from .archive import Arrays, ReadArray
 
 _MOST_PARTS = 64
@@ -52,6 +52,10 @@ def pack(model: Model) -> tuple[dict[str, Any], Arrays]:
         header["size_power"] = detector.size_power
     else:
         arrays |= {f"rescoring.{name}": array for name, array in vars(detector.rescorer).items()}
+    if second := encoder.second:
+        header["network_weight"] = second.weight
+        learned = second.projection._asdict() | second.mixture._asdict()
+        arrays |= {f"network.{name}": array for name, array in learned.items()}
     if model.calibration:
         header["slope"], arrays["offsets"] = model.calibration
     return header, arrays
@@ -64,13 +68,21 @@ def unpack(header: dict[str, Any], read: ReadArray) -> Model:
     extractor, labels = from_saved(header), tuple(map(str, header["labels"]))
     density = saved_scale("density", header["density"])
     most_still_mass = 16 * density if extractor.empty_is_still else 0
+    (projection, mixture), *others = (
+        _vocabulary(prefix, member, array)
+        for prefix, member in zip(("", "network."), extractor.members, strict=False)
+    )
     encoder = Encoder(
-        checks.mixture(array("weights"), array("means"), array("variances")),
+        mixture,
         _cells(header),
         density,
         checks.number("mass_weight", header["mass_weight"], 0, 1e6),
         checks.number("still_mass", header["still_mass"], 0, most_still_mass),
         extractor.margin,
+        *(
+            Second(*each, saved_scale("network_weight", header["network_weight"]))
+            for each in others
+        ),
     )
     count, axes = len(labels), len(encoder.cells.axes)
     sizes = checks.integers("sizes", array("sizes", (count, 2 * axes)))
@@ -101,13 +113,18 @@ def unpack(header: dict[str, Any], read: ReadArray) -> Model:
         calibration = Calibration(
             checks.positive("slope", header["slope"]), array("offsets", (count,))
         )
-    length, d = sum(extractor.widths.values()) or len(array("mean")), encoder.mixture.means.shape[1]
-    if d > length:
-        raise ValueError(f"it projects {length} numbers to {d}")
-    projection = Projection(array("mean", (length,)), array("axes", (length, d)))
     threshold = checks.number("threshold", header["threshold"])
     stretch = header["stretch"] and whole_number("stretch", header["stretch"], 1, 10**10)
     return Model(extractor, projection, encoder, labels, detector, calibration, threshold, stretch)
+
+
+def _vocabulary(prefix: str, extractor: Extractor, array: ReadArray) -> tuple[Projection, Mixture]:
+    mixture = checks.mixture(*(array(prefix + name, None) for name in Mixture._fields))
+    length = sum(extractor.widths.values()) or len(array(prefix + "mean", None))
+    if (d := mixture.means.shape[1]) > length:
+        raise ValueError(f"it projects {length} numbers to {d}")
+    mean, axes = array(prefix + "mean", (length,)), array(prefix + "axes", (length, d))
+    return Projection(mean, axes), mixture
 
 
 def _cells(header: dict[str, Any]) -> Cells:

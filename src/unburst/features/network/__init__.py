@@ -1,20 +1,52 @@
 """Descriptors from a pretrained network. torch is imported only when one is run."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from ...datasets.errors import InputError, PathLike
+from ...datasets.errors import InputError, PathLike, warn
 from ...media.base import Media
 from ..base import Extractor
+from ..pair import Pair
+from .frames import VideoTokens
 from .pretrained import Network
-from .tokens import ImageTokens, VideoTokens
+from .tokens import ImageTokens, Tokens
 
-__all__ = ["ImageTokens", "Network", "VideoTokens", "with_network"]
+__all__ = [
+    "ImageTokens",
+    "Network",
+    "VideoTokens",
+    "refuse_beside_preset",
+    "relocated",
+    "with_network",
+]
+
+_NOT_SEEN = {"sound": "sound", "sequence": "a sequence", "descriptors": "ready descriptors"}
 
 
-def with_network(network: PathLike | None, own: Extractor, media: Sequence[Media]) -> Extractor:
-    """The network's tokens in place of the extractor that these media would get without it."""
+def with_network(
+    network: PathLike | None, own: Extractor, media: Sequence[Media], is_chosen: bool
+) -> Extractor:
+    """Its tokens beside `own`. Of images they replace SIFT, unless the user has chosen that."""
     if network is None:
         return own
-    if other := next((each for each in media if each.kind != "image"), None):
-        raise InputError(f"{other.name}: a network describes only images; leave out --network")
-    return ImageTokens(Network.open(network))
+    if other := next((each for each in media if each.kind in _NOT_SEEN), None):
+        raise InputError(
+            f"{other.name}: a network describes images and video, not {_NOT_SEEN[other.kind]}; "
+            "leave out --network"
+        )
+    tokens = (VideoTokens if own.kind == "video" else ImageTokens)(Network.open(network))
+    return Pair(own, tokens) if is_chosen or own.kind == "video" else tokens
+
+
+def refuse_beside_preset(preset: str | None, network: PathLike | None) -> None:
+    if preset and network is not None:
+        raise InputError(f"the preset {preset} has no network; leave out one of the two")
+
+
+def relocated(extractor: Extractor, network: PathLike) -> Extractor:
+    """A model's extractor, with its network taken from this folder or name."""
+    if not isinstance(tokens := extractor.members[-1], Tokens):
+        warn(f"{network}: the model uses no network, so this has no effect")
+        return extractor
+    tokens = replace(tokens, network=tokens.network.found_at(network))
+    return replace(extractor, tokens=tokens) if isinstance(extractor, Pair) else tokens

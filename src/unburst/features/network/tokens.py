@@ -1,6 +1,5 @@
-"""A network's patch tokens as descriptors, of images and of a video's frames."""
+"""A network's patch tokens as descriptors of a picture."""
 
-import itertools
 import math
 import statistics
 from collections.abc import Callable, Iterator, Sequence
@@ -15,31 +14,29 @@ from ...datasets.descriptors import Descriptors
 from ...datasets.errors import InputError
 from ...media.base import Media
 from ...media.image import Image
-from ...media.video import Frame, Video
 from ...reference import checks
 from ...runtime.cache import cached
 from ...runtime.cache_entry import Arrays
-from ..base import Extractor, Scale, saved_scale, working_rate
+from ..base import Extractor, Scale
 from .pretrained import Network
 
+PATCH_TOKENS, CLASS_TOKEN = "patch tokens", "class token"  # the channels
+
 # Pixels on the side of a square as large as what the network is shown.
-_SIDE_FOR_CLASSES, _SIDE_FOR_BOXES, _SIDE_FOR_EVENTS, _LARGEST_SIDE = 224, 336, 196, 4000
-_LEAST_SMALL_BOX, _AMPLE_SMALL_BOX, _MOST_ZOOM = 42, 140, 4
-_FRAMES_PER_CLIP, _MOST_FRAMES_PER_CLIP, _LONGEST_PERIOD = 3, 16, 2.0
-_FRAMES_PER_SHORT_EVENT, _FRAMES_AT_A_TIME = 2, 16
-_PANORAMA = 2.5
-_GOLDEN = (5**0.5 - 1) / 2
+_SIDE_FOR_CLASSES, _SIDE_FOR_BOXES, LARGEST_SIDE = 224, 336, 4000
+LEAST_SMALL_BOX, _AMPLE_SMALL_BOX, _MOST_ZOOM = 42, 140, 4
+_PANORAMA = 2.5  # as for SIFT
 
 
 @dataclass(frozen=True)
-class _Tokens(Extractor):
+class Tokens(Extractor):
     """A picture is scaled by `zoom` or, if sizes are `relative`, to zoom × zoom pixels in all.
 
     With `summary`, each token also carries its picture's class token. Each is interpolated to
     `finer` × `finer` descriptors, so that a cell which is about as large holds several.
     """
 
-    dimensions = 64
+    components, dimensions = 16, 64
 
     network: Network
     zoom: float = _SIDE_FOR_CLASSES
@@ -52,9 +49,9 @@ class _Tokens(Extractor):
 
     def check(self, media: Media) -> None:
         tokens = math.prod(self._grid(media))
-        if not self.relative and self.zoom * media.side > _LARGEST_SIDE:
+        if not self.relative and self.zoom * media.side > LARGEST_SIDE:
             raise InputError(
-                f"{media.name}: more than {(_LARGEST_SIDE / self.zoom) ** 2 / 1e6:.3g} megapixels, "
+                f"{media.name}: more than {(LARGEST_SIDE / self.zoom) ** 2 / 1e6:.3g} megapixels, "
                 "which is too large for boxes this small; cut the image into tiles"
             )
         needed = 8 * tokens * self.finer**2 * sum(self.widths.values())
@@ -62,8 +59,8 @@ class _Tokens(Extractor):
 
     @property
     def widths(self) -> dict[str, int]:
-        summary = {"summary": self.network.summary_width} if self.summary else {}
-        return {"tokens": self.network.width} | summary
+        summary = {CLASS_TOKEN: self.network.summary_width} if self.summary else {}
+        return {PATCH_TOKENS: self.network.width} | summary
 
     def least_cell(self, media: Media) -> float:
         return self.network.stride / self.finer / self._scale(media)
@@ -74,7 +71,7 @@ class _Tokens(Extractor):
     @classmethod
     def from_settings(cls, saved: dict[str, Any]) -> Self:
         made = cls(**saved | {"network": Network.from_settings(saved["network"])})
-        checks.number("zoom", made.zoom, 1e-6, _LARGEST_SIDE)
+        checks.number("zoom", made.zoom, 1e-6, LARGEST_SIDE)
         if type(made.finer) is not int or not 1 <= made.finer <= 4:
             raise ValueError(f"finer is {made.finer!r}")
         return made
@@ -87,23 +84,27 @@ class _Tokens(Extractor):
         columns, rows = (side * self._scale(media) / self.network.stride for side in media.size)
         return max(round(rows), 2), max(round(columns), 2)
 
-    def _kept(self, media: Media, key: object, run: Callable[..., Iterator[Arrays]]) -> Any:
+    def _kept(
+        self, media: Media, key: object, run: Callable[[int], Iterator[Arrays | int]], part: int = 0
+    ) -> Iterator[Arrays]:
         """The cache holds what the network gave, which is less than the descriptors."""
+        if not media.path:
+            return (record for record in run(part) if not isinstance(record, int))
         facts = self.name, self.version, self.network.sha256, self.network.colors, self._grid(media)
-        return cached(media.path, repr((*facts, key)), run) if media.path else run()
+        return cached(media.path, repr((*facts, key)), run, part)
 
     def _placed(self, tokens: NDArray[Any], summary: NDArray[Any], media: Media) -> Descriptors:
         values = _enlarged(tokens.astype(np.float32), self.finer)
         rows, columns, width = values.shape
         x, y = np.meshgrid((np.arange(columns) + 0.5) / columns, (np.arange(rows) + 0.5) / rows)
-        channels = {"tokens": values.reshape(-1, width)}
+        channels = {PATCH_TOKENS: values.reshape(-1, width)}
         if self.summary:
-            channels["summary"] = np.tile(summary.astype(np.float32), (rows * columns, 1))
+            channels[CLASS_TOKEN] = np.tile(summary.astype(np.float32), (rows * columns, 1))
         return Descriptors(channels, np.column_stack([x.ravel(), y.ravel()]) * media.size, "xy")
 
 
 @dataclass(frozen=True)
-class ImageTokens(_Tokens):
+class ImageTokens(Tokens):
     """`elongation` is the largest ratio of sides in training, if boxes are relative."""
 
     name, kind = "image tokens", "image"
@@ -113,9 +114,9 @@ class ImageTokens(_Tokens):
     def adapted(self, media: Sequence[Media], scale: Scale | None) -> Self:
         if scale is None:
             return self
-        usual, least = statistics.median(each.side for each in media), _LEAST_SMALL_BOX / scale.side
+        usual, least = statistics.median(each.side for each in media), LEAST_SMALL_BOX / scale.side
         if scale.relative:
-            zoom = max(_SIDE_FOR_BOXES, min(least, _MOST_ZOOM * usual, _LARGEST_SIDE))
+            zoom = max(_SIDE_FOR_BOXES, min(least, _MOST_ZOOM * usual, LARGEST_SIDE))
             elongation = max(max(each.size) / min(each.size) for each in media)
             return replace(self, zoom=zoom, summary=False, finer=2, elongation=elongation)
         zoom = min(max(_SIDE_FOR_BOXES / usual, least), _AMPLE_SMALL_BOX / scale.side, _MOST_ZOOM)
@@ -132,7 +133,7 @@ class ImageTokens(_Tokens):
     def extract(self, media: Image) -> Iterator[Descriptors]:
         scale = min(self._scale(media), 1)
 
-        def run(*_: int) -> Iterator[Arrays]:
+        def run(_: int) -> Iterator[Arrays]:
             yield from self.network.run([media.color(scale)], self._grid(media))
 
         for tokens, summary in self._kept(media, f"{scale:.3g}", run):
@@ -150,80 +151,6 @@ class ImageTokens(_Tokens):
         size = f"about {self.zoom:.0f} × {self.zoom:.0f} pixels"
         size = size if self.relative else f"{self.zoom:.3g} times their size"
         return f"images with {self.network.name} at {size}"
-
-
-@dataclass(frozen=True)
-class VideoTokens(_Tokens):
-    """Of one frame in each `step` seconds. Its tokens are spread evenly over that time."""
-
-    name, kind = "video tokens", "video"
-
-    step: float = 1.0
-
-    def adapted(self, media: Sequence[Media], scale: Scale | None) -> Self:
-        shortest = 1 / working_rate([each.rate for each in media])
-        if scale is None:
-            usual = statistics.median(each.duration for each in media)
-            step = min(
-                usual / _FRAMES_PER_CLIP, max(_LONGEST_PERIOD, usual / _MOST_FRAMES_PER_CLIP)
-            )
-            return replace(self, step=_rounded(max(step, shortest)))
-        usual = statistics.median(each.side for each in media)
-        zoom = max(_SIDE_FOR_EVENTS, min(_LEAST_SMALL_BOX / (scale.side or 1), 2 * usual))
-        step = _rounded(max(scale.seconds / _FRAMES_PER_SHORT_EVENT, shortest))
-        return replace(self, zoom=min(zoom, _LARGEST_SIDE), summary=False, step=step)
-
-    def extract(self, media: Video) -> Iterator[Descriptors]:
-        grid = self._grid(media)
-        side = min(round(self._scale(media) * min(media.size)), *media.size) or 1
-
-        def run(*_: int) -> Iterator[Arrays]:
-            frames = self._frames(media, side)
-            # A stream must not wait for a batch to fill.
-            while some := list(itertools.islice(frames, _FRAMES_AT_A_TIME if media.path else 1)):
-                spans, pictures = zip(*some, strict=True)
-                for span, output in zip(spans, self.network.run(pictures, grid), strict=True):
-                    yield np.array(span), *output
-
-        # Multiples of the golden ratio give any stretch of time tokens from all over the picture.
-        shares = (np.arange(math.prod(grid) * self.finer**2) + 0.5) * _GOLDEN % 1
-        order = np.argsort(shares)
-        for (start, end), *output in self._kept(media, (self.step, side, media.decoding), run):
-            found = self._placed(*output, media).take(order)
-            times = start + (end - start) * shares[order]
-            positions = np.column_stack([found.positions, times])
-            yield Descriptors(found.channels, positions, "xyt", reached=float(end))
-
-    def _frames(self, media: Video, side: int) -> Iterator[tuple[tuple[float, float], Frame]]:
-        """The start and end of each step that has frames, with the one nearest to its middle."""
-        frames = media.rgb_frames(side)
-        for number, its in itertools.groupby(frames, lambda pair: pair[0] // self.step):
-            start, middle = number * self.step, (number + 0.5) * self.step
-            _, frame = min(its, key=lambda pair: abs(pair[0] - middle))
-            yield (start, min(start + self.step, max(media.end, start))), frame
-
-    def count(self, media: Media) -> float:
-        return math.prod(self._grid(media)) * self.finer**2 * media.duration / self.step
-
-    @property
-    def delay(self) -> float:
-        return 2 * self.step
-
-    @classmethod
-    def from_settings(cls, saved: dict[str, Any]) -> Self:
-        saved_scale("step", saved["step"])
-        return super().from_settings(saved)
-
-    def __str__(self) -> str:
-        return (
-            f"a frame every {self.step:g} s with {self.network.name}, at about {self.zoom:.0f} × "
-            f"{self.zoom:.0f} pixels"
-        )
-
-
-def _rounded(step: float) -> float:
-    """To a power of √2, so that the cache still serves after a few more labels."""
-    return float(f"{2 ** (round(2 * math.log2(step)) / 2):.3g}")
 
 
 def _enlarged(grid: NDArray[np.float32], times: int) -> NDArray[np.float32]:
