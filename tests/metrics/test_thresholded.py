@@ -43,6 +43,11 @@ def test_equal_scores_cannot_be_parted_by_the_best_threshold():
     assert (result.best_f1, result.overall.f1) == (2 / 3, 0)
 
 
+def test_the_best_threshold_is_short_and_still_gives_the_best_f1():
+    rows = found(("x", 0, 1, 0.999987), ("x", 5, 6, 0.9996))
+    assert at_threshold(rows, recording(events=[Event("x", 0, 1)]), 0.5).best_threshold == 0.9999
+
+
 def test_partly_labelled_files():
     truth = recording(
         partial=True,

@@ -94,9 +94,11 @@ class AtThreshold(ByLabel):
         return "\n".join([title, *table, *self._remarks()])
 
     def _remarks(self) -> list[str]:
-        its, best = self.overall, f"{self.best_threshold:.4g}"
-        remarks = [f"The best threshold for this data, {best}, gives F1 {_percent(self.best_f1)}."]
-        counted, remarks = its.hits + its.false_alarms, remarks if self.best_f1 else []
+        its, remarks = self.overall, []
+        counted = its.hits + its.false_alarms
+        if self.best_f1:
+            best, f1 = self.best_threshold, _percent(self.best_f1)
+            remarks.append(f"The best threshold for this data, {best}, gives F1 {f1}.")
         if its.unchecked:
             remarks.append(
                 f"{its.unchecked} of {its.unchecked + counted} detections lie where nothing is "

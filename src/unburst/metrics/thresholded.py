@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from math import inf
 
 import numpy as np
 from numpy.typing import NDArray
@@ -54,11 +55,21 @@ def at_threshold(
         timed = WithinTolerance(tally.counts(tally.rematched(outcomes, tolerance)), tolerance)
     counted = outcomes != IGNORED
     levels, reported, hits = precision_steps(scores[counted], outcomes[counted] == HIT)
-    # Reporting nothing stands first, so that there is a best even without a hit.
-    f1s = np.append(0, 2 * hits / (reported + tally.events.total()))
-    best = float(f1s.max()), float(np.append(threshold, levels)[f1s.argmax()])
+    f1s, best = 2 * hits / (reported + tally.events.total()), (0.0, float(threshold))
+    if f1s.any():
+        place = int(f1s.argmax())
+        best = (
+            float(f1s[place]),
+            _rounded_down(levels[place], max(levels[place + 1 :], default=-inf)),
+        )
     per = "picture" if axes == 2 else "hour"
     return AtThreshold(tally.counts(outcomes), float(threshold), iou, per, *best, timed)
+
+
+def _rounded_down(level: float, next_level: float) -> float:
+    """To the fewest decimals, from two on, that let no lower score in."""
+    rounded = (float(np.floor(level * 10**n + 1e-9)) / 10**n for n in range(2, 10))
+    return next((each for each in rounded if next_level < each <= level), float(level))
 
 
 class _Tally:
