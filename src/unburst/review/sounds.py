@@ -15,7 +15,7 @@ from .contexts import Clip, Scale, Stretch
 from .encoding import MP3_RATES, jpeg, mp3
 
 _COLUMNS, _MOST_ROWS = 700, 256  # of one view
-_SPECTRA_IN_AN_EVENT, _SHORTEST_SPECTRUM, _LONGEST_SPECTRUM = 12, 256, 4096
+_SPECTRA_IN_AN_EVENT, _SHORTEST_SPECTRUM, _LONGEST_SPECTRUM = 24, 256, 4096
 _DECIBELS, _CLEAR_DECIBELS = 65, 14  # that are shown, and by which a sound stands out of noise
 _ULTRASOUND_RATE, _SLOWED_RATE = 100_000, 32_000
 _MOST_GAIN = 100  # so that near silence is not played as a roar
@@ -68,14 +68,16 @@ def _decibels(samples: NDArray[np.float32], usual_length: float, step: int) -> N
 def _sounding_share(levels: NDArray[Any]) -> float:
     """Of the pitches, from the lowest: all of them, or the half, quarter or so that has sound."""
     peaks = levels.max(axis=0)
-    noise = np.minimum(np.median(levels, axis=0), np.median(levels))
+    usual = np.median(levels[:: 1 + len(levels) // 100], axis=0)
+    noise = np.minimum(usual, np.median(usual))  # a steady tone is no noise
     is_clear = peaks > np.maximum(noise + _CLEAR_DECIBELS, peaks.max() - _DECIBELS)
     highest = np.flatnonzero(is_clear)[-1] if is_clear.any() else len(peaks) - 1
     return float(2.0 ** math.ceil(math.log2(max(highest + 1, 32) / len(peaks))))
 
 
 def _picture(levels: NDArray[Any]) -> NDArray[np.uint8]:
-    rows = levels.reshape(len(levels), min(levels.shape[1], _MOST_ROWS), -1).max(axis=2).T[::-1]
-    darkest = max(rows.max() - _DECIBELS, np.percentile(rows, 20))
+    pitches = np.ascontiguousarray(levels.T[::-1])
+    rows = pitches.reshape(min(len(pitches), _MOST_ROWS), -1, len(levels)).max(axis=1)
+    darkest = max(rows.max() - _DECIBELS, np.percentile(rows[:, ::8], 20))
     shares = (rows - darkest) / max(rows.max() - darkest, _DECIBELS / 2)
     return np.asarray(_PALETTE[(255 * shares.clip(0, 1)).astype(np.uint8)])

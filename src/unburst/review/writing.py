@@ -64,12 +64,10 @@ def write_page(
     check_output(output, {source.name, *(each.path for each in candidates)})
 
     clips, shown = make_clips(ordered[:limit], axes, source, Progress(progress))
-    asked, saved_name = ordered[: len(shown)], f"{Path(output).stem}-verdicts.csv"
-    left_out = _left_out(source, ordered, len(asked), saved_name)
+    asked, left_out = ordered[: len(shown)], _left_out(source, ordered, len(shown))
     data = _page_data(source, axes, asked, shown, recordings)
-    write_atomically(
-        output, _html(data | {"clips": clips, "savedName": saved_name, "leftOut": left_out})
-    )
+    data |= {"name": Path(output).stem, "clips": clips, "leftOut": left_out}
+    write_atomically(output, _html(data))
     return Review(asked, sum(each.score < source.threshold for each in asked), left_out)
 
 
@@ -87,12 +85,12 @@ def _read_known(
     return data.recordings
 
 
-def _left_out(source: Source, ordered: list[Found], count: int, saved_name: str) -> str:
+def _left_out(source: Source, ordered: list[Found], count: int) -> str:
     notes = []
     if count < len(ordered):
         notes.append(
             f"The page has the {count:,} most doubtful of {len(ordered):,}. For the next ones, "
-            f"run review again with {saved_name} added."
+            "run review again with the file of verdicts added."
         )
     if passed := len({*source.listed} - {*ordered}):
         notes.append(

@@ -73,9 +73,12 @@ function undo() {
 function save() {
   if ($("save").disabled) return;
   const href = URL.createObjectURL(new Blob([manifest()], { type: "text/csv" }));
-  Object.assign(make("a"), { href, download: data.savedName }).click();
+  // Each round gets its own name, and later ones sort last, where they correct the earlier.
+  const now = new Date().toLocaleString("sv").replaceAll(":", "").replace(" ", "-");
+  const download = `${data.name}-verdicts-${now}.csv`;
+  Object.assign(make("a"), { href, download }).click();
   state.isSaved = true;
-  notify(`Saved as ${data.savedName} among your downloads.
+  notify(`Saved as ${download} among your downloads.
     Give it to “unburst train”, after the files that you trained on.`);
   changed();
 }

@@ -53,7 +53,7 @@ function drawQueue(labels) {
   });
   const list = $("queue"); // on a narrow screen, scrollIntoView would move the whole page
   const top = queue[state.at].offsetTop - list.offsetTop;
-  list.scrollTop = clamp(list.scrollTop, top + 90 - list.clientHeight, top - 60);
+  list.scrollTop = clamp(list.scrollTop, top - list.clientHeight / 2, top - 60);
 }
 
 function drawAbout(labels) {
