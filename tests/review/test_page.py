@@ -2,6 +2,7 @@
 
 import csv
 import os
+import re
 import shutil
 
 import numpy as np
@@ -30,7 +31,7 @@ def browser():
 
 @pytest.fixture(scope="module")
 def tab(browser):
-    return browser.new_page(offline=True, viewport={"width": 1100, "height": 700})
+    return browser.new_context(offline=True, viewport={"width": 1100, "height": 700}).new_page()
 
 
 @pytest.fixture
@@ -130,6 +131,10 @@ def pixels_of(page, selector):
     return np.array(values, int).reshape(64, 128, 4)[..., :3]
 
 
+def frame_number(page):
+    return (pixels_of(page, "#video")[16, 8::16, 1] > 128) @ (1 << np.arange(8))
+
+
 def test_keys_give_verdicts_that_survive_a_reload(three, save):
     press(three, "a", "r", "u", "1")
     three.reload()
@@ -141,7 +146,24 @@ def test_keys_give_verdicts_that_survive_a_reload(three, save):
     ]
     three.reload()
     press(three, "Control+z", "u")
-    assert rows_of(save()) == ["shake 4 6 yes"]
+    assert rows_of(saved := save()) == ["shake 4 6 yes"]
+    assert re.fullmatch(r"page-verdicts-\d{4}-\d\d-\d\d-\d{6}\.csv", saved.name)
+
+
+def test_two_tabs_share_their_verdicts(three, save):
+    with three.context.new_page() as other:
+        other.goto(three.url)
+        press(other, "ArrowRight", "r")
+        expect(three.locator("#checked")).to_have_text("1 of 3 checked")
+    press(three, "a")
+    assert rows_of(save()) == ["shake 4 6 yes", "tilt 13 15 no"]
+
+
+def test_a_browser_that_keeps_nothing_says_so(three):
+    three.evaluate("() => { Storage.prototype.setItem = () => { throw new Error('full'); }; }")
+    press(three, "a")
+    expect(three.locator("#notice")).to_contain_text("Save before you leave")
+    press(three, "s")
 
 
 def test_the_mouse_does_all_that_the_keys_do(three, save):
@@ -226,11 +248,28 @@ def test_video_shows_the_frame_at_an_end_and_its_box_moves(review, tmp_path, sav
     drag(page, "xmax ymax", "#frame", 0.75, 0.875)
     drag(page, "end", "#strip", 0.755)  # the view is from 1.5 to 5.5
     expect(page.locator("#video")).to_have_js_property("seeking", False)
-    stripes = pixels_of(page, "#video")[16, 8::16, 1] > 128
-    assert stripes @ (1 << np.arange(8)) in (112, 113)
+    assert frame_number(page) in (112, 113)
     [event] = read_dataset(save()).recordings[0].events
     assert event[1:3] == pytest.approx((3, 4.52), abs=0.02)
     assert event[3:7] == pytest.approx((32, 16, 96, 56), abs=0.5)
+
+
+def test_a_long_video_is_sped_up_and_keeps_its_clock(review, tmp_path):
+    video = write_counter(tmp_path / "a.mp4", frames=120, rate=2)
+    page = review(Detection(str(video), "x", 20, 40, 1))  # the view is from 12 to 48
+    expect(page.locator("#pace")).to_have_text("3 times faster")
+    press(page, "Shift+ArrowRight")
+    expect(page.locator("#video")).to_have_js_property("seeking", False)
+    assert frame_number(page) == 40
+
+
+def test_descriptors_can_be_judged_without_a_picture(visit, tmp_path, save):
+    np.save(file := tmp_path / "a.npy", np.ones((100, 3)))
+    found = [Detection(str(file), "x", 4, 6, 1)]
+    write_page(found, tmp_path / "page.html", threshold=0, axes="tc", rate=10)
+    expect((page := visit(tmp_path / "page.html")).locator("#blank")).to_be_visible()
+    press(page, "Space", "a")
+    assert rows_of(save()) == ["x 4 6 yes"]
 
 
 @pytest.mark.parametrize("box", [(600, 300, 1200, 900), (1900, 40, 1940, 80)], ids=["big", "tiny"])

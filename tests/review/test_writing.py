@@ -108,6 +108,11 @@ def test_a_mistake_is_one_line(here, told, content, arguments, message):
     assert (status, message in line, Path("page.html").exists()) == (2, True, False), line
 
 
+def test_a_recording_in_memory_is_refused(tmp_path):
+    with pytest.raises(InputError, match="only recordings in files"):
+        write_page([Detection("X[0]", "a", 1, 2, 1)], tmp_path / "a.html", threshold=0.5)
+
+
 def test_a_fast_signal_keeps_its_peak_and_its_gap(tmp_path):
     times = np.delete(np.arange(10_000) / 1000, slice(6000, 7000))
     values = np.zeros((len(times), 3))

@@ -47,6 +47,8 @@ def make_clips(
         by_file[each.path][number] = each
 
     def cut(path: str) -> list[Any]:
+        if not Path(path).is_file():
+            raise InputError(f"{path}: no such file; only recordings in files can be reviewed")
         media = open_file(Path(path), kind, source.reading)
         media.place_on(axes)
         if media.kind != "descriptors" and (
@@ -72,7 +74,7 @@ def make_clips(
 
 def _fit(found: Sequence[Found], *, is_sound: bool) -> tuple[int, Scale]:
     """Other loops can be played faster, but sound takes its time, and so its bytes."""
-    usual = median(end - start for start, end in map(span_of, found))
+    usual = median(end - start for start, end in map(span_of, found)) or 1.0
     seconds = [end - start for start, end in (view_of(each, usual) for each in found)]
     if is_sound:
         del seconds[max(int(np.searchsorted(np.cumsum(seconds), _MOST_SOUND_SECONDS)), 1) :]
