@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Generic, Protocol, TypeVar
 
 import numpy as np
@@ -16,6 +16,7 @@ from .grid import sizes
 from .limits import Limits
 from .parts import inner_parts, part_shares, parts_of, shape_features
 from .proposals import Proposer, approximate_vectors
+from .refining import Refiner, fit_refiners
 from .rescoring import Rescorer
 from .svm import Svms
 from .tables import CellTable
@@ -65,6 +66,7 @@ class TwoStageLearner:
         self.limits, self._corpus, self._shares = limits, corpus, part_shares(corpus.axes)
         largest = corpus.largest_example(limits)
         self.reach = reach_of(largest, self._shares)
+        self._fitted_refiners: dict[Hashable, list[Refiner]] = {}
 
     def describe(self, table: CellTable, windows: Ints) -> Floats:
         parts = table.exact_vectors(parts_of(windows, self._shares)).reshape(len(windows), -1)
@@ -90,14 +92,26 @@ class TwoStageLearner:
 
         list(parallel_map(fit, range(labels)))
         rescorer = functools.partial(Rescorer, self._shares)
+        refiners = self._refiners(examples, slice(length, None), subsets)
         return [
             [
                 TwoStages(
                     self.limits,
                     Proposer(first_w[s].reshape(labels, *shape), first_bias[s]),
                     rescorer(w[c, s].reshape(labels, count, length), shape_w[c, s], bias[c, s]),
+                    refiners[s],
                 )
                 for s in range(len(subsets))
             ]
             for c in range(len(costs))
         ]
+
+    def _refiners(
+        self, examples: Examples, columns: slice, subsets: Sequence[Ints]
+    ) -> Sequence[Refiner | None]:
+        """They are fitted once, since mining adds no examples of the annotated events."""
+        if self._corpus.axes == 3:  # one box for a moving thing has no sides that could be seen
+            return [None] * len(subsets)
+        if (key := tuple(map(tuple, subsets))) not in self._fitted_refiners:
+            self._fitted_refiners[key] = fit_refiners(self._corpus, examples, columns, subsets)
+        return self._fitted_refiners[key]

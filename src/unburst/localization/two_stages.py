@@ -11,6 +11,7 @@ from .encoder import Reach
 from .grid import distinct, first_of_each, sizes
 from .limits import Limits
 from .proposals import Proposer
+from .refining import Refiner
 from .rescoring import Rescorer
 from .tables import CellTable
 
@@ -34,6 +35,7 @@ class TwoStages:
     limits: Limits
     proposer: Proposer
     rescorer: Rescorer
+    refiner: Refiner | None = None
 
     def reach(self, largest: Ints) -> Reach:
         return reach_of(largest, self.rescorer.shares)
@@ -45,7 +47,10 @@ class TwoStages:
         starts = thin(found.take(found.above(_CLIMB_FROM[axes], 1)), _SAME_HILL[axes])
         found = Candidates.join([self.rescorer.climb(table, starts, self.limits), found], axes)
         once = first_of_each(np.column_stack([found.windows, found.labels]))[0]
-        return peaks(found.take(once), APART[axes])[0]
+        found = peaks(found.take(once), APART[axes])[0]
+        if self.refiner:
+            return self.refiner.refine(table, found, self.rescorer.shares, self.limits)
+        return found
 
     def _rescored(self, table: CellTable, windows: Ints) -> Candidates:
         """For every label: the first stage often takes an unusual event for a similar label's."""

@@ -17,6 +17,7 @@ from ..localization.limits import Limits
 from ..localization.model import Model
 from ..localization.one_stage import OneStage
 from ..localization.proposals import Proposer
+from ..localization.refining import Refiner
 from ..localization.rescoring import Rescorer
 from ..localization.two_stages import TwoStages
 from ..reference import checks
@@ -52,6 +53,9 @@ def pack(model: Model) -> tuple[dict[str, Any], Arrays]:
         header["size_power"] = detector.size_power
     else:
         arrays |= {f"rescoring.{name}": array for name, array in vars(detector.rescorer).items()}
+        if detector.refiner:
+            header["refines"] = True
+            arrays |= {f"refining.{name}": array for name, array in vars(detector.refiner).items()}
     if second := encoder.second:
         header["network_weight"] = second.weight
         learned = second.projection._asdict() | second.mixture._asdict()
@@ -107,7 +111,13 @@ def unpack(header: dict[str, Any], read: ReadArray) -> Model:
             array("rescoring.shape_w", (count, 2 * axes + 1)),
             array("rescoring.bias", (count,)),
         )
-        detector = TwoStages(limits, Proposer(w, bias), rescorer)
+        refiner = None
+        if header.get("refines"):
+            refiner = Refiner(
+                read("refining.w", (count, 2 * axes, rescorer.w[0].size)).astype(np.float32),
+                array("refining.bias", (count, 2 * axes)),
+            )
+        detector = TwoStages(limits, Proposer(w, bias), rescorer, refiner)
     calibration = None
     if "slope" in header:
         calibration = Calibration(
