@@ -84,7 +84,9 @@ class Localizer(Estimator[Model]):
         data, axes = read_events(X, y, "train", given, self.extractor)
         by_row = all(each.counts == RUN for each in data.recordings)
         how = self._training_reading(data.recordings, given, may_hold_y=by_row)
-        self.model_ = recipe.train(recipe.plan(data, axes, how, progress), progress)
+        self.model_, self.validation_ = recipe.train(
+            recipe.plan(data, axes, how, progress), progress
+        )
         self._remember(given, how)
         return self
 

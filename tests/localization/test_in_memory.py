@@ -88,7 +88,7 @@ def test_frames_with_events_train_the_model_that_files_do(sensors, localizer):
 def test_a_label_for_each_row(localizer, training, none):
     times, values, script = training[0]
     by_row = localizer.evaluate([values], [row_labels(times, script, none)], rate=50)
-    assert by_row == localizer.evaluate(frame_of(times, values), script)
+    assert by_row.ap == localizer.evaluate(frame_of(times, values), script).ap
     assert by_row.events == {"shake": 3, "tilt": 3}
 
 

@@ -15,8 +15,8 @@ from recordings import (
 import unburst
 from unburst import InputError, InputWarning, Localizer, fast
 from unburst.datasets import Event, Recording, read_dataset
+from unburst.learning.folds import assign_event_folds
 from unburst.learning.vocabulary import fit_mixture
-from unburst.localization.corpus import Labelled, split_into_folds
 from unburst.metrics import ranked_hits
 from unburst.runtime.progress import Progress
 
@@ -276,7 +276,7 @@ def test_all_problems_are_reported_before_training(tmp_path):
 def test_a_group_stays_in_one_fold():
     groups = "aabbccdd"
     recordings = [Recording(str(n), Path(), g, [Event("x", 0, 1)]) for n, g in enumerate(groups)]
-    _, folds = split_into_folds([Labelled(recording, None, None) for recording in recordings])
+    folds = assign_event_folds(recordings).tolist()
     assert folds[::2] == folds[1::2]
     assert set(folds) == {0, 1, 2}
 

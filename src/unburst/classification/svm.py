@@ -11,9 +11,9 @@ from ..datasets.annotations import Metric
 from ..fast.threads import parallel_map
 from ..learning.choosing import first_best
 from ..learning.folds import assign_folds, can_keep_groups
+from ..learning.smo import Solver
 from ..metrics.classes import mean_score
 from ..reference.types import Floats, Ints
-from .smo import Solver
 
 Kernels: TypeAlias = Sequence[tuple[Ints, Floats]]  # some labels, and the kernel that they use
 

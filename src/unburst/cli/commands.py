@@ -38,6 +38,7 @@ def train(options: Namespace) -> None:
         localizer = Localizer(**given(options, *_LEARNING, "network"), progress=True)
         localizer.fit(data, **reading(options)).save(options.output)
         print(f"Saved {options.output}, which finds: {', '.join(localizer.labels)}")
+        print(localizer.validation_)
         return
     refuse_for("events", stride=options.stride)
     from ..classifier import Classifier

@@ -14,16 +14,18 @@ from ..datasets import Dataset
 from ..datasets.annotations import Axes
 from ..datasets.errors import InputError, PathLike, warn
 from ..datasets.reading import Reading
+from ..learning.folds import assign_event_folds
 from ..learning.inputs import Input, fitting
 from ..localization.annotations import FINDS, open_annotated, read_events, with_labels
 from ..localization.candidates import Candidates
-from ..localization.corpus import Corpus, Labelled, split_into_folds
+from ..localization.corpus import Corpus, Labelled
+from ..localization.cutting import cut_for_folds
 from ..localization.detection import Searcher
 from ..localization.encoder import Reach
 from ..localization.learners import Learner, TwoStageLearner, WholeWindowLearner
 from ..localization.limits import all_windows
 from ..localization.recipe import Recipe
-from ..localization.training import COSTS, Learned, collect_examples
+from ..localization.training import Learned, train
 from ..metrics.detections import OVERLAPS, evaluate
 from ..reference.types import Floats, Ints, Method
 from ..runtime.progress import Progress
@@ -71,7 +73,8 @@ def _known(checked: list[Input], labels: tuple[str, ...], test: PathLike) -> lis
 
 
 def _hold_out(files: list[Labelled], data: PathLike) -> tuple[list[Labelled], list[Labelled]]:
-    files, folds = split_into_folds(files)
+    files = cut_for_folds(files)
+    folds = assign_event_folds([file.recording for file in files])
     if not any(file.recording.events for file, fold in zip(files, folds, strict=True) if fold == 1):
         raise InputError(f"{data}: too few events to hold some out; give --test")
     training, testing = (
@@ -153,8 +156,7 @@ class _Study:
         ]
 
     def _learn(self, learner: Learner[Learned]) -> Learned:
-        examples = collect_examples(self.training, learner, self._seed, self._progress)
-        return learner.fit(examples, [self.training.numbers], COSTS[:1])[0][0]
+        return train(self.training, learner, self._seed, self._progress).detector
 
     def _search(self, detectors: Sequence[Searcher], reach: Reach) -> list[list[Candidates]]:
         with running():  # not on a cluster, since the detectors time themselves

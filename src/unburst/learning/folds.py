@@ -5,7 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..datasets.annotations import Recording
 from ..reference.types import Floats, Ints
+
+EVENT_FOLDS = 3
 
 
 def assign_folds(counts: Ints, groups: Sequence[str], folds: int, seed: int) -> Ints:
@@ -25,15 +28,22 @@ def assign_folds(counts: Ints, groups: Sequence[str], folds: int, seed: int) -> 
     return fold_of[member]
 
 
-def assign_event_folds(counts: Ints, groups: Sequence[str], folds: int) -> Ints:
-    """As `assign_folds`, for files that hold many examples: the fullest group is placed first."""
-    member, totals = by_group(counts, groups)
+def assign_event_folds(recordings: Sequence[Recording]) -> Ints:
+    """Folds 0, 1, … with every label spread as evenly as it can be. The fullest group goes first.
+
+    If all events are in one group, files count as groups.
+    """
+    held = [Counter(event.label for event in its.events) or Counter([""]) for its in recordings]
+    labels, groups = sorted(set[str]().union(*held)), [its.group for its in recordings]
+    if len({its.group or n for n, its in enumerate(recordings) if its.events}) < 2:
+        groups = [""] * len(recordings)
+    member, totals = by_group(np.array([[its[label] for label in labels] for its in held]), groups)
     first_file = np.unique(member, return_index=True)[1]
-    filled, fold_of = np.zeros((folds, totals.shape[1])), np.empty(len(totals), np.int64)
+    filled, fold_of = np.zeros((EVENT_FOLDS, len(labels))), np.empty(len(totals), np.int64)
     for group in np.lexsort([first_file, -totals.sum(axis=1)]):
         fold_of[group] = np.lexsort([filled.sum(axis=1), filled @ (totals[group] > 0)])[0]
         filled[fold_of[group]] += totals[group]
-    return fold_of[member]
+    return np.unique(fold_of[member], return_inverse=True)[1]
 
 
 def can_keep_groups(counts: Ints, groups: Sequence[str]) -> bool:

@@ -78,7 +78,7 @@ def open_annotated(
                 "for boxes, videos, sounds or sequences for times, and videos for both"
             )
             continue
-        for event in recording.events:
+        for event in recording.rows:
             if cause := _outside(event, recording.name, media, axes):
                 problems.append(f"{data.where(recording, event)}: {cause}")
     if problems or skipped is None:
@@ -136,8 +136,9 @@ def _cut_to_their_ends(inputs: list[Input], axes: Axes, name: str) -> list[Input
 
 def _outside(event: Annotation, name: str, media: Media, axes: Axes) -> str | None:
     """Annotations are rounded, so they may overshoot by two frames or pixels, or by a tenth."""
-    window = np.array(event.window)
-    (start, end), (low, high) = ends(window), ends(media.window(axes))
+    whole = media.window(axes)
+    window = np.where(np.isinf(event.window), whole, event.window)  # a `complete` row's empty ends
+    (start, end), (low, high) = ends(window), ends(whole)
     frame = max(1 / (media.rate or 1), 0.005)
     slack = np.maximum([2 * frame if axis == "t" else 2 for axis in axes], sizes(window) / 10)
     outside = (start < low - slack) | (end > high + slack)

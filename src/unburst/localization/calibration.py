@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit
+from scipy.special import expit, logit
 from sklearn.linear_model import LogisticRegression
 
 from ..reference.types import Floats, Ints
@@ -12,6 +12,8 @@ from ..reference.types import Floats, Ints
 _LEAST_SLOPE, _LEAST_THRESHOLD, _LEAST_ANCHORS = 0.5, 0.25, 100
 # Scores are stretched for the fit, so that its penalty holds back the labels' offsets alone.
 _STRETCH = 100
+_USUAL_SLOPE = 6.0
+LEAST_F1 = 0.3  # held-out detections that reach less cannot tell where a threshold should lie
 
 
 class Calibration(NamedTuple):
@@ -39,16 +41,33 @@ class Calibration(NamedTuple):
         return cls(kept, offsets + (slope - kept) * scores.mean())
 
     @classmethod
-    def guess(cls, count: int) -> "Calibration":
-        """Even odds a little below the SVM's boundary, since new events score low."""
-        return cls(6.0, np.full(count, 1.5))
+    def guess(cls, levels: Floats) -> "Calibration":
+        """With even odds at each label's level."""
+        return cls(_USUAL_SLOPE, -_USUAL_SLOPE * levels)
 
     def apply(self, scores: Floats, labels: Ints) -> Floats:
         return np.asarray(expit(self.slope * scores + self.offsets[labels]))
 
+    def scores_of(self, probability: float) -> Floats:
+        """For each label."""
+        return np.asarray((logit(probability) - self.offsets) / self.slope)
+
+
+def even_odds(examples: Floats) -> Floats:
+    """The score that parts events from the rest, for an SVM that has learned from so many.
+
+    The background scores about −1. A new event scores far less than the examples' +1, the more so
+    the fewer they are.
+    """
+    return np.minimum(-0.7 / np.sqrt(np.maximum(examples, 1)), -0.2)
+
 
 def threshold_for(probabilities: Floats, hits: NDArray[np.bool_], events: int) -> float:
     """Half the best F1, which for true probabilities is the threshold that reaches it."""
-    ranked = hits[np.argsort(-probabilities, kind="stable")]
-    best = np.max(2 * np.cumsum(ranked) / (np.arange(1, len(hits) + 1) + events))
-    return round(max(float(best) / 2, _LEAST_THRESHOLD), 2)
+    best = best_f1(hits[np.argsort(-probabilities, kind="stable")], events)
+    return round(max(best / 2, _LEAST_THRESHOLD), 2)
+
+
+def best_f1(hits: NDArray[np.bool_], events: int) -> float:
+    """Of detections that are ranked best first."""
+    return float(np.max(2 * np.cumsum(hits) / (np.arange(1, len(hits) + 1) + events)))

@@ -1,33 +1,31 @@
-"""The training files, and their split into validation folds."""
+"""The training files, and passes over them."""
 
-import copy
-import itertools
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..datasets.annotations import Box, Found, Recording
-from ..learning.folds import assign_event_folds
+from ..datasets.annotations import Found, Recording
+from ..learning.folds import EVENT_FOLDS, assign_event_folds
 from ..media.base import Media
-from ..reference.types import Floats, Ints
+from ..reference.types import Ints
 from ..runtime.workers import spread
 from .candidates import Candidates
 from .detection import Pending, Searcher, detections
 from .encoder import Encoder, Reach
 from .grid import sizes
+from .knowledge import Knowledge, in_cells
 from .limits import Limits
 from .planning import FILLS
+from .rivalry import never_overlap
 from .rows import Rows
 from .stored_descriptors import StoredDescriptors
 from .tables import CellTable
 
 Result = TypeVar("Result")
 
-FOLDS = 3
 _LEAST_PAUSE = 4  # cells
 _AMPLE_EVENTS = 1000  # for one search of the training files
 
@@ -50,14 +48,16 @@ class Corpus:
         self.axes = len(encoder.cells.axes)
         self.grids = [encoder.cells.grid(file.media) for file in files]
         self.recordings = [file.recording for file in files]
-        # For each file, its events' windows in cells, and their labels' numbers.
-        self.truth: list[tuple[Floats, Ints]] = [
-            (
-                grid.to_cells(np.reshape([e.window for e in its.events], (-1, 2 * self.axes))),
-                np.array([labels.index(e.label) for e in its.events], np.int64),
-            )
-            for its, grid in zip(self.recordings, self.grids, strict=True)
-        ]
+        placed = list(zip(self.recordings, self.grids, strict=True))
+        self.truth = [in_cells(its.events, grid, labels) for its, grid in placed]
+        self.knowledge = [Knowledge.of(its, grid, labels) for its, grid in placed]
+        self.partial = np.flatnonzero([its.partial for its in self.recordings])
+        self.is_exclusive = never_overlap(self.truth, len(labels))
+        self.folds = assign_event_folds(self.recordings)
+        # For each file and label, whether another fold has events to learn the label from.
+        counts = np.array([np.bincount(its, minlength=len(labels)) for _, its in self.truth])
+        elsewhere = [counts[self.folds != fold].any(axis=0) for fold in range(EVENT_FOLDS)]
+        self._counts, self.is_testable = counts, np.array(elsewhere)[self.folds]
 
     @property
     def numbers(self) -> Ints:
@@ -101,15 +101,18 @@ class Corpus:
         return (result for _, result in spread(work, range(len(names)), names))
 
     def ample_part(self, rng: np.random.Generator) -> Ints:
-        """All files or, if they hold very many events, enough of them to show every label."""
-        counts = np.array([np.bincount(its, minlength=len(self.labels)) for _, its in self.truth])
-        totals = counts.sum(axis=0)
+        """All files or, if they hold very many events, enough of them to show every label.
+
+        Partly labelled files are always among them.
+        """
+        counts, totals = self._counts, self._counts.sum(axis=0)
         if totals.sum() <= _AMPLE_EVENTS:
             return self.numbers
         order = rng.permutation(len(counts))
         held = counts[order].cumsum(axis=0)
         each_label = (held >= np.minimum(totals, _AMPLE_EVENTS / 20)).all(axis=1)
-        return np.sort(order[: np.argmax(each_label & (held.sum(axis=1) >= _AMPLE_EVENTS)) + 1])
+        enough = np.argmax(each_label & (held.sum(axis=1) >= _AMPLE_EVENTS)) + 1
+        return np.union1d(order[:enough], self.partial)
 
     def search(
         self, detectors: Sequence[Sequence[Searcher]], reach: Reach, among: Ints | None = None
@@ -133,43 +136,3 @@ class Corpus:
             for its, grid, recording in zip(found, self.grids, self.recordings, strict=True)
             for each in detections(its, grid, axes, recording.name, self.labels)
         ]
-
-
-def split_into_folds(corpus: list[Labelled]) -> tuple[list[Labelled], list[int]]:
-    """The recordings and a fold for each, with every label spread as evenly as it can be.
-
-    A group stays in one fold. If all events are in one group, files count as groups; if they are
-    all in one file, it is cut between events.
-    """
-    groups = [item.recording.group or f"file {n}" for n, item in enumerate(corpus)]
-    if len({g for g, item in zip(groups, corpus, strict=True) if item.recording.events}) < 2:
-        if sum(bool(item.recording.events) for item in corpus) < 2:
-            corpus = [part for item in corpus for part in _cut(item)]
-        groups = [""] * len(corpus)
-    held = [[event.label for event in item.recording.events] or [""] for item in corpus]
-    labels = sorted({label for its in held for label in its})
-    counts = np.array([[its.count(label) for label in labels] for its in held])
-    return corpus, assign_event_folds(counts, groups, FOLDS).tolist()
-
-
-def _cut(item: Labelled) -> list[Labelled]:
-    """Up to FOLDS stretches of time with about as many events each."""
-    timed = [event for event in item.recording.events if not isinstance(event, Box)]
-    if not timed:
-        return [item]
-    events = sorted(timed, key=lambda event: event.start)
-    busy_until = np.maximum.accumulate([event.end for event in events])
-    firsts = sorted({len(events) * part // FOLDS for part in range(FOLDS)} - {0})
-    cuts = [
-        float(busy_until[n - 1] + events[n].start) / 2
-        for n in firsts
-        if busy_until[n - 1] <= events[n].start
-    ]
-    parts = []
-    for start, end in itertools.pairwise([item.media.start, *cuts, item.media.end]):
-        inside = [event for event in events if start <= (event.start + event.end) / 2 < end]
-        recording = replace(item.recording, name=f"{item.recording.name}@{start}", events=[*inside])
-        media = copy.copy(item.media)
-        media.start, media.end = start, end
-        parts.append(Labelled(recording, media, item.descriptors.between(start, end)))
-    return parts

@@ -6,110 +6,122 @@ from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ..datasets.annotations import is_difficult
-from ..metrics.matching import overlaps
 from ..reference.types import Floats, Ints
 from .candidates import Candidates
 from .corpus import Corpus
 from .encoder import Reach
 from .grid import Numbers, distinct, ends, sizes
+from .knowledge import EVERY_LABEL, NEGATIVE, POSITIVE, Knowledge, Windows
 from .limits import Limits
 from .tables import CellTable
 
 Describe: TypeAlias = Callable[[CellTable, Ints], Floats]  # windows (W, 2D) -> vectors (W, L)
 
-# By the number of axes: a window is a label's positive or negative by its IoU with that label's
-# events. Between the two it is neither.
-POSITIVE = {1: 0.7, 2: 0.7, 3: 0.55}
-NEGATIVE = {1: 0.5, 2: 0.6, 3: 0.3}
-EVERY_LABEL = -1
-_MOST_EVENTS, _AROUND_EVENTS, _MOST_COPIES = 600, 2000, 16  # for each label
-_SHARED_EVENTS, _RANDOM, _HARD = 1500, 1000, 400
+_MOST_EVENTS, _AROUND_EVENTS = 600, 2000  # for each label
+_SHARED_EVENTS, _RANDOM, _HARD = 1500, 800, 200
 _JITTER = 0.15
-_FEW_ALARMS = 0.2  # for each event
 _HARMLESS = -1.0  # a negative that scores less lies outside the SVM's margin
 
 
 class Examples:
-    """Each is a window in a file, drawn for one label or for EVERY_LABEL."""
+    """Each is a window in a file, drawn for one label or for EVERY_LABEL.
 
-    def __init__(self, corpus: Corpus, reach: Reach, describe: Describe) -> None:
-        self._corpus, self._reach, self._describe = corpus, reach, describe
-        self._file = Path(tempfile.mkdtemp(dir=corpus.folder), "vectors")
+    Windows are drawn first, and get their vectors from `encode`, in one pass over the files.
+    """
+
+    def __init__(
+        self, corpus: Corpus, reach: Reach, describe: Describe, rng: np.random.Generator
+    ) -> None:
+        self._corpus, self._reach, self._describe, self._rng = corpus, reach, describe, rng
+        self.folder, self._assumed = Path(tempfile.mkdtemp(dir=corpus.folder)), corpus.knowledge
         self.source, self.owner = np.empty((2, 0), np.int64)
         self.windows = np.empty((0, 2 * corpus.axes), np.int64)
         self.overlaps = np.empty((0, len(corpus.labels)))  # 1 for an event's own window
+        self._drawn: list[list[Ints]] = [[] for _ in corpus.files]  # rows of a window and its owner
 
     @property
     def vectors(self) -> Floats:
-        return np.memmap(self._file, np.float32, "r").reshape(len(self.source), -1)
+        return np.memmap(self.folder / "vectors", np.float32, "r").reshape(len(self.source), -1)
 
     def targets(self, label: int) -> Ints:
         """1 for each of the label's positives, −1 for its negatives, and else 0."""
-        overlap, axes = self.overlaps[:, label], self._corpus.axes
-        signs: Ints = (overlap >= POSITIVE[axes]).astype(np.int64) - (overlap < NEGATIVE[axes])
-        return signs
+        return _targets(self.overlaps[:, label], self._corpus.axes)
 
-    def add_first(self, limits: Limits, rng: np.random.Generator) -> None:
-        """The events, jittered copies and near misses of them, and random windows."""
-        corpus, drawn = self._corpus, []
-        counts = np.bincount(np.concatenate([its for _, its in corpus.truth]))
-        copies = (_AROUND_EVENTS // counts.clip(1, _MOST_EVENTS)).clip(max=_MOST_COPIES)
-        volumes = np.array([np.prod(grid.shape) for grid in corpus.grids])
-        for grid, (events, labels), volume in zip(corpus.grids, corpus.truth, volumes, strict=True):
+    def draw_around(self, events: list[Windows], limits: Limits, copies: int) -> None:
+        """For each file, these events, with jittered copies and near misses of them."""
+        rng, counts = self._rng, np.bincount(np.concatenate([its.labels for its in events]))
+        each = (_AROUND_EVENTS // counts.clip(1, _MOST_EVENTS)).clip(max=copies)
+        for source, (windows, labels) in enumerate(events):
             used = rng.random(len(labels)) * counts[labels] < _MOST_EVENTS
-            events, labels = events[used], labels[used]
-            origin = np.repeat(np.arange(len(labels)), copies[labels])
-            around = _around(events[origin], limits.of(labels[origin]), rng)
+            windows, labels = windows[used], labels[used]
+            origin = np.repeat(np.arange(len(labels)), each[labels])
+            shared = rng.random(len(labels)) * counts.clip(max=_MOST_EVENTS).sum() < _SHARED_EVENTS
+            around = _around(windows[origin], limits.of(labels[origin]), rng)
+            self.draw(source, Windows(around, labels[origin]))
+            self.draw(source, Windows(windows, np.where(shared, EVERY_LABEL, labels)))
+
+    def draw_random(self, limits: Limits) -> None:
+        corpus, rng = self._corpus, self._rng
+        volumes = np.array([np.prod(grid.shape) for grid in corpus.grids])
+        for source, (grid, volume) in enumerate(zip(corpus.grids, volumes, strict=True)):
             count = rng.poisson(min(_RANDOM * volume / volumes.sum(), volume / 2))
             middles = rng.uniform(0, grid.shape, (count, corpus.axes))
-            random = _placed(middles, limits.of(rng.integers(len(counts), size=count)), rng)
-            shared = rng.random(len(labels)) * counts.clip(max=_MOST_EVENTS).sum() < _SHARED_EVENTS
-            owner = np.concatenate(
-                [labels[origin], np.where(shared, EVERY_LABEL, labels), [EVERY_LABEL] * count]
-            ).astype(np.int64)
-            drawn.append(np.column_stack([grid.snap(np.vstack([around, events, random])), owner]))
-        self._add(drawn)
+            random = _placed(middles, limits.of(rng.integers(len(corpus.labels), size=count)), rng)
+            self.draw(source, Windows(random, np.full(count, EVERY_LABEL)))
 
-    def add_mistakes(self, found: list[Candidates], searched: Ints) -> bool:
-        """Each label's best-scoring negatives in the `searched` files. `found` is by file.
+    def draw_mistakes(self, mistakes: list[Candidates]) -> None:
+        """Each label's best-scoring ones."""
+        _, labels, scores = Candidates.join(mistakes, self._corpus.axes)
+        ranked = (np.sort(scores[labels == c])[::-1] for c in range(len(self._corpus.labels)))
+        least = np.array([np.max(its[_HARD:], initial=_HARMLESS) for its in ranked])
+        for source, found in enumerate(mistakes):
+            self.draw(source, Windows(*found.take(found.scores > least[found.labels])[:2]))
 
-        Returns whether the detector took so many for events that it should be asked again.
-        """
-        corpus, parts = self._corpus, []
-        for source, (windows, labels, scores) in enumerate(found):
-            snapped = corpus.grids[source].snap(windows)
-            overlap = self._overlaps(source, snapped)[np.arange(len(labels)), labels]
-            rows = np.column_stack([np.full(len(labels), source), snapped, labels, scores])
-            parts.append(rows[(overlap < NEGATIVE[corpus.axes]) & (scores > _HARMLESS)])
-        wrong = np.vstack(parts)
-        alarms = np.count_nonzero(wrong[:, -1] > 0)
-        wrong = wrong[np.argsort(-wrong[:, -1], kind="stable"), :-1].astype(np.int64)
-        known = set(map(tuple, np.column_stack([self.source, self.windows, self.owner]).tolist()))
-        wrong = wrong[np.array([tuple(row) not in known for row in wrong.tolist()], bool)]
-        worst = np.vstack([wrong[wrong[:, -1] == c][:_HARD] for c in range(len(corpus.labels))])
-        self._add([worst[worst[:, 0] == source, 1:] for source in range(len(found))])
-        return bool(alarms > _FEW_ALARMS * sum(len(corpus.truth[n][1]) for n in searched))
+    def draw(self, source: int, windows: Windows) -> None:
+        snapped = self._corpus.grids[source].snap(windows.windows)
+        self._drawn[source].append(np.column_stack([snapped, windows.labels]))
 
-    def _add(self, drawn: list[Ints]) -> None:
-        """For each file, rows of a window and its owner."""
+    def new_mistakes(self, found: list[Candidates]) -> list[Candidates]:
+        """Of each file's detections, the negatives that are like no example yet."""
+        return [its.take(self._is_new_mistake(n, its)) for n, its in enumerate(found)]
+
+    def _is_new_mistake(self, source: int, found: Candidates) -> NDArray[np.bool_]:
+        axes, grid = self._corpus.axes, self._corpus.grids[source]
+        asked = np.flatnonzero(found.scores > _HARMLESS)
+        windows, labels = grid.snap(found.windows[asked]), found.labels[asked]
+        here, is_new = self.source == source, np.zeros(len(found.labels), bool)
+        known = Windows(self.windows[here], self.owner[here]).overlap(windows, labels)
+        wrong = self._overlaps(source, windows)[np.arange(len(labels)), labels] < NEGATIVE[axes]
+        is_new[asked] = wrong & (known < 0.9)
+        return is_new
+
+    def assume(self, knowledge: list[Knowledge]) -> None:
+        """Judge all examples, old and new, by this."""
+        self._assumed = knowledge
+        for source in np.unique(self.source):
+            here = self.source == source
+            self.overlaps[here] = self._overlaps(source, self.windows[here])
+
+    def encode(self) -> None:
+        corpus, reach, describe = self._corpus, self._reach, self._describe
+        wanted = [self._wanted(source) for source in corpus.numbers]
 
         def encode(source: int) -> list[tuple[Ints, Floats]]:
-            rows, parts = distinct(drawn[source])[0], []
-            rows = rows[(sizes(rows[:, :-1]) <= self._reach.largest).all(axis=1)]
-            for table in self._corpus.tables(source, self._reach) if len(rows) else ():
+            rows, parts = wanted[source], []
+            for table in corpus.tables(source, reach) if len(rows) else ():
                 mine = rows[table.holds(rows)]
                 # Search never sees a window without descriptors.
                 if len(mine := mine[table.is_described(mine[:, :-1])]):
-                    parts.append((mine, self._describe(table, mine[:, :-1]).astype(np.float32)))
+                    parts.append((mine, describe(table, mine[:, :-1]).astype(np.float32)))
             return parts
 
         columns: list[tuple[Numbers, ...]] = [
             (self.source, self.windows, self.owner, self.overlaps)
         ]
-        with self._file.open("ab") as file:
-            for source, parts in enumerate(self._corpus.each(encode)):
+        with (self.folder / "vectors").open("ab") as file:
+            for source, parts in enumerate(corpus.each(encode)):
                 for rows, vectors in parts:
                     file.write(vectors.data)
                     overlap = self._overlaps(source, rows[:, :-1])
@@ -118,20 +130,23 @@ class Examples:
             np.concatenate, zip(*columns, strict=True)
         )
 
+    def _wanted(self, source: int) -> Ints:
+        """What was drawn, without repeats and windows that teach their owner nothing."""
+        axes = self._corpus.axes
+        rows = distinct(np.vstack([np.empty((0, 2 * axes + 1), np.int64), *self._drawn[source]]))[0]
+        self._drawn[source], windows, owner = [], rows[:, :-1], rows[:, -1]
+        overlap = self._overlaps(source, windows)[np.arange(len(rows)), owner]
+        teaches = (owner == EVERY_LABEL) | (_targets(overlap, axes) != 0)
+        return rows[teaches & (sizes(windows) <= self._reach.largest).all(axis=1)]
+
     def _overlaps(self, source: int, windows: Ints) -> Floats:
-        """(W, C). A difficult box makes a window neither a positive nor a negative."""
         corpus = self._corpus
-        (events, labels), grid = corpus.truth[source], corpus.grids[source]
-        by_event = overlaps(windows, events)
-        by_event[overlaps(windows, grid.snap(events)) == 1] = 1
-        difficult = list(map(is_difficult, corpus.files[source].recording.events))
-        by_event[:, difficult] = by_event[:, difficult].clip(max=NEGATIVE[corpus.axes])
-        by_label = np.zeros((len(corpus.labels), len(windows)))
-        np.maximum.at(by_label, labels, by_event.T)
-        if unsure := [event.window for event in corpus.files[source].recording.unsure]:
-            near = overlaps(windows, grid.to_cells(np.array(unsure))).max(axis=1)
-            by_label = np.maximum(by_label, near.clip(max=NEGATIVE[corpus.axes]))
-        return by_label.T
+        return self._assumed[source].overlaps(windows, corpus.grids[source], len(corpus.labels))
+
+
+def _targets(overlap: Floats, axes: int) -> Ints:
+    signs: Ints = (overlap >= POSITIVE[axes]).astype(np.int64) - (overlap < NEGATIVE[axes])
+    return signs
 
 
 def _around(events: Floats, limits: Limits, rng: np.random.Generator) -> Floats:

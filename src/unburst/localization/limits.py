@@ -22,15 +22,19 @@ class Limits(NamedTuple):
 
     @classmethod
     def around(cls, by_label: list[Floats]) -> "Limits":
-        """A little wider than each label's sizes (n, D), without their rare extremes."""
+        """A little wider than each label's sizes (n, D), without their rare extremes.
+
+        A few examples show little of the range, so theirs is widened more.
+        """
+        loose = np.array([[1 + x.shape[1] / 2 / len(x)] for x in by_label])
         low, high = np.stack([np.quantile(x, [0.02, 0.98], axis=0) for x in by_label], axis=1)
         # A box of a cell or two has another aspect once it is rounded.
         rounded = [
             np.quantile(_aspect(np.stack([x, np.rint(x).clip(1)])), [0.02, 0.98]) for x in by_label
         ]
-        ratios = np.multiply(rounded, [0.8, 1.25])
-        smallest = np.floor(low / 1.1).clip(1).astype(np.int64)
-        return cls(smallest, np.ceil(high * 1.2).astype(np.int64), ratios)
+        ratios = np.multiply(rounded, [0.8, 1.25]) * loose ** np.array([-1, 1])
+        smallest = np.floor(low / 1.1 / loose).clip(1).astype(np.int64)
+        return cls(smallest, np.ceil(high * 1.2 * loose).astype(np.int64), ratios)
 
     @classmethod
     def in_time(cls, lengths: Ints) -> "Limits":

@@ -18,9 +18,10 @@ from ..media.base import Media
 from ..reference.types import Floats, Ints
 from .calibration import Calibration
 from .candidates import Candidates
-from .detection import Pending, detections
+from .detection import Pending, Searched, detections
 from .encoder import ENTRIES_PER_TABLE, Encoder
 from .grid import sizes
+from .joining import Joining
 from .memory import MOST_SEARCHED_ROWS, check_length, check_search, grid_shape
 from .one_stage import OneStage
 from .rows import Rows
@@ -41,6 +42,8 @@ class Model:
     detector: OneStage | TwoStages
     calibration: Calibration | None  # format 1 has none
     threshold: float
+    joining: Joining
+    exclusive: bool  # whether two labels never share a place
     stretch: int | None  # rows of time that are searched at once; None for as many as fit
 
     @property
@@ -54,7 +57,7 @@ class Model:
         reach = self.detector.reach(limits.largest.max(axis=0))
         core = self.stretch or max(ENTRIES_PER_TABLE // math.prod(encoder.shape), reach.after)
         rows = int(reach.largest[0]) + limits.slack + core + reach.after + encoder.blind + 2
-        return rows * encoder.cells.seconds
+        return float(rows + self.joining.gaps.max()) * encoder.cells.seconds
 
     @property
     def division(self) -> Division:
@@ -71,34 +74,35 @@ class Model:
 
     def search(
         self, media: Media, batches: Iterator[Descriptors], span: Span = WHOLE
-    ) -> Iterator[tuple[Candidates, int]]:
-        """For each table whose core begins in the span: its candidates, and its core's stop."""
+    ) -> Iterator[Searched]:
+        """Each table whose core begins in the span."""
         largest, cell = self.detector.limits.largest.max(axis=0), self.encoder.cells.seconds
         for table in self._tables(media, batches, largest, self.stretch):
             if span.start <= (table.core.start + 0.5) * cell < span.stop:
-                yield self.detector.search(table), table.core.stop
+                found = self.detector.search(table)
+                probes = self.joining.probes(table, found, self.detector)
+                yield Searched(found, probes, table.core.stop)
             if (table.core.stop + 0.5) * cell >= span.stop:
                 return
 
     def settle(
-        self, name: str, media: Media, searched: Iterable[tuple[Candidates, int]]
+        self, name: str, media: Media, searched: Iterable[Searched]
     ) -> Iterator[list[Found]]:
         """What `detect` gives, from what `search` has found in all spans."""
 
         def placed(found: Candidates) -> list[Found]:
-            if self.calibration:
-                found = found._replace(scores=self.calibration.apply(found.scores, found.labels))
             order = np.argsort(found.windows[:, 0] if is_timed else -found.scores, kind="stable")
             grid = self.encoder.cells.grid(media)
             events = detections(found.take(order), grid, self.axes, name, self.labels)
             return [event for event in events if not _is_mostly_lost(event, media)]
 
-        is_timed, pending, held = "t" in self.axes, Pending(self.detector), []
-        for found, stop in searched:
+        pending = Pending(self.detector, self.calibration, self.joining, self.exclusive)
+        is_timed, held = "t" in self.axes, []
+        for each in searched:
             if is_timed:
-                yield placed(pending.merge(found, stop))
+                yield placed(pending.merge(each))
             else:
-                held.append(pending.merge(found, stop))
+                held.append(pending.merge(each))
         yield placed(Candidates.join([*held, pending.rest()], len(self.axes)))
 
     def score(self, windows: Floats, media: Media, batches: Iterator[Descriptors]) -> Floats:

@@ -22,12 +22,15 @@ from ..features.trajectory_settings import INRIA
 from ..learning.inputs import Input, choose_extractor, fitting, training_kind
 from ..learning.vocabulary import Projection, fit_mixture, fit_projection
 from ..media.base import Media
+from ..metrics.thresholded import usual_iou
 from ..runtime.disk import workspace
 from ..runtime.progress import Progress
 from .annotations import check_time_unit, open_annotated, with_labels
-from .corpus import Corpus, Labelled, split_into_folds
+from .corpus import Corpus, Labelled
+from .cutting import cut_for_folds
 from .encoder import Encoder
 from .grid import Cells, sizes
+from .joining import Joining
 from .learners import Learner, TwoStageLearner, WholeWindowLearner
 from .limits import Limits
 from .memory import check_header_length, check_training
@@ -38,6 +41,7 @@ from .preparation import extract_all, project_all, raw_bytes, sample, vocabulary
 from .proposals import approximate_vectors
 from .training import train
 from .two_stages import TwoStages
+from .validation import Validation, validate
 from .weighing import Described, weighed
 
 _MASS_WEIGHT = 4.0  # 2 to 8 cross-validate alike, on video and on sensors
@@ -75,11 +79,10 @@ class Recipe:
             if (value := getattr(self, name)) is not None or name == "seed":
                 object.__setattr__(self, name, whole_number(name, value, name != "seed", most))
 
-    def train(self, plan: Plan, progress: Progress) -> Model:
+    def train(self, plan: Plan, progress: Progress) -> tuple[Model, Validation]:
         axes = plan.cells.axes
         with self._described(plan, progress) as (extractor, files, projection, build_corpus):
-            files, folds = split_into_folds(files)
-            corpus = build_corpus(files)
+            corpus = build_corpus(cut_for_folds(files))
             if not corpus.has_background:
                 warn("the files hold nothing but events; add some without, or expect false alarms")
             limits = self.limits(corpus)
@@ -89,16 +92,19 @@ class Recipe:
                 if self.preset
                 else TwoStageLearner(corpus, limits)
             )
-            # An IoU of 0.5 on three axes asks for more than annotations agree on.
-            iou = 0.2 if self.preset or axes == "txy" else 0.5
-            detector, calibration, threshold, summary = train(
-                corpus, learner, np.array(folds), iou, self.seed, progress
-            )
-        progress.note(summary)
+            trained = train(corpus, learner, self.seed, progress)
+            exclusive = corpus.is_exclusive and not self.preset
+            iou = 0.2 if self.preset else usual_iou(len(axes))
+            calibration, threshold, report = validate(corpus, trained, iou, exclusive)
+            detector, joining = trained.detector, Joining.never(len(plan.labels))
+            if axes == "t" and isinstance(detector, TwoStages):
+                events = [its.events for its in trained.guess.knowledge]
+                reported = calibration.scores_of(threshold)
+                joining = Joining.learn(events, trained.background, reported, detector)
         longest = int(limits.largest[:, 0].max())
         stretch = max(_WINDOWS_IN_A_STRETCH * longest, _LEAST_STRETCH) if "t" in axes else None
-        learned = corpus.encoder, plan.labels, detector, calibration, threshold
-        return Model(extractor, projection, *learned, stretch)
+        learned = corpus.encoder, plan.labels, detector, calibration, threshold, joining, exclusive
+        return Model(extractor, projection, *learned, stretch), report
 
     def plan(self, data: Dataset, axes: Axes, reading: Reading, progress: Progress) -> Plan:
         if self.preset and axes != "t":

@@ -3,21 +3,23 @@
 from collections.abc import Sequence
 
 import numpy as np
-from sklearn.svm import SVC
 
 from ..fast.threads import parallel_map
+from ..learning.smo import Solver
 from ..reference.types import Floats, Ints
-from .examples import EVERY_LABEL, Examples
+from .examples import Examples
+from .knowledge import EVERY_LABEL
 
 
 class Svms:
     """On some columns of the examples' vectors."""
 
     def __init__(self, examples: Examples, columns: slice) -> None:
-        self._examples, self._vectors = examples, examples.vectors[:, columns]
+        self._examples, self._columns = examples, columns
+        self._vectors = examples.vectors[:, columns]
         self._shared = np.flatnonzero(examples.owner == EVERY_LABEL)
         self._x = self._vectors[self._shared]
-        self._gram = self._x @ self._x.T
+        self._gram = self._products("shared", self._x, self._x)
 
     def fit_all(self, subsets: Sequence[Ints], costs: Sequence[float]) -> tuple[Floats, Floats]:
         """As `fit`, with the labels on a third axis."""
@@ -32,30 +34,41 @@ class Svms:
         costs: Sequence[float],
         extra: Floats | None = None,
     ) -> tuple[Floats, Floats]:
-        """w (costs, subsets, L) and bias (costs, subsets), which is −∞ if a class is missing.
+        """w (costs, subsets, L) and bias (costs, subsets). A subset that lacks a class is all.
 
         Costs are for vectors of length 1, and positives weigh as much in all as negatives. `extra`
         (examples, E) are further features on that scale, whose weights come last.
         """
-        examples, targets = self._examples, self._examples.targets(label)
-        own = np.flatnonzero((examples.owner == label) & (targets != 0))
+        examples, own = self._examples, np.flatnonzero(self._examples.owner == label)
         rows, x = np.append(self._shared, own), self._vectors[own]
-        across = x @ self._x.T
-        gram = np.block([[self._gram, across.T], [across, x @ x.T]]).astype(np.float64)
+        across = self._products(f"across {label}", x, self._x)
+        gram = np.block([[self._gram, across.T], [across, self._products(f"own {label}", x, x)]])
         unit = float(np.mean(gram.diagonal())) or 1.0
-        more = np.empty((len(rows), 0)) if extra is None else extra[rows]
-        gram = gram / unit + more @ more.T
+        more = (np.empty((len(rows), 0)) if extra is None else extra[rows]).astype(np.float32)
+        gram /= unit
+        gram += more @ more.T
+        targets, solver = examples.targets(label)[rows], Solver(gram)
         dual = np.zeros((len(costs), len(subsets), len(rows)), np.float32)
-        bias = np.full(dual.shape[:2], -np.inf)
+        bias, last = np.zeros(dual.shape[:2]), np.zeros(len(rows))
         for s, subset in enumerate(subsets):
-            used = np.flatnonzero(np.isin(examples.source[rows], subset) & (targets[rows] != 0))
-            if len(np.unique(y := targets[rows[used]])) == 2:
-                kernel = gram[np.ix_(used, used)]
-                for c, cost in enumerate(costs):
-                    svm = SVC(C=cost, kernel="precomputed", class_weight="balanced", tol=0.01)
-                    svm.fit(kernel, y)
-                    dual[c, s, used[svm.support_]] = svm.dual_coef_[0]
-                    bias[c, s] = svm.intercept_[0]
+            signs = targets * np.isin(examples.source[rows], subset)
+            signs = signs if signs.min() < 0 < signs.max() else targets
+            counts = np.where(signs > 0, np.sum(signs > 0), np.sum(signs < 0))
+            for c, cost in enumerate(costs):
+                limits = cost * signs * np.count_nonzero(signs) / (2 * counts)
+                last, bias[c, s] = solver.solve(limits, start=last)
+                dual[c, s] = last
         flat, cut = dual.reshape(-1, len(rows)), len(self._shared)
         w = np.hstack([(flat[:, :cut] @ self._x + flat[:, cut:] @ x) / unit, flat @ more])
-        return w.astype(np.float32).reshape(*bias.shape, -1), bias
+        return w.reshape(*bias.shape, -1), bias
+
+    def _products(self, name: str, a: Floats, b: Floats) -> Floats:
+        """a @ b.T. Examples are only ever added, so the last round's products are kept on disk."""
+        file = self._examples.folder / f"{name} {self._columns.start} {self._columns.stop}.npy"
+        known = np.load(file) if file.exists() else np.empty((0, 0), np.float32)
+        (n, m), products = known.shape, np.empty((len(a), len(b)), np.float32)
+        products[:n, :m], products[n:, :m] = known, a[n:] @ b[:m].T
+        products[:n, m:] = products[n:, :m].T if a is b else a[:n] @ b[m:].T
+        products[n:, m:] = a[n:] @ b[m:].T
+        np.save(file, products)
+        return products

@@ -1,103 +1,86 @@
-"""Training a detector: examples, hard negatives, and what cross-validation chooses."""
+"""Training a detector: fit, search the training files, learn from what was found, and again."""
 
-import itertools
-from collections import Counter
+import math
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from ..datasets.errors import raise_problems, warn
-from ..learning.choosing import first_best
-from ..metrics.detections import evaluate, ranked_hits
-from ..reference.types import Ints
+from ..datasets.errors import raise_problems
+from ..reference.types import Floats, Ints
 from ..runtime.progress import Progress
-from .calibration import Calibration, threshold_for
+from .candidates import Candidates
 from .corpus import Corpus
 from .detection import Searcher
 from .examples import Examples
+from .guessing import Guess
+from .knowledge import EVERY_LABEL, POSITIVE, Windows
 from .learners import Learner
 
 Learned = TypeVar("Learned", bound=Searcher)
 
-COSTS = (3.0, 0.5)  # on a tie in validation the first wins
-_MOST_MINING_ROUNDS = 3
+COST = 3.0  # the SVMs' C
+_MOST_ROUNDS = 3
+_FEW = 0.2  # new false alarms and new guesses for each event, which are not worth another round
+_COPIES, _GUESSED_COPIES = 9, 3  # windows that are drawn around an event
+_MANY_EVENTS = 100
 
 
 class Trained(NamedTuple, Generic[Learned]):
     detector: Learned
-    calibration: Calibration
-    threshold: float
-    summary: str
+    held_out: list[Candidates]  # what each file gave to a detector that had not seen it
+    searched: Ints  # the files that were searched for that
+    guess: Guess
+    background: Floats  # (n, F) the first vectors of the random windows that touch no event
 
 
 def train(
-    corpus: Corpus,
-    learner: Learner[Learned],
-    folds: Ints,
-    iou: float,
-    seed: int,
-    progress: Progress,
-) -> Trained[Learned]:
-    """Scores become the probability that a detection overlaps an event by `iou`."""
-    examples = collect_examples(corpus, learner, seed, progress)
-    with progress.bar("Validating", 2) as bar:
-        numbers, fold_of = np.unique(folds, return_inverse=True)
-        subsets = [np.flatnonzero(folds != fold) for fold in (*numbers, -1)]
-        by_cost = learner.fit(examples, subsets, COSTS)
-        bar.advance(1)
-        tested = corpus.ample_part(np.random.default_rng([seed, 1]))
-        detectors = [[each[f] for each in by_cost] for f in fold_of]
-        held_out = corpus.search(detectors, learner.reach, tested)
-    recordings = [corpus.recordings[n] for n in tested]
-    results = [evaluate(corpus.detections(found), recordings) for found in held_out]
-    best = first_best([result.average_ap for result in results])
-    detector, quality = by_cost[best][-1], results[best].mean_ap[iou]
-    ranked, hits = ranked_hits(corpus.detections(held_out[best]), recordings, iou)
-    _warn_of_misses(corpus, folds, {found.label for found in itertools.compress(ranked, hits)})
-    if not hits.any():
-        return Trained(detector, Calibration.guess(len(corpus.labels)), 0.5, "Threshold 0.5.")
-    scores = np.array([found.score for found in ranked])
-    labels = np.searchsorted(corpus.labels, [found.label for found in ranked])
-    calibration = Calibration.fit(scores, labels, hits, len(corpus.labels))
-    events = sum(results[best].events.values())
-    threshold = threshold_for(calibration.apply(scores, labels), hits, events)
-    summary = (
-        f"Validation chose C = {COSTS[best]:g} and the threshold {threshold:g}. Its mean AP at "
-        f"IoU {iou} is {100 * quality:.1f}."
-    )
-    return Trained(detector, calibration, threshold, summary)
-
-
-def _warn_of_misses(corpus: Corpus, folds: Ints, found: set[str]) -> None:
-    pairs = {
-        (e.label, fold)
-        for its, fold in zip(corpus.recordings, folds, strict=True)
-        for e in its.events
-    }
-    testable = {label for label, count in Counter(label for label, _ in pairs).items() if count > 1}
-    if missed := ", ".join(map(repr, sorted(testable - found))):
-        warn(f"validation found no event of {missed}; add examples, or check the annotations")
-    if not found:
-        cause = "nothing was found" if testable else "too few events to validate"
-        warn(f"{cause}, so the threshold is a guess; --all applies none")
-
-
-def collect_examples(
     corpus: Corpus, learner: Learner[Learned], seed: int, progress: Progress
-) -> Examples:
-    """The first examples, then the detector's worst mistakes, until it makes few new ones."""
-    examples, everything = Examples(corpus, learner.reach, learner.describe), [corpus.numbers]
-    with progress.bar("Mining hard negatives", 1 + _MOST_MINING_ROUNDS) as bar:
-        examples.add_first(learner.limits, rng := np.random.default_rng(seed))
-        _check(examples, corpus.labels)
-        for _ in range(_MOST_MINING_ROUNDS):
-            bar.advance(1)
-            [detector] = learner.fit(examples, everything, COSTS[:1])
+) -> Trained[Learned]:
+    """Each round searches every fold with a detector of the other folds.
+
+    That one search finds hard negatives, guesses the unlabelled events, and at last validates.
+    """
+    rng, limits, guess = np.random.default_rng(seed), learner.limits, Guess.nothing(corpus)
+    examples, drawn = Examples(corpus, learner.reach, learner.describe, rng), list(corpus.truth)
+    is_few = sum(len(its.labels) for its in drawn) < _MANY_EVENTS
+    examples.draw_around(drawn, limits, _COPIES * (1 + is_few))
+    examples.draw_random(limits)
+    for source, known in enumerate(corpus.knowledge):
+        examples.draw(source, known.rejected)
+    subsets = [np.flatnonzero(corpus.folds != fold) for fold in (*np.unique(corpus.folds), -1)]
+    # With few events, a fold's detector errs in other ways than the final one.
+    asks_final = is_few and not len(corpus.partial)
+    with progress.bar("Learning from mistakes", _MOST_ROUNDS + 1) as bar:
+        for round_ in range(_MOST_ROUNDS + 1):
+            examples.encode()
+            _check(examples, corpus.labels)
+            [detectors] = learner.fit(examples, subsets, [COST])
             searched = corpus.ample_part(rng)
-            [found] = corpus.search([detector] * len(corpus.files), learner.reach, searched)
-            if not examples.add_mistakes(found, searched):
+            by_file = [[detectors[fold], *detectors[-1:] * asks_final] for fold in corpus.folds]
+            found, *seen = corpus.search(by_file, learner.reach, searched)
+            guess = guess.revised(corpus, found)
+            examples.assume(guess.knowledge)
+            mistakes = examples.new_mistakes(seen[0] if asks_final else found)
+            fresh = [
+                _unlike(its.events, old) for its, old in zip(guess.knowledge, drawn, strict=True)
+            ]
+            news = sum(len(its.labels) for its in fresh) + sum(
+                (m.scores > 0).sum() for m in mistakes
+            )
+            events = sum(len(guess.knowledge[n].events.labels) for n in searched)
+            if round_ == _MOST_ROUNDS or (round_ and news <= _FEW * events):
                 break
-    return examples
+            examples.draw_around(fresh, limits, _GUESSED_COPIES)
+            examples.draw_mistakes(mistakes)
+            drawn = list(map(Windows.joined, drawn, fresh))
+            bar.advance(1)
+    is_clear = (examples.owner == EVERY_LABEL) & ~examples.overlaps.any(axis=1)
+    background = np.array(examples.vectors[is_clear, : math.prod(corpus.encoder.shape)])
+    return Trained(detectors[-1], found, searched, guess, background)
+
+
+def _unlike(events: Windows, others: Windows) -> Windows:
+    return events.take(others.overlap(*events) < POSITIVE[events.windows.shape[1] // 2])
 
 
 def _check(examples: Examples, labels: tuple[str, ...]) -> None:

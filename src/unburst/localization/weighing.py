@@ -17,7 +17,8 @@ from ..metrics.classes import mean_score
 from ..metrics.matching import overlaps
 from ..reference.types import Floats, Ints
 from ..runtime.progress import Progress
-from .corpus import Corpus, Labelled, split_into_folds
+from .corpus import Corpus, Labelled
+from .cutting import cut_for_folds
 from .encoder import Reach, Second, marked
 from .grid import sizes
 from .preparation import compact
@@ -52,9 +53,8 @@ def weighed(sides: Sequence[Described], seed: int, progress: Progress) -> Descri
         return lambda some: Corpus(some, encoder, first.labels, first.folder)
 
     even = first.encoder.density / second.encoder.density
-    parts, folds = split_into_folds(files)
     with progress.bar("Weighing the network", 1):
-        scores, ratio = _validate(building(even)(parts), np.array(folds), seed)
+        scores, ratio = _validate(building(even)(cut_for_folds(files)), seed)
     share = NETWORK_SHARES[first_best(scores)]
     progress.note(shares_in_words(scores, "mean AP of single windows"))
     if share in (0, 1):
@@ -72,7 +72,7 @@ def _joined(own: Labelled, tokens: Labelled, width: int, corpus: Corpus) -> Labe
     return own._replace(descriptors=StoredDescriptors.write(path, both))
 
 
-def _validate(corpus: Corpus, folds: Ints, seed: int) -> tuple[list[float], float]:
+def _validate(corpus: Corpus, seed: int) -> tuple[list[float], float]:
     """Each share's held-out AP, by ridge regression on whole windows, which takes seconds.
 
     Also returns how much longer the first vocabulary's squared vectors are than the second's.
@@ -95,7 +95,7 @@ def _validate(corpus: Corpus, folds: Ints, seed: int) -> tuple[list[float], floa
     grams = [(block @ block.T).astype(np.float64) for block in blocks]
     own, tokens = (float(gram.diagonal().mean()) or 1.0 for gram in grams)
     targets = np.vstack([_targets(corpus, n, windows) for n, windows in enumerate(drawn)])
-    fold_of = np.repeat(folds, list(map(len, drawn)))
+    fold_of = np.repeat(corpus.folds, list(map(len, drawn)))
     kernels = ((1 - s) / own * grams[0] + s / tokens * grams[1] for s in NETWORK_SHARES)
     return [_held_out_ap(kernel, targets, fold_of) for kernel in kernels], own / tokens
 

@@ -58,7 +58,8 @@ def _from_format_3(header: Header) -> Header:
     elif header["input"] == "image":
         settings = settings["sift"] | {k: settings[k] for k in ("zoom", "relative", "elongation")}
     parameters = header["parameters"] | {"extractor": None}
-    return header | {"extractor": settings, "parameters": parameters, "stretch": None}
+    added = {"stretch": None, "joining": [[0, 0, 0]] * len(header["labels"]), "exclusive": False}
+    return header | {"extractor": settings, "parameters": parameters} | added
 
 
 def _with_ranges(header: Header, read: ReadArray) -> Header:

@@ -3,7 +3,7 @@ import pytest
 from sklearn.svm import SVC
 
 from unburst import reference
-from unburst.classification import smo
+from unburst.learning import smo
 
 
 def problem(count, width):
