@@ -15,9 +15,9 @@ from ..reference.types import Floats, Ints
 from .candidates import Candidates
 from .grid import ends
 from .knowledge import Windows
-from .one_stage import OneStage
+from .limits import Limits
+from .proposals import Proposer
 from .tables import CellTable
-from .two_stages import TwoStages
 
 _LEAST_CONTRAST = 0.5  # of its probes over the background, or they could not show a pause
 _PROBE, _STEP = 6, 2  # cells
@@ -35,10 +35,15 @@ class Joining(NamedTuple):
 
     @classmethod
     def learn(
-        cls, events: Sequence[Windows], clear: Floats, reported: Floats, detector: TwoStages
+        cls,
+        events: Sequence[Windows],
+        clear: Floats,
+        reported: Floats,
+        first: Proposer,
+        limits: Limits,
     ) -> "Joining":
         """From each file's intervals, and first-stage vectors (n, F) of windows without any."""
-        gaps, first = detector.limits.largest[:, 0].astype(np.float64), detector.proposer
+        gaps = limits.largest[:, 0].astype(np.float64)
         for label in range(len(gaps)):
             own = (np.sort(its.windows[its.labels == label], axis=0) for its in events)
             pauses = np.concatenate([each[1:, 0] - each[:-1, 1] for each in own])
@@ -49,13 +54,12 @@ class Joining(NamedTuple):
         return cls(gaps, np.quantile(scores, 0.9, axis=0) if len(scores) else 0 * gaps, reported)
 
     def probes(
-        self, table: CellTable, found: Candidates, detector: OneStage | TwoStages
+        self, table: CellTable, found: Candidates, first: Proposer, limits: Limits
     ) -> Candidates:
         """Those of its core that beat the background, for the labels of which it has a piece."""
         if not len(labels := np.unique(found.labels[self._is_piece(found)])):
             return Candidates.join([], len(table.shape))
-        first = detector if isinstance(detector, OneStage) else detector.proposer
-        rows, starts = table.rows_under(detector.limits.largest), table.core
+        rows, starts = table.rows_under(limits.largest), table.core
         windows = np.add.outer(starts[starts.start % _STEP :: _STEP], [0, _PROBE]).astype(np.int64)
         score = table.approximate_scores(rows, first.w[labels])
         scores = score(windows.clip(max=rows.stop), np.ones((len(windows), len(labels)), bool))

@@ -79,9 +79,7 @@ class Model:
         largest, cell = self.detector.limits.largest.max(axis=0), self.encoder.cells.seconds
         for table in self._tables(media, batches, largest, self.stretch):
             if span.start <= (table.core.start + 0.5) * cell < span.stop:
-                found = self.detector.search(table)
-                probes = self.joining.probes(table, found, self.detector)
-                yield Searched(found, probes, table.core.stop)
+                yield self._searched(table)
             if (table.core.stop + 0.5) * cell >= span.stop:
                 return
 
@@ -119,6 +117,12 @@ class Model:
             for rows in pieces(len(mine), _WINDOWS_AT_A_TIME):
                 scores[mine[rows]] = self.detector.score(table, snapped[mine[rows]])
         return self.calibration.apply(scores, np.arange(len(self.labels)))
+
+    def _searched(self, table: CellTable) -> Searched:
+        found, probes = self.detector.search(table), Candidates.join([], len(self.axes))
+        if isinstance(self.detector, TwoStages):
+            probes = self.joining.probes(table, found, self.detector.proposer, self.detector.limits)
+        return Searched(found, probes, table.core.stop)
 
     def _tables(
         self, media: Media, batches: Iterator[Descriptors], largest: Ints, stretch: int | None

@@ -100,7 +100,9 @@ class Recipe:
             if axes == "t" and isinstance(detector, TwoStages):
                 events = [its.events for its in trained.guess.knowledge]
                 reported = calibration.scores_of(threshold)
-                joining = Joining.learn(events, trained.background, reported, detector)
+                joining = Joining.learn(
+                    events, trained.background, reported, detector.proposer, limits
+                )
         longest = int(limits.largest[:, 0].max())
         stretch = max(_WINDOWS_IN_A_STRETCH * longest, _LEAST_STRETCH) if "t" in axes else None
         learned = corpus.encoder, plan.labels, detector, calibration, threshold, joining, exclusive
