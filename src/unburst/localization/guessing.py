@@ -20,7 +20,7 @@ from .knowledge import SAME_PLACE, Knowledge, Windows, covered
 _DOUBT = 0.3  # a score this far below even odds is neither an event nor background
 _LEAD = 0.3  # of a guess over any other label in its place
 _LEAST_WITNESSES = 4  # known events, from whose scores the number of unlabelled ones is judged
-_HIGHEST_LEVEL, _LEAST_REPORTED, _UNFOUND = 0.3, -0.45, -2.0
+_HIGHEST_LEVEL, _LEAST_REPORTED, _UNFOUND = 0.3, -0.35, -2.0
 
 
 class Guess(NamedTuple):

@@ -68,7 +68,7 @@ def train(
                 (m.scores > 0).sum() for m in mistakes
             )
             events = sum(len(guess.knowledge[n].events.labels) for n in searched)
-            if round_ == _MOST_ROUNDS or (round_ and news <= _FEW * events):
+            if round_ == _MOST_ROUNDS or (round_ and news <= _FEW * events * (not asks_final)):
                 break
             examples.draw_around(fresh, limits, _GUESSED_COPIES)
             examples.draw_mistakes(mistakes)
