@@ -1,5 +1,6 @@
 """The training files, and passes over them."""
 
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from ..datasets.annotations import Found, Recording
 from ..learning.folds import EVENT_FOLDS, assign_event_folds
 from ..media.base import Media
-from ..reference.types import Ints
+from ..reference.types import Floats, Ints
 from ..runtime.workers import spread
 from .candidates import Candidates
 from .detection import Pending, Searcher, detections
@@ -62,6 +63,12 @@ class Corpus:
     @property
     def numbers(self) -> Ints:
         return np.arange(len(self.files))
+
+    @functools.cached_property
+    def sizes_by_label(self) -> list[Floats]:
+        """Of each label's events: (n, D) in cells."""
+        events, labels = map(np.concatenate, zip(*self.truth, strict=True))
+        return [sizes(events[labels == c]) for c in range(len(self.labels))]
 
     @property
     def is_cut_out(self) -> NDArray[np.bool_]:

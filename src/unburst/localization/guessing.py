@@ -15,6 +15,7 @@ from ..reference.types import Floats, Ints
 from .calibration import LEAST_F1, even_odds
 from .candidates import Candidates
 from .corpus import Corpus
+from .grid import sizes
 from .knowledge import SAME_PLACE, Knowledge, Windows, covered
 
 _DOUBT = 0.3  # a score this far below even odds is neither an event nor background
@@ -82,7 +83,24 @@ def _unanswered(found: Candidates, floors: Floats, corpus: Corpus, source: int) 
     if corpus.is_exclusive:
         taken = corpus.knowledge[source].events.by_label(found.windows, len(corpus.labels), covered)
         is_open &= taken.max(axis=1) <= SAME_PLACE
-    return found.take(is_open)
+    return _mended(found.take(is_open), corpus) if corpus.axes == 1 else found.take(is_open)
+
+
+def _mended(found: Candidates, corpus: Corpus) -> Candidates:
+    """Two intervals that touch are one, if that brings their length nearer to the examples'."""
+    found = found.take(np.lexsort([found.windows[:, 0], found.labels]))
+    windows, labels, scores = found
+    kept = np.ones(len(labels), bool)
+    for n in np.flatnonzero((labels[1:] == labels[:-1]) & (windows[1:, 0] <= windows[:-1, 1] + 1)):
+        lengths = [windows[n + 1, 1] - windows[n, 0], sizes(windows[n : n + 2]).mean()]
+        whole, parted = np.abs(np.log(lengths) - np.log(corpus.sizes_by_label[labels[n]]).mean())
+        if whole < parted:
+            windows[n + 1, 0], scores[n + 1], kept[n] = (
+                windows[n, 0],
+                scores[n : n + 2].max(),
+                False,
+            )
+    return found.take(kept)
 
 
 def _leads(found: Candidates, exclusive: bool) -> Floats:

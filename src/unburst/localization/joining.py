@@ -20,7 +20,9 @@ from .proposals import Proposer
 from .tables import CellTable
 
 _LEAST_CONTRAST = 0.5  # of its probes over the background, or they could not show a pause
-_PROBE, _STEP = 6, 2  # cells
+_DEEPEST_DIP = 1.5  # below its usual probe, since a short pause is blurred
+ANY_GAP = 1e9  # cells
+PROBE, _STEP = 6, 2  # cells
 _TOUCHING = 2.0  # cells: a shorter pause cannot be seen
 
 
@@ -35,32 +37,28 @@ class Joining(NamedTuple):
 
     @classmethod
     def learn(
-        cls,
-        events: Sequence[Windows],
-        clear: Floats,
-        reported: Floats,
-        first: Proposer,
-        limits: Limits,
+        cls, events: Sequence[Windows], clear: Floats, reported: Floats, first: Proposer
     ) -> "Joining":
         """From each file's intervals, and first-stage vectors (n, F) of windows without any."""
-        gaps = limits.largest[:, 0].astype(np.float64)
+        gaps = np.full(len(reported), ANY_GAP)
         for label in range(len(gaps)):
             own = (np.sort(its.windows[its.labels == label], axis=0) for its in events)
             pauses = np.concatenate([each[1:, 0] - each[:-1, 1] for each in own])
             # A probe may miss a short pause, so such a label's pieces must lie closer than that.
-            if len(pauses) and (pause := np.quantile(pauses, 0.02, method="lower")) < 2 * _PROBE:
-                gaps[label] = min(gaps[label], pause / 2) if pause >= _TOUCHING else 0
+            if len(pauses) and (pause := np.quantile(pauses, 0.02, method="lower")) < 2 * PROBE:
+                gaps[label] = pause / 2 if pause >= _TOUCHING else 0
         scores = clear @ first.w.reshape(len(gaps), -1).T + first.bias
         return cls(gaps, np.quantile(scores, 0.9, axis=0) if len(scores) else 0 * gaps, reported)
 
     def probes(
         self, table: CellTable, found: Candidates, first: Proposer, limits: Limits
     ) -> Candidates:
-        """Those of its core that beat the background, for the labels of which it has a piece."""
-        if not len(labels := np.unique(found.labels[self._is_piece(found)])):
+        """Those of its core that beat the background, for the labels that may be joined here."""
+        labels = np.union1d(found.labels[self._is_piece(found)], np.flatnonzero(self.gaps > PROBE))
+        if not len(labels):
             return Candidates.join([], len(table.shape))
         rows, starts = table.rows_under(limits.largest), table.core
-        windows = np.add.outer(starts[starts.start % _STEP :: _STEP], [0, _PROBE]).astype(np.int64)
+        windows = np.add.outer(starts[starts.start % _STEP :: _STEP], [0, PROBE]).astype(np.int64)
         score = table.approximate_scores(rows, first.w[labels])
         scores = score(windows.clip(max=rows.stop), np.ones((len(windows), len(labels)), bool))
         scores = scores + first.bias[labels]
@@ -103,7 +101,11 @@ def _alike(piece: Floats, probes: Candidates, background: float) -> tuple[float,
     places, middle = probes.windows.mean(axis=1), float(piece.mean())
     inside = probes.scores[(piece[0] <= places) & (places <= piece[1])]
     contrast = np.median(inside) - background if len(inside) else 0.0
-    level = background + contrast / 2 if contrast >= _LEAST_CONTRAST else np.inf
+    level = (
+        background + max(contrast / 2, contrast - _DEEPEST_DIP)
+        if contrast >= _LEAST_CONTRAST
+        else np.inf
+    )
     spans = joined(places[probes.scores > level, None] + [-_STEP / 2, _STEP / 2])
     around = spans[(spans[:, 0] <= middle) & (middle <= spans[:, 1])]
     return around[:, 0].min(initial=middle), around[:, 1].max(initial=middle)

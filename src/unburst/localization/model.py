@@ -21,7 +21,7 @@ from .candidates import Candidates
 from .detection import Pending, Searched, detections
 from .encoder import ENTRIES_PER_TABLE, Encoder
 from .grid import sizes
-from .joining import Joining
+from .joining import PROBE, Joining
 from .memory import MOST_SEARCHED_ROWS, check_length, check_search, grid_shape
 from .one_stage import OneStage
 from .rows import Rows
@@ -52,12 +52,15 @@ class Model:
 
     @property
     def delay(self) -> float:
-        """The most seconds that descriptors must reach past a detection for it to be final."""
+        """The most seconds that descriptors must reach past a detection for it to be final.
+
+        They count from where the recording stops looking like that detection.
+        """
         limits, encoder = self.detector.limits, self.encoder
         reach = self.detector.reach(limits.largest.max(axis=0))
         core = self.stretch or max(ENTRIES_PER_TABLE // math.prod(encoder.shape), reach.after)
         rows = int(reach.largest[0]) + limits.slack + core + reach.after + encoder.blind + 2
-        return float(rows + self.joining.gaps.max()) * encoder.cells.seconds
+        return (rows + 2 * PROBE) * encoder.cells.seconds
 
     @property
     def division(self) -> Division:

@@ -100,9 +100,7 @@ class Recipe:
             if axes == "t" and isinstance(detector, TwoStages):
                 events = [its.events for its in trained.guess.knowledge]
                 reported = calibration.scores_of(threshold)
-                joining = Joining.learn(
-                    events, trained.background, reported, detector.proposer, limits
-                )
+                joining = Joining.learn(events, trained.background, reported, detector.proposer)
         longest = int(limits.largest[:, 0].max())
         stretch = max(_WINDOWS_IN_A_STRETCH * longest, _LEAST_STRETCH) if "t" in axes else None
         learned = corpus.encoder, plan.labels, detector, calibration, threshold, joining, exclusive
@@ -194,8 +192,7 @@ class Recipe:
         count = len(corpus.labels)
         if self.preset:
             return Limits.in_time(np.tile(_PAPER_WINDOWS, (count, 1)) // _PAPER_CELL)
-        events, labels = map(np.concatenate, zip(*corpus.truth, strict=True))
-        return Limits.around([sizes(events[labels == c]) for c in range(count)])
+        return Limits.around(corpus.sizes_by_label)
 
 
 def _learnable(inputs: list[Input]) -> tuple[list[Input], tuple[str, ...]]:

@@ -96,7 +96,8 @@ class AtThreshold(ByLabel):
     def _remarks(self) -> list[str]:
         its, remarks = self.overall, []
         counted = its.hits + its.false_alarms
-        if self.best_f1:
+        # Where false alarms go uncounted, the lowest threshold would always seem the best.
+        if self.best_f1 and (its.false_alarm_rate is not None or not its.unchecked):
             best, f1 = self.best_threshold, _percent(self.best_f1)
             remarks.append(f"The best threshold for this data, {best}, gives F1 {f1}.")
         if its.unchecked:

@@ -13,7 +13,7 @@ from ..learning.vocabulary import Projection
 from ..localization.calibration import Calibration
 from ..localization.encoder import Encoder, Second
 from ..localization.grid import Cells
-from ..localization.joining import Joining
+from ..localization.joining import ANY_GAP, Joining
 from ..localization.limits import Limits
 from ..localization.model import Model
 from ..localization.one_stage import OneStage
@@ -129,7 +129,7 @@ def unpack(header: dict[str, Any], read: ReadArray) -> Model:
     threshold = checks.number("threshold", header["threshold"])
     stretch = header["stretch"] and whole_number("stretch", header["stretch"], 1, 10**10)
     joining = Joining(*np.array(header["joining"], np.float64).reshape(count, 3).T)
-    most = limits.largest[:, 0] * (axes == 1)
+    most = ANY_GAP * (axes == 1)
     if not (np.isfinite(joining).all() and (joining.gaps == joining.gaps.clip(0, most)).all()):
         raise ValueError(f"its pieces are joined by {np.transpose(joining).tolist()}")
     learned = detector, calibration, threshold, joining, bool(header["exclusive"] and calibration)

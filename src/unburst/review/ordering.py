@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import logit
 
-from ..datasets.annotations import Annotation, Found, Recording
+from ..datasets.annotations import Found, Recording
+from ..metrics.checked import is_checked
 from ..metrics.matching import best_first, overlaps
 from ..reference.types import Floats
 
@@ -89,22 +90,11 @@ def _unanswered(candidates: Iterable[Found], known: Iterable[Recording]) -> list
 
 
 def _is_answered(candidates: Sequence[Found], recording: Recording) -> NDArray[np.bool_]:
+    """An event of any label answers for its place, since the page has offered to relabel it."""
     windows = np.array([each.window for each in candidates], np.float64)
     labels = np.array([each.label for each in candidates])
-
-    def is_at(known: Annotation) -> NDArray[np.bool_]:
-        return overlaps(windows, [known.window])[:, 0] >= _SAME_PLACE
-
-    def is_in(known: Annotation) -> NDArray[np.bool_]:
-        (starts, ends), (low, high) = np.hsplit(windows, 2), np.split(np.array(known.window), 2)
-        shared = ends.clip(low, high) - starts.clip(low, high)
-        return np.asarray(shared.prod(axis=1) >= _SAME_PLACE * (ends - starts).prod(axis=1))
-
-    answered = np.zeros(len(candidates), bool)
-    for event in recording.events:
-        answered |= is_at(event) | (is_in(event) & (labels == event.label))
-    for refusal in recording.rejected:  # a shorter window inside one may still be an event
-        answered |= is_at(refusal) & (labels == refusal.label) if refusal.label else is_in(refusal)
-    for stretch in recording.complete:
-        answered |= is_in(stretch) & (labels == stretch.label if stretch.label else True)
+    events = [event.window for event in recording.events]
+    answered: NDArray[np.bool_] = (overlaps(windows, events) >= _SAME_PLACE).any(axis=1)
+    for label in np.unique(labels):
+        answered[labels == label] |= is_checked(recording, label, windows[labels == label])
     return answered

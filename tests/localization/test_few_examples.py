@@ -1,0 +1,97 @@
+"""Partly labelled files: the unlabelled events must be found, and not learned as background."""
+
+import numpy as np
+import pytest
+from recordings import sensor_recording, write_table
+
+from unburst import InputError, InputWarning, Localizer
+from unburst.localization.guessing import _level_by_number
+
+
+def small():
+    return Localizer(components=8, dimensions=12)
+
+
+@pytest.fixture(scope="module")
+def long(tmp_path_factory):
+    """One recording with 20 events of each label, and its script."""
+    times, values, script = sensor_recording(5, events=40)
+    return write_table(tmp_path_factory.mktemp("long") / "long.csv", times, values), script
+
+
+def verdicts(path, file, rows):
+    lines = [",".join(map(str, (file, *row))) for row in rows]
+    path.write_text("\n".join(["path,label,start,end,verdict", *lines]) + "\n")
+    return path
+
+
+@pytest.mark.parametrize("examples", [1, 3])
+@pytest.mark.filterwarnings("error::unburst.InputWarning")
+def test_a_few_examples_at_the_start_of_a_long_recording(sensors, long, tmp_path, examples):
+    file, script = long
+    rows = [(*event, "yes") for event in script[: 2 * examples]]
+    localizer = small().fit(verdicts(tmp_path / "few.csv", file, rows))
+    assert localizer.evaluate(sensors / "test.csv").at_threshold.overall.f1 > 0.9
+    assert [found.label for found in localizer.predict(file)] == [label for label, *_ in script]
+    assert "labelled only in part" in str(localizer.validation_)
+    assert "best threshold" not in str(localizer.validation_)
+
+
+def test_what_is_rejected_is_no_longer_found(long, tmp_path):
+    """Every second shake also bulges, and only the verdicts say that those are unwanted."""
+    times, values, script = sensor_recording(5, events=40)
+    shakes = [event for event in script if event[0] == "shake"]
+    for _, start, end in shakes[1::2]:
+        values[(times >= start) & (times < end), 1] += 0.15
+    file = write_table(tmp_path / "log.csv", times, values)
+    first = verdicts(tmp_path / "first.csv", file, [(*event, "yes") for event in shakes[:12:2]])
+    more = verdicts(tmp_path / "more.csv", file, [(*event, "no") for event in shakes[1:12:2]])
+
+    def is_found(manifests):
+        found = small().fit(manifests).predict(file)
+        return [any(start < (d.start + d.end) / 2 < end for d in found) for _, start, end in shakes]
+
+    assert sum(is_found([first])[1::2]) >= 5
+    assert is_found([first, more]) == [True, False] * 10
+
+
+def test_a_complete_stretch_lets_validation_choose(long, tmp_path):
+    file, script = long
+    rows = [*((*event, "yes") for event in script[:24]), ("", 0, script[23][2] + 1, "complete")]
+    report = small().fit(verdicts(tmp_path / "m.csv", file, rows)).validation_
+    assert (report.doubt, report.at_threshold.overall.false_alarms) == ("", 0)
+    assert report.at_threshold.overall.unchecked == 16
+    assert report.mean_ap > 0.9
+    assert f"{report.mean_ap:.1%}" in str(report)
+
+
+@pytest.mark.parametrize("verdict", ["no", "complete"])
+def test_a_verdict_outside_its_file_is_refused(long, tmp_path, verdict):
+    rows = [(*long[1][0], "yes"), ("shake", 900, 902, verdict)]
+    with pytest.raises(InputError, match=r"line 3: 900.0 to 902.0 lies outside"):
+        small().fit(verdicts(tmp_path / "m.csv", long[0], rows))
+
+
+def test_when_groups_differ_the_training_events_are_still_reported(tmp_path):
+    """One group shakes in one channel and the other in the other, so validation finds nothing."""
+    lines = ["path,label,start,end,group"]
+    for n in range(2):
+        times, values, script = sensor_recording(n, events=16)
+        values[:, 1] = np.random.default_rng(n).normal(0, 0.1, len(times))
+        write_table(tmp_path / f"{n}.csv", times, np.roll(values, n, axis=1))
+        lines += [f"{n}.csv,shake,{start},{end},{n}" for _, start, end in script[::2]]
+    (tmp_path / "m.csv").write_text("\n".join(lines))
+    with pytest.warns(InputWarning) as told:
+        localizer = small().fit(tmp_path / "m.csv")
+    assert any("the threshold is a guess" in str(each.message) for each in told)
+    assert "cannot choose a threshold" in str(localizer.validation_)
+    counts = localizer.evaluate(tmp_path / "m.csv").at_threshold.overall
+    assert (counts.recall, counts.precision > 0.9) == (1, True)
+
+
+def test_rare_events_raise_the_level_above_the_false_alarms():
+    alarms, witnesses = np.linspace(-0.3, 0.1, 200), np.array([0.5, 0.6, 0.7, 0.8, 0.9])
+    rare = _level_by_number(np.append(alarms, [0.7, 0.8]), witnesses)
+    assert np.count_nonzero(alarms > rare) <= 4
+    frequent = _level_by_number(np.append(alarms, np.linspace(0.4, 1, 200)), witnesses)
+    assert frequent < min(rare, 0.4)
