@@ -27,9 +27,8 @@ _VERDICTS = 30  # in each round
 def play(folder: Path, first: Path, rounds: int, scratch: Path, rate: float | None) -> None:
     truth, manifests = read_dataset(folder / "train.csv"), [first]
     files = [str(each.path.resolve()) for each in truth.recordings]
-    print(
-        "| Verdicts | Mean AP at IoU 0.5 | F1 | Best F1 | CPU seconds to train |\n|---|---|---|---|---|"
-    )
+    print("| Verdicts | Mean AP at IoU 0.5 | F1 | Best F1 | CPU seconds to train |")
+    print("|---" * 5 + "|")
     for done in range(rounds + 1):
         began = time.process_time()
         localizer = Localizer().fit(manifests, rate=rate)

@@ -37,15 +37,23 @@ class Joining(NamedTuple):
 
     @classmethod
     def learn(
-        cls, events: Sequence[Windows], clear: Floats, reported: Floats, first: Proposer
+        cls,
+        events: Sequence[Windows],
+        slips: float,
+        clear: Floats,
+        reported: Floats,
+        first: Proposer,
     ) -> "Joining":
-        """From each file's intervals, and first-stage vectors (n, F) of windows without any."""
+        """From each file's intervals, and first-stage vectors (n, F) of windows without any.
+
+        A share of the pauses between those intervals, `slips`, may be mistakes.
+        """
         gaps = np.full(len(reported), ANY_GAP)
         for label in range(len(gaps)):
             own = (np.sort(its.windows[its.labels == label], axis=0) for its in events)
             pauses = np.concatenate([each[1:, 0] - each[:-1, 1] for each in own])
             # A probe may miss a short pause, so such a label's pieces must lie closer than that.
-            if len(pauses) and (pause := np.quantile(pauses, 0.02, method="lower")) < 2 * PROBE:
+            if len(pauses) and (pause := np.quantile(pauses, slips, method="lower")) < 2 * PROBE:
                 gaps[label] = pause / 2 if pause >= _TOUCHING else 0
         scores = clear @ first.w.reshape(len(gaps), -1).T + first.bias
         return cls(gaps, np.quantile(scores, 0.9, axis=0) if len(scores) else 0 * gaps, reported)

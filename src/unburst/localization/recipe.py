@@ -100,7 +100,10 @@ class Recipe:
             if axes == "t" and isinstance(detector, TwoStages):
                 events = [its.events for its in trained.guess.knowledge]
                 reported = calibration.scores_of(threshold)
-                joining = Joining.learn(events, trained.background, reported, detector.proposer)
+                slips = 0.2 if len(corpus.partial) else 0.02  # guesses have more
+                joining = Joining.learn(
+                    events, slips, trained.background, reported, detector.proposer
+                )
         longest = int(limits.largest[:, 0].max())
         stretch = max(_WINDOWS_IN_A_STRETCH * longest, _LEAST_STRETCH) if "t" in axes else None
         learned = corpus.encoder, plan.labels, detector, calibration, threshold, joining, exclusive
