@@ -1,4 +1,4 @@
-"""unburst's own file of descriptors: an .npz archive, laid out in docs/descriptors.md."""
+"""unburst's own file of descriptors: an .npz archive, laid out in docs/reference/descriptors.md."""
 
 import shutil
 import zipfile

@@ -12,7 +12,7 @@ The files of this folder are the chapters of a book. Read them in this order:
 other libraries' layouts and the tighter bounds, and `checks` only refuses wrong arguments.
 
 The names below have a twin in `unburst.fast`. The rest are in their chapters, and
-docs/equations.md lists them by equation. The papers are
+docs/theory/equations.md lists them by equation. The papers are
 
 - R. Trichet and N. E. O'Connor, "Gaussian Normalization: Handling Burstiness in Visual Data";
 - D. Oneata, J. Verbeek and C. Schmid, "Efficient Action Localization with Approximately

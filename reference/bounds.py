@@ -2,7 +2,7 @@
 
 U is the union of the set's windows and I their intersection, which may be empty. Both come as
 cell sums with one cell to a row, (cells, K). The bounds in `printed` assume positive sums. These
-choose each factor by the sign of what it multiplies; docs/errata.md has the proof.
+choose each factor by the sign of what it multiplies; docs/theory/errata.md has the proof.
 """
 
 import math

@@ -1,7 +1,7 @@
 """Gaussian normalization (Trichet & O'Connor, section 3).
 
-Each bin's value is replaced by the height of half a Gaussian at the bin's rank. docs/trichet.md
-goes through it with pictures.
+Each bin's value is replaced by the height of half a Gaussian at the bin's rank.
+docs/theory/trichet.md goes through it with pictures.
 """
 
 import numpy as np

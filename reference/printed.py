@@ -1,7 +1,7 @@
 """The bounds of Oneata et al., sections 4.2 and 4.3, as printed. They are NOT upper bounds.
 
-They hold only where the sums are positive. Search uses `bounds`, and docs/errata.md says why.
-The arguments hold one cell to a row, (cells, K): a window's, or those of a set's union U and
+They hold only where the sums are positive. Search uses `bounds`, and docs/theory/errata.md says
+why. The arguments hold one cell to a row, (cells, K): a window's, or those of a set's union U and
 intersection I. Components without mass in U are left out, where the print divides by 0.
 """
 

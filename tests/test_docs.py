@@ -13,7 +13,8 @@ from unburst.verify import PROPERTIES
 
 ROOT = Path(__file__).parents[1]
 PAGES = {
-    page: page.read_text(encoding="utf-8") for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+    page: page.read_text(encoding="utf-8")
+    for page in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]
 }
 
 
@@ -49,7 +50,7 @@ def test_figures_are_drawn(tmp_path):
     ("section", "cited", "count"), [(1, "Trichet & O'Connor", 7), (2, "Oneata et al.", 16)]
 )
 def test_every_equation_has_a_row(section, cited, count):
-    table = PAGES[ROOT / "docs" / "equations.md"].split("\n## ")[section]
+    table = PAGES[ROOT / "docs" / "theory" / "equations.md"].split("\n## ")[section]
     rows = [[cell.strip(" `") for cell in line.split("|")[1:-1]] for line in table.splitlines()[4:]]
     assert [row[0] for row in rows if row[0]] == [str(n + 1) for n in range(count)]
     for number, _, name, twin, check in rows:

@@ -1,4 +1,4 @@
-"""Past each limit of docs/limits.md, the refusal comes before the allocation."""
+"""Past each limit of docs/reference/limits.md, the refusal comes before the allocation."""
 
 import gzip
 import tracemalloc

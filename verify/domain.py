@@ -34,7 +34,7 @@ Steps = bool | str | Sequence[str]
 
 @dataclasses.dataclass(frozen=True)
 class Domain:
-    """The inputs on which an implementation is checked. docs/verify.md explains each field."""
+    """The inputs on which an implementation is checked: see docs/reference/verify.md."""
 
     axes: int | Sequence[int] = (1, 2, 3)
     rho: float | None = None

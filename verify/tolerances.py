@@ -1,4 +1,4 @@
-"""How far a right answer may be off. docs/verify.md derives each of these."""
+"""How far a right answer may be off. docs/reference/verify.md derives each of these."""
 
 from typing import NamedTuple
 

@@ -1,1 +1,1 @@
-"""Times the fast paths beside their peers: `python -m benchmarks.speed`. See docs/speed.md."""
+"""Times the fast paths beside their peers, for docs/measurements/speed.md."""

@@ -1,1 +1,1 @@
-"""Scoring windows on a grid of cells, and finding the best: see docs/search.md."""
+"""Scoring windows on a grid of cells, and finding the best: see docs/theory/search.md."""

@@ -1,4 +1,4 @@
-"""The approximate score in float32, with an error that docs/search.md bounds."""
+"""The approximate score in float32, with an error that docs/theory/search.md bounds."""
 
 import math
 from typing import NamedTuple

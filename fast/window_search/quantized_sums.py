@@ -1,7 +1,7 @@
 """Integral sums in whole numbers, and the bounds that search takes from them.
 
 Each cell is rounded so that no window's N falls and no window's L rises. The sums are then exact in
-int32, and a bound on them holds for the cells. docs/search.md has the proofs.
+int32, and a bound on them holds for the cells. docs/theory/search.md has the proofs.
 """
 
 import math

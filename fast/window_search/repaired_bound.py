@@ -2,7 +2,7 @@
 
 Where a component has mass in the set's intersection, this is the reference's bound. Where it has
 none, the reference takes a maximum and a minimum over the union's cells. Two sums over the union
-replace those here; docs/search.md proves both, and says when they are tighter.
+replace those here; docs/theory/search.md proves both, and says when they are tighter.
 """
 
 import math

@@ -1,4 +1,4 @@
-"""Further upper bounds on Eq. 8, which `unburst.fast` uses. docs/search.md has the proofs.
+"""Further upper bounds on Eq. 8, which `unburst.fast` uses. docs/theory/search.md has the proofs.
 
 Each takes cell sums (*grid, K), a set of windows and ρ. I is the set's intersection, U its union,
 and the ring is U without I. N is the numerator of Eq. 8, and L the sum under its root.

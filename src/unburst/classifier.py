@@ -37,12 +37,13 @@ from .runtime.progress import Progress
 class Classifier(ClassifierMixin, Estimator[ClassModel]):  # type: ignore[misc]
     """Classifies videos, images, sounds, sequences or sets of descriptors.
 
-    A setting that is None follows from the preset, the data or validation; docs/classifying.md
-    explains each. `X` is one or several folders of class folders, benchmarks or manifests. As in
-    scikit-learn, it may also be a list of files, DataFrames or arrays, with their labels in `y`.
-    `split` picks one of a benchmark's, from 1. `rate` and the other `reading` options say what a
-    file does not: see docs/python.md. Bad input raises `InputError`. Prediction first does all the
-    files that it can, and raises an `IncompleteError` with their results.
+    A setting that is None follows from the preset, the data or validation;
+    docs/reference/classifying.md explains each. `X` is one or several folders of class folders,
+    benchmarks or manifests. As in scikit-learn, it may also be a list of files, DataFrames or
+    arrays, with their labels in `y`. `split` picks one of a benchmark's, from 1. `rate` and the
+    other `reading` options say what a file does not: see docs/reference/python.md. Bad input raises
+    `InputError`. Prediction first does all the files that it can, and raises an `IncompleteError`
+    with their results.
     """
 
     task = "classes"

@@ -42,8 +42,8 @@ class Localizer(Estimator[Model]):
 
     `components` is the size of the Gaussian mixture and `dimensions` that of the descriptors after
     PCA. `preset="oneata"` is that paper's recipe. `progress` shows bars on stderr. `rate` and the
-    other `reading` options say what an input does not: see docs/python.md. Bad input raises
-    `InputError`.
+    other `reading` options say what an input does not: see docs/reference/python.md. Bad input
+    raises `InputError`.
     """
 
     task = "events"

@@ -124,7 +124,7 @@ def test_bounds_that_hold_as_printed(case):
 
 
 def test_printed_bound_fails():
-    """The counterexamples of docs/errata.md."""
+    """The counterexamples of docs/theory/errata.md."""
 
     def cells(rows, ends):
         sums = CellSums(*np.array(rows, float).T[..., None])

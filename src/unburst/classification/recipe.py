@@ -40,7 +40,7 @@ _USUAL_EXTRAS = Extras(positions=True, weights=True)
 
 @dataclass(frozen=True)
 class Recipe:
-    """Sizes that are None follow from the data. docs/classifying.md explains each setting."""
+    """Sizes that are None follow from the data. docs/reference/classifying.md explains each."""
 
     chosen: Extractor | None = None  # by the user
     network: PathLike | None = None

@@ -1,4 +1,4 @@
-"""A localizer as the header and arrays of a model file. docs/model-file.md has the format."""
+"""A localizer as the header and arrays of a model file: see docs/reference/model-file.md."""
 
 import math
 from typing import Any
