@@ -58,14 +58,16 @@ def propose_windows(
         mass, cell_vectors, w, bias, start, stop, floor, always
     )
     blocks = vectors.reshape(*mass.shape, -1) * (mass > 0)[..., None]
-    sqnorm, has_mass = np.sum(blocks**2, axis=-1), window_sums(mass, *ends).any(axis=1)
-    scores, wanted = np.zeros((len(has_mass), len(w))), np.zeros((len(has_mass), len(w)), bool)
+    sqnorm, has_mass = np.sum(blocks**2, axis=-1), window_sums(mass, *ends).sum(axis=1) > 0
+    scores = np.zeros((len(has_mass), len(w)))
+    wanted = np.zeros(scores.shape, np.bool_)
     for label, its_w in enumerate(w):
         score = np.sum(blocks * its_w.reshape(blocks.shape[-2:]), axis=-1)
         scores[:, label] = window_scores(mass, score, sqnorm, *ends, bias=bias[label])
         best = sorted(scores[has_mass, label], reverse=True)[:always]
         wanted[:, label] = has_mass & (scores[:, label] >= min([floor, *best]))
-    return Proposals(*np.argwhere(wanted).T, scores[wanted])
+    rows, labels = np.nonzero(wanted)
+    return Proposals(rows, labels, scores[wanted])
 
 
 def parts_score(vectors: Floats, shares: Floats, w: Floats, start: Ints, stop: Ints) -> float:
@@ -154,7 +156,8 @@ def climb_windows(
         met += [[*at[0], *at[1], c, value] for at, value in climb(score, (first, last), moves)]
     table = np.reshape(met, (-1, 2 * len(grid) + 2))
     whole = table[:, :-1].astype(np.int64)
-    return Detections(*np.hsplit(whole[:, :-1], 2), whole[:, -1], table[:, -1])
+    starts, stops = np.hsplit(whole[:, :-1], 2)
+    return Detections(starts, stops, whole[:, -1], table[:, -1])
 
 
 def suppress_windows(

@@ -49,8 +49,10 @@ def climb_windows(
         cell_vectors, shares, w, prior, start, stop, label, moves
     )
     w, rows = np.pad(w, [(0, 0), (0, 0), (0, 1)]), range(len(vectors))
-    windows, *rest = climb(table_of(vectors), shares, w, prior, np.hstack(ends), label, rows, moves)
-    return Detections(*np.hsplit(windows, 2), *rest)
+    table, windows = table_of(vectors), np.hstack(ends)
+    met, labels, scores = climb(table, shares, w, prior, windows, label, rows, moves)
+    starts, stops = np.hsplit(met, 2)
+    return Detections(starts, stops, labels, scores)
 
 
 def climb(

@@ -55,8 +55,8 @@ def _optimize(among: Floats, limits: Floats, dual: Floats) -> tuple[bool, float]
     """
     count, width = among.shape
     lows, highs, exact = np.minimum(limits, 0), np.maximum(limits, 0), np.sign(limits)
-    for i in np.flatnonzero(dual):
-        weight, row = dual[i], among[i]
+    for support in np.flatnonzero(dual):
+        weight, row = dual[support], among[support]
         for n in range(count):
             exact[n] -= weight * row[n]
     residuals = np.zeros(width, np.float32)
@@ -92,7 +92,7 @@ def _set_bars(bars: Floats, n: int, can_rise: bool, can_fall: bool) -> None:
 
 @subkernel
 def _move(
-    to: Floats, away: Floats, step: float, bars: Floats, residuals: Floats, rising: Floats
+    to: Floats, away: Floats, step: np.float32, bars: Floats, residuals: Floats, rising: Floats
 ) -> tuple[float, float]:
     """Update the residuals. Returns the highest that can rise, and the lowest that can fall."""
     top = negated = spread(np.float32(-np.inf), _LANES)
@@ -110,8 +110,8 @@ def _move(
 def _gains(
     row: Floats,
     diagonal: Floats,
-    own: float,
-    top: float,
+    own: np.float32,
+    top: np.float32,
     bars: Floats,
     residuals: Floats,
     out: Floats,
@@ -136,7 +136,7 @@ def _highest(lanes: Floats) -> float:
 
 
 @subkernel
-def _first_reaching(values: Floats, level: float) -> int:
+def _first_reaching(values: Floats, level: float | np.float32) -> int:
     for n in range(0, len(values), _LANES):
         bits = not_below(load(values, (n,), _LANES), spread(level, _LANES))
         if bits:
