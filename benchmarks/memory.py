@@ -9,8 +9,6 @@ process of its own, on one thread and without the descriptor cache. Linux and ma
 
 import argparse
 import itertools
-import os
-import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -19,6 +17,8 @@ from pathlib import Path
 import av
 import cv2
 import numpy as np
+
+from .usage import run_alone
 
 _RATE = 25
 _MOVES = {"right": (0, 1), "down": (1, 0)}
@@ -99,17 +99,7 @@ def predicting(folder: Path, task: str, options: argparse.Namespace) -> Iterator
 
 
 def peak_megabytes(*arguments: object) -> float:
-    """The command's largest resident set, which counts the pages of mapped files too."""
-    command = [sys.executable, "-m", "unburst", *map(str, arguments), "--jobs", "1"]
-    quiet = os.environ | {"UNBURST_CACHE": "off", "OPENBLAS_NUM_THREADS": "1"}
-    with tempfile.TemporaryFile("w+") as log:
-        process = subprocess.Popen(command, stdout=log, stderr=log, env=quiet)
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode:
-            log.seek(0)
-            sys.exit(log.read())
-    return usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
+    return run_alone([sys.executable, "-m", "unburst", *arguments]).peak_megabytes
 
 
 def main() -> None:
