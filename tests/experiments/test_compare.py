@@ -35,6 +35,17 @@ def test_scores_follow_the_signal(tmp_path, strength, low, high):
     assert all(low <= row.score.mean <= high for row in table.rows[3:])
 
 
+def test_classes_are_tested_on_given_files(tmp_path):
+    train = write_sets(tmp_path / "train", 10, seed=0, strength=1)
+    options = {"preset": "oneata", "components": 4, "axes": "tc"}
+    clear = unburst.compare(train, test=write_sets(tmp_path / "clear", 10, 1), **options)
+    noise = write_sets(tmp_path / "noise", 10, 1, strength=0)
+    assert unburst.compare(train, test=noise, **options).tables[0].rows[3].score.mean < 0.7
+    assert clear.tables[0].rows[3].score.mean > 0.9
+    with pytest.raises(unburst.InputError, match="of its files also train"):
+        unburst.compare(train, test=train, **options)
+
+
 def test_vocabularies_see_no_tested_file():
     items = [Recording(str(n), None, labels=("ab"[n % 2],)) for n in range(12)]
     splits = [Split("", items[:n] + items[n + 2 :], items[n : n + 2]) for n in (0, 2)]

@@ -12,9 +12,10 @@ from ..classification.corpus import Corpus, open_for_training
 from ..classification.recipe import Extras, make_recipe
 from ..classification.training import check_labels
 from ..classification.vectors import Vectors
-from ..datasets import read_dataset
+from ..datasets import Dataset, Split, read_dataset
 from ..datasets.descriptors import Descriptors, join
-from ..datasets.errors import PathLike, raise_problems, refuse_for
+from ..datasets.errors import InputError, PathLike, raise_problems, refuse_for
+from ..datasets.merging import merge
 from ..datasets.reading import Reading
 from ..features import Extractor
 from ..localization.annotations import read_events
@@ -48,7 +49,7 @@ def compare(
 ) -> Comparison:
     """Both papers' experiments or, with a preset, one paper's with its settings.
 
-    Events and boxes are tested on `test`, or else on a third of `data`.
+    Without `test`, classes are tested on the data's own splits or on folds, and events on a third.
     """
     how = Reading(**reading)
     collection = read_dataset(data, "train", strict=False, reading=how)
@@ -59,12 +60,13 @@ def compare(
             read_events(collection, None, "train", how),
         )
         return compare_localizers(events, test, localizing, how, Progress(progress))
-    refuse_for("events", test=test)
     sizes = {"components": components, "words": words, "dimensions": dimensions, "seed": seed}
     recipe, shown = make_recipe(preset, extractor, stabilize, **sizes), Progress(progress)
     if preset is None:  # plain vectors, as Trichet's
         recipe = replace(recipe, pyramid="never", extras=Extras())
-    if collection.splits:  # classes are compared on every split
+    if test is not None:
+        collection = _one_split(collection, read_dataset(test, "test", strict=False, reading=how))
+    elif collection.splits:  # classes are compared on every split
         collection = read_dataset(data, reading=how)
     raise_problems(collection.problems)
     protocol = Protocol(collection, check_labels(collection.recordings, str(data)), recipe.seed)
@@ -122,3 +124,20 @@ def compare(
     )
     tables = [table for its_tables, _ in parts for table in its_tables]
     return Comparison(method, tables, [plot for _, its_plots in parts for plot in its_plots])
+
+
+def _one_split(training: Dataset, testing: Dataset) -> Dataset:
+    both = merge(
+        [
+            training._replace(splits=[Split("test", training.recordings, [])]),
+            testing._replace(splits=[Split("test", [], testing.recordings)]),
+        ]
+    )
+    if shared := len(training.recordings) + len(testing.recordings) - len(both.recordings):
+        raise InputError(f"{testing.name}: {shared} of its files also train; list each file once")
+    learned, tested = (
+        {label for each in part.recordings for label in each.labels} for part in (training, testing)
+    )
+    if unknown := tested - learned:
+        raise InputError(f"{testing.name}: {min(unknown)!r} is no training label; leave it out")
+    return both
