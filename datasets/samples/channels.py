@@ -13,7 +13,9 @@ _CODE = re.compile(
     r"(?:label|class|annotation|subject|participant|user)(?:_?(?:id|no|code))?"
     r"|(?:activity|gesture|session|trial|device|sensor)_?(?:id|no|code|label)"
 )
-_SENSOR = re.compile(r"(?:sensor|device|node|tag|imu)(?:_?(?P<code>id|type|name))?|type|source")
+_SENSOR = re.compile(
+    r"(?:sensor|device|node|tag|imu)(?:_?(?P<code>id|type|name))?|type|source|track"
+)
 
 
 def is_remark(cells: Cells, index: int) -> bool:
@@ -33,12 +35,6 @@ def takes_turns(name: str, cells: Cells, index: int) -> bool:
 def is_code(name: str, values: NDArray[np.float64]) -> bool:
     """A label's or a person's number. A model that read it would be told the answer."""
     return bool(_CODE.fullmatch(name)) and not (values > np.floor(values)).any()
-
-
-def is_likelihood(name: str, names: set[str]) -> bool:
-    """A pose tracker's confidence in the point beside it."""
-    point = name.removesuffix("_likelihood")
-    return point != name and f"{point}_x" in names
 
 
 def keeps_count(name: str, values: NDArray[np.float64], seconds: NDArray[np.float64]) -> bool:
