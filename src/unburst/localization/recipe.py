@@ -26,6 +26,8 @@ from ..metrics.thresholded import usual_iou
 from ..runtime.disk import workspace
 from ..runtime.progress import Progress
 from .annotations import check_time_unit, open_annotated, with_labels
+from .brief_events import ODDS_COST, reads_odds, vocabulary_sizes
+from .channels import with_chosen_channels
 from .corpus import Corpus, Labelled
 from .cutting import cut_for_folds
 from .encoder import Encoder
@@ -39,7 +41,7 @@ from .one_stage import OneStage
 from .planning import fit_cells, measure
 from .preparation import extract_all, project_all, raw_bytes, sample, vocabulary_files
 from .proposals import approximate_vectors
-from .training import train
+from .training import COST, train
 from .two_stages import TwoStages
 from .validation import Validation, validate
 from .weighing import Described, weighed
@@ -90,9 +92,10 @@ class Recipe:
             learner: Learner[OneStage | TwoStages] = (
                 WholeWindowLearner(corpus, limits, approximate_vectors, by_duration)
                 if self.preset
-                else TwoStageLearner(corpus, limits)
+                else TwoStageLearner(corpus, limits, wide_context=reads_odds(extractor))
             )
-            trained = train(corpus, learner, self.seed, progress)
+            cost = ODDS_COST if reads_odds(extractor) else COST
+            trained = train(corpus, learner, self.seed, progress, cost)
             exclusive = corpus.is_exclusive and not self.preset
             iou = 0.2 if self.preset else usual_iou(len(axes))
             calibration, threshold, report = validate(corpus, trained, iou, exclusive)
@@ -133,6 +136,8 @@ class Recipe:
             cells = Cells(axes, _PAPER_CELL / rate)
             _check_lengths(inputs, rate)
         fitting(inputs, extractor)
+        if not self.preset:
+            extractor = with_chosen_channels(extractor, inputs, labels, self.seed, progress)
         components, dimensions = self._sizes(extractor)
         length = sum(extractor.widths.values()) or dimensions
         check_training(inputs, cells, components, min(dimensions, length))
@@ -185,9 +190,7 @@ class Recipe:
 
     def _sizes(self, extractor: Extractor) -> tuple[int, int]:
         components, dimensions = (
-            (_PAPER_COMPONENTS, _PAPER_DIMENSIONS)
-            if self.preset
-            else (extractor.components, extractor.dimensions)
+            (_PAPER_COMPONENTS, _PAPER_DIMENSIONS) if self.preset else vocabulary_sizes(extractor)
         )
         return self.components or components, self.dimensions or dimensions
 

@@ -2,7 +2,7 @@
 
 import math
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,7 +13,7 @@ import numpy as np
 from ..datasets.errors import InputError, warn
 from ..datasets.reading import Reading
 from ..datasets.sequence import Rows, SampleSource, open_samples, samples_in_memory
-from ..reference.types import Floats
+from ..reference.types import Floats, Ints
 from .base import Media
 from .levels import LevelTally
 from .missing import Filler
@@ -36,6 +36,17 @@ class Samples(NamedTuple):
     values: Floats
 
 
+class Folds(NamedTuple):
+    """A training recording begins in the `first` fold, and goes on to the next at each cut."""
+
+    cuts: tuple[float, ...]  # none, or one fewer than there are folds
+    first: int
+
+    def at(self, times: Floats) -> Ints:
+        folds = self.first + np.searchsorted(self.cuts, times, "right")
+        return folds % (len(self.cuts) + 1) if self.cuts else folds
+
+
 @dataclass(eq=False, kw_only=True)
 class Sequence(Media):
     """`rate` is that of the first rows until `measure` has seen them all."""
@@ -47,6 +58,7 @@ class Sequence(Media):
     top_rate: float = 0.0  # the highest that it keeps up for a while, once it is measured
     levels: LevelTally | None = None  # once it is measured
     told: set[str] = field(default_factory=set)  # the topics of the warnings so far
+    folds: Folds | None = None  # once an extractor has learned from its labels
     _begun: list[Iterator[Rows]] = field(default_factory=list, repr=False)
     _kept: list[Rows] | None = field(default=None, repr=False)
 
@@ -82,14 +94,19 @@ class Sequence(Media):
         return (samples for samples, _ in self.read(self.channels) if len(samples.times))
 
     def read(
-        self, channels: tuple[str, ...], usual: Floats | float = 0.0
+        self,
+        channels: tuple[str, ...],
+        usual: Floats | float = 0.0,
+        extra: tuple[str, ...] = (),
+        mend: Callable[[Iterator[Rows]], Iterator[Rows]] = iter,
     ) -> Iterator[tuple[Samples, float]]:
         """These of the source's columns, with a time before which no later sample lies.
 
         Every chunk of input gives at least one pair. `usual` stands in for a channel that has
-        had no value yet.
+        had no value yet. `mend` gets the rows first, with their blanks and any `extra` columns,
+        which it must drop.
         """
-        return self._cleaned(self._rows(channels), channels, usual)
+        return self._cleaned(mend(self._rows(channels + extra)), channels, usual)
 
     def measure(self, keep_bytes: int = 0) -> None:
         if self.levels is not None:

@@ -11,6 +11,7 @@ from ...datasets.errors import InputError, whole_number
 from ...media.sequence import Sequence, listed
 from ...media.stamps import BURST_SECONDS, HEAD_ROWS, HEAD_SECONDS
 from ...reference import checks
+from ...reference.types import Floats
 from ..base import (
     LEAST_RATE_SHARE,
     PATCH_SHARE,
@@ -20,10 +21,14 @@ from ..base import (
     saved_scale,
     working_rate,
 )
+from .chosen import Chosen
+from .context import reach_for
 from .mixing import as_text, from_text, learn_mixing
+from .pose import Skeleton
 from .ranges import Ranges, learn_ranges, watched
 from .resampling import FILLED_FRAMES, longest_pause, resample
-from .stacking import CHANNEL, patch_length, stack_patches
+from .skeletons import learn_skeleton
+from .stacking import CHANNEL, Frames, in_steps, patch_length, stack_patches
 
 # A patch spans a sixth of a short recording, but not so many frames that it loses their detail.
 _PATCHES_IN_A_SHORT_ONE, _MOST_PATCH_FRAMES = 6, 64
@@ -46,6 +51,10 @@ class Patches(Extractor):
     # The rows of Ranges. Descriptors fit a model whatever these are.
     ranges: tuple[tuple[float, ...], ...] = field(default=(), compare=False)
     mixing: str = ""  # a matrix that makes wide input narrow, as text
+    pose: bool = True  # whether tracked points become features of their pose
+    choose: bool = True  # whether the labels of events choose among many channels
+    skeleton: Skeleton | None = None  # if the channels are a pose
+    chosen: Chosen | None = None  # by the labels
 
     def adapted(self, media: abc.Sequence[Sequence], scale: Scale | None) -> Self:
         """For the most common channels among the media."""
@@ -66,18 +75,29 @@ class Patches(Extractor):
                 "save frames × channels, or fewer channels"
             )
         rate = self.rate or working_rate([each.rate for each in alike])
-        mixing = as_text(learn_mixing(alike, channels)) if len(channels) > _MOST_UNMIXED else ""
-        chosen = replace(self, rate=rate, channels=channels, mixing=mixing)
         seconds = PATCH_SHARE * scale.seconds if scale else _seconds_for_clips(media)
         frames = max(round(seconds * rate), 2)
-        most_steps = self.steps or min(_MOST_STEPS, _MOST_PATCH_VALUES // chosen._frame_width)
+        skeleton = learn_skeleton(alike, channels) if self.pose else None
+        made = Patches(rate, channels, 1, frames, skeleton=skeleton)._mixed(alike)
+        most_steps = self.steps or min(_MOST_STEPS, _MOST_PATCH_VALUES // made.frame_width)
         pool = self.pool or max(round(frames / most_steps), 1)
         steps = self.steps or min(max(round(frames / pool), 1), most_steps)
         if all(channels):
             alike = [each for each in media if set(channels) <= set(each.channels)]
-        ranges = learn_ranges(alike, channels, are_clips=scale is None)
-        chosen = replace(chosen, pool=pool, steps=steps).with_ranges(ranges)
-        return self.from_settings(chosen.settings())  # which checks what was given
+        # A pose may lie anywhere.
+        ranges = None if skeleton else learn_ranges(alike, channels, are_clips=scale is None)
+        made = replace(made, pool=pool, steps=steps, pose=self.pose, choose=self.choose)
+        return self.from_settings(made.with_ranges(ranges).settings())  # checks what was given
+
+    def _mixed(self, media: list[Sequence]) -> Self:
+        def read(each: Sequence) -> abc.Iterator[Floats]:
+            if self.skeleton:
+                return (frames.values for frames in self._frames(each))
+            return (samples.values for samples, _ in each.read(self.channels))
+
+        if self.frame_width <= _MOST_UNMIXED:
+            return self
+        return replace(self, mixing=as_text(learn_mixing(media, read, self.frame_width)))
 
     def with_ranges(self, ranges: Ranges | None) -> Self:
         rows = (tuple(float(f"{x:.6g}") for x in row) for row in ranges or ())
@@ -97,13 +117,29 @@ class Patches(Extractor):
         )
         if ranges and [*map(len, ranges)] != [len(channels)] * len(Ranges._fields):
             raise ValueError("its ranges do not fit its channels")
-        if mixing := saved.get("mixing", ""):
-            from_text(mixing, len(channels))
-        return cls(saved_scale("rate", saved["rate"]), channels, pool, steps, ranges, mixing or "")
+        rate, mixing = saved_scale("rate", saved["rate"]), saved.get("mixing") or ""
+        pose, choose = (bool(saved.get(name, True)) for name in ("pose", "choose"))
+        skeleton = saved.get("skeleton") and Skeleton.from_settings(
+            saved["skeleton"], len(channels)
+        )
+        made = cls(rate, channels, pool, steps, ranges, mixing, pose, choose, skeleton or None)
+        columns = made.step_width  # which checks the mixing
+        chosen = Chosen.from_settings(saved["chosen"], columns) if saved.get("chosen") else None
+        return replace(made, chosen=chosen)
 
     @property
     def widths(self) -> dict[str, int]:
-        return {CHANNEL: patch_length(self._frame_width, self.pool, self.steps)}
+        return {CHANNEL: self.steps * (self.chosen.width if self.chosen else self.step_width)}
+
+    @property
+    def frame_width(self) -> int:
+        count = self._unmixed_width
+        return len(from_text(self.mixing, count)) if self.mixing else count
+
+    @property
+    def step_width(self) -> int:
+        """Before the labels choose."""
+        return patch_length(self.frame_width, self.pool, 1)
 
     @property
     def period(self) -> float:
@@ -116,12 +152,18 @@ class Patches(Extractor):
     @property
     def delay(self) -> float:
         """The second half of a patch, with two dropouts and a burst in it, or a stream's head."""
-        pauses = 2 * longest_pause(self.rate, 2 * self.margin) + FILLED_FRAMES / self.rate
+        pause = longest_pause(self.rate, 2 * self.margin)
+        pauses = 2 * pause + FILLED_FRAMES / self.rate
+        if self.chosen and self.chosen.trees:  # they look ahead, past a dropout each half patch
+            ahead = (reach_for(self.steps) + 1) * self.period
+            pauses += ahead + pause * (1 + ahead / self.margin)
         head = max(HEAD_SECONDS, HEAD_ROWS / (LEAST_RATE_SHARE * self.rate))
         return max(self.margin + pauses + min(BURST_SECONDS, head), head - self.margin)
 
     def __str__(self) -> str:
         count = len(self.channels)
+        if self.skeleton:
+            return f"a pose of {len(self.skeleton.points)} points at {self.rate:g} frames a second"
         names = f" ({listed(self.channels)})" if all(self.channels) else ""
         return f"{count} channel{'s' * (count != 1)}{names} at {self.rate:g} frames a second"
 
@@ -132,21 +174,35 @@ class Patches(Extractor):
         check_rate(media.name, max(media.rate, media.top_rate), self.rate)
 
     def extract(self, media: Sequence) -> abc.Iterator[Descriptors]:
+        if not self.chosen:
+            return stack_patches(self._frames(media), self.rate, self.pool, self.steps)
+        steps = self.chosen.applied(self.steps_of(media), media, reach_for(self.steps))
+        return stack_patches(steps, 1 / self.period, 1, self.steps)
+
+    def steps_of(self, media: Sequence) -> abc.Iterator[Frames]:
+        """With all `step_width` numbers."""
+        return in_steps(self._frames(media), self.pool)
+
+    def _frames(self, media: Sequence) -> abc.Iterator[Frames]:
         columns = self._columns(media)
         ranges = Ranges(*np.array(self.ranges)) if self.ranges else None
-        samples = media.read(columns, (ranges.low + ranges.high) / 2 if ranges else 0.0)
+        if self.skeleton:
+            samples = self.skeleton.read(media, columns)
+        else:
+            samples = media.read(columns, (ranges.low + ranges.high) / 2 if ranges else 0.0)
         frames = resample(media, samples, self.rate, 2 * self.margin)
         if ranges:
             frames = watched(frames, media, columns, ranges)
+        if self.skeleton:
+            frames = self.skeleton.described(frames)
         if self.mixing:
-            mixing = from_text(self.mixing, len(columns)).T
+            mixing = from_text(self.mixing, self._unmixed_width).T
             frames = (each._replace(values=each.values @ mixing) for each in frames)
-        return stack_patches(frames, self.rate, self.pool, self.steps)
+        return frames
 
     @property
-    def _frame_width(self) -> int:
-        count = len(self.channels)
-        return len(from_text(self.mixing, count)) if self.mixing else count
+    def _unmixed_width(self) -> int:
+        return self.skeleton.width(len(self.channels)) if self.skeleton else len(self.channels)
 
     def _columns(self, media: Sequence) -> tuple[str, ...]:
         """Channels are matched by name where both sides have names, and otherwise by position."""

@@ -1,6 +1,8 @@
 """Mixing hundreds of channels into a few, so that a patch has room for its steps in time."""
 
 import base64
+from collections.abc import Callable, Iterable
+from typing import TypeAlias
 
 import numpy as np
 from scipy.fft import dct
@@ -10,18 +12,20 @@ from ...media.blocks import Blocks
 from ...media.sequence import Sequence
 from ...reference.types import Floats
 
+Read: TypeAlias = Callable[[Sequence], Iterable[Floats]]  # chunks (T, C)
+
 MIXED_CHANNELS = 40
 _MOST_FILES, _SAMPLE_ROWS, _SAMPLE_VALUES = 256, 20_000, 2**24
 _RUN = 4  # frames, over which noise averages out and events do not
 
 
-def learn_mixing(media: list[Sequence], channels: tuple[str, ...]) -> Floats:
+def learn_mixing(media: list[Sequence], read: Read, channels: int) -> Floats:
     """(MIXED_CHANNELS or fewer, C): the main components of the standardized channels.
 
     They are turned so that each result holds some of all. Left apart, the faint ones would count
     as much as the strong ones once descriptors are standardized.
     """
-    runs = _sample(media[:: -(-len(media) // _MOST_FILES)], channels)
+    runs = sample_runs(media, read, channels)
     runs -= runs.mean(axis=(0, 1))
     deviation = runs.std(axis=(0, 1))
     varies = deviation > 1e-12 * deviation.max()
@@ -32,26 +36,33 @@ def learn_mixing(media: list[Sequence], channels: tuple[str, ...]) -> Floats:
     return mixing
 
 
-def _sample(media: list[Sequence], channels: tuple[str, ...]) -> Floats:
+def sample_runs(media: list[Sequence], read: Read, channels: int) -> Floats:
     """Evenly spaced runs of frames: (runs, _RUN, C)."""
-    wanted = min(_SAMPLE_ROWS, _SAMPLE_VALUES // len(channels))
+    media = media[:: -(-len(media) // _MOST_FILES)]
+    wanted = min(_SAMPLE_ROWS, _SAMPLE_VALUES // channels)
     stride = 1 + int(sum(each.duration * each.rate for each in media) / wanted)
     found, blocks, count = list[Floats](), Blocks(_RUN), 0
     for each in media:
-        for (_, values), _ in each.read(channels):
+        for values in read(each):
             runs = blocks.push(values)
             found.append(runs[-count % stride :: stride].copy())
             count += len(runs)
-    return np.concatenate(found) if count else np.zeros((1, _RUN, len(channels)))
+    return np.concatenate(found) if count else np.zeros((1, _RUN, channels))
 
 
-def as_text(mixing: Floats) -> str:
+def as_text(numbers: Floats) -> str:
     """A model's settings are JSON, in which a list of numbers would take four times the room."""
-    return base64.b64encode(mixing.astype("<f4").tobytes()).decode()
+    return base64.b64encode(numbers.astype("<f4").tobytes()).decode()
+
+
+def numbers_in(text: str, columns: int) -> Floats:
+    numbers = np.frombuffer(base64.b64decode(text), "<f4").reshape(-1, columns)
+    if not len(numbers) or not np.isfinite(numbers).all():
+        raise ValueError("what it learned of the channels is damaged")
+    return numbers.astype(np.float64)
 
 
 def from_text(text: str, channels: int) -> Floats:
-    mixing = np.frombuffer(base64.b64decode(text), "<f4").reshape(-1, channels)
-    if not 0 < len(mixing) <= MIXED_CHANNELS or not np.isfinite(mixing).all():
+    if len(mixing := numbers_in(text, channels)) > MIXED_CHANNELS:
         raise ValueError("its mixing of channels is damaged")
-    return mixing.astype(np.float64)
+    return mixing

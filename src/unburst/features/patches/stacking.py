@@ -29,6 +29,18 @@ def patch_length(channels: int, pool: int, steps: int) -> int:
     return channels * steps * (3 if pool > 1 else 1)
 
 
+def in_steps(frames: Iterable[Frames], pool: int) -> Iterator[Frames]:
+    """The steps of `stack_patches`, each at the time of its first frame."""
+    pools, waiting = Blocks(pool), np.empty(0)
+    for each in frames:
+        steps, times = _summary(pools.push(each.values)), np.append(waiting, each.times)
+        times, waiting = np.split(times, [len(steps) * pool])
+        if each.before_gap:
+            pools, waiting = Blocks(pool), np.empty(0)
+        reached = waiting[0] if len(waiting) else each.reached
+        yield Frames(times[::pool], steps, reached, each.before_gap)
+
+
 def stack_patches(
     frames: Iterable[Frames], rate: float, pool: int, steps: int
 ) -> Iterator[Descriptors]:

@@ -1,0 +1,68 @@
+"""The channels that the labels chose, and those that trees make of many others."""
+
+import functools
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import expit
+
+from ...media.sequence import Sequence
+from ...reference.types import Floats
+from .context import STATISTICS, in_context, statistics
+from .pose import indices
+from .stacking import Frames
+from .trees import Trees
+
+MOST_COLUMNS = 4096  # of a step, to choose from
+_SURE = (-4, 9)  # log odds. Differences among steps that are surely background mean nothing
+
+
+@dataclass(frozen=True)
+class Chosen:
+    """Columns are the numbers in a step: one for each channel, or three if frames are pooled."""
+
+    kept: tuple[int, ...]  # columns that patches hold
+    inputs: tuple[int, ...] = ()  # columns whose statistics the trees read
+    trees: tuple[tuple[str, ...], ...] = ()  # as text, by label and fold
+
+    @classmethod
+    def from_settings(cls, saved: dict[str, Any], columns: int) -> Self:
+        trees = tuple(map(tuple, saved["trees"]))
+        chosen = cls(indices(saved["kept"], columns), indices(saved["inputs"], columns), trees)
+        if not chosen.width or max(chosen.width, len(chosen.inputs)) > MOST_COLUMNS:
+            raise ValueError("its chosen channels are missing or too many")
+        if trees:
+            Trees.from_text(trees, STATISTICS * len(chosen.inputs))
+        return chosen
+
+    @property
+    def width(self) -> int:
+        return len(self.kept) + 2 * len(self.trees)
+
+    def applied(self, steps: Iterable[Frames], media: Sequence, reach: int) -> Iterator[Frames]:
+        """The kept columns, then each label's log odds and its probability."""
+        cut, columns = len(self.kept), list(self.kept + self.inputs)
+        steps = (each._replace(values=each.values[:, columns]) for each in steps)
+        if not self.trees:
+            yield from steps
+            return
+        for each in in_context(steps, reach):
+            x = statistics(each.values[:, cut:], reach).reshape(-1, STATISTICS * len(self.inputs))
+            odds, kept = self._log_odds(x, each.times, media), each.values[reach:-reach, :cut]
+            yield each._replace(values=np.hstack([kept, odds.clip(*_SURE), expit(odds)]))
+
+    @functools.cached_property
+    def _trees(self) -> Trees:
+        return Trees.from_text(self.trees, STATISTICS * len(self.inputs))
+
+    def _log_odds(self, x: Floats, times: Floats, media: Sequence) -> Floats:
+        """A step of a training file gets the trees that have not seen it, and others get all."""
+        folds = range(len(self.trees[0]))
+        if not media.folds:
+            return np.asarray(sum(self._trees.log_odds(x, fold) for fold in folds) / len(folds))
+        odds, fold_of = np.empty((len(x), len(self.trees))), media.folds.at(times)
+        for fold in folds:
+            odds[fold_of == fold] = self._trees.log_odds(x[fold_of == fold], fold)
+        return odds

@@ -1,0 +1,169 @@
+"""What tracked points show of a pose, wherever the animal is and however it is turned."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from ...datasets.errors import whole_number
+from ...datasets.samples.points import points_among
+from ...datasets.sequence import Rows
+from ...media.blocks import Blocks
+from ...media.sequence import Samples, Sequence
+from ...reference import checks
+from ...reference.types import Floats, Ints
+from ..base import saved_scale
+from .stacking import Frames
+
+MOST_POINTS, MOST_PAIRS = 1000, 4000
+# In bones: lengths and steps far below these are the tracker's jitter.
+_LEAST_LENGTH, _LEAST_STEP = 1 / 4, 1 / 40
+_JUDGED_FRAMES, _OTHER_SIZE = 256, 2.0
+
+
+@dataclass(frozen=True)
+class Skeleton:
+    """Each point's bone runs from its partner to it, and gives it a direction."""
+
+    points: tuple[tuple[int, ...], ...]  # the channels of each one's x, y and perhaps z
+    partners: tuple[int, ...]
+    attached: tuple[int, ...]  # the points that move with their partners, unlike a landmark
+    lengths: tuple[float, ...]  # of their bones, usually
+    pairs: tuple[tuple[int, ...], ...]  # whose distances and bearings count
+    bone: float  # a usual one's length
+    least_likelihood: float
+    place: bool = False  # whether the coordinates themselves count too
+
+    @classmethod
+    def from_settings(cls, saved: dict[str, Any], channels: int) -> Self:
+        points = tuple(indices(its, channels) for its in saved["points"])
+        count, axes = len(points), {*map(len, points)}
+        partners, attached = indices(saved["partners"], count), indices(saved["attached"], count)
+        pairs = tuple(indices(its, count) for its in saved["pairs"])
+        lengths = tuple(saved_scale("a bone", each) for each in saved["lengths"])
+        fits = axes in ({2}, {3}) and {*map(len, pairs)} == {2}
+        fits &= (len(partners), len(lengths)) == (count, len(attached))
+        if not fits or max(count, len(attached)) > MOST_POINTS or len(pairs) > MOST_PAIRS:
+            raise ValueError("its skeleton is damaged")
+        least = checks.number("least_likelihood", saved["least_likelihood"])
+        bone = saved_scale("bone", saved["bone"])
+        return cls(points, partners, attached, lengths, pairs, bone, least, bool(saved["place"]))
+
+    def width(self, channels: int) -> int:
+        return int(self._features(np.zeros((2, channels))).shape[1])
+
+    def read(self, media: Sequence, channels: tuple[str, ...]) -> Iterator[tuple[Samples, float]]:
+        """As `Sequence.read`, with the points that the tracker lost put in likely places."""
+        present = set(media.source.columns)
+        by_x = {each.column("x"): each.likelihood(present) for each in points_among(channels)}
+        names = (by_x.get(channels[point[0]]) for point in self.points)
+        rated = {n: name for n, name in enumerate(names) if name}
+
+        def mend(chunks: Iterator[Rows]) -> Iterator[Rows]:
+            trusted = (self._trusted(rows, list(rated)) for rows in chunks)
+            return self._filled(self._watched(trusted, media))
+
+        return media.read(channels, extra=tuple(rated.values()), mend=mend)
+
+    def described(self, frames: Iterable[Frames]) -> Iterator[Frames]:
+        """With the pose's features in place of its coordinates."""
+        last = None
+        for each in frames:
+            values = np.vstack([each.values[:1] if last is None else last, each.values])
+            last = None if each.before_gap or not len(values) else values[-1:]
+            yield each._replace(values=self._features(values))
+
+    def _trusted(self, rows: Rows, rated: list[int]) -> Rows:
+        """The rows end in the likelihoods of the `rated` points. Lost points become blank."""
+        values, likelihoods = np.hsplit(rows.values.copy(), [rows.values.shape[1] - len(rated)])
+        at = values[:, self.points]
+        lost = np.isnan(at).any(axis=2)
+        lost[:, rated] |= likelihoods < self.least_likelihood
+        values[:, self.points] = np.where(lost[..., None], np.nan, at)
+        return Rows(rows.times, values)
+
+    def _watched(self, chunks: Iterable[Rows], media: Sequence) -> Iterator[Rows]:
+        """The same rows. The first stretch of them with a body of another size is told."""
+        blocks = Blocks(_JUDGED_FRAMES * max(len(self.attached), 1))
+        for rows in chunks:
+            at = rows.values[:, self.points]
+            ratios = _lengths(at - at[:, self.partners])[:, list(self.attached)] / self.lengths
+            for ratio in map(np.median, blocks.push(ratios[ratios > 0])):
+                if not 1 / _OTHER_SIZE < ratio < _OTHER_SIZE:
+                    media.tell(
+                        "size",
+                        f"the body is {ratio:.2g} times as large as in training, so results may "
+                        "be wrong; check the units and the camera's zoom",
+                    )
+            yield rows
+
+    def _filled(self, chunks: Iterable[Rows]) -> Iterator[Rows]:
+        """A lost point moves along with its partner if it is attached, and else stays.
+
+        One that has never been seen lies amid the others. A row in which all are lost stays blank.
+        """
+        attached = np.isin(np.arange(len(self.points)), self.attached)[:, None]
+        last_place = last_bone = np.full(np.shape(self.points), np.nan)
+        for times, values in chunks:
+            seen = values[:, self.points]
+            lost = np.isnan(seen[..., 0])
+            place, last_place = _held(seen, last_place)
+            bone, last_bone = _held(seen - seen[:, self.partners], last_bone)
+            carried = place[:, self.partners] + bone
+            place = np.where(lost[..., None] & attached & ~np.isnan(carried), carried, place)
+            middle = np.nansum(seen, axis=1) / (~lost).sum(axis=1, keepdims=True).clip(1)
+            place = np.where(np.isnan(place), middle[:, None], place)
+            place[lost.all(axis=1)] = np.nan
+            values[:, self.points] = place
+            yield Rows(times, values)
+
+    def _features(self, values: Floats) -> Floats:
+        """Of every frame but the first. The coordinates come last, if they count."""
+        points, partners = np.array(self.points), np.array(self.partners)
+        at = values[:, points] / self.bone
+        facing = _directions(at - at[:, partners])
+        at, steps, faced, facing = at[1:], np.diff(at, axis=0), facing[:-1], facing[1:]
+        first, second = np.transpose(self.pairs)
+        between = at[:, second] - at[:, first]
+        towards = _directions(between)
+        found = [
+            np.log(_lengths(between) + _LEAST_LENGTH),
+            _dot(facing[:, first], towards)[:, partners[first] != second],
+            -_dot(facing[:, second], towards)[:, partners[second] != first],
+            np.log(_lengths(steps) + _LEAST_STEP),
+            np.arcsinh(_dot(facing, steps) / _LEAST_STEP),
+        ]
+        if points.shape[1] == 2:  # left and right, which distances cannot tell apart
+            found += [_cross(faced, facing), np.arcsinh(_cross(facing, steps) / _LEAST_STEP)]
+        found.append(np.delete(values[1:], points.ravel(), axis=1))
+        return np.hstack(found + [values[1:, points.ravel()]] * self.place)
+
+
+def indices(saved: Iterable[int], count: int) -> tuple[int, ...]:
+    """From a model file, into so many things."""
+    return tuple(whole_number("an index", each, 0, count - 1) for each in saved)
+
+
+def _held(values: Floats, last: Floats) -> tuple[Floats, Floats]:
+    """(T, P, axes) with each blank point as it last was, and the next `last`."""
+    values = np.concatenate([last[None], values])
+    rows: Ints = np.arange(len(values))[:, None, None] * ~np.isnan(values[..., :1])
+    values = np.take_along_axis(values, np.maximum.accumulate(rows), axis=0)
+    return values[1:], values[-1]
+
+
+def _dot(a: Floats, b: Floats) -> Floats:
+    return np.asarray(sum(a[..., axis] * b[..., axis] for axis in range(a.shape[-1])))
+
+
+def _cross(a: Floats, b: Floats) -> Floats:
+    return np.asarray(a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0])
+
+
+def _lengths(vectors: Floats) -> Floats:
+    return np.sqrt(_dot(vectors, vectors))
+
+
+def _directions(vectors: Floats) -> Floats:
+    return np.asarray(vectors / (_lengths(vectors)[..., None] + _LEAST_STEP))

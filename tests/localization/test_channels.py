@@ -1,0 +1,176 @@
+"""The labels choose among many channels."""
+
+import itertools
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from poses import RATE, elsewhere, tracks, wandering
+from scipy.signal import lfilter
+from sklearn.ensemble import HistGradientBoostingClassifier
+
+from unburst import Localizer, Patches, load
+from unburst.datasets import Event, Recording
+from unburst.datasets.descriptors import join
+from unburst.datasets.reading import Reading
+from unburst.features import Scale
+from unburst.features.patches.context import in_context, statistics
+from unburst.features.patches.mixing import as_text
+from unburst.features.patches.stacking import Frames
+from unburst.features.patches.trees import DEPTH, Trees
+from unburst.learning.inputs import Input
+from unburst.localization.channels import with_chosen_channels
+from unburst.localization.channels.boosting import as_trees
+from unburst.media.sequence import Sequence
+from unburst.runtime.progress import Progress
+
+
+def wide(seed, showing=(7, 31), count=8):
+    """Of 60 channels, the events show in two quiet ones. The others drift loudly."""
+    rng, events = np.random.default_rng(seed), []
+    x = 5 * lfilter([1], [1, -0.95], rng.normal(size=(300 * count, 60)), axis=0)
+    x[:, showing] = rng.normal(size=(len(x), len(showing)))
+    for start in 300 * np.arange(count) + rng.integers(20, 200, count):
+        x[start : start + 40, showing] += 5 * np.sin(np.arange(40) * 0.7)[:, None]
+        events.append(("shake", start / RATE, (start + 40) / RATE))
+    return x, events
+
+
+def opened(content):
+    return Sequence.from_chunks("log", [content], Reading(rate=RATE))
+
+
+def taught(pairs, seconds, partial=False):
+    """The extractor, and the training media."""
+    media = [opened(content) for content, _ in pairs]
+    inputs = [
+        Input(Recording("log", Path(), events=[Event(*e) for e in events], partial=partial), its)
+        for (_, events), its in zip(pairs, media, strict=True)
+    ]
+    patches = Patches().adapted(media, Scale(seconds))
+    return with_chosen_channels(patches, inputs, (pairs[0][1][0][0],), 0, Progress(False)), media
+
+
+def kept_channels(patches):
+    return {column % patches.frame_width for column in patches.chosen.kept}
+
+
+@pytest.fixture(scope="module")
+def model():
+    points, events = zip(*map(wandering, range(3)), strict=True)
+    return Localizer().fit(list(map(tracks, points)), events, RATE)
+
+
+def test_two_of_sixty_channels():
+    localizer = Localizer(components=4).fit(*zip(*map(wide, range(3)), strict=True), RATE)
+    assert kept_channels(localizer.model.extractor) <= {7, 31}
+    assert localizer.score(*zip(wide(9), strict=True)) == 1
+
+
+@pytest.mark.parametrize("listed", [1, 5, 20])
+def test_unlabelled_events_neither_hide_the_channels_nor_teach_trees(listed):
+    x, events = wide(1, count=30)
+    patches, _ = taught([(x, events[:listed])], 1.6, partial=True)
+    assert {7, 31} <= kept_channels(patches)
+    assert len(kept_channels(patches)) <= 2 + 2 * (listed < 5)
+    points, events = wandering(1, 3000, 30)
+    patches, _ = taught([(tracks(points), events[:listed])], 0.25, partial=True)
+    assert patches.chosen.kept
+    assert not patches.chosen.trees
+
+
+def test_events_that_show_everywhere_or_nowhere_leave_all_channels():
+    x, events = wide(0, showing=range(60))
+    assert not taught([(x, events)], 1.6)[0].chosen
+    assert not taught([(wide(1, showing=[])[0], events)], 1.6)[0].chosen
+
+
+def test_a_pose_is_found_wherever_it_is(model):
+    points, events = wandering(9)
+    assert model.model.extractor.chosen.trees
+    assert not model.model.extractor.skeleton.place
+    assert model.score([tracks(elsewhere(points))], [events]) >= 0.9
+
+
+def test_the_place_counts_if_nothing_else_tells_the_events():
+    def at_feeder(seed):
+        points = wandering(seed, 3000, 0)[0]
+        place = 300 * np.sin(np.arange(3000) / 20) + 200j * np.sin(np.arange(3000) / 31 + seed)
+        points += (place - points[:, 2])[:, None]
+        edges = np.flatnonzero(np.diff((place.real > 100) & (place.real < 200))) / RATE
+        return tracks(points), [
+            ("feed", *pair) for pair in edges[: len(edges) // 2 * 2].reshape(-1, 2)
+        ]
+
+    assert taught([at_feeder(0)], 0.25)[0].skeleton.place
+
+
+def test_a_saved_model_streams_what_it_predicts(model, tmp_path):
+    model.save(tmp_path / "model")
+    table = tracks(wandering(9)[0]).assign(time=np.arange(1500) / RATE).drop(range(700, 740))
+    stream, found = load(tmp_path / "model").stream(), []
+    for first in range(0, len(table), 37):
+        found += stream.push(table[first : first + 37])
+    assert len(found) >= 5
+    assert [e[1:] for e in [*found, *stream.flush()]] == [e[1:] for e in model.predict(table)]
+
+
+def test_training_files_get_the_odds_of_trees_that_have_not_seen_them():
+    pairs = [(tracks(points), events) for points, events in map(wandering, range(3))]
+    patches, media = taught(pairs, 0.25)
+    # The labels of one file are moved, which must not change the odds that it gets itself.
+    table, events = pairs[0]
+    moved = [(label, start + 2, end + 2) for label, start, end in events]
+    misled, its_media = taught([(table, moved), *pairs[1:]], 0.25)
+
+    def odds_in(extractor, sequence, spans):
+        found = join(list(extractor.extract(sequence)))
+        at = np.searchsorted(found.positions[:, 0], [(start + end) / 2 for _, start, end in spans])
+        return found.values[at, extractor.steps // 2].mean()
+
+    assert odds_in(patches, media[0], events) > 1
+    assert odds_in(misled, its_media[0], moved) < -3
+    assert odds_in(misled, its_media[0], events) > 1
+    assert odds_in(misled, opened(table), moved) > -2
+
+
+def test_trees_give_what_scikit_learn_predicts():
+    x = np.random.default_rng(0).normal(size=(500, 6)).astype(np.float32)
+    fitted = HistGradientBoostingClassifier(max_iter=9, max_depth=DEPTH, max_leaf_nodes=8)
+    fitted.fit(x, x[:, 0] * x[:, 3] > 0.2)
+    trees = as_trees(
+        [each.nodes for [each] in fitted._predictors], fitted._baseline_prediction.item()
+    )
+    stored = Trees.from_text(Trees(*(each[None, None] for each in trees)).as_text(), 6)
+    np.testing.assert_allclose(stored.log_odds(x, 0)[:, 0], fitted.decision_function(x), atol=1e-6)
+
+
+def test_statistics_of_steps_however_they_arrive():
+    x = np.random.default_rng(0).normal(1e4, size=(60, 2))
+    cuts = itertools.pairwise([0, 1, 1, 30, 33, 60])
+    pieces = (Frames(np.arange(a, b), x[a:b], b, b == 60) for a, b in cuts)
+    found = np.concatenate([statistics(each.values, 8) for each in in_context(pieces, 8)])
+    near, around, slope = x[28:32], x[22:38], x[31:35].mean(0) - x[26:30].mean(0)
+    means = [x[30], near.mean(0), around.mean(0), near.mean(0) - around.mean(0), slope]
+    spreads = [near.std(0), around.std(0), np.abs(np.diff(x[28:33], axis=0)).mean(0)]
+    assert len(found) == 60
+    np.testing.assert_allclose(found[30], means + spreads, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        {"kept": (10**6,)},
+        {"inputs": (0,)},
+        {"trees": ((as_text(np.full(46, -1)),),)},
+        {"trees": ((as_text(np.full(46, np.nan)),),)},
+        {"trees": ((as_text(np.zeros(46)), as_text(np.zeros(92))),)},
+        {"trees": ((),)},
+        {"trees": ()},
+    ],
+)
+def test_damaged_choice(model, damage):
+    patches = model.model.extractor
+    with pytest.raises(ValueError, match=r"damaged|must be|missing|shape"):
+        Patches.from_settings(replace(patches, chosen=replace(patches.chosen, **damage)).settings())
