@@ -1,4 +1,16 @@
-"""The papers' benchmarks as they are downloaded, each with its protocol."""
+"""The papers' benchmarks as they are downloaded, each with its protocol.
+
+Only J-HMDB has been read as a whole. The other layouts follow these sources:
+
+    HMDB51        J-HMDB's lists, and torchvision's datasets/hmdb51.py
+    VOC 2007      its lists for `car`, and torchvision's datasets/voc.py
+    YouTube       its README, and CNTK's split_ucf11.py
+    Hollywood2    several public scripts that agree; no original list
+    HOHA          its README, and load_hollywood.py in LCTPalmer/video_regression; no original list
+
+All of YouTube's clips are used, as by Trichet and O'Connor; its own paper kept four of each group.
+Hollywood2's lists name no film, so validation may put one film on both sides.
+"""
 
 import re
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""The memory that one file may ask for. docs/reference/limits.md lists every limit."""
+"""The memory that one file may ask for. docs/reference/limits.md lists the main limits."""
 
 import os
 

@@ -1,4 +1,20 @@
-"""How far a right answer may be off. docs/reference/verify.md derives each of these."""
+"""How far a right answer may be off.
+
+One rounding errs by at most u, so a sum of n terms is off by about n·u of their total magnitude.
+γ(n) = 2(n + 8)u also covers each term's own roundings, and the reference's. The properties allow:
+
+    Power, l2, intra          γ(4n) of each entry, since nothing cancels
+    Gaussian normalization    γ(n² + 1/σ₀²): sums are subtracted, and exp magnifies errors
+    χ²                        γ(2n) of Σx + Σy, which admits the form x + y − 4xy / (x + y)
+    Distance, log-density     δ = γ(d) of the terms, since squares may be multiplied out
+    Posterior q               q(1 − q)(e^2δ − 1) + qδ, or all of a faint q
+    Fisher vector G, in l2    E: the posteriors' errors, γ(N) of the terms, and FISHER_SLACK
+    Cell sums                 ‖w‖E for the score and 2‖G‖E + E² for sqnorm, by Cauchy–Schwarz
+    Window score, bound       γ(cells + K) of the score with all terms positive
+
+A normalized vector is compared with its root undone and its length restored, which allows 2E. A
+vector or block that is shorter than E has no certain direction, and is skipped.
+"""
 
 from typing import NamedTuple
 

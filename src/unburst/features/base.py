@@ -41,6 +41,10 @@ class Extractor:
 
     Its fields are its settings, which a model stores as JSON beside the name. Defining the class
     registers the name, so a model that uses it opens wherever the class has been imported.
+
+    A subclass may also set `empty_is_still` if a cell without descriptors is evidence of stillness,
+    `can_mirror` if it has `mirrored`, and `try_mean` if a Classifier should try each file's mean
+    descriptor. `components` and `dimensions` are a Localizer's default sizes.
     """
 
     name: ClassVar[str]

@@ -61,6 +61,10 @@ class Trajectories(Extractor):
     restart: begin to track anew after this many of the longest tracks' lengths, so that a long
         video can be divided among threads. 0 is never.
     frame_rates: the lowest and highest that a model was trained at. Training sets them.
+
+    `shape` is each step's x and y, over the track's length. A histogram is ordered by its 3 × 2 × 2
+    cells (t, x, y) and then by 8 orientations, to which `hof` adds a bin for still pixels. `mbh` is
+    that of the flow's x part, then that of its y part.
     """
 
     name, kind, dimensions, version = "trajectories", "video", 64, 2
