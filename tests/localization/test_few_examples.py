@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 from recordings import sensor_recording, write_table
+from scenes import write_photos
 
 from unburst import InputError, InputWarning, Localizer
-from unburst.localization.guessing import _level_by_number
+from unburst.localization.guessing import _level_by_number, _most_events, _score_after
 
 
 def small():
@@ -95,3 +96,22 @@ def test_rare_events_raise_the_level_above_the_false_alarms():
     assert np.count_nonzero(alarms > rare) <= 4
     frequent = _level_by_number(np.append(alarms, np.linspace(0.4, 1, 200)), witnesses)
     assert frequent < min(rare, 0.4)
+
+
+def test_a_label_takes_no_more_guesses_than_its_examples_allow():
+    scores = np.linspace(0, 1, 40)
+    all_found, half_found = np.full(8, 0.5), np.repeat([0.5, -1.0], 4)
+    assert 40 < _most_events(scores, all_found, 0.0) < 50
+    assert 80 < _most_events(scores, half_found, 0.0) < 90
+    assert _most_events(scores, all_found[:2], 0.0) == np.inf
+    assert np.count_nonzero(scores > _score_after(scores, 12.0)) == 12
+    assert _score_after(scores, np.inf) == -np.inf
+
+
+def test_boxes_from_one_example(tmp_path):
+    header, *rows = write_photos(tmp_path / "all.csv", [0]).read_text().splitlines()
+    (tmp_path / "one.csv").write_text("\n".join([f"{header},verdict", *(f"{r},yes" for r in rows)]))
+    localizer = small().fit(tmp_path / "one.csv")
+    result = localizer.evaluate(write_photos(tmp_path / "test.csv", range(20, 24)))
+    assert result.mean_ap[0.5] > 0.8
+    assert result.at_threshold.overall.f1 > 0.6

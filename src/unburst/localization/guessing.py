@@ -27,10 +27,14 @@ _HIGHEST_LEVEL, _LEAST_REPORTED, _UNFOUND = 0.3, -0.35, -2.0
 class Guess(NamedTuple):
     knowledge: list[Knowledge]  # with the guessed events, and the doubtful windows as unsure
     levels: Floats  # (C,) the scores from which a window was taken for an event
+    most: Floats  # (C,) how many unlabelled events there can be, or inf
 
     @classmethod
     def nothing(cls, corpus: Corpus) -> "Guess":
-        return cls(corpus.knowledge, _usual_levels(corpus.knowledge, len(corpus.labels)))
+        labels = len(corpus.labels)
+        return cls(
+            corpus.knowledge, _usual_levels(corpus.knowledge, labels), np.full(labels, np.inf)
+        )
 
     def revised(self, corpus: Corpus, held_out: list[Candidates]) -> "Guess":
         """From each file's candidates. Earlier guesses count only through the detectors."""
@@ -39,9 +43,14 @@ class Guess(NamedTuple):
             n: _unanswered(held_out[n], usual - _DOUBT, corpus, n) for n in corpus.partial
         }
         leads = {n: _leads(found, corpus.is_exclusive) for n, found in unanswered.items()}
-        leading = np.concatenate([[], *(unanswered[n].scores[leads[n] >= 0] for n in leads)])
-        witnesses = _found_again(corpus, corpus.knowledge, held_out, corpus.partial).scores
-        levels = np.maximum(usual, _level_by_number(leading, witnesses))
+        leading = Candidates.join([unanswered[n].take(leads[n] >= 0) for n in leads], corpus.axes)
+        witnesses = _found_again(corpus, corpus.knowledge, held_out, corpus.partial)
+        levels = np.maximum(usual, _level_by_number(leading.scores, witnesses.scores))
+        most = self.most.copy()
+        for label, level in enumerate(levels):
+            scores, known = (each.scores[each.labels == label] for each in (leading, witnesses))
+            most[label] = min(most[label], _most_events(scores, known, level))
+            levels[label] = max(level, _score_after(scores, most[label]))
         revised = list(corpus.knowledge)
         for n, found in unanswered.items():
             windows, above = Windows(*found[:2]), found.scores - levels[found.labels]
@@ -50,7 +59,7 @@ class Guess(NamedTuple):
                 events=revised[n].events.joined(windows.take(is_event)),
                 unsure=revised[n].unsure.joined(windows.take(~is_event & (above > -_DOUBT))),
             )
-        return Guess(revised, levels)
+        return Guess(revised, levels, most)
 
     def reporting_levels(
         self, corpus: Corpus, held_out: list[Candidates], searched: Ints
@@ -136,4 +145,21 @@ def _level_by_number(scores: Floats, witnesses: Floats) -> float:
     if len(witnesses) < _LEAST_WITNESSES:
         return -np.inf
     most = 2 * int(np.count_nonzero(scores >= np.quantile(witnesses, 0.25))) + 2
-    return min(float(np.sort(scores)[:-most].max(initial=-np.inf)), _HIGHEST_LEVEL)
+    return min(_score_after(scores, most), _HIGHEST_LEVEL)
+
+
+def _most_events(scores: Floats, witnesses: Floats, level: float) -> float:
+    """What reaches the level, over the share of the known events that does.
+
+    Later rounds may only lower it, or a label would spread into background that resembles it.
+    """
+    if len(witnesses) < _LEAST_WITNESSES:
+        return np.inf
+    recall = (np.count_nonzero(witnesses >= level) + 1) / (len(witnesses) + 2)
+    return (np.count_nonzero(scores >= level) + 2) / recall
+
+
+def _score_after(scores: Floats, count: float) -> float:
+    """The best that is left when so many have been taken."""
+    ranked = np.sort(scores)[::-1]
+    return float(ranked[np.arange(len(ranked)) >= count].max(initial=-np.inf))
