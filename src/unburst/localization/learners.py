@@ -34,10 +34,8 @@ class Learner(Protocol[Learned_co]):
     @property
     def describe(self) -> Describe: ...
 
-    def fit(
-        self, examples: Examples, subsets: Sequence[Ints], costs: Sequence[float]
-    ) -> Sequence[Sequence[Learned_co]]:
-        """A detector for each cost and each subset of the files."""
+    def fit(self, examples: Examples, subsets: Sequence[Ints], cost: float) -> Sequence[Learned_co]:
+        """A detector for each subset of the files."""
 
 
 class WholeWindowLearner(Generic[Learned_co]):
@@ -54,12 +52,9 @@ class WholeWindowLearner(Generic[Learned_co]):
         self.reach = Reach.without_context(corpus.largest_example(limits))
         self._shape = corpus.encoder.shape
 
-    def fit(
-        self, examples: Examples, subsets: Sequence[Ints], costs: Sequence[float]
-    ) -> list[list[Learned_co]]:
-        w, bias = Svms(examples, slice(None)).fit_all(subsets, costs)
-        by_cost = zip(w.reshape(*bias.shape, *self._shape), bias, strict=True)
-        return [list(map(self._build, *by_subset)) for by_subset in by_cost]
+    def fit(self, examples: Examples, subsets: Sequence[Ints], cost: float) -> list[Learned_co]:
+        w, bias = Svms(examples, slice(None)).fit_all(subsets, cost)
+        return list(map(self._build, w.reshape(*bias.shape, *self._shape), bias))
 
 
 class TwoStageLearner:
@@ -74,38 +69,33 @@ class TwoStageLearner:
         parts = table.exact_vectors(parts_of(windows, self._shares)).reshape(len(windows), -1)
         return np.hstack([approximate_vectors(table, windows), parts], dtype=np.float32)
 
-    def fit(
-        self, examples: Examples, subsets: Sequence[Ints], costs: Sequence[float]
-    ) -> list[list[TwoStages]]:
+    def fit(self, examples: Examples, subsets: Sequence[Ints], cost: float) -> list[TwoStages]:
         shape, labels = self._corpus.encoder.shape, len(self._corpus.labels)
         length, count = math.prod(shape), len(self._shares)
-        [first_w], [first_bias] = Svms(examples, slice(length)).fit_all(subsets, [_PROPOSAL_COST])
+        first_w, first_bias = Svms(examples, slice(length)).fit_all(subsets, _PROPOSAL_COST)
         # A clip or a crop has no context, and must not teach that events have none.
         seen = np.where(self._corpus.is_cut_out, inner_parts(self._shares), count)
         svms = {n: Svms(examples, slice(length, (n + 1) * length)) for n in set(seen.tolist())}
-        w = np.zeros((len(costs), len(subsets), labels, count * length), np.float32)
-        shape_w, bias = np.zeros((*w.shape[:3], 2 * self._corpus.axes + 1)), np.zeros(w.shape[:3])
+        w = np.zeros((len(subsets), labels, count * length), np.float32)
+        shape_w, bias = np.zeros((*w.shape[:2], 2 * self._corpus.axes + 1)), np.zeros(w.shape[:2])
 
         def fit(c: int) -> None:
             shapes = shape_features(sizes(examples.windows), self.limits.of(c))
-            its_w, bias[:, :, c] = svms[seen[c]].fit(c, subsets, costs, shapes)
+            its_w, bias[:, c] = svms[seen[c]].fit(c, subsets, cost, shapes)
             cut = seen[c] * length
-            w[:, :, c, :cut], shape_w[:, :, c] = its_w[..., :cut], its_w[..., cut:]
+            w[:, c, :cut], shape_w[:, c] = its_w[..., :cut], its_w[..., cut:]
 
         list(parallel_map(fit, range(labels)))
         rescorer = functools.partial(Rescorer, self._shares)
         refiners = self._refiners(examples, slice(length, None), subsets)
         return [
-            [
-                TwoStages(
-                    self.limits,
-                    Proposer(first_w[s].reshape(labels, *shape), first_bias[s]),
-                    rescorer(w[c, s].reshape(labels, count, length), shape_w[c, s], bias[c, s]),
-                    refiners[s],
-                )
-                for s in range(len(subsets))
-            ]
-            for c in range(len(costs))
+            TwoStages(
+                self.limits,
+                Proposer(first_w[s].reshape(labels, *shape), first_bias[s]),
+                rescorer(w[s].reshape(labels, count, length), shape_w[s], bias[s]),
+                refiners[s],
+            )
+            for s in range(len(subsets))
         ]
 
     def _refiners(

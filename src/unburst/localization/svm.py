@@ -1,4 +1,4 @@
-"""Linear SVMs for each label, cost and subset of files, from inner products that they share."""
+"""Linear SVMs for each label and subset of files, from inner products that they share."""
 
 from collections.abc import Sequence
 
@@ -21,23 +21,19 @@ class Svms:
         self._x = self._vectors[self._shared]
         self._gram = self._products("shared", self._x, self._x)
 
-    def fit_all(self, subsets: Sequence[Ints], costs: Sequence[float]) -> tuple[Floats, Floats]:
-        """As `fit`, with the labels on a third axis."""
+    def fit_all(self, subsets: Sequence[Ints], cost: float) -> tuple[Floats, Floats]:
+        """As `fit`, with the labels on a second axis."""
         labels = range(self._examples.overlaps.shape[1])
-        w, bias = zip(*parallel_map(lambda c: self.fit(c, subsets, costs), labels), strict=True)
-        return np.stack(w, axis=2), np.stack(bias, axis=2)
+        w, bias = zip(*parallel_map(lambda c: self.fit(c, subsets, cost), labels), strict=True)
+        return np.stack(w, axis=1), np.stack(bias, axis=1)
 
     def fit(
-        self,
-        label: int,
-        subsets: Sequence[Ints],
-        costs: Sequence[float],
-        extra: Floats | None = None,
+        self, label: int, subsets: Sequence[Ints], cost: float, extra: Floats | None = None
     ) -> tuple[Floats, Floats]:
-        """w (costs, subsets, L) and bias (costs, subsets). A subset that lacks a class is all.
+        """w (subsets, L) and bias (subsets,). A subset that lacks a class is all.
 
-        Costs are for vectors of length 1, and positives weigh as much in all as negatives. `extra`
-        (examples, E) are further features on that scale, whose weights come last.
+        The cost is for vectors of length 1, and positives weigh as much in all as negatives.
+        `extra` (examples, E) are further features on that scale, whose weights come last.
         """
         examples, own = self._examples, np.flatnonzero(self._examples.owner == label)
         rows, x = np.append(self._shared, own), self._vectors[own]
@@ -48,19 +44,17 @@ class Svms:
         gram /= unit
         gram += more @ more.T
         targets, solver = examples.targets(label)[rows], Solver(gram)
-        dual = np.zeros((len(costs), len(subsets), len(rows)), np.float32)
-        bias, last = np.zeros(dual.shape[:2]), np.zeros(len(rows))
+        dual = np.zeros((len(subsets), len(rows)), np.float32)
+        bias, last = np.zeros(len(subsets)), np.zeros(len(rows))
         for s, subset in enumerate(subsets):
             signs = targets * np.isin(examples.source[rows], subset)
             signs = signs if signs.min() < 0 < signs.max() else targets
             counts = np.where(signs > 0, np.sum(signs > 0), np.sum(signs < 0))
-            for c, cost in enumerate(costs):
-                limits = cost * signs * np.count_nonzero(signs) / (2 * counts)
-                last, bias[c, s] = solver.solve(limits, start=last)
-                dual[c, s] = last
-        flat, cut = dual.reshape(-1, len(rows)), len(self._shared)
-        w = np.hstack([(flat[:, :cut] @ self._x + flat[:, cut:] @ x) / unit, flat @ more])
-        return w.reshape(*bias.shape, -1), bias
+            limits = cost * signs * np.count_nonzero(signs) / (2 * counts)
+            last, bias[s] = solver.solve(limits, start=last)
+            dual[s] = last
+        cut = len(self._shared)
+        return np.hstack([(dual[:, :cut] @ self._x + dual[:, cut:] @ x) / unit, dual @ more]), bias
 
     def _products(self, name: str, a: Floats, b: Floats) -> Floats:
         """a @ b.T. Examples are only ever added, so the last round's products are kept on disk."""

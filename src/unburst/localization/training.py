@@ -54,7 +54,7 @@ def train(
         for round_ in range(_MOST_ROUNDS + 1):
             examples.encode()
             _check(examples, corpus.labels)
-            [detectors] = learner.fit(examples, subsets, [cost])
+            detectors = learner.fit(examples, subsets, cost)
             searched = corpus.ample_part(rng)
             by_file = [[detectors[fold], *detectors[-1:] * asks_final] for fold in corpus.folds]
             found, *seen = corpus.search(by_file, learner.reach, searched)
