@@ -1,4 +1,4 @@
-"""Reading and writing data: labelled files, manifests, sequences, descriptors, generated videos."""
+"""Reading and writing data: labelled files, manifests, sequences, descriptors, generated data."""
 
 from .annotations import (
     AMBIGUOUS,
@@ -20,6 +20,7 @@ from .descriptor_files import read_descriptors, settle_axes
 from .descriptors import Descriptors, join
 from .errors import IncompleteError, InputError, InputWarning
 from .folders import detect_kind
+from .generated import generate
 from .inputs import list_files
 from .kinds import kind_of
 from .manifest import read_windows
@@ -51,6 +52,7 @@ __all__ = [
     "Split",
     "descriptor_source",
     "detect_kind",
+    "generate",
     "is_densetrack",
     "join",
     "kind_of",

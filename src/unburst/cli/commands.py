@@ -8,7 +8,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from ..datasets import Dataset, read_dataset
+from ..datasets import Dataset, generated, read_dataset
 from ..datasets.annotations import Part
 from ..datasets.errors import PathLike, raise_problems, refuse_for, salvage
 from ..datasets.reading import Reading
@@ -26,6 +26,14 @@ def demo(options: Namespace) -> None:
     from .demo import run_demo
 
     run_demo(options.output)
+
+
+def generate(options: Namespace) -> None:
+    if options.kind in ("video", "photos"):
+        require("vision")
+    folder = options.output or Path(options.kind)
+    generated.generate(options.kind, folder)
+    print(f"Saved practice files in {folder}. They are generated, not real data.")
 
 
 def train(options: Namespace) -> None:

@@ -1,160 +1,281 @@
-"""The commands' options."""
+"""The commands, their examples, and their options in groups."""
 
 import argparse
-from collections.abc import Callable, Sequence
+import textwrap
+from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NoReturn
 
+from ..datasets.generated import KINDS
 from . import commands
 
-_DATA_HELP = "class folders, a benchmark, a CSV file of labels, or a labelling tool's files"
-_INPUT_HELP = "files, folders or manifests"
+_DATA_HELP = "a CSV file of labels, a labelling tool's files, class folders, or a benchmark"
+_INPUT_HELP = "files, folders, or CSV files that list them"
+_MODEL_HELP = "what train saved"
+_NUMBER: dict[str, Any] = {"type": int, "metavar": "N"}
+_NAME: dict[str, Any] = {"metavar": "NAME"}
+_SWITCH: dict[str, Any] = {"action": "store_true"}
+
+# Options that several commands take: how each is read, and what it means.
+_SHARED: dict[str, tuple[dict[str, Any], str]] = {
+    "--json": (_SWITCH, "print JSON, with figures from 0 to 1"),
+    "--split": (_NUMBER, "which of a benchmark's splits to use (default: 1)"),
+    "--rate": (
+        {"type": float, "metavar": "HZ"},
+        "frames a second of pose tracks, tables without times, arrays and raw video",
+    ),
+    "--channels": ({"metavar": "A,B"}, "the columns of a table to learn from (default: all)"),
+    "--time-unit": ({"metavar": "UNIT"}, "of a table's time column: s, ms, us, ns, min or h"),
+    "--date-order": ({"metavar": "ORDER"}, "of dates such as 01/02/2027: dmy or mdy"),
+    "--axes": ({}, "of arrays of descriptors, such as nc, tc or chw"),
+    "--stride": ({"type": float, "metavar": "PIXELS"}, "between the cells of a feature map"),
+    "--preset": (_NAME, "use a paper's settings: trichet or oneata"),
+    "--components": (_NUMBER, "Gaussians in the mixture, or VLAD's words"),
+    "--dimensions": (_NUMBER, "a descriptor's length after PCA"),
+    "--seed": (_NUMBER, "for random sampling (default: 0)"),
+    "--words": (_NUMBER, "the size of a bag of words"),
+    "--stabilize": (
+        {"action": argparse.BooleanOptionalAction},
+        "remove the camera's motion from video (default: yes)",
+    ),
+    "--jobs": (_NUMBER, "threads on this computer (default: one for each core)"),
+    "--scheduler": ({"metavar": "ADDRESS"}, "of a Dask cluster to work on"),
+}
+_READING = "what a file does not say"
+_TIMING = "--rate", "--time-unit", "--date-order"
+_LAYOUT = "--channels", "--axes", "--stride"
+_LEARNING = "--preset", "--components", "--dimensions", "--seed"
+_WORKING = "where the work is done", "--jobs", "--scheduler"
 
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: {message}; see `{self.prog} --help`\n")
 
+    def group(self, title: str, *shared: str) -> Callable[..., object]:
+        """Starts a group with these shared options. Gives the function that adds others."""
+        add = self.add_argument_group(title).add_argument
+        for name in shared:
+            form, meaning = _SHARED[name]
+            add(name, help=meaning, **form)
+        return add
+
+
+_Command = Callable[..., _Parser]
+
 
 def make_parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="unburst",
-        description="Classify videos, images, sound and sensor logs, and find events in them.",
+        description="Find events in sound, sensor logs, pose tracks and video, find objects in\n"
+        "photos, and sort files into classes. `unburst COMMAND --help` tells more.",
+        epilog=_listed(
+            "generate sound",
+            "train sound/train -o birds.unburst",
+            "predict birds.unburst sound/new -o found.csv",
+            "review found.csv -o page.html",
+        ),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=f"unburst {version('unburst')}")
-    subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
+    subparsers = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
 
-    def command(run: Callable[..., object], purpose: str) -> argparse.ArgumentParser:
-        added = subparsers.add_parser(run.__name__, help=purpose)
+    def command(run: Callable[..., object], usage: str, purpose: str, *examples: str) -> _Parser:
+        name = run.__name__
+        added = subparsers.add_parser(
+            name,
+            help=purpose,
+            usage=f"%(prog)s {usage}",
+            description=f"{purpose[0].upper()}{purpose[1:]}.",
+            epilog=_listed(*(f"{name} {example}".strip() for example in examples)),
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
         added.set_defaults(run=run)
         return added
 
-    demo = command(commands.demo, "train and detect on generated videos")
-    demo.add_argument("-o", "--output", type=Path, default=Path("unburst-demo"), metavar="FOLDER")
-
-    train = command(commands.train, "learn classes, events or boxes from labelled files")
-    train.add_argument("data", nargs="+", metavar="DATA", help=_DATA_HELP)
-    train.add_argument("-o", "--output", required=True, metavar="MODEL", help="the file to write")
-
-    predict = command(commands.predict, "label new files, or find events or boxes in them")
-    predict.add_argument("model", metavar="MODEL")
-    predict.add_argument("inputs", nargs="+", metavar="INPUT", help=_INPUT_HELP)
-    formats = "default: standard output; a folder for formats that hold one recording"
-    predict.add_argument("-o", "--output", metavar="OUT.csv", help=formats)
-    formats = "csv, audacity, raven, coco, activitynet or vtt (default: by the suffix)"
-    predict.add_argument("--format", metavar="NAME", help=formats)
-    predict.add_argument("--all", action="store_true", help="every candidate, with no threshold")
-    summary = "each file's count and total duration for each label"
-    predict.add_argument("--summary", metavar="FILE.csv", help=summary)
-    add = predict.add_argument_group("for events and boxes").add_argument
-    add("--top", type=int, metavar="N", help="the best of each file, whatever they score")
-    add("--threshold", type=float, metavar="P", help="the lowest score, in place of the model's")
-    add("--windows", action="store_true", default=None, help="score the manifests' own windows")
-    add("--plot", metavar="PATH", help="draw them: FILE.png for one input, or a folder")
-    add("--clips", metavar="FOLDER", help="cut them out, into a new or empty folder")
-
-    review = command(commands.review, "a page for checking detections by eye and ear")
-    add = review.add_argument
-    add("found", metavar="FOUND.csv", help="what predict wrote")
-    add("known", nargs="*", metavar="DATA", help="labels and verdicts, not to be asked again")
-    add("-o", "--output", required=True, metavar="PAGE.html", help="the file to write")
-    add("--limit", type=int, metavar="N", help="the most detections on the page (default 500)")
-    add("--threshold", type=float, metavar="P", help="of greatest doubt (default: predict's)")
-
-    evaluate = command(commands.evaluate, "accuracy or average precision on labelled files")
-    evaluate.add_argument("model", metavar="MODEL")
-    evaluate.add_argument("data", nargs="+", metavar="DATA", help=_DATA_HELP)
-    evaluate.add_argument(
-        "--plot", metavar="FILE.png", help="draw confusion, or precision and recall"
-    )
-    protocols = "of average precision: plain (default), voc07, activitynet or coco"
-    evaluate.add_argument("--protocol", metavar="NAME", help=protocols)
-    tolerance = "by which an event's start may be off, in the second F1 (default 0.2)"
-    evaluate.add_argument("--tolerance", type=float, metavar="SECONDS", help=tolerance)
-
-    compare = command(commands.compare, "the papers' tables and figures, on your data")
-    compare.add_argument("data", metavar="DATA", help=_DATA_HELP)
-    compare.add_argument("--test", metavar="DATA", help="events to test on; default: a third")
-    folder = Path("unburst-compare")
-    compare.add_argument("-o", "--output", type=Path, default=folder, metavar="FOLDER")
-
-    extract = command(commands.extract, "save the descriptors of videos or images, for reuse")
-    extract.add_argument("inputs", nargs="+", metavar="INPUT", help=_INPUT_HELP)
-    extract.add_argument("-o", "--output", type=Path, required=True, metavar="FOLDER")
-
-    _add_verify(command(commands.verify, "check the fast paths, or your implementation"))
-
-    learning, describing = (train, compare), (train, compare, extract)
-    working, reading = (*describing, predict, evaluate), (*learning, predict, evaluate, review)
-    number: dict[str, Any] = {"type": int, "metavar": "N"}
-    word: dict[str, Any] = {"metavar": "NAME"}
-    shared: list[tuple[str, Sequence[argparse.ArgumentParser], dict[str, Any], str]] = [
-        ("--json", (evaluate, compare), {"action": "store_true"}, "print JSON, from 0 to 1"),
-        (
-            "--rate",
-            (*working, review),
-            {"type": float, "metavar": "HZ"},
-            "frames a second of arrays, raw video, and tables without times",
-        ),
-        (
-            "--channels",
-            learning,
-            {"metavar": "A,B"},
-            "the columns of a table to use (default: all)",
-        ),
-        ("--time-unit", reading, {"metavar": "UNIT"}, "of a time column: s, ms, us, ns, min or h"),
-        ("--date-order", reading, {"metavar": "ORDER"}, "of dates like 01/02/2027: dmy or mdy"),
-        (
-            "--stride",
-            learning,
-            {"type": float, "metavar": "PIXELS"},
-            "between a feature map's cells",
-        ),
-        ("--network", (train,), word, "a pretrained one, such as facebook/dinov2-small"),
-        ("--network", (predict, evaluate), {"metavar": "FOLDER"}, "to which the model's has moved"),
-        ("--components", learning, number, "Gaussians in the mixture, or VLAD's words"),
-        ("--dimensions", learning, number, "descriptor length after PCA"),
-        ("--seed", learning, number, "for sampling (default 0)"),
-        ("--split", (train, evaluate), number, "which of a benchmark's (default 1)"),
-        ("--preset", describing, word, "a paper's settings: trichet or oneata"),
-        ("--axes", describing, {}, "of descriptor arrays, such as nc, tc or chw"),
-        (
-            "--stabilize",
-            describing,
-            {"action": argparse.BooleanOptionalAction},
-            "remove the camera's motion (default)",
-        ),
-        ("--words", learning, number, "in a bag of words"),
-        ("--encoding", (train,), word, "fisher (default), vlad, words or fusion"),
-        ("--pyramid", (train,), word, "auto (default), always or never"),
-        (
-            "--normalization",
-            (train,),
-            word,
-            "auto (default), l2, power, intra, gaussian or gaussian+intra",
-        ),
-        ("--calibration", (train,), word, "of the Gaussian: set (default), class or cluster"),
-        ("--jobs", (*working, review), number, "local threads (default: one for each core)"),
-        ("--scheduler", working, {"metavar": "ADDRESS"}, "of a Dask cluster to work on"),
-    ]
-    for name, takers, form, meaning in shared:
-        for taker in takers:
-            taker.add_argument(name, help=meaning, **form)
+    for add in (_train, _predict, _review, _evaluate, _generate, _demo, _extract, _compare):
+        add(command)
+    _verify(command)
     return parser
 
 
-def _add_verify(verify: argparse.ArgumentParser) -> None:
-    verify.epilog = (
-        "Exit status: 0 if all properties hold, 1 if one fails, 2 if none can be checked."
+def _listed(*examples: str) -> str:
+    lines = "\n".join(f"unburst {example}" for example in examples)
+    return f"example{'s' * (len(examples) > 1)}:\n{textwrap.indent(lines, '  ')}"
+
+
+def _train(command: _Command) -> None:
+    parser = command(
+        commands.train,
+        "DATA... -o MODEL [options]",
+        "learn events, boxes or classes from labelled files",
+        "events.csv -o model.unburst",
+        "bouts.csv --rate 25 -o model.unburst",
+        "five.csv page-verdicts-*.csv -o model.unburst",
+        "photos/ --network facebook/dinov2-small -o model.unburst",
     )
-    add = verify.add_argument
-    add("module", nargs="?", default="unburst.fast", metavar="MODULE", help="a name or a .py file")
-    add("--seed", type=int, default=0, metavar="N", help="for the cases (default 0)")
-    add("--effort", type=float, default=1, metavar="X", help="times the usual number of cases")
+    add = parser.add_argument
+    add("data", nargs="+", metavar="DATA", help=_DATA_HELP)
+    add("-o", "--output", required=True, metavar="MODEL", help="the file to write")
+    add("--network", **_NAME, help="also use this pretrained network, for photos or video")
+    parser.group(_READING, *_TIMING, *_LAYOUT)
+    parser.group("settings, which train otherwise chooses", *_LEARNING)
+    other = parser.group("settings for classes only", "--split", "--stabilize", "--words")
+    other("--encoding", **_NAME, help="fisher (default), vlad, words or fusion")
+    other("--pyramid", **_NAME, help="encode regions apart: auto (default), always or never")
+    normalizations = "auto (default), l2, power, intra, gaussian or gaussian+intra"
+    other("--normalization", **_NAME, help=normalizations)
+    calibrations = "fit Gaussian normalization to the set (default), each class or each cluster"
+    other("--calibration", **_NAME, help=calibrations)
+    parser.group(*_WORKING)
+
+
+def _predict(command: _Command) -> None:
+    parser = command(
+        commands.predict,
+        "MODEL INPUT... [-o OUT.csv] [options]",
+        "find events or boxes in new files, or classify them",
+        "model.unburst new/ -o found.csv --summary counts.csv",
+        "model.unburst night.wav --plot night.png",
+        "model.unburst new/ --format audacity -o labels/",
+    )
+    _add_model(parser)
+    parser.add_argument("inputs", nargs="+", metavar="INPUT", help=_INPUT_HELP)
+    add = parser.group("what to write")
+    outputs = "default: standard output; a folder for formats that hold one recording"
+    add("-o", "--output", metavar="OUT.csv", help=outputs)
+    formats = "csv, audacity, raven, coco, activitynet or vtt (default: by the suffix)"
+    add("--format", **_NAME, help=formats)
+    add("--summary", metavar="FILE.csv", help="each file's count and seconds for each label")
+    add("--all", **_SWITCH, help="every candidate, however low its score")
+    add = parser.group("for events and boxes only")
+    add("--plot", metavar="PATH", help="draw them: FILE.png for one input, or a folder")
+    add("--clips", metavar="FOLDER", help="cut them out, into a new or empty folder")
+    add("--threshold", type=float, metavar="P", help="the lowest score, in place of the model's")
+    add("--top", **_NUMBER, help="the best N of each file, whatever they score")
+    add("--windows", **_SWITCH, default=None, help="only score the rows that INPUT lists")
+    parser.group(_READING, *_TIMING)
+    parser.group(*_WORKING)
+
+
+def _review(command: _Command) -> None:
+    parser = command(
+        commands.review,
+        "FOUND.csv [DATA...] -o PAGE.html [options]",
+        "write a page for checking detections by eye and ear",
+        "found.csv -o page.html",
+        "found.csv five.csv page-verdicts-*.csv -o page.html --limit 50",
+    )
+    add = parser.add_argument
+    add("found", metavar="FOUND.csv", help="what predict wrote")
+    add("known", nargs="*", metavar="DATA", help="labels and verdicts, not to be asked again")
+    add("-o", "--output", required=True, metavar="PAGE.html", help="the file to write")
+    other = parser.group("what to show")
+    other("--limit", **_NUMBER, help="the most detections on the page (default: 500)")
+    doubt = "scores nearest to this come first (default: the threshold that predict used)"
+    other("--threshold", type=float, metavar="P", help=doubt)
+    parser.group(_READING, *_TIMING)
+    parser.group(*_WORKING[:2])
+
+
+def _evaluate(command: _Command) -> None:
+    parser = command(
+        commands.evaluate,
+        "MODEL DATA... [options]",
+        "measure a model on labelled files that it has not seen",
+        "model.unburst test.csv",
+        "model.unburst photos/test --plot confusion.png",
+    )
+    _add_model(parser)
+    parser.add_argument("data", nargs="+", metavar="DATA", help=_DATA_HELP)
+    add = parser.group("what to write", "--json")
+    add("--plot", metavar="FILE.png", help="draw precision and recall, or the confused classes")
+    add = parser.group("how to measure", "--split")
+    protocols = "of average precision: plain (default), voc07, activitynet or coco"
+    add("--protocol", **_NAME, help=protocols)
+    tolerance = "by which an event's start may be off, in the last column (default: 0.2)"
+    add("--tolerance", type=float, metavar="SECONDS", help=tolerance)
+    parser.group(_READING, *_TIMING)
+    parser.group(*_WORKING)
+
+
+def _add_model(parser: _Parser) -> None:
+    parser.add_argument("model", metavar="MODEL", help=_MODEL_HELP)
+    parser.add_argument("--network", metavar="FOLDER", help="where the model's network now lies")
+
+
+def _generate(command: _Command) -> None:
+    purpose = "write small generated files to practise on"
+    add = command(
+        commands.generate, "KIND [-o FOLDER]", purpose, "sound", "photos -o practice"
+    ).add_argument
+    add("kind", choices=KINDS, metavar="KIND", help=", ".join(KINDS))
+    add("-o", "--output", type=Path, metavar="FOLDER", help="default: the name of the kind")
+
+
+def _demo(command: _Command) -> None:
+    parser = command(commands.demo, "[-o FOLDER]", "train and detect on generated videos", "")
+    _add_folder(parser, "unburst-demo")
+
+
+def _extract(command: _Command) -> None:
+    parser = command(
+        commands.extract,
+        "INPUT... -o FOLDER [options]",
+        "save the descriptors of videos or images, for reuse",
+        "videos/ -o descriptors/",
+    )
+    add = parser.add_argument
+    add("inputs", nargs="+", metavar="INPUT", help=_INPUT_HELP)
+    add("-o", "--output", type=Path, required=True, metavar="FOLDER", help="where to save them")
+    parser.group("settings", "--preset", "--stabilize")
+    parser.group(_READING, "--rate", "--axes")
+    parser.group(*_WORKING)
+
+
+def _compare(command: _Command) -> None:
+    parser = command(
+        commands.compare,
+        "DATA [options]",
+        "run the papers' experiments on your data",
+        "photos/ -o figures/",
+        "train.csv --test test.csv",
+    )
+    parser.add_argument("data", metavar="DATA", help=_DATA_HELP)
+    parser.add_argument("--test", metavar="DATA", help="events to test on (default: a third)")
+    _add_folder(parser, "unburst-compare")
+    parser.group("what to write", "--json")
+    parser.group(_READING, *_TIMING, *_LAYOUT)
+    parser.group("settings", *_LEARNING, "--words", "--stabilize")
+    parser.group(*_WORKING)
+
+
+def _add_folder(parser: _Parser, default: str) -> None:
+    meaning = f"where to write (default: {default})"
+    parser.add_argument(
+        "-o", "--output", type=Path, default=default, metavar="FOLDER", help=meaning
+    )
+
+
+def _verify(command: _Command) -> None:
+    parser = command(
+        commands.verify,
+        "[MODULE] [options]",
+        "check your own encoders, or ours, against the reference",
+        "",
+        "mine.py --layout skimage --normalized",
+    )
+    statuses = "Exit status: 0 if all properties hold, 1 if one fails, 2 if none can be checked."
+    parser.description = f"{parser.description}\n{statuses}"
+    module = "a module's name or a .py file (default: unburst.fast)"
+    parser.add_argument("module", nargs="?", default="unburst.fast", metavar="MODULE", help=module)
+    add = parser.group("what to run")
     add("--only", nargs="+", default=[], metavar="NAME", help="properties or functions to check")
-    add("--json", action="store_true", help="print JSON")
-    add = verify.add_argument_group("domain, in place of the module's UNBURST_DOMAIN").add_argument
+    add("--effort", type=float, default=1, metavar="X", help="times the usual number of cases")
+    add("--seed", **_NUMBER, default=0, help="for the cases (default: 0)")
+    add("--json", **_SWITCH, help="print JSON")
+    add = parser.group("what the module handles, in place of its UNBURST_DOMAIN")
     add("--axes", type=int, nargs="+", metavar="D", help="the grids' numbers of axes")
     add("--rho", type=float, help="the only power that it handles")
     add("--dtype", choices=("float64", "float32"), help="what it takes and computes in")

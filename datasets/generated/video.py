@@ -4,7 +4,6 @@ The figure strolls and sways between actions, and a ball flies about, so motion 
 give an action away. Needs the `vision` extra.
 """
 
-import csv
 import math
 from pathlib import Path
 from typing import NamedTuple
@@ -14,7 +13,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from .annotations import Event
+from ..annotations import Event
+from .layout import write_manifest, write_manifests, write_parts
 
 ACTIONS = ("jump", "squat", "wave")
 WIDTH, HEIGHT, RATE = 160, 120, 25
@@ -28,15 +28,20 @@ class _Pose(NamedTuple):
     stride: float = 0.0  # angle of the legs
 
 
+def write_examples(folder: Path) -> None:
+    def write(path: Path, rng: np.random.Generator) -> list[Event]:
+        return write_video(path, 2, rng)
+
+    write_manifests(folder, write_parts(folder, "gym{}.mp4", write, train=3, test=1, new=1))
+
+
 def write_dataset(manifest: Path, *, videos: int, repeats: int, seed: int) -> None:
     """Render videos that show each action `repeats` times, and their manifest beside them."""
-    rows: list[tuple[object, ...]] = [("path", "label", "start", "end")]
+    files = {}
     for number in range(1, videos + 1):
-        name = f"{manifest.stem}{number}.mp4"
-        events = write_video(manifest.parent / name, repeats, np.random.default_rng([seed, number]))
-        rows += [(name, *event[:3]) for event in events]
-    with manifest.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file, lineterminator="\n").writerows(rows)
+        name, rng = f"{manifest.stem}{number}.mp4", np.random.default_rng([seed, number])
+        files[name] = write_video(manifest.parent / name, repeats, rng)
+    write_manifest(manifest, files)
 
 
 def write_video(path: Path, repeats: int, rng: np.random.Generator) -> list[Event]:
