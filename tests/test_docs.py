@@ -1,4 +1,7 @@
+"""The README and the manual. UNBURST_REFRESH_DOCS=1 rewrites their outputs and pictures."""
+
 import importlib
+import os
 import re
 import runpy
 import shutil
@@ -6,9 +9,11 @@ from pathlib import Path
 
 import pytest
 import test_book
+from doc_examples import refresh_pictures, run_examples, shown_among, unburst_commands
 from synthetic import write_pictures
 
 from unburst import fast
+from unburst.cli.parser import make_parser
 from unburst.verify import PROPERTIES
 
 ROOT = Path(__file__).parents[1]
@@ -18,16 +23,53 @@ PAGES = {
 }
 
 
+def pages_with(pattern):
+    pages = sorted(page for page, text in PAGES.items() if re.search(pattern, text))
+    return pytest.mark.parametrize("page", pages, ids=lambda page: str(page.relative_to(ROOT)))
+
+
+@pages_with("```(python|console)")
+def test_examples_run(page, request, tmp_path, monkeypatch):
+    """The README and the guide start in an empty folder, as their reader does."""
+    work = tmp_path / "work"
+    if page.parent in (ROOT, ROOT / "docs" / "guide"):
+        work.mkdir()
+    else:
+        shutil.copytree(request.getfixturevalue("sensors"), work)
+        for seed, part in enumerate(("train", "test")):
+            write_pictures(work / "photos" / part, 2, seed)
+    monkeypatch.chdir(work)
+    text = run_examples(PAGES[page], home=tmp_path)
+    if os.environ.get("UNBURST_REFRESH_DOCS"):
+        page.write_text(text, encoding="utf-8")
+        refresh_pictures(page, work)
+
+
+def test_commands_that_cannot_run_here_still_parse():
+    """They need real data, a network or a cluster."""
+    blocks = [
+        each for text in PAGES.values() for each in re.findall(r"```sh\n(.*?)```", text, re.S)
+    ]
+    commands = [words for block in blocks for words in unburst_commands(block)]
+    assert commands
+    for words in commands:
+        make_parser().parse_args(words)
+
+
 @pytest.mark.parametrize(
-    "page", sorted(page for page in PAGES if "```python" in PAGES[page]), ids=lambda page: page.name
+    "shown",
+    [
+        ["Saved b.csv, with 3 detections"],
+        ["overall 20 95.0%", "Saved a.csv, with 3 detections"],
+        ["overall 20 40.0%"],
+    ],
 )
-def test_examples_run(page, sensors, tmp_path, monkeypatch):
-    monkeypatch.chdir(shutil.copytree(sensors, tmp_path / "work"))
-    for seed, part in enumerate(("train", "test")):
-        write_pictures(Path("photos", part), 2, seed)
-    names = {}
-    for code in re.findall(r"```python\n(.*?)```", PAGES[page], re.DOTALL):
-        exec(code, names)
+def test_a_stale_output_is_noticed(shown):
+    printed = ["Saved a.csv, with 12 detections", "a note", "overall   20  100.0%"]
+    fresh = shown_among(["Saved a.csv, with 3 detections", "...", "overall 9 90.0%"], printed)
+    assert fresh == [printed[0], "...", printed[2]]
+    with pytest.raises(AssertionError):
+        shown_among(shown, printed)
 
 
 def test_links_lead_somewhere():

@@ -16,11 +16,13 @@ _NOTICE = "The files in this folder were made by `unburst generate`. They are no
 def generate(kind: str, folder: PathLike) -> None:
     """Write labelled and unlabelled files of one of `KINDS`, the same ones every time.
 
-    "video" and "photos" need the `vision` extra. A file in `folder` that differs from the one of
-    its name is never replaced.
+    "video" and "photos" need the `vision` extra. The folder is new, or was generated before. A
+    file in it that has been changed is never replaced.
     """
     if kind not in KINDS:
         raise InputError(f"cannot generate {kind!r}; choose among {', '.join(KINDS)}")
+    if any(Path(folder).glob("[!.]*")) and not Path(folder, NOTICE_FILE).exists():
+        raise InputError(f"{folder}: holds other files; name a new or empty folder")
     with tempfile.TemporaryDirectory() as scratch:
         importlib.import_module(f".{kind}", __name__).write_examples(Path(scratch))
         Path(scratch, NOTICE_FILE).write_text(_NOTICE, encoding="utf-8")

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..annotations import Event
-from .layout import Labelled, script, write_parts, write_rows
+from .layout import Labelled, script, write_manifest, write_parts, write_rows
 
 CALLS = ("trill", "whistle")
 _OTHER_SOUNDS = ("rise", "warble", "knock")  # heard, but not labelled
@@ -15,17 +15,18 @@ _RATE = 16_000
 
 
 def write_examples(folder: Path) -> None:
-    """With Audacity's label files, and `five.csv`, which marks a few calls in the new files."""
+    """With Audacity's label files, and the calls of the new files: a few, and all."""
     parts = write_parts(folder, "day{}.wav", _write_recording, train=4, test=2, new=3)
     for name, events in {**parts["train"], **parts["test"]}.items():
         rows = [(*event.window, event.label) for event in events]
         write_rows((folder / name).with_suffix(".txt"), rows, "\t")
     _write_five(folder / "five.csv", parts["new"])
+    write_manifest(folder / "answers.csv", parts["new"])
 
 
 def _write_five(path: Path, files: Labelled) -> None:
     rows = [(name, each.label, *each.window, "yes") for name, its in files.items() for each in its]
-    five = [row for label in CALLS for row in [row for row in rows if row[1] == label][:5]]
+    five = [row for label in CALLS for row in [row for row in rows if row[1] == label][::3]]
     write_rows(path, [("path", "label", "start", "end", "verdict"), *sorted(five, key=rows.index)])
 
 

@@ -1,15 +1,15 @@
 """The page in a real browser, used as a person would."""
 
 import csv
-import os
 import re
 import shutil
 
 import numpy as np
 import pytest
+from browsing import open_browser
 from footage import write_counter
 from PIL import Image
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from recordings import sensor_recording, write_table
 from sounds import write_sound
 
@@ -17,16 +17,11 @@ from unburst import BoxDetection, BoxEventDetection, Detection
 from unburst.datasets import read_dataset
 from unburst.review import write_page
 
-BROWSERS = ("chromium", "chromium-browser", "google-chrome")
-
 
 @pytest.fixture(scope="module")
 def browser():
-    if not (program := next(filter(None, map(shutil.which, BROWSERS)), None)):
-        reason = f"no browser on PATH; install one of {', '.join(BROWSERS)}"
-        (pytest.fail if os.environ.get("UNBURST_NEEDS_BROWSER") else pytest.skip)(reason)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=["--disable-gpu"])
+    with open_browser() as browser:
+        yield browser
 
 
 @pytest.fixture(scope="module")

@@ -243,7 +243,8 @@ def _compare(command: _Command) -> None:
         "train.csv --test test.csv",
     )
     parser.add_argument("data", metavar="DATA", help=_DATA_HELP)
-    parser.add_argument("--test", metavar="DATA", help="events to test on (default: a third)")
+    tests = "files to test on (default: the data's own splits, folds, or a third of the events)"
+    parser.add_argument("--test", metavar="DATA", help=tests)
     _add_folder(parser, "unburst-compare")
     parser.group("what to write", "--json")
     parser.group(_READING, *_TIMING, *_LAYOUT)
