@@ -109,7 +109,7 @@ def _check_page(page, downloads):
             "data.items.map((it) => [data.files[it.file].path, it.label, it.window])"
         )
         for n, (path, label, window) in enumerate(items):
-            if n == len(items) // 4:
+            if n == 2 and not downloads.exists():  # in the first round
                 tab.screenshot(path="review.png")
             middle = (window["start"] + window["end"]) / 2
             there = answers[(answers.start < middle) & (middle < answers.end)]
