@@ -8,6 +8,7 @@ from .annotations import Dataset, Recording, Split
 from .errors import InputError, warn
 from .folders import data_files, entries, warn_of_skipped
 from .labels import clean_label
+from .manifest import is_manifest
 from .tools.signatures import UNSUPPORTED
 from .tools.voc import is_voc
 
@@ -85,8 +86,13 @@ def _why_no_classes(root: Path, labels: set[str]) -> str:
         return f"{label_file.name}: {UNSUPPORTED[label_file.suffix.lower()]}"
     if boxes := next(filter(is_voc, entries(root)), None):
         return f"found {found}, not a folder for each class; to find boxes, give {boxes}"
-    tables = [entry for entry in entries(root) if entry.suffix.lower() == ".csv"]
-    example = f" such as {tables[-1]}" if tables else ""
+    manifests = [f for f in entries(root) if f.suffix.lower() == ".csv" and is_manifest(f)]
+    example = f" such as {manifests[-1]}" if manifests else " (a CSV file that lists the labels)"
+    if not labels and not manifests:
+        return (
+            "found no labels: no label files, and not a folder for each class; save a label file "
+            f"beside each recording, or give two or more class folders, or a manifest{example}"
+        )
     return (
         f"found {found}, not a folder for each class; give the folder that holds two or more "
         f"class folders, or a manifest{example}"

@@ -16,7 +16,7 @@ from .tools.signatures import UNSUPPORTED, tool_of
 
 _SYSTEM_NAME = re.compile(r"\.|~\$|(__MACOSX|__pycache__|@eaDir|\$RECYCLE\.BIN)$")
 _BACKUP_NAME = re.compile(r"\.backup-\d+(\.|$)")  # as `runtime.backups` gives them
-_NOTE_NAME = re.compile(r"(read_?me.*|licen[cs]e|notes)\.txt$", re.IGNORECASE)
+_NOTE_NAME = re.compile(r"(read_?me.*|licen[cs]e|notes|generated)\.txt$", re.IGNORECASE)
 _SURELY_TABLE = re.compile(r"\.[ct]sv(\.gz)?$", re.IGNORECASE)
 _DOCUMENT_SUFFIXES = {
     *("", ".7z", ".bib", ".db", ".doc", ".docx", ".htm", ".html", ".ini", ".ipynb", ".json"),

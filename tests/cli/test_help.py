@@ -3,6 +3,7 @@ import re
 import pytest
 from doc_examples import unburst_commands
 
+from unburst.cli import main
 from unburst.cli.parser import make_parser
 
 
@@ -24,3 +25,10 @@ def test_each_command_has_examples_that_parse(help_of):
         assert examples, command
         for words in examples:
             assert make_parser().parse_args(words).run.__name__ == (command or words)[0]
+
+
+def test_the_bare_command_gives_the_help(help_of, capsys):
+    expected = help_of()
+    with pytest.raises(SystemExit):
+        main([])
+    assert capsys.readouterr().out == expected

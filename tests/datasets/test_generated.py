@@ -39,3 +39,10 @@ def test_five_of_each_call_are_marked(tmp_path):
     )
     assert five < every
     assert sorted(row[1] for row in five) == ["trill"] * 5 + ["whistle"] * 5
+
+
+def test_unlabelled_logs_are_not_taken_for_a_manifest(tmp_path):
+    generate("sensors", tmp_path)
+    with pytest.raises(InputError, match="found no labels") as error:
+        read_dataset(tmp_path / "new")
+    assert "wrist" not in str(error.value)

@@ -17,7 +17,8 @@ from .parser import make_parser
 
 
 def run_and_tell(arguments: Sequence[str] | None) -> int:
-    options = make_parser().parse_args(arguments)
+    words = sys.argv[1:] if arguments is None else arguments
+    options = make_parser().parse_args(words or ["--help"])
     if isinstance(sys.stdout, io.TextIOWrapper):  # results are data, whatever the locale
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     try:
