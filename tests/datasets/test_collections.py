@@ -109,7 +109,7 @@ def test_train_may_be_a_vehicle(make):
 @pytest.mark.parametrize(
     ("names", "given", "message"),
     [
-        (["d/1.jpg"], "d", "no data in subfolders"),
+        (["d/1.jpg"], "d", "found no labels"),
         (["d/d/a/1.jpg", "d/d/b/1.jpg"], "d", "only 'd'"),
         (["d/train/1.jpg", "d/test/1.jpg"], "d", "only 'test' and 'train'"),
         (["1.jpg"], "1.jpg", "a single file"),
