@@ -7,6 +7,7 @@ be among those that it prints, in order. Numbers may differ, since processors ro
 import contextlib
 import glob
 import io
+import json
 import os
 import re
 import shlex
@@ -65,6 +66,8 @@ def unburst_commands(text):
 
 def refresh_pictures(page, work):
     """Those that the page shows and its examples drew, in 256 colours to keep them small."""
+    for first_round in work.rglob("*.backup-1.html"):
+        _photograph(first_round)
     for target in re.findall(r"!\[.*?\]\((.*?)\)", page.read_text(encoding="utf-8")):
         for drawn in work.rglob(Path(target).name):
             picture = Image.open(drawn).convert("RGB")
@@ -99,24 +102,33 @@ def _run(command, home, fails):
 
 
 def _check_page(page, downloads):
-    """Accepts what `answers.csv` lists, rejects the rest, and saves. A screenshot is left too."""
-    answers = pd.read_csv("answers.csv")
+    """Saves what a reader would, so that no browser is needed. test_page.py tests the page."""
+    downloads.mkdir(exist_ok=True)
+    name = f"{page.stem}-verdicts-{len(os.listdir(downloads))}.csv"
+    _verdicts(page).sort_values(["path", "start"]).to_csv(downloads / name, index=False)
+
+
+def _verdicts(page):
+    """Yes to what `answers.csv` lists, and no to the rest."""
+    html, answers = page.read_text(encoding="utf-8"), pd.read_csv(page.with_name("answers.csv"))
+    data, rows = json.loads(re.search(r'<script id="data".*?>(.*?)</script>', html, re.S)[1]), []
+    for item in data["items"]:
+        path, label, window = data["files"][item["file"]]["path"], item["label"], item["window"]
+        middle = (window["start"] + window["end"]) / 2
+        there = answers[
+            (answers.start < middle) & (middle < answers.end) & (answers.label == label)
+        ]
+        verdict = "yes" if path.endswith(tuple(there.path)) else "no"
+        rows.append({"path": path, "label": label, **window, "verdict": verdict})
+    return pd.DataFrame(rows)
+
+
+def _photograph(page):
+    """After two answers."""
     with open_browser() as browser:
         tab = browser.new_page(offline=True, viewport={"width": 1100, "height": 620})
-        tab.goto(page.resolve().as_uri())
+        tab.goto(page.as_uri())
         tab.uncheck("#autoplay")
-        items = tab.evaluate(
-            "data.items.map((it) => [data.files[it.file].path, it.label, it.window])"
-        )
-        for n, (path, label, window) in enumerate(items):
-            if n == 2 and not downloads.exists():  # in the first round
-                tab.screenshot(path="review.png")
-            middle = (window["start"] + window["end"]) / 2
-            there = answers[(answers.start < middle) & (middle < answers.end)]
-            is_right = any(
-                path.endswith(it.path) and it.label == label for it in there.itertuples()
-            )
-            tab.keyboard.press("a" if is_right else "r")
-        with tab.expect_download() as download:
-            tab.keyboard.press("s")
-        download.value.save_as(downloads / download.value.suggested_filename)
+        for verdict in _verdicts(page).verdict[:2]:
+            tab.keyboard.press(verdict[0])
+        tab.screenshot(path=page.with_name("review.png"))
