@@ -30,14 +30,15 @@ def run_alone(command: Sequence[object], cache: Path | None = None) -> Usage:
     """Run an `unburst` command line. If it fails, exit with its messages."""
     words = [*map(str, command), "--jobs", "1"]
     environment = os.environ | _ONE_THREAD | {"UNBURST_CACHE": str(cache or "off")}
-    with tempfile.TemporaryFile("w+") as log:
-        process = subprocess.Popen(words, stdout=log, stderr=log, env=environment)
+    with tempfile.TemporaryFile("w+") as results, tempfile.TemporaryFile("w+") as messages:
+        process = subprocess.Popen(words, stdout=results, stderr=messages, env=environment)
         _, status, used = os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(status)
-        log.seek(0)
-        output = log.read()
-    if process.returncode:
-        sys.exit(output)
+        results.seek(0)
+        messages.seek(0)
+        if process.returncode:
+            sys.exit(messages.read())
+        output = results.read()
     peak = used.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
     written = used.ru_oublock * 512 / 1e6
     return Usage(used.ru_utime + used.ru_stime, used.ru_stime, peak, written, output)

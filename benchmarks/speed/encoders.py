@@ -14,7 +14,6 @@ from .blocked import BlockedFisher, BlockedWords
 from .row import Peer, Row
 
 PEER = "blocked numpy"
-_TARGET = 1.2
 _TOLERANCE = 1e-3  # for the peer's sums in float32
 _WORD_TOLERANCE = 2e-2  # its rounding gives a few descriptors to the second nearest center
 # How far means lie from the origin, in deviations. With the first, nearly all posteriors matter.
@@ -56,7 +55,7 @@ def _whole(kind: str, x: Floats, mixture: Mixture) -> Row:
     return Row(
         f"`fisher_vector`, {len(x):,} × {x.shape[1]}, K = {len(mixture.weights):,}, {kind}",
         lambda: fast.fisher_vector(x, *mixture),
-        [Peer(PEER, lambda: peer(x), _TARGET, _TOLERANCE)],
+        [Peer(PEER, lambda: peer(x), _TOLERANCE)],
     )
 
 
@@ -74,14 +73,7 @@ def _sets(encoder: Any, x: Floats, count: int, mixture: Mixture, one: Callable[.
         f"`{type(encoder).__name__}.transform`, {count:,} sets of {len(sets[0]):,} × {x.shape[1]}, "
         f"K = {len(mixture.weights):,}",
         lambda: encoder.transform(sets),
-        [
-            Peer(
-                PEER,
-                by_numpy,
-                _TARGET,
-                _TOLERANCE if isinstance(one, BlockedFisher) else _WORD_TOLERANCE,
-            )
-        ],
+        [Peer(PEER, by_numpy, _TOLERANCE if isinstance(one, BlockedFisher) else _WORD_TOLERANCE)],
     )
 
 
@@ -97,6 +89,6 @@ def _fit(kind: str, x: Floats, components: int) -> Row:
     return Row(
         f"`FisherVector.fit`, {len(x):,} × {x.shape[1]}, K = {components}, {kind}",
         lambda: FisherVector(components).fit([x]).mixture_,
-        [Peer("scikit-learn, float32", by_sklearn, 2, 0, shortfall)],
+        [Peer("scikit-learn, float32", by_sklearn, 0, shortfall)],
         rounds=1,
     )

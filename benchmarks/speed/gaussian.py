@@ -13,8 +13,8 @@ VARIANCE = 0.1
 
 
 def rows() -> Iterator[Row]:
-    yield _row("1000 × 4000 counts", counts(1000, 4000), 7)
-    yield _row("200 × 65,536 floats", floats(200, 65_536), 2)
+    yield _row("1000 × 4000 counts", counts(1000, 4000))
+    yield _row("200 × 65,536 floats", floats(200, 65_536))
 
 
 def counts(count: int, bins: int) -> Floats:
@@ -28,14 +28,14 @@ def floats(count: int, bins: int) -> Floats:
     return np.random.default_rng(0).standard_t(3, (count, bins))
 
 
-def _row(size: str, x: Floats, target: float) -> Row:
+def _row(size: str, x: Floats) -> Row:
     def error(ours: Floats, theirs: Floats) -> float:
         return relative_error(ours, _average_ties(x, theirs))
 
     return Row(
         f"Gaussian normalization, {size}",
         lambda: fast.gaussian_normalize(x, VARIANCE),
-        [Peer("numpy `argsort` and scatter", lambda: _sort_and_scatter(x), target, error=error)],
+        [Peer("numpy `argsort` and scatter", lambda: _sort_and_scatter(x), error=error)],
     )
 
 

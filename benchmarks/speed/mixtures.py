@@ -39,8 +39,7 @@ def _fisher_row(components: int) -> Row:
     def by_skimage(dtype: str) -> Peer:
         data, gmm = x.astype(dtype), _estimator(mixture, dtype)
         name, run = f"scikit-image, {dtype}", lambda: skimage().fisher_vector(data, gmm)
-        target = 3 if (components, dtype) == (128, "float32") else None
-        return Peer(name, run, target, _TOLERANCE, from_skimage, skimage)
+        return Peer(name, run, _TOLERANCE, from_skimage, skimage)
 
     by_vlfeat = functools.partial(vlfeat.fisher_vector, x, mixture)
     return Row(
@@ -48,7 +47,7 @@ def _fisher_row(components: int) -> Row:
         lambda: fast.fisher_vector(x, *mixture),
         [
             *map(by_skimage, _TYPES),
-            Peer("VLFeat, float32", by_vlfeat, None, _TOLERANCE, from_vlfeat, vlfeat.library),
+            Peer("VLFeat, float32", by_vlfeat, _TOLERANCE, from_vlfeat, vlfeat.library),
         ],
     )
 
@@ -69,10 +68,7 @@ def _em_row(components: int) -> Row:
     return Row(
         f"One EM iteration, 100,000 × 64, K = {components}",
         lambda: fast.em_step(x, *start),
-        [
-            Peer(f"scikit-learn, {dtype}", run, None, _TOLERANCE, error)
-            for dtype, run in runs.items()
-        ],
+        [Peer(f"scikit-learn, {dtype}", run, _TOLERANCE, error) for dtype, run in runs.items()],
     )
 
 

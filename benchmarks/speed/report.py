@@ -29,22 +29,22 @@ def machine(cores: int) -> str:
 
 
 def header(thread_counts: Sequence[int]) -> str:
-    names = ["Work", "Peer", "Ours", "Peer's", "Ratio", "Target"]
+    names = ["Work", "Peer", "Ours", "Peer's", "Ratio"]
     for count in thread_counts[1:]:
         names += [f"Ours, {count} threads", "Peer's", "Ratio", "Our gain"]
     return table_head([*names, "Difference"])
 
 
 def line(result: Result) -> str:
-    target = "" if result.peer.target is None else f"{result.peer.target:g}×"
     cells = [result.work, result.peer.name]
     for i, ours in enumerate(result.ours):
         cells.append(duration(ours))
         if result.theirs:
-            cells += [duration(result.theirs[i]), f"{result.theirs[i] / ours:.1f}×"]
+            cells += [duration(result.theirs[i]), f"{result.theirs[i] / ours:.2f}×"]
         else:
             cells += ["skipped: not installed", ""]
-        cells.append(f"{result.ours[0] / ours:.2f}×" if i else target)
+        if i:
+            cells.append(f"{result.ours[0] / ours:.2f}×")
     agreement = f"{result.error:.1g}" if result.theirs else ""
     return table_line([*cells, "; ".join(f"**{fault}**" for fault in result.faults) or agreement])
 

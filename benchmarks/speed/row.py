@@ -20,7 +20,6 @@ class Peer(NamedTuple):
 
     name: str
     run: Callable[[], Any]
-    target: float | None = None  # how many times faster we mean to be on one thread
     tolerance: float = 1e-9  # of the error
     error: Callable[[Any, Any], float] = relative_error  # of our answer and the peer's; not timed
     load: Callable[[], object] = lambda: None  # raises ImportError if the peer is not installed

@@ -24,7 +24,7 @@ def rows() -> Iterator[Row]:
     def by_opencv(grid: tuple[Frame, list[cv2.KeyPoint]]) -> Floats:
         return np.asarray(cv2.SIFT.create().compute(*grid)[1])
 
-    peer = Peer("OpenCV `SIFT.compute`", lambda: list(parallel_map(by_opencv, grids)), 3, 0.1, _gap)
+    peer = Peer("OpenCV `SIFT.compute`", lambda: list(parallel_map(by_opencv, grids)), 0.1, _gap)
     yield Row(
         f"Dense SIFT, {len(pictures)} photos, {sum(len(grid[1]) for grid in grids):,} points",
         lambda: list(parallel_map(describe, pictures)),

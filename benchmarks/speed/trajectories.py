@@ -35,7 +35,7 @@ def rows() -> Iterator[Row]:
         yield Row(
             f"Dense trajectories, {sum(map(len, clips))} frames of 320 × 240",
             lambda: list(parallel_map(_tracks, paths)),
-            [Peer(name, lambda: list(parallel_map(_flows, clips)), 1.6, 0.2, _gap)],
+            [Peer(name, lambda: list(parallel_map(_flows, clips)), 0.2, _gap)],
         )
 
 

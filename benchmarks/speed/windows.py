@@ -27,7 +27,7 @@ def rows() -> Iterator[Row]:
         return abs(found.score.item() / scores[best] - 1) if same else np.inf
 
     # numpy's differences of integral sums cancel, and a root magnifies what is left.
-    numpy = Peer("vectorized numpy", lambda: _approximate_in_numpy(sums), 10, tolerance=1e-4)
+    numpy = Peer("vectorized numpy", lambda: _approximate_in_numpy(sums), tolerance=1e-4)
     yield Row(
         f"Approximate score of {work}, each",
         lambda: fast.window_scores(*sums, start, stop),
@@ -42,7 +42,7 @@ def rows() -> Iterator[Row]:
     yield Row(
         f"Exact score of {work}, d = 64, each",
         lambda: fast.exact_window_scores(vectors, w, start, stop),
-        [Peer("vectorized numpy", lambda: _exact_in_numpy(vectors, w), 15, tolerance=1e-4)],
+        [Peer("vectorized numpy", lambda: _exact_in_numpy(vectors, w), tolerance=1e-4)],
         rounds=1,
     )
     yield Row(
@@ -74,7 +74,7 @@ def _dense_row(w: Floats) -> Row:
     return Row(
         f"Exact search of {len(start):,} windows, on random vectors without zeros",
         lambda: fast.exact_search(vectors, w, **SIZES),
-        [Peer("vectorized numpy", lambda: _exact_in_numpy(vectors, w), 15, error=error)],
+        [Peer("vectorized numpy", lambda: _exact_in_numpy(vectors, w), error=error)],
         rounds=1,
     )
 

@@ -38,8 +38,8 @@ def nearest_rows() -> Iterator[Row]:
         "Nearest of 4,000 words, 100,000 × 64",
         lambda: fast.nearest_center(x, centers),
         [
-            Peer("scikit-learn `KMeans.predict`", by_sklearn, 1.8, 1e-5, error),
-            Peer("faiss `knn`", by_faiss, None, 1e-5, error, faiss),
+            Peer("scikit-learn `KMeans.predict`", by_sklearn, 1e-5, error),
+            Peer("faiss `knn`", by_faiss, 1e-5, error, faiss),
         ],
     )
 
@@ -56,8 +56,8 @@ def _chi2_row(kind: str, histograms: Floats) -> Row:
         f"χ² kernel, 500 × 500 × 4000, {kind}",
         lambda: fast.chi2_kernel(x, y),
         [
-            Peer("scikit-learn", lambda: chi2_kernel(x, y), 8, 1e-4),
-            Peer("VLFeat", lambda: vlfeat.chi2_kernel(x, y), None, 1e-4, load=vlfeat.library),
+            Peer("scikit-learn", lambda: chi2_kernel(x, y), 1e-4),
+            Peer("VLFeat", lambda: vlfeat.chi2_kernel(x, y), 1e-4, load=vlfeat.library),
         ],
         rounds=2,
     )
