@@ -127,6 +127,23 @@ def test_a_fast_signal_keeps_its_peak_and_its_gap(tmp_path):
     assert np.array(clip["times"])[np.isnan(x)] == pytest.approx([7], abs=0.05)
 
 
+@pytest.mark.parametrize(
+    ("names", "parts"),
+    [
+        ("x_head,y_head,x_hip,y_hip", ["head", "hip"]),
+        ("nose.x,nose.y,nose.z,hip.x,hip.y,hip.z", ["nose", "hip"]),
+        ("acc_x,acc_y,gyro_x,gyro_y", []),
+        ("wrist_x,wrist_y,wrist_z,hip_x,hip_y,hip_z", []),
+    ],
+)
+def test_body_points_are_shown_as_a_pose_and_sensors_are_not(tmp_path, names, parts):
+    values = np.random.default_rng(0).normal(size=(99, names.count(",") + 1))
+    log = write_table(tmp_path / "log.csv", np.arange(99) / 25, values, f"time,{names}")
+    write_page([Detection(str(log), "a", 1, 2, 1)], tmp_path / "page.html", threshold=0.5)
+    [clip] = data_of(tmp_path / "page.html")["clips"]
+    assert [line["name"] for line in clip["lanes"][0]["lines"] if "isPose" in clip] == parts
+
+
 def test_a_page_holds_only_so_much_sound(tmp_path, monkeypatch):
     monkeypatch.setattr(clips, "_MOST_SOUND_SECONDS", 9)
     silence = str(write_sound(tmp_path / "a.wav", np.zeros(80_000), 8000))

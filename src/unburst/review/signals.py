@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..datasets.samples.points import points_among
 from ..media.base import Media
 from ..media.excerpts import excerpts
 from ..reference.types import Floats
@@ -76,12 +77,17 @@ def _thinned(times: Floats, values: Floats, view: float, *, is_pose: bool) -> tu
 
 
 def _pose_lanes(channels: Sequence[str]) -> list[Lane]:
-    """An x and a y lane if most channels are points in a plane, and otherwise none."""
-    points = [lane for lane in _by_axis(channels) if lane.columns.keys() == {"x", "y"}]
+    """An x and a y lane if most channels are points, and otherwise none.
+
+    Three axes are a sensor's, unless the names show a body, which is then seen along z.
+    """
+    points, column = points_among(channels), {name: n for n, name in enumerate(channels)}
+    if not any(each.is_body_part for each in points):
+        points = [each for each in points if each.column("z") not in column]
     if len(points) < 2 or 4 * len(points) <= len(channels):
         return []
     shown = points[:_MOST_PARTS]
-    return [Lane(axis, {each.name: each.columns[axis] for each in shown}) for axis in "xy"]
+    return [Lane(axis, {each.name: column[each.column(axis)] for each in shown}) for axis in "xy"]
 
 
 def _by_axis(channels: Sequence[str]) -> list[Lane]:

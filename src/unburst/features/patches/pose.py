@@ -56,7 +56,7 @@ class Skeleton:
     def read(self, media: Sequence, channels: tuple[str, ...]) -> Iterator[tuple[Samples, float]]:
         """As `Sequence.read`, with the points that the tracker lost put in likely places."""
         present = set(media.source.columns)
-        by_x = {each.column("x"): each.likelihood(present) for each in points_among(channels)}
+        by_x = {p.column("x"): p.likelihood(present) for p in points_among(channels, present)}
         names = (by_x.get(channels[point[0]]) for point in self.points)
         rated = {n: name for n, name in enumerate(names) if name}
 

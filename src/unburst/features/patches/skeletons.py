@@ -1,7 +1,6 @@
 """Whether channels are a pose, and if so its skeleton."""
 
 import itertools
-import re
 
 import numpy as np
 
@@ -11,31 +10,29 @@ from ...reference.types import Floats
 from .mixing import sample_runs
 from .pose import MOST_POINTS, Skeleton
 
-# Sensors have an x, a y and a z too.
-_SENSOR = re.compile(r"acc|gyr|(?<![a-z])(?:mag|grav|rot|ang|vel|force|quat|orient|euler|imu)")
-_BODY_PART = re.compile(r"nose|snout|(?<![a-z])(?:tail|paw|beak|centroid)")
 _ANCHORS, _NEIGHBOURS = 16, 3
-_SAMPLED_FRAMES, _RATED_FILES = 2000, 16
+_SAMPLED_FRAMES, _SAMPLED_DISTANCES, _RATED_FILES = 2000, 10**8, 16
 _TRUSTED = 0.6  # of a good likelihood. With 1 for that, it is DeepLabCut's own cutoff
 
 
 def learn_skeleton(media: list[Sequence], channels: tuple[str, ...]) -> Skeleton | None:
     """It is a pose if points have likelihoods, or the names of body parts, or steady bones."""
     present, number = set(media[0].source.columns), {name: n for n, name in enumerate(channels)}
-    points = [p for p in points_among(channels) if p.likelihood(present) or not _is_sensor(p)]
+    points = points_among(channels, present)
     if not 2 <= len(points) <= MOST_POINTS:
         return None
     axes = "xyz" if all(each.column("z") in number for each in points) else "xy"
     columns = tuple(tuple(number[each.column(axis)] for axis in axes) for each in points)
     rows = sample_runs(media, lambda each: (s.values for s, _ in each.read(channels)), len(number))
-    at = rows[:: 1 + len(rows) // _SAMPLED_FRAMES, 0][:, np.array(columns)]
+    frames = min(_SAMPLED_FRAMES, _SAMPLED_DISTANCES // len(points) ** 2)
+    at = rows[:: 1 + len(rows) // frames, 0][:, np.array(columns)]
     by_point = (np.linalg.norm(at - at[:, [n]], axis=2) for n in range(len(points)))
     low, usual, high = np.stack([np.quantile(d, [0.25, 0.5, 0.75], axis=0) for d in by_point], 1)
     partners = np.where(usual > 0, high, np.inf).argmin(axis=1)
     bones = np.arange(len(points)), partners
     travel = np.linalg.norm(np.ptp(np.quantile(at, [0.25, 0.75], axis=0), axis=0), axis=1)
     attached = (high - low)[bones] < np.minimum(usual[bones] / 2, travel / 4)
-    is_named = any(each.likelihood(present) or _BODY_PART.search("".join(each)) for each in points)
+    is_named = any(each.likelihood(present) or each.is_body_part for each in points)
     bone = float(np.median(usual[bones][attached if attached.any() else slice(None)]))
     if not 1e-30 < bone < 1e30 or not (is_named or attached.mean() >= 0.5):
         return None
@@ -48,11 +45,6 @@ def learn_skeleton(media: list[Sequence], channels: tuple[str, ...]) -> Skeleton
         bone,
         _TRUSTED * _good_likelihood(media, points),
     )
-
-
-def _is_sensor(point: Point) -> bool:
-    name = "".join(point)
-    return bool(_SENSOR.search(name)) or name.strip("_.") in ("a", "g", "m")
 
 
 def _pairs(distances: Floats) -> tuple[tuple[int, ...], ...]:
