@@ -20,6 +20,7 @@ from ..reading import Reading
 from .cells import Cells, Heading, is_missing
 from .clocks import Clock, NumberClock, RateClock
 from .lines import is_value
+from .points import points_among
 from .stamp_clock import PARTS, StampClock
 from .timestamps import EPOCH_YEARS, split_stamps
 
@@ -62,6 +63,11 @@ def find_clock(name: str, heading: Heading, head: Cells, reading: Reading) -> Cl
 
 
 def _no_time(name: str, names: list[str]) -> InputError:
+    if len(points_among(names)) > 1 and any(map(is_frame_number, names)):
+        return InputError(
+            f"{name}: its rows are frames, and it does not say how many a second; give the "
+            "camera's rate, as in --rate 25"
+        )
     among = f" among {show_names(names)}" if any(names) else ""
     return InputError(
         f"{name}: no time column{among}; name one `time`, or give the rows a second with --rate"
