@@ -1,10 +1,12 @@
 """The labels choose among many channels."""
 
 import itertools
+import re
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from poses import RATE, elsewhere, tracks, wandering
 from scipy.signal import lfilter
@@ -13,6 +15,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from unburst import Localizer, Patches, load
 from unburst.datasets import Event, Recording
 from unburst.datasets.descriptors import join
+from unburst.datasets.overlap import overlaps
 from unburst.datasets.reading import Reading
 from unburst.features import Scale
 from unburst.features.patches.context import in_context, statistics
@@ -56,6 +59,12 @@ def kept_channels(patches):
     return {column % patches.frame_width for column in patches.chosen.kept}
 
 
+def odds_in(extractor, sequence, spans):
+    found = join(list(extractor.extract(sequence)))
+    at = np.searchsorted(found.positions[:, 0], [(start + end) / 2 for _, start, end in spans])
+    return found.values[at, extractor.steps // 2].mean()
+
+
 @pytest.fixture(scope="module")
 def model():
     points, events = zip(*map(wandering, range(3)), strict=True)
@@ -69,15 +78,35 @@ def test_two_of_sixty_channels():
 
 
 @pytest.mark.parametrize("listed", [1, 5, 20])
-def test_unlabelled_events_neither_hide_the_channels_nor_teach_trees(listed):
+def test_unlabelled_events_do_not_hide_the_channels(listed):
     x, events = wide(1, count=30)
     patches, _ = taught([(x, events[:listed])], 1.6, partial=True)
     assert {7, 31} <= kept_channels(patches)
     assert len(kept_channels(patches)) <= 2 + 2 * (listed < 5)
-    points, events = wandering(1, 3000, 30)
-    patches, _ = taught([(tracks(points), events[:listed])], 0.25, partial=True)
-    assert patches.chosen.kept
-    assert not patches.chosen.trees
+
+
+def test_one_example_of_a_pose_shows_the_unlabelled_events():
+    points, events = wandering(1)
+    patches, [media] = taught([(tracks(points), events[:1])], 0.25, partial=True)
+    between = [(label, start - 0.7, end - 0.7) for label, start, end in events]
+    assert odds_in(patches, media, events[1:]) > odds_in(patches, media, between) + 1.5
+
+
+def test_five_examples_of_a_pose_from_train_to_review(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (points, events), (later, expected) = wandering(1, 2000, 14), wandering(2)
+    for name, its in (("old.csv", points), ("new.csv", elsewhere(later))):
+        tracks(its, likelihood=np.ones(its.shape)).to_csv(name, index_label="frame")
+    rows = (f"old.csv,{label},{start},{end},yes\n" for label, start, end in events[::3])
+    Path("five.csv").write_text("path,label,start,end,verdict\n" + "".join(rows))
+    assert "give the camera's rate" in run("train", "five.csv", "-o", "model")[2]
+    assert "will flatter them" in run("train", "five.csv", "-o", "model", "--rate", RATE)[2]
+    run("predict", "model", "new.csv", "--rate", RATE, "-o", "found.csv")
+    found = pd.read_csv("found.csv")[["start", "end"]].to_numpy()
+    hits = overlaps(found, [event[1:] for event in expected]) >= 0.5
+    assert hits.any(axis=0).mean() >= 0.8 <= hits.any(axis=1).mean()
+    assert run("review", "found.csv", "-o", "page.html")[0] == 0
+    assert re.search(r'"isPose": ?true', Path("page.html").read_text(encoding="utf-8"))
 
 
 def test_events_that_show_everywhere_or_nowhere_leave_all_channels():
@@ -106,6 +135,13 @@ def test_the_place_counts_if_nothing_else_tells_the_events():
     assert taught([at_feeder(0)], 0.25)[0].skeleton.place
 
 
+def test_events_of_a_few_frames_begin_and_end_on_frames(model):
+    found = model.predict(tracks(wandering(9)[0]), rate=RATE)
+    frames = RATE * np.array([event.window for event in found])
+    assert len(found) >= 5
+    np.testing.assert_allclose(frames, frames.round())
+
+
 def test_a_saved_model_streams_what_it_predicts(model, tmp_path):
     model.save(tmp_path / "model")
     table = tracks(wandering(9)[0]).assign(time=np.arange(1500) / RATE).drop(range(700, 740))
@@ -123,11 +159,6 @@ def test_training_files_get_the_odds_of_trees_that_have_not_seen_them():
     table, events = pairs[0]
     moved = [(label, start + 2, end + 2) for label, start, end in events]
     misled, its_media = taught([(table, moved), *pairs[1:]], 0.25)
-
-    def odds_in(extractor, sequence, spans):
-        found = join(list(extractor.extract(sequence)))
-        at = np.searchsorted(found.positions[:, 0], [(start + end) / 2 for _, start, end in spans])
-        return found.values[at, extractor.steps // 2].mean()
 
     assert odds_in(patches, media[0], events) > 1
     assert odds_in(misled, its_media[0], moved) < -3

@@ -1,5 +1,7 @@
 """How the detector is sized for events of a few frames, in a few chosen channels or in odds."""
 
+import math
+
 import numpy as np
 
 from ..features import Extractor, Patches
@@ -7,9 +9,8 @@ from ..features.patches.chosen import Chosen
 from ..reference.types import Floats
 from .candidates import Candidates
 
-BRIEF = 8  # steps: a shorter patch shows no pattern that the trees have not seen
-# The trees have done the hard part. What they got wrong is noise, which SVMs must not learn.
-ODDS_COST = 0.2
+_BRIEF = 8  # steps: a shorter patch shows no pattern that the trees have not seen
+_COST_OF_ALL_EVENTS, _LEAST_COST = 75, 0.2
 _WINDOWS_BESIDE = [[-1, 0], [1, 2]]
 
 
@@ -26,16 +27,27 @@ def reads_odds(extractor: Extractor) -> bool:
     return bool(chosen and chosen.trees)
 
 
+def most_cost(extractor: Extractor, events: int) -> float:
+    """Trees have done the hard part. What they got wrong is noise, which SVMs must not learn."""
+    return max(_COST_OF_ALL_EVENTS / events, _LEAST_COST) if reads_odds(extractor) else math.inf
+
+
 def with_wide_context(shares: Floats) -> Floats:
     """A quarter of a brief window is a frame, too little to tell a piece from a whole event."""
     return np.vstack([shares, _WINDOWS_BESIDE])
 
 
-def on_whole_cells(found: Candidates) -> Candidates:
-    """A cell is a frame here, and events were marked on whole frames."""
+def on_whole_frames(found: Candidates, extractor: Extractor) -> Candidates:
+    """Where events are brief, a cell is a frame, and they were marked on whole frames."""
+    if not _chosen_if_brief(extractor):
+        return found
     rounded = np.floor(found.windows + 0.5)
     return found._replace(windows=np.where(np.diff(rounded) > 0, rounded, found.windows))
 
 
+def is_brief(patches: Patches) -> bool:
+    return patches.steps < _BRIEF and patches.pool == 1
+
+
 def _chosen_if_brief(extractor: Extractor) -> Chosen | None:
-    return extractor.chosen if isinstance(extractor, Patches) and extractor.steps < BRIEF else None
+    return extractor.chosen if isinstance(extractor, Patches) and is_brief(extractor) else None

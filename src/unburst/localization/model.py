@@ -16,7 +16,7 @@ from ..learning.pieces import WHOLE, Division, Span
 from ..learning.vocabulary import Projection
 from ..media.base import Media
 from ..reference.types import Floats, Ints
-from .brief_events import on_whole_cells, reads_odds
+from .brief_events import on_whole_frames
 from .calibration import Calibration
 from .candidates import Candidates
 from .detection import Pending, Searched, detections
@@ -93,7 +93,7 @@ class Model:
         """What `detect` gives, from what `search` has found in all spans."""
 
         def placed(found: Candidates) -> list[Found]:
-            found = on_whole_cells(found) if reads_odds(self.extractor) else found
+            found = on_whole_frames(found, self.extractor)
             order = np.argsort(found.windows[:, 0] if is_timed else -found.scores, kind="stable")
             grid = self.encoder.cells.grid(media)
             events = detections(found.take(order), grid, self.axes, name, self.labels)

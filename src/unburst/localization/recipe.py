@@ -26,7 +26,7 @@ from ..metrics.thresholded import usual_iou
 from ..runtime.disk import workspace
 from ..runtime.progress import Progress
 from .annotations import check_time_unit, open_annotated, with_labels
-from .brief_events import ODDS_COST, reads_odds, vocabulary_sizes
+from .brief_events import most_cost, on_whole_frames, reads_odds, vocabulary_sizes
 from .channels import with_chosen_channels
 from .corpus import Corpus, Labelled
 from .cutting import cut_for_folds
@@ -94,8 +94,10 @@ class Recipe:
                 if self.preset
                 else TwoStageLearner(corpus, limits, wide_context=reads_odds(extractor))
             )
-            cost = ODDS_COST if reads_odds(extractor) else COST
+            cost = min(COST, most_cost(extractor, sum(len(its.labels) for its in corpus.truth)))
             trained = train(corpus, learner, self.seed, progress, cost)
+            held_out = [on_whole_frames(found, extractor) for found in trained.held_out]
+            trained = trained._replace(held_out=held_out)
             exclusive = corpus.is_exclusive and not self.preset
             iou = 0.2 if self.preset else usual_iou(len(axes))
             calibration, threshold, report = validate(corpus, trained, iou, exclusive)

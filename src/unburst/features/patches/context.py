@@ -8,6 +8,7 @@ from ...reference.types import Floats
 from .stacking import Frames
 
 STATISTICS = 8
+LEVELS = [0, 1]  # the value, and its mean nearby
 SPREADS = [5, 6, 7]  # the statistics that cannot be negative
 
 

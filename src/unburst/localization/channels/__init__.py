@@ -46,6 +46,8 @@ def with_chosen_channels(
         choice = choose(steps, widest, places, seed) if steps.is_random.any() else None
     if not choice:
         return extractor
+    if choice.has_seen_all:
+        progress.note("The examples are too few to hold any out, so validation will flatter them.")
     made = widest if choice.uses_place else unmixed
     offered = np.flatnonzero(np.arange(widest.step_width) % widest.frame_width < made.frame_width)
     return replace(made, chosen=_chosen(choice, offered))

@@ -1,5 +1,6 @@
-"""Trees that tell one label's steps from the others, each set without one fold."""
+"""Trees that tell one label's steps from the others."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,12 +8,13 @@ from numpy.typing import NDArray
 from sklearn.ensemble import HistGradientBoostingClassifier
 from threadpoolctl import threadpool_limits
 
+from ...features.patches.context import LEVELS, STATISTICS
 from ...features.patches.trees import DEPTH, SPLITS, Trees
 from ...reference.types import Floats, Ints
 from .sampling import ANYWHERE, FOLDS, Steps
 
 _LEAST_EVENTS, _LEAST_NEGATIVES = 8, 500  # that the trees of every fold learn from
-_SETTINGS = {
+_SETTINGS: dict[str, float] = {
     "max_iter": 100,
     "max_depth": DEPTH,
     "max_leaf_nodes": 8,
@@ -22,6 +24,15 @@ _SETTINGS = {
     "l2_regularization": 1.0,
     "early_stopping": False,
 }
+_FEW_SETTINGS = _SETTINGS | {
+    "max_depth": 2,
+    "learning_rate": 0.04,
+    "min_samples_leaf": 20,
+    "max_features": 0.3,
+    "l2_regularization": 10.0,
+}
+_SUSPECTS = 0.03  # of the unlabelled time
+_USUAL_LOG_ODDS = 1.0  # inside an event
 
 
 class Boosted(NamedTuple):
@@ -31,7 +42,14 @@ class Boosted(NamedTuple):
     explained: float  # the share of the held-out steps' log loss
 
 
-def can_boost(steps: Steps, label: int) -> bool:
+class _Examples(NamedTuple):
+    x: Floats  # (n, features)
+    y: NDArray[np.bool_]  # (n,) whether it lies in an event
+    rows: Ints  # (n,) among the steps
+    features: Ints  # among the statistics of all columns
+
+
+def can_validate(steps: Steps, label: int) -> bool:
     """Only steps that are known count, and the negatives must show the usual background."""
     event, is_usual = steps.event[:, label], steps.is_negative[:, label] & steps.is_random
     return all(
@@ -41,27 +59,72 @@ def can_boost(steps: Steps, label: int) -> bool:
     )
 
 
+def can_boost_few(steps: Steps, label: int) -> bool:
+    is_inside, is_far = steps.event[:, label] >= 0, ~steps.is_near[:, label]
+    return bool(is_inside.any() and is_far.sum() >= _LEAST_NEGATIVES)
+
+
 def boost(steps: Steps, label: int, fold: int, columns: Ints, seed: int) -> Boosted:
+    """Against the steps that are known to be no event, and without those of this fold."""
+    width, statistics = steps.x.shape[2], range(STATISTICS)
+    x, y, rows, features = _examples(steps, label, steps.is_negative, statistics, columns, seed)
+    held = steps.folds[rows] == fold
+    trees, by_feature = _fit(x[~held], y[~held], _SETTINGS, seed)
+    gains, prior = np.bincount(features % width, by_feature, width), np.log(y.sum() / (~y).sum())
+    explained = 1 - _loss(_log_odds(trees, x[held]), y[held]) / (_loss(prior, y[held]) or 1)
+    trees = trees._replace(features=features[trees.features])
+    return Boosted(trees, columns, gains / (gains.sum() or 1), explained)
+
+
+def boost_few(steps: Steps, label: int, columns: Ints, seed: int) -> Trees:
+    """Small trees from all examples, against every other step.
+
+    Unlabelled events are among those steps, so the likeliest are left out of a second fit. No fold
+    is held out: an example that its trees had missed would teach the detector to find background.
+    """
+    x, y, rows, features = _examples(steps, label, steps.event < 0, LEVELS, columns, seed)
+    trees, _ = _fit(x, y, _FEW_SETTINGS, seed)
+    if (is_unlabelled := ~y & ~steps.is_negative[rows, label]).any():
+        odds = _log_odds(trees, x)
+        usual = np.quantile(odds[~steps.is_near[rows, label]], 1 - _SUSPECTS)
+        used = ~is_unlabelled | (odds <= usual)
+        trees, _ = _fit(x[used], y[used], _FEW_SETTINGS, seed)
+    # The odds are those of being an example, which are lower than those of being an event.
+    shift = _USUAL_LOG_ODDS - np.median(_log_odds(trees, x[y]))
+    leaves = trees.leaves + shift / len(trees.leaves)
+    return Trees(features[trees.features], trees.thresholds, leaves)
+
+
+def _examples(
+    steps: Steps,
+    label: int,
+    is_against: NDArray[np.bool_],
+    statistics: Sequence[int],
+    columns: Ints,
+    seed: int,
+) -> _Examples:
     y, is_near = steps.event[:, label] >= 0, steps.is_near[:, label]
     drawn = np.random.default_rng(seed).random(len(y)) * np.sum(~is_near) < ANYWHERE
-    rows = np.flatnonzero(y | (steps.is_negative[:, label] & (is_near | drawn)))
-    _, count, width = steps.x.shape
-    features = (np.arange(count)[:, None] * width + columns).ravel()
-    x, y = steps.x.reshape(len(y), -1)[np.ix_(rows, features)], y[rows]
-    held = steps.folds[rows] == fold
+    rows = np.flatnonzero(y | (is_against[:, label] & (is_near | drawn)))
+    features = np.add.outer(np.multiply(statistics, steps.x.shape[2]), columns).ravel()
+    return _Examples(steps.x.reshape(len(y), -1)[np.ix_(rows, features)], y[rows], rows, features)
+
+
+def _fit(
+    x: Floats, y: NDArray[np.bool_], settings: dict[str, float], seed: int
+) -> tuple[Trees, Floats]:
+    """The trees, and what the splits on each feature gained."""
     with threadpool_limits(1, "openmp"):  # the pool already fills the cores
-        fitted = HistGradientBoostingClassifier(**_SETTINGS, random_state=seed)
-        fitted.fit(x[~held], y[~held])
+        fitted = HistGradientBoostingClassifier(**settings, random_state=seed).fit(x, y)
     # scikit-learn has no public name for its trees. A test holds ours against its predictions.
     nodes = [each.nodes for [each] in fitted._predictors]
-    own = as_trees(nodes, float(fitted._baseline_prediction.item()))
-    odds = Trees(*(each[None, None] for each in own)).log_odds(x[held], 0)[:, 0]
     splits = np.concatenate([its[its["is_leaf"] == 0] for its in nodes])
-    gains = np.bincount(features[splits["feature_idx"]] % width, splits["gain"], width)
-    prior = np.log(y.sum() / (~y).sum())
-    explained = 1 - _loss(odds, y[held]) / (_loss(prior, y[held]) or 1)
-    trees = own._replace(features=features[own.features])
-    return Boosted(trees, columns, gains / (gains.sum() or 1), explained)
+    gains = np.bincount(splits["feature_idx"], splits["gain"], x.shape[1])
+    return as_trees(nodes, float(fitted._baseline_prediction.item())), gains
+
+
+def _log_odds(trees: Trees, x: Floats) -> Floats:
+    return Trees(*(each[None, None] for each in trees)).log_odds(x, 0)[:, 0]
 
 
 def as_trees(nodes: list[NDArray[Any]], baseline: float) -> Trees:
