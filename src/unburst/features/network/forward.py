@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from ...datasets.errors import InputError, brief
 from ...fast.threads import parallel_map, pieces
+from .pretrained import HAS_BFLOAT16
 
 _PROBE_SIDE = 224
 _LARGEST_STRIDE = 16  # a convolutional network's last map is too coarse to place anything
@@ -75,7 +76,7 @@ class Forward:
 
     def _batch(self, pictures: Sequence[NDArray[np.float32]]) -> list[Output]:
         rows, columns = (side // self.stride for side in pictures[0].shape[:2])
-        with _one_thread():
+        with _one_thread(), torch.autocast("cpu", enabled=HAS_BFLOAT16 and not self._device):
             x = torch.from_numpy(np.stack(pictures)).to(self._device).permute(0, 3, 1, 2)
             has_maps = self._level is not None
             out = self._model(pixel_values=x, output_hidden_states=has_maps, **self._options)
@@ -87,8 +88,8 @@ class Forward:
                 tokens = last[:, -rows * columns :]
                 summary = last[:, 0] if last.shape[1] > rows * columns else last.mean(1)
             tokens = tokens.reshape(len(x), rows, columns, tokens.shape[-1])
-            halves = (each.clamp(-_HALF, _HALF).half().cpu().numpy() for each in (tokens, summary))
-            return list(map(Output, *halves))
+        halves = (each.float().clamp(-_HALF, _HALF).half() for each in (tokens, summary))
+        return list(map(Output, *(each.cpu().numpy() for each in halves)))
 
 
 def load(folder: Path, sha256: str) -> Forward:

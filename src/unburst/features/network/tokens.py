@@ -18,7 +18,7 @@ from ...reference import checks
 from ...runtime.cache import cached
 from ...runtime.cache_entry import Arrays
 from ..base import Extractor, Scale
-from .pretrained import Network
+from .pretrained import HAS_BFLOAT16, Network
 
 PATCH_TOKENS, CLASS_TOKEN = "patch tokens", "class token"  # the channels
 
@@ -91,7 +91,7 @@ class Tokens(Extractor):
         if not media.path:
             return (record for record in run(part) if not isinstance(record, int))
         facts = self.name, self.version, self.network.sha256, self.network.colors, self._grid(media)
-        return cached(media.path, repr((*facts, key)), run, part)
+        return cached(media.path, repr((*facts, HAS_BFLOAT16, key)), run, part)
 
     def _placed(self, tokens: NDArray[Any], summary: NDArray[Any], media: Media) -> Descriptors:
         values = _enlarged(tokens.astype(np.float32), self.finer)
