@@ -24,6 +24,12 @@ def part_shares(axes: int) -> Floats:
     return shares
 
 
+def parts_at_sides(axes: int) -> Ints:
+    """(2D, 2): the numbers of each side's rim and context, in the order of a window's ends."""
+    rims = 1 + np.arange(2 * axes).reshape(axes, 2).T.ravel()
+    return np.column_stack([rims, rims + 2 * axes])
+
+
 def inner_parts(shares: Floats) -> int:
     """How many of the first parts lie inside the window."""
     return int(((shares >= 0) & (shares <= 1)).all(axis=1).sum())

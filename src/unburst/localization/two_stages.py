@@ -46,10 +46,10 @@ class TwoStages:
         found = self._rescored(table, proposed)
         starts = thin(found.take(found.above(_CLIMB_FROM[axes], 1)), _SAME_HILL[axes])
         found = Candidates.join([self.rescorer.climb(table, starts, self.limits), found], axes)
-        once = first_of_each(np.column_stack([found.windows, found.labels]))[0]
-        found = peaks(found.take(once), APART[axes])[0]
+        met = found.take(first_of_each(np.column_stack([found.windows, found.labels]))[0])
+        found = peaks(met, APART[axes])[0]
         if self.refiner:
-            return self.refiner.refine(table, found, self.rescorer.shares, self.limits)
+            return self.refiner.refine(table, found, met, self.rescorer.shares, self.limits)
         return found
 
     def _rescored(self, table: CellTable, windows: Ints) -> Candidates:

@@ -117,8 +117,8 @@ def unpack(header: dict[str, Any], read: ReadArray) -> Model:
         refiner = None
         if header.get("refines"):
             refiner = Refiner(
-                read("refining.w", (count, 2 * axes, rescorer.w[0].size)).astype(np.float32),
-                array("refining.bias", (count, 2 * axes)),
+                read("refining.w", (count, 2 * axes + 1, rescorer.w[0].size)).astype(np.float32),
+                array("refining.bias", (count, 2 * axes + 1)),
             )
         detector = TwoStages(limits, Proposer(w, bias), rescorer, refiner)
     calibration = None
