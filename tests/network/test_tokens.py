@@ -103,8 +103,13 @@ def test_cached_tokens_are_the_same_and_need_no_forward_pass(tiny, tmp_path, mon
     ("name", "stride", "widths"),
     [("facebook/dinov2-small", 14, (384, 384)), ("microsoft/resnet-50", 16, (1024, 2048))],
 )
-def test_real_tokens_are_those_of_transformers(transformers, name, stride, widths):
+@pytest.mark.parametrize("bfloat16", [False, True])
+def test_real_tokens_are_those_of_transformers(
+    transformers, name, stride, widths, bfloat16, monkeypatch
+):
     import torch
+
+    monkeypatch.setattr("unburst.features.network.forward.HAS_BFLOAT16", bfloat16)
 
     network, pixels = (
         Network.open(name),
@@ -122,7 +127,8 @@ def test_real_tokens_are_those_of_transformers(transformers, name, stride, width
         ("class token", out.pooler_output.ravel()),
     ):
         wanted = np.broadcast_to(expected.numpy(), found.channels[channel].shape)
-        np.testing.assert_allclose(found.channels[channel], wanted, rtol=2e-3, atol=2e-3)
+        error = np.linalg.norm(found.channels[channel] - wanted) / np.linalg.norm(wanted)
+        assert error < (0.06 if bfloat16 else 0.001)
 
 
 def test_a_real_network_finds_boxes_from_six_photos(transformers, tmp_path):
