@@ -17,6 +17,8 @@ from .tables import CellTable
 
 # By the number of axes: how much two detections of a label may overlap.
 APART = {1: Overlap(1.0, 0.3), 2: Overlap(0.3, 0.95), 3: Overlap(0.1, 0.5)}
+# Refined boxes have moved onto their objects, which may overlap, or lie in a box around several.
+_REFINED_APART = Overlap(0.5, 1.0)
 _CLIMB_FROM = {1: -0.3, 2: -0.8, 3: -0.5}  # a proposal that is rescored lower stays where it is
 _SAME_HILL = {1: 0.6, 2: 0.5, 3: 0.3}  # as does one that overlaps a better one by this IoU
 # A label keeps its few best windows of a table, and those not far outside its SVM's margin.
@@ -61,7 +63,8 @@ class TwoStages:
     def separate(self, found: Candidates) -> Candidates:
         """Intervals of one label do not overlap."""
         axes = self.limits.largest.shape[1]
-        found = found.take(peaks(found, APART[axes])[1])
+        most = _REFINED_APART if self.refiner and axes == 2 else APART[axes]
+        found = found.take(peaks(found, most)[1])
         return apart(found) if axes == 1 else found
 
     def score(self, table: CellTable, windows: Ints) -> Floats:
