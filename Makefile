@@ -7,7 +7,7 @@ demo: .venv/.all
 	$(BIN)/unburst demo
 
 test: .venv/.dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 # Lint, types, tests, and the demo from an installed wheel.
 check:
