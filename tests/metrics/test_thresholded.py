@@ -74,6 +74,15 @@ def test_partly_labelled_files():
     assert "rests on little" in str(result)
 
 
+def test_no_precision_is_shown_where_nothing_could_be_wrong():
+    truth = [Recording("a", Path("a"), events=[Event("x", 0, 10)], partial=True)]
+    *_, overall, _, remark = str(
+        at_threshold(found(("x", 0, 10, 1), ("x", 20, 30, 1)), truth, 0)
+    ).splitlines()
+    assert overall.split() == ["overall", "1", "-", "100.0%", "-", "-"]
+    assert "label a stretch or a file completely" in remark
+
+
 def test_pictures():
     whole = Recording("a", Path("a"), events=[Box("x", 0, 0, 9, 9)])
     part = Recording("b", Path("b"), partial=True, complete=[Box("", 0, 0, 50, 50)])

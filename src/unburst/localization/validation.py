@@ -83,7 +83,10 @@ def validate(corpus: Corpus, trained: Trained[Any], iou: float, exclusive: bool)
         levels = trained.guess.reporting_levels(corpus, winning, trained.searched)
         calibration = Calibration.guess(levels)
         if not len(corpus.partial):
-            warn(f"{doubt}, so the threshold is a guess; --all applies none")
+            warn(
+                f"{doubt}, so the threshold is a guess; if the files hold events that are not "
+                "listed, add a column `verdict` with yes in each row"
+            )
     found = corpus.detections(decided(calibration))
     _warn_of_misses(recordings, *ranked_hits(found, recordings, iou))
     table = mean_ap = None

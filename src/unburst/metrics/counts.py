@@ -82,9 +82,10 @@ class AtThreshold(ByLabel):
         rows = [["label", "events", "precision", "recall", "F1", f"false alarms/{self.per}"]]
         for label, its in (*self.classes.items(), ("overall", self.overall)):
             rate = "-" if its.false_alarm_rate is None else f"{its.false_alarm_rate:.2f}"
-            shares = map(_percent, (its.precision, its.recall, its.f1))
+            precision, f1 = (None, None) if self._is_blind else (its.precision, its.f1)
+            shares = map(_percent, (precision, its.recall, f1))
             rows.append([label, str(its.events), *shares, rate])
-        if timed := self.tolerance:
+        if (timed := self.tolerance) and not self._is_blind:
             f1s = [_percent(its.f1) for its in (*timed.classes.values(), timed.overall)]
             for row, cell in zip(rows, [f"F1 within {timed.seconds:g} s", *f1s], strict=True):
                 row.append(cell)
@@ -92,6 +93,12 @@ class AtThreshold(ByLabel):
         table = ["  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in rows]
         title = f"At the threshold {self.threshold:.3g}, where a hit has an IoU of {self.iou}:"
         return "\n".join([title, *table, *self._remarks()])
+
+    @property
+    def _is_blind(self) -> bool:
+        """Whether only events are marked, so that no detection could have been wrong."""
+        its = self.overall
+        return bool(its.unchecked) and its.false_alarm_rate is None and not its.false_alarms
 
     def _remarks(self) -> list[str]:
         its, remarks = self.overall, []
@@ -105,7 +112,9 @@ class AtThreshold(ByLabel):
                 f"{its.unchecked} of {its.unchecked + counted} detections lie where nothing is "
                 "labelled, and count neither way."
             )
-        if its.unchecked and (counted < max(its.unchecked, _FEW) or its.false_alarm_rate is None):
+        if self._is_blind:
+            remarks.append("To learn the precision, label a stretch or a file completely.")
+        elif its.unchecked and (counted < max(its.unchecked, _FEW) or its.false_alarm_rate is None):
             remarks.append("Precision thus rests on little, and may be far too high.")
         elif 0 < counted < _FEW:
             remarks.append(f"Precision rests on only {counted} detection{'s' * (counted > 1)}.")
