@@ -57,7 +57,8 @@ def test_vocabularies_see_no_tested_file():
     assert all(set(folds.untested) <= set(task.rows) for task in folds.tasks)
 
 
-def test_norm_ratio_equals_the_references():
+@pytest.mark.parametrize("samples", [1, 256])
+def test_norm_ratio_equals_the_references(samples):
     rng = np.random.default_rng(0)
     x, t = rng.normal(0.3, 1, (200, 3)), rng.choice([1, 7, 8, 12, 31, 33], (200, 1))
     mixture = reference.Mixture(np.array([0.3, 0.7]), rng.normal(size=(2, 3)), np.ones((2, 3)))
@@ -65,7 +66,7 @@ def test_norm_ratio_equals_the_references():
         Codebook("fisher", "x", None, mixture, ((1,),), Extras()),
         rng.uniform(1, 2, 12),
     )
-    found = Descriptors({"x": x}, t.astype(np.float32), "t", (40,))
+    found = Descriptors({"x": x}, samples * t.astype(np.float32), "t", (samples * 40,))
     *_, ratios = encode_by_cell(found, codebook, deviation[None], Cells.on("t"))
     for ratio, frames in zip(ratios[0], Cells.on("t").sizes, strict=True):
         mass, vectors = reference.cell_gradients(x, t // frames, 8, *mixture)

@@ -153,7 +153,10 @@ class _Variant(NamedTuple):
 def _cell_of(found: Descriptors) -> Ints:
     """Cells are numbered so that each larger one is a run of numbers."""
     if "t" in found.axes:
-        cells: Ints = (found.positions[:, -1] // _FRAMES).astype(np.int64)
+        times = found.positions[:, -1]
+        # Sound counts samples, so there a frame is the step from one descriptor to the next.
+        steps = np.diff(np.unique(times)) if found.axes == "t" else []
+        cells: Ints = (times // (_FRAMES * max(min(steps, default=1), 1))).astype(np.int64)
     elif found.axes:  # 8 × 8, with the bits of column and row interleaved
         x, y = (shares(found) * 8).astype(np.int64).clip(max=7).T
         cells = np.sum([((x >> b & 1) + 2 * (y >> b & 1)) << 2 * b for b in range(3)], axis=0)
