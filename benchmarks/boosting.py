@@ -131,7 +131,7 @@ def detect(each: Framed, by_label: dict[str, Floats], short: float, runs: Runs) 
     step, found = float(np.median(np.diff(each.times))), list[Found]()
     for label, probability in by_label.items():
         smooth = ndimage.gaussian_filter1d(probability, runs.smoothing * short / step)
-        merged = ndimage.grey_closing(smooth, 1 + round(runs.merged_gap * short / step))
+        merged = ndimage.grey_closing(smooth, (1 + round(runs.merged_gap * short / step),))
         for (run,) in ndimage.find_objects(ndimage.label(merged > runs.threshold)[0]):
             start, end = each.times[run.start] - step / 2, each.times[run.stop - 1] + step / 2
             score = smooth[run].mean() * min((end - start) / short, 2) ** runs.length_power

@@ -17,6 +17,11 @@ def test_average_precision(data, name, least_ap):
     assert all(mean_ap[iou] >= least for iou, least in least_ap.items()), mean_ap
 
 
+def test_average_precision_on_pose_tracks(data):
+    localizer = Localizer().fit(data / "mice" / "train.csv", rate=25)
+    assert localizer.evaluate(data / "mice" / "test.csv", rate=25).mean_ap[0.5] >= 0.75
+
+
 def test_accuracy_on_a_fifth_of_scene15(data):
     train, test = (sorted((data / "scene15" / part).glob("*/*"))[::5] for part in ("train", "test"))
     classifier = Classifier(components=64).fit(train, [file.parent.name for file in train])

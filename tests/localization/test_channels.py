@@ -18,8 +18,8 @@ from unburst.datasets.descriptors import join
 from unburst.datasets.overlap import overlaps
 from unburst.datasets.reading import Reading
 from unburst.features import Scale
-from unburst.features.patches.context import in_context, statistics
-from unburst.features.patches.mixing import as_text
+from unburst.features.patches.local_statistics import in_context, statistics
+from unburst.features.patches.saved_numbers import as_text
 from unburst.features.patches.stacking import Frames
 from unburst.features.patches.trees import DEPTH, Trees
 from unburst.learning.inputs import Input

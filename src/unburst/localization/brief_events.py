@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ..features import Extractor, Patches
-from ..features.patches.chosen import Chosen
+from ..features.patches.chosen_channels import ChosenChannels
 from ..reference.types import Floats
 from .candidates import Candidates
 
@@ -49,5 +49,5 @@ def is_brief(patches: Patches) -> bool:
     return patches.steps < _BRIEF and patches.pool == 1
 
 
-def _chosen_if_brief(extractor: Extractor) -> Chosen | None:
+def _chosen_if_brief(extractor: Extractor) -> ChosenChannels | None:
     return extractor.chosen if isinstance(extractor, Patches) and is_brief(extractor) else None

@@ -21,13 +21,14 @@ from ..base import (
     saved_scale,
     working_rate,
 )
-from .chosen import Chosen
-from .context import reach_for
-from .mixing import as_text, from_text, learn_mixing
+from .chosen_channels import ChosenChannels
+from .local_statistics import reach_for
+from .mixing import from_text, learn_mixing
 from .pose import Skeleton
 from .ranges import Ranges, learn_ranges, watched
 from .resampling import FILLED_FRAMES, longest_pause, resample
-from .skeletons import learn_skeleton
+from .saved_numbers import as_text
+from .skeleton_fitting import learn_skeleton
 from .stacking import CHANNEL, Frames, in_steps, patch_length, stack_patches
 
 # A patch spans a sixth of a short recording, but not so many frames that it loses their detail.
@@ -54,7 +55,7 @@ class Patches(Extractor):
     pose: bool = True  # whether tracked points become features of their pose
     choose: bool = True  # whether the labels of events choose among many channels
     skeleton: Skeleton | None = None  # if the channels are a pose
-    chosen: Chosen | None = None  # by the labels
+    chosen: ChosenChannels | None = None  # by the labels
 
     def adapted(self, media: abc.Sequence[Sequence], scale: Scale | None) -> Self:
         """For the most common channels among the media."""
@@ -124,7 +125,9 @@ class Patches(Extractor):
         )
         made = cls(rate, channels, pool, steps, ranges, mixing, pose, choose, skeleton or None)
         columns = made.step_width  # which checks the mixing
-        chosen = Chosen.from_settings(saved["chosen"], columns) if saved.get("chosen") else None
+        chosen = (
+            ChosenChannels.from_settings(saved["chosen"], columns) if saved.get("chosen") else None
+        )
         return replace(made, chosen=chosen)
 
     @property

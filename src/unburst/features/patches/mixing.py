@@ -1,6 +1,5 @@
 """Mixing hundreds of channels into a few, so that a patch has room for its steps in time."""
 
-import base64
 from collections.abc import Callable, Iterable
 from typing import TypeAlias
 
@@ -11,6 +10,7 @@ from sklearn.utils.extmath import randomized_svd
 from ...media.blocks import Blocks
 from ...media.sequence import Sequence
 from ...reference.types import Floats
+from .saved_numbers import numbers_in
 
 Read: TypeAlias = Callable[[Sequence], Iterable[Floats]]  # chunks (T, C)
 
@@ -48,18 +48,6 @@ def sample_runs(media: list[Sequence], read: Read, channels: int) -> Floats:
             found.append(runs[-count % stride :: stride].copy())
             count += len(runs)
     return np.concatenate(found) if count else np.zeros((1, _RUN, channels))
-
-
-def as_text(numbers: Floats) -> str:
-    """A model's settings are JSON, in which a list of numbers would take four times the room."""
-    return base64.b64encode(numbers.astype("<f4").tobytes()).decode()
-
-
-def numbers_in(text: str, columns: int) -> Floats:
-    numbers = np.frombuffer(base64.b64decode(text), "<f4").reshape(-1, columns)
-    if not len(numbers) or not np.isfinite(numbers).all():
-        raise ValueError("what it learned of the channels is damaged")
-    return numbers.astype(np.float64)
 
 
 def from_text(text: str, channels: int) -> Floats:

@@ -6,7 +6,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from ...datasets.errors import whole_number
 from ...datasets.samples.points import points_among
 from ...datasets.sequence import Rows
 from ...media.blocks import Blocks
@@ -14,6 +13,7 @@ from ...media.sequence import Samples, Sequence
 from ...reference import checks
 from ...reference.types import Floats, Ints
 from ..base import saved_scale
+from .saved_numbers import indices
 from .stacking import Frames
 
 MOST_POINTS, MOST_PAIRS = 1000, 4000
@@ -78,7 +78,7 @@ class Skeleton:
         """The rows end in the likelihoods of the `rated` points. Lost points become blank."""
         values, likelihoods = np.hsplit(rows.values.copy(), [rows.values.shape[1] - len(rated)])
         at = values[:, self.points]
-        lost = np.isnan(at).any(axis=2)
+        lost = np.isnan(at.sum(axis=2))
         lost[:, rated] |= likelihoods < self.least_likelihood
         values[:, self.points] = np.where(lost[..., None], np.nan, at)
         return Rows(rows.times, values)
@@ -138,11 +138,6 @@ class Skeleton:
             found += [_cross(faced, facing), np.arcsinh(_cross(facing, steps) / _LEAST_STEP)]
         found.append(np.delete(values[1:], points.ravel(), axis=1))
         return np.hstack(found + [values[1:, points.ravel()]] * self.place)
-
-
-def indices(saved: Iterable[int], count: int) -> tuple[int, ...]:
-    """From a model file, into so many things."""
-    return tuple(whole_number("an index", each, 0, count - 1) for each in saved)
 
 
 def _held(values: Floats, last: Floats) -> tuple[Floats, Floats]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...fast.jit import kernel, kernel_input
 from ...reference.types import Floats, Ints
-from .mixing import as_text, numbers_in
+from .saved_numbers import as_text, numbers_in
 
 DEPTH = 4
 SPLITS = 2**DEPTH - 1

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...datasets.annotations import Recording
 from ...features import Extractor, Patches
-from ...features.patches.chosen import MOST_COLUMNS, Chosen
+from ...features.patches.chosen_channels import MOST_COLUMNS, ChosenChannels
 from ...features.patches.trees import Trees
 from ...learning.folds import assign_folds
 from ...learning.inputs import Input
@@ -68,13 +68,13 @@ def _assign_folds(recordings: Sequence[Recording], labels: tuple[str, ...]) -> l
     ]
 
 
-def _chosen(choice: Choice, offered: Ints) -> Chosen:
+def _chosen(choice: Choice, offered: Ints) -> ChosenChannels:
     """With columns numbered among the `offered`, and the trees' features among their inputs."""
     kept = tuple(np.flatnonzero(choice.is_kept[offered]).tolist())
     if not choice.trees:
-        return Chosen(kept)
+        return ChosenChannels(kept)
     trees = Trees(*(np.array([[its[n] for its in row] for row in choice.trees]) for n in range(3)))
     statistic, column = np.divmod(trees.features, len(choice.is_kept))
     inputs, number = np.unique(column, return_inverse=True)
     trees = trees._replace(features=statistic * len(inputs) + number)
-    return Chosen(kept, tuple(np.searchsorted(offered, inputs).tolist()), trees.as_text())
+    return ChosenChannels(kept, tuple(np.searchsorted(offered, inputs).tolist()), trees.as_text())

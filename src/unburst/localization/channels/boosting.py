@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from sklearn.ensemble import HistGradientBoostingClassifier
 from threadpoolctl import threadpool_limits
 
-from ...features.patches.context import LEVELS, STATISTICS
+from ...features.patches.local_statistics import LEVELS, STATISTICS
 from ...features.patches.trees import DEPTH, SPLITS, Trees
 from ...reference.types import Floats, Ints
 from .sampling import ANYWHERE, FOLDS, Steps
@@ -119,12 +119,12 @@ def _fit(
     # scikit-learn has no public name for its trees. A test holds ours against its predictions.
     nodes = [each.nodes for [each] in fitted._predictors]
     splits = np.concatenate([its[its["is_leaf"] == 0] for its in nodes])
-    gains = np.bincount(splits["feature_idx"], splits["gain"], x.shape[1])
+    gains = np.bincount(splits["feature_idx"], splits["gain"], x.shape[1]).astype(np.float64)
     return as_trees(nodes, float(fitted._baseline_prediction.item())), gains
 
 
 def _log_odds(trees: Trees, x: Floats) -> Floats:
-    return Trees(*(each[None, None] for each in trees)).log_odds(x, 0)[:, 0]
+    return Trees._make(each[None, None] for each in trees).log_odds(x, 0)[:, 0]
 
 
 def as_trees(nodes: list[NDArray[Any]], baseline: float) -> Trees:

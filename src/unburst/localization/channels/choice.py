@@ -48,7 +48,7 @@ def choose(steps: Steps, patches: Patches, places: int, seed: int) -> Choice | N
     boosted = {c: its for c, its in zip(many, tried, strict=True) if its.explained > _MATTERS}
     if not (is_pose or clear or boosted):
         return None
-    gains = {label: np.bincount(channel, its.gains) for label, its in boosted.items()}
+    gains = {c: its.gains.reshape(-1, width).sum(axis=0) for c, its in boosted.items()}
     # A pose's features repeat each other, so few of those that stand out add anything.
     best = [its[: _BEST_FEW if is_pose else None] for its in best]
     for label in (*boosted, *few):

@@ -1,7 +1,7 @@
 """A bounded sample of the training steps, with their statistics and what is known of them."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ...datasets.annotations import Annotation, Recording
 from ...fast.threads import parallel_map, stop_if_unwanted
 from ...features import Patches
-from ...features.patches.context import STATISTICS, in_context, reach_for, statistics
+from ...features.patches.local_statistics import STATISTICS, in_context, reach_for, statistics
 from ...media.sequence import Sequence as Samples
 from ...reference.types import Floats, Ints
 
@@ -64,7 +64,7 @@ def sample_steps(
             is_known &= _holding(recording.unsure, times) < 0
             chances = np.where(event >= 0, inside_chance, near_chance * is_near)
             rows = np.flatnonzero(drawn < chances.max(axis=1, initial=chance))
-            about = (
+            about: tuple[Any, ...] = (
                 folds.at(each.times),
                 drawn < chance,
                 np.where(event >= 0, firsts[n] + event, -1),

@@ -6,10 +6,11 @@ Events are compared with the bulk of all steps, which unlabelled events among th
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...fast.threads import pieces
-from ...features.patches.context import SPREADS
-from ...reference.types import Floats
+from ...features.patches.local_statistics import SPREADS
+from ...reference.types import Floats, Ints
 from .sampling import Steps
 
 _FARTHEST = 6  # deviations: a glitch in one event must not outweigh the others
@@ -42,13 +43,13 @@ def contrasts(steps: Steps) -> list[Contrast]:
     ]
 
 
-def _equal_events(event: Floats) -> Floats:
+def _equal_events(event: Ints) -> Floats:
     """Weights for the steps, by which a long event counts no more than a short one."""
     numbers, own, lengths = np.unique(event, return_inverse=True, return_counts=True)
-    return np.asarray((event >= 0) / lengths[own] / max(np.sum(numbers >= 0), 1), np.float32)
+    return np.asarray((event >= 0) / lengths[own] / np.sum(numbers >= 0).clip(1), np.float32)
 
 
-def _standardized(x: Floats, usual: Floats) -> Floats:
+def _standardized(x: Floats, usual: NDArray[np.bool_]) -> Floats:
     x = x.copy()
     x[:, SPREADS] = np.log(x[:, SPREADS] + 1e-3 * x[usual][:, SPREADS].mean(axis=0) + 1e-30)
     lowest, low, middle, high, highest = np.quantile(x[usual], [0.1, 0.25, 0.5, 0.75, 0.9], axis=0)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from ...reference.types import Floats
+from ...reference.types import Floats, Ints
 from .stacking import Frames
 
 STATISTICS = 8
@@ -32,7 +32,7 @@ def in_context(steps: Iterable[Frames], reach: int) -> Iterator[Frames]:
         times, held = times[count:], [values[count:]] if count < len(times) else []
 
 
-def statistics(values: Floats, reach: int, rows: Floats | slice = slice(None)) -> Floats:
+def statistics(values: Floats, reach: int, rows: Ints | slice = slice(None)) -> Floats:
     """(T, STATISTICS, C) float32 of the steps of `in_context`, or of some `rows` of them.
 
     They are the value; its means nearby and all around, their difference and the slope; its

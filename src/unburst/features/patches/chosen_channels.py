@@ -10,8 +10,8 @@ from scipy.special import expit
 
 from ...media.sequence import Sequence
 from ...reference.types import Floats
-from .context import STATISTICS, in_context, statistics
-from .pose import indices
+from .local_statistics import STATISTICS, in_context, statistics
+from .saved_numbers import indices
 from .stacking import Frames
 from .trees import Trees
 
@@ -20,7 +20,7 @@ _SURE = (-4, 9)  # log odds. Differences among steps that are surely background 
 
 
 @dataclass(frozen=True)
-class Chosen:
+class ChosenChannels:
     """Columns are the numbers in a step: one for each channel, or three if frames are pooled."""
 
     kept: tuple[int, ...]  # columns that patches hold
