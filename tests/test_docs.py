@@ -82,6 +82,12 @@ def test_links_lead_somewhere():
             assert not anchor or anchor in anchors, f"{page.name}: {target}#{anchor}"
 
 
+def test_the_readme_lists_every_page():
+    readme = PAGES[ROOT / "README.md"]
+    names = [page.relative_to(ROOT).as_posix() for page in PAGES if page.parent != ROOT]
+    assert [name for name in names if f"({name})" not in readme] == []
+
+
 def test_figures_are_drawn(tmp_path):
     runpy.run_path(str(ROOT / "docs" / "figures.py"))["draw_all"](tmp_path)
     drawn = {file.name for file in tmp_path.iterdir()}
