@@ -7,7 +7,7 @@ import numpy as np
 
 from unburst.features.sift import DenseSift
 from unburst.learning.vocabulary import fit_centers, fit_mixture, fit_projection
-from unburst.media.video import Frame
+from unburst.media.base import Frame
 from unburst.reference.types import Floats, Mixture
 from unburst.runtime.progress import Progress
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from unburst.fast.threads import parallel_map
 from unburst.features.sift import DenseSift
-from unburst.media.video import Frame
+from unburst.media.base import Frame
 from unburst.reference.types import Floats
 
 from . import samples

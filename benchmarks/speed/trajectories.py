@@ -15,7 +15,8 @@ import numpy as np
 from unburst.datasets.reading import Reading
 from unburst.fast.threads import parallel_map
 from unburst.features.trajectory_settings import Trajectories
-from unburst.media.video import Frame, Video
+from unburst.media.base import Frame
+from unburst.media.video import Video
 from unburst.reference.types import Floats
 
 from . import samples

@@ -15,7 +15,8 @@ from unburst.features.base import BATCH
 from unburst.features.tracks.corners import find_corners
 from unburst.features.tracks.homography import fit_homography
 from unburst.features.tracks.mirroring import mirrored
-from unburst.features.trajectory_settings import FLOWS, INRIA, Trajectories
+from unburst.features.tracks.settings import FLOWS
+from unburst.features.trajectory_settings import INRIA, Trajectories
 
 DEFAULT = Trajectories(skips=(1,))  # so that a track's steps are the video's frames
 BOTH = pytest.mark.parametrize("settings", [DEFAULT, INRIA], ids=["default", "INRIA"])

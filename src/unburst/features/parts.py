@@ -6,7 +6,7 @@ from itertools import chain, islice
 from typing import TypeAlias, TypeVar
 
 from ..datasets.descriptors import Descriptors
-from ..media.video import Frame
+from ..media.base import Frame
 from .base import Extractor, is_built_in
 
 Found = TypeVar("Found")

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,12 +17,10 @@ from numpy.typing import NDArray
 from ..datasets.errors import InputError
 from ..datasets.reading import Reading
 from ..runtime.extras import require
-from .base import Media
+from .base import Frame, Media
 
 if TYPE_CHECKING:
     from .video_file import VideoFile
-
-Frame: TypeAlias = NDArray[np.uint8]  # (rows, columns) in gray, or (rows, columns, 3)
 
 _VERSION = 1  # raise it when any file's frames or times change, so that no cached track is reused
 

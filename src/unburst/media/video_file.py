@@ -19,8 +19,8 @@ from av.video.stream import VideoStream
 
 from ..datasets.errors import InputError, warn
 from .avi_index import by_index, listed_frames
+from .base import Frame
 from .rates import typical_rate
-from .video import Frame
 from .video_clock import Timeline, lead_in, one_clock
 from .video_damage import IN_A_ROW, Span, holes, merge, passed_over, tell_damage
 from .video_ending import counted_until, lacks_bytes, refuse_if_cut, stated_seconds

@@ -11,8 +11,8 @@ import numpy as np
 from av.video.reformatter import VideoReformatter
 from av.video.stream import VideoStream
 
+from .base import Frame
 from .depth import DEEPEST, white_level
-from .video import Frame
 from .video_clock import REORDER
 from .video_ending import cut_short
 from .video_packets import check_size

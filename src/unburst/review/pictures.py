@@ -8,9 +8,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ..datasets.annotations import Found
+from ..media.base import Frame
 from ..media.excerpts import crop, excerpt_parts
 from ..media.image import Image
-from ..media.video import Frame, Video
+from ..media.video import Video
 from .contexts import Clip, Region, Scale, Stretch, pace_for, region_of
 from .encoding import Webm, jpeg
 from .signals import curve

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from ...datasets.errors import InputError, brief
 from ...fast.threads import parallel_map, pieces
-from .pretrained import HAS_BFLOAT16
+from .precision import HAS_BFLOAT16
 
 _PROBE_SIDE = 224
 _LARGEST_STRIDE = 16  # a convolutional network's last map is too coarse to place anything

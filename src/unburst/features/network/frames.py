@@ -10,8 +10,8 @@ from typing import Any, Self
 import numpy as np
 
 from ...datasets.descriptors import Descriptors
-from ...media.base import Media
-from ...media.video import Frame, Video
+from ...media.base import Frame, Media
+from ...media.video import Video
 from ...runtime.cache_entry import Arrays
 from ..base import Scale, saved_scale, working_rate
 from ..parts import part_at

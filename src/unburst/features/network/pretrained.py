@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from llvmlite.binding import get_host_cpu_features
 from numpy.typing import NDArray
 
 from ...datasets.errors import InputError, PathLike, brief, whole_number
@@ -21,8 +20,6 @@ from .tiles import spans
 if TYPE_CHECKING:
     from .forward import Forward, Output
 
-# Products in bfloat16 halve a network's time and move its tokens by 2%. Emulated, they are slow.
-HAS_BFLOAT16 = bool(get_host_cpu_features().get("avx512bf16"))
 _IMAGENET = {"image_mean": (0.485, 0.456, 0.406), "image_std": (0.229, 0.224, 0.225)}
 _TILES_AT_A_TIME = 64
 

@@ -18,7 +18,8 @@ from ...reference import checks
 from ...runtime.cache import cached
 from ...runtime.cache_entry import Arrays
 from ..base import Extractor, Scale
-from .pretrained import HAS_BFLOAT16, Network
+from .precision import HAS_BFLOAT16
+from .pretrained import Network
 
 PATCH_TOKENS, CLASS_TOKEN = "patch tokens", "class token"  # the channels
 

@@ -12,10 +12,11 @@ import numpy as np
 from llvmlite.binding import get_host_cpu_name
 
 from ...datasets.descriptors import Descriptors
-from ...media.video import Frame, Video, thinned
+from ...media.base import Frame
+from ...media.video import Video, thinned
 from ..parts import restarting
-from ..trajectory_settings import Trajectories
 from .dense import dense_trajectories
+from .settings import Tracking
 from .tracking import Tracks
 
 _LONGEST_STEP = 0.5  # seconds between the frames of one track, in a video with holes
@@ -24,7 +25,12 @@ LIBRARIES = [library.__version__ for library in (cv2, numba, np)], get_host_cpu_
 
 
 def placed_tracks(
-    video: Video, settings: Trajectories, short_side: int, least_step: float, part: int = 0
+    video: Video,
+    settings: Tracking,
+    short_side: int,
+    least_step: float,
+    part: int = 0,
+    part_seconds: float = 0.0,
 ) -> Iterator[Descriptors]:
     """An empty batch, then the tracks that end in each frame, at their middle time and place."""
     no_rows = {name: np.empty((0, width), np.float32) for name, width in settings.widths.items()}
@@ -37,8 +43,8 @@ def placed_tracks(
         stretches = _stretches(thinned(frames, least_step), longest)
         return chain.from_iterable(_all_tracks(each, settings) for each in stretches)
 
-    lead = settings.part / max(2 * settings.restart, 1)  # half a track
-    found = restarting(track, frames, settings.part, lead, part) if lead else track(frames())
+    lead = part_seconds / max(2 * settings.restart, 1)  # half a track
+    found = restarting(track, frames, part_seconds, lead, part) if lead else track(frames())
     for time, tracks in found:
         centers = tracks.points.mean(axis=1) * (min(video.size) / short_side)
         channels = {name: tracks.channels[name] for name in settings.channels}
@@ -61,7 +67,7 @@ def _stretches(
 
 
 def _all_tracks(
-    frames: Iterator[tuple[float, Frame]], settings: Trajectories
+    frames: Iterator[tuple[float, Frame]], settings: Tracking
 ) -> Iterator[tuple[float, Tracks]]:
     copies = zip(tee(frames, len(settings.skips)), settings.skips, strict=True)
     # Merging by time keeps the copies together, so that only a few frames are held.
@@ -69,7 +75,7 @@ def _all_tracks(
 
 
 def _tracks(
-    frames: Iterator[tuple[float, Frame]], skip: int, settings: Trajectories
+    frames: Iterator[tuple[float, Frame]], skip: int, settings: Tracking
 ) -> Iterator[tuple[float, Tracks]]:
     first = list(islice(frames, skip + 1))
     skip = max(len(first) - 1, 1)  # the shortest clips have no frame to spare

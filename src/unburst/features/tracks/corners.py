@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from ...fast.jit import kernel
 from ...fast.jit.simd import load, root, store
 from ...fast.jit.subkernels import subkernel
-from ...media.video import Frame
+from ...media.base import Frame
 from ...reference.types import Floats
 
 Mask: TypeAlias = NDArray[np.bool_]

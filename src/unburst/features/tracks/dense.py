@@ -5,17 +5,17 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from ...media.video import Frame
-from ..trajectory_settings import LEAST_SIDE, Trajectories
+from ...media.base import Frame
 from .camera import without_camera
 from .corners import find_corners
 from .flow import start_flow
 from .scales import SCALE_FACTOR, flow_pyramid, frame_pyramid, scale_sizes
+from .settings import LEAST_SIDE, Tracking
 from .tracking import Tracker, Tracks
 
 
 def dense_trajectories(
-    frames: Iterable[tuple[float, Frame]], settings: Trajectories, steps: int
+    frames: Iterable[tuple[float, Frame]], settings: Tracking, steps: int
 ) -> Iterator[tuple[float, Tracks]]:
     """For each frame after the first, the middle time of the tracks that end in it, and those."""
     frames = iter(frames)

@@ -12,7 +12,7 @@ import numpy as np
 from ...fast.jit import kernel
 from ...fast.jit.simd import lane, larger, load, store
 from ...fast.jit.subkernels import ONE, subkernel
-from ...media.video import Frame
+from ...media.base import Frame
 from ...reference.types import Floats, Ints
 from .filtering import repeat_edges, rows_around, weighted_sum
 from .scales import SCALE_FACTOR, Size

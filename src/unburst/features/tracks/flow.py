@@ -2,7 +2,7 @@
 
 import cv2
 
-from ...media.video import Frame
+from ...media.base import Frame
 from ...reference.types import Floats
 from .farneback import Farneback
 from .scales import Size, flow_pyramid

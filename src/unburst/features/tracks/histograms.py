@@ -8,10 +8,10 @@ import numpy as np
 
 from ...fast.jit import kernel
 from ...fast.jit.simd import larger, load, root, spread, store, total
-from ...media.video import Frame
+from ...media.base import Frame
 from ...reference.types import Floats, Ints
-from ..trajectory_settings import HISTOGRAMS, SPACE_CELLS, TIME_CELLS, Trajectories
 from .scales import Size
+from .settings import HISTOGRAMS, SPACE_CELLS, TIME_CELLS, Tracking
 
 _STILL_FLOW = 0.4 / 32  # patches a frame
 _DIRECTIONS = np.arange(8, dtype=np.float32)
@@ -31,7 +31,7 @@ class Tubes(NamedTuple):
 class Histograms:
     """A frame's histograms at one size, with the bins of all channels side by side."""
 
-    def __init__(self, size: Size, settings: Trajectories) -> None:
+    def __init__(self, size: Size, settings: Tracking) -> None:
         width, height = size
         self._patch = settings.patch
         self._names = [name for name in settings.channels if HISTOGRAMS[name]]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...datasets.descriptors import Descriptors
-from ..trajectory_settings import HISTOGRAMS, TIME_CELLS
+from .settings import HISTOGRAMS, TIME_CELLS
 
 # An orientation's bin when its x part changes sign, and when its y part does.
 _X_FLIPPED, _Y_FLIPPED = (4 - np.arange(8)) % 8, -np.arange(8) % 8

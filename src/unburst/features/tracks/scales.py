@@ -6,7 +6,7 @@ from typing import TypeAlias, cast
 import cv2
 import numpy as np
 
-from ...media.video import Frame
+from ...media.base import Frame
 from ...reference.types import Floats
 
 Size: TypeAlias = tuple[int, int]  # width, height

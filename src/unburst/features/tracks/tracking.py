@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ...fast.jit import kernel
-from ...media.video import Frame
+from ...media.base import Frame
 from ...reference.types import Floats, Ints
-from ..trajectory_settings import SPACE_CELLS, TIME_CELLS, Trajectories
 from .corners import Mask
 from .histograms import Histograms, Tubes
 from .scales import Size
+from .settings import SPACE_CELLS, TIME_CELLS, Tracking
 
 _MOST_SPREAD, _JUMP = 50 / 32, 20 / 32  # patches
 _JUMP_SHARE = 0.7
@@ -40,7 +40,7 @@ class Tracker:
     `steps` is below the setting's in a clip that is too short. Widths stay the setting's.
     """
 
-    def __init__(self, size: Size, scale: float, settings: Trajectories, steps: int) -> None:
+    def __init__(self, size: Size, scale: float, settings: Tracking, steps: int) -> None:
         self._scale, self._settings = scale, settings
         self._limits = _limits(settings, steps, 1 if settings.judge_in_scale else scale)
         self._histograms = Histograms(size, settings)
@@ -75,7 +75,7 @@ class Tracker:
         return Tracks(points[ended] * np.float32(self._scale), scales, channels)
 
 
-def _limits(settings: Trajectories, steps: int, pixel: float) -> _Limits:
+def _limits(settings: Tracking, steps: int, pixel: float) -> _Limits:
     # A steady speed spreads a track by √(steps (steps + 2) / 12) times that speed.
     shortening = math.sqrt(steps * (steps + 2) / (settings.steps * (settings.steps + 2)))
     return _Limits(
