@@ -155,7 +155,7 @@ def _cell_of(found: Descriptors) -> Ints:
     if "t" in found.axes:
         times = found.positions[:, -1]
         # Sound counts samples, so there a frame is the step from one descriptor to the next.
-        steps = np.diff(np.unique(times)) if found.axes == "t" else []
+        steps = np.diff(np.unique(times)) if found.axes == "t" else np.ones(1)
         cells: Ints = (times // (_FRAMES * max(min(steps, default=1), 1))).astype(np.int64)
     elif found.axes:  # 8 × 8, with the bits of column and row interleaved
         x, y = (shares(found) * 8).astype(np.int64).clip(max=7).T

@@ -53,7 +53,7 @@ class Calibration(NamedTuple):
         return np.asarray((logit(probability) - self.offsets) / self.slope)
 
 
-def even_odds(examples: Floats) -> Floats:
+def even_odds(examples: Ints) -> Floats:
     """The score that parts events from the rest, for an SVM that has learned from so many.
 
     The background scores about −1. A new event scores far less than the examples' +1, the more so

@@ -137,7 +137,7 @@ class Examples:
         self._drawn[source], windows, owner = [], rows[:, :-1], rows[:, -1]
         overlap = self._overlaps(source, windows)[np.arange(len(rows)), owner]
         teaches = (owner == EVERY_LABEL) | (_targets(overlap, axes) != 0)
-        return rows[teaches & (sizes(windows) <= self._reach.largest).all(axis=1)]
+        return np.asarray(rows[teaches & (sizes(windows) <= self._reach.largest).all(axis=1)])
 
     def _overlaps(self, source: int, windows: Ints) -> Floats:
         corpus = self._corpus

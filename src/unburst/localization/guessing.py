@@ -40,7 +40,7 @@ class Guess(NamedTuple):
         """From each file's candidates. Earlier guesses count only through the detectors."""
         usual = _usual_levels(self.knowledge, len(corpus.labels))
         unanswered = {
-            n: _unanswered(held_out[n], usual - _DOUBT, corpus, n) for n in corpus.partial
+            n: _unanswered(held_out[n], usual - _DOUBT, corpus, n) for n in corpus.partial.tolist()
         }
         leads = {n: _leads(found, corpus.is_exclusive) for n, found in unanswered.items()}
         leading = Candidates.join([unanswered[n].take(leads[n] >= 0) for n in leads], corpus.axes)
@@ -75,7 +75,7 @@ class Guess(NamedTuple):
         drops = np.append(0, hits[(hits > 0) & (hits < (levels - _UNFOUND).min())])
         counts = [np.searchsorted(each, drops, "right") for each in (hits, reported)]
         f1 = 2 * counts[0] / (counts[1] + len(hits)).clip(1)
-        return levels - (drops[f1.argmax()] if f1.max() >= LEAST_F1 else 0.0)
+        return np.asarray(levels - (drops[f1.argmax()] if f1.max() >= LEAST_F1 else 0.0))
 
 
 def _usual_levels(knowledge: list[Knowledge], labels: int) -> Floats:

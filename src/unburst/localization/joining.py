@@ -84,7 +84,7 @@ class Joining(NamedTuple):
         for label in np.unique(found.labels[is_piece]):
             own, its = np.flatnonzero(found.labels == label), probes.take(probes.labels == label)
             own, first, before = own[np.argsort(windows[own, 0])], 0, (-np.inf, -np.inf)
-            for place in np.flatnonzero(is_piece[own]):
+            for place in np.flatnonzero(is_piece[own]).tolist():
                 n, head, stop = own[place], own[first], windows[own[place], 1]
                 middle, (back, reach) = (
                     windows[n].mean(),

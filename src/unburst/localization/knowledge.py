@@ -25,7 +25,8 @@ _AT_A_TIME = 512
 
 def covered(a: Numbers, b: Numbers) -> Floats:
     """The share (n, m) of the smaller window that lies in the other."""
-    return intersections(a, b) / np.minimum.outer(volumes(a), volumes(b)).clip(1e-12)
+    smaller = np.minimum.outer(volumes(a), volumes(b))
+    return np.asarray(intersections(a, b) / smaller.clip(1e-12))
 
 
 class Windows(NamedTuple):
@@ -51,7 +52,7 @@ class Windows(NamedTuple):
             table = measure(near.windows, windows[rows])
             for label in np.unique(near.labels):
                 most[label, rows] = table[near.labels == label].max(axis=0)
-        return np.maximum(most[:-1], most[EVERY_LABEL]).T
+        return np.asarray(np.maximum(most[:-1], most[EVERY_LABEL]).T)
 
     def overlap(self, windows: Numbers, labels: Ints, measure: Measure = overlaps) -> Floats:
         """(W,): as `by_label`, for each window's own label."""
@@ -77,7 +78,7 @@ class Knowledge(NamedTuple):
         by_label = self.events.by_label(windows, count)
         by_label[own_cells.by_label(windows, count) == 1] = 1
         unsure = self.unsure.by_label(windows, count).clip(max=NEGATIVE[len(grid.shape)])
-        return np.maximum(by_label, unsure)
+        return np.asarray(np.maximum(by_label, unsure))
 
 
 def in_cells(annotations: Sequence[Annotation], grid: Grid, labels: Sequence[str]) -> Windows:

@@ -45,7 +45,8 @@ class Svms:
         gram += more @ more.T
         targets, solver = examples.targets(label)[rows], Solver(gram)
         dual = np.zeros((len(subsets), len(rows)), np.float32)
-        bias, last = np.zeros(len(subsets)), np.zeros(len(rows))
+        bias = np.zeros(len(subsets))
+        last: Floats = np.zeros(len(rows))
         for s, subset in enumerate(subsets):
             signs = targets * np.isin(examples.source[rows], subset)
             signs = signs if signs.min() < 0 < signs.max() else targets

@@ -56,7 +56,7 @@ def train(
             _check(examples, corpus.labels)
             detectors = learner.fit(examples, subsets, cost)
             searched = corpus.ample_part(rng)
-            by_file = [[detectors[fold], *detectors[-1:] * asks_final] for fold in corpus.folds]
+            by_file = [[detectors[fold], *[detectors[-1]] * asks_final] for fold in corpus.folds]
             found, *seen = corpus.search(by_file, learner.reach, searched)
             guess = guess.revised(corpus, found)
             examples.assume(guess.knowledge)

@@ -94,7 +94,7 @@ def _is_answered(candidates: Sequence[Found], recording: Recording) -> NDArray[n
     windows = np.array([each.window for each in candidates], np.float64)
     labels = np.array([each.label for each in candidates])
     events = [event.window for event in recording.events]
-    answered: NDArray[np.bool_] = (overlaps(windows, events) >= _SAME_PLACE).any(axis=1)
+    answered = np.asarray((overlaps(windows, events) >= _SAME_PLACE).any(axis=1))
     for label in np.unique(labels):
         answered[labels == label] |= is_checked(recording, label, windows[labels == label])
     return answered
