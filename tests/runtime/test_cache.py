@@ -129,6 +129,13 @@ def test_eviction_takes_the_least_recently_used_and_nothing_foreign(extracts, fo
     assert len(list(folder.iterdir())) == len(foreign) + 2
 
 
+def test_the_folder_is_not_listed_for_every_small_entry(extracts, folder, monkeypatch):
+    listed, iterdir = [], type(folder).iterdir
+    monkeypatch.setattr(type(folder), "iterdir", lambda path: listed.append(path) or iterdir(path))
+    assert all(extracts(bytes([n])) for n in range(5))
+    assert listed == [folder]
+
+
 def test_an_entry_that_cannot_fit_evicts_nothing(extracts, tmp_path, monkeypatch):
     monkeypatch.setenv("UNBURST_CACHE_GB", str(2 * SIZE / 1e9))
     extracts()

@@ -25,6 +25,10 @@ _BYTES_BETWEEN_CHECKS = 2**25
 # What these files show lies in other files, which may change.
 _PLAYLISTS = (b"#EXTM3U", b"ffconcat", b"<")
 
+# By folder and cap, the bytes that are known to fit. Listing the folder for every small entry
+# would take time that grows with the square of their number.
+_spare_bytes: dict[tuple[Path, float], float] = {}
+
 
 def cached(
     path: Path, settings: str, extract: Callable[[int], Iterator[Arrays | int]], part: int = 0
@@ -117,12 +121,15 @@ class _Draft:
         if not self._path:
             return
         self._unchecked += len(record)
+        place = self._entry.parent, self._cap
+        _spare_bytes[place] = spare = _spare_bytes.get(place, 0) - len(record)
         try:
             self._file.write(record)
             self._file.flush()
-            if record == END or self._unchecked > _BYTES_BETWEEN_CHECKS:
-                self._unchecked = 0
-                if not _make_room(self._entry.parent, self._cap, self._file.tell()):
+            if (record == END and spare < 0) or self._unchecked > _BYTES_BETWEEN_CHECKS:
+                self._unchecked, spare = 0, _make_room(*place, self._file.tell())
+                _spare_bytes[place] = min(spare, _BYTES_BETWEEN_CHECKS)  # others may write too
+                if spare < 0:
                     self.discard()
         except OSError:
             self.discard()
@@ -143,8 +150,11 @@ class _Draft:
                 path.unlink()
 
 
-def _make_room(folder: Path, cap: float, own: int) -> bool:
-    """Delete the entries that were used longest ago. Whether a draft of `own` bytes then fits."""
+def _make_room(folder: Path, cap: float, own: int) -> float:
+    """Delete the entries that were used longest ago. Returns the bytes that are then spare.
+
+    That is negative if the drafts do not fit. Room is then made without the one of `own` bytes.
+    """
     entries, drafts = [], 0
     for file in folder.iterdir():
         if _OWN_FILE.fullmatch(file.name):
@@ -164,7 +174,7 @@ def _make_room(folder: Path, cap: float, own: int) -> bool:
         if used > allowed:
             file.unlink(missing_ok=True)
             used -= size
-    return fits
+    return allowed - used if fits else -1
 
 
 def _key(path: Path, settings: str) -> str | None:
