@@ -41,7 +41,8 @@ def test_resolution_and_frame_rate_follow_from_the_annotations():
         ImageTokens(NETWORK).adapted(photos, scale).zoom
         for scale in (None, Scale(0, 0.4, True), Scale(0, 0.05, True), Scale(0, 21, False))
     ]
-    assert zooms == pytest.approx([224, 336, 840, 2])
+    assert zooms == [224, 336, 861, 2]
+    assert ImageTokens(NETWORK).adapted(photos, Scale(0, 0.048, True)).zoom == 861
     clips = [Media(name="", size=(320, 240), end=6.0, rate=25.0)]
     steps = [VideoTokens(NETWORK).adapted(clips, s).step for s in (None, Scale(0.75), Scale(0.01))]
     assert steps == pytest.approx([2, 0.5, 0.04], rel=0.2)

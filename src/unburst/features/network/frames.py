@@ -15,7 +15,7 @@ from ...media.video import Video
 from ...runtime.cache_entry import Arrays
 from ..base import Scale, saved_scale, working_rate
 from ..parts import part_at
-from .tokens import LARGEST_SIDE, LEAST_SMALL_BOX, Tokens
+from .tokens import LARGEST_SIDE, LEAST_SMALL_BOX, Tokens, rounded
 
 _SIDE, _MOST_ZOOM = 196, 2
 _FRAMES_PER_CLIP, _MOST_FRAMES_PER_CLIP, _AMPLE_STEP = 3, 16, 2.0
@@ -37,10 +37,10 @@ class VideoTokens(Tokens):
         if scale is None:
             usual = statistics.median(each.duration for each in media)
             step = min(usual / _FRAMES_PER_CLIP, max(_AMPLE_STEP, usual / _MOST_FRAMES_PER_CLIP))
-            return replace(self, step=_rounded(max(step, shortest)))
+            return replace(self, step=rounded(max(step, shortest), 2))
         most = min(_MOST_ZOOM * statistics.median(each.side for each in media), LARGEST_SIDE)
-        zoom = max(_SIDE, min(LEAST_SMALL_BOX / (scale.side or 1), most))
-        step = _rounded(max(scale.seconds / _FRAMES_PER_SHORT_EVENT, shortest))
+        zoom = max(_SIDE, min(rounded(LEAST_SMALL_BOX / (scale.side or 1), 4), most))
+        step = rounded(max(scale.seconds / _FRAMES_PER_SHORT_EVENT, shortest), 2)
         return replace(self, zoom=zoom, summary=False, step=step)
 
     def extract(self, media: Video) -> Iterator[Descriptors]:
@@ -100,8 +100,3 @@ class VideoTokens(Tokens):
             f"a frame every {self.step:g} s with {self.network.name}, at about {self.zoom:.0f} × "
             f"{self.zoom:.0f} pixels"
         )
-
-
-def _rounded(step: float) -> float:
-    """To a power of √2, so that the cache still serves after a few more labels."""
-    return float(f"{2 ** (round(2 * math.log2(step)) / 2):.3g}")

@@ -117,11 +117,12 @@ class ImageTokens(Tokens):
             return self
         usual, least = statistics.median(each.side for each in media), LEAST_SMALL_BOX / scale.side
         if scale.relative:
-            zoom = max(_SIDE_FOR_BOXES, min(least, _MOST_ZOOM * usual, LARGEST_SIDE))
+            zoom = min(rounded(min(least, _MOST_ZOOM * usual), 4), LARGEST_SIDE)
+            zoom = max(zoom, _SIDE_FOR_BOXES)
             elongation = max(max(each.size) / min(each.size) for each in media)
             return replace(self, zoom=zoom, summary=False, finer=2, elongation=elongation)
         zoom = min(max(_SIDE_FOR_BOXES / usual, least), _AMPLE_SMALL_BOX / scale.side, _MOST_ZOOM)
-        return replace(self, zoom=zoom, relative=False, summary=False, finer=2)
+        return replace(self, zoom=rounded(zoom, 4), relative=False, summary=False, finer=2)
 
     def check(self, media: Media) -> None:
         if self.elongation and max(media.size) / min(media.size) > _PANORAMA * self.elongation:
@@ -152,6 +153,11 @@ class ImageTokens(Tokens):
         size = f"about {self.zoom:.0f} × {self.zoom:.0f} pixels"
         size = size if self.relative else f"{self.zoom:.3g} times their size"
         return f"images with {self.network.name} at {size}"
+
+
+def rounded(value: float, steps: int) -> float:
+    """To so many steps in each doubling, so that the cache still serves after a few more labels."""
+    return float(f"{2 ** (round(steps * math.log2(value)) / steps):.3g}")
 
 
 def _enlarged(grid: NDArray[np.float32], times: int) -> NDArray[np.float32]:
