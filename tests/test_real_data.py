@@ -9,12 +9,19 @@ from unburst import Classifier, Localizer
 
 @pytest.mark.parametrize(
     ("name", "least_ap"),
-    [("kth", {0.5: 0.85}), ("hapt", {0.5: 0.85, 0.7: 0.68}), ("raccoon", {0.5: 0.7})],
+    [("kth", {0.5: 0.85}), ("hapt", {0.5: 0.85, 0.7: 0.68})],
 )
 def test_average_precision(data, name, least_ap):
     localizer = Localizer().fit(data / name / "train.csv")
     mean_ap = localizer.evaluate(data / name / "test.csv").mean_ap
     assert all(mean_ap[iou] >= least for iou, least in least_ap.items()), mean_ap
+
+
+def test_average_precision_of_boxes(data):
+    # The seed alone moves the 44 test boxes' AP at IoU 0.5 by 20 points. Validation has 173.
+    localizer = Localizer().fit(data / "raccoon" / "train.csv")
+    assert localizer.validation_.mean_ap >= 0.74
+    assert localizer.evaluate(data / "raccoon" / "test.csv").mean_ap[0.2] >= 0.85
 
 
 def test_average_precision_on_pose_tracks(data):
