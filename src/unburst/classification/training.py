@@ -123,7 +123,8 @@ def _best_encodings(corpus: Corpus, task: Task, recipe: Recipe, progress: Progre
     groups = [[[replace(b, mirror=m) for b in books] for m in mirrors] for books in fitted]
     codebooks = [codebook for group in groups for books in group for codebook in books]
     encoded = corpus.read(lambda s: encode(s, codebooks, extractor), layout, "Encoding")
-    arrays, mixes, validation = iter(corpus.store(encoded)), [], {}
+    arrays, mixes = iter(corpus.store(encoded)), []
+    validation: dict[str, float] = {}
     for name, group in zip(encodings, groups, strict=True):
         options = [Vectors.whole(books, [next(arrays) for _ in books]) for books in group]
         task.leave_out(empty := options[0].empty)

@@ -54,7 +54,7 @@ class Refiner:
         met = met.take(np.argsort(-met.scores, kind="stable"))
         in_order = np.argsort(windows[:, 0])
         in_order = in_order[found.scores[in_order] > _HOPELESS]
-        for c in np.flatnonzero(self.w.any(axis=(1, 2))):
+        for c in np.flatnonzero(self.w.any(axis=(1, 2))).tolist():
             mine, scored = in_order[found.labels[in_order] == c], met.windows[met.labels == c]
             for rows in (mine[piece] for piece in pieces(len(mine), _DETECTIONS_AT_A_TIME)):
                 voters, may_vote = _voters(windows[rows], scored)

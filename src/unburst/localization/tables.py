@@ -9,6 +9,7 @@ from ..fast.window_search.corner_sums import boxes_in, sum_boxes
 from ..fast.window_search.label_scores import LabelScores
 from ..fast.window_search.vector_table import VectorTable
 from ..reference.types import Floats, Ints
+from .grid import Numbers
 
 
 class CellTable(NamedTuple):
@@ -29,7 +30,7 @@ class CellTable(NamedTuple):
         """Those that the core's windows cover, if none is larger than any of these (C, D)."""
         return range(self.core.start, min(self.core.stop + largest[:, 0].max(), self.shape[0]))
 
-    def clip(self, windows: Ints) -> Ints:
+    def clip(self, windows: Numbers) -> Numbers:
         """To the grid."""
         return windows.clip(0, 2 * self.shape)
 

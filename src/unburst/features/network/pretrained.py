@@ -95,7 +95,7 @@ class Network:
             its = [[(next(done), y.kept, x.kept) for x in across] for y in down]
             tokens = np.vstack([np.hstack([t.tokens[y, x] for t, y, x in row]) for row in its])
             summary = np.mean([t.summary for row in its for t, *_ in row], axis=0, dtype=np.float32)
-            outputs.append(Output(tokens, summary.astype(np.float16)))
+            outputs.append(Output(tokens, np.asarray(summary, np.float16)))
         return outputs
 
     def settings(self) -> dict[str, Any]:
@@ -111,8 +111,11 @@ class Network:
         )
         if not is_named or not re.fullmatch("[0-9a-f]{64}", sha256):
             raise ValueError(f"its network is {name[:80]!r}")
-        sizes = (whole_number(k, saved[k], 1, 2**16) for k in ("stride", "width", "summary_width"))
-        return cls(name, revision, sha256, _checked_colors(saved["colors"]), *sizes)
+        stride, width, summary_width = (
+            whole_number(key, saved[key], 1, 2**16) for key in ("stride", "width", "summary_width")
+        )
+        colors = _checked_colors(saved["colors"])
+        return cls(name, revision, sha256, colors, stride, width, summary_width)
 
     def _pixels(self, tokens: slice) -> slice:
         return slice(tokens.start * self.stride, tokens.stop * self.stride)

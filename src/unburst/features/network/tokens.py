@@ -71,7 +71,8 @@ class Tokens(Extractor):
 
     @classmethod
     def from_settings(cls, saved: dict[str, Any]) -> Self:
-        made = cls(**saved | {"network": Network.from_settings(saved["network"])})
+        fields: dict[str, Any] = saved | {"network": Network.from_settings(saved["network"])}
+        made = cls(**fields)
         checks.number("zoom", made.zoom, 1e-6, LARGEST_SIDE)
         if type(made.finer) is not int or not 1 <= made.finer <= 4:
             raise ValueError(f"finer is {made.finer!r}")
