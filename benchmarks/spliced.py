@@ -1,45 +1,39 @@
-"""AP on the videos of `benchmarks.splice`: python -m benchmarks.spliced FOLDER
-
-Models are kept in the folder, and a second run takes them from there.
-"""
+"""AP on the videos of `benchmarks.splice`: python -m benchmarks.spliced FOLDER"""
 
 import argparse
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import cast
 
 import numpy as np
 
-import unburst
+from unburst import Localizer
 from unburst.datasets import read_annotations
 from unburst.datasets.annotations import Found, Recording, found_at
 from unburst.metrics import OVERLAPS, evaluate
 
 
-def report(folder: Path) -> None:
+def report(folder: Path, network: str | None) -> None:
     train, test = (_recordings(folder, part, "boxes") for part in ("train", "test"))
     in_time = _recordings(folder, "test", "time")
     print(f"| Spliced J-HMDB | Model | {' | '.join(f'AP at {iou}' for iou in OVERLAPS)} |")
     print("|---" * (2 + len(OVERLAPS)) + "|")
-    for name, preset in (("The paper's recipe", "oneata"), ("Two stages", None)):
-        found = _candidates(folder, "time", preset)
+    models = {"The paper's recipe": Localizer(preset="oneata"), "Two stages": Localizer()}
+    if network:
+        models["Two stages and the network"] = Localizer(network=network)
+    for name, localizer in models.items():
+        found = _candidates(folder, "time", localizer)
         _print_row("Time", name, found, in_time)
         _print_row("Space-time", f"{name} in time, with the mean box", _boxed(found, train), test)
-    _print_row("Space-time", "Two stages", _candidates(folder, "boxes", None), test)
+    _print_row("Space-time", "Two stages", _candidates(folder, "boxes", Localizer()), test)
 
 
 def _recordings(folder: Path, part: str, kind: str) -> list[Recording]:
     return read_annotations(folder / f"{part}-{kind}.csv", "test").recordings
 
 
-def _candidates(folder: Path, kind: str, preset: str | None) -> list[Found]:
-    model = folder / f"{preset or 'default'}-{kind}.unburst"
-    if not model.exists():
-        unburst.Localizer(preset=preset, progress=True).fit(folder / f"train-{kind}.csv").save(
-            model
-        )
-    localizer = cast(unburst.Localizer, unburst.load(model, progress=True))
+def _candidates(folder: Path, kind: str, localizer: Localizer) -> list[Found]:
+    localizer.set_params(progress=True).fit(folder / f"train-{kind}.csv")
     return localizer.predict(folder / f"test-{kind}.csv", all_candidates=True)
 
 
@@ -63,4 +57,5 @@ def _print_row(task: str, model: str, found: Iterable[Found], truth: Sequence[Re
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    report(parser.parse_args().folder)
+    parser.add_argument("--network", metavar="NAME", help="adds a model that uses it")
+    report(**vars(parser.parse_args()))
