@@ -41,6 +41,7 @@ class TableSamples(SampleSource):
         steps = np.abs(np.diff(first[~np.isnan(first)]))
         self._jitter = min(_JITTER_SECONDS, _JITTER_ROWS * steps.max(initial=0) or np.inf)
         self._numeric = self._numeric_columns(head)
+        self._starts_with_number = not is_remark(head, 0)
         self.columns = tuple(self._names[n] for n in self._numeric)
         wanted = reading.channels
         self._chosen = self._find(wanted) if wanted else self._signals(head, seconds)
@@ -157,6 +158,10 @@ class TableSamples(SampleSource):
         if self._stamps_few:  # the rows between two stamps share the first
             before = np.fmax.accumulate(np.append(latest, times))[1:]
             times = np.where(np.isnan(times) & ~is_text & (before > -np.inf), before, times)
+        if self.rate and self._starts_with_number:  # totals have their name in its place
+            for row in np.flatnonzero(cells.numbers(0)[1]):
+                if _SUMMARY.match(str(cells.columns[0].iloc[row])):
+                    times[row] = np.nan
         if is_text.any():
             # A closing remark has no numbers, and totals say what they are.
             is_text &= np.any([np.isfinite(cells.numbers(n)[0]) for n in chosen], axis=0)

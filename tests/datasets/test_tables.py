@@ -271,6 +271,7 @@ def test_unit_that_nothing_states(opened, start):
         table(",a,b", lambda n: n),
         "gain,2\n" * 100 + UNTIMED,
         table("sample,a,b", lambda n: n + 1),
+        table("frame,a,b", lambda n: n) + "Total,3,4\n",
         "# " + UNTIMED.replace(",", " "),
     ],
 )
