@@ -55,7 +55,8 @@ def test_a_stale_companion_is_not_used(here, told, file, cause):
 
 
 def test_near_misses_are_shown_when_nothing_was_found(here, told):
-    told("predict", "model.unburst", "test0.csv", "--threshold", 1, "-o", "found.csv")
+    out = told("predict", "model.unburst", "test0.csv", "--threshold", 1, "-o", "found.csv")[1]
+    assert out.endswith("run: unburst review found.csv -o page.html\n")
     assert told("review", "found.csv", "--limit", 4, "-o", "page.html")[1].startswith(
         "Saved page.html, with 0 detections and 4 near misses; open it in a browser\nThe page has"
     )

@@ -1,5 +1,6 @@
 """`unburst review`, and what `unburst predict` leaves for it."""
 
+import shlex
 from argparse import Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -34,10 +35,13 @@ def prepare_review(
 ) -> None:
     if options.output:
         output, reported = Path(options.output), set(found)
-        write_companion(
+        misses = write_companion(
             Search(candidates.searched, localizer.axes, localizer.labels, [], output),
             [each for each in candidates if each not in reported],
             localizer.threshold if options.threshold is None else options.threshold,
             localizer.model.extractor.kind,
             localizer.model.extractor.reading(Reading(**reading(options))),
         )
+        if misses and not found:
+            name = shlex.quote(options.output)
+            print(f"To see what came closest, run: unburst review {name} -o page.html")

@@ -41,12 +41,13 @@ def with_near_misses(
 
 def write_companion(
     search: Search, unreported: Sequence[Found], threshold: float, kind: str, reading: Reading
-) -> None:
-    """Beside the search's output, once that is written, if it is a CSV file."""
+) -> int:
+    """Beside the search's output, once written, if that is a CSV file. Counts its near misses."""
     output = search.output
     if output is None or output.suffix.lower() not in (".csv", ".tsv") or not output.is_file():
-        return
+        return 0
     links = {file.name: search.link(file) for file in search.files}
+    misses = near_misses(unreported, threshold)
     content = {
         "format": "unburst review",
         "sha256": _digest(output),
@@ -55,10 +56,7 @@ def write_companion(
         "labels": search.labels,
         "kind": kind,
         "reading": asdict(reading),
-        "near_misses": [
-            (links[each.path], each.label, each.window, each.score)
-            for each in near_misses(unreported, threshold)
-        ],
+        "near_misses": [(links[each.path], each.label, each.window, each.score) for each in misses],
     }
     path = _beside(output)
     try:
@@ -66,6 +64,8 @@ def write_companion(
         write_atomically(path, json.dumps(content).encode(), backup=is_foreign)
     except OSError as error:  # the results themselves are safe
         warn(f"{path}: {error.strerror}, so `unburst review` will show no near misses")
+        return 0
+    return len(misses)
 
 
 def read_companion(found: Path) -> Companion:
