@@ -22,8 +22,8 @@ def subkernel(function: Function) -> Function:
 
 
 def summing_subkernel(function: Function) -> Function:
-    """Sums may be reordered and fused, so that they vectorize."""
-    return _compile(function, SUMMING)
+    """As `summing_kernel`, and inlined for the same reason."""
+    return _compile(function, SUMMING, forceinline=True)
 
 
 def estimating_subkernel(function: Function) -> Function:

@@ -72,3 +72,14 @@ def test_a_full_or_damaged_cache_only_costs_time(package):
             file.write_bytes(file.read_bytes()[:40])
         assert run(package) == (111, False)
     assert run(package) == (111, True)
+
+
+def test_the_run_that_compiles_gives_the_bits_of_later_runs(tmp_path):
+    code = (
+        "import numpy as np; from unburst import fast\n"
+        "cells, start = np.random.default_rng(0).normal(size=(60, 199)), np.arange(50)[:, None]\n"
+        "print(fast.window_vectors(cells, start, start + 9).tobytes().hex())"
+    )
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    runs = {subprocess.check_output([sys.executable, "-c", code], env=environment) for _ in "12"}
+    assert len(runs) == 1
