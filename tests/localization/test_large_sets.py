@@ -25,7 +25,7 @@ def test_a_sample_gives_the_vocabulary_and_a_part_is_searched(tmp_path, monkeypa
     monkeypatch.setattr(
         TwoStages, "search", lambda *it: searches.append(it[1].vectors.sums.sum()) or search(*it)
     )
-    monkeypatch.setattr("unburst.localization.training._MOST_MINING_ROUNDS", 0)
+    monkeypatch.setattr("unburst.localization.training._MOST_ROUNDS", 0)
     localizer = Localizer(components=8, dimensions=12).fit(train)
     assert sum(size > 4 * 128 for size in row_bytes) <= 2
     assert row_bytes.count(2 * 12 + 8) >= 6
