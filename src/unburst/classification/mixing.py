@@ -1,7 +1,6 @@
 """Several encodings in one kernel, and the shares that validation gives to them."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -35,15 +34,6 @@ class Mix(NamedTuple):
         ]
         used = [(each, (1 - share) * its) for each, its in self.used]
         return Mix(used + [(each, share * its) for each, its in other.used], kernels)
-
-
-def with_best_shares(chosen: Selection, shares: Sequence[float], task: Task) -> Selection:
-    """Of two channels. `shares` are the second's."""
-    options = [
-        chosen._replace(vectors=replace(chosen.vectors, shares=(1 - share, share)), kernels={})
-        for share in shares
-    ]
-    return options[first_best([task.validate(Mix.of(each).kernels).score for each in options])]
 
 
 def best_blend(

@@ -23,7 +23,7 @@ from ..runtime.disk import workspace
 from ..runtime.progress import Progress
 from .codebook import Layout, Sample, count_entries, encode, fit_codebooks
 from .corpus import Corpus
-from .mixing import Mix, best_blend, with_best_shares
+from .mixing import Mix, best_blend
 from .model import ClassModel, Part, Support
 from .offsets import fit_offsets
 from .recipe import Recipe
@@ -35,7 +35,6 @@ MOST_FILES = 20_000  # the kernel between them is held in memory
 _FOLDS = 5
 # What a second encoding may get of the kernel. On a tie the first wins.
 _SHARES = {"words": (0.5, 0.25, 0.75, 0.1), "mean": (0.5, 0.0, 1.0)}
-_CLASS_TOKEN_SHARES = (0.5, 0.25, 0.75, 0.0, 1.0)  # beside the mean of the patch tokens
 
 
 class _Side(NamedTuple):
@@ -129,8 +128,6 @@ def _best_encodings(corpus: Corpus, task: Task, recipe: Recipe, progress: Progre
         options = [Vectors.whole(books, [next(arrays) for _ in books]) for books in group]
         task.leave_out(empty := options[0].empty)
         chosen = select(options, task, recipe, progress)
-        if group[0][-1].channel == CLASS_TOKEN and source:
-            chosen = with_best_shares(chosen, _CLASS_TOKEN_SHARES, task)
         mixes.append(Mix.of(chosen))
         scores = chosen.validation
         validation |= {f"{source}{name}, {method}": score for method, score in scores.items()}
@@ -192,8 +189,7 @@ def _in_words(part: Part, chosen: Selection, share: float) -> str:
     what = name.get(first.encoding, "a bag of {} words").format(first.size)
     if (first.encoding, first.size) == ("vlad", 1):
         what = "the mean descriptor"
-    named = zip(part.codebooks, chosen.vectors.shares, strict=False)
-    channels = " and ".join(f"{book.channel} ({its:.0%})" for book, its in named) or first.channel
+    channels = " and ".join(codebook.channel for codebook in part.codebooks)
     what += f" of the network's {channels}" * (first.channel == PATCH_TOKENS) + regions
     what += " of each video with its mirror image" * first.mirror
     return f"{f'{share:.0%} ' * (share < 1)}{what}, normalized by {chosen.choice}"

@@ -1,8 +1,8 @@
 """A data set's vectors under one encoding, and the kernels between its files.
 
-Each region of each channel is normalized by itself. Channels weigh the same unless they are given
-shares, and so do the levels of a pyramid. Fisher vectors and VLAD get a linear kernel. Words get
-exp(−Σ weight · χ² / A), where A is that region's mean distance between training files.
+Each region of each channel is normalized by itself. Channels weigh the same, and so do the levels
+of a pyramid. Fisher vectors and VLAD get a linear kernel. Words get exp(−Σ weight · χ² / A),
+where A is that region's mean distance between training files.
 """
 
 import itertools
@@ -41,7 +41,6 @@ class Vectors:
     clusters: Ints  # of each file
     training: Ints  # the files that A is taken from
     mean_distances: dict[tuple[Plan, int, int], float] = field(default_factory=dict)
-    shares: tuple[float, ...] = ()  # of the channels
 
     @classmethod
     def whole(cls, codebooks: Sequence[Codebook], arrays: Sequence[Floats]) -> "Vectors":
@@ -68,9 +67,8 @@ class Vectors:
         sizes = [math.prod(level) for level in self.codebooks[0].levels]
         firsts = [0, *itertools.accumulate(sizes)]
         for channel, (codebook, x) in enumerate(zip(self.codebooks, self.arrays, strict=True)):
-            share = self.shares[channel] if self.shares else 1 / len(self.codebooks)
             for level in self.levels:
-                weight = share / (len(self.levels) * sizes[level])
+                weight = 1 / (len(self.codebooks) * len(self.levels) * sizes[level])
                 for index in range(firsts[level], firsts[level + 1]):
                     rows = Rows(x[:, index], codebook.block, self.clusters)
                     yield Region(channel, index, weight, rows)
