@@ -25,6 +25,7 @@ from .two_stages import TwoStages, reach_of
 
 Learned_co = TypeVar("Learned_co", covariant=True)
 _PROPOSAL_COST = 1.0
+_CUT_OUT_COST = 0.3  # clips and crops differ from events in a whole file: fit them loosely
 
 
 class Learner(Protocol[Learned_co]):
@@ -75,13 +76,14 @@ class TwoStageLearner:
         first_w, first_bias = Svms(examples, slice(length)).fit_all(subsets, _PROPOSAL_COST)
         # A clip or a crop has no context, and must not teach that events have none.
         seen = np.where(self._corpus.is_cut_out, inner_parts(self._shares), count)
+        costs = np.where(self._corpus.is_cut_out, min(cost, _CUT_OUT_COST), cost)
         svms = {n: Svms(examples, slice(length, (n + 1) * length)) for n in set(seen.tolist())}
         w = np.zeros((len(subsets), labels, count * length), np.float32)
         shape_w, bias = np.zeros((*w.shape[:2], 2 * self._corpus.axes + 1)), np.zeros(w.shape[:2])
 
         def fit(c: int) -> None:
             shapes = shape_features(sizes(examples.windows), self.limits.of(c))
-            its_w, bias[:, c] = svms[seen[c]].fit(c, subsets, cost, shapes)
+            its_w, bias[:, c] = svms[seen[c]].fit(c, subsets, costs[c], shapes)
             cut = seen[c] * length
             w[:, c, :cut], shape_w[:, c] = its_w[..., :cut], its_w[..., cut:]
 
