@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 from recordings import sensor_recording, write_table
 from sounds import write_sound
 
-from unburst import BoxDetection, BoxEventDetection, Detection
+from unburst import BoxDetection, BoxEventDetection, Detection, load
 from unburst.datasets import read_dataset
 from unburst.review import write_page
 
@@ -303,7 +303,9 @@ def test_a_long_list_is_cut_with_a_word(review, log):
 
 def test_the_loop_from_predict_to_train(sensors, run, visit, save, tmp_path):
     found, page, first = tmp_path / "found.csv", tmp_path / "page.html", sensors / "train.csv"
-    assert run("predict", sensors / "model.unburst", sensors / "test0.csv", "-o", found)[0] == 0
+    model, file = sensors / "model.unburst", sensors / "test0.csv"
+    threshold = sum(sorted(each.score for each in load(model).predict(file))[:2]) / 2
+    assert run("predict", model, file, "--threshold", threshold, "-o", found)[0] == 0
     assert run("review", found, "-o", page)[0] == 0
     tab = visit(page)
     rows = tab.locator("#queue li").all_inner_texts()
@@ -311,7 +313,7 @@ def test_the_loop_from_predict_to_train(sensors, run, visit, save, tmp_path):
     expect(tab.locator("#notice")).to_contain_text("All are checked")
     saved = save()
     verdicts = [row.split()[-1] for row in rows_of(saved)]
-    assert verdicts.count("yes") == 6 < len(verdicts)
+    assert verdicts.count("yes") == 5 < len(verdicts)
     options = "--components", 4, "--dimensions", 6, "-o", tmp_path / "next.unburst"
     assert run("train", first, saved, *options)[0] == 0
     if run("review", found, first, saved, "-o", page)[0] == 0:  # other near misses move up
