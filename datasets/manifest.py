@@ -7,13 +7,13 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from .annotations import Axes, Dataset, Part, Recording
 from .checking import tidy
 from .columns import axes_of, check_columns, usual_names
 from .csv_rows import named_rows
-from .errors import InputError, PathLike, collecting, raise_problems
+from .errors import InputError, PathLike, collecting, raise_problems, warn
 from .kinds import kind_of
 from .labels import clean_label
 from .manifest_rows import Windows, add_label
@@ -107,7 +107,7 @@ def _read_rows(
     recordings: dict[Path, Recording] = {}
     problems: list[str] = []
     # A file may have thousands of rows.
-    locate = functools.cache(lambda name: _locate(name, table.path.parent))
+    locate = functools.cache(functools.partial(_follow if has_verdicts else _locate, table.path))
     resolve = functools.cache(Path.resolve)
     line = 0
     for line, row in named_rows(table, problems):
@@ -140,15 +140,29 @@ def _settled(dataset: Dataset, windows: Windows) -> Dataset:
     return dataset
 
 
-def _locate(name: str, folder: Path) -> Path:
+def _locate(manifest: Path, name: str) -> Path:
     if not name:
         raise InputError("the path is empty; name the file on every row")
     # macOS stores an accent apart from its letter, and a keyboard gives both in one.
     slashed = name.replace("\\", "/")
     for spelling in (name, slashed, *(unicodedata.normalize(f, slashed) for f in ("NFC", "NFD"))):
-        if os.path.isfile(folder / spelling):
-            return folder / spelling
+        if os.path.isfile(manifest.parent / spelling):
+            return manifest.parent / spelling
     raise InputError(f"no file {name!r}; give an absolute path, or one relative to the manifest")
+
+
+def _follow(manifest: Path, name: str) -> Path:
+    """The review page saves absolute paths, which end where they did when a project moves."""
+    stated = PureWindowsPath(name)
+    if not stated.root or os.path.isfile(name):
+        return _locate(manifest, name)
+    for first, folder in itertools.product(range(1, len(stated.parts)), (manifest.parent, Path())):
+        if os.path.isfile(file := folder.joinpath(*stated.parts[first:])):
+            warn(f"{manifest}: {name} is gone, so its verdicts count for {file}")
+            return file
+    raise InputError(
+        f"no file {name!r}; if the recordings have moved, run this in the folder that holds them"
+    )
 
 
 def _join_group(recording: Recording, group: str) -> None:

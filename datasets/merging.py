@@ -1,6 +1,7 @@
 """One data set from several, and one recording from all that is said about a file."""
 
-from collections import Counter
+import filecmp
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -34,6 +35,7 @@ def merge(datasets: list[Dataset]) -> Dataset:
             f"{first.name} labels {LABELLED[first.axes]}, but {odd.name} labels "
             f"{LABELLED[odd.axes]}; give data of one kind"
         )
+    _follow_copies(datasets)
     recordings = name_apart(join_files(r for each in datasets for r in each.recordings))
     files = {each.path.resolve(): each for each in recordings}
     metrics = {each.metric for each in datasets}
@@ -43,6 +45,18 @@ def merge(datasets: list[Dataset]) -> Dataset:
     name = ", ".join(names) if len(names) < 4 else f"{names[0]} and {len(names) - 1} more"
     problems = [problem for each in datasets for problem in each.problems]
     return Dataset(name, recordings, problems, first.axes, _merged_splits(datasets, files), metric)
+
+
+def _follow_copies(datasets: list[Dataset]) -> None:
+    """After a project was copied, its verdicts still name the originals."""
+    earlier = defaultdict[str, set[Path]](set)
+    for dataset in datasets:
+        for each in (each for each in dataset.recordings if each.has_verdicts):
+            if each.path.resolve() not in (namesakes := earlier[each.path.name]):
+                copies = (it for it in namesakes if filecmp.cmp(it, each.path, shallow=False))
+                each.path = min(copies, default=each.path)
+        for each in dataset.recordings:
+            earlier[each.path.name].add(each.path.resolve())
 
 
 def _add(kept: Recording, other: Recording) -> None:

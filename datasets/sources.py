@@ -8,6 +8,7 @@ from .annotations import Dataset, Part
 from .checking import tidy
 from .errors import InputError, PathLike, check_each, raise_problems, warn, whole_number
 from .formats import format_of
+from .manifest import is_manifest, open_manifest
 from .merging import merge
 from .reading import Reading
 from .splits import role_of
@@ -37,6 +38,8 @@ def read_dataset(
     if split != 1 and not any(each.splits for each in datasets):
         raise InputError(f"{names}: states no splits; leave the split out")
     dataset = datasets[0] if len(datasets) == 1 else merge(datasets)
+    if any(recording.has_verdicts for recording in dataset.recordings):
+        _warn_of_detections(paths)
     if strict:
         raise_problems(dataset.problems)
     if not (dataset.recordings or dataset.problems) and all(map(is_table, paths)):
@@ -72,6 +75,16 @@ def read_source(path: Path, part: Part | None, reading: Reading, split: int = 1)
     if not (getattr(chosen, part) or dataset.problems):
         raise InputError(f"{path}: no files to {part} on; list some of their own")
     return dataset._replace(recordings=getattr(chosen, part))
+
+
+def _warn_of_detections(paths: list[Path]) -> None:
+    for path in filter(is_manifest, paths):
+        with open_manifest(path) as table:
+            if "score" in table.columns and "verdict" not in table.columns:
+                warn(
+                    f"{path}: has scores but no verdicts, so it counts as listing all events of "
+                    "its files; if it does not, add a column `verdict` with yes in each row"
+                )
 
 
 def _warn_of_no_split(path: Path, dataset: Dataset) -> None:

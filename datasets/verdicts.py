@@ -60,6 +60,8 @@ def add_verdicts(kept: Recording, later: Recording) -> list[Annotation]:
         if event not in repeats and (later.partial or earlier not in taken):
             repeats.add(event)
             taken.add(earlier)
+    if kept.partial and later.partial:  # the later ends may be a correction
+        kept.events, repeats = _without(kept.events, taken), set()
     kept.merged |= {row: later.where(row) for row in (*later.rejected, *later.complete)}
     kept.rejected, kept.complete = kept.rejected + later.rejected, kept.complete + later.complete
     kept.partial, kept.has_verdicts = kept.partial and later.partial, True

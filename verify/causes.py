@@ -26,6 +26,7 @@ _LAYOUTS: dict[Layout | None, str] = {
     "skimage": "scikit-image's",
 }
 _POWERS_OF_COUNT = {-1: "divided by N", -0.5: "divided by √N", 1: "multiplied by N"}
+_VARIANCE_FACTORS = {2**0.5: "are not divided by √2", -1: "have the other sign"}
 
 
 class _Guess(NamedTuple):
@@ -53,7 +54,9 @@ def likely_cause(
     base = dataclasses.replace(domain, dtype="float32") if is_float32 else domain
     trials = usual_trials(base) + [failed] * (base == domain)
     guesses = itertools.chain(
-        _conventions(name, function, domain, base), _factors(name, function, base, trials)
+        _conventions(name, function, domain, base),
+        _factors(name, function, base, trials),
+        _variance_factors(function, base) if name == "fisher_vector" else (),
     )
     return next((guess.explanation for guess in guesses if _passes(name, guess, trials)), None)
 
@@ -104,6 +107,27 @@ def _factors(name: str, function: Function, base: Domain, trials: list[Trial]) -
     else:
         explanation = f"the result is {factor:.6g} times the right one."
         yield _Guess(explanation, corrected(lambda result, _: result / factor), base)
+
+
+def _variance_factors(function: Function, base: Domain) -> Iterator[_Guess]:
+    def corrected(layout: Layout | None, factor: float) -> Function:
+        @functools.wraps(function)
+        def wrapper(*arguments: Any, **keywords: Any) -> Floats:
+            result, means = np.array(function(*arguments, **keywords), float), arguments[2]
+            of_variances = (
+                result[-means.size :] if layout else result.reshape(len(means), 2, -1)[:, 1]
+            )
+            of_variances /= factor
+            return result
+
+        return wrapper
+
+    for layout, (factor, how) in itertools.product(_LAYOUTS, _VARIANCE_FACTORS.items()):
+        yield _Guess(
+            f"the result is in {_LAYOUTS[layout]} layout, but its variances' gradients {how}.",
+            corrected(layout, factor),
+            base.returning("fisher_vector", (), layout),
+        )
 
 
 def _common_ratio(name: str, function: Function, base: Domain, trials: list[Trial]) -> float | None:

@@ -45,6 +45,7 @@ def test_summary_and_clips(run, sensors, tmp_path):
         ("--clips {data}", "holds files already"),
         ("--clips {data}/test.csv", "cannot write in"),
         ("--summary {data}/train.csv", "holds annotations"),
+        ("--summary s.csv --all", "every candidate"),
         ("--summary s.xlsx", "name a .csv file"),
         ("--summary a.csv -o a.csv", "two options write"),
         ("--clips a -o a", "two options write"),

@@ -1,4 +1,5 @@
 import io
+import shutil
 from math import inf
 
 import pytest
@@ -95,6 +96,39 @@ def test_the_later_source_corrects_the_earlier(read):
     with pytest.warns(InputWarning, match="it is used"):
         [a] = read(no, yes).recordings
     assert (brief(a.events), a.rejected) == ([("x", 1, 2)], [])
+
+
+def test_a_later_verdict_moves_the_ends(read):
+    [a] = read(TIMES + "a.mp4,x,1.5,2.6,yes", TIMES + "a.mp4,x,1.8,2.3,yes").recordings
+    assert brief(a.events) == [("x", 1.8, 2.3)]
+
+
+def test_verdicts_follow_a_project_that_was_moved_or_copied(tmp_path, monkeypatch):
+    old, new, verdicts = tmp_path / "old", tmp_path / "new", tmp_path / "verdicts.csv"
+    (old / "day").mkdir(parents=True)
+    (old / "day" / "a.mp4").write_text("a")
+    (old / "five.csv").write_text(TIMES + "day/a.mp4,x,1,2,yes")
+    verdicts.write_text(f"{TIMES}{old}/day/a.mp4,x,3,4,yes\n{old}/day/a.mp4,x,5,6,no")
+    monkeypatch.chdir(shutil.copytree(old, new))
+
+    def events():
+        return [len(each.events) for each in read_dataset(["five.csv", verdicts]).recordings]
+
+    assert events() == [2]
+    (old / "day" / "a.mp4").write_text("b")
+    assert events() == [1, 1]
+    shutil.rmtree(old)
+    with pytest.warns(InputWarning, match="is gone") as told:
+        assert events() == [2]
+    assert len(told) == 1
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InputError, match="if the recordings have moved"):
+        read_dataset(verdicts)
+
+
+def test_detections_beside_verdicts_are_told_to_be_a_complete_list(read):
+    with pytest.warns(InputWarning, match="m1.csv: has scores but no verdicts"):
+        read(TIMES + "a.mp4,x,1,2,yes", "path,label,start,end,score;a.mp4,x,3,4,0.9")
 
 
 def test_whole_files(read):

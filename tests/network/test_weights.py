@@ -41,9 +41,11 @@ def hub(save_tiny, tmp_path, monkeypatch):
         assert all(each.endswith((".json", ".safetensors")) for each in allow_patterns)
         if name != "some/net":
             raise OSError("404")
-        (refs := cache / "models--some--net" / "refs").mkdir(parents=True)
+        (refs := cache / "models--some--net" / "refs").mkdir(parents=True, exist_ok=True)
         (refs / "main").write_text(COMMIT)
-        return save_tiny(refs.parent / "snapshots" / COMMIT, seed=3)
+        folder = save_tiny(refs.parent / "snapshots" / COMMIT, seed=3)
+        (folder / "preprocessor_config.json").write_text('{"image_std": 0.5}')
+        return folder
 
     monkeypatch.setattr(huggingface_hub, "snapshot_download", download)
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(cache))
@@ -63,6 +65,11 @@ def test_a_network_is_fetched_once_and_that_is_told(hub, colors, run, tmp_path):
     assert hub[1:] == [("some/net", COMMIT)]
     with pytest.raises(InputError, match="no/net: no such folder, and it could not be fetched"):
         Network.open("no/net")
+
+
+def test_colors_that_another_program_left_out_are_fetched(hub):
+    (Network.open("some/net").folder / "preprocessor_config.json").unlink()
+    assert Network.open("some/net").colors[3:] == (0.5, 0.5, 0.5)
 
 
 def test_a_folder_may_move_and_other_weights_are_refused(hub, save_tiny, colors, told, tmp_path):

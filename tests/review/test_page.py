@@ -145,6 +145,18 @@ def test_keys_give_verdicts_that_survive_a_reload(three, save):
     assert re.fullmatch(r"page-verdicts-\d{4}-\d\d-\d\d-\d{6}\.csv", saved.name)
 
 
+@pytest.mark.filterwarnings("ignore::unburst.InputWarning")
+def test_a_second_file_takes_back_what_the_first_said(three, save):
+    press(three, "2", "a")
+    first = (saved := save()).rename(saved.with_name("first.csv"))
+    press(three, "u", "u", "a", "a")
+    [recording] = read_dataset([first, save()]).recordings
+    assert sorted((e.label, *e.window) for e in recording.events) == [
+        ("shake", 4, 6),
+        ("tilt", 13, 15),
+    ]
+
+
 def test_two_tabs_share_their_verdicts(three, save):
     with three.context.new_page() as other:
         other.goto(three.url)

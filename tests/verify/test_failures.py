@@ -120,6 +120,13 @@ def stacked(x, *mixture):
             '{"layout": "skimage", "normalized": {"fisher_vector": ["power", "l2"]}}',
         ),
         ("fisher_vector", lambda *a: 2**0.5 * textbook.fisher_vector(*a), "1.41421 times"),
+        (
+            "fisher_vector",
+            lambda *a: (
+                textbook.fisher_vector(*a).reshape(len(a[1]), 2, -1) * [[1], [2**0.5]]
+            ).ravel(),
+            "not divided by √2",
+        ),
         ("bag_of_words", lambda x, c: libraries.bag_of_words(x, c) / len(x), '["l1"]'),
         ("log_likelihood", lambda x, *m: libraries.gmm(*m).score(x), "divided by N"),
         ("l2_normalize", lambda x: np.float32(libraries.l2_normalize(x)), '"float32"'),

@@ -47,6 +47,8 @@ def run_prediction(options: Namespace) -> None:
     stand_ins = [Searched(file.name, file.path, (1, 1), None, 1.0) for file in files]
     outputs = _plan_results(options.output, partial(as_texts, [], stand_ins), read)
     if summary := options.summary and Path(options.summary):
+        if options.all and options.threshold is None:
+            raise InputError("--summary would count every candidate of --all; leave one out")
         check_output(options.summary, read)
         choose_format(summary, "csv", axes)
     pictures = plan_pictures(options.plot, files, read) if options.plot else {}

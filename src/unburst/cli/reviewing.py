@@ -35,10 +35,11 @@ def prepare_review(
 ) -> None:
     if options.output:
         output, reported = Path(options.output), set(found)
+        threshold = localizer.threshold if options.threshold is None else options.threshold
         misses = write_companion(
             Search(candidates.searched, localizer.axes, localizer.labels, [], output),
-            [each for each in candidates if each not in reported],
-            localizer.threshold if options.threshold is None else options.threshold,
+            [each for each in candidates if each.score < threshold and each not in reported],
+            threshold,
             localizer.model.extractor.kind,
             localizer.model.extractor.reading(Reading(**reading(options))),
         )

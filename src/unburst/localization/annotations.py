@@ -44,6 +44,8 @@ def read_events(
             "corners, or a labelling tool's files"
         )
     if not data.problems and all(is_difficult(e) for r in data.recordings for e in r.events):
+        if any(recording.rejected for recording in data.recordings):
+            raise InputError(f"{data.name}: no row says yes; give your first examples too")
         raise InputError(f"{data.name}: no events; give some rows a label, and say where it lies")
     return data, data.axes
 

@@ -209,6 +209,9 @@ def _learnable(inputs: list[Input]) -> tuple[list[Input], tuple[str, ...]]:
     labels = {event.label for event in events if not is_difficult(event)}
     for label in sorted({event.label for event in events if not is_ambiguous(event)} - labels):
         warn(f"every box of {label!r} is marked difficult, so it is not learned")
+    rejected = {row.label for recording, _ in inputs for row in recording.rejected}
+    for label in sorted(rejected - labels - {""}):
+        warn(f"no row says yes to {label!r}, so it is not learned")
     return with_labels(inputs, labels), tuple(sorted(labels))
 
 

@@ -41,7 +41,8 @@ class Validation:
         if self.doubt:
             lines += [
                 f"Validation cannot choose a threshold: {self.doubt}. It lies where it usually "
-                "does for so many examples. Check the results with `unburst review`."
+                "does for so many examples, and scores only rank the detections. Check the results "
+                "with `unburst review`."
             ]
         return "\n".join(lines)
 

@@ -171,7 +171,9 @@ def _find(given: PathLike) -> tuple[str, str | None, Path]:
     if not isinstance(given, str | os.PathLike) or not (name := os.fspath(given)):
         raise InputError(f"network must be a Hugging Face model's name or a folder, got {given!r}")
     if _is_hub_name(given):
-        folder = weights.already_fetched(name, None) or weights.fetch(name, None)
+        folder = weights.already_fetched(name, None)
+        if not (folder and (folder / weights.COLORS).exists()):  # other programs fetch less
+            folder = weights.fetch(name, None)
         return name, folder.name, folder
     if not os.path.isdir(folder := _as_folder(given)):
         raise InputError(
@@ -183,7 +185,7 @@ def _find(given: PathLike) -> tuple[str, str | None, Path]:
 
 def _colors(folder: Path) -> tuple[float, ...]:
     """As its preprocessor states them. A network that was saved without one gets ImageNet's."""
-    file = folder / "preprocessor_config.json"
+    file = folder / weights.COLORS
     try:
         stated = _IMAGENET | (json.loads(file.read_bytes()) if file.exists() else {})
         if not stated.get("do_normalize", True):

@@ -17,7 +17,8 @@ from ...runtime.output import write_atomically
 # As Hugging Face allows them: no "--" or "..", and a letter or digit at each end.
 HUB_NAME = re.compile(r"(?!.*(--|\.\.|\.git$))\w([\w.-]{0,94}\w)?/\w([\w.-]{0,94}\w)?", re.ASCII)
 _WHOLE, _INDEX = "model.safetensors", "model.safetensors.index.json"
-_FETCHED = ["config.json", "preprocessor_config.json", _WHOLE, _INDEX, "model-*-of-*.safetensors"]
+COLORS = "preprocessor_config.json"
+_FETCHED = ["config.json", COLORS, _WHOLE, _INDEX, "model-*-of-*.safetensors"]
 
 
 def weight_files(folder: Path) -> list[Path]:

@@ -77,7 +77,7 @@ function save() {
   const now = new Date().toLocaleString("sv").replaceAll(":", "").replace(" ", "-");
   const download = `${data.name}-verdicts-${now}.csv`;
   Object.assign(make("a"), { href, download }).click();
-  state.isSaved = true;
+  markSaved();
   notify(`Saved as ${download} among your downloads.
     Give it to “unburst train”, after the files that you trained on.`);
   changed();

@@ -5,8 +5,9 @@ const MOST_UNDONE = 2000;
 // As in datasets/csv_rows.py: a spreadsheet runs such text, unless an apostrophe comes first.
 const FORMULA = /^'*(?![-+]\d+$)[=+\-@\t\r]/;
 
-/** `answers` holds a {verdict, label, window} under each checked item's number. */
-const state = { answers: {}, history: [], at: 0, isSaved: true, autoplay: true };
+/** `answers` holds a {verdict, label, window} under each checked item's number, and `savedEvents`
+ * every {label, window} that an earlier file accepted for it. */
+const state = { answers: {}, savedEvents: {}, history: [], at: 0, isSaved: true, autoplay: true };
 let isRemembered = true;
 
 function recall() {
@@ -71,9 +72,18 @@ function verdictRows() {
     const { file, label, window } = data.items[number];
     const now = standing(number);
     if (now.label !== label) add({ file, label, window, verdict: "no" });
+    // The earlier file may be trained on too, so this one must take back what has changed.
+    for (const event of state.savedEvents[number] ?? []) add({ file, ...event, verdict: "no" });
     add({ file, ...now });
   }
   return [...rows.values()];
+}
+
+function markSaved() {
+  for (const [number, { verdict, ...event }] of Object.entries(state.answers)) {
+    if (verdict === "yes") (state.savedEvents[number] ??= []).push(event);
+  }
+  state.isSaved = true;
 }
 
 function textCell(text) {
