@@ -1,7 +1,5 @@
 """How the detector is sized for events of a few frames, in a few chosen channels or in odds."""
 
-import math
-
 import numpy as np
 
 from ..features import Extractor, Patches
@@ -10,7 +8,6 @@ from ..reference.types import Floats
 from .candidates import Candidates
 
 _BRIEF = 8  # steps: a shorter patch shows no pattern that the trees have not seen
-_COST_OF_ALL_EVENTS, _LEAST_COST = 75, 0.2
 _WINDOWS_BESIDE = [[-1, 0], [1, 2]]
 
 
@@ -25,11 +22,6 @@ def vocabulary_sizes(extractor: Extractor) -> tuple[int, int]:
 def reads_odds(extractor: Extractor) -> bool:
     chosen = _chosen_if_brief(extractor)
     return bool(chosen and chosen.trees)
-
-
-def most_cost(extractor: Extractor, events: int) -> float:
-    """Trees have done the hard part. What they got wrong is noise, which SVMs must not learn."""
-    return max(_COST_OF_ALL_EVENTS / events, _LEAST_COST) if reads_odds(extractor) else math.inf
 
 
 def with_wide_context(shares: Floats) -> Floats:

@@ -26,7 +26,7 @@ from ..metrics.thresholded import usual_iou
 from ..runtime.disk import workspace
 from ..runtime.progress import Progress
 from .annotations import check_time_unit, open_annotated, with_labels
-from .brief_events import most_cost, on_whole_frames, reads_odds, vocabulary_sizes
+from .brief_events import on_whole_frames, reads_odds, vocabulary_sizes
 from .channels import with_chosen_channels
 from .corpus import Corpus, Labelled
 from .cutting import cut_for_folds
@@ -41,7 +41,7 @@ from .one_stage import OneStage
 from .planning import fit_cells, measure
 from .preparation import extract_all, project_all, raw_bytes, sample, vocabulary_files
 from .proposals import approximate_vectors
-from .training import COST, train
+from .training import svm_cost, train
 from .two_stages import TwoStages
 from .validation import Validation, validate
 from .weighing import Described, weighed
@@ -94,7 +94,7 @@ class Recipe:
                 if self.preset
                 else TwoStageLearner(corpus, limits, wide_context=reads_odds(extractor))
             )
-            cost = min(COST, most_cost(extractor, sum(len(its.labels) for its in corpus.truth)))
+            cost = svm_cost(sum(len(its.labels) for its in corpus.truth), reads_odds(extractor))
             trained = train(corpus, learner, self.seed, progress, cost)
             held_out = [on_whole_frames(found, extractor) for found in trained.held_out]
             trained = trained._replace(held_out=held_out)

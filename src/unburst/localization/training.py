@@ -18,7 +18,7 @@ from .learners import Learner
 
 Learned = TypeVar("Learned", bound=Searcher)
 
-COST = 3.0  # the SVMs' C
+_MOST_COST = 3.0  # the SVMs' C
 _MOST_ROUNDS = 3
 _FEW = 0.2  # new false alarms and new guesses for each event, which are not worth another round
 _COPIES, _GUESSED_COPIES = 9, 3  # windows that are drawn around an event
@@ -33,8 +33,21 @@ class Trained(NamedTuple, Generic[Learned]):
     background: Floats  # (n, F) the first vectors of the random windows that touch no event
 
 
+def svm_cost(events: int, after_trees: bool) -> float:
+    """Many events include sloppy and missing labels, which a high cost would learn by heart.
+
+    Where trees have done the hard part, what they got wrong is noise too.
+    """
+    of_all_events, least = (75, 0.2) if after_trees else (500, 0.5)
+    return min(max(of_all_events / events, least), _MOST_COST)
+
+
 def train(
-    corpus: Corpus, learner: Learner[Learned], seed: int, progress: Progress, cost: float = COST
+    corpus: Corpus,
+    learner: Learner[Learned],
+    seed: int,
+    progress: Progress,
+    cost: float = _MOST_COST,
 ) -> Trained[Learned]:
     """Each round searches every fold with a detector of the other folds.
 
