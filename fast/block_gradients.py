@@ -8,12 +8,13 @@ descriptors are cut into blocks from its own first one, so its neighbours change
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..reference.types import Floats, Ints
 from .block_posteriors import BLOCK, Block, Flags, fill_block
 from .jit import kernel
-from .jit.simd import load, spread, store, total
-from .jit.subkernels import subkernel
+from .jit.simd import Lanes, load, spread, store, total
+from .jit.subkernels import inlined_subkernel, subkernel
 from .jit.wide import converted, first_lanes, load_clipped, nonzero, store_clipped, width
 from .prepared_mixture import Form, Whitening
 
@@ -120,13 +121,8 @@ def _add_gradients(block: Block, whitening: Whitening, fresh: bool, out: Floats)
                 first = load_clipped(out, (k, 0, j), lanes)
                 second = load_clipped(out, (k, 1, j), lanes)
             if count:
-                center, plain, squares = load(centers, (k, j), lanes), zero, zero
-                for i in range(count):
-                    n = listed[np.uint64(i)]
-                    # In this order, the subtraction takes its operand straight from memory.
-                    step = center - load(block.x, (part, n, 0), lanes)
-                    weighted = step * q[n]
-                    plain, squares = plain - weighted, squares + weighted * step
+                center = load(centers, (k, j), lanes)
+                plain, squares = _moments(block.x[part], center, q, listed, count)
                 rest, inverse = load(scales, (k, 0, j), lanes), load(scales, (k, 1, j), lanes)
                 rounded = converted(plain, out)
                 moved = rounded - rest * mass
@@ -135,3 +131,23 @@ def _add_gradients(block: Block, whitening: Whitening, fresh: bool, out: Floats)
                 second = second + (spreads - mass) * factors[k, 1]
             store_clipped(out, (k, 0, j), first)
             store_clipped(out, (k, 1, j), second)
+
+
+@inlined_subkernel
+def _moments(
+    x: Floats, center: Lanes, q: Floats, listed: NDArray[np.uint8], count: int
+) -> tuple[Lanes, Lanes]:
+    """Σ q (x − μ) and Σ q (x − μ)², two rows at a time, since each sum waits for the one before."""
+    lanes = width(x)
+    plain = even = odd = spread(x.dtype.type(0), lanes)
+    for pair in range(count // 2):
+        n, m = listed[np.uint64(2 * pair)], listed[np.uint64(2 * pair + 1)]
+        # In this order, a subtraction takes its operand straight from memory.
+        s, t = center - load(x, (n, 0), lanes), center - load(x, (m, 0), lanes)
+        u, v = s * q[n], t * q[m]
+        plain, even, odd = plain - (u + v), even + u * s, odd + v * t
+    if count % 2:
+        n = listed[np.uint64(count - 1)]
+        s = center - load(x, (n, 0), lanes)
+        plain, even = plain - s * q[n], even + s * q[n] * s
+    return plain, even + odd

@@ -123,7 +123,7 @@ def _costs(columns: Floats, model: Densities, costs: Floats, notes: Floats) -> N
     for tile in range(len(lines)):
         k = TILE * tile
         a, b = spread(ends[0, k], lanes), spread(ends[0, k + 1], lanes)
-        c, d = spread(ends[0, k + 2], lanes), spread(ends[0, k + 3], lanes)
+        c = spread(ends[0, k + 2], lanes)
         for first in range(0, dimensions, STRETCH):
             count = min(STRETCH, dimensions - first)
             for i in range(count):
@@ -131,19 +131,18 @@ def _costs(columns: Floats, model: Densities, costs: Floats, notes: Floats) -> N
                 x, line = load(columns, (j, 0), lanes), lines[np.uint64(tile), j]
                 if lanes == SINGLES or not model.far_apart:
                     s, t = x * line[0, 0] - line[1, 0], x * line[0, 1] - line[1, 1]
-                    u, v = x * line[0, 2] - line[1, 2], x * line[0, 3] - line[1, 3]
+                    u = x * line[0, 2] - line[1, 2]
                 else:
                     s, t = (x - line[1, 0]) * line[0, 0], (x - line[1, 1]) * line[0, 1]
-                    u, v = (x - line[1, 2]) * line[0, 2], (x - line[1, 3]) * line[0, 3]
-                a, b, c, d = a + s * s, b + t * t, c + u * u, d + v * v
+                    u = (x - line[1, 2]) * line[0, 2]
+                a, b, c = a + s * s, b + t * t, c + u * u
             usual = USUAL_COST * count
-            a, b, c, d = a - usual, b - usual, c - usual, d - usual
-        a, b, c, d = a + ends[1, k], b + ends[1, k + 1], c + ends[1, k + 2], d + ends[1, k + 3]
+            a, b, c = a - usual, b - usual, c - usual
+        a, b, c = a + ends[1, k], b + ends[1, k + 1], c + ends[1, k + 2]
         store(costs, (k, 0), a)
         store(costs, (k + 1, 0), b)
         store(costs, (k + 2, 0), c)
-        store(costs, (k + 3, 0), d)
-        least = smaller(a, smaller(b, smaller(c, smaller(d, least))))
+        least = smaller(a, smaller(b, smaller(c, least)))
     store(notes, (0, 0), least)
 
 

@@ -17,7 +17,7 @@ from .remembering import remembered
 # Posteriors below this are dropped. The loss adds up with N while
 # a vector of well-fitted descriptors grows only with √N, so VLFeat's 1e-6 would be too coarse.
 POSTERIOR_CUT = 1e-8
-TILE = 4  # components whose costs are held in registers
+TILE = 3  # components whose costs are held in registers. Four would not fit in AVX2's
 # A dimension costs ½ log₂ e bits on average. Taking that off as they add up keeps rounding small.
 USUAL_COST, STRETCH = 0.75, 32
 
