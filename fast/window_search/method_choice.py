@@ -19,6 +19,8 @@ from .window_sets import Limits, length_powers, window_count
 # What the table for bounds costs, in windows scanned. A search for several results saves less.
 _WINDOWS_PER_TABLE_CELL = 25
 _LEAST_SHAPES = 16
+# Below this, rounded masses make a box's guesses too high, and each one costs another descent.
+_LEAST_RHO_FOR_BOXES = 0.2
 
 
 class Searcher:
@@ -65,6 +67,8 @@ class Searcher:
         windows = window_count(shape, limits)
         scan = windows * window_cost(components, rho)
         if shapes < _LEAST_SHAPES or scan < (top + 2) * RESULT_COST:
+            return False
+        if shape[1] > 1 and rho < _LEAST_RHO_FOR_BOXES:
             return False
         self._scanned += windows
         table_cost = _WINDOWS_PER_TABLE_CELL * count * (1 if top == 1 else 2)

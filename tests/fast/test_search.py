@@ -184,6 +184,12 @@ def test_auto_scans_where_bounds_cannot_prune(effort):
     assert 0 < effort.descents < effort.scanned
 
 
+@pytest.mark.large
+def test_auto_scans_for_boxes_at_a_small_rho(effort):
+    fast.search(*scene((60, 50), 0), min_size=4, rho=0.05)
+    assert effort.descents == 0 < effort.scanned
+
+
 @pytest.mark.parametrize("grid", [(3000,), (50, 40), (12, 14, 30)])
 @pytest.mark.large
 def test_auto_turns_to_scanning_after_the_one_clear_result(monkeypatch, grid):
