@@ -22,7 +22,8 @@ _MOST_CHARACTERS = 4_000_000
 def read_header(path: Path) -> Header:
     with open_text(path, "a CSV file") as lines:
         head = list(_limited(lines, 60))
-        header = _pose_header(head) or _timed_header(head, spare=ROWS_BELOW * (len(head) == 60))
+        header = _pose_header(head) or _unnumbered_pose_header(head)
+        header = header or _timed_header(head, spare=ROWS_BELOW * (len(head) == 60))
         if not header:
             if not all(map(_ONLY_NUMBERS.fullmatch, head[-30:])):  # the preamble may go on
                 head += _limited(lines, LINES_BEFORE_HEADER)
@@ -64,6 +65,20 @@ def _pose_header(head: list[str]) -> Header | None:
             return Header(
                 delimiter, ["frame", *pose_names(levels)], head[: rows[last][0] + 1], below
             )
+    return None
+
+
+def _unnumbered_pose_header(head: list[str]) -> Header | None:
+    """The same rows without their first column, as pandas saves them with `index=False`."""
+    for delimiter in DELIMITERS if "likelihood" in "".join(head).lower() else "":
+        rows = list(itertools.islice(filled_rows(head, 0, delimiter), 2 * ROWS_BELOW))
+        cells = [row for _, row in rows]
+        for last, coords in enumerate(cells[1:4], 1):
+            is_even = all(len(row) == len(coords) > 3 for row in cells[:last])
+            if is_even and set(map(normalize, coords)) == {"x", "y", "likelihood"}:
+                has_scorer = last > 1 and len(set(cells[0])) == 1
+                names = pose_names(cells[has_scorer : last + 1])
+                return Header(delimiter, names, head[: rows[last][0] + 1], cells[last + 1 :])
     return None
 
 

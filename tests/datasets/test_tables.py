@@ -12,6 +12,7 @@ import pytest
 from unburst.datasets import InputError, InputWarning
 from unburst.datasets.reading import Reading
 from unburst.datasets.samples import source, text_cells
+from unburst.datasets.samples.header import read_header
 from unburst.datasets.sequence import holds_samples, open_samples, samples_in_memory
 
 COUNT = 100
@@ -320,6 +321,17 @@ def test_pose_tracks(opened, tmp_path, animal):
     check(opened(text, rate=50), channels=names)
     frame = pd.read_csv(tmp_path / "s.csv", header=list(range(header.count("\n"))), index_col=0)
     check(samples_in_memory("s", [frame], Reading(rate=50)), channels=names)
+
+
+@pytest.mark.parametrize("above", [[["net"]], [["net"], ["m", "f"]], [["m", "f"]], []])
+def test_pose_tracks_saved_without_their_first_column(above, tmp_path):
+    columns = pd.MultiIndex.from_product([*above, ["Nose", "Tail"], ["x", "y", "likelihood"]])
+    frame = pd.DataFrame(np.random.default_rng(0).random((30, len(columns))), columns=columns)
+    frame.to_csv(tmp_path / "s.csv", index=False)
+    names = ["_".join(parts).lower().removeprefix("net_") for parts in columns]
+    header = read_header(tmp_path / "s.csv")
+    assert header.names == names
+    np.testing.assert_array_equal(np.float64(header.rows[0]), frame.iloc[0])
 
 
 def test_actigraph_states_rate_and_start(opened):
