@@ -1,6 +1,6 @@
-"""`predict` on one long sound and one long video: one thread or Dask worker against two.
+"""`predict` on one long sound and one long video: one core or Dask worker against two.
 
-    python -m benchmarks.one_long_file [--minutes 3] [--workers 2] [MODEL FILE ...]
+    python -m benchmarks.one_long_file [--minutes 15] [--workers 2] [MODEL FILE ...]
 
 Without models and files they are generated. The descriptor cache is off, and a first run has loaded
 the kernels. The workers are processes on this machine, with one thread each.
@@ -25,7 +25,7 @@ from unburst.runtime.workers import spread
 from .long_recordings import write_recording
 from .memory import write_video
 
-_SIZE, _SOUND_PER_VIDEO = (96, 72), 20
+_SIZE, _SOUND_PER_VIDEO = (96, 72), 50
 
 
 class Case(NamedTuple):
@@ -65,7 +65,7 @@ def timed(case: Case, count: int) -> tuple[float, list[object]]:
 def compare(cases: list[Case], workers: int) -> None:
     print(f"| File | On | Seconds on 1 | On {workers} | Times as fast |\n|---|---|--:|--:|--:|")
     expected: dict[Path, list[object]] = {}
-    for name, using in (("threads", lambda n: unburst.running(jobs=n)), ("workers", on_cluster)):
+    for name, using in (("cores", lambda n: unburst.running(jobs=n)), ("workers", on_cluster)):
         runs = []
         for count in (1, workers):
             with using(count):
@@ -79,7 +79,9 @@ def compare(cases: list[Case], workers: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.one_long_file")
     parser.add_argument("given", nargs="*", type=Path, metavar="MODEL FILE")
-    parser.add_argument("--minutes", type=float, default=3, help="of video; sound is 20 times that")
+    parser.add_argument(
+        "--minutes", type=float, default=15, help="of video; sound is 50 times that"
+    )
     parser.add_argument("--workers", type=int, default=2)
     options = parser.parse_args()
     os.environ |= {"UNBURST_CACHE": "off", "OPENCV_FOR_THREADS_NUM": "1"}  # for the workers too

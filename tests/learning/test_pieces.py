@@ -1,7 +1,9 @@
 """One long file among several threads gives what one thread gives."""
 
 import itertools
+import os
 import threading
+import time
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -20,7 +22,9 @@ from unburst.features.describing import describe
 from unburst.features.parts import part_at
 from unburst.learning import pieces
 from unburst.media.audio import Sound
+from unburst.runtime import processes
 from unburst.runtime.cache import without_cache
+from unburst.runtime.outcome import NO_MEMORY, attempt
 
 RATE = 8000
 TRACKS = Trajectories(steps=3, skips=(1,), stride=8, restart=16, channels=("shape", "hof"))
@@ -97,6 +101,31 @@ def test_training_gives_the_same_model(folder, models, begun, tmp_path, suffix, 
     train(3, folder / name, TRACKS if suffix == ".mp4" else None).save(tmp_path / "three")
     assert len({part for part, _ in begun}) == 3
     assert (tmp_path / "one").read_bytes() == (tmp_path / "three").read_bytes()
+
+
+@pytest.mark.parametrize(("suffix", "name"), [(".wav", "sound.csv"), (".mp4", "video.csv")])
+def test_helper_processes_give_the_same(folder, models, monkeypatch, tmp_path, suffix, name):
+    monkeypatch.setattr(pieces, "_WORTH_A_PROCESS", 0)
+    localizer, path, here = models[suffix], folder / f"long{suffix}", []
+    with without_cache():
+        expected = predict(localizer, 1, path)
+        monkeypatch.setattr(processes, "attempt", lambda *task: here.append(1) or attempt(*task))
+        assert predict(localizer, 2, path) == expected
+    assert here == [1]
+    localizer.save(tmp_path / "one")
+    train(2, folder / name, TRACKS if suffix == ".mp4" else None).save(tmp_path / "two")
+    assert (tmp_path / "one").read_bytes() == (tmp_path / "two").read_bytes()
+
+
+def test_a_helper_that_dies_is_a_problem_of_its_item():
+    parent = os.getpid()
+
+    def work(_):
+        return time.sleep(1) if os.getpid() == parent else os._exit(1)
+
+    with unburst.running(jobs=2):
+        problems = {each.problem for each in processes.with_helpers(work, [0, 1], None)}
+    assert problems == {None, NO_MEMORY}
 
 
 def test_enough_files_stay_whole(folder, models, begun, tmp_path):

@@ -150,6 +150,10 @@ class Spectrogram(Extractor):
         return _STEPS_PER_PART * self.step
 
     @property
+    def part_cost(self) -> float:
+        return 0.06
+
+    @property
     def _reach(self) -> int:
         return _TEXTURE_REACH if self.texture else _EVENT_REACH
 

@@ -43,15 +43,15 @@ class Bar:
     """One bar, which several threads may advance."""
 
     def __init__(self, title: str, total: float, visible: bool) -> None:
-        interval = 0.2 if visible and sys.stderr.isatty() else 5  # a log needs few updates
-        self._bar = tqdm(
-            desc=title,
-            total=total,
-            disable=not visible,
-            bar_format=_FORMAT,
-            mininterval=interval,
-            delay=0.5,  # quick work, and so a quick refusal, prints no bar
-        )
+        self._bar, self._done = None, 0.0
+        if visible:  # tqdm takes a system-wide lock, which a helper that is stopped would leave
+            self._bar = tqdm(
+                desc=title,
+                total=total,
+                bar_format=_FORMAT,
+                mininterval=0.2 if sys.stderr.isatty() else 5,  # a log needs few updates
+                delay=0.5,  # quick work, and so a quick refusal, prints no bar
+            )
         self._total, self._closed, self._lock = total, False, threading.Lock()
 
     def advance(self, amount: float) -> None:
@@ -59,11 +59,13 @@ class Bar:
         with self._lock:
             if self._closed:
                 raise CancelledError
-            self._bar.update(min(amount, self._total - self._bar.n))
+            self._done += (amount := min(amount, self._total - self._done))
+            if self._bar is not None:
+                self._bar.update(amount)
 
     def reach(self, amount: float) -> None:
-        """Catch up with work that was done on a cluster, where the bar's copy is silent."""
-        self.advance(max(amount - self._bar.n, 0))
+        """Catch up with work that was done in another process, where the bar's copy is silent."""
+        self.advance(max(amount - self._done, 0))
 
     def __reduce__(self) -> tuple[type["Bar"], tuple[str, float, bool]]:
         return Bar, ("", self._total, False)
@@ -71,4 +73,5 @@ class Bar:
     def close(self) -> None:
         with self._lock:
             self._closed = True
-            self._bar.close()
+            if self._bar is not None:
+                self._bar.close()

@@ -33,6 +33,13 @@ def count_workers() -> int:
     return _count.get()()
 
 
+def for_long_work() -> _Map:
+    """For `spread`: the cluster if there is one, and else helper processes."""
+    from .processes import with_helpers
+
+    return with_helpers if _map.get() is locally else _map.get()
+
+
 @contextmanager
 def running(*, jobs: int | None = None, scheduler: str | None = None) -> Iterator[None]:
     """In this block, use `jobs` local threads, and the Dask cluster at the address `scheduler`.
