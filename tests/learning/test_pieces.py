@@ -6,6 +6,7 @@ import threading
 import time
 from dataclasses import dataclass, replace
 
+import av
 import numpy as np
 import pytest
 from footage import H264, opened, places, spoil
@@ -24,7 +25,7 @@ from unburst.learning import pieces
 from unburst.media.audio import Sound
 from unburst.runtime import processes
 from unburst.runtime.cache import without_cache
-from unburst.runtime.outcome import NO_MEMORY, attempt
+from unburst.runtime.outcome import attempt
 
 RATE = 8000
 TRACKS = Trajectories(steps=3, skips=(1,), stride=8, restart=16, channels=("shape", "hof"))
@@ -117,15 +118,39 @@ def test_helper_processes_give_the_same(folder, models, monkeypatch, tmp_path, s
     assert (tmp_path / "one").read_bytes() == (tmp_path / "two").read_bytes()
 
 
-def test_a_helper_that_dies_is_a_problem_of_its_item():
+@pytest.mark.parametrize("trouble", ["random.py", "death", "no folder"])
+def test_helpers_in_trouble_lose_no_work(tmp_path, monkeypatch, trouble):
     parent = os.getpid()
 
     def work(_):
-        return time.sleep(1) if os.getpid() == parent else os._exit(1)
+        if trouble == "death" and os.getpid() != parent:
+            os._exit(1)
+        time.sleep(0.5)
+        return os.getpid()
 
+    monkeypatch.chdir(tmp_path)
+    if trouble == "no folder":
+        tmp_path.rmdir()
+    else:
+        (tmp_path / "random.py").write_text("raise SystemExit")
     with unburst.running(jobs=2):
-        problems = {each.problem for each in processes.with_helpers(work, [0, 1], None)}
-    assert problems == {None, NO_MEMORY}
+        done = {each.result for each in processes.with_helpers(work, [0, 1], None)}
+    assert parent in done
+    assert len(done) == (2 if trouble == "random.py" else 1)
+
+
+def test_damage_in_a_compressed_wav_loses_little(tmp_path):
+    with av.open(path := str(tmp_path / "a.wav"), "w") as file:
+        stream = file.add_stream("adpcm_ima_wav", RATE, layout="mono")
+        frame = av.AudioFrame.from_ndarray(np.zeros((1, 100_000), np.int16), "s16", "mono")
+        frame.rate = RATE
+        file.mux(stream.encode(frame) + stream.encode())
+    with open(path, "r+b") as file:
+        file.seek(25_000)
+        file.write(b"\xff" * 3000)
+    with held_warnings() as told:
+        assert sum(map(len, Sound.from_file(tmp_path / "a.wav", Reading()).chunks())) >= 100_000
+    assert "damaged" in told[0]
 
 
 def test_enough_files_stay_whole(folder, models, begun, tmp_path):

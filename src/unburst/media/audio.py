@@ -263,15 +263,25 @@ def _uncompressed_length(path: Path) -> int:
         return sum(packet.duration or 0 for packet in container.demux(stream))
 
 
+def _container(path: Path) -> "InputContainer":
+    """A compressed WAV keeps small packets, since damage loses the rest of one."""
+    from .ffmpeg import open_container
+
+    file = open_container(path, format_whitelist=_FORMATS, max_size=_WAV_PACKET_BYTES)
+    codecs = [each.codec_context.name for each in file.streams.audio if each.codec_context]
+    if file.format.name not in ("wav", "w64") or all(name.startswith("pcm_") for name in codecs):
+        return file
+    file.close()
+    return open_container(path, format_whitelist=_FORMATS)
+
+
 @contextmanager
 def _open(path: Path) -> Iterator[tuple["InputContainer", "AudioStream"]]:
     require("audio")
     import av
 
-    from .ffmpeg import open_container
-
     try:
-        with open_container(path, format_whitelist=_FORMATS, max_size=_WAV_PACKET_BYTES) as file:
+        with _container(path) as file:
             stream = file.streams.best("audio")
             if not (
                 isinstance(stream, av.AudioStream)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from ..datasets.errors import InputError, held_warnings
 
-NO_MEMORY = "ran out of memory; free some, use fewer --jobs, or cut the file into parts"
+_NO_MEMORY = "ran out of memory; free some, use fewer --jobs, or cut the file into parts"
 
 
 class Outcome(NamedTuple):
@@ -15,7 +15,7 @@ class Outcome(NamedTuple):
 
     def problem_with(self, name: str) -> str:
         """The problem as a line about the file of this name."""
-        return f"{name}: {NO_MEMORY}" if self.problem == NO_MEMORY else str(self.problem)
+        return f"{name}: {_NO_MEMORY}" if self.problem == _NO_MEMORY else str(self.problem)
 
 
 def attempt(work: Callable[[Any], Any], item: object) -> Outcome:
@@ -25,4 +25,4 @@ def attempt(work: Callable[[Any], Any], item: object) -> Outcome:
         except InputError as problem:
             return Outcome(None, str(problem), held)
         except MemoryError:
-            return Outcome(None, NO_MEMORY, held)
+            return Outcome(None, _NO_MEMORY, held)
