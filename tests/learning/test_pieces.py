@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import sys
 import threading
 import time
 from dataclasses import dataclass, replace
@@ -137,6 +138,16 @@ def test_helpers_in_trouble_lose_no_work(tmp_path, monkeypatch, trouble):
         done = {each.result for each in processes.with_helpers(work, [0, 1], None)}
     assert parent in done
     assert len(done) == (2 if trouble == "random.py" else 1)
+
+
+def test_a_helper_that_grows_is_kept():
+    def work(_):
+        sys.kept = np.ones(50_000_000)
+        time.sleep(1.1)
+        return os.getpid()
+
+    with processes._started(1) as helpers:
+        assert len({helpers.submit(work, n).result() for n in range(2)}) == 1
 
 
 def test_damage_in_a_compressed_wav_loses_little(tmp_path):
