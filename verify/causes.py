@@ -82,21 +82,28 @@ def _conventions(name: str, function: Function, declared: Domain, base: Domain) 
             yield _Guess(f"the result is {described}.\n{_declare(changes)}", function, domain)
 
 
+def _corrected(function: Function, correct: Callable[..., Floats]) -> Function:
+    """`correct` is given a copy of the result, and the arguments."""
+
+    @functools.wraps(function)
+    def wrapper(*arguments: Any, **keywords: Any) -> Floats:
+        return correct(np.array(function(*arguments, **keywords), float), arguments)
+
+    return wrapper
+
+
 def _factors(name: str, function: Function, base: Domain, trials: list[Trial]) -> Iterator[_Guess]:
-    def corrected(correct: Callable[[Floats, int], Floats]) -> Function:
-        @functools.wraps(function)
-        def wrapper(*arguments: Any, **keywords: Any) -> Floats:
-            return correct(np.asarray(function(*arguments, **keywords), float), len(arguments[0]))
+    def without_count(power: float, result: Floats, arguments: tuple[Any, ...]) -> Floats:
+        return np.asarray(result / max(len(arguments[0]), 1) ** power)
 
-        return wrapper
-
+    corrected = functools.partial(_corrected, function)
     if name in (*ENCODERS, "log_likelihood"):
         layouts = list(_LAYOUTS) if name == "fisher_vector" else [None]
         for layout, (power, how) in itertools.product(layouts, _POWERS_OF_COUNT.items()):
             what = f"in {_LAYOUTS[layout]} layout, but" if layout else "right, but"
             yield _Guess(
                 f"the result is {what} {how}, where N is the number of descriptors.",
-                corrected(functools.partial(lambda p, result, n: result / max(n, 1) ** p, power)),
+                corrected(functools.partial(without_count, power)),
                 base.returning(name, (), layout),
             )
     if (factor := _common_ratio(name, function, base, trials)) is None:
@@ -110,22 +117,18 @@ def _factors(name: str, function: Function, base: Domain, trials: list[Trial]) -
 
 
 def _variance_factors(function: Function, base: Domain) -> Iterator[_Guess]:
-    def corrected(layout: Layout | None, factor: float) -> Function:
-        @functools.wraps(function)
-        def wrapper(*arguments: Any, **keywords: Any) -> Floats:
-            result, means = np.array(function(*arguments, **keywords), float), arguments[2]
-            of_variances = (
-                result[-means.size :] if layout else result.reshape(len(means), 2, -1)[:, 1]
-            )
-            of_variances /= factor
-            return result
-
-        return wrapper
+    def undo(
+        layout: Layout | None, factor: float, result: Floats, given: tuple[Any, ...]
+    ) -> Floats:
+        means = given[2]
+        of_variances = result[-means.size :] if layout else result.reshape(len(means), 2, -1)[:, 1]
+        of_variances /= factor
+        return result
 
     for layout, (factor, how) in itertools.product(_LAYOUTS, _VARIANCE_FACTORS.items()):
         yield _Guess(
             f"the result is in {_LAYOUTS[layout]} layout, but its variances' gradients {how}.",
-            corrected(layout, factor),
+            _corrected(function, functools.partial(undo, layout, factor)),
             base.returning("fisher_vector", (), layout),
         )
 

@@ -15,6 +15,7 @@ import platformdirs
 
 from ..datasets.errors import InputError, held_warnings, warn
 from .cache_entry import END, Arrays, pack, read_entry
+from .environment import variable_set
 
 _DEFAULT_GB = "10"
 _DISK_SHARE = 0.25  # of the space that would be free without the cache
@@ -69,12 +70,8 @@ def cached(
 @contextmanager
 def without_cache() -> Iterator[None]:
     """For all threads of this process."""
-    before = os.environ.get("UNBURST_CACHE", "")
-    os.environ["UNBURST_CACHE"] = "off"
-    try:
+    with variable_set("UNBURST_CACHE", "off"):
         yield
-    finally:
-        os.environ["UNBURST_CACHE"] = before
 
 
 def _keeping(

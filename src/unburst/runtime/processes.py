@@ -14,6 +14,7 @@ from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 from threadpoolctl import threadpool_limits
 
 from ..fast.threads import get_num_threads, parallel_map, set_num_threads, stop_if_unwanted
+from .environment import variable_set
 from .helper import begin
 from .outcome import Outcome, attempt
 
@@ -23,17 +24,17 @@ def with_helpers(work: Callable[[Any], Any], items: Sequence[Any], _: object) ->
     here = threading.Lock()
 
     def run(item: object) -> Outcome:
-        if not here.acquire(blocking=False):
+        if here.acquire(blocking=False):
+            try:
+                return attempt(work, item)
+            finally:
+                here.release()
+        if helpers:
             with suppress(BrokenProcessPool):
-                if helpers:
-                    outcome: Outcome = helpers.submit(_attempt_alone, work, item).result()
-                    return outcome
-            stop_if_unwanted()
-            return attempt(work, item)
-        try:
-            return attempt(work, item)
-        finally:
-            here.release()
+                outcome: Outcome = helpers.submit(_attempt_alone, work, item).result()
+                return outcome
+        stop_if_unwanted()
+        return attempt(work, item)
 
     with _started(min(get_num_threads(), len(items)) - 1) as helpers, threadpool_limits(1, "blas"):
         yield from parallel_map(run, items)
@@ -45,23 +46,13 @@ def _started(count: int) -> Iterator[Any]:
     helpers = None
     with ExitStack() as stack:
         if count and not multiprocessing.current_process().daemon:
-            with suppress(OSError), _safe_path():
+            # Or a new Python would take a `random.py` in the user's folder for its own.
+            with suppress(OSError), variable_set("PYTHONSAFEPATH", "1"):
                 pool = ProcessPoolExecutor(count, initializer=begin, initargs=[os.getpid()])
                 stack.callback(pool.shutdown, kill_workers=True)
                 pool.submit(int)  # the first task starts them all
                 helpers = pool
         yield helpers
-
-
-@contextmanager
-def _safe_path() -> Iterator[None]:
-    """Or a new Python would take a `random.py` in the user's folder for its own."""
-    before = os.environ.get("PYTHONSAFEPATH", "")
-    os.environ["PYTHONSAFEPATH"] = "1"
-    try:
-        yield
-    finally:
-        os.environ["PYTHONSAFEPATH"] = before
 
 
 def _attempt_alone(work: Callable[[Any], Any], item: object) -> Outcome:
