@@ -154,7 +154,9 @@ def _locate(manifest: Path, name: str) -> Path:
 def _follow(manifest: Path, name: str) -> Path:
     """The review page saves absolute paths, which end where they did when a project moves."""
     stated = PureWindowsPath(name)
-    if not stated.root or os.path.isfile(name):
+    if not stated.root:
+        return _locate(manifest, name)
+    with suppress(InputError):
         return _locate(manifest, name)
     for first, folder in itertools.product(range(1, len(stated.parts)), (manifest.parent, Path())):
         if os.path.isfile(file := folder.joinpath(*stated.parts[first:])):

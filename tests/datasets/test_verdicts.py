@@ -126,6 +126,12 @@ def test_verdicts_follow_a_project_that_was_moved_or_copied(tmp_path, monkeypatc
         read_dataset(verdicts)
 
 
+def test_an_absolute_path_in_verdicts_may_spell_its_accents_apart(tmp_path):
+    (file := tmp_path / "\u00e9.mp4").write_text("a")
+    (verdicts := tmp_path / "v.csv").write_text(f"{TIMES}{tmp_path}/e\u0301.mp4,x,1,2,yes", "utf-8")
+    assert read_dataset(verdicts).recordings[0].path.samefile(file)
+
+
 def test_detections_beside_verdicts_are_told_to_be_a_complete_list(read):
     with pytest.warns(InputWarning, match="m1.csv: has scores but no verdicts"):
         read(TIMES + "a.mp4,x,1,2,yes", "path,label,start,end,score;a.mp4,x,3,4,0.9")
