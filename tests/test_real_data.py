@@ -21,7 +21,9 @@ def test_average_precision_of_boxes(data):
     # The seed alone moves the 44 test boxes' AP at IoU 0.5 by 20 points. Validation has 173.
     localizer = Localizer().fit(data / "raccoon" / "train.csv")
     assert localizer.validation_.mean_ap >= 0.74
-    assert localizer.evaluate(data / "raccoon" / "test.csv").mean_ap[0.2] >= 0.85
+    result = localizer.evaluate(data / "raccoon" / "test.csv")
+    assert result.mean_ap[0.2] >= 0.85
+    assert result.mean_ap[0.5] >= 0.7
 
 
 def test_average_precision_on_pose_tracks(data):

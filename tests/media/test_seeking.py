@@ -120,4 +120,4 @@ def test_lossless_sound_is_skipped_without_decoding(tmp_path, monkeypatch, suffi
 
     monkeypatch.setattr(audio, "_frames", noting)
     assert len(samples_from(path, 79_000)[0]) == 1000
-    assert 1000 <= sum(decoded) < 20_000
+    assert 1000 <= sum(decoded) < 10_000

@@ -30,7 +30,7 @@ _STAMP_JITTER = 2048  # samples by which Vorbis stamps are off where its blocks 
 _LONGEST_LOSS = 3600  # seconds; a longer jump is a clock that was set
 _TAGS = (b"ID3", b"TAG", b"APETAGEX", b"LYRICS")
 _LONGEST_OGG_PAGE = 65307
-_WAV_PACKET_BYTES = "131072"  # FFmpeg's own are so small that Python would take most of the time
+_WAV_PACKET_BYTES = "16384"  # FFmpeg's own are so small that Python would take most of the time
 # Left to itself, FFmpeg takes some texts for raw telephone speech.
 _FORMATS = "wav,w64,aiff,caf,au,flac,wv,ogg,mp3,aac,mp4,matroska,asf,avi,mpegts"
 
