@@ -7,11 +7,12 @@ of the upright picture, from its top left corner, so a whole picture is 0, 0, wi
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
 Axes: TypeAlias = Literal["t", "xy", "txy"]
 Part: TypeAlias = Literal["train", "test"]
 Metric: TypeAlias = Literal["accuracy", "ap", "voc07"]
+Band: TypeAlias = tuple[float, float]  # the lowest and highest frequency of a sound, in Hz
 
 AMBIGUOUS = "Ambiguous"  # THUMOS's label for a stretch that may show any of the classes
 
@@ -24,6 +25,7 @@ class Event(NamedTuple):
     end: float
     line: int = 0
     difficult: bool = False
+    band: Band | None = None
 
     @property
     def window(self) -> tuple[float, ...]:
@@ -63,18 +65,63 @@ class BoxEvent(NamedTuple):
         return self.start, self.xmin, self.ymin, self.end, self.xmax, self.ymax
 
 
-class Detection(NamedTuple):
-    """An interval that a model found. A higher score is surer."""
-
+class _DetectionFields(NamedTuple):
     path: str
     label: str
     start: float
     end: float
     score: float
 
+
+class Detection(_DetectionFields):
+    """An interval that a model found. A higher score is surer.
+
+    It unpacks, compares and hashes as its five fields. In sound, the attributes `low` and `high`
+    give its band in Hz. Otherwise they are None.
+    """
+
+    _band: Band | None = None
+
+    def __new__(
+        cls,
+        path: str,
+        label: str,
+        start: float,
+        end: float,
+        score: float,
+        *,
+        band: Band | None = None,
+    ) -> Self:
+        found = super().__new__(cls, path, label, start, end, score)
+        if band is not None:
+            found._band = float(band[0]), float(band[1])
+        return found
+
     @property
     def window(self) -> tuple[float, ...]:
         return self.start, self.end
+
+    @property
+    def band(self) -> Band | None:
+        return self._band
+
+    @property
+    def low(self) -> float | None:
+        return self._band[0] if self._band else None
+
+    @property
+    def high(self) -> float | None:
+        return self._band[1] if self._band else None
+
+    def _replace(self, **changes: Any) -> Self:
+        values: dict[str, Any] = {**self._asdict(), "band": self._band, **changes}
+        return type(self)(**values)
+
+    __replace__ = _replace  # for copy.replace
+
+    def __repr__(self) -> str:
+        fields = super().__repr__()
+        return f"{fields[:-1]}, band={self._band})" if self._band else fields
 
 
 class BoxDetection(NamedTuple):
@@ -197,9 +244,23 @@ class Dataset(NamedTuple):
         return recording.where(annotation, self.name)
 
 
-def found_at(axes: Axes, path: str, label: str, window: Sequence[float], score: float) -> Found:
+def found_at(
+    axes: Axes,
+    path: str,
+    label: str,
+    window: Sequence[float],
+    score: float,
+    band: Band | None = None,
+) -> Found:
+    """Only an interval can have a `band`."""
     ends = dict(zip(WINDOW_COLUMNS[axes], window, strict=True))
-    return FOUND_TYPES[axes](path=path, label=label, score=score, **ends)
+    if axes == "t":
+        return Detection(path, label, ends["start"], ends["end"], score, band=band)
+    return FOUND_TYPES[axes](path, label, score=score, **ends)  # type: ignore[arg-type]
+
+
+def band_of(row: Annotation | Found | Prediction) -> Band | None:
+    return row.band if isinstance(row, Event | Detection) else None
 
 
 def is_difficult(annotation: Annotation) -> bool:

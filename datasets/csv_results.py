@@ -5,16 +5,17 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any, TextIO
 
-from .annotations import FOUND_TYPES, Axes, Found, Prediction, Recording
+from .annotations import FOUND_TYPES, Axes, Found, Prediction, Recording, band_of
+from .bands import BAND_COLUMNS
 from .columns import window_columns
 from .csv_rows import write_rows
-from .search import Search
+from .search import Search, gives_bands
 
 
 def write_manifest(recordings: Iterable[Recording], file: TextIO, axes: Axes | None) -> None:
     """Write the files' labels or, with `axes`, their annotations."""
     columns = ["path", "label", *(window_columns(axes) if axes else ()), "group"]
-    rows: list[dict[str, object]] = []
+    rows: list[dict[str, Any]] = []
     recordings = list(recordings)
     has_verdicts = any(each.partial or each.rejected for each in recordings)
     columns += ["verdict"] * has_verdicts
@@ -24,6 +25,10 @@ def write_manifest(recordings: Iterable[Recording], file: TextIO, axes: Axes | N
             marks = _with_verdicts(each, marks)
         rows += [{"path": each.name, "group": each.group, **mark} for mark in marks or [{}]]
     columns += ["difficult"] * any(row.get("difficult") for row in rows)
+    if banded := [row for row in rows if row.get("band")]:
+        columns += BAND_COLUMNS
+        for row in banded:
+            row.update(zip(BAND_COLUMNS, row["band"], strict=True))
     write_rows(columns, ([row.get(name, "") for name in columns] for row in rows), file)
 
 
@@ -42,7 +47,10 @@ def write_detections(detections: Iterable[Found], file: TextIO, axes: Axes = "t"
     kind, *others = {type(found) for found in rows} or {FOUND_TYPES[axes]}
     if others:
         raise ValueError("the detections have different axes; write each kind to its own file")
-    write_rows(kind._fields, rows, file)
+    if any(map(band_of, rows)):
+        write_rows(kind._fields + BAND_COLUMNS, ([*row, *_band_cells(row)] for row in rows), file)
+    else:
+        write_rows(kind._fields, rows, file)
 
 
 def write_csv(
@@ -59,9 +67,17 @@ def write_csv(
         columns += ["start_time", "end_time"]
         for row, each in zip(rows, results, strict=True):
             row += [_timestamp(origins.get(each.path), getattr(each, n)) for n in ("start", "end")]
+    if gives_bands(results, search.axes, search.files):
+        columns += BAND_COLUMNS
+        for row, each in zip(rows, results, strict=True):
+            row += _band_cells(each)
     if clips is not None:
         columns, rows = ["clip", *columns], [[c, *row] for c, row in zip(clips, rows, strict=True)]
     write_rows(columns, rows, file, search.delimiter)
+
+
+def _band_cells(found: Found | Prediction) -> tuple[object, object]:
+    return band_of(found) or ("", "")
 
 
 def _timestamp(origin: datetime | None, seconds: float) -> str:

@@ -7,7 +7,8 @@ from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
-from .annotations import AMBIGUOUS, ANNOTATION_TYPES, Annotation, Axes, Box, Event, Recording
+from .annotations import AMBIGUOUS, ANNOTATION_TYPES, Annotation, Axes, Band, Box, Event, Recording
+from .bands import BAND_COLUMNS, checked_band, may_have_band
 from .checking import check_window, parse_difficult
 from .columns import window_columns
 from .errors import InputError, warn
@@ -112,7 +113,14 @@ class Windows:
                 "end, which are used; if you corrected the timestamps, delete the seconds' columns"
             )
         whole = {n: -math.inf if n in _STARTS else math.inf for n in window_columns(self._axes)}
-        return ANNOTATION_TYPES[self._axes](label=label, line=line, **whole | values)
+        annotation = ANNOTATION_TYPES[self._axes](label=label, line=line, **whole | values)
+        if isinstance(annotation, Event) and may_have_band(recording.path):
+            return annotation._replace(band=self._band(row))
+        return annotation
+
+    def _band(self, row: dict[str, str]) -> Band | None:
+        typed = [row.get(name, "") for name in BAND_COLUMNS]
+        return checked_band(self._table.numbers(typed).tolist(), typed) if any(typed) else None
 
     def _stamps_differ(
         self, recording: Recording, values: dict[str, float], row: dict[str, str]

@@ -1,12 +1,12 @@
 """What a writer of results may need to know beside the results."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from .annotations import Axes
+from .annotations import Axes, Found, Prediction, band_of
 
 
 class Searched(NamedTuple):
@@ -17,6 +17,7 @@ class Searched(NamedTuple):
     size: tuple[int, int] = (0, 0)  # of the upright picture
     origin: datetime | None = None  # the date and time of second 0
     rate: float = 0.0  # frames or samples a second
+    kind: str = ""  # of media, such as "sound"
 
 
 class Search(NamedTuple):
@@ -42,3 +43,12 @@ class Search(NamedTuple):
             return Path(os.path.relpath(real, self.output.parent.resolve())).as_posix()
         except ValueError:  # on another drive
             return str(real)
+
+
+def gives_bands(
+    results: Iterable[Found | Prediction], axes: Axes | None, files: Iterable[Searched] = ()
+) -> bool:
+    """Whether a table of these results has `low` and `high`: for events in sound, even if none."""
+    return axes == "t" and (
+        any(each.kind == "sound" for each in files) or any(map(band_of, results))
+    )

@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from .annotations import Annotation, Box, BoxEvent, Dataset, Event, Metric, Recording
+from .annotations import Annotation, Band, Box, BoxEvent, Dataset, Event, Metric, Recording, band_of
 from .errors import InputError, warn
 from .overlap import ROUNDING, overlaps
 
@@ -55,6 +55,7 @@ def add_verdicts(kept: Recording, later: Recording) -> list[Annotation]:
         kept.rejected = _without(kept.rejected, [no])
     for one, other in ((kept, later), (later, kept)):
         one.events = [e for e in one.events if not (one.points and _is_point_in(e, other.events))]
+    later.events = _with_earlier_bands(later.events, kept.events)
     repeats, taken = set[Annotation](), set[Annotation]()
     for event, earlier in _repeats(later.events, kept.events):
         if event not in repeats and (later.partial or earlier not in taken):
@@ -98,6 +99,17 @@ def settle_classes(dataset: Dataset) -> Dataset:
     is_single = all(len(each.labels) == 1 for each in kept)
     metric: Metric = "accuracy" if is_single else "ap"
     return dataset._replace(recordings=kept, metric=metric)
+
+
+def _with_earlier_bands(events: list[Annotation], earlier: list[Annotation]) -> list[Annotation]:
+    """A verdict that repeats an example, and states no band, keeps that example's band."""
+    bands: dict[Annotation, Band | None] = {}
+    for event, example in _repeats(events, list(filter(band_of, earlier))):
+        bands.setdefault(event, band_of(example))
+    return [
+        event._replace(band=event.band or bands.get(event)) if isinstance(event, Event) else event
+        for event in events
+    ]
 
 
 def _is_point_in(point: Annotation, events: Sequence[Annotation]) -> bool:

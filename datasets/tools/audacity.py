@@ -1,30 +1,37 @@
-"""Audacity's label tracks: a line of start, end and label for each event, between tabs."""
+"""Audacity's label tracks: a line of start, end and label for each event, between tabs.
+
+A line that begins with a backslash gives the frequencies of the event before it.
+"""
 
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TextIO
 
-from ..annotations import BoxEventDetection, Detection, Recording
+from ..annotations import Band, BoxEventDetection, Detection, Event, Recording
+from ..bands import drawn_band, may_have_band
 from ..errors import InputError
 from ..finder import Finder
 from ..search import Search
 from ..table import open_text, parse_number
 from .timed import own_recording, timed_event
 
+_OPEN = -1  # Audacity's frequency for a selection that reaches the top or the bottom of the view
+
 
 def read_audacity(path: Path, finder: Finder, problems: list[str]) -> list[Recording]:
     recording = own_recording(path, finder)
+    events: list[Event] = []
     with open_text(path, "Audacity labels") as lines:
         for number, line in enumerate(lines, start=1):
-            if not line.strip() or line.startswith("\\"):  # the frequencies of the line before
-                continue
-            start, end, label = (*line.strip().split("\t", 2), "", "")[:3]
-            # Audacity may write the locale's decimal comma, but never groups thousands.
-            times = [parse_number(text.replace(",", ".")) for text in (start, end)]
             try:
-                recording.events.append(timed_event(label, times, (start, end), number))
+                if line.startswith("\\"):
+                    if events and may_have_band(recording.path):
+                        events[-1] = events[-1]._replace(band=_band(line))
+                elif line.strip():
+                    events.append(_event(line, number))
             except InputError as problem:
                 problems.append(f"{path}, line {number}: {problem}")
+    recording.events += events
     return [recording]
 
 
@@ -32,3 +39,21 @@ def write_audacity(found: Sequence[Detection | BoxEventDetection], file: TextIO,
     """The format has no place for a score: within the label, it would make each a class."""
     for each in sorted(found, key=lambda each: each.start):
         file.write(f"{each.start:.6f}\t{each.end:.6f}\t{' '.join(each.label.split())}\n")
+
+
+def _event(line: str, number: int) -> Event:
+    start, end, label = (*line.strip().split("\t", 2), "", "")[:3]
+    return timed_event(label, [_number(start), _number(end)], (start, end), number)
+
+
+def _band(line: str) -> Band | None:
+    typed = (*line[1:].split(), "", "")[:2]
+    low, high = map(_number, typed)
+    if high == _OPEN:
+        return None
+    return drawn_band((0.0 if low == _OPEN else low, high), typed)
+
+
+def _number(text: str) -> float:
+    """Audacity may write the locale's decimal comma, but never groups thousands."""
+    return parse_number(text.replace(",", "."))

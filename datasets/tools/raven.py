@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TextIO
 
-from ..annotations import BoxEventDetection, Detection, Recording
+from ..annotations import BoxEventDetection, Detection, Recording, band_of
+from ..bands import drawn_band, may_have_band
 from ..csv_rows import named_rows, write_rows
 from ..errors import InputError
 from ..finder import Finder
@@ -15,6 +16,7 @@ from ..table import open_table, parse_number
 from .timed import REMEDY, labelled_by, own_recording, timed_event
 
 _BEGIN, _END, _OFFSET = "begin_time_(s)", "end_time_(s)", "file_offset_(s)"
+_BAND = "low_freq_(hz)", "high_freq_(hz)"
 _LABELS = (
     *("annotation", "label", "class", "species", "common_name", "species_code", "call_type"),
     *("sound_type", "type", "call", "tags"),
@@ -32,12 +34,15 @@ def read_raven(path: Path, finder: Finder, problems: list[str]) -> list[Recordin
             table.seconds([row.get(name, "") for name in (_BEGIN, _END, _OFFSET)]).tolist()
             for _, row in rows
         ]
+        bands = [table.numbers([row.get(name, "") for name in _BAND]).tolist() for _, row in rows]
         table.check_decimal_marks()
     column = _label_column(path, [row for _, row in rows], table.columns)
     files = [row.get("begin_path") or row.get("begin_file", "") for _, row in rows]
     recordings = _recordings(path, finder, files, _OFFSET in table.columns)
     seen = set()
-    for (line, row), (start, end, offset), file in zip(rows, times, files, strict=True):
+    for (line, row), (start, end, offset), band, file in zip(
+        rows, times, bands, files, strict=True
+    ):
         # A selection has a row for each view and channel.
         if (key := (row.get("selection"), start, end, row.get(column))) in seen:
             continue
@@ -47,6 +52,8 @@ def read_raven(path: Path, finder: Finder, problems: list[str]) -> list[Recordin
         try:
             typed = row[_BEGIN], row.get(_END, "")
             event = timed_event(row.get(column, ""), (start - shift, end - shift), typed, line)
+            if may_have_band(recordings[file].path) and set(_BAND) <= set(row):
+                event = event._replace(band=drawn_band(band, [row[name] for name in _BAND]))
             recordings[file].events.append(event)
         except InputError as problem:
             problems.append(f"{path}, line {line}: {problem}")
@@ -58,15 +65,15 @@ def read_raven(path: Path, finder: Finder, problems: list[str]) -> list[Recordin
 def write_raven(
     found: Sequence[Detection | BoxEventDetection], file: TextIO, search: Search
 ) -> None:
-    """Each selection spans all frequencies."""
+    """A detection without a band spans all frequencies."""
     [searched] = search.files
     columns = ["Selection", "View", "Channel", "Begin Time (s)", "End Time (s)", "Low Freq (Hz)"]
     columns += ["High Freq (Hz)", "Begin File", "Annotation", "Score"]
-    band, name = (0.0, searched.rate / 2), searched.path.name
-    rows = [
-        (number, "Spectrogram 1", 1, each.start, each.end, *band, name, each.label, each.score)
-        for number, each in enumerate(sorted(found, key=lambda each: each.start), start=1)
-    ]
+    rows = []
+    for number, each in enumerate(sorted(found, key=lambda each: each.start), start=1):
+        band = band_of(each) or (0.0, searched.rate / 2)
+        place = each.start, each.end, *band, searched.path.name
+        rows.append((number, "Spectrogram 1", 1, *place, each.label, each.score))
     write_rows(columns, rows, file, "\t")
 
 

@@ -4,7 +4,9 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from ..datasets import Searched
-from ..datasets.annotations import FOUND_TYPES, Axes, Prediction
+from ..datasets.annotations import FOUND_TYPES, Axes, Prediction, band_of
+from ..datasets.bands import BAND_COLUMNS
+from ..datasets.search import gives_bands
 from ..datasets.summary import summarize
 from .inputs import Input
 
@@ -27,7 +29,9 @@ class Results(list[Row]):
         super().__init__(rows)
         self.axes, self.labels = axes, tuple(labels)
         self.searched = [
-            Searched(recording.name, recording.path, media.size, media.origin, media.rate)
+            Searched(
+                recording.name, recording.path, media.size, media.origin, media.rate, media.kind
+            )
             for recording, media in inputs
         ]
 
@@ -42,7 +46,10 @@ class Results(list[Row]):
         return pd.DataFrame(totals, columns=list(columns))
 
     def to_frame(self) -> "pd.DataFrame":
-        """A column for each field, also without rows. Calendar times add start_time, end_time."""
+        """A column for each field, also without rows.
+
+        Calendar times add `start_time` and `end_time`, and events in sound `low` and `high`.
+        """
         import pandas as pd
 
         fields = (FOUND_TYPES[self.axes] if self.axes else Prediction)._fields
@@ -54,4 +61,8 @@ class Results(list[Row]):
                 origins[path] + pd.Timedelta(seconds=time) if path in origins else pd.NaT
                 for path, time in zip(frame["path"], frame[end], strict=True)
             ]
+        rows: list[Any] = self
+        if gives_bands(rows, self.axes, self.searched):
+            bands = [band_of(each) or (None, None) for each in rows]
+            frame = frame.join(pd.DataFrame(bands, columns=list(BAND_COLUMNS), dtype=float))
         return frame

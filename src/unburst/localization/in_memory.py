@@ -10,11 +10,13 @@ from typing import Any
 import numpy as np
 
 from ..datasets import Box, BoxEvent, Dataset, Event, Recording
-from ..datasets.annotations import Annotation, Axes
+from ..datasets.annotations import Annotation, Axes, Band
+from ..datasets.bands import BAND_COLUMNS, checked_band, may_have_band
 from ..datasets.checking import check_window, tidy
 from ..datasets.errors import InputError, check_each, collecting
 from ..datasets.labels import clean_label
 from ..datasets.reading import Reading
+from ..datasets.table import parse_number
 from ..learning.inputs import (
     Inputs,
     as_recording,
@@ -64,7 +66,21 @@ def _annotated(recording: Recording, given: Any, reading: Reading) -> Recording:
     events = [
         _annotation(row, n, f"{source}, {counts} {n}", on_its_clock) for n, row in enumerate(rows)
     ]
+    may_be_sound = isinstance(recording.content, np.ndarray) or may_have_band(recording.path)
+    if may_be_sound and is_frame(given) and counts != RUN:
+        cells = given.reindex(columns=BAND_COLUMNS).itertuples(index=False)
+        for n, (event, its) in enumerate(zip(events, cells, strict=True)):
+            if isinstance(event, Event):
+                events[n] = event._replace(band=_band(its, f"{source}, {counts} {n}"))
     return replace(recording, events=events, source=source, counts=counts)
+
+
+def _band(cells: Iterable[Any], where: str) -> Band | None:
+    typed = ["" if is_missing(cell) else str(cell).strip() for cell in cells]
+    try:
+        return checked_band([parse_number(text) for text in typed], typed)
+    except InputError as problem:
+        raise InputError(f"{where}: {problem}") from None
 
 
 def _rows(given: Any, source: str) -> list[Any]:

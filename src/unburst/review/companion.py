@@ -5,9 +5,9 @@ import json
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from ..datasets.annotations import Axes, Found, found_at
+from ..datasets.annotations import Axes, Found, band_of, found_at
 from ..datasets.errors import warn
 from ..datasets.reading import Reading
 from ..datasets.search import Search
@@ -56,7 +56,10 @@ def write_companion(
         "labels": search.labels,
         "kind": kind,
         "reading": asdict(reading),
-        "near_misses": [(links[each.path], each.label, each.window, each.score) for each in misses],
+        "near_misses": [
+            (links[each.path], each.label, each.window, each.score, *(band_of(each) or ()))
+            for each in misses
+        ],
     }
     path = _beside(output)
     try:
@@ -81,16 +84,19 @@ def read_companion(found: Path) -> Companion:
                 [str(label) for label in content["labels"]],
                 KINDS[content["kind"]].kind,
                 Reading(**content["reading"]),
-                [
-                    found_at(axes, str(name), str(label), [*map(float, window)], float(score))
-                    for name, label, window, score in content["near_misses"]
-                ],
+                [_near_miss(axes, row) for row in content["near_misses"]],
             )
         cause = f"{found.name} has changed since"
     except (ValueError, LookupError, TypeError):
         cause = "it is damaged"
     warn(f"{path}: {cause}, so its near misses and options are not used; run predict again")
     return Companion()
+
+
+def _near_miss(axes: Axes, row: Sequence[Any]) -> Found:
+    name, label, window, score, *hertz = row
+    band = (float(hertz[0]), float(hertz[1])) if hertz else None
+    return found_at(axes, str(name), str(label), [*map(float, window)], float(score), band)
 
 
 def _beside(found: Path) -> Path:

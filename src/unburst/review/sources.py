@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..datasets import read_windows
-from ..datasets.annotations import Found, found_at
+from ..datasets.annotations import Found, band_of, found_at
 from ..datasets.columns import axes_of
 from ..datasets.csv_rows import named_rows
 from ..datasets.errors import InputError, PathLike, raise_problems, warn
@@ -77,7 +77,8 @@ def _read_detections(path: Path, reading: Reading) -> list[Found]:
     for recording in windows.recordings:
         name = absolute(recording.path)
         for row in recording.events:
-            found.append(found_at(windows.axes, name, row.label, row.window, scores[row.line]))
+            score, band = scores[row.line], band_of(row)
+            found.append(found_at(windows.axes, name, row.label, row.window, score, band))
             if not row.label:
                 problems.append(f"{windows.where(recording, row)}: no label; add one")
     raise_problems(problems)
