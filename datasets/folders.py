@@ -7,7 +7,7 @@ from pathlib import Path
 
 from .densetrack import has_no_tracks, is_densetrack
 from .errors import InputError, PathLike, warn
-from .kinds import Kind, kind_of
+from .kinds import Kind, is_wfdb_part, kind_of
 from .manifest import is_manifest
 from .reading import Reading
 from .sequence import holds_samples, open_samples
@@ -29,6 +29,8 @@ def detect_kind(path: PathLike) -> Kind | None:
     """As `kind_of`, but text is opened: it is DenseTrack output, a table of samples, or None."""
     path = Path(path)
     if _NOTE_NAME.match(path.name):  # it may quote a header or a track
+        return None
+    if is_wfdb_part(path):
         return None
     if is_densetrack(path):
         return "descriptors"
@@ -101,7 +103,7 @@ def _is_text(path: Path) -> bool:
 def _is_document(path: Path, among_text: bool) -> bool:
     """Whether it is safe to skip this file without a word."""
     suffix = path.suffix.lower()
-    if _NOTE_NAME.match(path.name) or suffix in _DOCUMENT_SUFFIXES:
+    if _NOTE_NAME.match(path.name) or suffix in _DOCUMENT_SUFFIXES or is_wfdb_part(path):
         return True
     if suffix in (".log", ".txt") and not among_text:
         return True

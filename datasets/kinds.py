@@ -2,6 +2,7 @@
 
 import os
 import re
+from pathlib import Path
 from typing import Literal, TypeAlias
 
 from .errors import PathLike
@@ -25,7 +26,7 @@ SUFFIXES: dict[Kind, tuple[str, ...]] = {
     ),
     "table": (
         *(".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".txt.gz"),
-        *(".dat", ".log", ".parquet", ".pq"),
+        *(".dat", ".log", ".parquet", ".pq", ".hea"),
     ),
     "descriptors": (".npy", ".npz", ".fvecs", *DENSETRACK_SUFFIXES),
 }
@@ -37,6 +38,16 @@ def kind_of(path: PathLike) -> Kind | None:
     """By suffix alone. `detect_kind` also tells tables from DenseTrack text and from notes."""
     name = os.fspath(path).lower()
     return next((kind for kind, suffixes in SUFFIXES.items() if name.endswith(suffixes)), None)
+
+
+def is_wfdb_header(path: Path) -> bool:
+    return path.suffix.lower() == ".hea"
+
+
+def is_wfdb_part(path: Path) -> bool:
+    """Whether this holds the signals or annotations of the WFDB record whose name it bears."""
+    may_be_part = path.suffix.lower() == ".dat" or kind_of(path) is None
+    return may_be_part and bool(path.suffix) and os.path.isfile(path.with_suffix(".hea"))
 
 
 def bare_name(name: str) -> str:

@@ -14,8 +14,8 @@ from .search import Search, Searched
 
 _OTHER_SUFFIXES = {
     *(".7z", ".ass", ".aup3", ".boris", ".bz2", ".db", ".doc", ".docx", ".eaf", ".feather", ".gz"),
-    *(".h5", ".hdf5", ".htm", ".html", ".ipynb", ".jsonl", ".mat", ".ndjson", ".ods", ".odt"),
-    *(".parquet", ".pdf", ".pickle", ".pkl", ".pq", ".pt", ".py", ".rar", ".rds", ".rtf"),
+    *(".h5", ".hdf5", ".hea", ".htm", ".html", ".ipynb", ".jsonl", ".mat", ".ndjson", ".ods"),
+    *(".odt", ".parquet", ".pdf", ".pickle", ".pkl", ".pq", ".pt", ".py", ".rar", ".rds", ".rtf"),
     *(".sqlite", ".srt", ".svg", ".tar", ".textgrid", ".tgz", ".toml", ".unburst", ".xls"),
     *(".xlsx", ".xml", ".xz", ".yaml", ".yml", ".zip", ".zst"),
 }

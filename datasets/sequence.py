@@ -14,12 +14,14 @@ import numpy as np
 
 from .column_names import may_be_clock
 from .errors import InputError
+from .kinds import is_wfdb_header, is_wfdb_part
 from .reading import Reading
 from .samples.header import read_header
 from .samples.lines import is_value
 from .samples.source import ArraySamples, Chunks
 from .samples.source import Rows as Rows
 from .samples.source import SampleSource as SampleSource
+from .samples.wfdb_records import WfdbSamples
 
 _STARTS = re.compile(r"(?:start|begin|onset)(?:_?time)?(?:_\W*m?s\W*)?|xmin")
 _ENDS = re.compile(r"(?:end|stop|offset)(?:_?time)?(?:_\W*m?s\W*)?|xmax")
@@ -35,10 +37,14 @@ def _is_parquet(path: Path) -> bool:
 
 
 def open_samples(path: Path, reading: Reading) -> SampleSource:
-    """A table in text or Parquet, or an .npy file of frames × channels."""
+    """A table in text or Parquet, a WFDB record, or an .npy file of frames × channels."""
     name = str(path)
     if _is_array(path):
         return ArraySamples(name, path, reading)
+    if is_wfdb_header(path):
+        return WfdbSamples(path, reading)
+    if is_wfdb_part(path):
+        raise InputError(f"{path}: part of a WFDB record; give its header, {path.stem}.hea")
     from .samples.frame_cells import FrameCells, ParquetFrames
     from .samples.tables import TableSamples
     from .samples.text_cells import TextCells
@@ -61,7 +67,7 @@ def samples_in_memory(name: str, chunks: Iterable[Any], reading: Reading) -> Sam
 
 def holds_samples(path: Path) -> bool:
     """Whether the header shows a table of samples, and not a manifest or a note."""
-    if _is_parquet(path):
+    if _is_parquet(path) or is_wfdb_header(path):
         return True
     try:
         header = read_header(path)

@@ -6,6 +6,7 @@ _MODULES = {
     "vision": ("av", "cv2", "PIL"),
     "audio": ("av",),
     "plot": ("matplotlib",),
+    "wfdb": ("wfdb",),
     "verify": ("hypothesis",),
     "cluster": ("dask", "distributed"),
     "neural": ("torch", "transformers"),
