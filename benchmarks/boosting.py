@@ -18,16 +18,15 @@ from scipy import ndimage, signal
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 from unburst import Localizer
-from unburst.datasets import Recording
+from unburst.datasets import Recording, read_dataset
 from unburst.datasets.annotations import Detection, Found, Part
 from unburst.datasets.reading import Reading
 from unburst.datasets.samples.points import points_among
 from unburst.learning.folds import assign_event_folds
-from unburst.learning.inputs import Input, training_kind
-from unburst.localization.annotations import open_annotated, read_events
+from unburst.learning.inputs import Input
+from unburst.media.opening import open_file
 from unburst.metrics.detections import Evaluation, evaluate
 from unburst.reference.types import Floats
-from unburst.runtime.progress import Progress
 
 FRAMES_PER_SHORT_EVENT, BANDS, BACKGROUND_FRAMES = 16, 40, 20_000
 CUTOFF = 0.6  # DeepLabCut's, for a likelihood
@@ -55,9 +54,11 @@ CHOICES = [
 
 
 def opened(manifest: str, part: Part, reading: Reading) -> list[Input]:
-    data, axes = read_events(manifest, None, part, reading)
-    kind, reading = training_kind(data.recordings, None, reading, axes)
-    return open_annotated(data, axes, kind, reading, Progress(False))
+    recordings = read_dataset(manifest, part, reading=reading).recordings
+    inputs = [Input(each, open_file(each.path, "sequence", reading)) for each in recordings]
+    for each in inputs:
+        each.media.measure()
+    return inputs
 
 
 def log_mel(sound: Any, step: float) -> tuple[Floats, Floats]:
@@ -95,6 +96,11 @@ def framed(each: Input, short: float, distances: bool) -> Framed:
     else:
         times, values = map(np.concatenate, zip(*media.chunks(), strict=True))
         times += 0.5 / media.rate
+    return with_context(each.recording, times, values, short)
+
+
+def with_context(recording: Recording, times: Floats, values: Floats, short: float) -> Framed:
+    """Each frame's values, with their means and deviations around it at three scales."""
     frames = short / np.median(np.diff(times))
     rows = np.arange(0, len(times), max(round(frames / FRAMES_PER_SHORT_EVENT), 1))
     columns = [values[rows]]
@@ -103,10 +109,12 @@ def framed(each: Input, short: float, distances: bool) -> Framed:
         columns += [mean[rows], np.sqrt((square - mean**2)[rows].clip(0))]
         if width < 2 * frames:
             columns += [mean.take(rows + offset, axis=0, mode="clip") for offset in (-width, width)]
-    return Framed(each.recording, times[rows], np.hstack(columns, dtype=np.float32))
+    return Framed(recording, times[rows], np.hstack(columns, dtype=np.float32))
 
 
-def fit(files: list[Framed]) -> HistGradientBoostingClassifier:
+def fit(
+    files: list[Framed], background: int = BACKGROUND_FRAMES, **settings: float
+) -> HistGradientBoostingClassifier:
     """On all frames of events, those near them, and a sample of the other background."""
     by_file = [np.full(len(each.times), "", object) for each in files]
     for each, labels in zip(files, by_file, strict=True):
@@ -114,7 +122,7 @@ def fit(files: list[Framed]) -> HistGradientBoostingClassifier:
             labels[slice(*np.searchsorted(each.times, event.window))] = event.label
     y = np.concatenate(by_file)
     is_near = ndimage.maximum_filter1d(y != "", 2 * FRAMES_PER_SHORT_EVENT + 1)
-    share = min(BACKGROUND_FRAMES / max(np.sum(~is_near), 1), 1)
+    share = min(background / max(np.sum(~is_near), 1), 1)
     used = is_near | (np.random.default_rng(0).random(len(y)) < share)
     model = HistGradientBoostingClassifier(
         max_leaf_nodes=15,
@@ -124,6 +132,7 @@ def fit(files: list[Framed]) -> HistGradientBoostingClassifier:
         early_stopping=False,
         random_state=0,
     )
+    model.set_params(**settings)
     return model.fit(np.vstack([each.x for each in files])[used], y[used].astype(str))
 
 

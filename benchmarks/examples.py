@@ -18,7 +18,7 @@ def read_truth(manifest: Path) -> list[Recording]:
 
 
 def unlabelled(recording: Recording) -> Recording:
-    return replace(recording, events=[], partial=True)
+    return replace(recording, events=[], rejected=[], complete=[], partial=True)
 
 
 def draw_examples(truth: Sequence[Recording], count: int, seed: int) -> list[Recording]:

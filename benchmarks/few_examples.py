@@ -1,85 +1,110 @@
 """From a few examples through rounds of review: python -m benchmarks.few_examples FOLDER
 
 FOLDER holds train.csv and test.csv. The training truth answers for the person who reviews, with
-yes or no alone: it moves no end and relabels nothing.
+yes or no alone: it moves no end and relabels nothing. For field recordings, give
+`--rounds 2 --each-label --iou 0.3`.
 """
 
 import argparse
-import csv
 import tempfile
 import time
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-
-import numpy as np
+from typing import NamedTuple
 
 from unburst import Localizer
-from unburst.datasets import Dataset, read_dataset
-from unburst.datasets.annotations import WINDOW_COLUMNS, Annotation, Found
-from unburst.datasets.overlap import overlaps
+from unburst.datasets import Recording, read_dataset
+from unburst.datasets.annotations import ANNOTATION_TYPES, WINDOW_COLUMNS, Axes, Found
+from unburst.metrics import overlaps
 from unburst.review.ordering import review_order
 
-Row = tuple[Path | str, Annotation | Found, str]  # a file, a window with its label, and a verdict
-_VERDICTS = 30  # in each round
+from .examples import draw_examples, read_truth, save_manifest, unlabelled
+from .scoring import score
+
+VERDICTS = 30  # in each round
 
 
-def play(folder: Path, first: Path, rounds: int, scratch: Path, rate: float | None) -> None:
-    truth, manifests = read_dataset(folder / "train.csv"), [first]
-    files = [str(each.path.resolve()) for each in truth.recordings]
-    print("| Verdicts | Mean AP at IoU 0.5 | F1 | Best F1 | CPU seconds to train |")
-    print("|---" * 5 + "|")
-    for done in range(rounds + 1):
+class Rules(NamedTuple):
+    rounds: int = 0
+    each_label: bool = False  # whether a round has so many verdicts for each label, or in all
+    iou: float = 0.5  # of a hit, and of a yes
+    rate: float | None = None
+
+
+def play(folder: Path, first: Path, scratch: Path, rules: Rules) -> None:
+    truth, test = (read_truth(folder / f"{part}.csv") for part in ("train", "test"))
+    manifests, verdicts, accepted = [first], 0, "none"
+    columns = "Verdicts", "Yes in this round", f"Mean AP at IoU {rules.iou}", "F1", "Best F1"
+    print(f"| {' | '.join(columns)} | CPU seconds to train |\n" + "|---" * 6 + "|")
+    for done in range(rules.rounds + 1):
         began = time.process_time()
-        localizer = Localizer().fit(manifests, rate=rate)
+        localizer = Localizer().fit(manifests, rate=rules.rate)
         seconds = time.process_time() - began
-        result = localizer.evaluate(folder / "test.csv", rate=rate)
-        assert result.at_threshold
-        shares = result.mean_ap[0.5], result.at_threshold.overall.f1, result.at_threshold.best_f1
+        tested = localizer.predict([each.name for each in test], rules.rate, all_candidates=True)
+        shares = score(tested, test, localizer.threshold, rules.iou)
         figures = " | ".join(f"{100 * share:.1f}" for share in shares)
-        print(f"| {done * _VERDICTS} | {figures} | {seconds:.0f} |", flush=True)
-        if done < rounds:
-            found = localizer.predict(files, rate=rate, near_misses=True)
-            asked = review_order(found, localizer.threshold, read_dataset(manifests).recordings)
-            rows = [(each.path, each, _answer(each, truth)) for each in asked[:_VERDICTS]]
-            manifests.append(_write(scratch / f"round{done}.csv", rows, truth))
+        print(f"| {verdicts} | {accepted} | {figures} | {seconds:.0f} |", flush=True)
+        if done == rules.rounds:
+            break
+        found = localizer.predict([each.name for each in truth], rules.rate, near_misses=True)
+        ordered = review_order(found, localizer.threshold, read_dataset(manifests).recordings)
+        asked = first_questions(ordered, rules.each_label)
+        answers = answer(asked, truth, localizer.axes, rules.iou)
+        verdicts, accepted = verdicts + len(asked), _yes_counts(asked, answers)
+        if asked:
+            manifests.append(save_manifest(answers, scratch / f"round{done}.csv", localizer.axes))
 
 
-def draw(folder: Path, examples: int, seed: int, scratch: Path) -> Path:
-    """A manifest with so many random events of each label."""
-    truth, by_label = read_dataset(folder / "train.csv"), defaultdict[str, list[Row]](list)
-    for recording in truth.recordings:
-        for event in recording.events:
-            by_label[event.label].append((recording.path.resolve(), event, "yes"))
-    rng = np.random.default_rng(seed)
-    rows = [its[n] for its in by_label.values() for n in rng.permutation(len(its))[:examples]]
-    return _write(scratch / "first.csv", rows, truth)
+def first_questions(ordered: Sequence[Found], each_label: bool) -> list[Found]:
+    if not each_label:
+        return list(ordered[:VERDICTS])
+    labels = sorted({each.label for each in ordered})
+    by_label = ([each for each in ordered if each.label == label] for label in labels)
+    return [each for its in by_label for each in its[:VERDICTS]]
 
 
-def _answer(found: Found, truth: Dataset) -> str:
-    [recording] = (each for each in truth.recordings if each.path.samefile(found.path))
-    events = [event.window for event in recording.events if event.label == found.label]
-    return "yes" if (overlaps([found.window], events) >= 0.5).any() else "no"
+def answer(
+    asked: Sequence[Found], truth: Sequence[Recording], axes: Axes, iou: float
+) -> list[Recording]:
+    """The recordings that were asked about, with only these verdicts."""
+    known, answers = {each.name: each for each in truth}, dict[str, Recording]()
+    for found in asked:
+        recording = answers.setdefault(found.path, unlabelled(known[found.path]))
+        events = [event.window for event in known[found.path].events if event.label == found.label]
+        is_hit = (overlaps([found.window], events) >= iou).any()
+        ends = dict(zip(WINDOW_COLUMNS[axes], found.window, strict=True))
+        rows = recording.events if is_hit else recording.rejected
+        rows.append(ANNOTATION_TYPES[axes](found.label, **ends))
+    return list(answers.values())
 
 
-def _write(path: Path, rows: Sequence[Row], truth: Dataset) -> Path:
-    with path.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.writer(file)
-        writer.writerow(["path", "label", *WINDOW_COLUMNS[truth.axes or "t"], "verdict"])
-        writer.writerows([name, row.label, *row.window, verdict] for name, row, verdict in rows)
-    return path
+def _yes_counts(asked: Sequence[Found], answers: Sequence[Recording]) -> str:
+    yes = Counter(event.label for each in answers for event in each.events)
+    totals = sorted(Counter(each.label for each in asked).items())
+    return ", ".join(f"{label} {yes[label]} of {total}" for label, total in totals) or "none"
 
 
-if __name__ == "__main__":
+def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--first", type=Path, help="a manifest, in place of drawn examples")
     parser.add_argument("--examples", type=int, default=5, help="of each label")
     parser.add_argument("--seeds", type=int, nargs="+", default=[0], help="one for each draw")
-    parser.add_argument("--rounds", type=int, default=0, help=f"of {_VERDICTS} verdicts")
+    parser.add_argument("--rounds", type=int, default=0, help=f"of {VERDICTS} verdicts")
+    parser.add_argument("--each-label", action="store_true", help="so many for each label")
+    parser.add_argument("--iou", type=float, default=0.5, help="of a hit, and of a yes")
     parser.add_argument("--rate", type=float)
-    given = parser.parse_args()
+    given = parser.parse_args(arguments)
+    rules = Rules(given.rounds, given.each_label, given.iou, given.rate)
+    train = given.folder / "train.csv"
+    truth, axes = read_truth(train), read_dataset(train).axes or "t"
     for seed in given.seeds:
-        with tempfile.TemporaryDirectory() as name:
-            start = given.first or draw(given.folder, given.examples, seed, Path(name))
-            play(given.folder, start, given.rounds, Path(name), given.rate)
+        with tempfile.TemporaryDirectory() as scratch:
+            drawn = draw_examples(truth, given.examples, seed)
+            first = given.first or save_manifest(drawn, Path(scratch, "first.csv"), axes)
+            play(given.folder, first, Path(scratch), rules)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Simple methods that benchmarks/field.py sets beside unburst."""
