@@ -60,7 +60,7 @@ def _find(
         ]
 
     trials = {runs: validate(events(files, held_out, runs), train) for runs in _CHOICES}
-    runs = max(trials, key=lambda runs: trials[runs].ap)
+    runs = max(trials, key=lambda runs: trials[runs].merit)
     files = [_framed(each, views) for each in test]
     x = np.vstack([each.x for each in files])
     mean = np.mean([model.predict_proba(x)[:, 1] for model in models], axis=0)

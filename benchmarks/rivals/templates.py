@@ -26,7 +26,7 @@ _POOLINGS = ("best", "mean")
 class Template(NamedTuple):
     values: Floats  # (frames, features), with mean 0 and norm 1
     step: float
-    name: str  # of its recording
+    recording: Recording
     window: tuple[float, ...]
 
 
@@ -45,7 +45,7 @@ def _find(
         templates = _cut_templates(train, view)
         held_out = _search(train, view, templates, label, leave_out=True)
         trials += [(validate(held_out[how], train), view, templates, how) for how in _POOLINGS]
-    validation, view, templates, how = max(trials, key=lambda trial: trial[0].ap)
+    validation, view, templates, how = max(trials, key=lambda trial: trial[0].merit)
     return _search(test, view, templates, label, leave_out=False)[how], validation.threshold
 
 
@@ -60,7 +60,7 @@ def _cut_templates(train: Sequence[Recording], view: View) -> list[Template]:
         values = frames.values.take(np.arange(-reach, reach + 1) + middle, axis=0, mode="clip")
         values = values - values.mean()
         values /= np.linalg.norm(values) + 1e-12
-        templates.append(Template(values, frames.step, recording.name, (start, end)))
+        templates.append(Template(values, frames.step, recording, (start, end)))
     return templates
 
 
@@ -72,7 +72,11 @@ def _search(
     *,
     leave_out: bool,
 ) -> dict[str, list[Found]]:
-    """The candidates for each pooling. With `leave_out`, no template finds its own example."""
+    """The candidates for each pooling.
+
+    With `leave_out`, no template is used on its own group or, if all share one, its own example.
+    """
+    has_groups = len({template.recording.group for template in templates}) > 1
     lengths = np.array([np.ptp(template.window) for template in templates])
     peaks: dict[str, list[Floats]] = {how: [] for how in _POOLINGS}
     for number, recording in enumerate(recordings):
@@ -81,7 +85,10 @@ def _search(
         curves = _correlations(frames.values, [_at_step(each, frames.step) for each in templates])
         counts = np.full(len(times), len(templates))
         for curve, template in zip(curves, templates, strict=True):
-            if leave_out and template.name == recording.name:
+            if leave_out and has_groups and template.recording.group == recording.group:
+                curve[:] = 0
+                counts -= 1
+            elif leave_out and template.recording is recording:
                 own = slice(*np.searchsorted(times, template.window))
                 curve[own] = 0
                 counts[own] -= 1

@@ -98,6 +98,16 @@ def _signal_views(channels: tuple[str, ...], seconds: float, rate: float | None)
         power = np.hstack([frames.values, np.gradient(frames.values, axis=0)]) ** 2
         return _above_background(frames._replace(values=power).pooled(seconds / STEPS))
 
+    def spectrogram(path: Path) -> Frames:
+        """Of all channels together."""
+        frames = _without_baseline(_signals(path, channels, rate), seconds)
+        window = _window(seconds / frames.step)
+        powers = [_short_time_power(its, frames.step, window) for its in frames.values.T]
+        total = np.sum([each.values for each in powers], axis=0)
+        return _above_background(
+            Frames(total, powers[0].step, frames.start).pooled(seconds / STEPS)
+        )
+
     def both(path: Path) -> Frames:
         frames = _without_baseline(_signals(path, channels, rate), seconds)
         slow = frames.pooled(seconds / STEPS)
@@ -106,7 +116,7 @@ def _signal_views(channels: tuple[str, ...], seconds: float, rate: float | None)
 
     alone = range(len(channels)) if 1 < len(channels) <= _FEW_CHANNELS else ()
     single = [functools.partial(waveform, columns=slice(n, n + 1)) for n in alone]
-    return Views([envelope, waveform, *single], both, seconds)
+    return Views([envelope, spectrogram, waveform, *single], both, seconds)
 
 
 def _pose_views(train: Sequence[Recording], seconds: float, rate: float | None) -> Views:
@@ -151,13 +161,28 @@ def _loud_band(train: Sequence[Recording], seconds: float) -> Band:
 
 def _spectrogram(path: Path, seconds: float, band: Band, bands: int) -> Frames:
     rate = 1 / _sound(path).step
-    window = 2 ** int(np.log2(2 * rate * seconds / STEPS))
-    power = _power(path, int(np.clip(window, _SHORTEST_WINDOW, _LONGEST_WINDOW)))
+    power = _power(path, _window(rate * seconds))
     bins = power.values.shape[1]
     # Each band takes its share of each bin, since a band may be narrower than a bin.
     edges = np.linspace(*band, bands + 1) * bins / (rate / 2)
     shares = np.diff((edges - np.arange(bins)[:, None]).clip(0, 1), axis=1).astype(np.float32)
     return _above_background(power._replace(values=power.values @ shares).pooled(seconds / STEPS))
+
+
+def _window(samples: float) -> int:
+    """The power of two for a spectrogram of events that last so many samples."""
+    window = 2 ** int(np.log2(2 * samples / STEPS))
+    return int(np.clip(window, _SHORTEST_WINDOW, _LONGEST_WINDOW))
+
+
+def _short_time_power(samples: Floats, step: float, window: int) -> Frames:
+    """In even bins up to half the rate, from windows that overlap by half."""
+    hop = window // 2
+    padded = np.pad(samples, (hop // 2, window))
+    pieces = np.lib.stride_tricks.sliding_window_view(padded, window)[::hop]
+    spectra = fft.rfft(pieces * signal.get_window("hann", window).astype(np.float32))[:, 1:]
+    power = np.abs(spectra).reshape(len(pieces), min(hop, _MOST_BINS), -1) ** 2
+    return Frames(np.einsum("tbn->tb", power), hop * step)
 
 
 def _above_background(power: Frames) -> Frames:
@@ -180,13 +205,8 @@ def _sound(path: Path) -> Frames:
 
 @functools.cache
 def _power(path: Path, window: int) -> Frames:
-    """In even bins up to half the rate, from windows that overlap by half."""
-    sound, hop = _sound(path), window // 2
-    padded = np.pad(sound.values[:, 0], (hop // 2, window))
-    pieces = np.lib.stride_tricks.sliding_window_view(padded, window)[::hop]
-    spectra = fft.rfft(pieces * signal.get_window("hann", window).astype(np.float32))[:, 1:]
-    power = np.abs(spectra).reshape(len(pieces), min(hop, _MOST_BINS), -1) ** 2
-    return Frames(np.einsum("tbn->tb", power), hop * sound.step)
+    sound = _sound(path)
+    return _short_time_power(sound.values[:, 0], sound.step, window)
 
 
 @functools.cache
