@@ -33,5 +33,10 @@ def tracks(points, name="{part}_{axis}", parts=BODY, likelihood=None):
     return pd.DataFrame(columns)
 
 
+def in_pairs(first, second, names=("rat1", "rat2"), name="{animal}_{part}"):
+    parts = [name.format(animal=animal, part=part) for animal in names for part in BODY]
+    return tracks(np.hstack([first, second]), parts=parts)
+
+
 def elsewhere(points):
     return points * np.exp(2j) + 5000 - 300j

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from poses import BODY, RATE, elsewhere, tracks, wandering
+from poses import BODY, RATE, elsewhere, in_pairs, tracks, wandering
 from scipy.spatial.transform import Rotation
 
 from unburst import Classifier
@@ -63,7 +63,7 @@ def test_sleap_scores_are_no_channels_and_its_tracks_must_not_take_turns():
     table = table.rename(columns=lambda name: name.replace("likelihood", "score"))
     patches = learned(table.assign(**{"track": "track_0", "instance.score": 0.7}))
     assert len(patches.channels) == 10
-    assert patches.skeleton.least_likelihood == pytest.approx(0.3)
+    assert patches.skeleton.least_likelihood == pytest.approx(0.15)
     with pytest.raises(InputError, match="take turns in column 'track'"):
         opened(table.assign(track=["track_0", "track_1"] * 300))
 
@@ -76,13 +76,52 @@ def test_a_lost_point_goes_along_with_the_body_and_a_lost_landmark_stays():
     patches = learned(doubted)
     chunks = patches.skeleton.read(opened(doubted), patches.channels)
     values = np.concatenate([samples.values for samples, _ in chunks])
-    mended = values.reshape(-1, 6, 2) @ [1, 1j]
+    mended = values[:, :12].reshape(-1, 6, 2) @ [1, 1j]
     np.testing.assert_allclose(mended[~lost], points[~lost])
     np.testing.assert_allclose(mended[:, 5], 50 + 9j)
     np.testing.assert_allclose(mended[100:200, 4] - points[100:200, 3], np.diff(points[99])[3])
     blank = tracks(elsewhere(np.where(lost, np.nan, points)), parts=parts)
     whole = described(patches, doubted)
     np.testing.assert_allclose(described(patches, blank, rows=70), whole, atol=1e-7)
+
+
+def test_frames_without_any_point_are_described_unless_the_model_is_older():
+    points = POINTS.copy()
+    points[:30] = points[200:300] = np.nan + 1j * np.nan
+    patches = learned(tracks(points))
+    assert len(described(patches, tracks(points))) == len(described(patches, tracks(POINTS)))
+    saved = patches.settings()
+    for setting in ("good_likelihood", "animals", "roles"):
+        del saved["skeleton"][setting]
+    older = Patches.from_settings(saved | {"mixing": ""})
+    assert len(described(older, tracks(points))) < len(points) - 130
+
+
+@pytest.mark.parametrize("name", ["{animal}_{part}", "mouse_{animal}_{part}", "{part}_{animal}"])
+def test_animals_may_swap_names_at_any_frame(name):
+    both = np.stack([POINTS, wandering(1, 600, 2)[0]])
+    swapped = np.where(np.random.default_rng(0).random((600, 1)) < 0.5, both, both[::-1])
+    patches = learned(table := in_pairs(*both, "12", name))
+    assert "10 points on 2 animals" in str(patches)
+    found = described(patches, in_pairs(*swapped, "12", name))
+    # Where the two pass through each other, a frame cannot tell who went where.
+    assert np.isclose(found, described(patches, table), atol=1e-7).all(axis=1).mean() > 0.95
+
+
+def test_three_animals_and_a_landmark_in_any_order():
+    animals = [wandering(seed, 300, 0)[0] for seed in range(3)]
+    parts = [*(f"{animal}_{part}" for animal in "abc" for part in BODY), "single_cup"]
+    one, other = (
+        tracks(np.hstack([*order, np.full((300, 1), 50 + 9j)]), parts=parts)
+        for order in (animals, [*animals[1:], animals[0]])
+    )
+    patches = learned(one)
+    np.testing.assert_allclose(described(patches, other), described(patches, one), atol=1e-7)
+
+
+def test_the_sides_of_one_body_are_not_two_animals():
+    parts = ["nose", "left_ear", "right_ear", "left_paw", "right_paw"]
+    assert not learned(tracks(POINTS, parts=parts)).skeleton.animals
 
 
 def test_many_parts_give_few_features():
@@ -100,7 +139,14 @@ def test_another_unit_is_told():
 
 @pytest.mark.parametrize(
     "damage",
-    [{"points": [[0, 10]] * 5}, {"partners": [1, 0]}, {"pairs": [[0, -1]]}, {"bone": 0}],
+    [
+        {"points": [[0, 10]] * 5},
+        {"partners": [1, 0]},
+        {"pairs": [[0, -1]]},
+        {"bone": 0},
+        {"animals": [[0, 1], [2]]},
+        {"animals": [[0], [5]]},
+    ],
 )
 def test_damaged_skeleton(damage):
     saved = learned(tracks(POINTS)).settings()

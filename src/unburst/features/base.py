@@ -9,6 +9,7 @@ from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
 
+from ..datasets.annotations import Recording
 from ..datasets.descriptors import Descriptors, join
 from ..datasets.errors import InputError
 from ..datasets.reading import Reading
@@ -16,6 +17,7 @@ from ..media.base import Media
 from ..media.opening import KINDS
 from ..media.ready import Ready
 from ..reference import checks
+from ..runtime.progress import Progress
 
 BATCH = 8192  # descriptors that are handed on at a time
 # Converting from a lower rate would have to invent too many frames.
@@ -66,6 +68,12 @@ class Extractor:
         """With the settings that suit these measured training media, and things of this size."""
         return self
 
+    def taught(
+        self, recordings: Sequence[Recording], media: Sequence[Any], seed: int, progress: Progress
+    ) -> Self:
+        """After `adapted`, with what it learns from the events in these recordings."""
+        return self
+
     def prepare(self) -> None:
         """Load what it needs. An InputError from here is told once, and not for each file."""
 
@@ -113,6 +121,16 @@ class Extractor:
     def widths(self) -> dict[str, int]:
         """The numbers in each channel, if they are known beforehand."""
         return {}
+
+    @property
+    def gives_odds(self) -> bool:
+        """Whether, once `taught`, a descriptor is the log odds of the sorted labels."""
+        return False
+
+    @property
+    def on_whole_cells(self) -> bool:
+        """Whether the ends of detections are rounded to cells."""
+        return False
 
     @property
     def period(self) -> float:

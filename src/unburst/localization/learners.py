@@ -9,7 +9,6 @@ import numpy as np
 
 from ..fast.threads import parallel_map
 from ..reference.types import Floats, Ints
-from .brief_events import with_wide_context
 from .corpus import Corpus
 from .encoder import Reach
 from .examples import Describe, Examples
@@ -59,9 +58,8 @@ class WholeWindowLearner(Generic[Learned_co]):
 
 
 class TwoStageLearner:
-    def __init__(self, corpus: Corpus, limits: Limits, *, wide_context: bool = False) -> None:
-        self.limits, self._corpus, shares = limits, corpus, part_shares(corpus.axes)
-        self._shares = with_wide_context(shares) if wide_context else shares
+    def __init__(self, corpus: Corpus, limits: Limits) -> None:
+        self.limits, self._corpus, self._shares = limits, corpus, part_shares(corpus.axes)
         largest = corpus.largest_example(limits)
         self.reach = reach_of(largest, self._shares)
         self._fitted_refiners: dict[Hashable, list[Refiner]] = {}

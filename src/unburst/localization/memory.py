@@ -10,6 +10,7 @@ from ..datasets.errors import InputError
 from ..learning.inputs import Input
 from ..media.base import Media
 from ..reference.types import Floats
+from .bouts import Bouts
 from .encoder import ENTRIES_PER_TABLE
 from .grid import Cells, Grid, sizes
 from .limits import Limits, count_windows
@@ -88,13 +89,15 @@ def check_training(
 def check_search(
     media: Media,
     shape: tuple[int, ...],
-    detector: OneStage | TwoStages,
+    detector: OneStage | TwoStages | Bouts,
     rows: int,
     stretch: int | None,
 ) -> None:
-    first = detector if isinstance(detector, OneStage) else detector.proposer
+    first = detector.proposer if isinstance(detector, TwoStages) else detector
     labels, components, block = first.w.shape
     rows = _check_table(media, shape, (components, block), labels, rows, stretch)
+    if isinstance(detector, Bouts):  # it tries no windows
+        return
     limits = detector.limits.within((rows, *shape[1:]))
     if isinstance(detector, OneStage):
         needed = rows * components * (16 * (labels + 2) + _SEARCH_BYTES)

@@ -16,7 +16,7 @@ from ..learning.pieces import WHOLE, Division, Span
 from ..learning.vocabulary import Projection
 from ..media.base import Media
 from ..reference.types import Floats, Ints
-from .brief_events import on_whole_frames
+from .bouts import Bouts
 from .calibration import Calibration
 from .candidates import Candidates
 from .detection import Pending, Searched, detections
@@ -40,7 +40,7 @@ class Model:
     projection: Projection
     encoder: Encoder
     labels: tuple[str, ...]
-    detector: OneStage | TwoStages
+    detector: OneStage | TwoStages | Bouts
     calibration: Calibration | None  # format 1 has none
     threshold: float
     joining: Joining
@@ -93,7 +93,7 @@ class Model:
         """What `detect` gives, from what `search` has found in all spans."""
 
         def placed(found: Candidates) -> list[Found]:
-            found = on_whole_frames(found, self.extractor)
+            found = _on_whole_cells(found) if self.extractor.on_whole_cells else found
             order = np.argsort(found.windows[:, 0] if is_timed else -found.scores, kind="stable")
             grid = self.encoder.cells.grid(media)
             events = detections(found.take(order), grid, self.axes, name, self.labels)
@@ -144,6 +144,11 @@ class Model:
         for table in encoder.tables(rows, reach, stretch):
             check_length(media, table.shape[0], cells, MOST_SEARCHED_ROWS)
             yield table
+
+
+def _on_whole_cells(found: Candidates) -> Candidates:
+    rounded = np.floor(found.windows + 0.5)
+    return found._replace(windows=np.where(np.diff(rounded) > 0, rounded, found.windows))
 
 
 def _is_mostly_lost(event: Any, media: Media) -> bool:

@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -26,8 +26,7 @@ from ..metrics.thresholded import usual_iou
 from ..runtime.disk import workspace
 from ..runtime.progress import Progress
 from .annotations import check_time_unit, open_annotated, with_labels
-from .brief_events import on_whole_frames, reads_odds, vocabulary_sizes
-from .channels import with_chosen_channels
+from .bouts import Bouts, plain_vocabulary
 from .corpus import Corpus, Labelled
 from .cutting import cut_for_folds
 from .encoder import Encoder
@@ -41,7 +40,7 @@ from .one_stage import OneStage
 from .planning import fit_cells, measure
 from .preparation import extract_all, project_all, raw_bytes, sample, vocabulary_files
 from .proposals import approximate_vectors
-from .training import svm_cost, train
+from .training import Trained, svm_cost, train, untrained
 from .two_stages import TwoStages
 from .validation import Validation, validate
 from .weighing import Described, weighed
@@ -88,16 +87,7 @@ class Recipe:
             if not corpus.has_background:
                 warn("the files hold nothing but events; add some without, or expect false alarms")
             limits = self.limits(corpus)
-            by_duration = functools.partial(OneStage, limits, size_power=1.0)
-            learner: Learner[OneStage | TwoStages] = (
-                WholeWindowLearner(corpus, limits, approximate_vectors, by_duration)
-                if self.preset
-                else TwoStageLearner(corpus, limits, wide_context=reads_odds(extractor))
-            )
-            cost = svm_cost(sum(len(its.labels) for its in corpus.truth), reads_odds(extractor))
-            trained = train(corpus, learner, self.seed, progress, cost)
-            held_out = [on_whole_frames(found, extractor) for found in trained.held_out]
-            trained = trained._replace(held_out=held_out)
+            trained = self._trained(corpus, limits, extractor, progress)
             exclusive = corpus.is_exclusive and not self.preset
             iou = 0.2 if self.preset else usual_iou(len(axes))
             calibration, threshold, report = validate(corpus, trained, iou, exclusive)
@@ -113,6 +103,21 @@ class Recipe:
         stretch = max(_WINDOWS_IN_A_STRETCH * longest, _LEAST_STRETCH) if "t" in axes else None
         learned = corpus.encoder, plan.labels, detector, calibration, threshold, joining, exclusive
         return Model(extractor, projection, *learned, stretch), report
+
+    def _trained(
+        self, corpus: Corpus, limits: Limits, extractor: Extractor, progress: Progress
+    ) -> Trained[Any]:
+        if extractor.gives_odds:
+            bouts = Bouts.of(corpus.encoder, limits)
+            return untrained(corpus, bouts, bouts.reach(limits.largest.max(axis=0)))
+        by_duration = functools.partial(OneStage, limits, size_power=1.0)
+        learner: Learner[OneStage | TwoStages] = (
+            WholeWindowLearner(corpus, limits, approximate_vectors, by_duration)
+            if self.preset
+            else TwoStageLearner(corpus, limits)
+        )
+        cost = svm_cost(sum(len(its.labels) for its in corpus.truth))
+        return train(corpus, learner, self.seed, progress, cost)
 
     def plan(self, data: Dataset, axes: Axes, reading: Reading, progress: Progress) -> Plan:
         if self.preset and axes != "t":
@@ -139,7 +144,8 @@ class Recipe:
             _check_lengths(inputs, rate)
         fitting(inputs, extractor)
         if not self.preset:
-            extractor = with_chosen_channels(extractor, inputs, labels, self.seed, progress)
+            recordings, opened = zip(*inputs, strict=True)
+            extractor = extractor.taught(recordings, opened, self.seed, progress)
         components, dimensions = self._sizes(extractor)
         length = sum(extractor.widths.values()) or dimensions
         check_training(inputs, cells, components, min(dimensions, length))
@@ -183,17 +189,21 @@ class Recipe:
         components, dimensions = self._sizes(extractor)
         mass_weight = 0.0 if self.preset else _MASS_WEIGHT
         x, density = sample(files, cells, self.seed)
-        projection = fit_projection(x, dimensions)
-        mixture = fit_mixture(projection.apply(x), components, self.seed, progress)
+        if extractor.gives_odds:
+            projection, mixture = plain_vocabulary(dimensions)
+        else:
+            projection = fit_projection(x, dimensions)
+            mixture = fit_mixture(projection.apply(x), components, self.seed, progress)
         # In a sequence, a cell without descriptors is missing data and says nothing.
         still_mass = density if extractor.empty_is_still and not self.preset else 0.0
         encoder = Encoder(mixture, cells, density, mass_weight, still_mass, extractor.margin)
         return projection, encoder
 
     def _sizes(self, extractor: Extractor) -> tuple[int, int]:
-        components, dimensions = (
-            (_PAPER_COMPONENTS, _PAPER_DIMENSIONS) if self.preset else vocabulary_sizes(extractor)
-        )
+        if extractor.gives_odds:
+            return 1, sum(extractor.widths.values())
+        own = extractor.components, extractor.dimensions
+        components, dimensions = (_PAPER_COMPONENTS, _PAPER_DIMENSIONS) if self.preset else own
         return self.components or components, self.dimensions or dimensions
 
     def limits(self, corpus: Corpus) -> Limits:

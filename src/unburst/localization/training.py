@@ -11,6 +11,7 @@ from ..runtime.progress import Progress
 from .candidates import Candidates
 from .corpus import Corpus
 from .detection import Searcher
+from .encoder import Reach
 from .examples import Examples
 from .guessing import Guess
 from .knowledge import EVERY_LABEL, POSITIVE, Windows
@@ -33,13 +34,15 @@ class Trained(NamedTuple, Generic[Learned]):
     background: Floats  # (n, F) the first vectors of the random windows that touch no event
 
 
-def svm_cost(events: int, after_trees: bool) -> float:
-    """Many events include sloppy and missing labels, which a high cost would learn by heart.
+def svm_cost(events: int) -> float:
+    """Many events include sloppy and missing labels, which a high cost would learn by heart."""
+    return min(max(500 / events, 0.5), _MOST_COST)
 
-    Where trees have done the hard part, what they got wrong is noise too.
-    """
-    of_all_events, least = (75, 0.2) if after_trees else (500, 0.5)
-    return min(max(of_all_events / events, least), _MOST_COST)
+
+def untrained(corpus: Corpus, detector: Learned, reach: Reach) -> Trained[Learned]:
+    """For a detector that has nothing to learn, since its extractor has held each file out."""
+    [found] = corpus.search([[detector]] * len(corpus.files), reach)
+    return Trained(detector, found, corpus.numbers, Guess.nothing(corpus), np.empty((0, 0)))
 
 
 def train(

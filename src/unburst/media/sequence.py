@@ -106,14 +106,14 @@ class Sequence(Media):
         had no value yet. `mend` gets the rows first, with their blanks and any `extra` columns,
         which it must drop.
         """
-        return self._cleaned(mend(self._rows(channels + extra)), channels, usual)
+        return self._cleaned(mend(self.rows(channels + extra)), channels, usual)
 
     def measure(self, keep_bytes: int = 0) -> None:
         if self.levels is not None:
             return
         rates, levels, kept = RateTally(), LevelTally(len(self.channels)), list[Rows]()
-        rows = _keeping(self._rows(self.channels), kept, math.inf if self.live else keep_bytes)
-        for samples, _ in self._cleaned(rows, self.channels, 0.0):
+        rows = _keeping(self.rows(self.channels), kept, math.inf if self.live else keep_bytes)
+        for samples, _ in self._cleaned(rows, (), 0.0):  # a pose's blanks leave no gaps to tell
             rates.add(samples.times)
             levels.add(samples.values)
         levels.finish()
@@ -136,7 +136,8 @@ class Sequence(Media):
         """A stream cannot go back for a column that a model turns out to need."""
         return self.source.columns if self.live else self.channels
 
-    def _rows(self, channels: tuple[str, ...]) -> Iterator[Rows]:
+    def rows(self, channels: tuple[str, ...]) -> Iterator[Rows]:
+        """These of the source's columns as they stand, with their blanks."""
         if self._kept and set(channels) <= set(self.channels):
             return _selected(iter(self._kept), self.channels, channels)
         _open.discard(self)
@@ -157,16 +158,17 @@ class Sequence(Media):
     def _cleaned(
         self, rows: Iterator[Rows], channels: tuple[str, ...], usual: Floats | float
     ) -> Iterator[tuple[Samples, float]]:
+        """Gaps are told if the `channels` are given."""
         head, rows = read_head(self.name, rows)
         spreader, filler = Spreader(self.name, head, self._pace(head)), Filler(head.values, usual)
         for chunk in rows:
             samples = Samples(*filler.push(spreader.push(chunk)))
-            if filler.lost >= _MANY_LOST_ROWS:
+            if channels and filler.lost >= _MANY_LOST_ROWS:
                 self._tell_absent(channels, filler)
             yield samples, spreader.reached
         last = spreader.finish()
         samples = Samples(*filler.push(last))
-        if filler.lost > _LARGE_LOST_SHARE * filler.rows:
+        if channels and filler.lost > _LARGE_LOST_SHARE * filler.rows:
             self._tell_absent(channels, filler)
         if self.end == math.inf:
             self.end = float(last.times[-1] + 1 / self.rate)

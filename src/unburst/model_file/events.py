@@ -10,6 +10,7 @@ from ..datasets.errors import whole_number
 from ..features import Extractor, from_saved
 from ..features.base import saved_scale
 from ..learning.vocabulary import Projection
+from ..localization.bouts import Bouts
 from ..localization.calibration import Calibration
 from ..localization.encoder import Encoder, Second
 from ..localization.grid import Cells
@@ -43,18 +44,18 @@ def pack(model: Model) -> tuple[dict[str, Any], Arrays]:
         "joining": np.transpose(model.joining).tolist(),
         "exclusive": model.exclusive,
     }
-    first = detector if isinstance(detector, OneStage) else detector.proposer
+    first = detector.proposer if isinstance(detector, TwoStages) else detector
     arrays = {
         **model.projection._asdict(),
         **encoder.mixture._asdict(),
         "w": first.w,
-        "bias": first.bias,
+        "bias": np.zeros(len(first.w)) if isinstance(first, Bouts) else first.bias,
         "sizes": np.hstack(detector.limits[:2]),
         "aspect": detector.limits.aspect,
     }
     if isinstance(detector, OneStage):
         header["size_power"] = detector.size_power
-    else:
+    elif isinstance(detector, TwoStages):
         arrays |= {f"rescoring.{name}": array for name, array in vars(detector.rescorer).items()}
         if detector.refiner:
             header["refines"] = True
@@ -97,8 +98,10 @@ def unpack(header: dict[str, Any], read: ReadArray) -> Model:
     if sizes.min() < 1 or sizes.max() > 10**9 or (limits.largest < limits.smallest).any():
         raise ValueError(f"sizes are {sizes.tolist()}")
     w, bias = read("w", (count, *encoder.shape)), array("bias", (count,))
-    detector: OneStage | TwoStages
-    if "size_power" in header and axes == 1:
+    detector: OneStage | TwoStages | Bouts
+    if extractor.gives_odds and axes == 1:
+        detector = Bouts(limits, w)
+    elif "size_power" in header and axes == 1:
         detector = OneStage(
             limits, w, bias, checks.number("size_power", header["size_power"], -16, 16)
         )

@@ -6,12 +6,15 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from ...datasets.annotations import Recording
 from ...datasets.descriptors import Descriptors
 from ...datasets.errors import InputError, whole_number
+from ...media.base import Media
 from ...media.sequence import Sequence, listed
 from ...media.stamps import BURST_SECONDS, HEAD_ROWS, HEAD_SECONDS
 from ...reference import checks
 from ...reference.types import Floats
+from ...runtime.progress import Progress
 from ..base import (
     LEAST_RATE_SHARE,
     PATCH_SHARE,
@@ -21,7 +24,8 @@ from ..base import (
     saved_scale,
     working_rate,
 )
-from .chosen_channels import ChosenChannels
+from .choosing import Offer, choose_channels
+from .chosen_channels import MOST_COLUMNS, ChosenChannels
 from .local_statistics import reach_for
 from .mixing import from_text, learn_mixing
 from .pose import Skeleton
@@ -35,6 +39,7 @@ from .stacking import CHANNEL, Frames, in_steps, patch_length, stack_patches
 _PATCHES_IN_A_SHORT_ONE, _MOST_PATCH_FRAMES = 6, 64
 _MOST_STEPS, _MOST_PATCH_VALUES = 16, 512
 _MOST_UNMIXED = 42  # channels: more would leave fewer than 12 steps
+_FEW_CHANNELS = 8  # need no choosing, since PCA leaves each of them several dimensions
 _MOST_CHANNELS = 40_000  # their ranges and mixing must fit a model's header
 
 
@@ -90,6 +95,34 @@ class Patches(Extractor):
         made = replace(made, pool=pool, steps=steps, pose=self.pose, choose=self.choose)
         return self.from_settings(made.with_ranges(ranges).settings())  # checks what was given
 
+    def taught(
+        self,
+        recordings: abc.Sequence[Recording],
+        media: abc.Sequence[Media],
+        seed: int,
+        progress: Progress,
+    ) -> Self:
+        """With the channels that the labels choose, for a pose or a wide table."""
+        sequences = [each for each in media if isinstance(each, Sequence)]
+        if not self.choose or len(sequences) < len(media):  # descriptors were saved as they are
+            return self
+        widest = replace(self, mixing="")
+        if self.skeleton:
+            with_roles = replace(self.skeleton, roles=bool(self.skeleton.animals))
+            skeletons = self.skeleton, with_roles, replace(with_roles, place=True)
+            # Speeds are features already, so of a pooled step only the means are offered.
+            ends = sorted({each.width(len(self.channels)) for each in skeletons})
+            widest = replace(widest, skeleton=skeletons[-1])
+        else:
+            ends = [widest.step_width]
+        if ends[-1] > MOST_COLUMNS or not (self.skeleton or len(self.channels) > _FEW_CHANNELS):
+            return self
+        offer = Offer(widest.steps_of, self.period, widest.frame_width, ends, bool(self.skeleton))
+        chosen = choose_channels(offer, recordings, sequences, seed, progress)
+        if not chosen:
+            return self
+        return replace(widest, chosen=chosen, steps=1 if chosen.only_odds else self.steps)
+
     def _mixed(self, media: list[Sequence]) -> Self:
         def read(each: Sequence) -> abc.Iterator[Floats]:
             if self.skeleton:
@@ -135,6 +168,15 @@ class Patches(Extractor):
         return {CHANNEL: self.steps * (self.chosen.width if self.chosen else self.step_width)}
 
     @property
+    def gives_odds(self) -> bool:
+        return bool(self.chosen and self.chosen.only_odds)
+
+    @property
+    def on_whole_cells(self) -> bool:
+        """Only for an older model with chosen channels, and patches of a few frames."""
+        return bool(self.chosen and not self.chosen.reach and self.steps < 8 and self.pool == 1)
+
+    @property
     def frame_width(self) -> int:
         count = self._unmixed_width
         return len(from_text(self.mixing, count)) if self.mixing else count
@@ -158,7 +200,7 @@ class Patches(Extractor):
         pause = longest_pause(self.rate, 2 * self.margin)
         pauses = 2 * pause + FILLED_FRAMES / self.rate
         if self.chosen and self.chosen.trees:  # they look ahead, past a dropout each half patch
-            ahead = (reach_for(self.steps) + 1) * self.period
+            ahead = (self._reach + 1) * self.period
             pauses += ahead + pause * (1 + ahead / self.margin)
         head = max(HEAD_SECONDS, HEAD_ROWS / (LEAST_RATE_SHARE * self.rate))
         return max(self.margin + pauses + min(BURST_SECONDS, head), head - self.margin)
@@ -166,7 +208,9 @@ class Patches(Extractor):
     def __str__(self) -> str:
         count = len(self.channels)
         if self.skeleton:
-            return f"a pose of {len(self.skeleton.points)} points at {self.rate:g} frames a second"
+            animals = f" on {len(self.skeleton.animals)} animals" * bool(self.skeleton.animals)
+            points = f"{len(self.skeleton.points)} points{animals}"
+            return f"a pose of {points} at {self.rate:g} frames a second"
         names = f" ({listed(self.channels)})" if all(self.channels) else ""
         return f"{count} channel{'s' * (count != 1)}{names} at {self.rate:g} frames a second"
 
@@ -179,7 +223,7 @@ class Patches(Extractor):
     def extract(self, media: Sequence) -> abc.Iterator[Descriptors]:
         if not self.chosen:
             return stack_patches(self._frames(media), self.rate, self.pool, self.steps)
-        steps = self.chosen.applied(self.steps_of(media), media, reach_for(self.steps))
+        steps = self.chosen.applied(self.steps_of(media), media, self._reach)
         return stack_patches(steps, 1 / self.period, 1, self.steps)
 
     def steps_of(self, media: Sequence) -> abc.Iterator[Frames]:
@@ -202,6 +246,10 @@ class Patches(Extractor):
             mixing = from_text(self.mixing, self._unmixed_width).T
             frames = (each._replace(values=each.values @ mixing) for each in frames)
         return frames
+
+    @property
+    def _reach(self) -> int:
+        return self.chosen.reach if self.chosen and self.chosen.reach else reach_for(self.steps)
 
     @property
     def _unmixed_width(self) -> int:

@@ -8,9 +8,10 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import expit
 
+from ...datasets.errors import whole_number
 from ...media.sequence import Sequence
 from ...reference.types import Floats
-from .local_statistics import STATISTICS, in_context, statistics
+from .local_statistics import MOST_REACH, STATISTICS, in_context, reach_for, statistics
 from .saved_numbers import indices
 from .stacking import Frames
 from .trees import Trees
@@ -26,11 +27,17 @@ class ChosenChannels:
     kept: tuple[int, ...]  # columns that patches hold
     inputs: tuple[int, ...] = ()  # columns whose statistics the trees read
     trees: tuple[tuple[str, ...], ...] = ()  # as text, by label and fold
+    reach: int = 0  # steps that the trees look each way. Older models have 0, for the usual reach
+    only_odds: bool = False  # whether a step is nothing but each label's log odds
 
     @classmethod
     def from_settings(cls, saved: dict[str, Any], columns: int) -> Self:
         trees = tuple(map(tuple, saved["trees"]))
-        chosen = cls(indices(saved["kept"], columns), indices(saved["inputs"], columns), trees)
+        reach = whole_number("reach", saved.get("reach", 0), 0, MOST_REACH)
+        if reach and reach != reach_for(reach // 2):
+            raise ValueError("the reach of its trees is damaged")
+        kept, inputs = indices(saved["kept"], columns), indices(saved["inputs"], columns)
+        chosen = cls(kept, inputs, trees, reach, bool(saved.get("only_odds")))
         if not chosen.width or max(chosen.width, len(chosen.inputs)) > MOST_COLUMNS:
             raise ValueError("its chosen channels are missing or too many")
         if trees:
@@ -39,10 +46,10 @@ class ChosenChannels:
 
     @property
     def width(self) -> int:
-        return len(self.kept) + 2 * len(self.trees)
+        return len(self.trees) if self.only_odds else len(self.kept) + 2 * len(self.trees)
 
     def applied(self, steps: Iterable[Frames], media: Sequence, reach: int) -> Iterator[Frames]:
-        """The kept columns, then each label's log odds and its probability."""
+        """The kept columns, then each label's log odds and its probability; or `only_odds`."""
         cut, columns = len(self.kept), list(self.kept + self.inputs)
         steps = (each._replace(values=each.values[:, columns]) for each in steps)
         if not self.trees:
@@ -51,7 +58,9 @@ class ChosenChannels:
         for each in in_context(steps, reach):
             x = statistics(each.values[:, cut:], reach).reshape(-1, STATISTICS * len(self.inputs))
             odds, kept = self._log_odds(x, each.times, media), each.values[reach:-reach, :cut]
-            yield each._replace(values=np.hstack([kept, odds.clip(*_SURE), expit(odds)]))
+            sure = odds.clip(*_SURE)
+            values = sure if self.only_odds else np.hstack([kept, sure, expit(odds)])
+            yield each._replace(values=values)
 
     @functools.cached_property
     def _trees(self) -> Trees:

@@ -8,13 +8,13 @@ from ...reference.types import Floats, Ints
 from .stacking import Frames
 
 STATISTICS = 8
-LEVELS = [0, 1]  # the value, and its mean nearby
+MOST_REACH = 1024  # steps
 SPREADS = [5, 6, 7]  # the statistics that cannot be negative
 
 
 def reach_for(steps: int) -> int:
     """How far to look each way, for patches of so many steps: a power of two, near two patches."""
-    return int(2 ** max(round(np.log2(steps)) + 1, 3))
+    return int(np.clip(2 ** (round(np.log2(max(steps, 1))) + 1), 8, MOST_REACH))
 
 
 def in_context(steps: Iterable[Frames], reach: int) -> Iterator[Frames]:

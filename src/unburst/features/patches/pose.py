@@ -1,5 +1,6 @@
 """What tracked points show of a pose, wherever the animal is and however it is turned."""
 
+import functools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Self
@@ -13,6 +14,7 @@ from ...media.sequence import Samples, Sequence
 from ...reference import checks
 from ...reference.types import Floats, Ints
 from ..base import saved_scale
+from .animals import MOST_ANIMALS, Animals, pair_kinds, pooled, renamed
 from .saved_numbers import indices
 from .stacking import Frames
 
@@ -34,6 +36,11 @@ class Skeleton:
     bone: float  # a usual one's length
     least_likelihood: float
     place: bool = False  # whether the coordinates themselves count too
+    # What a sure point is rated. Older models have 0: they see no confidence, and have a gap where
+    # all points are lost.
+    good_likelihood: float = 0.0
+    animals: Animals = ()  # if there are several. Features then ignore which is which
+    roles: bool = False  # whether each animal's own features count too
 
     @classmethod
     def from_settings(cls, saved: dict[str, Any], channels: int) -> Self:
@@ -44,17 +51,25 @@ class Skeleton:
         lengths = tuple(saved_scale("a bone", each) for each in saved["lengths"])
         fits = axes in ({2}, {3}) and {*map(len, pairs)} == {2}
         fits &= (len(partners), len(lengths)) == (count, len(attached))
+        animals = tuple(indices(its, count) for its in saved.get("animals", ()))
+        fits &= len(animals) <= MOST_ANIMALS and len({*map(len, animals)}) <= 1
+        fits &= all(0 < len(its) <= count for its in animals)
         if not fits or max(count, len(attached)) > MOST_POINTS or len(pairs) > MOST_PAIRS:
             raise ValueError("its skeleton is damaged")
         least = checks.number("least_likelihood", saved["least_likelihood"])
         bone = saved_scale("bone", saved["bone"])
-        return cls(points, partners, attached, lengths, pairs, bone, least, bool(saved["place"]))
+        good = checks.number("good_likelihood", saved.get("good_likelihood", 0.0))
+        body = points, partners, attached, lengths, pairs, bone
+        return cls(*body, least, bool(saved["place"]), good, animals, bool(saved.get("roles")))
 
     def width(self, channels: int) -> int:
-        return int(self._features(np.zeros((2, channels))).shape[1])
+        return int(self._features(np.zeros((2, channels + self._confidences))).shape[1])
 
     def read(self, media: Sequence, channels: tuple[str, ...]) -> Iterator[tuple[Samples, float]]:
-        """As `Sequence.read`, with the points that the tracker lost put in likely places."""
+        """As `Sequence.read`, with the points that the tracker lost put in likely places.
+
+        The tracker's confidence in each point follows the channels.
+        """
         present = set(media.source.columns)
         by_x = {p.column("x"): p.likelihood(present) for p in points_among(channels, present)}
         names = (by_x.get(channels[point[0]]) for point in self.points)
@@ -74,6 +89,10 @@ class Skeleton:
             last = None if each.before_gap or not len(values) else values[-1:]
             yield each._replace(values=self._features(values))
 
+    @property
+    def _confidences(self) -> int:
+        return len(self.points) if self.good_likelihood else 0
+
     def _trusted(self, rows: Rows, rated: list[int]) -> Rows:
         """The rows end in the likelihoods of the `rated` points. Lost points become blank."""
         values, likelihoods = np.hsplit(rows.values.copy(), [rows.values.shape[1] - len(rated)])
@@ -81,7 +100,11 @@ class Skeleton:
         lost = np.isnan(at.sum(axis=2))
         lost[:, rated] |= likelihoods < self.least_likelihood
         values[:, self.points] = np.where(lost[..., None], np.nan, at)
-        return Rows(rows.times, values)
+        if not self._confidences:
+            return Rows(rows.times, values)
+        confidence = np.ones(lost.shape)
+        confidence[:, rated] = np.fmin(likelihoods / self.good_likelihood, 1)
+        return Rows(rows.times, np.hstack([values, np.where(lost, 0, confidence)]))
 
     def _watched(self, chunks: Iterable[Rows], media: Sequence) -> Iterator[Rows]:
         """The same rows. The first stretch of them with a body of another size is told."""
@@ -101,7 +124,7 @@ class Skeleton:
     def _filled(self, chunks: Iterable[Rows]) -> Iterator[Rows]:
         """A lost point moves along with its partner if it is attached, and else stays.
 
-        One that has never been seen lies amid the others. A row in which all are lost stays blank.
+        One that has never been seen lies amid the others.
         """
         attached = np.isin(np.arange(len(self.points)), self.attached)[:, None]
         last_place = last_bone = np.full(np.shape(self.points), np.nan)
@@ -114,30 +137,55 @@ class Skeleton:
             place = np.where(lost[..., None] & attached & ~np.isnan(carried), carried, place)
             middle = np.nansum(seen, axis=1) / (~lost).sum(axis=1, keepdims=True).clip(1)
             place = np.where(np.isnan(place), middle[:, None], place)
-            place[lost.all(axis=1)] = np.nan
+            if not self._confidences:
+                place[lost.all(axis=1)] = np.nan
             values[:, self.points] = place
             yield Rows(times, values)
 
     def _features(self, values: Floats) -> Floats:
-        """Of every frame but the first. The coordinates come last, if they count."""
-        points, partners = np.array(self.points), np.array(self.partners)
-        at = values[:, points] / self.bone
+        """Of every frame but the first. Those of the roles come last, and then the coordinates."""
+        points = np.array(self.points)
+        channels, confidence = np.hsplit(values[1:], [values.shape[1] - self._confidences])
+        measures = self._measures(values[:, points] / self.bone)
+        others = [np.delete(channels, points.ravel(), axis=1)]
+        if self._confidences:
+            measures.append((confidence, self._kinds.diagonal()))
+            others.append(confidence.mean(axis=1, keepdims=True))
+        own = [features for features, _ in measures]
+        found = ([pooled(*each) for each in measures] if self.animals else own) + others
+        if self.roles:
+            found += own
+        if self.place:
+            found.append(channels[:, points.ravel()])
+        return np.hstack(found)
+
+    def _measures(self, at: Floats) -> list[tuple[Floats, Ints]]:
+        """Distances, bearings and moves of the points (T, P, axes), with their columns' kinds."""
+        partners, kinds = np.array(self.partners), self._kinds
         facing = _directions(at - at[:, partners])
-        at, steps, faced, facing = at[1:], np.diff(at, axis=0), facing[:-1], facing[1:]
+        before = np.arange(len(at) - 1)[:, None], renamed(at[:-1], at[1:], self.animals)
+        at, steps, faced, facing = at[1:], at[1:] - at[before], facing[before], facing[1:]
         first, second = np.transpose(self.pairs)
         between = at[:, second] - at[:, first]
         towards = _directions(between)
-        found = [
-            np.log(_lengths(between) + _LEAST_LENGTH),
-            _dot(facing[:, first], towards)[:, partners[first] != second],
-            -_dot(facing[:, second], towards)[:, partners[second] != first],
+        bearings = np.hstack([_dot(facing[:, first], towards), -_dot(facing[:, second], towards)])
+        viewer, viewed = np.append(first, second), np.append(second, first)
+        varies = partners[viewer] != viewed
+        moves = [
             np.log(_lengths(steps) + _LEAST_STEP),
             np.arcsinh(_dot(facing, steps) / _LEAST_STEP),
         ]
-        if points.shape[1] == 2:  # left and right, which distances cannot tell apart
-            found += [_cross(faced, facing), np.arcsinh(_cross(facing, steps) / _LEAST_STEP)]
-        found.append(np.delete(values[1:], points.ravel(), axis=1))
-        return np.hstack(found + [values[1:, points.ravel()]] * self.place)
+        if at.shape[2] == 2:  # left and right, which distances cannot tell apart
+            moves += [_cross(faced, facing), np.arcsinh(_cross(facing, steps) / _LEAST_STEP)]
+        return [
+            (np.log(_lengths(between) + _LEAST_LENGTH), np.minimum(kinds, kinds.T)[first, second]),
+            (bearings[:, varies], kinds[viewer, viewed][varies]),
+            *((each, kinds.diagonal()) for each in moves),
+        ]
+
+    @functools.cached_property
+    def _kinds(self) -> Ints:
+        return pair_kinds(self.animals, len(self.points))
 
 
 def _held(values: Floats, last: Floats) -> tuple[Floats, Floats]:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from poses import RATE, elsewhere, tracks, wandering
+from poses import RATE, elsewhere, in_pairs, tracks, wandering
 from scipy.signal import lfilter
 from sklearn.ensemble import HistGradientBoostingClassifier
 
@@ -18,13 +18,11 @@ from unburst.datasets.descriptors import join
 from unburst.datasets.overlap import overlaps
 from unburst.datasets.reading import Reading
 from unburst.features import Scale
+from unburst.features.patches.choosing.boosting import as_trees
 from unburst.features.patches.local_statistics import in_context, statistics
 from unburst.features.patches.saved_numbers import as_text
 from unburst.features.patches.stacking import Frames
 from unburst.features.patches.trees import DEPTH, Trees
-from unburst.learning.inputs import Input
-from unburst.localization.channels import with_chosen_channels
-from unburst.localization.channels.boosting import as_trees
 from unburst.media.sequence import Sequence
 from unburst.runtime.progress import Progress
 
@@ -47,12 +45,12 @@ def opened(content):
 def taught(pairs, seconds, partial=False):
     """The extractor, and the training media."""
     media = [opened(content) for content, _ in pairs]
-    inputs = [
-        Input(Recording("log", Path(), events=[Event(*e) for e in events], partial=partial), its)
-        for (_, events), its in zip(pairs, media, strict=True)
+    recordings = [
+        Recording("log", Path(), events=[Event(*e) for e in events], partial=partial)
+        for _, events in pairs
     ]
     patches = Patches().adapted(media, Scale(seconds))
-    return with_chosen_channels(patches, inputs, (pairs[0][1][0][0],), 0, Progress(False)), media
+    return patches.taught(recordings, media, 0, Progress(False)), media
 
 
 def kept_channels(patches):
@@ -118,7 +116,6 @@ def test_events_that_show_everywhere_or_nowhere_leave_all_channels():
 def test_a_pose_is_found_wherever_it_is(model):
     points, events = wandering(9)
     assert model.model.extractor.chosen.trees
-    assert not model.model.extractor.skeleton.place
     assert model.score([tracks(elsewhere(points))], [events]) >= 0.9
 
 
@@ -132,7 +129,66 @@ def test_the_place_counts_if_nothing_else_tells_the_events():
             ("feed", *pair) for pair in edges[: len(edges) // 2 * 2].reshape(-1, 2)
         ]
 
-    assert taught([at_feeder(0)], 0.25)[0].skeleton.place
+    patches, [media] = taught([pair := at_feeder(0)], 0.25)
+    assert odds_in(patches, media, pair[1]) > 1
+    assert odds_in(patches, opened(pair[0] + 1000), pair[1]) < 0
+
+
+def test_either_animal_may_act_whatever_it_is_called():
+    points, events = zip(*map(wandering, range(3)), strict=True)
+    (active, expected), idle = wandering(8), wandering(9, stretches=0)[0]
+    localizer = Localizer().fit([in_pairs(its, idle) for its in points], events, RATE)
+    found = localizer.predict(in_pairs(active, idle), rate=RATE)
+    assert found == localizer.predict(in_pairs(idle, active), rate=RATE)
+    assert localizer.score([in_pairs(idle, active)], [expected]) >= 0.9
+
+
+@pytest.mark.parametrize(("names", "listed"), [(("m1", "m2"), 30), (("resident", "intruder"), 5)])
+def test_roles_count_if_the_labels_or_the_names_show_them(names, listed):
+    (first, events), (second, others) = wandering(1, 4500, 30), wandering(2, 4500, 23)
+    table = in_pairs(first, second, names)
+    patches, [media] = taught([(table, events[:listed])], 0.25, partial=listed < 30)
+    assert odds_in(patches, media, events[5:]) > 0 > odds_in(patches, media, others)
+
+
+def test_bouts_in_which_every_point_is_lost_are_found_whole():
+    def hidden(seed, lengths):
+        points, events = wandering(seed, 400 * len(lengths), 0)[0], []
+        for start, length in zip(itertools.count(100, 400), lengths):
+            points[start : start + length] = np.nan + 1j * np.nan
+            events.append(("hide", start / RATE, (start + length) / RATE))
+        return tracks(points), events
+
+    training = [hidden(seed, [15, 20, 30, 60, 25]) for seed in range(3)]
+    localizer = Localizer().fit(*zip(*training, strict=True), RATE)
+    table, events = hidden(9, [20, 290, 40])
+    found = localizer.predict(table, rate=RATE)
+    np.testing.assert_allclose([e.window for e in found], [e[1:] for e in events], atol=0.1)
+    stream = localizer.stream(RATE)
+    streamed = [e for n in range(0, len(table), 50) for e in stream.push(table[n : n + 50])]
+    assert [e[1:] for e in [*streamed, *stream.flush()]] == [e[1:] for e in found]
+
+
+def test_events_without_pauses_are_told_apart():
+    def striding(seed):
+        points, events = wandering(seed, 1200, 0)[0], []
+        for start in np.add.outer([100, 500, 900], 20 * np.arange(5)).ravel():
+            stride = points[start : start + 20]
+            stride[:, 0] += np.linspace(1, 0.2, 20) * (stride[:, 0] - stride[:, 2])
+            events.append(("stride", start / RATE, (start + 20) / RATE))
+        return tracks(points), events
+
+    localizer = Localizer(components=4).fit(*zip(*map(striding, range(3)), strict=True), RATE)
+    assert localizer.score(*zip(striding(9), strict=True)) >= 0.9
+
+
+def test_given_windows_of_a_pose_are_scored(model, tmp_path):
+    points, [(label, start, end), *_] = wandering(9)
+    tracks(points).to_csv(tmp_path / "new.csv", index_label="frame")
+    rows = [f"new.csv,{label},{start + later},{end + later}\n" for later in (0, 2)]
+    (tmp_path / "windows.csv").write_text("path,label,start,end\n" + "".join(rows))
+    event, background = model.score_windows(tmp_path / "windows.csv", rate=RATE)
+    assert event.score > model.threshold > background.score
 
 
 def test_events_of_a_few_frames_begin_and_end_on_frames(model):
@@ -199,6 +255,8 @@ def test_statistics_of_steps_however_they_arrive():
         {"trees": ((as_text(np.zeros(46)), as_text(np.zeros(92))),)},
         {"trees": ((),)},
         {"trees": ()},
+        {"reach": 12},
+        {"reach": 2**30},
     ],
 )
 def test_damaged_choice(model, damage):
