@@ -31,6 +31,12 @@ def test_average_precision_on_pose_tracks(data):
     assert localizer.evaluate(data / "mice" / "test.csv", rate=25).mean_ap[0.5] >= 0.75
 
 
+def test_average_precision_on_two_rats_with_lost_points(data):
+    rats = data / "field" / "rats"
+    localizer = Localizer().fit(rats / "train.csv", rate=30)
+    assert localizer.evaluate(rats / "test.csv", rate=30).mean_ap[0.2] >= 0.4
+
+
 def test_accuracy_on_a_fifth_of_scene15(data):
     train, test = (sorted((data / "scene15" / part).glob("*/*"))[::5] for part in ("train", "test"))
     classifier = Classifier(components=64).fit(train, [file.parent.name for file in train])

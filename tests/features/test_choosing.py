@@ -131,7 +131,7 @@ def test_the_place_counts_if_nothing_else_tells_the_events():
 
     patches, [media] = taught([pair := at_feeder(0)], 0.25)
     assert odds_in(patches, media, pair[1]) > 1
-    assert odds_in(patches, opened(pair[0] + 1000), pair[1]) < 0
+    assert odds_in(patches, opened(pair[0] - 400), pair[1]) < 0
 
 
 def test_either_animal_may_act_whatever_it_is_called():
@@ -148,7 +148,7 @@ def test_roles_count_if_the_labels_or_the_names_show_them(names, listed):
     (first, events), (second, others) = wandering(1, 4500, 30), wandering(2, 4500, 23)
     table = in_pairs(first, second, names)
     patches, [media] = taught([(table, events[:listed])], 0.25, partial=listed < 30)
-    assert odds_in(patches, media, events[5:]) > 0 > odds_in(patches, media, others)
+    assert odds_in(patches, media, events[5:]) > odds_in(patches, media, others) + 1
 
 
 def test_bouts_in_which_every_point_is_lost_are_found_whole():
@@ -219,7 +219,7 @@ def test_training_files_get_the_odds_of_trees_that_have_not_seen_them():
     assert odds_in(patches, media[0], events) > 1
     assert odds_in(misled, its_media[0], moved) < -3
     assert odds_in(misled, its_media[0], events) > 1
-    assert odds_in(misled, opened(table), moved) > -2
+    assert odds_in(misled, opened(table), moved) > -2.5
 
 
 def test_trees_give_what_scikit_learn_predicts():

@@ -18,7 +18,7 @@ from .tables import CellTable
 
 # As shares of a middling event: a pause that ends no bout, and the even odds that are averaged
 # into each bout, so that a flicker does not outrank a long one.
-_PAUSE, _EVEN = 0.1, 0.5
+_PAUSE, _EVEN = 0.1, 0.25
 
 
 def plain_vocabulary(labels: int) -> tuple[Projection, Mixture]:
@@ -29,7 +29,7 @@ def plain_vocabulary(labels: int) -> tuple[Projection, Mixture]:
 
 @dataclass(frozen=True)
 class Bouts:
-    """A bout scores its mean log odds less 1, so that even odds score as an SVM's background."""
+    """A bout scores by its mean log odds."""
 
     limits: Limits  # which only tell the length of a middling event
     w: Floats  # (C, K + 1, 2d + 1) gives a cell's log odds
@@ -52,7 +52,7 @@ class Bouts:
         labels, rows = np.nonzero(changes.T)
         windows, labels = rows.reshape(-1, 2), labels[::2]
         evidence = _sums(odds, windows)[np.arange(len(labels)), labels]
-        scores = evidence / self._weights(windows, labels) - 1
+        scores = _scores(evidence / self._weights(windows, labels))
         return Candidates(windows + table.core.start, labels, scores)
 
     def separate(self, found: Candidates) -> Candidates:
@@ -63,15 +63,15 @@ class Bouts:
         is_close = runs[1:, 0] - runs[:-1, 1] <= _PAUSE * self._middling[labels[1:]]
         goes_on = is_close & (labels[1:] == labels[:-1])
         firsts = np.flatnonzero(np.append(True, ~goes_on))
-        evidence = np.add.reduceat((scores + 1) * self._weights(runs, labels), firsts)
+        evidence = np.add.reduceat(np.sinh(scores + 1) * self._weights(runs, labels), firsts)
         bouts = np.column_stack([runs[firsts, 0], np.maximum.reduceat(runs[:, 1], firsts)])
-        scores = evidence / self._weights(bouts, labels[firsts]) - 1
+        scores = _scores(evidence / self._weights(bouts, labels[firsts]))
         return Candidates(bouts, labels[firsts], scores).take(np.argsort(-scores, kind="stable"))
 
     def score(self, table: CellTable, windows: Ints) -> Floats:
         rows = range(windows[:, 0].min(), windows[:, 1].max())
         evidence = _sums(self._odds(table, rows), windows - rows.start)
-        return evidence / self._weights(windows[:, None], np.arange(len(self.w))) - 1
+        return _scores(evidence / self._weights(windows[:, None], np.arange(len(self.w))))
 
     def _weights(self, windows: Ints, labels: Ints) -> Floats:
         """The cells over which their odds are averaged."""
@@ -84,7 +84,12 @@ class Bouts:
     @property
     def _middling(self) -> Floats:
         """(C,) cells."""
-        return np.sqrt(self.limits.smallest * self.limits.largest)[:, 0]
+        return np.asarray(np.sqrt(self.limits.smallest * self.limits.largest)[:, 0])
+
+
+def _scores(odds: Floats) -> Floats:
+    """On an SVM's scale, which calibration expects: −1 for even odds, and about 1 for sure ones."""
+    return np.asarray(np.arcsinh(odds) - 1)
 
 
 def _sums(odds: Floats, windows: Ints) -> Floats:

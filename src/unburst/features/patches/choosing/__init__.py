@@ -74,21 +74,20 @@ def choose_channels(
 
 def _often_touch(recordings: Sequence[Recording], period: float) -> bool:
     """Whether a label's events mostly follow without a pause, as strides do, and share a run."""
-    pauses = defaultdict(list)
+    pauses: dict[str, list[float]] = defaultdict(list)
     for each in recordings:
-        events = sorted((event.label, *event.window) for event in each.events)
-        for (label, _, end), (following, start, _) in itertools.pairwise(events):
-            if label == following:
-                pauses[label].append(start - end)
-    return any(np.median(its) < 2 * period for its in pauses.values())
+        for label in {event.label for event in each.events}:
+            windows = np.sort([e.window for e in each.events if e.label == label], axis=0)
+            pauses[label] += (windows[1:, 0] - windows[:-1, 1]).tolist()
+    return any(np.median(its) < 2 * period for its in pauses.values() if its)
 
 
 def _best_channels(by_column: Floats, channels: int) -> list[int]:
-    """Those in which the events clearly stand out, or else a few. The best comes first."""
+    """Those in which the events clearly stand out, or else the best. It comes first."""
     excess = np.full(channels, -np.inf)
     np.maximum.at(excess, np.arange(len(by_column)) % channels, by_column)
     ranked = np.argsort(-excess, kind="stable")
-    count = np.sum(excess >= _STANDS_OUT * excess.max()) or _MOST_KEPT // 6
+    count = np.sum(excess >= _STANDS_OUT * excess.max()) or 1
     return list(ranked[:count].tolist())
 
 
