@@ -11,7 +11,7 @@ from pathlib import Path, PureWindowsPath
 
 from .annotations import Axes, Dataset, Part, Recording
 from .checking import tidy
-from .columns import axes_of, check_columns, usual_names
+from .columns import axes_of, check_columns, usual_names, window_columns
 from .csv_rows import named_rows
 from .errors import InputError, PathLike, collecting, raise_problems, warn
 from .kinds import kind_of
@@ -111,7 +111,8 @@ def _read_rows(
     resolve = functools.cache(Path.resolve)
     line = 0
     for line, row in named_rows(table, problems):
-        if has_verdicts and not row["verdict"]:
+        is_unchecked = has_verdicts and not row["verdict"]
+        if is_unchecked and not _lists_only_its_file(row, axes):
             continue
         try:
             file = locate(row["path"])
@@ -121,6 +122,7 @@ def _read_rows(
             recording = recordings.setdefault(resolve(file), new)
             if annotate:
                 _join_group(recording, group)
+            if annotate and not is_unchecked:
                 annotate(recording, clean_label(row.get("label", "")), row, line)
         except InputError as problem:
             problems.append(f"{table.path}, line {line}: {problem}")
@@ -128,6 +130,12 @@ def _read_rows(
     if not line and not problems:
         raise InputError(f"{table.path}: no rows below the header; list at least one file")
     return Dataset(str(table.path), list(recordings.values()), problems, axes)
+
+
+def _lists_only_its_file(row: dict[str, str], axes: Axes | None) -> bool:
+    """Such a row adds an unlabelled recording, in which training looks for events."""
+    marks = ("label", *window_columns(axes)) if axes else ()
+    return bool(marks and row["path"]) and not any(row.get(name) for name in marks)
 
 
 def _settled(dataset: Dataset, windows: Windows) -> Dataset:

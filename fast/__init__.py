@@ -22,6 +22,7 @@ from .window_search.exact import exact_search, exact_window_scores
 from .window_search.integral_sums import integral_sums, window_sums
 from .window_search.label_scores import propose_windows
 from .window_search.list_suppression import suppress_windows
+from .window_search.thumbnails import window_thumbnails
 from .window_search.vector_table import window_vectors
 from .words import bag_of_words, nearest_center, vlad
 
@@ -65,6 +66,7 @@ __all__ = [
     "vlad",
     "window_scores",
     "window_sums",
+    "window_thumbnails",
     "window_vectors",
 ]
 

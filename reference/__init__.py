@@ -27,7 +27,13 @@ from .bounds import upper_bound
 from .cells import cell_gradients, cell_sums
 from .checks import detection as _detection_checks
 from .chi2 import chi2_distances, chi2_kernel
-from .detection import climb_windows, propose_windows, suppress_windows, window_vectors
+from .detection import (
+    climb_windows,
+    propose_windows,
+    suppress_windows,
+    window_thumbnails,
+    window_vectors,
+)
 from .fisher import fisher_vector
 from .gaussian import gaussian_normalize
 from .integral import integral_sums, window_sums
@@ -75,6 +81,7 @@ __all__ = [
     "vlad",
     "window_scores",
     "window_sums",
+    "window_thumbnails",
     "window_vectors",
 ]
 

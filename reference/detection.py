@@ -33,6 +33,35 @@ def window_vectors(cell_vectors: ArrayLike, start: ArrayLike, stop: ArrayLike) -
     )
 
 
+def window_thumbnails(
+    picture: ArrayLike, start: ArrayLike, stop: ArrayLike, *, size: int = 8, context: float = 0.0
+) -> Floats:
+    """Each window of a picture, shrunk or stretched to `size` samples on each axis.
+
+    The window first grows by `context` times its length on each side. A sample is the picture's
+    mean over its share of that, and beyond the grid the picture is 0.
+
+    (*grid, B) on one or two axes, start and stop (W, D) -> (W, size, …, B) float64
+
+    >>> window_thumbnails([[2], [4], [8]], [[0]], [[3]], size=2)[0, :, 0].round(2).tolist()
+    [2.67, 6.67]
+    """
+    values, (first, last) = detection_checks.thumbnails(picture, start, stop, size, context)
+    axes = values.ndim - 1
+    thumbnails = np.empty((len(first), *[size] * axes, values.shape[-1]))
+    for n in range(len(first)):
+        shrunk = values
+        for axis in range(axes):
+            margin = context * (last[n, axis] - first[n, axis])
+            edges = np.linspace(first[n, axis] - margin, last[n, axis] + margin, size + 1)
+            cells = np.arange(values.shape[axis])
+            shared = np.minimum(edges[1:, None], cells + 1) - np.maximum(edges[:-1, None], cells)
+            weights = shared.clip(0) / (edges[1] - edges[0])
+            shrunk = np.moveaxis(np.tensordot(weights, shrunk, (1, axis)), 0, axis)
+        thumbnails[n] = shrunk
+    return thumbnails
+
+
 def propose_windows(
     mass: ArrayLike,
     cell_vectors: ArrayLike,

@@ -7,6 +7,7 @@ from unburst.datasets.reading import Reading
 from unburst.media.audio import Sound
 
 CODECS = {".wav": "pcm_s16le", ".flac": "flac", ".ogg": "libopus", ".mp3": "mp3", ".m4a": "aac"}
+RATE, CLICK, SONG = 8000, (3200, 2600), (600, 1200)  # a sweep's first and last Hz
 
 
 def sweep(rate, seconds, first, last):
@@ -25,6 +26,24 @@ def calls(rate, seconds, low, high, seed, count=12, noise=0.003):
         call = random.uniform(0.1, 0.4) * sweep(rate, length, *ends)
         samples[round(start * rate) :][: len(call)] += call
         events.append((label, start, start + length))
+    return samples + random.normal(0, noise, len(samples)), events
+
+
+def clicks_and_songs(seed, noise=0.003):
+    """Twelve seconds at `RATE`, and their events. In every three, a song follows two clicks.
+
+    The results in tests/models/format5-views.json are for this sound, so it must not change.
+    """
+    random = np.random.default_rng(seed)
+    samples, events = np.zeros(12 * RATE), []
+    for bar in range(0, 12, 3):
+        for label, earliest in (("click", 0.3), ("click", 0.9), ("song", 1.6)):
+            seconds, ends = (0.03, CLICK) if label == "click" else (0.5, SONG)
+            start = round(bar + earliest + random.uniform(0, 0.3), 3)
+            end = round(start + seconds * random.uniform(1, 1.3), 3)
+            call = random.uniform(0.1, 0.3) * sweep(RATE, end - start, *ends)
+            samples[round(start * RATE) :][: len(call)] += call
+            events.append((label, start, end))
     return samples + random.normal(0, noise, len(samples)), events
 
 

@@ -11,6 +11,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from recordings import sensor_recording, write_table
+from sounds import RATE, clicks_and_songs, write_sound
 from synthetic import descriptor_sets, write_pictures
 from tampering import MODELS, entries_of, lying_npy, npy, tampered, write_zip
 
@@ -190,12 +191,14 @@ def check_tampered_model(source, given_input, folder):
 
 # Absurd weights may overflow, which harms nothing but the scores.
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-@pytest.mark.parametrize("name", ["1-sequence", "2-descriptors", "2-image", "3"])
+@pytest.mark.parametrize("name", ["1-sequence", "2-descriptors", "2-image", "3", "5-views"])
 def test_tampered_model(sensors, tmp_path, name):
     given_input = write_table(tmp_path / "new.csv", *sensor_recording(9, events=1)[:2])
     if name == "2-image":
         given_input = write_pictures(tmp_path, 1, seed=5) / "up" / "0.png"
     elif name == "2-descriptors":
         np.save(given_input := tmp_path / "new.npy", descriptor_sets(1, seed=5)[0][0])
+    elif name == "5-views":
+        given_input = write_sound(tmp_path / "new.wav", clicks_and_songs(9)[0][: 3 * RATE], RATE)
     source = sensors / "model.unburst" if name == "3" else MODELS / f"format{name}.unburst"
     check_tampered_model(source, given_input, tmp_path)

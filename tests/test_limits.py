@@ -167,7 +167,7 @@ def test_a_table_is_measured_before_training_and_before_search(boxes, monkeypatc
     monkeypatch.setattr(memory, "check_memory", lambda *arguments: asked.append(arguments[2]))
     asked, facts = [], open_file(boxes / "train0.png", None, Reading())
     model.predict(facts.path)
-    table = 4 * np.prod([*model.model.encoder.cells.grid(facts).shape, 9, 25])
+    table = 4 * np.prod([*model.model.views[0].encoder.cells.grid(facts).shape, 9, 25])
     assert table < asked[0] < 2 * table
 
 

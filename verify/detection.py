@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from hypothesis import strategies as st
@@ -61,6 +61,33 @@ def window_vectors_equal_reference(subject: Subject, case: VectorsCase) -> None:
     arguments = case.cell_vectors, *windows_of(case.cell_vectors.shape[:-1])
     found, expected = subject.window_vectors(*arguments), reference.window_vectors(*arguments)
     subject.close("the vector", found, expected, _single(subject, len(case.w)), np.abs(expected))
+
+
+@holds_for(labels_cases, "window_thumbnails", cost=2)
+def thumbnails_equal_reference(subject: Subject, case: LabelsCase) -> None:
+    arguments, count = _picture_and_windows(case), len(case.label)
+    options: dict[str, Any] = {"size": 1 + count % 5, "context": (0.0, 0.25, 1.5)[count % 3]}
+    options = subject.domain.restrict(options)
+    found = subject.window_thumbnails(*arguments, **options)
+    expected = reference.window_thumbnails(*arguments, **options)
+    allowed = _single(subject, arguments[0].size)
+    subject.close("the sample", found, expected, allowed, 1 + np.abs(arguments[0]).max())
+
+
+@holds_for(labels_cases, "window_thumbnails")
+def a_thumbnail_keeps_its_windows_mean(subject: Subject, case: LabelsCase) -> None:
+    picture, start, stop = _picture_and_windows(case)
+    found = np.asarray(subject.window_thumbnails(picture, start, stop))
+    means = found.reshape(len(start), -1, picture.shape[-1]).mean(axis=1)
+    expected = reference.window_sums(picture, start, stop) / (stop - start).prod(axis=1)[:, None]
+    allowed = _single(subject, picture.size)
+    subject.close("the mean", means, expected, allowed, 1 + np.abs(picture).max())
+
+
+def _picture_and_windows(case: LabelsCase) -> tuple[Floats, Ints, Ints]:
+    """On two axes at most."""
+    picture = case.cell_vectors[0] if case.cell_vectors.ndim > 3 else case.cell_vectors
+    return picture, case.start[:, -2:], case.stop[:, -2:]
 
 
 @holds_for(labels_cases, "propose_windows", cost=2)

@@ -9,7 +9,7 @@ from .. import checks
 from ..types import Floats, Ints
 
 _LARGEST = 1e15  # of a weight or an end: the fast path multiplies in float32, and counts in int64
-_MOST_MOVES = 1000
+_MOST_MOVES, _LARGEST_THUMBNAIL = 1000, 256
 
 
 def proposing(
@@ -70,6 +70,19 @@ def suppressing(
     checks.number("max_overlap", max_overlap, 0, 1)
     checks.number("max_covered", max_covered, 0, 1)
     return first, last, _labels(label, len(scores), 2**53), scores
+
+
+def thumbnails(
+    picture: ArrayLike, start: ArrayLike, stop: ArrayLike, size: int, context: float
+) -> tuple[Floats, tuple[Ints, Ints]]:
+    values = checks.floats("picture", picture)
+    if values.ndim not in (2, 3):
+        raise ValueError(f"picture must be (*grid, B) on 1 or 2 axes, got shape {values.shape}")
+    values = _moderate("picture", values, *["n"] * values.ndim)
+    _count("size", size, _LARGEST_THUMBNAIL)
+    checks.number("size", size, 1)
+    checks.number("context", context, 0, 4)
+    return values, checks.windows(start, stop, values.shape[:-1])
 
 
 def _moderate(name: str, value: ArrayLike, *shape: int | str) -> Floats:

@@ -139,7 +139,8 @@ class Classifier(ClassifierMixin, Estimator[ClassModel]):  # type: ignore[misc]
         if not (length := seconds or self.model.seconds):
             raise InputError("this model does not know how long a piece should be; give seconds")
 
-        def work(media: Media, batches: Iterator[Descriptors]) -> Iterator[list[Detection]]:
+        def work(described: list[tuple[Media, Iterator[Descriptors]]]) -> Iterator[list[Detection]]:
+            [(media, batches)] = described
             for start, end, scores in score_pieces(self.model, media, batches, length):
                 chosen = np.flatnonzero(self._chosen(scores[None])[0])
                 yield [

@@ -17,6 +17,7 @@ from .datasets.reading import Reading
 from .features import Extractor, Patches, given_from_saved, to_saved
 from .features.describing import check_fit, describe
 from .features.network.pretrained import public_name
+from .features.pair import copies
 from .learning.inputs import Input, fitting, is_table, open_inputs
 from .learning.stream import Stream, as_chunk
 from .learning.table_channels import common_channels, without_label_columns
@@ -58,6 +59,11 @@ class Estimator(BaseEstimator, Generic[Model]):  # type: ignore[misc]
     @property
     def labels(self) -> tuple[str, ...]:
         return self.model.labels
+
+    @property
+    def _extractors(self) -> list[Extractor]:
+        """All that describe an input."""
+        return [self.model.extractor]
 
     def save(self, path: PathLike) -> None:
         """Write the model as one file, whole or not at all."""
@@ -127,15 +133,21 @@ class Estimator(BaseEstimator, Generic[Model]):  # type: ignore[misc]
         extractor, shown = self.model.extractor, Progress(self.progress)
         reading = self._reading(reading, recordings)
         opened = open_inputs(recordings, extractor.kind, reading, shown, problems, axes=axes)
-        return fitting(opened, extractor, problems)
+        return self._fitting(opened, problems)
+
+    def _fitting(self, inputs: list[Input], problems: list[str] | None) -> list[Input]:
+        for extractor in self._extractors:
+            inputs = fitting(inputs, extractor, problems)
+        return inputs
 
     def _stream(
         self,
-        work: Callable[[Media, Iterator[Descriptors]], Iterator[Iterable[Row]]],
+        work: Callable[[list[tuple[Media, Iterator[Descriptors]]]], Iterator[Iterable[Row]]],
         axes: Axes,
         delay: float,
         reading: Reading,
     ) -> Stream[Row]:
+        """`work` gets the media and the descriptors of each extractor."""
         if (extractor := self.model.extractor).kind == "image" or "t" not in axes:
             raise InputError("a model of pictures has no time to stream along; call predict")
 
@@ -146,10 +158,15 @@ class Estimator(BaseEstimator, Generic[Model]):  # type: ignore[misc]
             chunks: Iterator[Any] = (as_chunk(each, extractor.kind, channels) for each in given)
             first = Recording("stream", Path("stream"), content=next(chunks))
             how, chunks = self._reading(reading, [first]), itertools.chain([first.content], chunks)
-            media = open_chunks(first.name, chunks, extractor.kind, how)
+            described = []
+            for its, own in zip(
+                self._extractors, copies(chunks, len(self._extractors)), strict=True
+            ):
+                media = open_chunks(first.name, own, its.kind, how)
+                check_fit(its, media)
+                media.place_on(axes)
+                described.append((media, describe(its, media)))
             opened.append(Input(replace(first, content=None), media))
-            check_fit(extractor, media)
-            media.place_on(axes)
-            return work(media, describe(extractor, media))
+            return work(described)
 
-        return Stream(run, axes, delay + extractor.delay, opened)
+        return Stream(run, axes, delay + max(each.delay for each in self._extractors), opened)

@@ -24,8 +24,14 @@ def load(
         return _TASKS[header["task"]].from_file(header, array, progress)
 
     trained = read_model(path, build)
-    if network is not None:
-        model: Any = trained.model
-        trained.model_ = replace(model, extractor=relocated(model.extractor, network))
-        trained.network = network
+    if network is None:
+        return trained
+    extractor = relocated(trained.model.extractor, network)
+    if isinstance(trained, Localizer):
+        first, *others = trained.model.views  # a model with a network has only one
+        views = replace(first, extractor=extractor), *others
+        trained.model_ = replace(trained.model, views=views)
+    else:
+        trained.model_ = replace(trained.model, extractor=extractor)
+    trained.network = network
     return trained

@@ -1,32 +1,33 @@
 """`Localizer`: learn events and objects from labelled files, and find them in new ones."""
 
 import functools
+import itertools
 import math
 import numbers
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from typing import Any, Self
-
-import numpy as np
+from typing import Any, Self, TypeVar
 
 from .datasets import Dataset, Descriptors, read_windows
-from .datasets.annotations import Axes, Found, found_at, is_ambiguous
+from .datasets.annotations import Axes, Found, is_ambiguous
 from .datasets.errors import InputError, PathLike, complete, raise_problems, warn, whole_number
 from .datasets.merging import name_apart
 from .datasets.reading import Reading
 from .estimator import Estimator
 from .features import Extractor
 from .features.describing import describe
-from .learning.inputs import Input, Inputs, by_name, find_recordings, fitting
-from .learning.passes import each_input
+from .learning.inputs import Input, Inputs, by_name, find_recordings
+from .learning.passes import each_input, workload
 from .learning.pieces import each_in_pieces
 from .learning.results import Results
 from .learning.stream import Stream
 from .localization.annotations import open_annotated, read_events
-from .localization.detection import rounded
 from .localization.in_memory import RUN
-from .localization.model import Model
-from .localization.recipe import Recipe
+from .localization.model import Model, in_order_of_time, merged
+from .localization.train.choosing import train_model
+from .localization.train.plan import plan_views
+from .localization.train.recipe import Recipe
+from .localization.view import View
 from .media.base import Media
 from .metrics.detections import Evaluation, check_protocol, evaluate
 from .metrics.thresholded import at_threshold
@@ -35,6 +36,8 @@ from .model_file import events as storage
 from .model_file.archive import Arrays, ReadArray
 from .review.companion import with_near_misses
 from .runtime.progress import Progress
+
+Result = TypeVar("Result")
 
 
 class Localizer(Estimator[Model]):
@@ -84,9 +87,8 @@ class Localizer(Estimator[Model]):
         data, axes = read_events(X, y, "train", given, self.extractor)
         by_row = all(each.counts == RUN for each in data.recordings)
         how = self._training_reading(data.recordings, given, may_hold_y=by_row)
-        self.model_, self.validation_ = recipe.train(
-            recipe.plan(data, axes, how, progress), progress
-        )
+        plans = plan_views(recipe, data, axes, how, progress)
+        self.model_, self.validation_ = train_model(recipe, plans, progress)
         self._remember(given, how)
         return self
 
@@ -113,7 +115,11 @@ class Localizer(Estimator[Model]):
             select = with_near_misses(select, self.threshold if threshold is None else threshold)
         problems: list[str] = []
         recordings = find_recordings(X, self.model.extractor, how, problems)
-        found = self._detect(self._open(recordings, how, problems, self.axes), select, problems)
+        inputs = self._open(recordings, how, problems, self.axes)
+        found, searched = self._detect(inputs, select, problems)
+        if threshold is None and top is None and not all_candidates:
+            amount = sum(workload(each.media) for each in searched)
+            self.model.tell_if_implausible(found, amount)
         return complete(found, [each.name for each in found.searched], problems)
 
     def stream(
@@ -125,12 +131,15 @@ class Localizer(Estimator[Model]):
         **reading: Any,
     ) -> Stream[Found]:
         """For one recording that arrives in chunks. It gives what `predict` gives for the whole."""
-        model, select = self.model, self.selection(all_candidates, threshold)
+        views, select = self.model.views, self.selection(all_candidates, threshold)
 
-        def work(media: Media, batches: Iterator[Descriptors]) -> Iterator[list[Found]]:
-            return map(select, model.detect(media.name, media, batches))
+        def work(described: list[tuple[Media, Iterator[Descriptors]]]) -> Iterator[list[Found]]:
+            pairs = zip(views, described, strict=True)
+            by_view = [view.detect(media.name, media, batches) for view, (media, batches) in pairs]
+            return map(select, merged(by_view))
 
-        return self._stream(work, self.axes, model.delay, Reading(rate, **reading))
+        delay = max(view.delay for view in views)
+        return self._stream(work, self.axes, delay, Reading(rate, **reading))
 
     def selection(
         self, all_candidates: bool = False, threshold: float | None = None, top: int | None = None
@@ -140,7 +149,7 @@ class Localizer(Estimator[Model]):
             threshold = -math.inf if all_candidates or top is not None else self.threshold
         elif not isinstance(threshold, numbers.Real) or math.isnan(threshold):
             raise InputError(f"threshold must be a number, got {threshold!r}")
-        elif self.model.calibration and threshold > 1:
+        elif self.model.is_calibrated and threshold > 1:
             raise InputError(f"threshold must be a probability, from 0 to 1, got {threshold}")
         most = None if top is None else whole_number("top", top, 1, 10**9)
 
@@ -166,7 +175,7 @@ class Localizer(Estimator[Model]):
         A row without a label gets the best one, or with `all_labels` a row for each.
         """
         model, problems = self.model, list[str]()
-        if not model.calibration:
+        if not model.is_calibrated:
             raise InputError("a model of format 1 cannot score given windows; train it again")
         how = self._reading(Reading(rate, **reading))
         manifests = [read_windows(path, how) for _, path in by_name(manifest)]
@@ -182,21 +191,27 @@ class Localizer(Estimator[Model]):
         )
         name_apart(recording for proposed in manifests for recording in proposed.recordings)
 
-        def score(each: Input, batches: Iterator[Descriptors]) -> list[tuple[int, Found]]:
-            rows, name = each.recording.events, each.recording.name
-            windows = np.reshape([row.window for row in rows], (-1, 2 * len(self.axes)))
-            return [
-                (row.line, found_at(self.axes, name, label, row.window, rounded(value)))
-                for row, scores in zip(rows, model.score(windows, each.media, batches), strict=True)
-                for c, (label, value) in enumerate(zip(model.labels, scores, strict=True))
-                if (label == row.label if row.label else all_labels or c == scores.argmax())
-            ]
+        def score(view: View, inputs: list[Input]) -> dict[int, list[list[Found]]]:
+            def work(each: Input, batches: Iterator[Descriptors]) -> list[list[Found]]:
+                return view.score(each.recording, each.media, batches)
+
+            describing, progress = (
+                functools.partial(describe, view.extractor),
+                Progress(self.progress),
+            )
+            return dict(each_input(work, inputs, describing, "Searching", progress, problems))
 
         found, done = list[Found](), list[Input]()
         for proposed in manifests:
-            its, rows = self._each(score, self._open_annotated(proposed, how, problems), problems)
-            found += [each for _, each in sorted(rows, key=lambda pair: pair[0])]
-            done += its
+            by_line = []
+            for each, by_view in self._each_view(
+                score, self._open_annotated(proposed, how, problems)
+            ):
+                done.append(each)
+                for row, *scored in zip(each.recording.events, *by_view, strict=True):
+                    by_label = sorted(itertools.chain(*scored), key=lambda its: its.label)
+                    by_line.append((row.line, _wanted(by_label, row.label, all_labels)))
+            found += [each for _, its in sorted(by_line, key=lambda pair: pair[0]) for each in its]
         names = [each.recording.name for each in done]
         return complete(Results(found, self.axes, done, self.labels), names, problems)
 
@@ -224,7 +239,7 @@ class Localizer(Estimator[Model]):
         listed = {e.label for each in recordings for e in each.events if not is_ambiguous(e)}
         for label in sorted(listed - {*self.labels}):
             warn(f"{data.name}: the model has not learned {label!r}, so its AP is 0")
-        found = self._detect(inputs, list, None)
+        found, _ = self._detect(inputs, list, None)
         durations = [each.media.duration for each in inputs]
         counts = at_threshold(found, recordings, self.threshold, None, durations, tolerance)
         return replace(evaluate(found, recordings, protocol), at_threshold=counts)
@@ -245,28 +260,46 @@ class Localizer(Estimator[Model]):
         extractor, progress = self.model.extractor, Progress(self.progress)
         how = self._reading(reading, data.recordings)
         inputs = open_annotated(data, self.axes, extractor.kind, how, progress, problems)
-        return fitting(inputs, extractor, problems)
+        return self._fitting(inputs, problems)
 
     def _detect(
         self,
         inputs: list[Input],
         select: Callable[[list[Found]], list[Found]],
         problems: list[str] | None,
-    ) -> Results[Found]:
-        model = self.model
+    ) -> tuple[Results[Found], list[Input]]:
+        """What was found, and the inputs that could be searched."""
 
-        def settle(each: Input, searched: Iterable[Any]) -> list[Found]:
-            parts = model.settle(each.recording.name, each.media, searched)
-            return select([found for part in parts for found in select(part)])
+        def search(view: View, inputs: list[Input]) -> dict[int, list[Found]]:
+            def settle(each: Input, searched: Iterable[Any]) -> list[Found]:
+                parts = view.settle(each.recording.name, each.media, searched)
+                return select([found for part in parts for found in select(part.found)])
 
-        how = model.division, "Searching", Progress(self.progress), problems
-        by_file = dict(each_in_pieces(model.search, settle, inputs, *how))
-        found = [each for its in by_file.values() for each in its]
-        return Results(found, self.axes, [inputs[n] for n in by_file], self.labels)
+            how = view.division, "Searching", Progress(self.progress), problems
+            return dict(each_in_pieces(view.search, settle, inputs, *how))
 
-    def _each(
-        self, work: Callable[..., list[Any]], inputs: list[Input], problems: list[str] | None
-    ) -> tuple[list[Input], list[Any]]:
-        how, progress = functools.partial(describe, self.model.extractor), Progress(self.progress)
-        by_file = dict(each_input(work, inputs, how, "Searching", progress, problems))
-        return [inputs[n] for n in by_file], [row for rows in by_file.values() for row in rows]
+        by_file = self._each_view(search, inputs)
+        found = [each for _, by_view in by_file for each in select(in_order_of_time(by_view))]
+        searched = [each for each, _ in by_file]
+        return Results(found, self.axes, searched, self.labels), searched
+
+    def _each_view(
+        self, work: Callable[[View, list[Input]], dict[int, Result]], inputs: list[Input]
+    ) -> list[tuple[Input, list[Result]]]:
+        """Each input with every view's result. One that fails a view is not given to the next."""
+        done = [(each, list[Result]()) for each in inputs]
+        for view in self.model.views:
+            results = work(view, [each for each, _ in done])
+            done = [(done[n][0], [*done[n][1], result]) for n, result in results.items()]
+        return done
+
+    @property
+    def _extractors(self) -> list[Extractor]:
+        return [view.extractor for view in self.model.views]
+
+
+def _wanted(by_label: list[Found], label: str, all_labels: bool) -> list[Found]:
+    """Of one window's scores, that of its own label or, if it has none, the best or all."""
+    if label:
+        return [each for each in by_label if each.label == label]
+    return by_label if all_labels else [max(by_label, key=lambda each: each.score)]

@@ -164,3 +164,27 @@ def test_a_spreadsheets_numbers_for_dates(read, tmp_path):
     assert window("46000.5,46030") == (46000.5, 46030)
     with pytest.raises(InputError, match=r"line 2: 46447.354 seems to be a spreadsheet's number"):
         window("46447.354,46447.355")
+
+
+def test_a_row_with_only_a_path_lists_an_unlabelled_file(read):
+    _, b = read(TIMES + "a.mp4,x,1,2,yes;b.mp4,,,,;c.mp4,x,1,2,").recordings
+    assert (b.name, b.partial, b.rows) == ("b.mp4", True, [])
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(
+    ("other", "is_partial", "events"),
+    [
+        (PLAIN + "b.mp4,x,3,4", False, [("x", 3, 4)]),
+        (PLAIN + "b.mp4,,,;c.mp4,x,3,4", False, []),
+        (TIMES + "b.mp4,x,3,4,yes", True, [("x", 3, 4)]),
+        (TIMES + "b.mp4,,,,complete", False, []),
+        (TIMES + "b.mp4,,,,", True, []),
+    ],
+)
+def test_listing_a_file_changes_nothing_that_another_manifest_says(
+    read, order, other, is_partial, events
+):
+    texts = [TIMES + "a.mp4,x,1,2,yes;b.mp4,,,,", other][::order]
+    [b] = (each for each in read(*texts).recordings if each.name == "b.mp4")
+    assert (b.partial, brief(b.events)) == (is_partial, events)

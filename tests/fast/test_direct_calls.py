@@ -63,6 +63,7 @@ ARGUMENTS = {
     "vlad": (X, whole(4, 3)),
     "window_scores": (*SUMS, *ENDS),
     "window_sums": (SUMS[0], *ENDS),
+    "window_thumbnails": (SUMS[0], *ENDS),
     "window_vectors": (SUMS[0], *ENDS),
 }
 # These compute in float32 if the descriptors come so.

@@ -98,7 +98,7 @@ def test_five_examples_of_a_pose_from_train_to_review(run, tmp_path, monkeypatch
     rows = (f"old.csv,{label},{start},{end},yes\n" for label, start, end in events[::3])
     Path("five.csv").write_text("path,label,start,end,verdict\n" + "".join(rows))
     assert "give the camera's rate" in run("train", "five.csv", "-o", "model")[2]
-    assert "will flatter them" in run("train", "five.csv", "-o", "model", "--rate", RATE)[2]
+    assert "labelled only in part" in run("train", "five.csv", "-o", "model", "--rate", RATE)[1]
     run("predict", "model", "new.csv", "--rate", RATE, "-o", "found.csv")
     found = pd.read_csv("found.csv")[["start", "end"]].to_numpy()
     hits = overlaps(found, [event[1:] for event in expected]) >= 0.5

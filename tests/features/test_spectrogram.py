@@ -1,6 +1,7 @@
 import itertools
 import json
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,17 +11,23 @@ from scipy.signal import lfilter, resample_poly
 from sounds import calls, in_memory, sweep, write_sound
 
 import unburst
+from unburst.datasets import Event
 from unburst.datasets.descriptors import join
 from unburst.datasets.errors import InputError
 from unburst.datasets.reading import Reading
-from unburst.features.base import Scale
+from unburst.features.base import Example, Scale
 from unburst.features.spectrogram import Spectrogram
 from unburst.media.audio import Sound
 
 RATE = 8000
 EVENTS = Spectrogram(window=0.008, step=0.0031, low=100, high=3000, bands=20)
 TEXTURE = Spectrogram(window=0.008, step=0.004, low=100, high=3000, bands=20, texture=True)
-both = pytest.mark.parametrize("extractor", [EVENTS, TEXTURE], ids=["events", "texture"])
+PEAKS, BACKGROUND = (replace(EVENTS, contrast=each) for each in ("peaks", "background"))
+every = pytest.mark.parametrize(
+    "extractor",
+    [EVENTS, TEXTURE, PEAKS, BACKGROUND],
+    ids=["events of format 4", "texture", "peaks", "background"],
+)
 SAMPLES = calls(RATE, 0.05, 800, 2000, seed=0, count=16)[0]
 
 
@@ -37,7 +44,7 @@ def test_a_tone_lies_in_its_band_at_its_time():
     assert np.average(times, weights=power[:, 10]) == pytest.approx(0.525, abs=2e-4)
 
 
-@both
+@every
 @settings(max_examples=15, deadline=None)
 @given(sizes=st.lists(st.integers(0, 70) | st.integers(0, 20000), min_size=1, max_size=8))
 def test_any_chunks_give_the_same_descriptors_in_time(extractor, sizes):
@@ -60,7 +67,7 @@ def test_any_chunks_give_the_same_descriptors_in_time(extractor, sizes):
     assert {name: x.shape[1] for name, x in whole.channels.items()} == extractor.widths
 
 
-@both
+@every
 @pytest.mark.parametrize(
     "changed",
     [
@@ -88,14 +95,14 @@ def test_silence_is_background_and_says_nothing_of_a_class():
     assert padded.positions[[0, -1], 0] == pytest.approx([3, 3 + len(SAMPLES) / RATE], abs=0.01)
 
 
-@both
+@every
 @pytest.mark.parametrize(("count", "expected"), [(0, 0), (63, 0), (64, 1)])
 def test_a_descriptor_needs_one_window(extractor, count, expected):
     found = extractor.extract(in_memory(SAMPLES[:count], RATE))
     assert sum(len(batch.positions) for batch in found) == expected
 
 
-@both
+@every
 def test_memory_does_not_grow(extractor):
     def peak(count):
         sound = Sound.from_chunks("long", itertools.repeat(SAMPLES, count), Reading(rate=RATE))
@@ -109,14 +116,21 @@ def test_memory_does_not_grow(extractor):
     assert peak(40) < 1.1 * peak(4)
 
 
+def for_examples(sound, events):
+    extractor, examples = Spectrogram(), [Example(sound, Event(*each)) for each in events]
+    seconds = min(end - start for _, start, end in events)
+    return extractor.adapted([sound], Scale(seconds, band=extractor.band_of([sound], examples)))
+
+
 @pytest.mark.parametrize("whole_files", [False, True])
 @pytest.mark.parametrize(
     ("rate", "seconds", "low", "high"),
     [(384_000, 0.004, 40_000, 80_000), (44_100, 0.1, 2000, 4000), (8000, 2, 15, 30)],
 )
 def test_the_band_holds_the_calls_and_little_more(rate, seconds, low, high, whole_files):
-    media = [in_memory(calls(rate, seconds, low, high, seed=0, count=4)[0], rate)]
-    found = Spectrogram().adapted(media, None if whole_files else Scale(seconds))
+    samples, events = calls(rate, seconds, low, high, seed=0, count=4)
+    sound = in_memory(samples, rate)
+    found = Spectrogram().adapted([sound], None) if whole_files else for_examples(sound, events)
     assert found.low < low < high < found.high < 2.5 * high
     assert Spectrogram.from_settings(json.loads(json.dumps(found.settings()))) == found
 
@@ -128,7 +142,8 @@ def test_a_few_faint_bats_count_beside_loud_wind():
         0, 1e-4, 4 * rate
     )
     samples[rate : rate + 1250] += 0.003 * sweep(rate, 0.005, 60_000, 45_000)
-    assert Spectrogram().adapted([in_memory(samples, rate)], Scale(0.005)).high > 60_000
+    found = for_examples(in_memory(samples, rate), [("bat", 1, 1.005)])
+    assert 20_000 < found.low < 45_000 < 60_000 < found.high < 90_000
 
 
 def test_settings_that_are_given_are_kept():
@@ -160,6 +175,20 @@ def test_unfit_saved_settings_are_refused(change):
 def test_a_rate_that_lacks_the_band_is_refused():
     with pytest.raises(InputError, match=r"no sound above 2000 Hz.* up to 3000 Hz; record at 6000"):
         EVENTS.check(in_memory(SAMPLES, 4000))
+
+
+@pytest.mark.parametrize(
+    ("band", "message"),
+    [
+        ({"high": 9000}, "no sound above 4000 Hz"),
+        ({"low": 5000}, "low must be below 3600 Hz, got 5000"),
+        ({"low": 900, "high": 500}, "low must be below 500 Hz, got 900"),
+    ],
+)
+def test_a_given_band_that_holds_no_sound_is_refused(band, message):
+    samples, events = calls(RATE, 0.05, 800, 2000, seed=0)
+    with pytest.raises(InputError, match=message):
+        unburst.Localizer(Spectrogram(**band)).fit([samples], [events], rate=RATE)
 
 
 def trained(rate, seconds, low, high, noise=0.003):

@@ -46,7 +46,7 @@ def train(jobs, manifest, extractor=None):
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("long")
-    samples, events = calls(RATE, 0.05, 800, 2000, seed=0, count=72)
+    samples, events = calls(RATE, 0.05, 800, 2000, seed=0, count=220)
     write_sound(folder / "long.wav", samples, RATE)
     write_manifest(folder / "sound.csv", [("long.wav", *event) for event in events[:-1]])
     write_video(folder / "long.mp4", slides(360), codec=H264)
@@ -172,7 +172,7 @@ def test_enough_files_stay_whole(folder, models, begun, tmp_path):
 
 @pytest.mark.parametrize("suffix", [".flac", ".mp3"])
 def test_a_damaged_sound_gives_the_same_warnings(models, begun, tmp_path, suffix):
-    path = write_sound(tmp_path / f"s{suffix}", calls(RATE, 0.05, 800, 2000, 1, 72)[0], RATE)
+    path = write_sound(tmp_path / f"s{suffix}", calls(RATE, 0.05, 800, 2000, 1, 220)[0], RATE)
     size = path.stat().st_size
     spoil(path, size // 10, size // 9, zeros=True)
     spoil(path, size * 9 // 10, size, zeros=False)
@@ -250,4 +250,4 @@ def test_a_subclass_is_not_resumed_behind_its_back(folder):
 
     sound = Sound.from_file(folder / "long.wav", Reading())
     usual, own = (pieces.Division(each(step=0.001), 1.0) for each in (Spectrogram, Own))
-    assert (len(usual.spans(sound, 11)), len(own.spans(sound, 11))) == (2, 1)
+    assert (len(usual.spans(sound, 34)), len(own.spans(sound, 34))) == (2, 1)

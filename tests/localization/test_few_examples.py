@@ -1,12 +1,13 @@
 """Partly labelled files: the unlabelled events must be found, and not learned as background."""
 
+import re
+
 import numpy as np
 import pytest
 from recordings import sensor_recording, write_table
 from scenes import write_photos
 
-from unburst import InputError, InputWarning, Localizer
-from unburst.localization.guessing import _level_by_number, _most_events, _score_after
+from unburst import InputError, InputWarning, Localizer, Patches
 
 
 def small():
@@ -73,39 +74,30 @@ def test_a_verdict_outside_its_file_is_refused(long, tmp_path, verdict):
         small().fit(verdicts(tmp_path / "m.csv", long[0], rows))
 
 
-def test_when_groups_differ_the_training_events_are_still_reported(tmp_path):
-    """One group shakes in one channel and the other in the other, so validation finds nothing."""
+def two_groups(folder, shakes):
+    """One group shakes in one channel and the other in the other, by so much."""
     lines = ["path,label,start,end,group"]
     for n in range(2):
         times, values, script = sensor_recording(n, events=16)
-        values[:, 1] = np.random.default_rng(n).normal(0, 0.1, len(times))
-        write_table(tmp_path / f"{n}.csv", times, np.roll(values, n, axis=1))
+        noise = np.random.default_rng(n).normal(0, 0.1, values.shape)
+        noise[:, n] += shakes * values[:, 0]
+        write_table(folder / f"{n}.csv", times, noise)
         lines += [f"{n}.csv,shake,{start},{end},{n}" for _, start, end in script[::2]]
-    (tmp_path / "m.csv").write_text("\n".join(lines))
-    with pytest.warns(InputWarning) as told:
-        localizer = small().fit(tmp_path / "m.csv")
-    assert any("the threshold is a guess" in str(each.message) for each in told)
-    assert "cannot choose a threshold" in str(localizer.validation_)
-    counts = localizer.evaluate(tmp_path / "m.csv").at_threshold.overall
+    (folder / "m.csv").write_text("\n".join(lines))
+    return folder / "m.csv"
+
+
+def test_when_groups_differ_the_training_events_are_still_reported(tmp_path):
+    manifest = two_groups(tmp_path, shakes=1)
+    counts = small().fit(manifest).evaluate(manifest).at_threshold.overall
     assert (counts.recall, counts.precision > 0.9) == (1, True)
 
 
-def test_rare_events_raise_the_level_above_the_false_alarms():
-    alarms, witnesses = np.linspace(-0.3, 0.1, 200), np.array([0.5, 0.6, 0.7, 0.8, 0.9])
-    rare = _level_by_number(np.append(alarms, [0.7, 0.8]), witnesses)
-    assert np.count_nonzero(alarms > rare) <= 4
-    frequent = _level_by_number(np.append(alarms, np.linspace(0.4, 1, 200)), witnesses)
-    assert frequent < min(rare, 0.4)
-
-
-def test_a_label_takes_no_more_guesses_than_its_examples_allow():
-    scores = np.linspace(0, 1, 40)
-    all_found, half_found = np.full(8, 0.5), np.repeat([0.5, -1.0], 4)
-    assert 40 < _most_events(scores, all_found, 0.0) < 50
-    assert 80 < _most_events(scores, half_found, 0.0) < 90
-    assert _most_events(scores, all_found[:2], 0.0) == np.inf
-    assert np.count_nonzero(scores > _score_after(scores, 12.0)) == 12
-    assert _score_after(scores, np.inf) == -np.inf
+def test_when_validation_finds_too_little_the_threshold_is_a_guess(tmp_path):
+    with pytest.warns(InputWarning) as told:
+        report = small().fit(two_groups(tmp_path, shakes=0)).validation_
+    assert any("the threshold is a guess" in str(each.message) for each in told)
+    assert "The threshold is an estimate, since what was learned from some" in str(report)
 
 
 def test_boxes_from_one_example(tmp_path):
@@ -115,3 +107,30 @@ def test_boxes_from_one_example(tmp_path):
     result = localizer.evaluate(write_photos(tmp_path / "test.csv", range(20, 24)))
     assert result.mean_ap[0.5] > 0.8
     assert result.at_threshold.overall.f1 > 0.6
+
+
+def test_events_in_an_unlabelled_file_are_guessed_and_not_learned_as_background(long, tmp_path):
+    times, values, script = sensor_recording(6, events=4)
+    short = write_table(tmp_path / "short.csv", times, values)
+    marked = verdicts(tmp_path / "marked.csv", short, [(*event, "yes") for event in script])
+    listed = verdicts(tmp_path / "listed.csv", long[0], [("", "", "", "")])
+    for manifests in ([marked, listed], [listed, marked]):
+        localizer = small().set_params(extractor=Patches()).fit(manifests)
+        assert localizer.validation_.at_threshold.overall.unchecked >= 30
+        assert localizer.evaluate([long[0]], [long[1]]).at_threshold.overall.f1 > 0.95
+
+
+def test_validation_tells_which_group_is_missed(tmp_path):
+    """The odd one's events are marked where nothing happens."""
+    lines = ["path,label,start,end,group"]
+    for n, group in enumerate(["ann", "bob", "cy", "odd"]):
+        times, values, script = sensor_recording(n, events=2 if group == "odd" else 10)
+        if group == "odd":
+            values = np.random.default_rng(n).normal(0, 0.1, values.shape)
+        write_table(tmp_path / f"{n}.csv", times, values)
+        lines += [f"{n}.csv,{label},{start},{end},{group}" for label, start, end in script]
+    (tmp_path / "m.csv").write_text("\n".join(lines))
+    report = small().fit(tmp_path / "m.csv").validation_
+    counts = {group: (its.events, its.hits) for group, its in report.groups.items()}
+    assert counts == {"ann": (10, 10), "bob": (10, 10), "cy": (10, 10), "odd": (2, 0)}
+    assert re.search(r"group +events +precision +recall +false alarms\nodd +2 ", str(report))

@@ -197,6 +197,12 @@ def test_bad_y(training, y, message):
         Localizer().fit([training[0][1]], y, rate=50)
 
 
+def test_sure_detections_keep_their_order(localizer, training):
+    scores = [each.score for each in localizer.predict(training[0][1], 50)]
+    assert max(scores) > 1 - 1e-7
+    assert len(set(scores)) == len(scores)
+
+
 def test_results_make_a_frame_also_when_empty(localizer, training):
     times, values, _ = training[0]
     full, empty = (localizer.predict(values, 50, threshold=t).to_frame() for t in (0.5, 1))

@@ -11,6 +11,8 @@ from recordings import (
     write_table,
     write_video,
 )
+from sounds import calls
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import unburst
 from unburst import InputError, InputWarning, Localizer, fast
@@ -290,3 +292,14 @@ def test_mixture_of_repeated_rows():
     assert np.isfinite(fast.fisher_vector(rows, *mixture)).all()
     with pytest.raises(InputError, match="3 descriptors cannot fit 4 components"):
         fit_mixture(rows[:3], 4, 0, Progress(False))
+
+
+def test_training_leaves_the_callers_blas_as_it_was(monkeypatch):
+    """Also when a later view takes over from the first, whose files are closed before its own."""
+    monkeypatch.setattr("unburst.localization.train.choosing._LITTLE_LOSS", -1)
+    made = [calls(8000, 0.2, 900, 1500, seed) for seed in range(3)]
+    with threadpool_limits(2, "blas"):
+        before = threadpool_info()
+        model = Localizer(components=8).fit(*map(list, zip(*made, strict=True)), rate=8000)
+        assert model.model.extractor.contrast == "background"
+        assert threadpool_info()[: len(before)] == before

@@ -10,9 +10,9 @@ from test_stages import LABELS, Scene
 import unburst
 from unburst.datasets import read_annotations
 from unburst.localization.candidates import Candidates
+from unburst.localization.detect.refine import Refiner
+from unburst.localization.detect.rescore import part_shares, parts_at_sides, parts_of
 from unburst.localization.grid import sizes
-from unburst.localization.parts import part_shares, parts_at_sides, parts_of
-from unburst.localization.refining import Refiner
 from unburst.metrics import overlaps
 
 
@@ -85,4 +85,5 @@ def test_a_few_events_refine_nothing(tmp_path):
     localizer = unburst.Localizer(components=4, dimensions=8)
     localizer.fit(write_photos(tmp_path / "train.csv", range(4))).save(tmp_path / "model")
     with np.load(tmp_path / "model") as archive:
-        assert not archive["refining.w"].any()
+        assert "rescoring.w" in archive
+        assert "refining.w" not in archive

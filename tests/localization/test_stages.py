@@ -8,16 +8,14 @@ import pytest
 
 from unburst import reference
 from unburst.localization import encoder as encoding
-from unburst.localization.calibration import Calibration, threshold_for
 from unburst.localization.candidates import Candidates, Overlap, apart, peaks
+from unburst.localization.detect.detector import TwoStages
+from unburst.localization.detect.propose import approximate_vectors
+from unburst.localization.detect.rescore import Rescorer, part_shares, parts_of, shape_features
 from unburst.localization.encoder import Encoder, Reach
 from unburst.localization.grid import Cells, sizes
 from unburst.localization.limits import Limits, all_windows
-from unburst.localization.parts import part_shares, parts_of, shape_features
-from unburst.localization.proposals import approximate_vectors
-from unburst.localization.rescoring import Rescorer
 from unburst.localization.rows import Rows, plain
-from unburst.localization.two_stages import TwoStages
 from unburst.media.base import Media
 from unburst.metrics import overlaps
 
@@ -193,20 +191,6 @@ def test_close_rivals_pull_a_peak_and_neighbours_are_trimmed():
     )
     assert found.windows.tolist() == [[0, 11], [9, 20]]
     assert apart(found).windows.tolist() == [[0, 11], [11, 20]]
-
-
-def test_calibration_recovers_the_probabilities():
-    rng = np.random.default_rng(0)
-    scores, labels = rng.normal(size=20_000), rng.integers(0, 2, 20_000)
-    truth = 1 / (1 + np.exp(1 - 3 * scores - 2 * labels))
-    hits = rng.random(len(truth)) < truth
-    found = Calibration.fit(scores, labels, hits, 2).apply(scores, labels)
-    np.testing.assert_allclose(found, truth, atol=0.03)
-    f1 = {
-        t: 2 * hits[found >= t].sum() / ((found >= t).sum() + hits.sum())
-        for t in np.arange(101) / 100
-    }
-    assert f1[threshold_for(found, hits, hits.sum())] > max(f1.values()) - 0.003
 
 
 @pytest.mark.parametrize("spacing", [0.15, 0.5])

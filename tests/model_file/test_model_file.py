@@ -15,7 +15,7 @@ from unburst.datasets.generated.video import write_dataset
 def test_numpy_alone_can_open_it(sensors):
     with np.load(sensors / "model.unburst", allow_pickle=False) as archive:
         header = json.loads(archive["model.json"])
-        assert (header["format_version"], header["labels"]) == (4, ["shake", "tilt"])
+        assert (header["format_version"], header["labels"]) == (5, ["shake", "tilt"])
         assert archive["means"].shape == (8, 12)
 
 
@@ -27,7 +27,7 @@ def test_load_then_save_changes_nothing(sensors, tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("model.json", b'{"format_version": 5}', "format 5 is newer.*upgrade"),
+        ("model.json", b'{"format_version": 6}', "format 6 is newer.*upgrade"),
         ("model.json", b"[1", "damaged"),
         ("w.npy", npy(np.ones(3)), "w has shape"),
         ("bias.npy", npy(np.array([np.nan, 0])), "bias must be finite"),

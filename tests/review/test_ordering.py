@@ -28,8 +28,8 @@ def test_labels_take_turns_but_a_sure_one_waits():
 
 
 def test_near_misses_are_those_near_the_threshold_and_a_few_of_each_label():
-    near, far = in_a_row("x", [0.1] * 9), in_a_row("y", [0.001 * n for n in range(9)], 9)
-    kept = near_misses(near + in_a_row("x", [0.01], 20) + far, 0.5)
+    near, far = in_a_row("x", [0.1] * 34), in_a_row("y", [0.001 * n for n in range(34)], 34)
+    kept = near_misses(near + in_a_row("x", [0.01], 70) + far, 0.5)
     assert kept == near + far[:3:-1]
 
 

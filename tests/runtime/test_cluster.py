@@ -91,7 +91,7 @@ def test_classes_and_extraction(told, address, tmp_path, monkeypatch):
 
 
 def test_one_long_sound_is_divided(address, tmp_path, monkeypatch):
-    samples, events = calls(8000, 0.05, 800, 2000, seed=0, count=60)
+    samples, events = calls(8000, 0.05, 800, 2000, seed=0, count=180)
     path, sent = write_sound(tmp_path / "long.flac", samples, 8000), []
 
     def trained_and_applied(name):

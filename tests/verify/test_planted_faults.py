@@ -290,6 +290,28 @@ def cancelled_windows_are_reported(vectors, w, **options):
     return reference.exact_search(marked, np.append(w, 0), **options)
 
 
+@fault("window_thumbnails", also="window_thumbnails")
+def samples_are_sums(picture, start, stop, **options):
+    found = reference.window_thumbnails(picture, start, stop, **options)
+    return (found.T * np.prod(np.subtract(stop, start), axis=1)).T
+
+
+@fault("window_thumbnails", also="window_thumbnails")
+def thumbnails_are_mirrored(*arguments, **options):
+    return reference.window_thumbnails(*arguments, **options)[:, ::-1]
+
+
+@fault("window_thumbnails", also="window_thumbnails")
+def the_edge_is_repeated_beyond_the_grid(picture, start, stop, **options):
+    wide = np.pad(picture, [(1, 1)] * (picture.ndim - 1) + [(0, 0)], "edge")
+    return reference.window_thumbnails(wide, start + 1, stop + 1, **options)
+
+
+@fault("window_thumbnails", also="window_thumbnails")
+def the_context_is_left_out(*arguments, context=0.0, **options):
+    return reference.window_thumbnails(*arguments, **options)
+
+
 @fault("em_step", also="em_step")
 def variances_about_the_old_means(x, weights, means, variances, **options):
     new = reference.em_step(x, weights, means, variances, **options)

@@ -19,7 +19,7 @@ from ..datasets.merging import merge
 from ..datasets.reading import Reading
 from ..features import Extractor
 from ..localization.annotations import read_events
-from ..localization.recipe import Recipe
+from ..localization.train.recipe import Recipe
 from ..metrics.classes import METRIC_NAMES
 from ..reference.types import Floats
 from ..runtime.disk import workspace

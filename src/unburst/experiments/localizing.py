@@ -1,32 +1,37 @@
 """Oneata et al.'s Tables 2, 3 and 4, on events or boxes."""
 
+import copy
 import functools
 import itertools
 import time
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from .. import fast
 from ..datasets import Dataset
 from ..datasets.annotations import Axes
 from ..datasets.errors import InputError, PathLike, warn
 from ..datasets.reading import Reading
-from ..learning.folds import assign_event_folds
 from ..learning.inputs import Input, fitting
 from ..localization.annotations import FINDS, open_annotated, read_events, with_labels
 from ..localization.candidates import Candidates
-from ..localization.corpus import Corpus, Labelled
-from ..localization.cutting import cut_for_folds
-from ..localization.detection import Searcher
+from ..localization.detect.suppress import Searcher
 from ..localization.encoder import Reach
-from ..localization.learners import Learner, TwoStageLearner, WholeWindowLearner
 from ..localization.limits import all_windows
-from ..localization.recipe import Recipe
-from ..localization.training import Learned, train
+from ..localization.train.corpus import Corpus
+from ..localization.train.describe import described
+from ..localization.train.files import Labelled
+from ..localization.train.learners import Learner, TwoStageLearner, WholeWindowLearner
+from ..localization.train.mining import Learned, rounds
+from ..localization.train.plan import plan_views
+from ..localization.train.recipe import Recipe
 from ..metrics.detections import OVERLAPS, evaluate
+from ..metrics.thresholded import usual_iou
 from ..reference.types import Floats, Ints, Method
 from ..runtime.progress import Progress
 from ..runtime.workers import running
@@ -45,15 +50,17 @@ _METHODS: tuple[Method, ...] = ("exhaustive", "branch_and_bound")
 def compare_localizers(
     data: Dataset, test: PathLike | None, recipe: Recipe, reading: Reading, progress: Progress
 ) -> Comparison:
-    plan, unseen = recipe.plan(data, axes := data.axes or "t", reading, progress), []
+    axes, unseen = data.axes or "t", []
+    [[plan, *_]] = plan_views(recipe, data, axes, reading, progress, apart=False)
     if test:
         held_out, _ = read_events(test, None, "test", how := plan.extractor.reading(reading))
         unseen = open_annotated(held_out, axes, plan.extractor.kind, how, progress)
         unseen = fitting(_known(unseen, plan.labels, test), plan.extractor)
-    with recipe.prepared(plan, unseen, progress) as (files, _, build_corpus):
-        count, labels = len(plan.inputs), plan.labels
-        parts = (files[:count], files[count:]) if test else _hold_out(files, data.name)
-        training, testing = map(build_corpus, parts)
+    its_files = described(recipe, plan, unseen, progress, templates=False)
+    with threadpool_limits(1, "blas"), its_files as corpus:  # the pool already fills the cores
+        files, count, labels = corpus.files, len(plan.inputs), plan.labels
+        parts = (files[:count], files[count:]) if test else _hold_out(corpus, data.name)
+        training, testing = map(corpus.of_files, parts)
         if missing := set(labels) - {e.label for its in training.recordings for e in its.events}:
             raise InputError(
                 f"{data.name}: too few events of {min(missing)!r} to hold some out; give --test"
@@ -72,15 +79,38 @@ def _known(checked: list[Input], labels: tuple[str, ...], test: PathLike) -> lis
     return with_labels(checked, labels)
 
 
-def _hold_out(files: list[Labelled], data: PathLike) -> tuple[list[Labelled], list[Labelled]]:
-    files = cut_for_folds(files)
-    folds = assign_event_folds([file.recording for file in files])
-    if not any(file.recording.events for file, fold in zip(files, folds, strict=True) if fold == 1):
+def _hold_out(corpus: Corpus, data: PathLike) -> tuple[list[Labelled], list[Labelled]]:
+    """The training files, and the second fold."""
+    training, testing = list[Labelled](), list[Labelled]()
+    for n, (file, grid) in enumerate(zip(corpus.files, corpus.grids, strict=True)):
+        stretches = list(corpus.folds.within(n, range(grid.shape[0])))
+        if len(stretches) == 1 or "t" not in corpus.encoder.cells.axes:
+            (testing if stretches[0][0] == 1 else training).append(file)
+            continue
+        for fold, rows in stretches:
+            start, end = (file.media.start + row * grid.step[0] for row in (rows.start, rows.stop))
+            (testing if fold == 1 else training).append(_stretch(file, start, end))
+    if not any(file.recording.events for file in testing):
         raise InputError(f"{data}: too few events to hold some out; give --test")
-    training, testing = (
-        [f for f, n in zip(files, folds, strict=True) if (n == 1) == held] for held in (False, True)
-    )
     return training, testing
+
+
+def _stretch(file: Labelled, start: float, end: float) -> Labelled:
+    def inside(rows: list[Any]) -> list[Any]:
+        return [row for row in rows if start <= (row.start + row.end) / 2 < end]
+
+    whole, media = file.recording, copy.copy(file.media)
+    regions: list[Any] = whole.complete
+    clipped = (row._replace(start=max(row.start, start), end=min(row.end, end)) for row in regions)
+    recording = replace(
+        whole,
+        name=f"{whole.name}@{start}",
+        events=inside(whole.events),
+        rejected=inside(whole.rejected),
+        complete=[row for row in clipped if row.start < row.end],
+    )
+    media.start, media.end = start, min(end, media.end)
+    return Labelled(recording, media, file.descriptors.between(start, end))
 
 
 def _method(study: "_Study", axes: Axes, has_test: bool) -> str:
@@ -106,7 +136,7 @@ class _Study:
             recipe.seed,
             progress,
         )
-        self._limits = recipe.limits(training)
+        self._limits = recipe.limits(training.sizes_by_label)
         self.spacing = next((s for s in _SPACINGS if self._is_affordable(s)), _SPACINGS[-1])
 
     def run(self) -> list[Measurements]:
@@ -156,11 +186,14 @@ class _Study:
         ]
 
     def _learn(self, learner: Learner[Learned]) -> Learned:
-        return train(self.training, learner, self._seed, self._progress).detector
+        iou = usual_iou(self.training.axes)
+        *_, last = rounds(self.training, learner, iou, self._seed)
+        return last.detector
 
     def _search(self, detectors: Sequence[Searcher], reach: Reach) -> list[list[Candidates]]:
         with running():  # not on a cluster, since the detectors time themselves
-            return self.testing.search([detectors] * len(self.testing.files), reach)
+            folds = self.testing.folds.count
+            return [self.testing.search([each] * folds, reach) for each in detectors]
 
     def _ap(self, found: list[Candidates]) -> list[float]:
         result = evaluate(self.testing.detections(found), self.testing.recordings)

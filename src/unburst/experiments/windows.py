@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from .. import fast
 from ..fast.threads import pieces
 from ..localization.candidates import Candidates, peaks, thin
+from ..localization.detect.detector import APART, TwoStages
+from ..localization.detect.propose import approximate_vectors
+from ..localization.encoder import CellTable
 from ..localization.grid import ends, sizes
 from ..localization.limits import Limits, all_windows
-from ..localization.proposals import approximate_vectors
-from ..localization.tables import CellTable
-from ..localization.two_stages import APART, TwoStages
 from ..reference.types import Floats, Ints
 
 Scorer = Callable[

@@ -1,10 +1,13 @@
 """Extractors, which turn media into descriptors. Subclass `Extractor` to add your own."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from ..datasets.errors import InputError
+from ..media.base import Media
 from .base import REGISTERED, Extractor, Scale, unchecked
 from .network.tokens import Tokens
+from .oscillations import Oscillations, differ_in_gain
 from .pair import Pair
 from .patches import Patches
 from .ready import AsGiven
@@ -21,6 +24,17 @@ USUAL: dict[str, type[Extractor]] = {
 
 class UnknownExtractorError(InputError):
     """A file names an extractor that this program has not defined."""
+
+
+def usual_views(extractor: Extractor, media: Sequence[Media], scale: Scale) -> list[Extractor]:
+    """For events, if the user has chosen no extractor. A table may also be seen as a sound is."""
+    views = extractor.views(media, scale)
+    if not isinstance(views[0], Patches):
+        return views
+    oscillations = Oscillations.beside(views[0], scale)
+    if oscillations and differ_in_gain(media):
+        return [*oscillations, *views]
+    return [*views, *oscillations]
 
 
 def to_saved(extractor: Extractor) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from ..datasets.annotations import Recording
+from ..datasets.annotations import Annotation, Band, Recording
 from ..datasets.descriptors import Descriptors, join
 from ..datasets.errors import InputError
 from ..datasets.reading import Reading
@@ -17,6 +17,7 @@ from ..media.base import Media
 from ..media.opening import KINDS
 from ..media.ready import Ready
 from ..reference import checks
+from ..reference.types import Floats
 from ..runtime.progress import Progress
 
 BATCH = 8192  # descriptors that are handed on at a time
@@ -29,12 +30,27 @@ REGISTERED: dict[str, type["Extractor"]] = {}
 Made = TypeVar("Made", bound="Extractor")
 
 
+class Example(NamedTuple):
+    media: Media
+    event: Annotation
+
+
 class Scale(NamedTuple):
     """How small the things to be found are. Whole files that are to be classified have none."""
 
     seconds: float = 0.0  # of a short event
     side: float = 0.0  # of a small box: pixels or, if `relative`, a share of its picture's side
     relative: bool = False
+    band: Band | None = None  # that holds every label's `band_of`
+    examples: Sequence[Example] = ()  # file by file
+
+
+class RowParts(NamedTuple):
+    """What `Extractor.split` makes of one row."""
+
+    descriptors: int
+    length: int  # of each, or 0 if that is not known beforehand
+    picture: int  # numbers
 
 
 @dataclass(frozen=True)
@@ -57,6 +73,8 @@ class Extractor:
     dimensions: ClassVar[int] = 32  # that a Localizer keeps after PCA
     try_mean: ClassVar[bool] = True  # whether a Classifier also tries each file's mean descriptor
     can_mirror: ClassVar[bool] = False  # whether it has `mirrored`
+    # Whether labels that differ much in length or band are each described in a way of their own.
+    fits_each_label: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
@@ -67,6 +85,14 @@ class Extractor:
     def adapted(self, media: Sequence[Any], scale: Scale | None) -> Self:
         """With the settings that suit these measured training media, and things of this size."""
         return self
+
+    def views(self, media: Sequence[Any], scale: Scale) -> "list[Extractor]":
+        """The adapted extractors among which validation chooses. The most robust comes first."""
+        return [self.adapted(media, scale)]
+
+    def band_of(self, media: Sequence[Any], examples: Sequence[Example]) -> Band | None:
+        """The frequencies of one label's examples, if its detections are to have a band."""
+        return None
 
     def taught(
         self, recordings: Sequence[Recording], media: Sequence[Any], seed: int, progress: Progress
@@ -100,6 +126,14 @@ class Extractor:
         """What `extract` gives, from no later than this `part` on. Batches set `reached`."""
         raise NotImplementedError
 
+    def split(self, values: Floats) -> tuple[Floats, Floats]:
+        """For a Localizer, what N extracted rows hold: descriptors, and a picture for templates.
+
+        Each row may give several descriptors, so they are (N × m, d). The picture (N, B) is a few
+        numbers for each position, such as its colour. With B = 0 there are no templates.
+        """
+        return values, values[:, :0]
+
     def mirrored(self, found: Descriptors) -> Descriptors:
         """What the same media would give in a mirror."""
         raise NotImplementedError
@@ -121,6 +155,11 @@ class Extractor:
     def widths(self) -> dict[str, int]:
         """The numbers in each channel, if they are known beforehand."""
         return {}
+
+    @property
+    def row_parts(self) -> RowParts:
+        descriptors, picture = self.split(np.zeros((1, sum(self.widths.values())), np.float32))
+        return RowParts(len(descriptors), descriptors.shape[1], picture.shape[1])
 
     @property
     def gives_odds(self) -> bool:

@@ -91,21 +91,21 @@ def second_reader(media: Media) -> Media:
     """A copy that can be read while the media are, even if they are a stream."""
     other = media.reopened()
     if isinstance(media, Video) and isinstance(other, Video) and isinstance(media.arrays, Iterator):
-        media.arrays, other.arrays = _twice(media.arrays)
+        media.arrays, other.arrays = copies(media.arrays, 2)
     return other
 
 
-def _twice(chunks: Iterator[Any]) -> tuple[Iterator[Any], Iterator[Any]]:
-    """itertools.tee would hold dozens of chunks after both readers have passed them."""
-    queues: tuple[deque[Any], ...] = deque(), deque()
+def copies(chunks: Iterator[Any], count: int) -> list[Iterator[Any]]:
+    """itertools.tee would hold dozens of chunks after all readers have passed them."""
+    queues: list[deque[Any]] = [deque() for _ in range(count)]
 
-    def read(mine: deque[Any], theirs: deque[Any]) -> Iterator[Any]:
+    def read(mine: deque[Any]) -> Iterator[Any]:
         while True:
             for chunk in () if mine else itertools.islice(chunks, 1):
-                mine.append(chunk)
-                theirs.append(chunk)
+                for queue in queues:
+                    queue.append(chunk)
             if not mine:
                 return
             yield mine.popleft()
 
-    return read(*queues), read(*queues[::-1])
+    return list(map(read, queues))

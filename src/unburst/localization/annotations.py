@@ -106,7 +106,7 @@ def with_labels(inputs: Sequence[Input], labels: Collection[str]) -> list[Input]
     kept = []
     for its, media in inputs:
         events = [e for e in its.events if e.label in labels and not is_ambiguous(e)]
-        unsure = list(filter(is_ambiguous, its.events))
+        unsure = [*its.unsure, *filter(is_ambiguous, its.events)]
         kept.append(Input(replace(its, events=events, unsure=unsure), media))
     return kept
 

@@ -10,6 +10,8 @@ Two features join the Fisher vector. Both are sums over cells, so search treats 
 
 A network's tokens lie elsewhere than a video's tracks, so they have a vocabulary of their own. Its
 components follow the first one's.
+
+A table also holds the extractor's picture, with its mean in each cell, for templates.
 """
 
 import math
@@ -18,17 +20,64 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..datasets.descriptors import Descriptors
+from ..datasets.errors import InputError
 from ..fast.fisher import visit_cells
-from ..fast.window_search.corner_sums import integrate
+from ..fast.window_search.corner_sums import boxes_in, integrate, sum_boxes
+from ..fast.window_search.label_scores import LabelScores
+from ..fast.window_search.thumbnails import PictureSums
 from ..fast.window_search.vector_table import VectorTable, write_cells
+from ..features import Extractor
 from ..features.network.tokens import PATCH_TOKENS
 from ..learning.vocabulary import Projection
 from ..reference.types import Floats, Ints, Mixture
-from .grid import Cells, Grid
-from .rows import Rows, in_row_order, plain, projected
-from .tables import CellTable
+from .grid import Cells, Grid, Numbers
+from .rows import Rows, in_row_order, plain
+
+
+class CellTable(NamedTuple):
+    """Answers for the windows that start in `core` on the first axis, and for their surroundings.
+
+    A vector has K + 1 components of 2d + 1 entries: see `Encoder`.
+    """
+
+    vectors: VectorTable
+    core: range
+    shape: tuple[int, ...]  # of the whole grid
+    picture: PictureSums | None = None
+
+    def holds(self, windows: Ints) -> NDArray[np.bool_]:
+        """Whether each window starts in the core."""
+        return (self.core.start <= windows[:, 0]) & (windows[:, 0] < self.core.stop)
+
+    def rows_under(self, largest: Ints) -> range:
+        """Those that the core's windows cover, if none is larger than any of these (C, D)."""
+        return range(self.core.start, min(self.core.stop + largest[:, 0].max(), self.shape[0]))
+
+    def clip(self, windows: Numbers) -> Numbers:
+        """To the grid."""
+        return windows.clip(0, 2 * self.shape)
+
+    def exact_vectors(self, windows: Ints, *, power: bool = True, l2: bool = True) -> Floats:
+        """With the signed root, and with l2: (W, F) float32. An empty window gives zeros."""
+        return self.vectors.normalized(windows, power=power, l2=l2)
+
+    def approximate_scores(self, rows: range, w: Floats) -> LabelScores:
+        """For the windows within these rows. One that holds only still cells gets none."""
+        return LabelScores(self.vectors, rows, w, len(self.vectors.scale) - 1)
+
+    def is_described(self, windows: Ints) -> NDArray[np.bool_]:
+        """Whether each window holds any descriptor."""
+        sums, first, scale = self.vectors
+        masses = np.ascontiguousarray(sums[..., scale.shape[1] - 1 : -1 : scale.shape[1]])
+        return np.asarray(sum_boxes(masses, boxes_in(masses, windows, first)).any(axis=1))
+
+    def cell_columns(self, rows: range, w: Floats) -> Floats:
+        """Each cell's mass, sqnorm and scores for w (C, K + 1, 2d + 1), after a row of zeros."""
+        return self.vectors.cell_sums(rows, w)
+
 
 ENTRIES_PER_TABLE, _ENTRIES_PER_RUN = 2**25, 2**20
 # A cell's entries are cut off at this many times the usual number of descriptors in it.
@@ -50,6 +99,36 @@ class Reach(NamedTuple):
     def rows(self) -> int:
         """In the smallest table that serves: its core is as long as what follows it."""
         return self.before + 2 * self.after
+
+
+class PictureUnits(NamedTuple):
+    """Each of a picture's numbers counts as (x − origin) / unit, so that none drowns the others."""
+
+    origin: Floats  # (B,)
+    unit: Floats
+
+
+def projected(
+    found: Descriptors,
+    extractor: Extractor,
+    projection: Projection,
+    picture: PictureUnits | None,
+    name: str,
+) -> Descriptors:
+    """Each row then holds its projected descriptors side by side, and any picture after them."""
+    if not (rows := len(found.positions)):
+        return found._replace(channels={"": np.empty((0, projection.axes.shape[1]), np.float32)})
+    x, pixels = extractor.split(found.values)
+    if x.shape[1] != len(projection.mean):
+        raise InputError(
+            f"{name}: its descriptors have {x.shape[1]} numbers, and the model's "
+            f"{len(projection.mean)}; make them all the same way"
+        )
+    values = projection.apply(x).astype(np.float32, copy=False).reshape(rows, -1)
+    if picture:
+        pixels = ((pixels - picture.origin) / picture.unit).clip(-_LARGEST_ENTRY, _LARGEST_ENTRY)
+        values = np.hstack([values, pixels], dtype=np.float32)
+    return found._replace(channels={"": values})
 
 
 class Second(NamedTuple):
@@ -78,6 +157,7 @@ class Encoder:
     still_mass: float  # what a cell without descriptors counts for
     margin: float  # seconds at a recording's ends that lack descriptors without being still
     second: Second | None = None
+    picture: PictureUnits | None = None  # never beside a second vocabulary
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -94,17 +174,27 @@ class Encoder:
         """The rows of the `margin`."""
         return math.ceil(self.margin / self.cells.seconds - 1e-6) if self.still_mass else 0
 
+    @property
+    def picture_width(self) -> int:
+        return len(self.picture.unit) if self.picture else 0
+
     def ordered(
-        self, batches: Iterable[Descriptors], projection: Projection, name: str
+        self,
+        batches: Iterable[Descriptors],
+        extractor: Extractor,
+        projection: Projection,
+        name: str,
     ) -> Iterator[Descriptors]:
-        """An extractor's batches as `Rows` takes them. `projection` is the first vocabulary's."""
+        """The extractor's batches as `Rows` takes them. `projection` is the first vocabulary's."""
         axes = self.cells.axes
         if not (second := self.second):
-            return projected(in_row_order(batches, axes, name), projection, name)
+            ordered = in_row_order(batches, axes, name)
+            return (projected(each, extractor, projection, self.picture, name) for each in ordered)
 
         def project(found: Descriptors) -> Descriptors:
             is_token = PATCH_TOKENS in found.channels
-            [found] = projected([found], second.projection if is_token else projection, name)
+            its = second.projection if is_token else projection
+            found = projected(found, extractor.members[is_token], its, None, name)
             return marked(found, is_token, self.shape[1] // 2)
 
         return in_row_order(map(project, batches), axes, name)
@@ -126,6 +216,7 @@ class Encoder:
         scale = np.full(self.shape, unit, np.float32)
         scale[:, -1] = unit * (self.mass_weight / np.sqrt(weights))
         sums = np.zeros((min(step + around, length) + 1, *section), np.int32)
+        picture = np.zeros((len(sums) - 1, *across, self.picture_width), np.float32)
         start = first = done = described = 0
         while start < rows.grid.shape[0]:
             ahead = start + (rows.next_occupied() - reach.after - start - step) // step * step
@@ -134,24 +225,34 @@ class Encoder:
                 first = done = start - reach.before
             if dropped := max(start - reach.before, 0) - first:
                 sums[: done - first - dropped + 1] = sums[dropped : done - first + 1]
+                picture[: done - first - dropped] = picture[dropped : done - first]
                 first += dropped
             while done < min(needed := start + step + reach.after, rows.grid.shape[0]):
                 stop, found = rows.take(done, min(done + run, needed))
                 new = sums[done - first + 1 : stop - first + 1]
-                self._fill(new, range(done, stop), found, rows.grid, unit)
+                new_picture = picture[done - first : stop - first]
+                self._fill(new, new_picture, range(done, stop), found, rows.grid, unit)
                 integrate(sums[: stop - first + 1], done - first + 1)
                 done, described = stop, stop if found else described
             # What is found must not depend on how soon the end became known.
             shape = (done if rows.is_endless else length, *across)
             core = range(start, min(start + step, done))
-            yield CellTable(VectorTable(sums[: done - first + 1], first, scale), core, shape)
+            vectors = VectorTable(sums[: done - first + 1], first, scale)
+            picture_sums = PictureSums(picture[: done - first], first) if self.picture else None
+            yield CellTable(vectors, core, shape, picture_sums)
             start += step
 
     def _fill(
-        self, out: Ints, rows: range, found: Descriptors | None, grid: Grid, unit: float
+        self,
+        out: Ints,
+        picture: Floats,
+        rows: range,
+        found: Descriptors | None,
+        grid: Grid,
+        unit: float,
     ) -> None:
-        """Write the vectors of these rows' cells, in units."""
-        out[:] = 0
+        """Write the vectors of these rows' cells, in units, and their picture."""
+        out[:], picture[:] = 0, 0
         if self.still_mass:
             seen = np.array([self.blind <= row < grid.shape[0] - self.blind for row in rows], bool)
             out[seen, ..., -1] = round(self.still_mass / unit)
@@ -163,8 +264,12 @@ class Encoder:
             if self.second:
                 self._write_both(by_cell.reshape(-1, *self.shape), flat, found.values, unit)
             else:
-                self._write(by_cell, flat, found.values, self.mixture, 1.0, unit)
+                x, pixels = np.hsplit(found.values, [found.values.shape[1] - self.picture_width])
+                x = x.reshape(-1, self.mixture.means.shape[1])
+                self._write(by_cell, flat.repeat(len(x) // len(flat)), x, self.mixture, 1.0, unit)
                 by_cell[flat, -1] = 0
+                if self.picture:
+                    picture[:] = _cell_means(pixels, flat, len(by_cell)).reshape(picture.shape)
 
     def _write_both(self, out: Ints, cells: Ints, values: Floats, unit: float) -> None:
         """The shorter blocks begin with zeros, so that every component's mass comes last."""
@@ -193,3 +298,11 @@ class Encoder:
 
         if len(x):
             visit_cells(np.ascontiguousarray(x), cells, mixture, write)
+
+
+def _cell_means(values: Floats, cells: Ints, count: int) -> Floats:
+    """(count, B): the mean of each cell's rows, or 0 if it has none."""
+    width = values.shape[1]
+    entries = (cells[:, None] * width + np.arange(width)).ravel()
+    totals = np.bincount(entries, values.ravel(), count * width).reshape(count, width)
+    return np.asarray(totals / np.bincount(cells, minlength=count)[:, None].clip(1))

@@ -10,14 +10,14 @@ from ..datasets.errors import InputError
 from ..learning.inputs import Input
 from ..media.base import Media
 from ..reference.types import Floats
-from .bouts import Bouts
+from .detect.bouts import Bouts
+from .detect.detector import TwoStages, reach_of
+from .detect.propose import SPACING
+from .detect.rescore import part_shares
 from .encoder import ENTRIES_PER_TABLE
 from .grid import Cells, Grid, sizes
 from .limits import Limits, count_windows
-from .one_stage import OneStage
-from .parts import part_shares
-from .proposals import SPACING
-from .two_stages import TwoStages, reach_of
+from .paper import OneStage
 
 MOST_CELLS, MOST_SEARCHED_ROWS, MOST_WINDOWS = 2_000_000, 2 * 10**9, 200_000_000
 _SEARCH_BYTES = 144  # for each cell and component of fast.IntegralSums

@@ -1,157 +1,73 @@
-"""A trained model, and what it does with one file."""
+"""A trained model: a view for each group of labels, and their detections as one list."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
-
-import numpy as np
 
 from ..datasets.annotations import Axes, Found
-from ..datasets.descriptors import Descriptors
-from ..fast.threads import pieces
+from ..datasets.errors import warn
 from ..features import Extractor
-from ..features.describing import telling_if_none
-from ..learning.pieces import WHOLE, Division, Span
-from ..learning.vocabulary import Projection
-from ..media.base import Media
-from ..reference.types import Floats, Ints
-from .bouts import Bouts
-from .calibration import Calibration
-from .candidates import Candidates
-from .detection import Pending, Searched, detections
-from .encoder import ENTRIES_PER_TABLE, Encoder
-from .grid import sizes
-from .joining import PROBE, Joining
-from .memory import MOST_SEARCHED_ROWS, check_length, check_search, grid_shape
-from .one_stage import OneStage
-from .rows import Rows
-from .tables import CellTable
-from .two_stages import TwoStages
+from .view import Settled, View
 
-# A window this many times the largest that was learned can be no event.
-_OVERSIZE = 4
-_WINDOWS_AT_A_TIME = 1024
+# A count is implausible if it is this many times more or less than the training files promise,
+# and off by at least so many.
+_TIMES_OFF, _LEAST_OFF = 20, 30
 
 
 @dataclass(frozen=True)
 class Model:
-    extractor: Extractor
-    projection: Projection
-    encoder: Encoder
-    labels: tuple[str, ...]
-    detector: OneStage | TwoStages | Bouts
-    calibration: Calibration | None  # format 1 has none
+    views: tuple[View, ...]
     threshold: float
-    joining: Joining
-    exclusive: bool  # whether two labels never share a place
-    stretch: int | None  # rows of time that are searched at once; None for as many as fit
+
+    @property
+    def extractor(self) -> Extractor:
+        """The first view's. All views open their input in the same way."""
+        return self.views[0].extractor
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return tuple(sorted(label for view in self.views for label in view.labels))
 
     @property
     def axes(self) -> Axes:
-        return self.encoder.cells.axes
+        return self.views[0].axes
 
     @property
-    def delay(self) -> float:
-        """The most seconds that descriptors must reach past a detection for it to be final.
+    def is_calibrated(self) -> bool:
+        """Whether its scores are probabilities, which those of format 1 are not."""
+        return self.views[0].calibration is not None
 
-        They count from where the recording stops looking like that detection.
-        """
-        limits, encoder = self.detector.limits, self.encoder
-        reach = self.detector.reach(limits.largest.max(axis=0))
-        core = self.stretch or max(ENTRIES_PER_TABLE // math.prod(encoder.shape), reach.after)
-        rows = int(reach.largest[0]) + limits.slack + core + reach.after + encoder.blind + 2
-        return (rows + 2 * PROBE) * encoder.cells.seconds
-
-    @property
-    def division(self) -> Division:
-        """Of a long file, for `search`."""
-        reach = self.detector.reach(self.detector.limits.largest.max(axis=0))
-        cell = self.encoder.cells.seconds
-        return Division(self.extractor, (self.stretch or 0) * cell, (reach.before + 1) * cell)
-
-    def detect(
-        self, name: str, media: Media, batches: Iterator[Descriptors]
-    ) -> Iterator[list[Found]]:
-        """Every candidate, as it becomes final: in order of time, and in an image best first."""
-        return self.settle(name, media, self.search(media, telling_if_none(batches, media.name)))
-
-    def search(
-        self, media: Media, batches: Iterator[Descriptors], span: Span = WHOLE
-    ) -> Iterator[Searched]:
-        """Each table whose core begins in the span."""
-        largest, cell = self.detector.limits.largest.max(axis=0), self.encoder.cells.seconds
-        for table in self._tables(media, batches, largest, self.stretch):
-            if span.start <= (table.core.start + 0.5) * cell < span.stop:
-                yield self._searched(table)
-            if (table.core.stop + 0.5) * cell >= span.stop:
-                return
-
-    def settle(
-        self, name: str, media: Media, searched: Iterable[Searched]
-    ) -> Iterator[list[Found]]:
-        """What `detect` gives, from what `search` has found in all spans."""
-
-        def placed(found: Candidates) -> list[Found]:
-            found = _on_whole_cells(found) if self.extractor.on_whole_cells else found
-            order = np.argsort(found.windows[:, 0] if is_timed else -found.scores, kind="stable")
-            grid = self.encoder.cells.grid(media)
-            events = detections(found.take(order), grid, self.axes, name, self.labels)
-            return [event for event in events if not _is_mostly_lost(event, media)]
-
-        pending = Pending(self.detector, self.calibration, self.joining, self.exclusive)
-        is_timed, held = "t" in self.axes, []
-        for each in searched:
-            if is_timed:
-                yield placed(pending.merge(each))
-            else:
-                held.append(pending.merge(each))
-        yield placed(Candidates.join([*held, pending.rest()], len(self.axes)))
-
-    def score(self, windows: Floats, media: Media, batches: Iterator[Descriptors]) -> Floats:
-        """The probabilities (W, C) of windows in the file's own units."""
-        assert self.calibration
-        grid, most = self.encoder.cells.grid(media), self.detector.limits.largest.max(axis=0)
-        snapped = grid.snap(grid.to_cells(windows))
-        possible = (sizes(snapped) <= _OVERSIZE * most).all(axis=1)
-        scores = np.full((len(windows), len(self.labels)), -np.inf)
-        largest = sizes(snapped[possible]).max(axis=0, initial=1)
-        for table in self._tables(media, telling_if_none(batches, media.name), largest, None):
-            mine = np.flatnonzero(possible & table.holds(snapped))
-            mine = mine[table.is_described(snapped[mine])]
-            for rows in pieces(len(mine), _WINDOWS_AT_A_TIME):
-                scores[mine[rows]] = self.detector.score(table, snapped[mine[rows]])
-        return self.calibration.apply(scores, np.arange(len(self.labels)))
-
-    def _searched(self, table: CellTable) -> Searched:
-        found, probes = self.detector.search(table), Candidates.join([], len(self.axes))
-        if isinstance(self.detector, TwoStages):
-            probes = self.joining.probes(table, found, self.detector.proposer, self.detector.limits)
-        return Searched(found, probes, table.core.stop)
-
-    def _tables(
-        self, media: Media, batches: Iterator[Descriptors], largest: Ints, stretch: int | None
-    ) -> Iterator[CellTable]:
-        """With a `stretch` the end is not used before it is reached, as a stream cannot."""
-        encoder, cells = self.encoder, self.encoder.cells
-        grid = cells.grid(media, endless=stretch is not None)
-        if "t" in self.axes and media.end < math.inf:
-            check_length(media, cells.grid(media).shape[0], cells, MOST_SEARCHED_ROWS)
-        reach = self.detector.reach(np.minimum(largest, grid_shape(media, grid, cells)))
-        check_search(media, grid.shape, self.detector, reach.rows, stretch)
-        found = encoder.ordered(batches, self.projection, media.name)
-        rows = Rows(found, grid, lambda: cells.grid(media), encoder.blind + 1)
-        for table in encoder.tables(rows, reach, stretch):
-            check_length(media, table.shape[0], cells, MOST_SEARCHED_ROWS)
-            yield table
+    def tell_if_implausible(self, found: Iterable[Found], amount: float) -> None:
+        """For the detections in so many seconds or pictures."""
+        counts = Counter(each.label for each in found if each.score >= self.threshold)
+        for view in self.views:
+            for label, rate in zip(view.labels, view.rates, strict=False):
+                fewer, more = sorted([counts[label], rate * amount])
+                if more > _TIMES_OFF * fewer + _LEAST_OFF:
+                    warn(
+                        f"{counts[label]:,} detections of {label!r}, where the training files' "
+                        f"rate would give {rate * amount:,.0f}; check some with `unburst review`"
+                    )
 
 
-def _on_whole_cells(found: Candidates) -> Candidates:
-    rounded = np.floor(found.windows + 0.5)
-    return found._replace(windows=np.where(np.diff(rounded) > 0, rounded, found.windows))
+def in_order_of_time(by_view: Sequence[list[Found]]) -> list[Found]:
+    """One view's detections keep their order."""
+    if len(by_view) == 1:
+        return by_view[0]
+    return sorted((each for its in by_view for each in its), key=lambda each: each.window[0])
 
 
-def _is_mostly_lost(event: Any, media: Media) -> bool:
-    """A hole has no descriptors, and so would pass for stillness."""
-    lost = sum(max(min(event.end, end) - max(event.start, start), 0) for start, end in media.holes)
-    return bool(lost and lost > (event.end - event.start) / 2)
+def merged(by_view: Sequence[Iterator[Settled]]) -> Iterator[list[Found]]:
+    """The detections of one recording, each as soon as no view can find an earlier one."""
+    if len(by_view) == 1:
+        yield from (each.found for each in by_view[0])
+        return
+    waiting, reached = [list[Found]() for _ in by_view], [-math.inf] * len(by_view)
+    while min(reached) < math.inf:
+        last = reached.index(min(reached))
+        found, reached[last] = next(by_view[last])
+        waiting[last] += found
+        until = min(reached)
+        yield in_order_of_time([[e for e in its if e.window[0] < until] for its in waiting])
+        waiting = [[each for each in its if each.window[0] >= until] for its in waiting]

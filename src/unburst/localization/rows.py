@@ -9,7 +9,6 @@ from ..datasets.descriptors import Descriptors, join
 from ..datasets.errors import InputError
 from ..fast.threads import pieces
 from ..features.base import BATCH
-from ..learning.vocabulary import Projection
 from ..reference.types import Floats
 from .grid import ENDLESS, Grid
 
@@ -40,20 +39,6 @@ def in_row_order(batches: Iterable[Descriptors], axes: str, name: str) -> Iterat
             yield plain(values[picked], positions[picked], axes)
         if found.reached > latest:
             yield plain(values[:0], positions[:0], axes, found.reached)
-
-
-def projected(
-    batches: Iterable[Descriptors], projection: Projection, name: str
-) -> Iterator[Descriptors]:
-    for found in batches:
-        x, (length, d) = found.values, projection.axes.shape
-        if len(x) and x.shape[1] != length:
-            raise InputError(
-                f"{name}: its descriptors have {x.shape[1]} numbers, and the model's {length}; "
-                "make them all the same way"
-            )
-        y = projection.apply(x).astype(np.float32) if len(x) else np.empty((0, d), np.float32)
-        yield found._replace(channels={"": y})
 
 
 class Rows:

@@ -70,7 +70,7 @@ class Sound(Media):
                 count += chunk
                 continue
             if not (usable := np.abs(chunk) < _LOUDEST).all():
-                self._tell("some samples are NaN or infinite; they are taken as silence")
+                self.tell("some samples are NaN or infinite; they are taken as silence")
                 chunk = np.where(usable, chunk, np.float32(0))
             yield chunk[max(first - count, 0) :]
             count += len(chunk)
@@ -149,7 +149,7 @@ class Sound(Media):
                     origin, lost = origin + lost / rate, 0
                 if lost > (0 if after_damage else _STAMP_JITTER):
                     if count or after_damage:
-                        self._tell(
+                        self.tell(
                             "it is damaged, and what was lost is taken as silence",
                             f", first from {count / rate:.2f} to {(count + lost) / rate:.2f} s",
                         )
@@ -164,9 +164,9 @@ class Sound(Media):
                     count += converted.samples
                     yield np.asarray(converted.to_ndarray(), np.float32).reshape(-1, width)
         if count and _is_cut(path, container, stream, count / rate):
-            self._tell(f"it is cut short at {count / rate:.2f} s; copy it again to get the rest")
+            self.tell(f"it is cut short at {count / rate:.2f} s; copy it again to get the rest")
 
-    def _tell(self, problem: str, detail: str = "") -> None:
+    def tell(self, problem: str, detail: str = "") -> None:
         """Once, however often the sound is read."""
         if problem not in self._told:
             self._told.add(problem)

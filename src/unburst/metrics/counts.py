@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 _FEW = 20  # detections
+_MOST_GROUPS = 20
 
 
 @dataclass(frozen=True)
@@ -89,10 +90,8 @@ class AtThreshold(ByLabel):
             f1s = [_percent(its.f1) for its in (*timed.classes.values(), timed.overall)]
             for row, cell in zip(rows, [f"F1 within {timed.seconds:g} s", *f1s], strict=True):
                 row.append(cell)
-        first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-        table = ["  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in rows]
         title = f"At the threshold {self.threshold:.3g}, where a hit has an IoU of {self.iou}:"
-        return "\n".join([title, *table, *self._remarks()])
+        return "\n".join([title, *_aligned(rows), *self._remarks()])
 
     @property
     def _is_blind(self) -> bool:
@@ -119,6 +118,28 @@ class AtThreshold(ByLabel):
         elif 0 < counted < _FEW:
             remarks.append(f"Precision rests on only {counted} detection{'s' * (counted > 1)}.")
         return remarks
+
+
+def table_of_groups(groups: dict[str, Counts]) -> str:
+    """Those with the most mistakes first. Precision is left out where nothing could be wrong."""
+
+    def mistakes(name: str) -> int:
+        return groups[name].events - groups[name].hits + groups[name].false_alarms
+
+    rows = [["group", "events", "precision", "recall", "false alarms"]]
+    for name in sorted(groups, key=mistakes, reverse=True)[:_MOST_GROUPS]:
+        its = groups[name]
+        precision = None if its.unchecked and not its.false_alarms else its.precision
+        shares = map(_percent, (precision, its.recall))
+        rows.append([name, str(its.events), *shares, str(its.false_alarms)])
+    more = len(groups) - _MOST_GROUPS
+    rest = [f"{more} more groups had no more mistakes than these."] if more > 0 else []
+    return "\n".join([*_aligned(rows), *rest])
+
+
+def _aligned(rows: list[list[str]]) -> list[str]:
+    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    return ["  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in rows]
 
 
 def _ratio(part: int, whole: int) -> float | None:

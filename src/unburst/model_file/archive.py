@@ -22,7 +22,7 @@ from .upgrades import upgrade
 Arrays: TypeAlias = dict[str, NDArray[Any]]
 Loaded = TypeVar("Loaded")
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 _HEADER = "model.json"
 _MOST_HEADER_BYTES = 20 * 10**6
 _LARGEST = 1e150  # squares must stay finite

@@ -1,52 +1,83 @@
 """A localizer as the header and arrays of a model file: see docs/reference/model-file.md."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ..datasets.annotations import WINDOW_COLUMNS
 from ..datasets.errors import whole_number
-from ..features import Extractor, from_saved
+from ..features import Extractor, from_saved, to_saved
 from ..features.base import saved_scale
 from ..learning.vocabulary import Projection
-from ..localization.bouts import Bouts
-from ..localization.calibration import Calibration
-from ..localization.encoder import Encoder, Second
+from ..localization.detect.bouts import Bouts
+from ..localization.detect.calibrate import Calibration
+from ..localization.detect.detector import TwoStages
+from ..localization.detect.join import ANY_GAP, Joining
+from ..localization.detect.propose import Proposer
+from ..localization.detect.refine import Refiner
+from ..localization.detect.rescore import Rescorer
+from ..localization.detect.templates import Templates, thumbnail_size
+from ..localization.encoder import Encoder, PictureUnits, Second
 from ..localization.grid import Cells
-from ..localization.joining import ANY_GAP, Joining
 from ..localization.limits import Limits
 from ..localization.model import Model
-from ..localization.one_stage import OneStage
-from ..localization.proposals import Proposer
-from ..localization.refining import Refiner
-from ..localization.rescoring import Rescorer
-from ..localization.two_stages import TwoStages
+from ..localization.paper import OneStage
+from ..localization.view import View
 from ..reference import checks
 from ..reference.types import Floats, Mixture
 from .archive import Arrays, ReadArray
 
 _MOST_PARTS = 64
+_LARGEST_WEIGHT = 1e7  # templates multiply two of them, and square that, in float32
 
 
 def pack(model: Model) -> tuple[dict[str, Any], Arrays]:
-    encoder, detector = model.encoder, model.detector
+    """The first view stands in the header itself. The others follow, with numbered arrays."""
+    (header, arrays), *others = map(_pack_view, model.views)
+    header |= {"threshold": model.threshold, "more_views": [its for its, _ in others]}
+    for number, (_, its) in enumerate(others, start=1):
+        arrays |= {f"view{number}.{name}": array for name, array in its.items()}
+    return header, arrays
+
+
+def unpack(header: dict[str, Any], read: ReadArray) -> Model:
+    def numbered(number: int) -> ReadArray:
+        return lambda name, shape: read(f"view{number}.{name}", shape)
+
+    views = [_unpack_view(header, read)]
+    for number, its in enumerate(header.get("more_views", ()), start=1):
+        views.append(_unpack_view(its, numbered(number)))
+    model = Model(tuple(views), checks.number("threshold", header["threshold"]))
+    kinds = {(view.axes, view.extractor.kind, view.calibration is None) for view in views}
+    if len(kinds) > 1 or len(set(model.labels)) < len(model.labels):
+        raise ValueError("its views differ in kind, or repeat a label")
+    return model
+
+
+def _pack_view(view: View) -> tuple[dict[str, Any], Arrays]:
+    encoder, detector = view.encoder, view.detector
     header: dict[str, Any] = {
-        "window_axes": model.axes,
+        **to_saved(view.extractor),
+        "labels": view.labels,
+        "bands": view.bands,
+        "rates": view.rates,
+        "window_axes": view.axes,
         "cell_seconds": encoder.cells.seconds,
         "cell_side": encoder.cells.side,
         "relative": encoder.cells.relative,
         "density": encoder.density,
         "mass_weight": encoder.mass_weight,
         "still_mass": encoder.still_mass,
-        "stretch": model.stretch,
-        "threshold": model.threshold,
-        "joining": np.transpose(model.joining).tolist(),
-        "exclusive": model.exclusive,
+        "stretch": view.stretch,
+        "joining": np.transpose(view.joining).tolist(),
+        "exclusive": view.exclusive,
+        "competes_by_score": view.competes_by_score,
     }
     first = detector.proposer if isinstance(detector, TwoStages) else detector
     arrays = {
-        **model.projection._asdict(),
+        **view.projection._asdict(),
         **encoder.mixture._asdict(),
         "w": first.w,
         "bias": np.zeros(len(first.w)) if isinstance(first, Bouts) else first.bias,
@@ -60,16 +91,22 @@ def pack(model: Model) -> tuple[dict[str, Any], Arrays]:
         if detector.refiner:
             header["refines"] = True
             arrays |= {f"refining.{name}": array for name, array in vars(detector.refiner).items()}
+        if detector.templates and encoder.picture:
+            header["matches"] = True
+            learned = vars(detector.templates) | detector.templates.whitening._asdict()
+            del learned["whitening"]
+            learned |= encoder.picture._asdict()
+            arrays |= {f"templates.{name}": array for name, array in learned.items()}
     if second := encoder.second:
         header["network_weight"] = second.weight
         learned = second.projection._asdict() | second.mixture._asdict()
         arrays |= {f"network.{name}": array for name, array in learned.items()}
-    if model.calibration:
-        header["slope"], arrays["offsets"] = model.calibration
+    if view.calibration:
+        header["slope"], arrays["offsets"] = view.calibration
     return header, arrays
 
 
-def unpack(header: dict[str, Any], read: ReadArray) -> Model:
+def _unpack_view(header: dict[str, Any], read: ReadArray) -> View:
     def array(name: str, shape: tuple[int, ...] | None = None) -> Floats:
         return read(name, shape).astype(np.float64)
 
@@ -80,6 +117,9 @@ def unpack(header: dict[str, Any], read: ReadArray) -> Model:
         _vocabulary(prefix, member, array)
         for prefix, member in zip(("", "network."), extractor.members, strict=False)
     )
+    second = None
+    if others:
+        second = Second(*others[0], saved_scale("network_weight", header["network_weight"]))
     encoder = Encoder(
         mixture,
         _cells(header),
@@ -87,10 +127,7 @@ def unpack(header: dict[str, Any], read: ReadArray) -> Model:
         checks.number("mass_weight", header["mass_weight"], 0, 1e6),
         checks.number("still_mass", header["still_mass"], 0, most_still_mass),
         extractor.margin,
-        *(
-            Second(*each, saved_scale("network_weight", header["network_weight"]))
-            for each in others
-        ),
+        second,
     )
     count, axes = len(labels), len(encoder.cells.axes)
     sizes = checks.integers("sizes", array("sizes", (count, 2 * axes)))
@@ -123,25 +160,61 @@ def unpack(header: dict[str, Any], read: ReadArray) -> Model:
                 read("refining.w", (count, 2 * axes + 1, rescorer.w[0].size)).astype(np.float32),
                 array("refining.bias", (count, 2 * axes + 1)),
             )
-        detector = TwoStages(limits, Proposer(w, bias), rescorer, refiner)
+        templates = None
+        if header.get("matches"):
+            templates, units = _templates(extractor, count, axes, read)
+            encoder = replace(encoder, picture=units)
+        detector = TwoStages(limits, Proposer(w, bias), rescorer, refiner, templates)
     calibration = None
     if "slope" in header:
         calibration = Calibration(
             checks.positive("slope", header["slope"]), array("offsets", (count,))
         )
-    threshold = checks.number("threshold", header["threshold"])
     stretch = header["stretch"] and whole_number("stretch", header["stretch"], 1, 10**10)
     joining = Joining(*np.array(header["joining"], np.float64).reshape(count, 3).T)
     most = ANY_GAP * (axes == 1)
     if not (np.isfinite(joining).all() and (joining.gaps == joining.gaps.clip(0, most)).all()):
         raise ValueError(f"its pieces are joined by {np.transpose(joining).tolist()}")
-    learned = detector, calibration, threshold, joining, bool(header["exclusive"] and calibration)
-    return Model(extractor, projection, encoder, labels, *learned, stretch)
+    learned = detector, calibration, joining, bool(header["exclusive"] and calibration), stretch
+    bands = tuple(map(tuple, _by_label(header, "bands", (count, 2))))
+    if any(high <= low for low, high in bands):
+        raise ValueError(f"its bands are {bands}")
+    rates = tuple(_by_label(header, "rates", (count,)))
+    by_score = bool(header.get("competes_by_score"))
+    return View(extractor, projection, encoder, labels, *learned, bands, rates, by_score)
+
+
+def _by_label(header: dict[str, Any], name: str, shape: tuple[int, ...]) -> list[Any]:
+    """Numbers that cannot be negative, or none."""
+    values = checks.floats(name, header.get(name, ()))
+    if values.size and (values.shape != shape or values.min() < 0):
+        raise ValueError(f"its {name} do not fit its labels")
+    return list(values.tolist())
+
+
+def _templates(
+    extractor: Extractor, labels: int, axes: int, read: ReadArray
+) -> tuple[Templates, PictureUnits]:
+    def array(name: str, *shape: int) -> Floats:
+        values = read(f"templates.{name}", shape or None).astype(np.float64)
+        checks.number(f"the largest of templates.{name}", np.abs(values).max(), 0, _LARGEST_WEIGHT)
+        return values
+
+    width = extractor.row_parts.picture
+    origin, unit = (read(f"templates.{name}", (width,)) for name in PictureUnits._fields)
+    (count, d), length = array("templates").shape, width * thumbnail_size(axes) ** axes
+    whitening = Projection(array("mean", length), array("axes", length, d))
+    templates, shares = array("templates").astype(np.float32), array("shares", labels)
+    is_odd = np.linalg.norm(array("templates"), axis=1).max() > 1.01 or unit.min() < 1e-100
+    if is_odd or axes > 2 or len(extractor.members) > 1 or (shares != shares.clip(0, 1)).any():
+        raise ValueError("its templates are damaged")
+    weights, bias = array("weights", labels, count).astype(np.float32), array("bias", labels)
+    return Templates(whitening, templates, weights, bias, shares), PictureUnits(origin, unit)
 
 
 def _vocabulary(prefix: str, extractor: Extractor, array: ReadArray) -> tuple[Projection, Mixture]:
     mixture = checks.mixture(*(array(prefix + name, None) for name in Mixture._fields))
-    length = sum(extractor.widths.values()) or len(array(prefix + "mean", None))
+    length = extractor.row_parts.length or len(array(prefix + "mean", None))
     if (d := mixture.means.shape[1]) > length:
         raise ValueError(f"it projects {length} numbers to {d}")
     mean, axes = array(prefix + "mean", (length,)), array(prefix + "axes", (length, d))

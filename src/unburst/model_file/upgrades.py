@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..features.patches import Patches
+from ..features.spectrogram import Spectrogram
 from ..features.trajectory_settings import FORMAT_1
 from .ranges import ranges_from_projection
 
@@ -24,6 +25,8 @@ def upgrade(header: Header, read: ReadArray) -> tuple[Header, ReadArray]:
         header = _from_format_3(header)
     if header["format_version"] < 4 and header["input"] == "sequence":
         header = _with_ranges(header, read)
+    if header["format_version"] < 5 and header["input"] == "sound" and "window_axes" in header:
+        header = _with_bands(header)
     return header, read
 
 
@@ -60,6 +63,14 @@ def _from_format_3(header: Header) -> Header:
     parameters = header["parameters"] | {"extractor": None}
     added = {"stretch": None, "joining": [[0, 0, 0]] * len(header["labels"]), "exclusive": False}
     return header | {"extractor": settings, "parameters": parameters} | added
+
+
+def _with_bands(header: Header) -> Header:
+    """The events of every label get the band that the spectrogram listens to."""
+    if header["extractor_name"] != Spectrogram.name:
+        return header
+    band = header["extractor"]["low"], header["extractor"]["high"]
+    return header | {"bands": [band] * len(header["labels"])}
 
 
 def _with_ranges(header: Header, read: ReadArray) -> Header:

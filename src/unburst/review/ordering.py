@@ -15,7 +15,8 @@ from ..reference.types import Floats
 
 _SAME_PLACE = 0.5  # of overlap
 _NEAR_SHARE = 0.1  # of the threshold
-_FEWEST_MISSES, _MOST_MISSES = 5, 250  # of one label
+_FEWEST_MISSES, _MOST_MISSES = 30, 250  # of one label
+_ENOUGH_EXAMPLES = 15  # of one label
 
 
 def review_order(
@@ -25,16 +26,29 @@ def review_order(
 
     Labels take turns as parties take seats in d'Hondt's method: a label's n-th question counts
     for 1/n of its doubt. So no label fills the top, and none puts a sure detection there.
+    But a label with few examples needs more of them, so its best candidates count as most doubtful.
     """
+    known = list(known)
     unanswered = _unanswered(candidates, known)
     found = [each for each in unanswered if not each.score < threshold]
     misses = near_misses([each for each in unanswered if each.score < threshold], threshold)
     asked = found + _on_new_places(misses, found)
     doubt, turns = doubts(np.array([each.score for each in asked]), threshold), Counter[str]()
+    doubt[_best_of_scarce_labels(asked, known)] = 1
     for n in np.argsort(-doubt, kind="stable"):
         turns[asked[n].label] += 1
         doubt[n] /= turns[asked[n].label]
     return [asked[n] for n in np.argsort(-doubt, kind="stable")]
+
+
+def _best_of_scarce_labels(asked: Sequence[Found], known: Sequence[Recording]) -> list[int]:
+    """As many of each label as would give it enough examples, if it is known to have only a few."""
+    examples, best = Counter(event.label for each in known for event in each.events), []
+    for n in sorted(range(len(asked)), key=lambda n: -asked[n].score):
+        if 0 < examples[asked[n].label] < _ENOUGH_EXAMPLES:
+            examples[asked[n].label] += 1
+            best.append(n)
+    return best
 
 
 def doubts(scores: Floats, threshold: float) -> Floats:
@@ -48,7 +62,7 @@ def doubts(scores: Floats, threshold: float) -> Floats:
 
 
 def near_misses(unreported: Iterable[Found], threshold: float) -> list[Found]:
-    """Best first: those that reach a tenth of the threshold, and a few of each label anyway."""
+    """Best first: those that reach a tenth of the threshold, and the best of each label anyway."""
     kept, counts = [], Counter[str]()
     for each in best_first(unreported):
         counts[each.label] += 1

@@ -39,13 +39,20 @@ class Progress:
             bar.close()
 
 
+class _DelayedBar(tqdm):  # type: ignore[type-arg]
+    def display(self, msg: str | None = None, pos: int | None = None) -> bool | None:
+        """A note or a warning draws it before its delay is over. Then it must end its line too."""
+        self.delay = 0
+        return super().display(msg, pos)
+
+
 class Bar:
     """One bar, which several threads may advance."""
 
     def __init__(self, title: str, total: float, visible: bool) -> None:
         self._bar, self._done = None, 0.0
         if visible:  # tqdm takes a system-wide lock, which a helper that is stopped would leave
-            self._bar = tqdm(
+            self._bar = _DelayedBar(
                 desc=title,
                 total=total,
                 bar_format=_FORMAT,

@@ -49,6 +49,7 @@ class Patches(Extractor):
 
     name: ClassVar[str] = "patches"
     kind: ClassVar[str] = "sequence"
+    fits_each_label: ClassVar[bool] = True
 
     rate: float = 0.0
     channels: tuple[str, ...] = ()  # in the order that they were learned in
@@ -225,6 +226,10 @@ class Patches(Extractor):
             return stack_patches(self._frames(media), self.rate, self.pool, self.steps)
         steps = self.chosen.applied(self.steps_of(media), media, self._reach)
         return stack_patches(steps, 1 / self.period, 1, self.steps)
+
+    def split(self, values: Floats) -> tuple[Floats, Floats]:
+        """The picture is each patch's middle step."""
+        return values, values[:, self.steps // 2 :: self.steps]
 
     def steps_of(self, media: Sequence) -> abc.Iterator[Frames]:
         """With all `step_width` numbers."""

@@ -17,6 +17,7 @@ from ...datasets.reading import Reading
 from ...media.base import Media
 from ...media.image import PIXEL_LIMIT, Image
 from ...reference import checks
+from ...reference.types import Floats
 from ..base import Extractor, Scale, in_frames
 from .kernels import SIFT_LENGTH, Singles, describe_grid, grid_starts
 
@@ -24,6 +25,8 @@ _PIXELS_PER_SMALL_BOX, _MOST_ZOOM, _LEAST_CELL, _MOST_ZOOMED_PIXELS = 100, 4, 8,
 # Pictures with many small boxes are described more coarsely: at about this many pixels, as long as
 # a small box keeps the least.
 _AMPLE_PIXELS, _LEAST_PIXELS_PER_SMALL_BOX = 200_000, 32
+_AMPLE_PIXELS_IN_ALL = 2_000_000  # a few pictures can afford more
+_COLOR_PIXEL = 4  # pixels of the zoomed picture, over which a colour is averaged
 _PANORAMA = 2.5  # times as elongated, a picture shows its objects 1.6 times too small
 _LARGEST_SPACING = 256  # of bins and of descriptors, in pixels
 _MOST_SCALES = 64
@@ -39,6 +42,7 @@ class DenseSift(Extractor):
 
     For boxes, training sets the rest: a picture is scaled by `zoom` or, if sizes are `relative`,
     to zoom × zoom pixels in all. `elongation` is the largest ratio of sides that it saw.
+    `color` adds the colour at each descriptor, for templates.
     """
 
     name, kind, try_mean = "sift", "image", False
@@ -51,6 +55,7 @@ class DenseSift(Extractor):
     zoom: float | None = None
     relative: bool = False
     elongation: float = 1.0
+    color: bool = False
 
     def __post_init__(self) -> None:
         for name in ("bin_sizes", "steps"):
@@ -75,14 +80,15 @@ class DenseSift(Extractor):
 
     @property
     def widths(self) -> dict[str, int]:
-        return {"sift": SIFT_LENGTH}
+        return {"sift": SIFT_LENGTH, "color": 3} if self.color else {"sift": SIFT_LENGTH}
 
     def adapted(self, media: Sequence[Media], scale: Scale | None) -> Self:
         if scale is None:
             return self
         usual = statistics.median(each.side for each in media)
         most = min(_MOST_ZOOM * usual, _MOST_ZOOMED_PIXELS**0.5) if scale.relative else _MOST_ZOOM
-        ample = _AMPLE_PIXELS**0.5 / (1 if scale.relative else usual)
+        pixels = max(_AMPLE_PIXELS, _AMPLE_PIXELS_IN_ALL / len(media))
+        ample = pixels**0.5 / (1 if scale.relative else usual)
         ample = max(ample, _LEAST_PIXELS_PER_SMALL_BOX / scale.side)
         chosen = self if self != type(self)() else type(self)((3, 4, 6, 8), (4, 4, 4, 4))
         return replace(
@@ -90,6 +96,7 @@ class DenseSift(Extractor):
             zoom=min(_PIXELS_PER_SMALL_BOX / scale.side, most, ample),
             relative=scale.relative,
             elongation=max(max(each.size) / min(each.size) for each in media),
+            color=True,
         )
 
     def check(self, media: Image) -> None:
@@ -110,7 +117,15 @@ class DenseSift(Extractor):
 
     def extract(self, media: Image) -> Iterator[Descriptors]:
         values, centres = self.describe_gray(gray := media.gray(self._scale(media)))
-        yield Descriptors({"sift": values}, centres * np.divide(media.size, gray.shape[::-1]), "xy")
+        channels = {"sift": values}
+        if self.color:
+            colors = media.color(self._scale(media) / _COLOR_PIXEL)
+            x, y = (centres * np.divide(colors.shape[1::-1], gray.shape[::-1])).astype(int).T
+            channels["color"] = colors[y, x].astype(np.float32)
+        yield Descriptors(channels, centres * np.divide(media.size, gray.shape[::-1]), "xy")
+
+    def split(self, values: Floats) -> tuple[Floats, Floats]:
+        return values[:, :SIFT_LENGTH], values[:, SIFT_LENGTH:]
 
     def describe(self, path: PathLike) -> Iterator[Descriptors]:
         """An image file's one batch, in pixels of the upright picture before it was shrunk."""

@@ -19,7 +19,7 @@ from ....runtime.progress import Progress
 from ..chosen_channels import ChosenChannels
 from ..local_statistics import reach_for
 from ..trees import Trees
-from .boosting import boost_on_all, boost_without, can_hold_out
+from .boosting import boost_few, boost_without, can_hold_out
 from .sampling import FOLDS, Offer, Steps, assign_folds, sample_steps
 from .screening import excesses
 
@@ -61,8 +61,6 @@ def choose_channels(
         trees = {c: its for c, its in zip(labels, boosted, strict=True) if its}
     if not (offer.is_pose or clear or trees):
         return None
-    if not all(can_hold_out(steps, c) for c in trees):
-        progress.note("The examples are too few to hold any out, so validation will flatter them.")
     chosen = _with_trees(list(trees.values()), offer.ends[-1], reach)
     if offer.is_pose and len(trees) == len(excess) and not _often_touch(recordings, offer.period):
         return replace(chosen, only_odds=True)
@@ -99,8 +97,8 @@ def _boost(offer: Offer, steps: Steps, label: int, excess: Floats, seed: int) ->
     """
     columns = _best_columns(excess, 0, offer.ends[0], _TREE_COLUMNS)
     if not can_hold_out(steps, label):
-        on_all = boost_on_all(steps, label, columns, seed) if offer.is_pose else None
-        return [on_all] * FOLDS if on_all else []
+        folds = range(FOLDS if offer.is_pose else 0)
+        return [its for n in folds if (its := boost_few(steps, label, n, columns, seed))]
     first, explained = boost_without(steps, label, 0, columns, seed)
     for start, stop in itertools.pairwise(offer.ends):
         if explained < 1 - _MATTERS:

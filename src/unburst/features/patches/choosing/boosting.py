@@ -46,13 +46,16 @@ def boost_without(
     return _on_all_columns(trees, steps, columns), explained
 
 
-def boost_on_all(steps: Steps, label: int, columns: Ints, seed: int) -> Trees | None:
+def boost_few(steps: Steps, label: int, fold: int, columns: Ints, seed: int) -> Trees | None:
     """From a few examples, against every other step. None if either kind is missing.
 
-    No fold is held out, since each example is needed. The trees learn the examples by heart, and
+    The fold is held out if the others have both kinds. The trees learn the examples by heart, and
     other events score far less: so the odds are made even a quarter of the way up to the examples.
     """
-    x, y, _ = _examples(steps, label, steps.event[:, label] < 0, columns)
+    x, y, rows = _examples(steps, label, steps.event[:, label] < 0, columns)
+    used = steps.folds[rows] != fold
+    if 0 < y[used].sum() < used.sum():
+        x, y = x[used], y[used]
     if not 0 < y.sum() < len(y):
         return None
     trees = _fit(x, y, seed)

@@ -1,0 +1,1 @@
+"""Finding events in a table of cells: propose, rescore, refine, suppress and calibrate."""

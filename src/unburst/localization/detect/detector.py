@@ -1,0 +1,86 @@
+"""The detector that `train` builds: the approximate score proposes, and exact ones decide."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...reference.types import Floats, Ints
+from ..candidates import Candidates, Overlap, apart, peaks, shortlist, thin
+from ..encoder import CellTable, Reach
+from ..grid import distinct, first_of_each, sizes
+from ..limits import Limits
+from .propose import Proposer
+from .refine import Refiner
+from .rescore import Rescorer
+from .templates import Templates
+
+# By the number of axes: how much two detections of a label may overlap.
+APART = {1: Overlap(1.0, 0.3), 2: Overlap(0.3, 0.95), 3: Overlap(0.1, 0.5)}
+# Refined boxes have moved onto their objects, which may overlap, or lie in a box around several.
+_REFINED_APART = Overlap(0.5, 1.0)
+_CLIMB_FROM = {1: -0.3, 2: -0.8, 3: -0.5}  # a proposal that is rescored lower stays where it is
+_SAME_HILL = {1: 0.6, 2: 0.5, 3: 0.3}  # as does one that overlaps a better one by this IoU
+# A label keeps its few best windows of a table, and those not far outside its SVM's margin.
+_SHORTLIST, _HOPELESS = 10, -1.3
+
+
+def reach_of(largest: Ints, shares: Floats) -> Reach:
+    """For windows up to this size (D,) with these parts, whose ends may yet move."""
+    longest, slack = int(largest[0]), int(largest[0]) // 2
+    before, after = -shares[:, 0].min() * longest, shares[:, len(largest)].max() * longest
+    return Reach(math.ceil(before) + slack, math.ceil(after) + slack, largest)
+
+
+@dataclass(frozen=True)
+class TwoStages:
+    limits: Limits
+    proposer: Proposer
+    rescorer: Rescorer
+    refiner: Refiner | None = None
+    templates: Templates | None = None
+
+    def reach(self, largest: Ints) -> Reach:
+        return reach_of(largest, self.rescorer.shares)
+
+    def search(self, table: CellTable) -> Candidates:
+        axes = len(table.shape)
+        proposed, _ = distinct(self.proposer.propose(table, self.limits).windows)
+        found = self._rescored(table, proposed)
+        starts = thin(found.take(found.above(_CLIMB_FROM[axes], 1)), _SAME_HILL[axes])
+        found = Candidates.join([self.rescorer.climb(table, starts, self.limits), found], axes)
+        met = found.take(first_of_each(np.column_stack([found.windows, found.labels]))[0])
+        met = self._with_templates(table, met)
+        found = peaks(met, APART[axes])[0]
+        if self.refiner:
+            return self.refiner.refine(table, found, met, self.rescorer.shares, self.limits)
+        return found
+
+    def _rescored(self, table: CellTable, windows: Ints) -> Candidates:
+        """For every label: the first stage often takes an unusual event for a similar label's."""
+        scores = self.rescorer.scores(table, windows, self.limits)
+        scores[~self.limits.within(table.shape).allow(sizes(windows)[:, None])] = -np.inf
+        return shortlist(windows, scores, _HOPELESS, _SHORTLIST)
+
+    def _with_templates(self, table: CellTable, found: Candidates) -> Candidates:
+        if not self.templates:
+            return found
+        scores = found.scores.copy()
+        for label in np.unique(found.labels):
+            own = found.labels == label
+            scores[own] = self.templates.mix(table, found.windows[own], label, scores[own])
+        return found._replace(scores=scores)
+
+    def separate(self, found: Candidates) -> Candidates:
+        """Intervals of one label do not overlap."""
+        axes = self.limits.largest.shape[1]
+        most = _REFINED_APART if self.refiner and axes == 2 else APART[axes]
+        found = found.take(peaks(found, most)[1])
+        return apart(found) if axes == 1 else found
+
+    def score(self, table: CellTable, windows: Ints) -> Floats:
+        scores = self.rescorer.scores(table, windows, self.limits)
+        if self.templates:
+            for label, its in enumerate(scores.T):
+                its[:] = self.templates.mix(table, windows, label, its)
+        return scores

@@ -1,0 +1,114 @@
+"""An event that is longer than any window comes out in pieces, which are joined here.
+
+The first stage scores short windows, the probes. Two detections are pieces of one event if every
+probe from the middle of one to the middle of the other is more like both than like background.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...datasets.overlap import joined
+from ...reference.types import Floats, Ints
+from ..candidates import Candidates
+from ..encoder import CellTable
+from ..grid import ends
+from ..limits import Limits
+from .propose import Proposer
+
+_LEAST_CONTRAST = 0.5  # of its probes over the background, or they could not show a pause
+_DEEPEST_DIP = 1.5  # below its usual probe, since a short pause is blurred
+ANY_GAP = 1e9  # cells
+PROBE, _STEP = 6, 2  # cells
+_TOUCHING = 2.0  # cells: a shorter pause cannot be seen
+
+
+class Joining(NamedTuple):
+    gaps: Floats  # (C,) cells: the most that may lie between two pieces, or 0 to join none
+    background: Floats  # (C,) a high score for a window without any event
+    reported: Floats  # (C,) the least score of a piece
+
+    @classmethod
+    def never(cls, labels: int) -> "Joining":
+        return cls(*np.zeros((3, labels)))
+
+    @classmethod
+    def learn(
+        cls,
+        events: Sequence[tuple[Floats, Ints]],
+        clear: Floats,
+        reported: Floats,
+        first: Proposer,
+    ) -> "Joining":
+        """From each file's labelled intervals, and first-stage vectors (n, F) of the background."""
+        gaps = np.full(len(reported), ANY_GAP)
+        for label in range(len(gaps)):
+            own = (np.sort(windows[labels == label], axis=0) for windows, labels in events)
+            pauses = np.concatenate([each[1:, 0] - each[:-1, 1] for each in own])
+            # A probe may miss a short pause, so such a label's pieces must lie closer than that.
+            if len(pauses) and (pause := np.quantile(pauses, 0.02, method="lower")) < 2 * PROBE:
+                gaps[label] = pause / 2 if pause >= _TOUCHING else 0
+        scores = clear @ first.w.reshape(len(gaps), -1).T + first.bias
+        return cls(gaps, np.quantile(scores, 0.9, axis=0) if len(scores) else 0 * gaps, reported)
+
+    def probes(
+        self, table: CellTable, found: Candidates, first: Proposer, limits: Limits
+    ) -> Candidates:
+        """Those of its core that beat the background, for the labels that may be joined here."""
+        labels = np.union1d(found.labels[self._is_piece(found)], np.flatnonzero(self.gaps > PROBE))
+        if not len(labels):
+            return Candidates.join([], len(table.shape))
+        rows, starts = table.rows_under(limits.largest), table.core
+        windows = np.add.outer(starts[starts.start % _STEP :: _STEP], [0, PROBE]).astype(np.int64)
+        score = table.approximate_scores(rows, first.w[labels])
+        scores = score(windows.clip(max=rows.stop), np.ones((len(windows), len(labels)), bool))
+        scores = scores + first.bias[labels]
+        row, label = np.nonzero(scores > self.background[labels])
+        return Candidates(windows[row], labels[label], scores[row, label])
+
+    def join(self, found: Candidates, probes: Candidates) -> tuple[Candidates, Ints, Floats]:
+        """The candidates with their pieces joined, and which of those each one has become.
+
+        Also, for each result, the latest start of a piece that would still continue it.
+        """
+        windows, into = found.windows.astype(np.float64), np.arange(len(found.labels))
+        scores, open_until = found.scores.copy(), ends(windows)[1][:, 0].copy()
+        is_piece = self._is_piece(found)
+        for label in np.unique(found.labels[is_piece]):
+            own, its = np.flatnonzero(found.labels == label), probes.take(probes.labels == label)
+            own, first, before = own[np.argsort(windows[own, 0])], 0, (-np.inf, -np.inf)
+            for place in np.flatnonzero(is_piece[own]).tolist():
+                n, head, stop = own[place], own[first], windows[own[place], 1]
+                middle, (back, reach) = (
+                    windows[n].mean(),
+                    _alike(windows[n], its, self.background[label]),
+                )
+                if back <= before[0] and middle <= before[1] and windows[n, 0] <= open_until[head]:
+                    windows[head, 1], scores[head] = stop, max(scores[head], scores[n])
+                    into[own[first : place + 1]] = head
+                else:
+                    first, head = place, n
+                before = middle, reach
+                open_until[head] = np.clip(reach, stop, stop + self.gaps[label])
+        kept, into = np.unique(into, return_inverse=True)
+        return Candidates(windows, found.labels, scores).take(kept), into, open_until[kept]
+
+    def _is_piece(self, found: Candidates) -> NDArray[np.bool_]:
+        return (found.scores >= self.reported[found.labels]) & (self.gaps[found.labels] > 0)
+
+
+def _alike(piece: Floats, probes: Candidates, background: float) -> tuple[float, float]:
+    """How far to each side of its middle the probes score nearer to its own than to background."""
+    places, middle = probes.windows.mean(axis=1), float(piece.mean())
+    inside = probes.scores[(piece[0] <= places) & (places <= piece[1])]
+    contrast = np.median(inside) - background if len(inside) else 0.0
+    level = (
+        background + max(contrast / 2, contrast - _DEEPEST_DIP)
+        if contrast >= _LEAST_CONTRAST
+        else np.inf
+    )
+    spans = joined(places[probes.scores > level, None] + [-_STEP / 2, _STEP / 2])
+    around = spans[(spans[:, 0] <= middle) & (middle <= spans[:, 1])]
+    return around[:, 0].min(initial=middle), around[:, 1].max(initial=middle)

@@ -1,0 +1,117 @@
+"""The second stage: exact normalization of a window's parts and context, and moving its ends."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...fast.threads import pieces
+from ...fast.window_search.climbing import climb
+from ...reference.types import Floats, Ints
+from ..candidates import Candidates
+from ..encoder import CellTable
+from ..grid import distinct, ends, sizes
+from ..limits import Limits
+
+_RIM = 0.25
+_SHAPE_WEIGHT = 0.3  # beside the parts, which have length 1 together
+
+
+def part_shares(axes: int) -> Floats:
+    """Parts (P, 2D) of the window from 0 to 1: its middle, each side's rim, and what lies beyond.
+
+    A rim and the context next to it differ most when that side of the window is in place.
+    """
+    spans = [(0, _RIM), (1 - _RIM, 1)], [(-_RIM, 0), (1, 1 + _RIM)]
+    cuts = [(axis, span) for pair in spans for axis in range(axes) for span in pair]
+    shares = np.tile(np.repeat([0.0, 1.0], axes), (len(cuts) + 1, 1))
+    shares[0] = np.repeat([_RIM, 1 - _RIM], axes)
+    for part, (axis, span) in zip(shares[1:], cuts, strict=True):
+        part[axis::axes] = span
+    return shares
+
+
+def parts_at_sides(axes: int) -> Ints:
+    """(2D, 2): the numbers of each side's rim and context, in the order of a window's ends."""
+    rims = 1 + np.arange(2 * axes).reshape(axes, 2).T.ravel()
+    return np.column_stack([rims, rims + 2 * axes])
+
+
+def inner_parts(shares: Floats) -> int:
+    """How many of the first parts lie inside the window."""
+    return int(((shares >= 0) & (shares <= 1)).all(axis=1).sum())
+
+
+def parts_of(windows: Ints, shares: Floats) -> Ints:
+    """(W · P, 2D), each rounded outwards to whole cells. They may reach beyond the grid."""
+    start, size = ends(windows)[0][:, None], sizes(windows)[:, None]
+    low, high = (start + size * share for share in ends(shares))
+    parts = np.concatenate([np.floor(low), np.ceil(high)], axis=2)
+    return parts.astype(np.int64).reshape(-1, windows.shape[1])
+
+
+def shape_features(size: Ints, limits: Limits) -> Floats:
+    """(…, 2D + 1): each log size from −1 to 1 within its limits, its square, and the aspect's.
+
+    With them a label learns how to rescale scores by size, and which shapes are unusual.
+    """
+    low, high = np.log(limits.smallest - 0.5), np.log(limits.largest + 0.5)
+    scaled = ((2 * np.log(size) - low - high) / (high - low)).clip(-2, 2)
+    skew = scaled[..., -1:] - scaled[..., -2:][..., :1]
+    return np.asarray(_SHAPE_WEIGHT * np.concatenate([scaled, scaled**2, skew**2], axis=-1))
+
+
+_ENTRIES_PER_PRODUCT, _DOTS_PER_BATCH = 2**20, 2**25
+# By the number of axes. In time the lattice is so fine that further moves change nothing.
+_MOST_MOVES = {1: 3, 2: 16, 3: 16}
+
+
+@dataclass(frozen=True)
+class Rescorer:
+    shares: Floats  # (P, 2D)
+    w: Floats  # (C, P, F) float32
+    shape_w: Floats  # (C, 2D + 1)
+    bias: Floats  # (C,)
+
+    def scores(self, table: CellTable, windows: Ints, limits: Limits) -> Floats:
+        """Each window for every label: (W, C). A part that windows share is normalized once."""
+        labels, count, _ = self.w.shape
+        batches = pieces(len(windows), _DOTS_PER_BATCH // (count * count * labels))
+        scores = [self._scores(table, windows[batch], limits) for batch in batches]
+        return np.vstack([np.empty((0, labels)), *scores])
+
+    def _scores(self, table: CellTable, windows: Ints, limits: Limits) -> Floats:
+        labels, count, length = self.w.shape
+        parts, inverse = distinct(table.clip(parts_of(windows, self.shares)))
+        by_role, used = inverse.reshape(-1, count).T, np.zeros((count, len(parts)), bool)
+        used[np.arange(count)[:, None], by_role] = True
+        # Parts with the same roles go through one matrix product.
+        roles, kind = distinct(used.T.astype(np.int64))
+        dots = np.empty((len(parts), count, labels), np.float32)
+        for number, its_roles in enumerate(map(np.flatnonzero, roles)):
+            w, alike = self.w[:, its_roles].reshape(-1, length), np.flatnonzero(kind == number)
+            for rows in pieces(len(alike), _ENTRIES_PER_PRODUCT // length):
+                product = (table.exact_vectors(parts[alike[rows]]) @ w.T).reshape(
+                    -1, labels, len(its_roles)
+                )
+                dots[alike[rows, None], its_roles] = product.swapaxes(1, 2)
+        shapes, shape_of = distinct(sizes(windows))
+        scores = self._shape_scores(shapes, limits)[shape_of]
+        for role, its_parts in enumerate(by_role):
+            scores += dots[its_parts, role]
+        return scores
+
+    def climb(self, table: CellTable, starts: Candidates, limits: Limits) -> Candidates:
+        """Move each window's ends while its score rises. Returns all windows met on the way."""
+        axes, core, sums = len(table.shape), table.core, table.vectors.sums
+        largest = np.minimum(limits.largest.max(axis=0), sums.shape[:axes])
+        size = np.moveaxis(np.indices(largest), 0, -1) + 1
+        allowed = limits.within(table.shape).allow(size[..., None, :])
+        prior = np.moveaxis(np.where(allowed, self._shape_scores(size, limits), -np.inf), -1, 0)
+        rows = range(core.start - limits.slack, core.stop + limits.slack)
+        scorer = table.vectors, self.shares, self.w, prior
+        return Candidates(*climb(*scorer, starts.windows, starts.labels, rows, _MOST_MOVES[axes]))
+
+    def _shape_scores(self, size: Ints, limits: Limits) -> Floats:
+        """With the bias: (…, D) -> (…, C)."""
+        features = shape_features(size[..., None, :], limits)
+        return np.asarray(np.einsum("...ce,ce->...c", features, self.shape_w) + self.bias)

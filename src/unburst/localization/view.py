@@ -1,0 +1,183 @@
+"""One way of describing the input, the detector that reads it, and what they find in a file."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..datasets.annotations import Axes, Band, Found, Recording, found_at
+from ..datasets.descriptors import Descriptors
+from ..fast.threads import pieces
+from ..features import Extractor
+from ..features.describing import telling_if_none
+from ..learning.pieces import WHOLE, Division, Span
+from ..learning.vocabulary import Projection
+from ..media.base import Media
+from ..reference.types import Floats, Ints
+from .candidates import Candidates
+from .detect.bouts import Bouts
+from .detect.calibrate import Calibration
+from .detect.detector import TwoStages
+from .detect.join import PROBE, Joining
+from .detect.suppress import Pending, Searched, detections, rounded
+from .encoder import ENTRIES_PER_TABLE, CellTable, Encoder
+from .grid import sizes
+from .memory import MOST_SEARCHED_ROWS, check_length, check_search, grid_shape
+from .paper import OneStage
+from .rows import Rows
+
+# A window this many times the largest that was learned can be no event.
+_OVERSIZE = 4
+_WINDOWS_AT_A_TIME = 1024
+
+
+class Settled(NamedTuple):
+    found: list[Found]
+    reached: float  # no later detection starts before this second
+
+
+@dataclass(frozen=True)
+class View:
+    """For the labels of a model that are alike in length and band."""
+
+    extractor: Extractor
+    projection: Projection
+    encoder: Encoder
+    labels: tuple[str, ...]
+    detector: OneStage | TwoStages | Bouts
+    calibration: Calibration | None  # format 1 has none
+    joining: Joining
+    exclusive: bool  # whether two labels never share a place
+    stretch: int | None  # rows of time that are searched at once; None for as many as fit
+    bands: tuple[Band, ...] = ()  # of each label, in sound
+    rates: tuple[float, ...] = ()  # each label's events in a second or a picture of training data
+    # Calibration learns from the winners by score. In format 4, labels compete by probability.
+    competes_by_score: bool = True
+
+    @property
+    def axes(self) -> Axes:
+        return self.encoder.cells.axes
+
+    @property
+    def delay(self) -> float:
+        """The most seconds that descriptors must reach past a detection for it to be final.
+
+        They count from where the recording stops looking like that detection.
+        """
+        limits, encoder = self.detector.limits, self.encoder
+        reach = self.detector.reach(limits.largest.max(axis=0))
+        core = self.stretch or max(ENTRIES_PER_TABLE // math.prod(encoder.shape), reach.after)
+        rows = int(reach.largest[0]) + limits.slack + core + reach.after + encoder.blind + 2
+        return (rows + 2 * PROBE) * encoder.cells.seconds
+
+    @property
+    def division(self) -> Division:
+        """Of a long file, for `search`."""
+        reach = self.detector.reach(self.detector.limits.largest.max(axis=0))
+        cell = self.encoder.cells.seconds
+        return Division(self.extractor, (self.stretch or 0) * cell, (reach.before + 1) * cell)
+
+    def detect(self, name: str, media: Media, batches: Iterator[Descriptors]) -> Iterator[Settled]:
+        """Every candidate, as it becomes final: in order of time, and in an image best first."""
+        return self.settle(name, media, self.search(media, telling_if_none(batches, media.name)))
+
+    def search(
+        self, media: Media, batches: Iterator[Descriptors], span: Span = WHOLE
+    ) -> Iterator[Searched]:
+        """Each table whose core begins in the span."""
+        largest, cell = self.detector.limits.largest.max(axis=0), self.encoder.cells.seconds
+        for table in self._tables(media, batches, largest, self.stretch):
+            if span.start <= (table.core.start + 0.5) * cell < span.stop:
+                yield self._searched(table)
+            if (table.core.stop + 0.5) * cell >= span.stop:
+                return
+
+    def settle(self, name: str, media: Media, searched: Iterable[Searched]) -> Iterator[Settled]:
+        """What `detect` gives, from what `search` has found in all spans."""
+
+        def placed(found: Candidates) -> list[Found]:
+            found = _on_whole_cells(found) if self.extractor.on_whole_cells else found
+            order = np.argsort(found.windows[:, 0] if is_timed else -found.scores, kind="stable")
+            grid = self.encoder.cells.grid(media)
+            events = detections(found.take(order), grid, self.axes, name, self.labels, self.bands)
+            return [event for event in events if not _is_mostly_lost(event, media)]
+
+        competing = self.exclusive, self.competes_by_score
+        pending = Pending(self.detector, self.calibration, self.joining, *competing)
+        is_timed, held = "t" in self.axes, []
+        for each in searched:
+            if is_timed:
+                found = placed(pending.merge(each))
+                # A cell is to spare, since the ends are rounded.
+                yield Settled(
+                    found, media.start + (pending.reached - 1) * self.encoder.cells.seconds
+                )
+            else:
+                held.append(pending.merge(each))
+        yield Settled(placed(Candidates.join([*held, pending.rest()], len(self.axes))), math.inf)
+
+    def score(
+        self, recording: Recording, media: Media, batches: Iterator[Descriptors]
+    ) -> list[list[Found]]:
+        """Each of the recording's events, where it stands, with every label and its probability."""
+        windows = np.reshape([row.window for row in recording.events], (-1, 2 * len(self.axes)))
+        bands = self.bands or [None] * len(self.labels)
+        return [
+            [
+                found_at(self.axes, recording.name, label, row.window, rounded(score), band)
+                for label, score, band in zip(self.labels, scores, bands, strict=True)
+            ]
+            for row, scores in zip(
+                recording.events, self._scores(windows, media, batches), strict=True
+            )
+        ]
+
+    def _scores(self, windows: Floats, media: Media, batches: Iterator[Descriptors]) -> Floats:
+        """The probabilities (W, C) of windows in the file's own units."""
+        assert self.calibration
+        grid, most = self.encoder.cells.grid(media), self.detector.limits.largest.max(axis=0)
+        snapped = grid.snap(grid.to_cells(windows))
+        possible = (sizes(snapped) <= _OVERSIZE * most).all(axis=1)
+        scores = np.full((len(windows), len(self.labels)), -np.inf)
+        largest = sizes(snapped[possible]).max(axis=0, initial=1)
+        for table in self._tables(media, telling_if_none(batches, media.name), largest, None):
+            mine = np.flatnonzero(possible & table.holds(snapped))
+            mine = mine[table.is_described(snapped[mine])]
+            for rows in pieces(len(mine), _WINDOWS_AT_A_TIME):
+                scores[mine[rows]] = self.detector.score(table, snapped[mine[rows]])
+        return self.calibration.apply(scores, np.arange(len(self.labels)))
+
+    def _searched(self, table: CellTable) -> Searched:
+        found, probes = self.detector.search(table), Candidates.join([], len(self.axes))
+        if isinstance(self.detector, TwoStages):
+            probes = self.joining.probes(table, found, self.detector.proposer, self.detector.limits)
+        return Searched(found, probes, table.core.stop)
+
+    def _tables(
+        self, media: Media, batches: Iterator[Descriptors], largest: Ints, stretch: int | None
+    ) -> Iterator[CellTable]:
+        """With a `stretch` the end is not used before it is reached, as a stream cannot."""
+        encoder, cells = self.encoder, self.encoder.cells
+        grid = cells.grid(media, endless=stretch is not None)
+        if "t" in self.axes and media.end < math.inf:
+            check_length(media, cells.grid(media).shape[0], cells, MOST_SEARCHED_ROWS)
+        reach = self.detector.reach(np.minimum(largest, grid_shape(media, grid, cells)))
+        check_search(media, grid.shape, self.detector, reach.rows, stretch)
+        found = encoder.ordered(batches, self.extractor, self.projection, media.name)
+        rows = Rows(found, grid, lambda: cells.grid(media), encoder.blind + 1)
+        for table in encoder.tables(rows, reach, stretch):
+            check_length(media, table.shape[0], cells, MOST_SEARCHED_ROWS)
+            yield table
+
+
+def _on_whole_cells(found: Candidates) -> Candidates:
+    rounded = np.floor(found.windows + 0.5)
+    return found._replace(windows=np.where(np.diff(rounded) > 0, rounded, found.windows))
+
+
+def _is_mostly_lost(event: Any, media: Media) -> bool:
+    """A hole has no descriptors, and so would pass for stillness."""
+    lost = sum(max(min(event.end, end) - max(event.start, start), 0) for start, end in media.holes)
+    return bool(lost and lost > (event.end - event.start) / 2)

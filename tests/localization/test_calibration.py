@@ -1,0 +1,62 @@
+"""From held-out scores to probabilities and a threshold, with complete labels and with few."""
+
+import numpy as np
+import pytest
+from scipy.special import expit
+
+from unburst.localization.train.calibration import calibrate, expected_hits, threshold_for
+from unburst.localization.train.evidence import Evidence
+
+NONE = np.empty(0)
+
+
+def test_complete_labels_give_the_true_probabilities_and_the_best_threshold():
+    rng = np.random.default_rng(0)
+    scores, labels = rng.uniform(-1.4, 1.4, 20_000), rng.integers(0, 2, 20_000)
+    truth = expit(6 * scores - 1 + 3 * labels)
+    hits = rng.random(len(truth)) < truth
+    evidence = []
+    for label in range(2):
+        right, wrong = scores[hits & (labels == label)], scores[~hits & (labels == label)]
+        evidence.append(Evidence(right, wrong, NONE, right, NONE, places=1e5))
+    calibration = calibrate(evidence)
+    found = calibration.apply(scores, labels)
+    np.testing.assert_allclose(found, truth, atol=0.03)
+
+    def f1(threshold):
+        return 2 * hits[found >= threshold].sum() / ((found >= threshold).sum() + hits.sum())
+
+    chosen = threshold_for(*expected_hits(evidence, calibration), hits.sum())
+    assert f1(chosen) > max(map(f1, np.arange(101) / 100)) - 0.003
+
+
+@pytest.mark.parametrize("events", [10, 300])
+@pytest.mark.parametrize("usual_score", [-0.2, 0.3])
+def test_five_examples_tell_about_how_many_events_there_are(events, usual_score):
+    """The background scores 0.7 less than the events, wherever those lie."""
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        real = rng.normal(usual_score, 0.1, events)
+        others = rng.normal(usual_score - 0.7, 0.12, 3000)
+        scores = np.append(real, others)
+        evidence = [Evidence(NONE, NONE, scores, NONE, real[:5], places=10_000)]
+        calibration = calibrate(evidence)
+        threshold = threshold_for(*expected_hits(evidence, calibration), 0)
+        reported = np.sum(calibration.apply(scores, np.array(0)) >= threshold)
+        assert events / 2 <= reported <= 2 * events
+
+
+def test_rejected_candidates_raise_the_level():
+    rng = np.random.default_rng(0)
+    real, alike = rng.uniform(0.4, 0.7, 20), rng.uniform(0, 0.2, 20)
+    unchecked = Evidence(NONE, NONE, np.append(real, alike), NONE, real[:2], places=1000)
+    checked = unchecked._replace(wrong=alike[:10], unlisted=np.append(real, alike[10:]))
+    [before], [after] = (calibrate([each]).scores_of(0.5) for each in (unchecked, checked))
+    assert before < alike.mean() < after < real.min()
+
+
+def test_without_any_candidate_there_is_still_a_threshold():
+    evidence = [Evidence(NONE, NONE, NONE, NONE, np.full(3, -np.inf), places=100)]
+    calibration = calibrate(evidence)
+    background, example = calibration.apply(np.array([-1.0, 1.0]), np.array(0))
+    assert background < threshold_for(*expected_hits(evidence, calibration), 0) < example
