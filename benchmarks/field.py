@@ -27,7 +27,7 @@ from .rivals.templates import match_templates
 from .scoring import Figures, mean_figures, score
 
 SETS = ("birds", "soundscape", "bats", "fly", "quakes", "ecg", "rats")
-RATES = {"rats": 30.0}  # which its files do not state
+RATES = {"rats": 30.0, "mice": 25.0}  # which their files do not state
 EXAMPLES = 5
 TITLES = {"all": "All labels", "five": "Five examples", "counting": "Counting from five boxes"}
 
