@@ -10,6 +10,7 @@ from concurrent.futures import CancelledError
 from typing import Any, Generic, TypeAlias, TypeVar
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from ..datasets.annotations import Axes
 from ..datasets.column_names import normalize
@@ -32,6 +33,7 @@ class Stream(Generic[Row]):
         """`detect` adds the input to `opened` once its first chunks have told what it is."""
         self.delay, self._axes, self._opened, self._is_over = delay, axes, opened, False
         self._chunks, self._answers = queue.SimpleQueue[Any](), queue.SimpleQueue[Any]()
+        self._libraries = ThreadpoolController()
         # Extractors pull their input. A thread lets them wait for it, and runs only while we wait.
         arguments = detect, self._chunks, self._answers
         threading.Thread(target=_run, args=arguments, name="unburst-stream", daemon=True).start()
@@ -49,8 +51,10 @@ class Stream(Generic[Row]):
         if self._is_over:
             raise InputError("this stream has ended; call stream() for a new one")
         self._is_over = True  # unless the answer comes: after Ctrl-C it would go to the next call
-        self._chunks.put(chunk)
-        found, warnings, error = self._answers.get()
+        # On one thread, as in `predict`, BLAS rounds as it does there.
+        with self._libraries.limit(limits=1, user_api="blas"):
+            self._chunks.put(chunk)
+            found, warnings, error = self._answers.get()
         self._is_over = chunk is _END or error is not None
         for message in warnings:
             warn(message)
