@@ -20,6 +20,8 @@ from .descriptor_files import read_descriptors, settle_axes
 from .descriptors import Descriptors, join
 from .errors import IncompleteError, InputError, InputWarning
 from .folders import detect_kind
+from .formats.activitynet_results import write_activitynet
+from .formats.webvtt import write_webvtt
 from .generated import generate
 from .inputs import list_files
 from .kinds import kind_of
@@ -27,8 +29,6 @@ from .manifest import read_windows
 from .results import write_results
 from .search import Searched
 from .sources import read_annotations, read_dataset
-from .tools.activitynet_results import write_activitynet
-from .tools.webvtt import write_webvtt
 
 DescriptorSet = Descriptors
 

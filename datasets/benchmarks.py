@@ -20,10 +20,10 @@ from .annotations import Dataset, Recording, Split
 from .class_folders import read_class_folders
 from .errors import InputError, raise_problems, warn
 from .folders import entries
+from .formats.voc import is_voc
 from .kinds import bare_name
 from .labels import clean_label
 from .listing import Listing
-from .tools.voc import is_voc
 
 _HMDB_LIST = re.compile(r"(.+)_test_split(\d)\.txt")
 _HMDB_LINE = re.compile(r"(.+?)\s+([012])"), "clip.avi 1"

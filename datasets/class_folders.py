@@ -7,10 +7,10 @@ from pathlib import Path
 from .annotations import Dataset, Recording, Split
 from .errors import InputError, warn
 from .folders import data_files, entries, warn_of_skipped
+from .formats.signatures import UNSUPPORTED
+from .formats.voc import is_voc
 from .labels import clean_label
 from .manifest import is_manifest
-from .tools.signatures import UNSUPPORTED
-from .tools.voc import is_voc
 
 _OTHER_LABELS = (".textgrid", ".eaf", ".boris")
 _PART = re.compile(

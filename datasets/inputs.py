@@ -11,7 +11,7 @@ from .checking import tidy
 from .densetrack import is_densetrack
 from .errors import InputError, PathLike, collecting, held_warnings, raise_problems
 from .folders import data_files
-from .formats import FORMATS, format_of
+from .formats.registry import FORMATS, format_of
 from .manifest import is_manifest, read_paths
 from .merging import name_apart
 from .reading import Reading

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from .annotations import LABELLED, Axes, Found, Prediction
 from .errors import InputError, PathLike
-from .formats import WRITTEN, Format
+from .formats.registry import WRITTEN, Format
 from .kinds import bare_name, kind_of
 from .search import Search, Searched
 

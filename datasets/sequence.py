@@ -16,12 +16,12 @@ from .column_names import may_be_clock
 from .errors import InputError
 from .kinds import is_wfdb_header, is_wfdb_part
 from .reading import Reading
-from .samples.header import read_header
-from .samples.lines import is_value
-from .samples.source import ArraySamples, Chunks
-from .samples.source import Rows as Rows
-from .samples.source import SampleSource as SampleSource
-from .samples.wfdb_records import WfdbSamples
+from .tables.header import read_header
+from .tables.lines import is_value
+from .tables.source import ArraySamples, Chunks
+from .tables.source import Rows as Rows
+from .tables.source import SampleSource as SampleSource
+from .tables.wfdb_records import WfdbSamples
 
 _STARTS = re.compile(r"(?:start|begin|onset)(?:_?time)?(?:_\W*m?s\W*)?|xmin")
 _ENDS = re.compile(r"(?:end|stop|offset)(?:_?time)?(?:_\W*m?s\W*)?|xmax")
@@ -45,9 +45,9 @@ def open_samples(path: Path, reading: Reading) -> SampleSource:
         return WfdbSamples(path, reading)
     if is_wfdb_part(path):
         raise InputError(f"{path}: part of a WFDB record; give its header, {path.stem}.hea")
-    from .samples.frame_cells import FrameCells, ParquetFrames
-    from .samples.tables import TableSamples
-    from .samples.text_cells import TextCells
+    from .tables.frame_cells import FrameCells, ParquetFrames
+    from .tables.tables import TableSamples
+    from .tables.text_cells import TextCells
 
     if _is_parquet(path):
         return TableSamples(FrameCells(name, Chunks(name, ParquetFrames(path))), reading)
@@ -59,8 +59,8 @@ def samples_in_memory(name: str, chunks: Iterable[Any], reading: Reading) -> Sam
     pieces = Chunks(name, chunks)
     if isinstance(pieces.first(1)[0], np.ndarray):
         return ArraySamples(name, pieces, reading)
-    from .samples.frame_cells import FrameCells
-    from .samples.tables import TableSamples
+    from .tables.frame_cells import FrameCells
+    from .tables.tables import TableSamples
 
     return TableSamples(FrameCells(name, pieces), reading)
 

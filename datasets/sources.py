@@ -7,7 +7,7 @@ from pathlib import Path
 from .annotations import Dataset, Part
 from .checking import tidy
 from .errors import InputError, PathLike, check_each, raise_problems, warn, whole_number
-from .formats import format_of
+from .formats.registry import format_of
 from .manifest import is_manifest, open_manifest
 from .merging import merge
 from .reading import Reading

@@ -11,9 +11,9 @@ import pytest
 
 from unburst.datasets import InputError, InputWarning
 from unburst.datasets.reading import Reading
-from unburst.datasets.samples import source, text_cells
-from unburst.datasets.samples.header import read_header
 from unburst.datasets.sequence import holds_samples, open_samples, samples_in_memory
+from unburst.datasets.tables import source, text_cells
+from unburst.datasets.tables.header import read_header
 
 COUNT = 100
 TIMES = np.arange(COUNT) / 50

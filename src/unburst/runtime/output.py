@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import IO
 
 from ..datasets.errors import InputError, PathLike, warn
+from ..datasets.formats.activitynet import is_activitynet, load_activitynet
 from ..datasets.full_disk import describe_full_disk, is_full_disk
 from ..datasets.kinds import kind_of
 from ..datasets.summary import is_summary
 from ..datasets.table import open_table
-from ..datasets.tools.activitynet import is_activitynet, load_activitynet
 from .backups import put_in_place
 
 STANDARD_OUTPUT = "/dev/stdout"

@@ -5,25 +5,25 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO, TypeAlias
 
-from .annotations import Axes, Dataset, Part
-from .benchmarks import read_classes
-from .csv_results import write_csv
-from .errors import InputError
-from .kinds import kind_of
-from .manifest import read_manifest
-from .reading import Reading
-from .search import Search
-from .tools import activitynet_results, webvtt
-from .tools.activitynet import is_activitynet, read_activitynet
-from .tools.audacity import write_audacity
-from .tools.coco import is_coco, read_coco
-from .tools.coco_results import write_coco
-from .tools.label_files import is_label_file, is_label_folder, read_label_files, refuse_unsupported
-from .tools.raven import write_raven
-from .tools.signatures import UNSUPPORTED, Tool
-from .tools.voc import is_voc, read_voc
-from .tools.yolo import read_yolo
-from .tools.yolo_layout import is_yolo
+from ..annotations import Axes, Dataset, Part
+from ..benchmarks import read_classes
+from ..csv_results import write_csv
+from ..errors import InputError
+from ..kinds import kind_of
+from ..manifest import read_manifest
+from ..reading import Reading
+from ..search import Search
+from . import activitynet_results, webvtt
+from .activitynet import is_activitynet, read_activitynet
+from .audacity import write_audacity
+from .coco import is_coco, read_coco
+from .coco_results import write_coco
+from .label_files import is_label_file, is_label_folder, read_label_files, refuse_unsupported
+from .raven import write_raven
+from .signatures import UNSUPPORTED, Tool
+from .voc import is_voc, read_voc
+from .yolo import read_yolo
+from .yolo_layout import is_yolo
 
 Writer: TypeAlias = Callable[[Sequence[Any], TextIO, Search], None]
 
