@@ -6,12 +6,13 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, Literal, TypeAlias, TypeVar
+from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_NO_MEMORY = "ran out of memory; free some, use fewer --jobs, or cut the file into parts"
 _held: ContextVar[list[str] | None] = ContextVar("held", default=None)
 
 
@@ -109,6 +110,29 @@ def held_warnings() -> Iterator[list[str]]:
         yield held
     finally:
         _held.reset(token)
+
+
+class Outcome(NamedTuple):
+    """The result or the problem of the work on one file, with the warnings that it gave."""
+
+    result: Any = None
+    problem: str | None = None
+    warnings: Sequence[str] = ()
+
+    def problem_with(self, name: str) -> str:
+        """The problem as a line about the file of this name."""
+        return f"{name}: {_NO_MEMORY}" if self.problem == _NO_MEMORY else str(self.problem)
+
+
+def attempt(work: Callable[[Any], Any], item: object) -> Outcome:
+    """Call `work`, and return its errors and warnings as values, which can leave the thread."""
+    with held_warnings() as held:
+        try:
+            return Outcome(work(item), None, held)
+        except InputError as problem:
+            return Outcome(None, str(problem), held)
+        except MemoryError:
+            return Outcome(None, _NO_MEMORY, held)
 
 
 def whole_number(name: str, value: object, low: int, high: int) -> int:

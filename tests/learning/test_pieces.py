@@ -1,10 +1,7 @@
 """One long file among several threads gives what one thread gives."""
 
 import itertools
-import os
-import sys
 import threading
-import time
 from dataclasses import dataclass, replace
 
 import av
@@ -24,9 +21,7 @@ from unburst.features.describing import describe
 from unburst.features.parts import part_at
 from unburst.learning import pieces
 from unburst.media.audio import Sound
-from unburst.runtime import processes
 from unburst.runtime.cache import without_cache
-from unburst.runtime.outcome import attempt
 
 RATE = 8000
 TRACKS = Trajectories(steps=3, skips=(1,), stride=8, restart=16, channels=("shape", "hof"))
@@ -103,51 +98,6 @@ def test_training_gives_the_same_model(folder, models, begun, tmp_path, suffix, 
     train(3, folder / name, TRACKS if suffix == ".mp4" else None).save(tmp_path / "three")
     assert len({part for part, _ in begun}) == 3
     assert (tmp_path / "one").read_bytes() == (tmp_path / "three").read_bytes()
-
-
-@pytest.mark.parametrize(("suffix", "name"), [(".wav", "sound.csv"), (".mp4", "video.csv")])
-def test_helper_processes_give_the_same(folder, models, monkeypatch, tmp_path, suffix, name):
-    monkeypatch.setattr(pieces, "_WORTH_A_PROCESS", 0)
-    localizer, path, here = models[suffix], folder / f"long{suffix}", []
-    with without_cache():
-        expected = predict(localizer, 1, path)
-        monkeypatch.setattr(processes, "attempt", lambda *task: here.append(1) or attempt(*task))
-        assert predict(localizer, 2, path) == expected
-    assert here == [1]
-    localizer.save(tmp_path / "one")
-    train(2, folder / name, TRACKS if suffix == ".mp4" else None).save(tmp_path / "two")
-    assert (tmp_path / "one").read_bytes() == (tmp_path / "two").read_bytes()
-
-
-@pytest.mark.parametrize("trouble", ["random.py", "death", "no folder"])
-def test_helpers_in_trouble_lose_no_work(tmp_path, monkeypatch, trouble):
-    parent = os.getpid()
-
-    def work(_):
-        if trouble == "death" and os.getpid() != parent:
-            os._exit(1)
-        time.sleep(0.5)
-        return os.getpid()
-
-    monkeypatch.chdir(tmp_path)
-    if trouble == "no folder":
-        tmp_path.rmdir()
-    else:
-        (tmp_path / "random.py").write_text("raise SystemExit")
-    with unburst.running(jobs=2):
-        done = {each.result for each in processes.with_helpers(work, [0, 1], None)}
-    assert parent in done
-    assert len(done) == (2 if trouble == "random.py" else 1)
-
-
-def test_a_helper_that_grows_is_kept():
-    def work(_):
-        sys.kept = np.ones(50_000_000)
-        time.sleep(1.1)
-        return os.getpid()
-
-    with processes._started(1) as helpers:
-        assert len({helpers.submit(work, n).result() for n in range(2)}) == 1
 
 
 def test_damage_in_a_compressed_wav_loses_little(tmp_path):

@@ -191,11 +191,6 @@ class Extractor:
         """Seconds from each place at which a built-in extractor can `resume` to the next, or 0."""
         return 0.0
 
-    @property
-    def part_cost(self) -> float:
-        """Roughly the CPU seconds that a part takes, or 0 if threads share that work well."""
-        return 0.0
-
     def least_cell(self, media: Any) -> float:
         """In pixels of this picture, the side of the smallest cell that is worth describing."""
         return 0.0

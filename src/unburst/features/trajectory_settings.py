@@ -69,10 +69,6 @@ class Trajectories(Tracking, Extractor):
         return self.restart * self.steps * max(self.skips) / self._slowest
 
     @property
-    def part_cost(self) -> float:
-        return 0.6
-
-    @property
     def _slowest(self) -> float:
         return self.frame_rates[0] if self.frame_rates else MOST_RATE
 

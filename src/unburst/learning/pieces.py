@@ -11,7 +11,7 @@ from ..features.describing import describe, tell_of_none, telling_if_none
 from ..features.parts import part_at, part_seconds
 from ..media.base import Media
 from ..runtime.progress import Progress
-from ..runtime.workers import count_workers, for_long_work, spread
+from ..runtime.workers import count_workers, spread
 from .inputs import Input
 from .passes import followed, workload
 
@@ -19,7 +19,6 @@ Result = TypeVar("Result")
 
 # A piece repeats about a part's work. Several pieces for a worker even out busy and quiet hours.
 _LEAST_PARTS, _AMPLE_PARTS, _MOST_FOR_A_WORKER = 2, 40, 4
-_WORTH_A_PROCESS = 10.0  # CPU seconds of work: starting one takes about three
 
 
 class Span(NamedTuple):
@@ -105,12 +104,9 @@ def each_in_pieces(
     owners = [n for n, its in enumerate(spans) for _ in its]
     tasks = [(each, s, details) for each, its in zip(inputs, spans, strict=True) for s in its]
     lengths = (min(stop, workload(each.media)) - max(start, 0) for each, (start, stop), _ in tasks)
-    ends, where = list(itertools.accumulate(lengths)), None
-    if len(tasks) > len(inputs) and all(each.media.path for each in inputs):
-        is_long = total / seconds * extractor.part_cost >= _WORTH_A_PROCESS
-        where = for_long_work() if is_long else None
+    ends = list(itertools.accumulate(lengths))
     with progress.bar(title, total) as bar:
-        results = spread(run, tasks, [each.recording.name for each, *_ in tasks], problems, where)
+        results = spread(run, tasks, [each.recording.name for each, *_ in tasks], problems)
         for n, its in itertools.groupby(results, lambda pair: owners[pair[0]]):
             if len(spans[n]) == 1:
                 task, result = next(its)

@@ -1,5 +1,6 @@
 """Work on a Dask cluster. Needs the `cluster` extra."""
 
+import functools
 import io
 import itertools
 import os
@@ -18,9 +19,8 @@ from distributed import Client, KilledWorker
 from distributed.comm.core import CommClosedError
 from threadpoolctl import threadpool_limits
 
-from ..datasets.errors import InputError, warn
+from ..datasets.errors import InputError, Outcome, attempt, warn
 from .fingerprint import fingerprint
-from .outcome import Outcome, attempt
 
 _CODE = ("unburst", "unburst.datasets", "unburst.fast", "unburst.reference")
 _PATIENCE = 10  # seconds for the scheduler to answer
@@ -126,9 +126,15 @@ def _run(work: Callable[[Any], Any], parcel: _Parcel) -> Outcome:
             problem=f"{path}: a worker on {socket.gethostname()} cannot see it; give all machines "
             "the same files at the same paths, and set TMPDIR to a folder that they share"
         )
-    threadpool_limits(1, "blas")  # for good: restoring it would race with the other tasks
+    _limit_blas()
     result, problem, warnings = attempt(work, pickle.loads(parcel.content))
     return Outcome(result, problem and parcel.as_given(problem), [*map(parcel.as_given, warnings)])
+
+
+@functools.cache
+def _limit_blas() -> None:
+    """Give BLAS one thread for the worker's life. Lifting the limit would race with other tasks."""
+    threadpool_limits(1, "blas")
 
 
 def _check_code(code: str) -> None:

@@ -51,7 +51,7 @@ class Bar:
 
     def __init__(self, title: str, total: float, visible: bool) -> None:
         self._bar, self._done = None, 0.0
-        if visible:  # tqdm takes a system-wide lock, which a helper that is stopped would leave
+        if visible:
             self._bar = _DelayedBar(
                 desc=title,
                 total=total,

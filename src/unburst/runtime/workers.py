@@ -1,4 +1,4 @@
-"""Where the work on each file is done: on the local cores, or on a cluster."""
+"""Where the work on each file is done: on the local pool of threads, or on a Dask cluster."""
 
 import functools
 from collections.abc import Callable, Iterator, Sequence
@@ -8,10 +8,9 @@ from typing import Any, TypeAlias, TypeVar
 
 from threadpoolctl import threadpool_limits
 
-from ..datasets.errors import collecting, raise_problems, warn, whole_number
+from ..datasets.errors import Outcome, attempt, collecting, raise_problems, warn, whole_number
 from ..fast.threads import get_num_threads, parallel_map, set_num_threads
 from .extras import require
-from .outcome import Outcome, attempt
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -19,7 +18,8 @@ _Map: TypeAlias = Callable[[Callable[[Any], Any], Sequence[Any], Sequence[str]],
 
 
 def locally(work: Callable[[Any], Any], items: Sequence[Any], _: object) -> Iterator[Outcome]:
-    """One file to a thread. BLAS would start threads of its own, and fight them."""
+    """Give each item to a thread of the pool, and yield the outcomes in order."""
+    # BLAS's own threads would compete with the pool, and round differently on other machines.
     with threadpool_limits(1, "blas"):
         yield from parallel_map(functools.partial(attempt, work), items)
 
@@ -31,13 +31,6 @@ _count: ContextVar[Callable[[], int]] = ContextVar("count", default=get_num_thre
 def count_workers() -> int:
     """How many items `spread` can work on at once."""
     return _count.get()()
-
-
-def for_long_work() -> _Map:
-    """For `spread`: the cluster if there is one, and else helper processes."""
-    from .processes import with_helpers
-
-    return with_helpers if _map.get() is locally else _map.get()
 
 
 @contextmanager
@@ -70,10 +63,12 @@ def spread(
     problems: list[str] | None = None,
     where: _Map | None = None,
 ) -> Iterator[tuple[int, Result]]:
-    """The number and result of each item that `work` can do, in order, as are the warnings.
+    """Yield the index and the result of work(item) for each item that succeeds, in order.
 
-    The others' InputErrors join `problems` or, without that list, are raised together at the end.
-    `work` may run in another process, and more than once. `names` are for messages.
+    Only a few items are worked on ahead of the one that is yielded. Warnings come in order too.
+    The InputErrors of the other items join `problems` or, without that list, are raised together
+    at the end. `names` are the items' names in messages. On a cluster, `work` may run more than
+    once; `where=locally` keeps it on this machine.
     """
     found, told = [] if problems is None else problems, set[str]()
     with collecting(found):  # a cluster may fail as a whole

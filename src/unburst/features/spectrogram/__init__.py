@@ -243,10 +243,6 @@ class Spectrogram(Extractor):
         return _STEPS_PER_PART * self.step
 
     @property
-    def part_cost(self) -> float:
-        return 0.06
-
-    @property
     def _reach(self) -> int:
         if self.contrast:
             return local_patches.REACH
