@@ -21,7 +21,7 @@ from unburst import Localizer
 from unburst.datasets import Recording, read_dataset
 from unburst.datasets.annotations import Detection, Found, Part
 from unburst.datasets.reading import Reading
-from unburst.datasets.tables.points import points_among
+from unburst.datasets.tables.channels import points_among
 from unburst.learning.folds import assign_event_folds
 from unburst.learning.inputs import Input
 from unburst.media.opening import open_file

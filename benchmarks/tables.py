@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from unburst.datasets.reading import Reading
-from unburst.datasets.sequence import open_samples
+from unburst.datasets.tables import open_samples
 
 ROWS, CHANNELS, REPEATS = 500_000, 6, 5
 

@@ -11,8 +11,8 @@ from .formats.signatures import UNSUPPORTED, tool_of
 from .kinds import Kind, is_wfdb_part, kind_of
 from .manifest import is_manifest
 from .reading import Reading
-from .sequence import holds_samples, open_samples
 from .table import is_table
+from .tables import holds_samples, open_samples
 
 _SYSTEM_NAME = re.compile(r"\.|~\$|(__MACOSX|__pycache__|@eaDir|\$RECYCLE\.BIN)$")
 _BACKUP_NAME = re.compile(r"\.backup-\d+(\.|$)")  # as `runtime.backups` gives them

@@ -18,10 +18,10 @@ from .kinds import kind_of
 from .labels import clean_label
 from .manifest_rows import Windows, add_label
 from .reading import Reading
-from .sequence import holds_samples
 from .serial_dates import convert_serial_dates
 from .summary import is_summary
 from .table import Table, is_table, open_table, open_text
+from .tables import holds_samples
 from .verdicts import settle_rows
 
 _MANIFEST_WORD = re.compile("path|label", re.IGNORECASE)

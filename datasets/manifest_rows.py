@@ -13,8 +13,8 @@ from .checking import check_window, parse_difficult
 from .columns import window_columns
 from .errors import InputError, warn
 from .reading import Reading
-from .sequence import SampleSource, holds_samples, open_samples
 from .table import Table, is_table
+from .tables import SampleSource, holds_samples, open_samples
 from .verdicts import parse_verdict
 
 _PLAIN_SECONDS = re.compile(r"[-+]?\d{0,8}([.,]\d*)?")  # more digits may count from 1970

@@ -9,7 +9,7 @@ from statistics import median
 
 from .annotations import Annotation, Event, Recording
 from .errors import InputError
-from .sequence import SampleSource
+from .tables import SampleSource
 
 _DAY_ZERO, _DAY = datetime(1899, 12, 30), 86_400
 _DAYS = (32_874, 73_051)  # 1990 and 2100

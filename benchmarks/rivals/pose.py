@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from unburst.datasets.tables.points import Point, points_among
+from unburst.datasets.tables.channels import Point, points_among
 from unburst.reference.types import Floats
 
 from ..boosting import CUTOFF

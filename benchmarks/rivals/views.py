@@ -11,8 +11,8 @@ from scipy import fft, ndimage, signal
 from unburst.datasets import Recording, kind_of
 from unburst.datasets.annotations import Band, band_of
 from unburst.datasets.reading import Reading
-from unburst.datasets.sequence import open_samples
-from unburst.datasets.tables.points import points_among
+from unburst.datasets.tables import open_samples
+from unburst.datasets.tables.channels import points_among
 from unburst.media.opening import open_file
 from unburst.reference.types import Floats
 

@@ -12,8 +12,8 @@ from ..errors import InputError, collecting
 from ..finder import Finder
 from ..kinds import kind_of
 from ..reading import Reading
-from ..sequence import open_samples
 from ..table import open_table, parse_number
+from ..tables import open_samples
 from .timed import REMEDY, labelled_by, own_recording, timed_event
 
 _START, _STOP = "start_(s)", "stop_(s)"

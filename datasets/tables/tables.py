@@ -12,10 +12,10 @@ from ..column_names import normalize, show_names
 from ..errors import InputError, warn
 from ..reading import Reading
 from .cells import Cells, CellSource
-from .channels import is_code, is_remark, keeps_count, takes_turns
+from .channels import is_likelihood
 from .clocks import Clock
 from .manifest_times import seconds_on
-from .points import is_likelihood
+from .signals import is_code, is_remark, keeps_count, takes_turns
 from .source import Rows, SampleSource, mark_missing, too_little
 from .stamp_clock import StampClock
 from .time_column import find_clock

@@ -18,9 +18,9 @@ from ..column_names import (
 from ..errors import InputError
 from ..reading import Reading
 from .cells import Cells, Heading, is_missing
+from .channels import points_among
 from .clocks import Clock, NumberClock, RateClock
 from .lines import is_value
-from .points import points_among
 from .stamp_clock import PARTS, StampClock
 from .timestamps import EPOCH_YEARS, split_stamps
 

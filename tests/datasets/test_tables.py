@@ -11,8 +11,13 @@ import pytest
 
 from unburst.datasets import InputError, InputWarning
 from unburst.datasets.reading import Reading
-from unburst.datasets.sequence import holds_samples, open_samples, samples_in_memory
-from unburst.datasets.tables import source, text_cells
+from unburst.datasets.tables import (
+    holds_samples,
+    open_samples,
+    samples_in_memory,
+    source,
+    text_cells,
+)
 from unburst.datasets.tables.header import read_header
 
 COUNT = 100
@@ -490,5 +495,5 @@ def test_samples_are_told_from_manifests_and_notes(tmp_path, text, expected):
 
 
 def test_importing_does_not_load_pandas():
-    code = "import sys, unburst.datasets.sequence; sys.exit('pandas' in sys.modules)"
+    code = "import sys, unburst.datasets.tables; sys.exit('pandas' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -9,7 +9,7 @@ import numpy as np
 from ..datasets import Recording
 from ..datasets.errors import InputError, held_warnings, warn
 from ..datasets.reading import Reading
-from ..datasets.sequence import SampleSource, open_samples, samples_in_memory
+from ..datasets.tables import SampleSource, open_samples, samples_in_memory
 from ..reference.types import Floats
 from .inputs import is_table, label_name
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..datasets.sequence import Rows
+from ..datasets.tables import Rows
 from ..reference.types import Floats
 
 _LEAST_HELD_ROWS = 10

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..datasets.errors import InputError, warn
 from ..datasets.reading import Reading
-from ..datasets.sequence import Rows, SampleSource, open_samples, samples_in_memory
+from ..datasets.tables import Rows, SampleSource, open_samples, samples_in_memory
 from ..reference.types import Floats, Ints
 from .base import Media
 from .levels import LevelTally

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..datasets.errors import InputError
-from ..datasets.sequence import Rows
+from ..datasets.tables import Rows
 from ..reference.types import Floats
 from .rates import typical_rate
 

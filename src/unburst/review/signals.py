@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..datasets.tables.points import points_among
+from ..datasets.tables.channels import points_among
 from ..media.base import Media
 from ..media.excerpts import excerpts
 from ..reference.types import Floats

@@ -7,8 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from ...datasets.sequence import Rows
-from ...datasets.tables.points import points_among
+from ...datasets.tables import Rows
+from ...datasets.tables.channels import points_among
 from ...media.blocks import Blocks
 from ...media.sequence import Samples, Sequence
 from ...reference import checks

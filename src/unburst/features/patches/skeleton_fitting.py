@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...datasets.tables.points import Point, points_among
+from ...datasets.tables.channels import Point, points_among
 from ...media.sequence import Sequence
 from ...reference.types import Floats, Ints
 from .animals import Animals, have_roles, move_apart, named_alike, owners, pair_kinds
