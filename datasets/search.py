@@ -1,5 +1,6 @@
 """What a writer of results may need to know beside the results."""
 
+import math
 import os
 from collections.abc import Iterable, Sequence
 from datetime import datetime
@@ -18,6 +19,9 @@ class Searched(NamedTuple):
     origin: datetime | None = None  # the date and time of second 0
     rate: float = 0.0  # frames or samples a second
     kind: str = ""  # of media, such as "sound"
+    start: float = 0.0  # seconds, on the clock that annotations use
+    end: float = math.inf  # until its length is known; 0 for a picture
+    holes: Sequence[tuple[float, float]] = ()  # spans of seconds that could not be searched
 
 
 class Search(NamedTuple):

@@ -34,7 +34,7 @@ from .metrics.thresholded import at_threshold
 from .metrics.tolerance import TOLERANCE, check_tolerance
 from .model_file import events as storage
 from .model_file.archive import Arrays, ReadArray
-from .review.companion import with_near_misses
+from .review.ordering import with_near_misses
 from .runtime.progress import Progress
 
 Result = TypeVar("Result")

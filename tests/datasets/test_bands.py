@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from scipy.io import wavfile
 
+from unburst.counting.record import write_record
 from unburst.datasets import (
     Detection,
     InputError,
@@ -27,7 +28,6 @@ from unburst.learning.inputs import Input
 from unburst.learning.results import Results
 from unburst.localization.in_memory import dataset_in_memory
 from unburst.media.opening import open_file
-from unburst.review.companion import write_companion
 from unburst.review.sources import open_source
 
 HEADER = "path,label,start,end,low,high\n"
@@ -149,6 +149,6 @@ def test_a_frame_of_results_for_sound_has_bands():
 def test_review_reads_the_bands_of_detections_and_near_misses():
     Path("found.csv").write_text(as_text([SONG]))
     search = Search([SEARCHED], "t", ["song"], [], Path("found.csv"))
-    write_companion(search, [SONG._replace(start=5, end=6, score=0.4)], 0.5, "sound", Reading())
+    write_record(search, [], [SONG._replace(start=5, end=6, score=0.4)], 0.5, "sound", Reading())
     source = open_source("found.csv", None, {})
     assert [each.band for each in source.listed + source.near_misses] == [(500, 3000)] * 2

@@ -46,11 +46,11 @@ def test_predict_leaves_near_misses_threshold_and_rate_for_review(here, told):
 @pytest.mark.parametrize(
     ("file", "cause"), [("found.csv", "has changed since"), ("found.csv.review.json", "damaged")]
 )
-def test_a_stale_companion_is_not_used(here, told, file, cause):
+def test_stale_near_misses_are_not_shown(here, told, file, cause):
     told("predict", "model.unburst", "test0.csv", "-o", "found.csv")
     Path(file).write_text("".join(Path(file).read_text().splitlines(keepends=True)[:-1]))
-    status, out, [stale, guess] = told("review", "found.csv", "-o", "page.html")
-    assert (status, cause in stale, "--threshold" in guess) == (0, True, True)
+    status, out, [stale, *_] = told("review", "found.csv", "-o", "page.html")
+    assert (status, cause in stale) == (0, True)
     assert "and 0 near misses" in out
 
 

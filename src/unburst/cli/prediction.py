@@ -61,7 +61,9 @@ def run_prediction(options: Namespace) -> None:
     if summary:
         write_atomically(summary, summary_text(found, search).encode(errors="surrogateescape"))
     if isinstance(trained, Localizer):
-        prepare_review(trained, results, found, options)
+        done = {file.name for file in results.searched}
+        failed = [file.name for file in files if file.name not in done]
+        prepare_review(trained, results, found, failed, options)
         reopen = partial(_reopen, trained, Reading(**how))
         if pictures:
             draw_pictures(trained, files, pictures, results, found, reopen, options)

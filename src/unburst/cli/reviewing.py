@@ -5,11 +5,12 @@ from argparse import Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ..counting.record import write_record
 from ..datasets.annotations import Found
 from ..datasets.reading import Reading
 from ..datasets.search import Search
 from ..review import write_page
-from ..review.companion import write_companion
+from ..review.ordering import near_misses
 from .options import given, reading
 
 if TYPE_CHECKING:
@@ -31,18 +32,26 @@ def run_review(options: Namespace) -> None:
 
 
 def prepare_review(
-    localizer: "Localizer", candidates: "Results[Found]", found: list[Found], options: Namespace
+    localizer: "Localizer",
+    candidates: "Results[Found]",
+    found: list[Found],
+    failed: list[str],
+    options: Namespace,
 ) -> None:
+    """Save the record of the search. `failed` names the files that could not be searched."""
     if options.output:
         output, reported = Path(options.output), set(found)
         threshold = localizer.threshold if options.threshold is None else options.threshold
-        misses = write_companion(
+        below = [each for each in candidates if each.score < threshold and each not in reported]
+        misses = near_misses(below, threshold)
+        is_saved = write_record(
             Search(candidates.searched, localizer.axes, localizer.labels, [], output),
-            [each for each in candidates if each.score < threshold and each not in reported],
+            failed,
+            misses,
             threshold,
             localizer.model.extractor.kind,
             localizer.model.extractor.reading(Reading(**reading(options))),
         )
-        if misses and not found:
+        if is_saved and misses and not found:
             name = shlex.quote(options.output)
             print(f"To see what came closest, run: unburst review {name} -o page.html")

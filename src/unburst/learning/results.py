@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from ..datasets import Searched
 from ..datasets.annotations import FOUND_TYPES, Axes, Prediction, band_of
 from ..datasets.bands import BAND_COLUMNS
 from ..datasets.search import gives_bands
@@ -28,12 +27,7 @@ class Results(list[Row]):
     ) -> None:
         super().__init__(rows)
         self.axes, self.labels = axes, tuple(labels)
-        self.searched = [
-            Searched(
-                recording.name, recording.path, media.size, media.origin, media.rate, media.kind
-            )
-            for recording, media in inputs
-        ]
+        self.searched = [media.as_searched(each.name, each.path) for each, media in inputs]
 
     def summary(self) -> "pd.DataFrame":
         """Each file's count for each label, zeros included, and in time their total duration."""

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from ..datasets.errors import InputError
 from ..datasets.reading import Reading
+from ..datasets.search import Searched
 from ..reference.types import Floats
 
 Frame: TypeAlias = NDArray[np.uint8]  # (rows, columns) in gray, or (rows, columns, 3)
@@ -78,6 +79,11 @@ class Media:
     def side(self) -> float:
         """Of a square as large as the picture."""
         return math.sqrt(self.size[0] * self.size[1])
+
+    def as_searched(self, name: str, path: Path) -> Searched:
+        """What results need to know of it, under the name that the user gave it."""
+        extent = float(self.start), float(self.end), tuple(self.holes)
+        return Searched(name, path, self.size, self.origin, self.rate, self.kind, *extent)
 
     def window(self, axes: str) -> Floats:
         """All of it: its starts on these axes, then its ends."""

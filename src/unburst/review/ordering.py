@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -70,6 +70,19 @@ def near_misses(unreported: Iterable[Found], threshold: float) -> list[Found]:
         if counts[each.label] <= (_MOST_MISSES if is_near else _FEWEST_MISSES):
             kept.append(each)
     return kept
+
+
+def with_near_misses(
+    select: Callable[[list[Found]], list[Found]], threshold: float
+) -> Callable[[list[Found]], list[Found]]:
+    """A selection that also keeps the best of the rest, which are few however long the file."""
+
+    def wider(candidates: list[Found]) -> list[Found]:
+        kept = set(select(candidates))
+        kept.update(near_misses([each for each in candidates if each not in kept], threshold))
+        return [each for each in candidates if each in kept]
+
+    return wider
 
 
 def _by_file(detections: Iterable[Found]) -> dict[str, list[Found]]:

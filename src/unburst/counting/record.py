@@ -1,0 +1,240 @@
+"""The record of a search: its detections, and which files were searched, for how long, and how.
+
+A CSV file of detections names only the files in which something was found. `predict` therefore
+leaves the rest beside it, in FOUND.csv.review.json, for `count`, `audit` and `review`.
+"""
+
+import hashlib
+import json
+import math
+import os
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from datetime import datetime
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+from ..datasets import read_windows
+from ..datasets.annotations import FOUND_TYPES, Axes, Found, band_of, found_at
+from ..datasets.columns import axes_of
+from ..datasets.csv_rows import named_rows
+from ..datasets.errors import InputError, PathLike, raise_problems, warn
+from ..datasets.kinds import kind_of
+from ..datasets.manifest import open_manifest
+from ..datasets.reading import Reading
+from ..datasets.search import Search, Searched
+from ..media.opening import KINDS
+from ..runtime.output import write_atomically
+
+_FORMAT = "unburst review"
+
+
+class SearchRecord(NamedTuple):
+    """What is known of a search. Paths are absolute, so that they hold from any folder."""
+
+    name: str  # for messages
+    axes: Axes = "t"
+    detections: Sequence[Found] = ()  # a score is NaN if none was given
+    near_misses: Sequence[Found] = ()
+    files: Sequence[Searched] = ()  # without a saved record, their `end` is not known
+    failed: Sequence[str] = ()  # the names of files that could not be searched
+    labels: Sequence[str] = ()  # all that the model knows
+    threshold: float | None = None
+    kind: str | None = None  # of media, since some files can be read in two ways
+    reading: Reading = Reading()
+
+
+Detections: TypeAlias = PathLike | Sequence[Found] | SearchRecord
+
+
+def open_record(found: Detections, **reading: Any) -> SearchRecord:
+    """Read a CSV file of detections with its record, or take what `Localizer.predict` returned.
+
+    `reading` options such as `rate` take the place of those that `predict` used.
+    """
+    if isinstance(found, SearchRecord):
+        return found
+    if isinstance(found, str | os.PathLike):
+        return _from_file(Path(found), reading)
+    return _from_results(found, Reading(**reading))
+
+
+def write_record(
+    search: Search,
+    failed: Sequence[str],
+    near_misses: Sequence[Found],
+    threshold: float,
+    kind: str,
+    reading: Reading,
+) -> bool:
+    """Save the record beside the search's output, if that is a CSV file. Returns whether it did."""
+    output = search.output
+    if output is None or output.suffix.lower() not in (".csv", ".tsv") or not output.is_file():
+        return False
+    links = {file.name: search.link(file) for file in search.files}
+    content = {
+        "format": _FORMAT,
+        "sha256": _digest(output),
+        "axes": search.axes,
+        "threshold": threshold,
+        "labels": search.labels,
+        "kind": kind,
+        "reading": asdict(reading),
+        "files": [_file_entry(links[file.name], file) for file in search.files],
+        "failed": failed,
+        "near_misses": [
+            (links[each.path], each.label, each.window, each.score, *(band_of(each) or ()))
+            for each in near_misses
+        ],
+    }
+    path, start = _record_path(output), f'{{"format": "{_FORMAT}"'.encode()
+    try:
+        is_foreign = path.exists() and not path.read_bytes().startswith(start)
+        write_atomically(path, json.dumps(content).encode(), backup=is_foreign)
+    except OSError as error:  # the results themselves are safe
+        warn(f"{path}: {error.strerror}, so `count` and `review` will know only the detections")
+        return False
+    return True
+
+
+def absolute(path: Path) -> str:
+    """The path from the root. A link keeps its own name, whose suffix tells what it holds."""
+    return str(path.parent.resolve() / path.name)
+
+
+def _from_results(found: Sequence[Found], reading: Reading) -> SearchRecord:
+    files = {name: Searched(name, Path(name)) for name in (each.path for each in found)}
+    files |= {file.name: file for file in getattr(found, "searched", ())}
+    files = {name: file._replace(path=Path(absolute(file.path))) for name, file in files.items()}
+    kinds = (axes for axes, kind in FOUND_TYPES.items() if found and isinstance(found[0], kind))
+    return SearchRecord(
+        "detections",
+        next(kinds, getattr(found, "axes", None) or "t"),
+        [each._replace(path=str(files[each.path].path)) for each in found],
+        files=list(files.values()),
+        labels=getattr(found, "labels", ()),
+        reading=reading,
+    )
+
+
+def _from_file(path: Path, reading: dict[str, Any]) -> SearchRecord:
+    if not path.is_file() or kind_of(path) != "table":
+        cause = "not a CSV file" if path.exists() else "no such file"
+        raise InputError(f"{path}: {cause}; give what `unburst predict -o found.csv` wrote")
+    saved, is_current = _read_record(path)
+    listed = _read_detections(path, replace(saved.reading, **reading))
+    if not saved.kind:
+        return listed
+    record = saved._replace(detections=listed.detections, reading=listed.reading)
+    if is_current:
+        return record if saved.files else record._replace(files=listed.files)
+    # A file that was only corrected still comes from the same search.
+    is_same_search = {file.path for file in listed.files} <= {file.path for file in saved.files}
+    if is_same_search and saved.files:
+        warn(f"{path} has changed since predict wrote it; it is taken to cover the same files")
+        return record._replace(near_misses=())
+    warn(f"{_record_path(path)}: {path.name} has changed since, so this record is not used")
+    return listed
+
+
+def _read_record(found: Path) -> tuple[SearchRecord, bool]:
+    """The saved record, or an empty one, and whether it was written for just these bytes."""
+    if not (path := _record_path(found)).is_file():
+        return SearchRecord(str(found)), False
+    try:
+        content = json.loads(path.read_bytes())
+        axes = content["axes"]
+        record = SearchRecord(
+            str(found),
+            axes,
+            near_misses=[_near_miss(found.parent, axes, row) for row in content["near_misses"]],
+            files=[_searched(found.parent, entry) for entry in content.get("files", ())],
+            failed=[str(name) for name in content.get("failed", ())],
+            labels=[str(label) for label in content["labels"]],
+            threshold=float(content["threshold"]),
+            kind=KINDS[content["kind"]].kind,
+            reading=Reading(**content["reading"]),
+        )
+        return record, content["sha256"] == _digest(found)
+    except (ValueError, LookupError, TypeError):
+        warn(f"{path}: it is damaged, and is not used; run predict again")
+        return SearchRecord(str(found)), False
+
+
+def _file_entry(link: str, file: Searched) -> dict[str, Any]:
+    origin = file.origin and file.origin.isoformat()
+    facts = {key: getattr(file, key) for key in ("size", "rate", "kind", "start", "end", "holes")}
+    return {"path": link, "origin": origin, **facts}
+
+
+def _searched(folder: Path, entry: dict[str, Any]) -> Searched:
+    width, height = entry["size"]
+    return Searched(
+        str(entry["path"]),
+        Path(_located(folder, entry["path"])),
+        (int(width), int(height)),
+        datetime.fromisoformat(entry["origin"]) if entry["origin"] else None,
+        float(entry["rate"]),
+        str(entry["kind"]),
+        float(entry["start"]),
+        float(entry["end"]),
+        tuple((float(start), float(end)) for start, end in entry["holes"]),
+    )
+
+
+def _near_miss(folder: Path, axes: Axes, row: Sequence[Any]) -> Found:
+    name, label, window, score, *hertz = row
+    band = (float(hertz[0]), float(hertz[1])) if hertz else None
+    path = _located(folder, name)
+    return found_at(axes, path, str(label), [*map(float, window)], float(score), band)
+
+
+def _located(folder: Path, name: object) -> str:
+    return absolute(folder / str(name).replace("\\", "/"))
+
+
+def _read_detections(path: Path, reading: Reading) -> SearchRecord:
+    """What the CSV file alone tells. A row with only a path lists a file without detections."""
+    axes, scores = _read_scores(path)
+    if not scores:
+        return SearchRecord(str(path), axes, reading=reading)
+    windows = read_windows(path, reading)
+    found, files, problems = [], [], []
+    for recording in windows.recordings:
+        name = absolute(recording.path)
+        files.append(Searched(recording.name, Path(name)))
+        for row in recording.events:
+            score, band = scores[row.line], band_of(row)
+            found.append(found_at(axes, name, row.label, row.window, score, band))
+            if not row.label:
+                problems.append(f"{windows.where(recording, row)}: no label; add one")
+    raise_problems(problems)
+    return SearchRecord(str(path), axes, list(dict.fromkeys(found)), files=files, reading=reading)
+
+
+def _read_scores(path: Path) -> tuple[Axes, dict[int, float]]:
+    """The file's axes, and the score on each line."""
+    scores, problems = {}, list[str]()
+    with open_manifest(path) as table:
+        axes = axes_of(table)
+        if "path" in table.columns and not axes:
+            raise InputError(
+                f"{path}: labels whole files, and this is only for events and boxes; correct its "
+                "labels in a spreadsheet, and count them with `predict --summary`"
+            )
+        for line, row in named_rows(table, problems):
+            cell = row.get("score") or row.get("confidence", "")
+            scores[line] = float(table.numbers([cell])[0]) if cell else math.nan
+            if cell and not math.isfinite(scores[line]):
+                problems.append(f"{path}, line {line}: the score {cell!r} is no number; correct it")
+    raise_problems(problems)
+    return axes or "t", scores
+
+
+def _record_path(found: Path) -> Path:
+    return found.with_name(f"{found.name}.review.json")
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
