@@ -84,6 +84,48 @@ def test_a_wav_that_states_no_length_is_whole(size, tmp_path):
     assert len(read(path)) == 6 * RATE
 
 
+def write_wav(path, samples, codec, rf64, stated=None):
+    """`stated` is the share of the samples that the header admits to."""
+    write_sound(path, samples, RATE, codec, rf64=rf64)
+    content = bytearray(path.read_bytes())
+    if stated is not None:
+        start = content.index(b"data") + 8
+        size = int((len(content) - start) * stated) // 12 * 12
+        places, width = ((20, 28), 8) if rf64 == "always" else ((4, start - 4), 4)
+        for place, value in zip(places, (start - 8 + size, size), strict=True):
+            content[place : place + width] = value.to_bytes(width, "little")
+    path.write_bytes(content)
+    return path
+
+
+@pytest.mark.parametrize("codec", ["pcm_u8", "pcm_s16le", "pcm_s24le", "pcm_f32le", "adpcm_ms"])
+@pytest.mark.parametrize(("rf64", "stated"), [("never", 0.2), ("always", 0.2), ("always", 0)])
+def test_a_wav_that_states_too_little_is_read_whole(codec, rf64, stated, tmp_path):
+    whole = read(write_wav(tmp_path / "whole.wav", recording(), codec, rf64))
+    path = write_wav(tmp_path / "a.wav", recording(), codec, rf64, stated)
+    with pytest.warns(InputWarning, match="a.wav: its header states less"):
+        sound = Sound.from_file(path, Reading())
+    sound.measure()
+    assert sound.end == len(whole) / RATE
+    np.testing.assert_array_equal(np.concatenate(list(sound.chunks())), whole)
+    np.testing.assert_array_equal(np.concatenate(list(sound.chunks(4 * RATE))), whole[4 * RATE :])
+
+
+def test_a_cut_rf64_is_told(tmp_path):
+    path = write_wav(tmp_path / "a.wav", recording(), "pcm_s16le", "always")
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    with pytest.warns(InputWarning, match="cut short at 3.00 s"):
+        read(path)
+
+
+@pytest.mark.parametrize("count", [3000, 3001])
+@pytest.mark.parametrize("trailer", [b"guan" + (5000).to_bytes(4, "little"), b"ID3\4"])
+def test_what_follows_a_wavs_samples_is_no_sound(count, trailer, tmp_path):
+    path = write_sound(tmp_path / "a.wav", CALL[:count], RATE, "pcm_u8")
+    path.write_bytes(path.read_bytes() + trailer + b"x" * 5000)
+    assert len(read(path)) == count
+
+
 def test_joined_files_may_change_rate_and_channels(tmp_path):
     first = write_sound(tmp_path / "a.mp3", np.zeros(10 * RATE), RATE).read_bytes()
     second = write_sound(tmp_path / "b.mp3", np.c_[recording(), recording()][::2] / 2, RATE // 2)

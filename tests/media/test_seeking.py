@@ -109,9 +109,10 @@ def test_a_sound_from_any_sample_on(tmp_path, suffix, damaged):
         assert its == rest
 
 
-@pytest.mark.parametrize("suffix", [".wav", ".flac"])
+@pytest.mark.parametrize("suffix", [".aiff", ".flac"])
 def test_lossless_sound_is_skipped_without_decoding(tmp_path, monkeypatch, suffix):
-    path, decoded = write_sound(tmp_path / f"s{suffix}", np.zeros((80_000, 2)), 16000), []
+    codec = "pcm_s16be" if suffix == ".aiff" else None
+    path, decoded = write_sound(tmp_path / f"s{suffix}", np.zeros((80_000, 2)), 16000, codec), []
 
     def noting(*arguments, real=audio._frames):
         for each in real(*arguments):

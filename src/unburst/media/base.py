@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Any, ClassVar, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,9 @@ from ..datasets.errors import InputError
 from ..datasets.reading import Reading
 from ..datasets.search import Searched
 from ..reference.types import Floats
+
+if TYPE_CHECKING:
+    from av.container import InputContainer
 
 Frame: TypeAlias = NDArray[np.uint8]  # (rows, columns) in gray, or (rows, columns, 3)
 
@@ -89,3 +92,15 @@ class Media:
         """All of it: its starts on these axes, then its ends."""
         ranges = {"t": (self.start, self.end), "x": (0, self.size[0]), "y": (0, self.size[1])}
         return np.array([ranges[axis] for axis in axes], np.float64).T.ravel()
+
+
+def open_container(path: Path, **options: str) -> "InputContainer":
+    """Open a sound or a video with FFmpeg, which knows its format by its content."""
+    import av
+
+    # An absolute path cannot be mistaken for a URL, and a playlist may not reach the network.
+    options["protocol_whitelist"] = "file"
+    # PyAV 19, which needs Python 3.12, reads tags that are not UTF-8 without being asked.
+    lenient: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__[:3] == "18." else {}
+    container: InputContainer = av.open(str(path.absolute()), "r", options=options, **lenient)
+    return container

@@ -18,7 +18,7 @@ from ..datasets.errors import InputError
 from ..datasets.kinds import kind_of
 from ..fast.threads import stop_if_unwanted
 from ..reference.types import Floats
-from .ffmpeg import open_container
+from .base import open_container
 
 MOST_PIXELS = 70_000_000  # twice 8K
 
