@@ -204,7 +204,7 @@ class Recording:
     content: Any = None  # an array or DataFrame that stands in for the file
     lenient: bool = False  # events past the file's ends are to be clipped, not refused
     points: bool = False  # an event of no length marks a moment, and is no mistake
-    unsure: list[Annotation] = field(default_factory=list)  # ambiguous events, once set apart
+    unsure: list[Annotation] = field(default_factory=list)  # they count neither way
     merged: dict[Annotation, str] = field(default_factory=dict)  # `where`, for other sources
     # A manifest with verdicts says only what its rows say, and leaves the rest unlabelled.
     has_verdicts: bool = False
@@ -212,6 +212,7 @@ class Recording:
     # If so, where it holds none: of the label, or of any. Ends that a row leaves empty are ±inf.
     complete: list[Annotation] = field(default_factory=list)
     rejected: list[Annotation] = field(default_factory=list)  # no event of the label, or of any
+    undone: list[Annotation] = field(default_factory=list)  # rows of earlier sources, taken back
 
     @property
     def rows(self) -> list[Annotation]:

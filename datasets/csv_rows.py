@@ -17,19 +17,19 @@ def write_rows(
 ) -> None:
     writer = csv.writer(file, delimiter=delimiter, lineterminator="\n")
     for row in chain([columns], rows):
-        writer.writerow([_escape(cell) if isinstance(cell, str) else cell for cell in row])
+        writer.writerow([escape_cell(cell) if isinstance(cell, str) else cell for cell in row])
 
 
 def named_rows(table: Table, problems: list[str]) -> Iterator[tuple[int, dict[str, str]]]:
     """Each row's line, and its cells by column."""
     for line, cells in table.rows(problems):
-        yield line, dict(zip(table.columns, map(_unescape, cells), strict=True))
+        yield line, dict(zip(table.columns, map(unescape_cell, cells), strict=True))
 
 
-def _escape(text: str) -> str:
+def escape_cell(text: str) -> str:
     return "'" + text if _FORMULA.match(text) else text
 
 
-def _unescape(cell: str) -> str:
+def unescape_cell(cell: str) -> str:
     text = cell.strip()
     return text[1:] if text.startswith("'") and _FORMULA.match(text) else text

@@ -24,6 +24,8 @@ _STARTS = ("start", "xmin", "ymin")
 def add_label(recording: Recording, label: str, row: dict[str, str], line: int) -> None:
     """A row about a whole file."""
     verdict = parse_verdict(row.get("verdict", "yes"))
+    if verdict in ("unsure", "undone"):
+        return
     if verdict == "yes":
         recording.labels = tuple(sorted({*recording.labels, label} - {""}))
     elif label:
@@ -69,6 +71,10 @@ class Windows:
             self.add_annotation(recording, label, row, line)
         elif verdict == "no":
             recording.rejected.append(self._parse(recording, label, row, line))
+        elif verdict == "unsure":
+            recording.unsure.append(self._parse(recording, label, row, line))
+        elif verdict == "undone":
+            recording.undone.append(self._parse(recording, label, row, line))
         elif label or is_placed:
             recording.complete.append(self._parse(recording, label, row, line, may_be_open=True))
         else:

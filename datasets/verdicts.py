@@ -9,12 +9,14 @@ from .annotations import Annotation, Band, Box, BoxEvent, Dataset, Event, Metric
 from .errors import InputError, warn
 from .overlap import ROUNDING, overlaps
 
-Verdict: TypeAlias = Literal["yes", "no", "complete"]
+Verdict: TypeAlias = Literal["yes", "no", "complete", "unsure", "undone"]
 
 _WORDS: dict[Verdict, tuple[str, ...]] = {
     "yes": ("yes", "y", "true", "1", "1.0"),
     "no": ("no", "n", "false", "0", "0.0"),
     "complete": ("complete",),
+    "unsure": ("unsure",),
+    "undone": ("undone",),
 }
 # People accept a detection whose ends are well off. Two objects, though, may hide each other.
 _REPEAT_IOU = {Event: 0.3, Box: 0.5, BoxEvent: 0.2}
@@ -47,6 +49,7 @@ def settle_rows(recording: Recording, problems: list[str]) -> None:
 
 def add_verdicts(kept: Recording, later: Recording) -> list[Annotation]:
     """Let a later source correct an earlier one. Gives those of its events that are new."""
+    _take_back(kept, later)
     for yes, no in _contradictions(kept.events, later.rejected):
         warn(f"{later.where(no)}: says no to the event of {kept.where(yes)}, which is left out")
         kept.events = _without(kept.events, [yes])
@@ -67,6 +70,16 @@ def add_verdicts(kept: Recording, later: Recording) -> list[Annotation]:
     kept.rejected, kept.complete = kept.rejected + later.rejected, kept.complete + later.complete
     kept.partial, kept.has_verdicts = kept.partial and later.partial, True
     return _without(later.events, repeats)
+
+
+def _take_back(kept: Recording, later: Recording) -> None:
+    """An `undone` or `unsure` row removes the earlier rows that have its label and window."""
+    places = {(row.label, row.window) for row in (*later.undone, *later.unsure)}
+    kept.events, kept.rejected, kept.complete, kept.unsure = (
+        [row for row in rows if (row.label, row.window) not in places]
+        for rows in (kept.events, kept.rejected, kept.complete, kept.unsure)
+    )
+    kept.unsure += later.unsure
 
 
 def correct_labels(kept: Recording, later: Recording) -> None:

@@ -188,3 +188,10 @@ def test_listing_a_file_changes_nothing_that_another_manifest_says(
     texts = [TIMES + "a.mp4,x,1,2,yes;b.mp4,,,,", other][::order]
     [b] = (each for each in read(*texts).recordings if each.name == "b.mp4")
     assert (b.partial, brief(b.events)) == (is_partial, events)
+
+
+def test_unsure_and_undone_take_back_an_earlier_answer(read):
+    first = TIMES + "a.mp4,x,1,2,yes;a.mp4,x,3,4,no;a.mp4,x,5,6,yes;a.mp4,x,7,8,yes"
+    second = TIMES + "a.mp4,x,1,2,undone;a.mp4,x,3,4,undone;a.mp4,x,5,6,unsure;a.mp4,y,7,8,undone"
+    [a] = read(first, second).recordings
+    assert (brief(a.events), a.rejected, brief(a.unsure)) == ([("x", 7, 8)], [], [("x", 5, 6)])
