@@ -3,13 +3,16 @@ import pickle
 import numpy as np
 import pytest
 from scipy import io, sparse
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 from sklearn.cluster import KMeans
+from sklearn.exceptions import NotFittedError
 from sklearn.mixture import GaussianMixture
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
+from sklearn.utils import estimator_html_repr
 from sklearn.utils.estimator_checks import check_estimator
+from sklearn.utils.validation import check_is_fitted
 from synthetic import descriptor_sets
 
 from unburst import (
@@ -19,6 +22,7 @@ from unburst import (
     FisherVector,
     GaussianNormalizer,
     InputWarning,
+    Localizer,
     Weighted,
     reference,
 )
@@ -157,3 +161,15 @@ def test_sums_of_chunks_merge(kind):
         encoder.sums([x, x[:, :2]])
     with pytest.raises(ValueError, match="sums must have shape"):
         encoder.normalize(merged[1:])
+
+
+def test_scikit_learn_takes_the_two_models_for_its_own():
+    classifier = Classifier(components=4)
+    assert (is_classifier(classifier), is_classifier(Localizer())) == (True, False)
+    assert repr(clone(classifier).set_params(seed=3)) == "Classifier(components=4, seed=3)"
+    assert "Classifier(components=4)" in estimator_html_repr(make_pipeline(classifier))
+    with pytest.raises(NotFittedError):
+        check_is_fitted(classifier)
+    with pytest.raises(ValueError, match="no parameter 'component'"):
+        classifier.set_params(component=3)
+    assert classifier.get_metadata_routing().consumes("fit", ["rate", "other"]) == {"rate"}

@@ -1,9 +1,18 @@
-"""No module imports itself through others, not even inside a function or for types alone."""
+"""What imports what: there is no circle, and prediction loads only what it needs."""
 
 import ast
 import graphlib
 import importlib.util
+import subprocess
+import sys
 from pathlib import Path
+
+import pytest
+from recordings import write_manifest
+from sounds import calls, write_sound
+
+import unburst
+from unburst import Classifier, Localizer
 
 ROOT = Path(__file__).parents[1]
 FOLDERS = {"unburst": ROOT / "src" / "unburst"} | {
@@ -12,6 +21,7 @@ FOLDERS = {"unburst": ROOT / "src" / "unburst"} | {
 
 
 def test_no_circle_of_imports():
+    """Imports inside a function, or for types alone, count too."""
     files = {
         ".".join([package, *path.relative_to(folder).with_suffix("").parts]): path
         for package, folder in FOLDERS.items()
@@ -29,3 +39,49 @@ def test_no_circle_of_imports():
                 }
     order = list(graphlib.TopologicalSorter(imports).static_order())
     assert order.index("unburst.reference.fisher") < order.index("unburst.localizer")
+
+
+# The last is a part of numba that only compiling needs.
+SLOW = {"sklearn", "scipy.optimize", "scipy.stats", "matplotlib", "cv2", "numba.misc.gdb_hook"}
+PREDICTIONS = {
+    "command": "from unburst.cli import main; assert main(['predict', model, path]) == 0",
+    "python": "import unburst; unburst.load(model).predict([path])",
+}
+
+
+def imported_by(prediction, model, path):
+    code = f"import sys; _, model, path = sys.argv; {PREDICTIONS[prediction]}; print(*sys.modules)"
+    return set(
+        subprocess.check_output([sys.executable, "-c", code, model, path], text=True).split()
+    )
+
+
+@pytest.fixture(scope="module")
+def sounds(tmp_path_factory):
+    """A folder with 0.wav, and a model of events and one of classes, whose kernels are compiled."""
+    folder, rate = tmp_path_factory.mktemp("sounds"), 8000
+    made = [calls(rate, 0.05, 800, 2000, seed=n, count=8) for n in range(4)]
+    paths = [write_sound(folder / f"{n}.wav", its[0], rate) for n, its in enumerate(made)]
+    write_manifest(folder / "train.csv", [("0.wav", *event) for event in made[0][1]])
+    events = Localizer(components=4, dimensions=6).fit(folder / "train.csv")
+    classes = Classifier(components=2).fit(paths, list("abab"))
+    for model in (events, classes):
+        model.save(folder / model.task)
+        unburst.load(folder / model.task).predict(paths[:1])
+    return folder
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("task", ["events", "classes"])
+@pytest.mark.parametrize("prediction", PREDICTIONS)
+def test_predicting_on_sound_imports_little(sounds, prediction, task):
+    loaded = imported_by(prediction, sounds / task, sounds / "0.wav")
+    assert "av" in loaded
+    assert not loaded & {*SLOW, "pandas", "pyarrow"}
+
+
+@pytest.mark.large
+def test_predicting_on_a_table_imports_little(sensors):
+    model, path = sensors / "model.unburst", sensors / "test0.csv"
+    unburst.load(model).predict([path])
+    assert not imported_by("command", model, path) & SLOW

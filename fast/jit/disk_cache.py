@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.extending import is_jitted
 
 from ...reference import types
@@ -27,8 +28,10 @@ class _OptionalCache(FunctionCache):  # type: ignore[misc]
     """Unpickling a damaged file can raise anything."""
 
     def load_overload(self, signature: Any, context: Any) -> Any:
+        # numba would first import all that it needs to compile, which a cached kernel never uses.
+        rtsys.initialize(context)
         try:
-            return super().load_overload(signature, context)
+            return self._load_overload(signature, context)
         except Exception:
             self._drop_index()
             return None

@@ -8,14 +8,12 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import ClassifierMixin
 
 from .classification.corpus import open_for_training, read_all
 from .classification.labels import read_classes
 from .classification.model import ClassModel
 from .classification.pieces import score_pieces
 from .classification.recipe import make_recipe
-from .classification.training import check_labels, train_model
 from .datasets import Descriptors, Detection, Prediction
 from .datasets.annotations import Metric
 from .datasets.errors import InputError, PathLike, complete, warn
@@ -34,7 +32,7 @@ from .reference.types import Floats, Ints
 from .runtime.progress import Progress
 
 
-class Classifier(ClassifierMixin, Estimator[ClassModel]):  # type: ignore[misc]
+class Classifier(Estimator[ClassModel]):
     """Classifies videos, images, sounds, sequences or sets of descriptors.
 
     A setting that is None follows from the preset, the data or validation;
@@ -76,6 +74,8 @@ class Classifier(ClassifierMixin, Estimator[ClassModel]):  # type: ignore[misc]
         self, X: Inputs, y: Any = None, rate: float | None = None, *, split: int = 1, **reading: Any
     ) -> Self:
         """Learn from the data, or from its training part if it states one."""
+        from .classification.training import check_labels, train_model  # slow to import
+
         settings = {k: v for k, v in self._settings().items() if k != "axes"}
         recipe, progress = make_recipe(**settings), Progress(self.progress)
         given = Reading(rate, axes=reading.pop("axes", self.axes), **reading)
@@ -174,6 +174,11 @@ class Classifier(ClassifierMixin, Estimator[ClassModel]):  # type: ignore[misc]
         known, present = len(self.labels), np.any(targets > 0, axis=0)
         share = present[:known].sum() / max(present.sum(), 1)  # an unknown label's AP is 0
         return mean_score(scores[:, :known], targets[:, :known], metric, weights) * float(share)
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags, Tags, TargetTags
+
+        return Tags("classifier", TargetTags(required=True), classifier_tags=ClassifierTags())
 
     def _pack(self) -> tuple[dict[str, Any], Arrays]:
         header, arrays = storage.pack(self.model)

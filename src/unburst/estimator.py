@@ -1,5 +1,6 @@
 """What `Classifier` and `Localizer` have in common."""
 
+import inspect
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -7,8 +8,6 @@ from pathlib import Path
 from typing import Any, Generic, Protocol, Self, TypeVar
 
 import numpy as np
-from sklearn.base import BaseEstimator
-from sklearn.exceptions import NotFittedError
 
 from .datasets.annotations import Axes, Recording
 from .datasets.descriptors import Descriptors
@@ -40,7 +39,12 @@ class _Trained(Protocol):
 Model = TypeVar("Model", bound=_Trained)
 
 
-class Estimator(BaseEstimator, Generic[Model]):  # type: ignore[misc]
+class Estimator(Generic[Model]):
+    """It follows scikit-learn's protocol for estimators, without inheriting from `BaseEstimator`.
+
+    Importing scikit-learn takes longer than most predictions do.
+    """
+
     task: str
     progress: bool
     extractor: Extractor | None
@@ -48,9 +52,49 @@ class Estimator(BaseEstimator, Generic[Model]):  # type: ignore[misc]
     _columns: tuple[str, ...] = ()  # that a user's extractor was trained on; Patches keeps its own
     _fit_reading = Reading()  # for `score`, to which model selection passes only X and y
 
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The constructor's arguments, by name."""
+        names = sorted(inspect.signature(type(self)).parameters)
+        return {name: getattr(self, name) for name in names}
+
+    def set_params(self, **params: Any) -> Self:
+        """Change arguments of the constructor. They take effect at the next `fit`."""
+        known = self.get_params()
+        for name, value in params.items():
+            if name not in known:
+                raise InputError(
+                    f"a {type(self).__name__} has no parameter {name!r}; it has {', '.join(known)}"
+                )
+            setattr(self, name, value)
+        return self
+
+    def get_metadata_routing(self) -> Any:
+        """Ask scikit-learn's pipelines and searches to pass on the arguments beside X and y."""
+        from sklearn.utils.metadata_routing import MetadataRequest
+
+        request = MetadataRequest(owner=type(self).__name__)
+        for name in ("fit", "predict", "decision_function", "score"):
+            if method := getattr(self, name, None):
+                arguments = inspect.signature(method).parameters.keys() - {"X", "y", "reading"}
+                for argument in sorted(arguments):
+                    getattr(request, name).add_request(param=argument, alias=True)
+        return request
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import Tags, TargetTags
+
+        return Tags(estimator_type=None, target_tags=TargetTags(required=False))
+
+    def __repr__(self) -> str:
+        defaults = inspect.signature(type(self)).parameters
+        changed = (f"{k}={v!r}" for k, v in self.get_params().items() if v != defaults[k].default)
+        return f"{type(self).__name__}({', '.join(changed)})"
+
     @property
     def model(self) -> Model:
         if not hasattr(self, "model_"):
+            from sklearn.exceptions import NotFittedError
+
             raise NotFittedError(
                 f"this {type(self).__name__} is not trained; call fit(), or use unburst.load()"
             )
@@ -94,7 +138,7 @@ class Estimator(BaseEstimator, Generic[Model]):  # type: ignore[misc]
         raise NotImplementedError
 
     def _settings(self) -> dict[str, Any]:
-        return {k: v for k, v in self.get_params(deep=False).items() if k != "progress"}
+        return {k: v for k, v in self.get_params().items() if k != "progress"}
 
     def _training_reading(
         self, recordings: Sequence[Recording], given: Reading, *, may_hold_y: bool

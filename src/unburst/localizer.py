@@ -24,9 +24,6 @@ from .learning.stream import Stream
 from .localization.annotations import open_annotated, read_events
 from .localization.in_memory import RUN
 from .localization.model import Model, in_order_of_time, merged
-from .localization.train.choosing import train_model
-from .localization.train.plan import plan_views
-from .localization.train.recipe import Recipe
 from .localization.view import View
 from .media.base import Media
 from .metrics.detections import Evaluation, check_protocol, evaluate
@@ -82,6 +79,11 @@ class Localizer(Estimator[Model]):
         With `y`, X is a list, or a dict by name, of paths, DataFrames or arrays. For each, `y`
         holds its (label, start, end) tuples, or one label for each row.
         """
+        # Training's modules are slow to import, and prediction needs none of them.
+        from .localization.train.choosing import train_model
+        from .localization.train.plan import plan_views
+        from .localization.train.recipe import Recipe
+
         recipe, progress = Recipe(**self._settings()), Progress(self.progress)
         given = Reading(rate, **reading)
         data, axes = read_events(X, y, "train", given, self.extractor)

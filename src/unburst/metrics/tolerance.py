@@ -5,8 +5,6 @@ import numbers
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import maximum_bipartite_matching
 
 from ..datasets.errors import InputError
 from ..datasets.overlap import ROUNDING
@@ -26,6 +24,9 @@ def hits_within(found: Floats, events: Floats, tolerance: float) -> NDArray[np.b
 
     The starts must agree to the tolerance, and the ends to that or to half the event's length.
     """
+    from scipy.sparse import csr_array  # these are slow to import, and prediction needs neither
+    from scipy.sparse.csgraph import maximum_bipartite_matching
+
     events, slack = events[np.argsort(events[:, 0])], tolerance + ROUNDING
     firsts = np.searchsorted(events[:, 0], found[:, 0] - slack)
     counts = np.searchsorted(events[:, 0], found[:, 0] + slack, "right") - firsts

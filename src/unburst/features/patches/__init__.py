@@ -24,7 +24,6 @@ from ..base import (
     saved_scale,
     working_rate,
 )
-from .choosing import Offer, choose_channels
 from .chosen_channels import MOST_COLUMNS, ChosenChannels
 from .local_statistics import reach_for
 from .mixing import from_text, learn_mixing
@@ -104,6 +103,8 @@ class Patches(Extractor):
         progress: Progress,
     ) -> Self:
         """With the channels that the labels choose, for a pose or a wide table."""
+        from .choosing import Offer, choose_channels  # it imports scikit-learn, which is slow
+
         sequences = [each for each in media if isinstance(each, Sequence)]
         if not self.choose or len(sequences) < len(media):  # descriptors were saved as they are
             return self

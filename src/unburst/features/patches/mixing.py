@@ -4,8 +4,6 @@ from collections.abc import Callable, Iterable
 from typing import TypeAlias
 
 import numpy as np
-from scipy.fft import dct
-from sklearn.utils.extmath import randomized_svd
 
 from ...media.blocks import Blocks
 from ...media.sequence import Sequence
@@ -25,6 +23,9 @@ def learn_mixing(media: list[Sequence], read: Read, channels: int) -> Floats:
     They are turned so that each result holds some of all. Left apart, the faint ones would count
     as much as the strong ones once descriptors are standardized.
     """
+    from scipy.fft import dct  # these are slow to import, and prediction needs neither
+    from sklearn.utils.extmath import randomized_svd
+
     runs = sample_runs(media, read, channels)
     runs -= runs.mean(axis=(0, 1))
     deviation = runs.std(axis=(0, 1))
