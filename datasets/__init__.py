@@ -11,10 +11,11 @@ from .annotations import (
     Event,
     Prediction,
     Recording,
+    Searched,
     Split,
 )
 from .archive import descriptor_source, write_descriptors
-from .csv_results import write_detections, write_manifest
+from .csv_rows import write_detections, write_manifest
 from .densetrack import is_densetrack
 from .descriptor_files import read_descriptors, settle_axes
 from .descriptors import Descriptors, join
@@ -23,12 +24,10 @@ from .folders import detect_kind
 from .formats.activitynet_results import write_activitynet
 from .formats.webvtt import write_webvtt
 from .generated import generate
-from .inputs import list_files
 from .kinds import kind_of
 from .manifest import read_windows
 from .results import write_results
-from .search import Searched
-from .sources import read_annotations, read_dataset
+from .sources import list_files, read_annotations, read_dataset
 
 DescriptorSet = Descriptors
 

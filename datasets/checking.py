@@ -1,13 +1,17 @@
 """The rules that annotations must meet, whatever format they were saved in."""
 
 import math
-from collections.abc import Mapping
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
+from pathlib import Path
+from statistics import median
 
-from .annotations import WINDOW_COLUMNS, Annotation, Dataset, Event, Recording
-from .errors import InputError, warn
-from .labels import warn_of_near_twins
+from .annotations import WINDOW_COLUMNS, Annotation, Band, Dataset, Event, Recording
+from .errors import InputError, PathLike, warn
+from .kinds import kind_of
 from .pictures import Corners
-from .points import widen_points
 
 _PAIRS = (("start", "end"), ("xmin", "xmax"), ("ymin", "ymax"))
 _YES, _NO = ("1", "1.0", "true", "yes", "y"), ("", "0", "0.0", "false", "no", "n")
@@ -91,3 +95,86 @@ def _useful(
         noun = "event" if dataset.axes == "t" else "box"
         warn(f"{dataset.where(recording, event)}: the {noun} {cause}, and is left out")
     return kept
+
+
+def clean_label(text: str) -> str:
+    label = unicodedata.normalize("NFC", " ".join(text.split()))
+    categories = set(map(unicodedata.category, label))
+    if "Cc" in categories:
+        raise InputError(f"the label {label!r} holds a control character; remove it")
+    if "Cs" in categories:
+        raise InputError(f"the label {label!r} is not UTF-8; type it again")
+    return label
+
+
+def warn_of_near_twins(path: PathLike, labels: Iterable[str]) -> None:
+    first: dict[str, str] = {}
+    for label in sorted(set(labels)):
+        twin = first.setdefault(unicodedata.normalize("NFKC", label).casefold().rstrip("."), label)
+        if twin != label:
+            warn(f"{path}: {twin!r} and {label!r} count as two labels")
+
+
+BAND_COLUMNS = ("low", "high")
+
+
+def may_have_band(recording: Path) -> bool:
+    """For other recordings, `low` and `high` are the user's own columns."""
+    return kind_of(recording) == "sound"
+
+
+def checked_band(values: Sequence[float], typed: Sequence[str]) -> Band | None:
+    """None if both cells are blank. Messages quote the values as they were `typed`."""
+    if not any(typed):
+        return None
+    for name, value, text in zip(BAND_COLUMNS, values, typed, strict=True):
+        if not text:
+            raise InputError(f"{name} is missing; give both low and high, in Hz, or neither")
+        if not 0 <= value < math.inf:
+            raise InputError(f"{name} {text!r} is not a frequency; give Hz, from 0 up")
+    low, high = values
+    if low >= high:
+        raise InputError(f"low {typed[0]} is not below high {typed[1]}; correct them")
+    return float(low), float(high)
+
+
+def drawn_band(values: Sequence[float], typed: Sequence[str]) -> Band | None:
+    """As `checked_band`, for a selection in a sound editor, where a click has no height."""
+    low, high = values
+    return None if low == high else checked_band(values, typed)
+
+
+_SECONDS = 1.0
+
+
+def widen_points(dataset: Dataset) -> None:
+    """Centre an event on each point, as long as the median of its label's other events."""
+    lengths: dict[str, list[float]] = defaultdict(list)
+    gaps: dict[str, list[float]] = defaultdict(list)
+    for recording in dataset.recordings:
+        moments = defaultdict(set)
+        for event in recording.events:
+            if isinstance(event, Event) and event.end > event.start:
+                lengths[event.label].append(event.end - event.start)
+            elif isinstance(event, Event) and recording.points:
+                moments[event.label].add(event.start)
+        for label, times in moments.items():
+            gaps[label] += [later - earlier for earlier, later in pairwise(sorted(times))]
+    chosen = {label: _length(lengths[label], gaps[label]) for label in sorted(gaps)}
+    for recording in filter(lambda each: each.points, dataset.recordings):
+        for number, event in enumerate(recording.events):
+            if isinstance(event, Event) and event.end == event.start:
+                half = chosen[event.label] / 2
+                start = event.start - half if event.start < 0 else max(event.start - half, 0.0)
+                recording.events[number] = event._replace(start=start, end=event.end + half)
+                recording.lenient = True  # a point may lie at the very end
+    if chosen:
+        told = ", ".join(f"{length:.3g} s for {label!r}" for label, length in chosen.items())
+        warn(f"{dataset.name}: each point is taken as the middle of an event, of {told}")
+
+
+def _length(lengths: list[float], gaps: list[float]) -> float:
+    """Points alone get a second, or less where their events would otherwise run together."""
+    if lengths:
+        return median(lengths)
+    return min(_SECONDS, median(gaps) / 2) if gaps else _SECONDS

@@ -5,11 +5,11 @@ import re
 from pathlib import Path
 
 from .annotations import Dataset, Recording, Split
+from .checking import clean_label
 from .errors import InputError, warn
 from .folders import data_files, entries, warn_of_skipped
 from .formats.signatures import UNSUPPORTED
 from .formats.voc import is_voc
-from .labels import clean_label
 from .manifest import is_manifest
 
 _OTHER_LABELS = (".textgrid", ".eaf", ".boris")

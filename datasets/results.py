@@ -6,11 +6,10 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from .annotations import LABELLED, Axes, Found, Prediction
+from .annotations import LABELLED, Axes, Found, Prediction, Search, Searched
 from .errors import InputError, PathLike
 from .formats.registry import WRITTEN, Format
 from .kinds import bare_name, kind_of
-from .search import Search, Searched
 
 _OTHER_SUFFIXES = {
     *(".7z", ".ass", ".aup3", ".boris", ".bz2", ".db", ".doc", ".docx", ".eaf", ".feather", ".gz"),

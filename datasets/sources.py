@@ -1,19 +1,33 @@
 """One data set from the files and folders that a user gives, in whatever formats."""
 
+import filecmp
 import os
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
-from .annotations import Dataset, Part
+from .annotations import LABELLED, Dataset, Part, Recording, Split
 from .checking import tidy
-from .errors import InputError, PathLike, check_each, raise_problems, warn, whole_number
-from .formats.registry import format_of
-from .manifest import is_manifest, open_manifest
-from .merging import merge
+from .densetrack import is_densetrack
+from .errors import (
+    InputError,
+    PathLike,
+    check_each,
+    collecting,
+    held_warnings,
+    raise_problems,
+    warn,
+    whole_number,
+)
+from .folders import data_files
+from .formats.registry import FORMATS, format_of
+from .manifest import is_manifest, open_manifest, read_paths
 from .reading import Reading
 from .splits import role_of
 from .table import is_table
-from .verdicts import settle_classes
+from .verdicts import join_files, settle_classes
 
 
 def read_dataset(
@@ -96,3 +110,112 @@ def _warn_of_no_split(path: Path, dataset: Dataset) -> None:
             f"{path}: states no split, so all its {len(dataset.recordings)} files are tested on; "
             "if the model was trained on them, the figures are too high"
         )
+
+
+def name_apart(recordings: Iterable[Recording]) -> list[Recording]:
+    """Results go by name, so files that two manifests call the same are named by their paths."""
+    unique = list({(each.name, each.path.resolve()): each for each in recordings}.values())
+    uses = Counter(each.name for each in unique)
+    for each in unique:
+        each.name = str(each.path) if uses[each.name] > 1 else each.name
+    return unique if len(uses) == len(unique) else name_apart(unique)
+
+
+def merge(datasets: list[Dataset]) -> Dataset:
+    first = datasets[0]
+    if odd := next((each for each in datasets if each.axes != first.axes), None):
+        raise InputError(
+            f"{first.name} labels {LABELLED[first.axes]}, but {odd.name} labels "
+            f"{LABELLED[odd.axes]}; give data of one kind"
+        )
+    _follow_copies(datasets)
+    recordings = name_apart(join_files(r for each in datasets for r in each.recordings))
+    files = {each.path.resolve(): each for each in recordings}
+    metrics = {each.metric for each in datasets}
+    several = any(len(each.labels) != 1 for each in recordings)
+    metric = "ap" if len(metrics) > 1 or (several and metrics == {"accuracy"}) else first.metric
+    names = list(dict.fromkeys(each.name for each in datasets))
+    name = ", ".join(names) if len(names) < 4 else f"{names[0]} and {len(names) - 1} more"
+    problems = [problem for each in datasets for problem in each.problems]
+    return Dataset(name, recordings, problems, first.axes, _merged_splits(datasets, files), metric)
+
+
+def _follow_copies(datasets: list[Dataset]) -> None:
+    """After a project was copied, its verdicts still name the originals."""
+    earlier = defaultdict[str, set[Path]](set)
+    for dataset in datasets:
+        for each in (each for each in dataset.recordings if each.has_verdicts):
+            if each.path.resolve() not in (namesakes := earlier[each.path.name]):
+                copies = (it for it in namesakes if filecmp.cmp(it, each.path, shallow=False))
+                each.path = min(copies, default=each.path)
+        for each in dataset.recordings:
+            earlier[each.path.name].add(each.path.resolve())
+
+
+def _merged_splits(datasets: list[Dataset], files: dict[Path, Recording]) -> list[Split]:
+    """Those that every source states."""
+
+    def side(splits: tuple[Split, ...], part: Part) -> list[Recording]:
+        listed = {each.path.resolve() for split in splits for each in getattr(split, part)}
+        return [recording for path, recording in files.items() if path in listed]
+
+    stated = zip(*(each.splits for each in datasets), strict=False)
+    return [Split(same[0].name, side(same, "train"), side(same, "test")) for same in stated]
+
+
+def list_files(
+    inputs: Iterable[PathLike],
+    takes: Callable[[Path], bool] | None = None,
+    kind: str = "data",
+    problems: list[str] | None = None,
+    reading: Reading = Reading(),  # noqa: B008
+) -> list[Recording]:
+    """The files, the folders' data that `takes` accepts, and the test files of annotations.
+
+    They carry whatever labels and events can be read. `kind` names the data in messages. What is
+    missing joins `problems` or, without that list, is raised.
+    """
+    found, missing = [], [] if problems is None else problems
+    for given in inputs:
+        with collecting(missing):
+            found += _expand(os.fspath(given), takes, kind, missing, reading)
+    if problems is None:
+        raise_problems(missing)
+    return name_apart(found)
+
+
+def _expand(
+    name: str, takes: Callable[[Path], bool] | None, kind: str, problems: list[str], how: Reading
+) -> list[Recording]:
+    path = Path(name)
+    if path.is_dir():
+        annotated = format_of(path).name != "classes"
+        present = data_files(path, problems if kind == "sequence" else None)
+        files = [file for file in present if takes is None or takes(path / file)]
+        if found := [Recording(os.path.join(name, file), path / file) for file in files]:
+            return _with_truth(found, path, how) if annotated else found
+        if not annotated:
+            raise InputError(f"{name}: no {kind} files in this folder; name the files themselves")
+    elif not path.is_file():
+        raise InputError(f"{name}: no such file; give a file, a folder or a manifest")
+    elif is_densetrack(path):
+        return [Recording(name, path)]
+    elif not any(f.recognize and f.recognize(path) for f in FORMATS if f.name != "csv"):
+        if not is_manifest(path):
+            return [Recording(name, path)]
+        problems += (listed := read_paths(path)).problems
+        return _with_truth(listed.recordings, path, how)
+    problems += (dataset := read_source(path, "test", how)).problems
+    with suppress(InputError), held_warnings():
+        tidy(dataset)
+    return dataset.recordings
+
+
+def _with_truth(files: list[Recording], source: Path, reading: Reading) -> list[Recording]:
+    """Prediction needs no annotations, so bad ones are passed over."""
+    truth = {}
+    with suppress(InputError), held_warnings():
+        dataset = read_dataset(source, strict=False, reading=reading)
+        truth = {each.path.resolve(): each for each in dataset.recordings}
+    unlabelled = (replace(file, source="") for file in files)
+    return [replace(truth.get(f.path.resolve(), f), name=f.name, path=f.path) for f in unlabelled]

@@ -5,9 +5,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from .annotations import Axes
+from .annotations import Axes, Search
 from .csv_rows import write_rows
-from .search import Search
 
 SUMMARY_COLUMNS = ("path", "label", "count", "duration")
 

@@ -1,6 +1,7 @@
 """The `verdict` column: its words, and what holds when rows repeat or contradict each other."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -45,6 +46,30 @@ def settle_rows(recording: Recording, problems: list[str]) -> None:
             if other.line < event.line and other not in repeats:
                 repeats.add(event)
         recording.events = _without(recording.events, repeats)
+
+
+def join_files(recordings: Iterable[Recording]) -> list[Recording]:
+    """Each file once, with the union of its labels and events."""
+    files: dict[Path, Recording] = {}
+    for each in recordings:
+        if (kept := files.setdefault(each.path.resolve(), each)) is not each:
+            _add(kept, each)
+    return list(files.values())
+
+
+def _add(kept: Recording, other: Recording) -> None:
+    if kept.has_verdicts or other.has_verdicts:
+        correct_labels(kept, other)
+        new = add_verdicts(kept, other)
+    else:
+        known = {(event.label, event.window) for event in kept.events}
+        new = [event for event in other.events if (event.label, event.window) not in known]
+    kept.events += new
+    kept.merged |= {event: other.where(event) for event in new}
+    kept.labels = tuple(sorted({*kept.labels, *other.labels}))
+    kept.ignored = tuple(sorted({*kept.ignored, *other.ignored} - {*kept.labels}))
+    kept.group, kept.lenient = kept.group or other.group, kept.lenient or other.lenient
+    kept.points = kept.points or other.points
 
 
 def add_verdicts(kept: Recording, later: Recording) -> list[Annotation]:

@@ -6,11 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from ..annotations import AMBIGUOUS, Dataset, Event, Part, Recording
-from ..checking import check_window
+from ..checking import check_window, clean_label
 from ..errors import InputError, warn
 from ..folders import walk
 from ..kinds import bare_name, kind_of
-from ..labels import clean_label
 from ..splits import Sides, read_sides
 from ..table import parse_number
 from .json_files import load_json

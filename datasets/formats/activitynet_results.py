@@ -7,10 +7,9 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, TextIO
 
-from ..annotations import BoxDetection, Found
+from ..annotations import BoxDetection, Found, Search
 from ..errors import InputError, PathLike
 from ..kinds import bare_name
-from ..search import Search
 from .activitynet import is_activitynet, load_activitynet, spellings
 
 # A YouTube id has 11 characters, and may itself start with v_.

@@ -7,11 +7,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TextIO
 
-from ..annotations import Band, BoxEventDetection, Detection, Event, Recording
-from ..bands import drawn_band, may_have_band
+from ..annotations import Band, BoxEventDetection, Detection, Event, Recording, Search
+from ..checking import drawn_band, may_have_band
 from ..errors import InputError
 from ..finder import Finder
-from ..search import Search
 from ..table import open_text, parse_number
 from .timed import own_recording, timed_event
 

@@ -7,15 +7,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..annotations import Box, Dataset, Part, Recording
-from ..checking import checked_corners
+from ..checking import checked_corners, clean_label
 from ..errors import InputError, collecting
 from ..finder import Finder
 from ..folders import readable_entries
-from ..labels import clean_label
-from ..merging import join_files
 from ..placement import Placement, Size, around_rotated, enclosing, place_boxes
 from ..splits import read_sides, role_of, sides_of
 from ..table import parse_number
+from ..verdicts import join_files
 from .json_files import MOST_BYTES, load_json
 
 _IMAGES, _DATABASE = re.compile(rb'"images"\s*:\s*\['), re.compile(rb'"database"\s*:\s*\{')

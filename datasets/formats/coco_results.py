@@ -4,10 +4,9 @@ import json
 from collections.abc import Sequence
 from typing import Any, TextIO
 
-from ..annotations import BoxDetection
+from ..annotations import BoxDetection, Search
 from ..errors import InputError, held_warnings
 from ..placement import Placement
-from ..search import Search
 from ..splits import sides_of
 from .coco import Coco, coco_files, load_coco, role_of_file
 

@@ -9,8 +9,8 @@ from ..finder import Finder
 from ..folders import detect_kind, walk, warn_of_skipped
 from ..kinds import Kind, kind_of
 from ..manifest import is_manifest
-from ..merging import join_files
 from ..splits import read_sides, role_of, sides_of
+from ..verdicts import join_files
 from .audacity import read_audacity
 from .boris import read_boris
 from .raven import read_raven

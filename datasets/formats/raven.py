@@ -6,12 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TextIO
 
-from ..annotations import BoxEventDetection, Detection, Recording, band_of
-from ..bands import drawn_band, may_have_band
+from ..annotations import BoxEventDetection, Detection, Recording, Search, band_of
+from ..checking import drawn_band, may_have_band
 from ..csv_rows import named_rows, write_rows
 from ..errors import InputError
 from ..finder import Finder
-from ..search import Search
 from ..table import open_table, parse_number
 from .timed import REMEDY, labelled_by, own_recording, timed_event
 

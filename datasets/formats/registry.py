@@ -5,14 +5,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO, TypeAlias
 
-from ..annotations import Axes, Dataset, Part
+from ..annotations import Axes, Dataset, Part, Search
 from ..benchmarks import read_classes
-from ..csv_results import write_csv
+from ..csv_rows import write_csv
 from ..errors import InputError
 from ..kinds import kind_of
 from ..manifest import read_manifest
 from ..reading import Reading
-from ..search import Search
 from . import activitynet_results, webvtt
 from .activitynet import is_activitynet, read_activitynet
 from .audacity import write_audacity

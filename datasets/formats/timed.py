@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..annotations import Event, Recording
-from ..checking import check_window
+from ..checking import check_window, clean_label
 from ..errors import InputError
 from ..finder import Finder
-from ..labels import clean_label
 
 _ENDING = re.compile(
     r"(\.[a-z_]+(\.\d+)?)?\.selections?(\.table)?$|[._ -](labels?|annotations?)$", re.IGNORECASE

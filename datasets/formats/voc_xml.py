@@ -7,9 +7,8 @@ from xml.parsers import expat
 
 from ..annotations import WINDOW_COLUMNS, Box
 from ..capacity import check_file_size
-from ..checking import check_window, checked_corners, parse_difficult
+from ..checking import check_window, checked_corners, clean_label, parse_difficult
 from ..errors import InputError
-from ..labels import clean_label
 from ..pictures import Corners
 from ..placement import Size, around_rotated, enclosing
 from ..table import parse_number

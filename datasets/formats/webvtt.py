@@ -4,9 +4,8 @@ import html
 from collections.abc import Iterable, Sequence
 from typing import TextIO
 
-from ..annotations import BoxDetection, BoxEventDetection, Found
+from ..annotations import BoxDetection, BoxEventDetection, Found, Search
 from ..errors import InputError
-from ..search import Search
 
 
 def write_webvtt(

@@ -4,10 +4,9 @@ from functools import partial
 from pathlib import Path
 
 from ..annotations import Box, Dataset, Part, Recording
-from ..checking import checked_corners
+from ..checking import checked_corners, clean_label
 from ..errors import InputError, collecting, warn
 from ..folders import warn_of_skipped
-from ..labels import clean_label
 from ..pictures import picture_header
 from ..placement import Size, enclosing, scaled
 from ..splits import read_sides, sides_of

@@ -11,8 +11,8 @@ from typing import Any, Self, TypeVar
 from .datasets import Dataset, Descriptors, read_windows
 from .datasets.annotations import Axes, Found, is_ambiguous
 from .datasets.errors import InputError, PathLike, complete, raise_problems, warn, whole_number
-from .datasets.merging import name_apart
 from .datasets.reading import Reading
+from .datasets.sources import name_apart
 from .estimator import Estimator
 from .features import Extractor
 from .features.describing import describe
@@ -26,9 +26,9 @@ from .localization.in_memory import RUN
 from .localization.model import Model, in_order_of_time, merged
 from .localization.view import View
 from .media.base import Media
+from .metrics.counts import at_threshold
 from .metrics.detections import Evaluation, check_protocol, evaluate
-from .metrics.thresholded import at_threshold
-from .metrics.tolerance import TOLERANCE, check_tolerance
+from .metrics.matching import TOLERANCE, check_tolerance
 from .model_file import events as storage
 from .model_file.archive import Arrays, ReadArray
 from .review.ordering import with_near_misses

@@ -21,9 +21,8 @@ from unburst.datasets import (
     write_manifest,
     write_results,
 )
-from unburst.datasets.annotations import found_at
+from unburst.datasets.annotations import Search, found_at
 from unburst.datasets.reading import Reading
-from unburst.datasets.search import Search
 from unburst.learning.inputs import Input
 from unburst.learning.results import Results
 from unburst.localization.in_memory import dataset_in_memory

@@ -6,7 +6,7 @@ import pytest
 
 from unburst.datasets import Box, BoxDetection, Detection, Event, InputError, Recording
 from unburst.metrics import Counts, at_threshold, ranked_hits
-from unburst.metrics.tolerance import hits_within
+from unburst.metrics.matching import hits_within
 
 
 def recording(**rows):

@@ -7,11 +7,10 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from ..datasets import InputError
-from ..datasets.annotations import Found
-from ..datasets.csv_results import write_csv
+from ..datasets.annotations import Found, Search
+from ..datasets.csv_rows import write_csv
 from ..datasets.errors import PathLike, collecting, held_warnings
 from ..datasets.kinds import bare_name
-from ..datasets.search import Search
 from ..media.base import Media
 from ..media.clips import clips_of
 from ..runtime.output import check_folder, write_atomically

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from ..datasets import InputError, Recording, Searched, write_results
+from ..datasets.annotations import Search
 from ..datasets.errors import PathLike, raise_problems, refuse_for, salvage
 from ..datasets.reading import Reading
 from ..datasets.results import choose_format
-from ..datasets.search import Search
 from ..datasets.summary import summary_text
 from ..learning.inputs import find_recordings
 from ..learning.results import Results

@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..counting.record import write_record
-from ..datasets.annotations import Found
+from ..datasets.annotations import Found, Search
 from ..datasets.reading import Reading
-from ..datasets.search import Search
 from ..review import write_page
 from ..review.ordering import near_misses
 from .options import given, reading

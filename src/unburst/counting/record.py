@@ -15,14 +15,13 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 from ..datasets import read_windows
-from ..datasets.annotations import FOUND_TYPES, Axes, Found, band_of, found_at
+from ..datasets.annotations import FOUND_TYPES, Axes, Found, Search, Searched, band_of, found_at
 from ..datasets.columns import axes_of
 from ..datasets.csv_rows import named_rows
 from ..datasets.errors import InputError, PathLike, raise_problems, warn
 from ..datasets.kinds import kind_of
 from ..datasets.manifest import open_manifest
 from ..datasets.reading import Reading
-from ..datasets.search import Search, Searched
 from ..media.opening import KINDS
 from ..runtime.output import write_atomically
 

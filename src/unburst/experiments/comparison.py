@@ -15,8 +15,8 @@ from ..classification.vectors import Vectors
 from ..datasets import Dataset, Split, read_dataset
 from ..datasets.descriptors import Descriptors, join
 from ..datasets.errors import InputError, PathLike, raise_problems, refuse_for
-from ..datasets.merging import merge
 from ..datasets.reading import Reading
+from ..datasets.sources import merge
 from ..features import Extractor
 from ..localization.annotations import read_events
 from ..localization.train.recipe import Recipe

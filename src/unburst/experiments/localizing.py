@@ -30,8 +30,8 @@ from ..localization.train.learners import Learner, TwoStageLearner, WholeWindowL
 from ..localization.train.mining import Learned, rounds
 from ..localization.train.plan import plan_views
 from ..localization.train.recipe import Recipe
+from ..metrics.counts import usual_iou
 from ..metrics.detections import OVERLAPS, evaluate
-from ..metrics.thresholded import usual_iou
 from ..reference.types import Floats, Ints, Method
 from ..runtime.progress import Progress
 from ..runtime.workers import running

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from ..datasets.axes import check_axes
+from ..datasets.descriptor_files import check_axes
 from ..datasets.reading import Reading
 from ..media.ready import Ready
 from .base import Extractor, Scale, check_rate, saved_scale, working_rate

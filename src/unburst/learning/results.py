@@ -3,9 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from ..datasets.annotations import FOUND_TYPES, Axes, Prediction, band_of
-from ..datasets.bands import BAND_COLUMNS
-from ..datasets.search import gives_bands
+from ..datasets.annotations import FOUND_TYPES, Axes, Prediction, band_of, gives_bands
+from ..datasets.checking import BAND_COLUMNS
 from ..datasets.summary import summarize
 from .inputs import Input
 

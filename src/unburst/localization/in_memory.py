@@ -11,10 +11,15 @@ import numpy as np
 
 from ..datasets import Box, BoxEvent, Dataset, Event, Recording
 from ..datasets.annotations import Annotation, Axes, Band
-from ..datasets.bands import BAND_COLUMNS, checked_band, may_have_band
-from ..datasets.checking import check_window, tidy
+from ..datasets.checking import (
+    BAND_COLUMNS,
+    check_window,
+    checked_band,
+    clean_label,
+    may_have_band,
+    tidy,
+)
 from ..datasets.errors import InputError, check_each, collecting
-from ..datasets.labels import clean_label
 from ..datasets.reading import Reading
 from ..datasets.table import parse_number
 from ..learning.inputs import (

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from ..datasets.annotations import Searched
 from ..datasets.errors import InputError
 from ..datasets.reading import Reading
-from ..datasets.search import Searched
 from ..reference.types import Floats
 
 if TYPE_CHECKING:

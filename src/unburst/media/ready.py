@@ -11,8 +11,14 @@ from typing import Any, Self
 import numpy as np
 
 from ..datasets.archive import descriptor_source
-from ..datasets.axes import check_axes, fit_shape, infer_axes
-from ..datasets.descriptor_files import place, read_descriptors, settle_axes
+from ..datasets.descriptor_files import (
+    check_axes,
+    fit_shape,
+    infer_axes,
+    place,
+    read_descriptors,
+    settle_axes,
+)
 from ..datasets.descriptors import Descriptors
 from ..datasets.errors import InputError
 from ..datasets.reading import Reading

@@ -1,6 +1,6 @@
 """Measuring detections from any source. Labels of whole files are measured in `classes`."""
 
-from .counts import AtThreshold, Counts
+from .counts import AtThreshold, Counts, at_threshold
 from .detections import (
     OVERLAPS,
     PROTOCOLS,
@@ -11,7 +11,6 @@ from .detections import (
     ranked_hits,
 )
 from .matching import overlaps
-from .thresholded import at_threshold
 
 __all__ = [
     "OVERLAPS",

@@ -1,5 +1,7 @@
 """Which detections hit the truth, on any axes."""
 
+import math
+import numbers
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeVar
@@ -7,12 +9,11 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ..datasets.annotations import Annotation, Found, Recording, is_ambiguous, is_difficult
+from ..datasets.annotations import Annotation, Event, Found, Recording, is_ambiguous, is_difficult
 from ..datasets.errors import InputError
-from ..datasets.overlap import ROUNDING
+from ..datasets.overlap import ROUNDING, intersections, joined, volumes
 from ..datasets.overlap import overlaps as overlaps
 from ..reference.types import Floats, Ints
-from .checked import is_checked
 
 AnyFound = TypeVar("AnyFound", bound=Found)
 
@@ -109,3 +110,87 @@ def _close_pairs(
         table = overlaps(found[chunk], truth[near])
         row, column = np.nonzero((table > 0) & (table >= least - ROUNDING))
         yield chunk[row], near[column], table[row, column]
+
+
+_HALF = 0.5 - ROUNDING
+_PAIRS_AT_A_TIME = 2**20
+
+
+def is_checked(recording: Recording, label: str, windows: Floats) -> NDArray[np.bool_]:
+    """Whether a detection of this label, in each window, is wrong unless it hits a listed event.
+
+    It is on a rejected window, or where all events are listed. It also is on a listed event of
+    its label, which it then repeats or fits badly.
+    """
+
+    def of(rows: Sequence[Annotation], wanted: str) -> Floats:
+        listed = [row.window for row in rows if row.label == wanted]
+        return np.reshape(np.array(listed, np.float64), (-1, windows.shape[1]))
+
+    events, rejected = of(recording.events, label), of(recording.rejected, label)
+    empty, checked = of(recording.rejected, ""), is_listed(recording, label, windows)
+    step = max(_PAIRS_AT_A_TIME // (len(recording.events) + len(recording.rejected) + 1), 1)
+    for first in range(0, len(windows), step):
+        some, its = windows[first : first + step], checked[first : first + step]
+        smaller = np.minimum.outer(volumes(some), volumes(events))
+        its |= (intersections(some, events) > _HALF * smaller).any(axis=1)
+        its |= (overlaps(some, rejected) > _HALF).any(axis=1)
+        its |= intersections(some, empty).max(axis=1, initial=0) > _HALF * volumes(some)
+    return checked
+
+
+def is_listed(recording: Recording, label: str, windows: Floats) -> NDArray[np.bool_]:
+    """Whether half of each window lies where all events of this label are listed."""
+    if not recording.partial:
+        return np.ones(len(windows), bool)
+    regions = np.array([row.window for row in _complete(recording, label)], np.float64)
+    if windows.shape[1] == 2:
+        shared = intersections(windows, joined(regions)).sum(axis=1)
+    else:
+        shared = intersections(windows, regions.reshape(-1, windows.shape[1])).max(1, initial=0)
+    return np.asarray(shared > _HALF * volumes(windows))
+
+
+def listed_amount(recording: Recording, label: str, whole: float) -> float:
+    """The seconds, or the one picture, in which all events of this label are listed."""
+    if not recording.partial:
+        return whole
+    spans = [
+        (getattr(row, "start", -math.inf), getattr(row, "end", math.inf))
+        for row in _complete(recording, label)
+        if isinstance(row, Event) or row.xmax == math.inf  # a part of the view is no such amount
+    ]
+    return min(float(volumes(joined(spans)).sum()), whole)
+
+
+def _complete(recording: Recording, label: str) -> list[Annotation]:
+    return [row for row in recording.complete if row.label in ("", label)]
+
+
+TOLERANCE = 0.2  # seconds
+_SHARE_OF_LENGTH = 0.5
+
+
+def check_tolerance(seconds: float) -> None:
+    if not (isinstance(seconds, numbers.Real) and 0 <= seconds < math.inf):
+        raise InputError(f"tolerance must be a number of seconds, 0 or more, got {seconds!r}")
+
+
+def hits_within(found: Floats, events: Floats, tolerance: float) -> NDArray[np.bool_]:
+    """Which intervals (n, 2) get one of the events (m, 2), if as many as possible do.
+
+    The starts must agree to the tolerance, and the ends to that or to half the event's length.
+    """
+    from scipy.sparse import csr_array  # these are slow to import, and prediction needs neither
+    from scipy.sparse.csgraph import maximum_bipartite_matching
+
+    events, slack = events[np.argsort(events[:, 0])], tolerance + ROUNDING
+    firsts = np.searchsorted(events[:, 0], found[:, 0] - slack)
+    counts = np.searchsorted(events[:, 0], found[:, 0] + slack, "right") - firsts
+    rows = np.repeat(np.arange(len(found)), counts)
+    columns = np.arange(len(rows)) + (firsts + counts - counts.cumsum())[rows]
+    starts, ends = events[columns].T
+    allowed = np.maximum(slack, _SHARE_OF_LENGTH * (ends - starts) + ROUNDING)
+    fits = np.abs(found[rows, 1] - ends) <= allowed
+    pairs = csr_array((fits[fits], (rows[fits], columns[fits])), (len(found), len(events)))
+    return np.asarray(maximum_bipartite_matching(pairs, "column") >= 0)

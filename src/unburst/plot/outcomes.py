@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 from ..datasets.annotations import Annotation, Found, Recording, is_difficult
+from ..metrics.counts import usual_iou
 from ..metrics.matching import FALSE_ALARM, HIT, Matcher, best_first
-from ..metrics.thresholded import usual_iou
 from .style import ACCENT, FOUND, TRUTH
 
 # A recording also tells that it has no events, or is labelled only in part.

@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 from scipy.special import logit
 
 from ..datasets.annotations import Found, Recording
-from ..metrics.checked import is_checked
-from ..metrics.matching import best_first, overlaps
+from ..metrics.matching import best_first, is_checked, overlaps
 from ..reference.types import Floats
 
 _SAME_PLACE = 0.5  # of overlap

@@ -13,7 +13,7 @@ from ...features import Extractor
 from ...features.pair import each_member
 from ...learning.passes import workload
 from ...media.sequence import listed
-from ...metrics.thresholded import usual_iou
+from ...metrics.counts import usual_iou
 from ...runtime.progress import Bar, Progress
 from .. import paper
 from ..detect.bouts import Bouts

@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from ...datasets.overlap import overlaps
 from ...fast.threads import pieces
-from ...metrics.checked import is_checked, is_listed
+from ...metrics.matching import is_checked, is_listed
 from ...reference.types import Floats, Ints
 from ..candidates import Candidates
 from ..detect.suppress import SAME_PLACE, compete

@@ -10,10 +10,9 @@ import numpy as np
 
 from ...datasets.annotations import Annotation, Found, Recording, is_difficult
 from ...datasets.errors import warn
-from ...metrics.checked import is_listed
-from ...metrics.counts import AtThreshold, Counts, table_of_groups
+from ...metrics.counts import AtThreshold, Counts, at_threshold, table_of_groups
 from ...metrics.detections import evaluate, ranked_hits
-from ...metrics.thresholded import at_threshold
+from ...metrics.matching import is_listed
 from ...reference.types import Floats
 from ..detect.suppress import compete
 from .calibration import expected_hits
