@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from ..runtime.disk import ScratchFile
 from .descriptors import Descriptors
 from .errors import InputError, PathLike
-from .full_disk import ScratchFile
 from .kinds import DENSETRACK_SUFFIXES
 from .table import is_table, open_text
 

@@ -15,7 +15,7 @@ from .table import is_table
 from .tables import holds_samples, open_samples
 
 _SYSTEM_NAME = re.compile(r"\.|~\$|(__MACOSX|__pycache__|@eaDir|\$RECYCLE\.BIN)$")
-_BACKUP_NAME = re.compile(r"\.backup-\d+(\.|$)")  # as `runtime.backups` gives them
+_BACKUP_NAME = re.compile(r"\.backup-\d+(\.|$)")  # as `runtime.output` gives them
 _NOTE_NAME = re.compile(r"(read_?me.*|licen[cs]e|notes|generated)\.txt$", re.IGNORECASE)
 _SURELY_TABLE = re.compile(r"\.[ct]sv(\.gz)?$", re.IGNORECASE)
 _DOCUMENT_SUFFIXES = {

@@ -3,9 +3,9 @@
 import filecmp
 import importlib
 import shutil
-import tempfile
 from pathlib import Path
 
+from ...runtime.disk import workspace
 from ..errors import InputError, PathLike
 
 KINDS = ("sound", "sensors", "pose", "video", "photos")
@@ -23,8 +23,8 @@ def generate(kind: str, folder: PathLike) -> None:
         raise InputError(f"cannot generate {kind!r}; choose among {', '.join(KINDS)}")
     if any(Path(folder).glob("[!.]*")) and not Path(folder, NOTICE_FILE).exists():
         raise InputError(f"{folder}: holds other files; name a new or empty folder")
-    with tempfile.TemporaryDirectory() as scratch:
-        importlib.import_module(f".{kind}", __name__).write_examples(Path(scratch))
+    with workspace(0) as scratch:
+        importlib.import_module(f".{kind}", __name__).write_examples(scratch)
         Path(scratch, NOTICE_FILE).write_text(_NOTICE, encoding="utf-8")
         made = sorted(file for file in Path(scratch).rglob("*") if file.is_file())
         targets = {file: Path(folder) / file.relative_to(scratch) for file in made}

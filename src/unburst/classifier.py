@@ -22,6 +22,7 @@ from .estimator import Estimator
 from .features import Extractor
 from .learning.inputs import Input, Inputs, find_recordings, recording_axes
 from .learning.results import Results
+from .learning.resuming import stored_scores, unless_done
 from .learning.stream import Stream
 from .media.base import Media
 from .metrics.classes import ClassEvaluation, evaluate_classes, label_targets, mean_score
@@ -215,7 +216,8 @@ class Classifier(Estimator[ClassModel]):
     ) -> tuple[list[Input], Floats]:
         model, progress = self.model, Progress(self.progress)
         how = model.extractor, model.layout, "Classifying", progress, problems
-        scores = dict(read_all(model.scores, inputs, *how))
+        stored = stored_scores(self._as_saved)
+        scores = unless_done(lambda left: read_all(model.scores, left, *how), inputs, stored)
         rows = np.reshape([*scores.values()], (len(scores), len(model.labels)))
         return [inputs[n] for n in scores], rows
 

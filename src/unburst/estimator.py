@@ -111,6 +111,10 @@ class Estimator(Generic[Model]):
 
     def save(self, path: PathLike) -> None:
         """Write the model as one file, whole or not at all."""
+        write_model(path, self.task, *self._as_saved())
+
+    def _as_saved(self) -> tuple[dict[str, Any], Arrays]:
+        """Return the header and the arrays of its model file."""
         header, arrays = self._pack()
         given = {
             k: v.item() if isinstance(v, np.generic) else v for k, v in self._settings().items()
@@ -120,7 +124,7 @@ class Estimator(Generic[Model]):
             given["network"] = public_name(network)
         common = {"parameters": given, **to_saved(self.model.extractor), "labels": self.labels}
         columns = {"columns": self._columns} if self._columns else {}
-        write_model(path, self.task, common | columns | header, arrays)
+        return common | columns | header, arrays
 
     @classmethod
     def from_file(cls, header: dict[str, Any], array: ReadArray, progress: bool) -> Self:

@@ -20,6 +20,7 @@ from .learning.inputs import Input, Inputs, by_name, find_recordings
 from .learning.passes import each_input, workload
 from .learning.pieces import each_in_pieces
 from .learning.results import Results
+from .learning.resuming import stored_detections, unless_done
 from .learning.stream import Stream
 from .localization.annotations import open_annotated, read_events
 from .localization.in_memory import RUN
@@ -278,7 +279,12 @@ class Localizer(Estimator[Model]):
                 return select([found for part in parts for found in select(part.found)])
 
             how = view.division, "Searching", Progress(self.progress), problems
-            return dict(each_in_pieces(view.search, settle, inputs, *how))
+            pack = functools.partial(storage.pack, Model((view,), self.threshold))
+            return unless_done(
+                lambda left: each_in_pieces(view.search, settle, left, *how),
+                inputs,
+                stored_detections(pack, self.axes),
+            )
 
         by_file = self._each_view(search, inputs)
         found = [each for _, by_view in by_file for each in select(in_order_of_time(by_view))]

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,9 +15,10 @@ from recordings import sliding_band, write_video
 import unburst
 from unburst import InputError, InputWarning, Trajectories
 from unburst.datasets.errors import warn
+from unburst.features.caching import stands_alone
 from unburst.features.tracks import clips
 from unburst.runtime import cache
-from unburst.runtime.cache_entry import END, pack
+from unburst.runtime.cache import END, pack
 
 BATCHES = [[np.full((5, 3), n, np.float32), np.array(n / 3)] for n in range(4)]
 SIZE = sum(len(pack(arrays)) for arrays in BATCHES) + len(END)
@@ -87,7 +89,6 @@ def test_a_changed_file_is_not_served_stale(tmp_path, folder):
 
 def test_what_content_does_not_settle_is_not_kept(extracts, tmp_path, folder):
     extracts(meanwhile=lambda: (tmp_path / "file").write_bytes(b"changed while it was read"))
-    extracts(b"#EXTM3U\nsegment.ts")
     with pytest.warns(InputWarning, match="file: odd"):
         extracts(meanwhile=lambda: warn("file: odd"))
     assert not list(folder.iterdir())
@@ -110,7 +111,7 @@ def test_eviction_takes_the_least_recently_used_and_nothing_foreign(extracts, fo
     monkeypatch.setenv("UNBURST_CACHE_GB", str(2.5 * SIZE / 1e9))
     folder.mkdir()
     foreign = [folder / name for name in ("notes.txt", "mine.unburst-entry", "0" * 64)]
-    for file in (*foreign, abandoned := folder / f"{'0' * 64}x.unburst-draft"):
+    for file in foreign:
         file.write_bytes(bytes(10 * SIZE))
         os.utime(file, (0, 0))
     for content in (b"a", b"b"):
@@ -125,7 +126,6 @@ def test_eviction_takes_the_least_recently_used_and_nothing_foreign(extracts, fo
     ]
     assert extracts(b"b")
     assert all(file.exists() for file in foreign)
-    assert not abandoned.exists()
     assert len(list(folder.iterdir())) == len(foreign) + 2
 
 
@@ -152,13 +152,9 @@ def test_the_disk_is_not_filled(extracts, folder, monkeypatch):
 
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
 def test_a_full_disk_fails_no_run(extracts, folder, monkeypatch):
-    def on_a_full_disk(handle, mode):
-        os.close(handle)
-        return open("/dev/full", mode)
-
     with pytest.raises(OSError, match=os.strerror(errno.ENOSPC)), open("/dev/full", "wb") as file:
         file.write(b"a")
-    monkeypatch.setattr(os, "fdopen", on_a_full_disk)
+    monkeypatch.setattr(cache, "open", lambda *_, **__: open("/dev/full", "wb"), raising=False)  # noqa: SIM115
     assert extracts()
     assert not list(folder.iterdir())
 
@@ -211,7 +207,42 @@ def test_a_killed_run_resumes(tmp_path, folder, decoded):
     arguments = ["extract", *videos, "-o", tmp_path / "out", "--jobs", "1"]
     killed = subprocess.run([sys.executable, "-c", KILLED_IN_THE_SECOND_VIDEO, *arguments])
     assert killed.returncode == -signal.SIGKILL
-    assert sorted(file.suffix for file in folder.iterdir()) == [".unburst-draft", ".unburst-entry"]
+    assert sorted(file.suffix for file in folder.iterdir()) == ["", ".lock", ".unburst-entry"]
     decoded.clear()
     assert [file.read_bytes() for file in unburst.extract(videos, tmp_path / "out")] == expected
     assert decoded == ["1.mp4"]
+
+
+def test_a_journal_gives_back_only_whole_lines(folder):
+    journal = cache.Journal(folder, "settings")
+    for key in "abc":
+        journal.add(key, [key, 0.1, "é\n"])
+    [entry] = folder.iterdir()
+    entry.write_bytes(entry.read_bytes().replace(b'"b", 0.1', b'"b", 0.7')[:-3] + bytes(50))
+    journal.add("d", float("inf"))
+    assert journal.read(set("abcd")) == {"a": ["a", 0.1, "é\n"], "d": float("inf")}
+    assert cache.Journal(folder, "other settings").read(set("abcd")) == {}
+    assert entry.stat().st_mode & 0o077 == 0
+
+
+@pytest.mark.parametrize("trouble", ["no room", "no folder"])
+def test_a_journal_that_cannot_be_written_fails_no_run(folder, monkeypatch, trouble):
+    if trouble == "no room":
+        monkeypatch.setenv("UNBURST_CACHE_GB", "0")
+    else:
+        folder.write_text("a file")
+    (journal := cache.Journal(folder, "")).add("a", 1)
+    assert journal.read({"a"}) == {}
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "content", "expected"),
+    [
+        ("a.mp4", "video", b"\0\0\0 ftyp", True),
+        ("a.mp4", "video", b"#EXTM3U\nsegment.ts", False),
+        ("a.hea", "sequence", b"a 1 360", False),
+    ],
+)
+def test_a_file_that_points_to_others_is_not_kept(tmp_path, name, kind, content, expected):
+    (tmp_path / name).write_bytes(content)
+    assert stands_alone(SimpleNamespace(path=tmp_path / name, kind=kind)) == expected

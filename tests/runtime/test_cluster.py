@@ -38,6 +38,11 @@ class Mortal(WorkerPlugin):
             os.kill(os.getpid(), signal.SIGKILL)
 
 
+@pytest.fixture(autouse=True)
+def _nothing_is_resumed(monkeypatch):
+    monkeypatch.setenv("UNBURST_CACHE", "off")
+
+
 @pytest.fixture(scope="module")
 def home(tmp_path_factory):
     return tmp_path_factory.mktemp("worker")

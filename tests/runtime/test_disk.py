@@ -3,6 +3,8 @@
 import errno
 import os
 import shutil
+import subprocess
+import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
@@ -10,8 +12,8 @@ from types import SimpleNamespace
 import pytest
 
 from unburst.datasets.errors import InputError
-from unburst.datasets.full_disk import ScratchFile
-from unburst.runtime.disk import workspace
+from unburst.runtime.disk import ScratchFile, workspace
+from unburst.runtime.output import write_atomically
 
 
 @pytest.fixture(autouse=True)
@@ -58,3 +60,39 @@ def test_a_scratch_file_names_its_folder(tmp_path, monkeypatch):
         file.rollover()
         with pytest.raises(InputError, match=f"^{tmp_path}: the disk is full"):
             file.write(b"rows")
+
+
+HOLDS_FILES = """
+import sys
+from unburst.runtime.disk import workspace
+from unburst.runtime.output import open_atomically
+
+with workspace(0) as folder, open_atomically(sys.argv[1]) as file:
+    (folder / "descriptors").write_bytes(b"many")
+    print(flush=True)
+    sys.stdin.read()
+"""
+
+
+def test_a_killed_runs_files_are_cleared_and_a_live_runs_are_not(tmp_path, tmp_path_factory):
+    def start():
+        words, pipe = [sys.executable, "-c", HOLDS_FILES, out / "a.csv"], subprocess.PIPE
+        environment = os.environ | {"TMPDIR": str(tmp_path)}
+        run = subprocess.Popen(words, stdin=pipe, stdout=pipe, env=environment)
+        run.stdout.readline()
+        return run
+
+    def present():
+        return {*tmp_path.rglob("*"), *out.iterdir()}
+
+    out = tmp_path_factory.mktemp("out")
+    (foreign := out / ".unburst-notes.lock").touch()
+    with start():
+        of_the_live = present()
+        with start() as doomed:
+            assert of_the_live < present()
+            doomed.kill()
+        with workspace(0):
+            write_atomically(out / "b.csv", b"")
+        assert present() == {*of_the_live, out / "b.csv"}
+    assert present() == {foreign, out / "a.csv", out / "b.csv"}

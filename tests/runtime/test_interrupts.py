@@ -68,7 +68,7 @@ def test_a_stopped_command_cleans_up(tmp_path, number, handling, status):
     ) as command:
         os.close(terminal)
         assert command.stdout.readline() == b"ready\n"
-        assert len(list(tmp_path.iterdir())) == 1
+        assert any(each.is_dir() for each in tmp_path.iterdir())
         with open(window) as open_window:
             if number == signal.SIGHUP:
                 open_window.close()

@@ -1,29 +1,26 @@
 """No output costs the user another file."""
 
 import errno
-import io
 import os
-import warnings
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from xml.etree import ElementTree
 
 import pytest
 from matplotlib.figure import Figure
-from PIL import Image
 
+import unburst
 from unburst.datasets.errors import InputError, InputWarning
 from unburst.datasets.folders import walk
 from unburst.plot import save_figure
 from unburst.runtime.output import (
     check_model_output,
     check_output,
+    check_outputs,
     deliver,
     open_atomically,
     write_atomically,
 )
 
-MODELS = [file.read_bytes() for file in sorted(Path(__file__).parents[1].glob("models/*.unburst"))]
+MODEL = Path(__file__).parents[1] / "models" / "format5-views.unburst"
 pytestmark = pytest.mark.filterwarnings("ignore::unburst.datasets.errors.InputWarning")
 
 
@@ -43,10 +40,7 @@ def failing(code):
     return fail
 
 
-@pytest.mark.parametrize("has_links", [True, False])
-def test_each_earlier_content_gets_a_backup(has_links, monkeypatch, capsys):
-    if not has_links:
-        monkeypatch.setattr(os, "link", failing(errno.EPERM))
+def test_each_earlier_content_gets_a_backup(capsys):
     for text in "first", "corrected", "corrected", "third":
         deliver({Path("found.csv"): text}, 1, "detection")
     assert contents() == {
@@ -67,7 +61,6 @@ def test_each_earlier_content_gets_a_backup(has_links, monkeypatch, capsys):
         (".out", ".out.backup-1"),
         ("a.wav.txt", "a.wav.backup-1.txt"),
         ("a.csv.gz", "a.backup-1.csv.gz"),
-        ("é" * 125 + ".csv", "é" * 121 + ".backup-1.csv"),
     ],
 )
 def test_a_backup_keeps_its_suffix_and_is_not_taken_for_data(name, backup):
@@ -78,39 +71,35 @@ def test_a_backup_keeps_its_suffix_and_is_not_taken_for_data(name, backup):
     assert Path(backup) not in walk(Path())
 
 
-@pytest.mark.parametrize(
-    ("old", "new", "backup", "kept"),
-    [
-        (MODELS[0], MODELS[1], True, False),
-        (MODELS[0], b"results", True, True),
-        (b"notes", MODELS[0], True, True),
-        (MODELS[0][:-50], MODELS[0], True, True),
-        (b"", b"results", True, False),
-        (b"old", b"new", False, False),
-    ],
-    ids=range(6),
-)
-def test_what_needs_a_backup(old, new, backup, kept):
-    Path("a.unburst").write_bytes(old)
-    write_atomically("a.unburst", new, backup=backup)
-    assert contents() == {"a.unburst": new} | ({"a.backup-1.unburst": old} if kept else {})
+@pytest.mark.parametrize(("old", "backup"), [(b"", True), (b"new", True), (b"old", False)])
+def test_what_needs_no_backup(old, backup):
+    Path("a.csv").write_bytes(old)
+    write_atomically("a.csv", b"new", backup=backup)
+    assert contents() == {"a.csv": b"new"}
+
+
+def test_a_model_replaces_only_a_model_without_a_backup():
+    other = MODEL.with_name("format4-sound.unburst").read_bytes()
+    for old in (other, b"notes", other[:-50]):
+        Path("a.unburst").write_bytes(old)
+        unburst.load(MODEL).save("a.unburst")
+    Path("a.unburst").unlink()
+    assert contents() == {"a.backup-1.unburst": b"notes", "a.backup-2.unburst": other[:-50]}
 
 
 @pytest.mark.parametrize("suffix", ["png", "svg", "pdf"])
-def test_only_our_own_unedited_pictures_are_replaced(suffix):
+def test_the_same_picture_needs_no_backup_and_an_edited_one_is_kept(suffix):
+    def draw():
+        (figure := Figure((2, 1))).subplots().plot([0, 1])
+        save_figure(figure, path)
+
     path = Path(f"a.{suffix}")
-    Figure((1, 1)).savefig(path)
-    users = path.read_bytes()
-    save_figure(Figure((2, 1)), path)
-    save_figure(Figure((3, 1)), path)
-    if suffix == "png":
-        Image.open(io.BytesIO(path.read_bytes())).verify()
-    if suffix == "svg":
-        ElementTree.parse(path)
+    draw()
+    draw()
     path.write_bytes(edited := path.read_bytes() + b"a remark")
-    save_figure(Figure((4, 1)), path)
+    draw()
     path.unlink()
-    assert contents() == {f"a.backup-1.{suffix}": users, f"a.backup-2.{suffix}": edited}
+    assert contents() == {f"a.backup-1.{suffix}": edited}
 
 
 def test_links_keep_their_meaning():
@@ -124,25 +113,12 @@ def test_links_keep_their_meaning():
     assert contents() == dict.fromkeys(old, b"old") | dict.fromkeys(new, b"new")
 
 
-def test_runs_at_the_same_time_lose_nothing():
-    written = [b"%d" % number for number in range(60)]
-    with warnings.catch_warnings(action="ignore"), ThreadPoolExecutor(8) as pool:
-        list(pool.map(lambda content: write_atomically("a.csv", content), written))
-    assert sorted(contents().values()) == sorted(written)
-    assert Path("a.csv").exists()
-
-
-def test_an_interrupt_after_the_backup_puts_the_file_back(monkeypatch):
-    def link(source, name, link=os.link):
-        if source.name.startswith(".unburst") and not name.exists():
-            raise KeyboardInterrupt
-        link(source, name)
-
-    Path("a.csv").write_bytes(b"old")
-    monkeypatch.setattr(os, "link", link)
-    with pytest.raises(KeyboardInterrupt):
-        write_atomically("a.csv", b"new")
-    assert contents() == {"a.csv": b"old"}
+def test_an_input_is_known_among_many_outputs_by_any_name():
+    Path("input").write_bytes(b"a")
+    Path("link").hardlink_to("input")
+    Path("old").write_bytes(b"a")
+    with pytest.raises(InputError, match="link: this file is also an input"):
+        check_outputs(["new", "old", "link"], iter(["absent", "input"]))
 
 
 @pytest.mark.parametrize("code", [errno.ENOSPC, errno.EDQUOT])

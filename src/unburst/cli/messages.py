@@ -3,13 +3,17 @@
 import argparse
 import io
 import sys
+import tempfile
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
 
 from ..datasets import InputError, InputWarning
+from ..runtime.disk import clear_abandoned
 from ..runtime.extras import MissingExtraError
 from ..runtime.interrupts import discard
 from ..runtime.output import STANDARD_OUTPUT, naming_errors
@@ -41,6 +45,8 @@ def run_and_tell(arguments: Sequence[str] | None) -> int:
 def _run(options: argparse.Namespace) -> Any:
     from ..runtime.workers import running  # it imports numba, which --help need not wait for
 
+    with suppress(FileNotFoundError):  # there is no temporary folder
+        clear_abandoned(Path(tempfile.gettempdir()))
     where = {name: getattr(options, name, None) for name in ("jobs", "scheduler")}
     try:
         with running(**where):

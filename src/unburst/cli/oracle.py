@@ -6,7 +6,6 @@ import importlib
 import json
 import math
 import sys
-import tempfile
 import traceback
 from pathlib import Path
 from types import ModuleType
@@ -15,6 +14,7 @@ from typing import Any
 from hypothesis.configuration import set_hypothesis_home_dir
 
 from ..datasets.errors import InputError
+from ..runtime.disk import workspace
 from ..verify import PROPERTIES, Domain, Outcome, Property, domain_of, properties_for
 from ..verify.registry import EXAMPLES, how_to_check, unchecked
 
@@ -29,7 +29,7 @@ def run_oracle(
         overrides = overrides | {"normalized": True}
     report, outcomes = sys.stdout, []
     # What the module prints must not mix with the report, and no cache may litter the folder.
-    with contextlib.redirect_stdout(sys.stderr), tempfile.TemporaryDirectory() as scratch:
+    with contextlib.redirect_stdout(sys.stderr), workspace(0) as scratch:
         set_hypothesis_home_dir(scratch)
         module = _load(name)
         domain, properties = _plan(module, overrides, only)

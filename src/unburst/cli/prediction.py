@@ -15,11 +15,13 @@ from ..datasets.results import choose_format
 from ..datasets.summary import summary_text
 from ..learning.inputs import find_recordings
 from ..learning.results import Results
+from ..learning.resuming import resuming
 from ..loading import load
 from ..localizer import Localizer
 from ..media.base import Media
 from ..media.opening import open_file
-from ..runtime.output import check_folder, check_output, deliver, write_atomically
+from ..runtime.output import check_folder, check_output, check_outputs, deliver, write_atomically
+from ..runtime.progress import Progress
 from .clips import plan_clips, save_clips
 from .options import given, reading
 from .pictures import draw_pictures, plan_pictures
@@ -79,11 +81,12 @@ def _plan_results(
     if exists := output and Path(output).is_file():
         check_output(output, read)
     planned = list(filter(None, texts()))
-    for path in () if exists else planned:
-        if path == Path(output or "") or path.parent.is_dir():
-            check_output(path, read)
-        else:
-            check_folder(path.parent, [])
+    if not exists:
+        new = {path.parent for path in planned if path != Path(output or "")}
+        new = {folder for folder in new if not folder.is_dir()}
+        check_outputs((path for path in planned if path.parent not in new), read)
+        for folder in sorted(new):
+            check_folder(folder, [])
     return planned
 
 
@@ -112,7 +115,9 @@ def _search(
     else:
         search = partial(trained.predict, files, near_misses=bool(options.output), **choice)
         select = trained.selection(**choice)
-    results = salvage(partial(search, **reading(options)), problems)
+    search = partial(search, **reading(options))
+    with resuming((file.path for file in files), repr(search.keywords), Progress(True)):
+        results = salvage(search, problems)
     return results, select(results)
 
 

@@ -1,19 +1,32 @@
 """An extractor's descriptors in the cache on disk."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 
 from ..datasets.descriptors import Descriptors
+from ..datasets.kinds import is_wfdb_header
 from ..media.base import Media
-from ..runtime.cache import cached
-from ..runtime.cache_entry import Arrays
+from ..runtime.cache import Arrays, cached
 from .base import Extractor
 from .parts import part_at, part_seconds
 
+_PLAYLISTS = (b"#EXTM3U", b"ffconcat", b"<")  # how such files begin
+
+
+def stands_alone(media: Media) -> bool:
+    """Whether all its content lies in its own file. Otherwise it may change while that does not."""
+    if not media.path or is_wfdb_header(media.path):
+        return False
+    if media.kind == "video":
+        with suppress(OSError), media.path.open("rb") as file:  # reading it will name the cause
+            return not file.peek().startswith(_PLAYLISTS)
+    return True
+
 
 def through_cache(extractor: Extractor, media: Media, first: int = 0) -> Iterator[Descriptors]:
-    """What it extracts from this part on. It is kept if there are a file and a `cache_key`."""
+    """Yield what it extracts from this part on, and keep that if it has a `cache_key`."""
     seconds = part_seconds(extractor)
 
     def extract(part: int) -> Iterator[Descriptors]:
@@ -25,7 +38,7 @@ def through_cache(extractor: Extractor, media: Media, first: int = 0) -> Iterato
                 yield (part := reached)
             yield _pack(found)
 
-    if not media.path or (key := extractor.cache_key(media)) is None:
+    if not media.path or not stands_alone(media) or (key := extractor.cache_key(media)) is None:
         return extract(first)
     key = repr((extractor.name, extractor.version, key, seconds))
     return map(_unpack, cached(media.path, key, records, first))

@@ -25,14 +25,16 @@ def each_input(
 ) -> Iterator[tuple[int, Result]]:
     """`spread` of work(input, its descriptors), which also gets its entry in any `details`."""
 
-    def run(item: tuple[Any, ...]) -> Result:
+    def run(item: tuple[Any, ...]) -> tuple[Result, float]:
         each, *detail = item
-        return work(each, followed(describe(each.media), each.media, bar), *detail)
+        return work(each, followed(describe(each.media), each.media, bar), *detail), each.media.end
 
     items = list(zip(inputs, *([] if details is None else [details]), strict=True))
     ends = [0.0, *itertools.accumulate(workload(each.media) for each in inputs)]
+    names = [each.recording.name for each in inputs]
     with progress.bar(title, ends[-1]) as bar:
-        for n, result in spread(run, items, [each.recording.name for each in inputs], problems):
+        for n, (result, end) in spread(run, items, names, problems):
+            inputs[n].media.end = end  # a cluster has read a copy
             bar.reach(ends[n + 1])
             yield n, result
 

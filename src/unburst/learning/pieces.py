@@ -88,7 +88,7 @@ def each_in_pieces(
         if span == WHOLE:
             batches = followed(describe(extractor, each.media), each.media, bar)
             batches = telling_if_none(batches, each.media.name)
-            return join(each, work(each.media, batches, span, *details))
+            return join(each, work(each.media, batches, span, *details)), each.media.end
         media, counts = each.media.reopened(), [0]
         batches = describe(extractor, media, part_at(span.start - division.before, seconds))
         batches = _counted(followed(batches, media, bar, *span), counts)
@@ -109,12 +109,13 @@ def each_in_pieces(
         results = spread(run, tasks, [each.recording.name for each, *_ in tasks], problems)
         for n, its in itertools.groupby(results, lambda pair: owners[pair[0]]):
             if len(spans[n]) == 1:
-                task, result = next(its)
+                task, (result, inputs[n].media.end) = next(its)  # a cluster has read a copy
                 bar.reach(ends[task])
                 yield n, result
                 continue
             done: list[int] = []
-            result = join(inputs[n], items(inputs[n].media, its, done))
+            own = itertools.islice(its, len(spans[n]))  # so as not to wait for the next file
+            result = join(inputs[n], items(inputs[n].media, own, done))
             if len(done) == len(spans[n]):  # or a piece has failed, and `spread` says why
                 if not any(done):
                     tell_of_none(inputs[n].media.name)

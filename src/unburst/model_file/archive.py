@@ -38,7 +38,8 @@ def write_model(path: PathLike, task: str, header: dict[str, Any], arrays: Array
     """The same model gives the same bytes."""
     kind = {"format": "unburst", "format_version": FORMAT_VERSION, "task": task}
     check_memory(path, "the model", sum(array.nbytes for array in arrays.values()), _SMALLER)
-    with open_atomically(path) as file, zipfile.ZipFile(file, "w") as archive:
+    saving = open_atomically(path, backup=not _is_model(path))  # training again replaces a model
+    with saving as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_HEADER), json.dumps(kind | header, indent=1))
         for name, array in arrays.items():
             entry = zipfile.ZipInfo(f"{name}.npy")
@@ -87,6 +88,16 @@ def read_model(path: PathLike, build: Callable[[dict[str, Any], ReadArray], Load
             f"{path}: not an unburst model, or damaged ({brief(error)}); give a file from "
             "`unburst train`"
         ) from None
+
+
+def _is_model(path: PathLike) -> bool:
+    if not os.path.isfile(path):  # opening a pipe would wait for a writer
+        return False
+    try:
+        with zipfile.ZipFile(path) as archive, archive.open(_HEADER) as header:
+            return b'"format": "unburst"' in header.read(100)
+    except Exception:  # any other file, damaged in any way
+        return False
 
 
 def _check_entries(path: PathLike, archive: zipfile.ZipFile) -> None:

@@ -19,10 +19,9 @@ from distributed import Client, KilledWorker
 from distributed.comm.core import CommClosedError
 from threadpoolctl import threadpool_limits
 
-from ..datasets.errors import InputError, Outcome, attempt, warn
-from .fingerprint import fingerprint
+from .cache import code_fingerprint
+from .errors import InputError, Outcome, attempt, warn
 
-_CODE = ("unburst", "unburst.datasets", "unburst.fast", "unburst.reference")
 _PATIENCE = 10  # seconds for the scheduler to answer
 _AHEAD = 4  # tasks for each thread; their results wait in the workers' memory
 _SETTINGS = {
@@ -66,7 +65,7 @@ class Cluster:
         client, waiting, pending = self._client, iter(items), deque[Any]()
         try:
             # As a task's result it can be made again, whereas scattered data dies with its worker.
-            shared = client.submit(_load, cloudpickle.dumps(work), fingerprint(*_CODE), pure=False)
+            shared = client.submit(_load, cloudpickle.dumps(work), code_fingerprint(), pure=False)
             # Left alone, Dask would queue a few long tasks on the one worker that has loaded that.
             seats = [(n, worker) for worker, k in client.nthreads().items() for n in range(k)]
             places = ({"workers": [w], "allow_other_workers": True} for _, w in sorted(seats))
@@ -106,7 +105,7 @@ class _Parcel:
                 return Path, (str(part.absolute()),)
 
         Packer(stream := io.BytesIO()).dump(item)
-        self.content, self.given, self.code = stream.getvalue(), given, fingerprint(*_CODE)
+        self.content, self.given, self.code = stream.getvalue(), given, code_fingerprint()
 
     def as_given(self, message: str) -> str:
         for absolute, given in self.given.items():
@@ -138,7 +137,7 @@ def _limit_blas() -> None:
 
 
 def _check_code(code: str) -> None:
-    if code != fingerprint(*_CODE):
+    if code != code_fingerprint():
         raise InputError(
             f"a worker on {socket.gethostname()} has another version of unburst; install the same "
             "on all machines, and restart the workers"

@@ -1,8 +1,11 @@
 """Writing a file whole or not at all, and never at the cost of another."""
 
+import filecmp
+import functools
 import io
+import itertools
 import os
-import secrets
+import re
 import shutil
 import stat
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -10,15 +13,15 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from ..datasets.errors import InputError, PathLike, warn
 from ..datasets.formats.activitynet import is_activitynet, load_activitynet
-from ..datasets.full_disk import describe_full_disk, is_full_disk
 from ..datasets.kinds import kind_of
 from ..datasets.summary import is_summary
 from ..datasets.table import open_table
-from .backups import put_in_place
+from .disk import clear_abandoned, full_disk_cause, temporary_path
+from .errors import InputError, PathLike, warn
 
 STANDARD_OUTPUT = "/dev/stdout"
+_SUFFIX = re.compile(r"(?<=.)(\.\w{1,12})?(\.gz)?\Z", re.ASCII | re.IGNORECASE | re.DOTALL)
 _MEDIA = ("video", "image", "sound")
 _ANY_CONTENT = (".dat", ".log", ".txt")
 _OTHER_FORMATS = (
@@ -30,22 +33,37 @@ _OTHER_FORMATS = (
 
 def check_output(path: PathLike, inputs: Iterable[PathLike]) -> None:
     """Fail now, not after the long work, if `path` cannot be written or is one of the inputs."""
-    target = Path(path)
-    if target.is_dir() or os.fspath(path).endswith(("/", os.sep)):
-        raise InputError(f"{path}: this is a folder; name a file to write")
-    if target.exists() and any(os.path.exists(file) and target.samefile(file) for file in inputs):
-        raise InputError(f"{path}: this file is also an input; choose another name for the output")
-    if target.is_file() and _is_source(target):
-        raise InputError(f"{path}: this file holds annotations or samples; choose another name")
-    if target.exists() and not os.access(target, os.W_OK):  # a rename would replace it anyway
-        raise InputError(f"{path}: this file is read-only; choose another name")
-    if not _is_device(target):
-        draft = _draft_beside(target)
-        try:
-            draft.touch()
-        except OSError as error:
-            raise InputError(f"{path}: cannot write ({error.strerror}); choose another") from None
-        draft.unlink()
+    check_outputs([path], inputs)
+
+
+def check_outputs(paths: Iterable[PathLike], inputs: Iterable[PathLike]) -> None:
+    """As `check_output`, for many paths. Each input and each folder is looked at only once."""
+
+    @functools.cache
+    def read() -> set[tuple[int, int]]:
+        return {_identity(file) for file in inputs if os.path.exists(file)}
+
+    writable = set[Path]()
+    for path in paths:
+        target, folder = Path(path), Path(os.path.realpath(path)).parent
+        if target.is_dir() or os.fspath(path).endswith(("/", os.sep)):
+            raise InputError(f"{path}: this is a folder; name a file to write")
+        if target.exists() and _identity(target) in read():
+            raise InputError(
+                f"{path}: this file is also an input; choose another name for the output"
+            )
+        if target.is_file() and _is_source(target):
+            raise InputError(f"{path}: this file holds annotations or samples; choose another name")
+        if target.exists() and not os.access(target, os.W_OK):  # a rename would replace it anyway
+            raise InputError(f"{path}: this file is read-only; choose another name")
+        if folder not in writable and not _is_device(target):
+            try:
+                with temporary_path(folder):
+                    writable.add(folder)
+            except OSError as error:
+                raise InputError(
+                    f"{path}: cannot write ({error.strerror}); choose another"
+                ) from None
 
 
 def check_model_output(path: PathLike, inputs: Iterable[PathLike]) -> None:
@@ -67,7 +85,7 @@ def check_folder(path: Path, inputs: Iterable[PathLike]) -> None:
 
 
 def deliver(texts: Mapping[Path | None, str], count: int, noun: str) -> None:
-    """Each text to its file, or for None to standard output. One line then counts their content."""
+    """Write each text to its file, or for None to standard output, and say what was saved."""
     files = [path for path in texts if path]
     for path in files:
         with naming_errors(path):
@@ -90,8 +108,9 @@ def write_atomically(path: PathLike, content: bytes, *, backup: bool = True) -> 
 def open_atomically(
     path: PathLike, *, backup: bool = True, tell: Callable[[str], None] = warn
 ) -> Iterator[IO[bytes]]:
-    """A failure leaves whatever was at `path` as it was, and success keeps it in a backup.
+    """Open a draft, which takes the name `path` if the block succeeds.
 
+    Other content of that name is first moved to a numbered backup, and `tell` is told so.
     `backup=False` is for a caller that knows it can make the earlier content again.
     """
     if _is_device(Path(path)):
@@ -100,36 +119,33 @@ def open_atomically(
             device.write(content.getvalue())
         return
     target = Path(os.path.realpath(path))  # a symbolic link stays, and leads to the new content
-    draft, backups = _draft_beside(target), []
-    with naming_errors(path):
-        try:
-            with draft.open("xb") as file:
-                with suppress(FileNotFoundError):
-                    shutil.copymode(target, draft)
-                yield file
-                file.flush()
-                os.fsync(file.fileno())
-            if backup:
-                backups = put_in_place(draft, target)
-            else:
-                draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
-    for kept in backups:
+    _clear_once(target.parent)
+    with naming_errors(path), temporary_path(target.parent) as draft:
+        with draft.open("xb") as file:
+            with suppress(FileNotFoundError):
+                shutil.copymode(target, draft)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        kept = None
+        if backup and _would_lose_content(target, draft):
+            kept = target.replace(_unused_backup_name(target))
+        draft.replace(target)
+    if kept:
         shown = kept if os.path.islink(path) else Path(path).with_name(kept.name)
         tell(f"Moved the earlier {path} to the backup {shown}")
 
 
 @contextmanager
 def naming_errors(path: PathLike) -> Iterator[None]:
-    """The system's errors name the draft, or no file at all."""
+    """Make an OSError in the block name this path, and not a draft or no file at all."""
     try:
         yield
     except OSError as error:
         cause = error.strerror or str(error)
-        if is_full_disk(error):
+        if full_disk := full_disk_cause(error):
             folder = os.path.dirname(os.path.realpath(path))
-            cause = f"{describe_full_disk(error)} in {folder}; free some space, or write elsewhere"
+            cause = f"{full_disk} in {folder}; free some space, or write elsewhere"
         raise OSError(error.errno, cause, os.fspath(path)) from None
 
 
@@ -156,7 +172,7 @@ def _is_source(path: Path) -> bool:
 
 
 def _is_device(path: Path) -> bool:
-    """Such as /dev/null or a pipe, which must be written to and not replaced."""
+    """Whether it is like /dev/null or a pipe, which must be written to and not replaced."""
     is_stream = str(path).startswith(("/dev/std", "/dev/fd/"))  # a shell may lead it to a file
     try:
         is_regular = stat.S_ISREG(path.stat().st_mode)  # one look: another run may be moving it
@@ -165,5 +181,28 @@ def _is_device(path: Path) -> bool:
     return is_stream or not is_regular
 
 
-def _draft_beside(target: Path) -> Path:
-    return Path(os.path.realpath(target)).with_name(f".unburst-{secrets.token_hex(4)}")
+def _identity(path: PathLike) -> tuple[int, int]:
+    """Return what all names of one file have in common."""
+    facts = os.stat(path)
+    return facts.st_dev, facts.st_ino
+
+
+@functools.cache
+def _clear_once(folder: Path) -> None:
+    """Clear a killed run's drafts. A run may write thousands of files to the same folder."""
+    clear_abandoned(folder)
+
+
+def _would_lose_content(target: Path, draft: Path) -> bool:
+    try:
+        return target.stat().st_size > 0 and not filecmp.cmp(draft, target, shallow=False)
+    except OSError:  # there is no such file, or it cannot be read
+        return target.exists()
+
+
+def _unused_backup_name(target: Path) -> Path:
+    """Return a name such as found.backup-1.csv. `datasets.folders` passes over such names."""
+    stem = _SUFFIX.split(target.name)[0]
+    suffix = target.name.removeprefix(stem)
+    names = (target.with_name(f"{stem}.backup-{n}{suffix}") for n in itertools.count(1))
+    return next(name for name in names if not os.path.lexists(name))

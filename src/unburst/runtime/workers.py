@@ -8,8 +8,8 @@ from typing import Any, TypeAlias, TypeVar
 
 from threadpoolctl import threadpool_limits
 
-from ..datasets.errors import Outcome, attempt, collecting, raise_problems, warn, whole_number
 from ..fast.threads import get_num_threads, parallel_map, set_num_threads
+from .errors import Outcome, attempt, collecting, raise_problems, warn, whole_number
 from .extras import require
 
 Item = TypeVar("Item")

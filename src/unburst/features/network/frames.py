@@ -12,7 +12,7 @@ import numpy as np
 from ...datasets.descriptors import Descriptors
 from ...media.base import Frame, Media
 from ...media.video import Video
-from ...runtime.cache_entry import Arrays
+from ...runtime.cache import Arrays
 from ..base import Scale, saved_scale, working_rate
 from ..parts import part_at
 from .tokens import LARGEST_SIDE, LEAST_SMALL_BOX, Tokens, rounded

@@ -15,9 +15,9 @@ from ...datasets.errors import InputError
 from ...media.base import Media
 from ...media.image import Image
 from ...reference import checks
-from ...runtime.cache import cached
-from ...runtime.cache_entry import Arrays
+from ...runtime.cache import Arrays, cached
 from ..base import Extractor, Scale
+from ..caching import stands_alone
 from .precision import HAS_BFLOAT16
 from .pretrained import Network
 
@@ -90,7 +90,7 @@ class Tokens(Extractor):
         self, media: Media, key: object, run: Callable[[int], Iterator[Arrays | int]], part: int = 0
     ) -> Iterator[Arrays]:
         """The cache holds what the network gave, which is less than the descriptors."""
-        if not media.path:
+        if not media.path or not stands_alone(media):
             return (record for record in run(part) if not isinstance(record, int))
         facts = self.name, self.version, self.network.sha256, self.network.colors, self._grid(media)
         return cached(media.path, repr((*facts, HAS_BFLOAT16, key)), run, part)

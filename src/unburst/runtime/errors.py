@@ -1,0 +1,155 @@
+"""What unburst says about a user's files."""
+
+import numbers
+import os
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
+
+PathLike: TypeAlias = str | os.PathLike[str]
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_NO_MEMORY = "ran out of memory; free some, use fewer --jobs, or cut the file into parts"
+_held: ContextVar[list[str] | None] = ContextVar("held", default=None)
+
+
+class InputError(ValueError):
+    """Input cannot be used. Each line of the message names a file, a cause and a remedy."""
+
+
+class IncompleteError(InputError):
+    """Some files of a batch could not be used, and the others are done.
+
+    `results` is what the call would have returned for those alone, and `done` has their names.
+    """
+
+    results: Any
+    done: list[str]
+
+
+class InputWarning(UserWarning):
+    """Input can be used, but may not be what was meant."""
+
+
+def raise_problems(problems: list[str]) -> None:
+    """Report everything that is wrong at once, so that one round of fixes is enough."""
+    if problems:
+        raise InputError(_lines(problems))
+
+
+@contextmanager
+def collecting(problems: list[str]) -> Iterator[None]:
+    """An InputError ends only this block, and joins the problems."""
+    try:
+        yield
+    except InputError as problem:
+        problems.append(str(problem))
+
+
+def check_each(
+    check: Callable[[Item], Result], items: Iterable[Item], problems: list[str] | None = None
+) -> list[Result]:
+    """The results for the items that pass.
+
+    The others' InputErrors join `problems` or, without that list, are raised together.
+    """
+    results, found = [], [] if problems is None else problems
+    for item in items:
+        with collecting(found):
+            results.append(check(item))
+    if problems is None:
+        raise_problems(found)
+    return results
+
+
+def complete(results: Result, done: Sequence[str], problems: list[str]) -> Result:
+    """The results of a batch, which an IncompleteError carries if there were problems."""
+    if not problems:
+        return results
+    error = IncompleteError(_lines(problems))
+    error.results, error.done = results, list(done)
+    raise error
+
+
+def salvage(batch: Callable[[], Result], problems: list[str]) -> Result:
+    """The results of a batch, complete or not. Its problems join the others.
+
+    If no file was done, they are all raised.
+    """
+    try:
+        return batch()
+    except IncompleteError as error:
+        problems.append(str(error))
+        if not error.done:
+            raise InputError(_lines(problems)) from None
+        results: Result = error.results
+        return results
+
+
+def _lines(problems: list[str]) -> str:
+    return "\n".join(dict.fromkeys("\n".join(problems).split("\n")))
+
+
+def warn(message: str) -> None:
+    """An InputWarning that is not lost if the work on its file runs in another process."""
+    if (held := _held.get()) is None:
+        warnings.warn(message, InputWarning, stacklevel=3)
+    else:
+        held.append(message)
+
+
+@contextmanager
+def held_warnings() -> Iterator[list[str]]:
+    """What this thread gives to `warn`. `warnings.catch_warnings` would take every thread's."""
+    held: list[str] = []
+    token = _held.set(held)
+    try:
+        yield held
+    finally:
+        _held.reset(token)
+
+
+class Outcome(NamedTuple):
+    """The result or the problem of the work on one file, with the warnings that it gave."""
+
+    result: Any = None
+    problem: str | None = None
+    warnings: Sequence[str] = ()
+
+    def problem_with(self, name: str) -> str:
+        """The problem as a line about the file of this name."""
+        return f"{name}: {_NO_MEMORY}" if self.problem == _NO_MEMORY else str(self.problem)
+
+
+def attempt(work: Callable[[Any], Any], item: object) -> Outcome:
+    """Call `work`, and return its errors and warnings as values, which can leave the thread."""
+    with held_warnings() as held:
+        try:
+            return Outcome(work(item), None, held)
+        except InputError as problem:
+            return Outcome(None, str(problem), held)
+        except MemoryError:
+            return Outcome(None, _NO_MEMORY, held)
+
+
+def whole_number(name: str, value: object, low: int, high: int) -> int:
+    """A user's setting, which must lie in this range."""
+    if not isinstance(value, numbers.Integral) or not low <= int(value) <= high:
+        raise InputError(f"{name} must be a whole number from {low} to {high}, got {value!r}")
+    return int(value)
+
+
+def brief(error: Exception) -> str:
+    """One short line, since a library's message may quote any amount of a file."""
+    text = str(error)
+    return " ".join(text[:200].split()) + " …" * (len(text) > 200)
+
+
+def refuse_for(task: Literal["classes", "events"], **options: object) -> None:
+    """Options that are only for this task must be None, since the data has the other."""
+    if given := [f"--{name}" for name, value in options.items() if value is not None]:
+        use = "classifying whole files, not for events" if task == "classes" else "events and boxes"
+        raise InputError(f"{', '.join(given)}: only for {use}; leave it out")
