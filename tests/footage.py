@@ -41,7 +41,7 @@ def write_counter(path, frames=100, codec=H264, sound=None, first=0, rate=RATE, 
 
 def counted(video):
     """The frames' times, and the numbers that they show."""
-    times, frames = zip(*video.gray_frames(64, 0), strict=True)
+    times, frames = zip(*video.frames(64, "gray"), strict=True)
     return np.array(times), (np.array(frames)[:, 16, 8::16] > 128) @ (1 << np.arange(_BITS))
 
 

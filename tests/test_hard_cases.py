@@ -83,7 +83,7 @@ def test_rotation_tag_double_rate_and_extra_streams(scores, tmp_path):
             note.pts = note.dts = packet.dts
             packet.stream = picture
             target.mux([note, packet])
-    assert len(list(opened(extra).gray_frames(48, 0))) == len(BAND)
+    assert len(list(opened(extra).frames(48, "gray"))) == len(BAND)
     expected = scores(plain)
     for other in (turned, doubled, extra):
         assert max(scores(other)) == pytest.approx(max(expected), abs=0.15), other.name

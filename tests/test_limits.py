@@ -19,8 +19,8 @@ from unburst.datasets import arrays, capacity, read_annotations, read_descriptor
 from unburst.datasets.reading import Reading
 from unburst.localization import memory
 from unburst.localization.limits import Limits, all_windows, count_windows
-from unburst.media import video_packets
 from unburst.media.opening import open_file
+from unburst.media.video import container
 
 SEQUENCE, VIDEO, FUSED, IMAGE = (
     MODELS / f"format{name}.unburst"
@@ -208,10 +208,10 @@ def test_frames_that_grow_after_the_header(tmp_path, monkeypatch):
         write_video(tmp_path / "v.ts", [texture(0, n, n)] * 40).read_bytes() for n in (32, 256)
     ]
     (tmp_path / "v.ts").write_bytes(b"".join(parts))
-    assert len(list(opened(tmp_path / "v.ts").gray_frames(32, 0))) == 80
-    monkeypatch.setattr(video_packets, "MOST_PIXELS", 10_000)
+    assert len(list(opened(tmp_path / "v.ts").frames(32, "gray"))) == 80
+    monkeypatch.setattr(container, "MOST_PIXELS", 10_000)
     with refused("v.ts: "):
-        list(opened(tmp_path / "v.ts").gray_frames(32, 0))
+        list(opened(tmp_path / "v.ts").frames(32, "gray"))
 
 
 @pytest.mark.parametrize(

@@ -31,7 +31,7 @@ def rows() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as scratch:
         paths = _clips(Path(scratch))
         videos = [Video.from_file(path, Reading()) for path in paths]
-        clips = [[frame for _, frame in video.gray_frames(_HEIGHT, 0)] for video in videos]
+        clips = [[frame for _, frame in video.frames(_HEIGHT, "gray")] for video in videos]
         name = "one OpenCV Farnebäck call a frame"
         yield Row(
             f"Dense trajectories, {sum(map(len, clips))} frames of 320 × 240",

@@ -86,7 +86,7 @@ def test_detections_are_those_of_one_thread_and_of_a_stream(folder, models, begu
     if suffix == ".wav":
         rate, chunks = RATE, Sound.from_file(path, Reading()).chunks()
     else:
-        rate, chunks = 25, (frame for _, frame in opened(path).gray_frames(32, 0))
+        rate, chunks = 25, (frame for _, frame in opened(path).frames(32, "gray"))
     stream = localizer.stream(rate, all_candidates=True)
     streamed = [*itertools.chain(*map(stream.push, chunks)), *stream.flush()]
     assert [each._replace(path=str(path)) for each in streamed] == found

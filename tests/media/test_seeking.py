@@ -10,8 +10,9 @@ from sounds import write_sound
 
 from unburst.datasets.errors import held_warnings
 from unburst.datasets.reading import Reading
-from unburst.media import audio, video_frames
+from unburst.media import audio
 from unburst.media.audio import Sound
+from unburst.media.video import frames as video_frames
 
 HEVC = ("libx265", {"x265-params": "keyint=20:log-level=none:pools=none", "preset": "ultrafast"})
 SKIPPING = [
@@ -33,12 +34,12 @@ OTHERS = [
 def frames_from(path, start):
     """Each frame's time and bytes, and the warnings."""
     with held_warnings() as told:
-        frames = opened(path).gray_frames(64, -np.inf, start=start)
+        frames = opened(path).frames(64, "gray", start=start)
         return [(time, frame.tobytes()) for time, frame in frames], told
 
 
 def check_every_start(path):
-    whole, told = frames_from(path, None)
+    whole, told = frames_from(path, 0)
     assert len(whole) > 60
     for start in (0, 1.9, 2.0, 2.7, 3.5, 99):
         later, its = frames_from(path, start)
@@ -49,9 +50,9 @@ def check_every_start(path):
 @pytest.mark.parametrize(("suffix", "codec"), SKIPPING + OTHERS)
 def test_a_video_from_any_time_on(tmp_path, monkeypatch, suffix, codec):
     check_every_start(path := write_counter(tmp_path / f"v.{suffix}", codec=codec))
-    video, decoded, real = opened(path), [], video_frames.frames_of
-    monkeypatch.setattr(video_frames, "frames_of", lambda *a: decoded.append(1) or real(*a))
-    assert len(list(video.gray_frames(64, 0, start=3.59))) == 10
+    video, decoded, real = opened(path), [], video_frames._decode
+    monkeypatch.setattr(video_frames, "_decode", lambda *a: decoded.append(1) or real(*a))
+    assert len(list(video.frames(64, "gray", start=3.59))) == 10
     assert (len(decoded) < 70) == ((suffix, codec) in SKIPPING)
 
 
@@ -64,15 +65,15 @@ def test_a_damaged_video_from_any_time_on(tmp_path, suffix, codec, frame):
     check_every_start(path)
 
 
-def test_damage_is_told_before_the_end_is_reached(tmp_path):
+def test_the_first_damage_is_told_when_it_is_met(tmp_path):
     frames = places(path := write_counter(tmp_path / "v.mp4", 200))
     for start, size in (frames[30], frames[180]):
         spoil(path, start + 8, start + size, zeros=True)
-    _, told = frames_from(path, None)
+    _, told = frames_from(path, 0)
     with held_warnings() as early:
-        list(itertools.islice(opened(path).gray_frames(64, 0, start=0), 40))
+        list(itertools.islice(opened(path).frames(64, "gray", start=0), 40))
     assert early == told
-    assert re.search(r"damaged at 1\.\d s, at 7\.\d s", told[0])
+    assert re.search(r"damaged, first at 1\.\d s", told[0])
 
 
 def test_settings_that_a_video_states_only_once_are_not_skipped(tmp_path):
@@ -84,7 +85,7 @@ def test_settings_that_a_video_states_only_once_are_not_skipped(tmp_path):
         return b"".join(b"\0\0\0\1" + unit for unit in (first, second, *units))
 
     (path := tmp_path / "v.h264").write_bytes(stated_once("20") + stated_once("26"))
-    whole, _ = frames_from(path, None)
+    whole, _ = frames_from(path, 0)
     assert len(whole) == 100
     assert frames_from(path, 96 / RATE)[0] == whole[96:]
 

@@ -13,6 +13,7 @@ from unburst import InputError
 from unburst.datasets.reading import Reading
 from unburst.features.tracks.dense import dense_trajectories
 from unburst.features.trajectory_settings import FORMAT_1
+from unburst.media.excerpts import excerpts
 from unburst.media.video import Video
 
 pytestmark = pytest.mark.filterwarnings("error::unburst.InputWarning")
@@ -79,7 +80,7 @@ def test_frames_are_streamed():
 def test_times_come_from_timestamps(tmp_path):
     stamps = [50, 51, 52, 53, 70, 71, 72, 73]
     video = write_video(tmp_path / "v.mkv", sliding_band(8), stamps=stamps)
-    times = [time for time, _ in opened(video).gray_frames(64, 0.01)]
+    times = [time for time, _ in opened(video).frames(64, "gray")]
     np.testing.assert_allclose(times, (np.array(stamps) - 50) / 25, atol=1e-6)
     facts = opened(video)
     assert (facts.rate, facts.end) == pytest.approx((25, 24 / 25))
@@ -98,8 +99,8 @@ def test_times_come_from_timestamps(tmp_path):
 def test_broken_clocks_lose_no_frames(tmp_path, name, codec, copies):
     video = write_video(tmp_path / name, sliding_band(100), codec=codec)
     video.write_bytes(copies * video.read_bytes())
-    times = [time for time, _ in opened(video).gray_frames(64, 0.7 / 25)]
-    assert len(times) >= 0.97 * 100 * copies
+    times = [time for time, _ in opened(video).frames(64, "gray")]
+    assert len(set(times)) >= 0.97 * 100 * copies
     facts = opened(video)
     assert (facts.rate, facts.end, times[-1]) == pytest.approx(
         (25, 4 * copies, 4 * copies), rel=0.06
@@ -115,16 +116,14 @@ def test_a_header_that_lies_about_its_frame_count(tmp_path, stated):
         assert content[at] == 30
         content[at : at + 4] = stated.to_bytes(4, "little")
     video.write_bytes(content)
-    times = [time for time, _ in opened(video).gray_frames(64, 0.01)]
+    times = [time for time, _ in opened(video).frames(64, "gray")]
     np.testing.assert_allclose(times, np.arange(30) / 25, atol=1e-6)
     assert opened(video).end == pytest.approx(30 / 25)
 
 
-def test_fast_video_is_thinned_and_large_video_shrunk(tmp_path):
+def test_large_video_is_shrunk(tmp_path):
     video = write_video(tmp_path / "v.mp4", sliding_band(8), rate=50)
-    times, frames = zip(*opened(video).gray_frames(32, 0.7 / 25), strict=True)
-    np.testing.assert_allclose(times, np.arange(4) / 25)
-    assert frames[0].shape == (32, 48)
+    assert next(opened(video).frames(32, "gray"))[1].shape == (32, 48)
 
 
 @pytest.mark.parametrize("mirror", [False, True])
@@ -133,16 +132,16 @@ def test_rotation_tag(tmp_path, turns, mirror):
     upright = sliding_band(3)
     stored = [np.rot90(np.fliplr(f) if mirror else f, -turns) for f in upright]
     video = write_video(tmp_path / "v.mp4", stored, rotation=90 * turns, mirror=mirror)
-    _, frame = next(opened(video).gray_frames(64, 0.01))
+    _, frame = next(opened(video).frames(64, "gray"))
     assert np.abs(frame.astype(int) - upright[0]).max() <= 2
     assert opened(video).size == (96, 64)
 
 
-def test_color_frames_are_those_on_view(tmp_path):
+def test_stills_are_the_frames_on_view(tmp_path):
     video = write_video(tmp_path / "v.mp4", [np.full((32, 48), 50 * n, np.uint8) for n in range(5)])
-    frames = opened(video).color_frames(32, [0.0, 0.09, 0.1, 9.0])
-    assert [round(frame.mean() / 50) for _, frame in frames] == [0, 2, 2, 4]
-    assert frames[0][1].shape == (32, 48, 3)
+    stills = list(excerpts(opened(video), [(time, time) for time in (0.0, 0.09, 0.1, 9.0)], 32))
+    assert [round(still.values.mean() / 50) for _, still in stills] == [0, 2, 2, 4]
+    assert stills[0][1].values.shape == (1, 32, 48, 3)
 
 
 @pytest.mark.parametrize(
@@ -235,7 +234,7 @@ def test_deep_gray_keeps_its_levels(tmp_path, layout, white):
             frame = av.VideoFrame.from_ndarray(np.uint16(white * light * ramp), layout)
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
-    frames = [frame for _, frame in opened(path).gray_frames(64, 0)]
+    frames = [frame for _, frame in opened(path).frames(64, "gray")]
     np.testing.assert_allclose(frames, np.multiply.outer([0.01, 1, 0.5], 255 * ramp), atol=1.5)
 
 
@@ -243,7 +242,7 @@ def test_a_file_is_opened_twice(tmp_path, monkeypatch):
     path, calls, real = write_video(tmp_path / "v.mp4", sliding_band(5)), [], av.open
     monkeypatch.setattr(av, "open", lambda *a, **k: calls.append(a) or real(*a, **k))
     video = pickle.loads(pickle.dumps(opened(path)))
-    assert len(list(video.gray_frames(32, 0))) == 5
+    assert len(list(video.frames(32, "gray"))) == 5
     assert len(calls) == 2
 
 
@@ -253,7 +252,7 @@ def test_frames_in_memory(colour):
     given = frames[..., None].repeat(3, axis=3) if colour else frames
     video = Video.from_chunks("v", [given[:3], given[3:3], given[3:]], Reading(rate=10))
     assert (video.end, video.size) == (0.7, (96, 64))
-    times, found = zip(*video.gray_frames(64, 0), strict=True)
+    times, found = zip(*video.frames(64, "gray"), strict=True)
     np.testing.assert_allclose(times, np.arange(7) / 10)
     np.testing.assert_allclose(found, frames, atol=1)
 
@@ -261,7 +260,7 @@ def test_frames_in_memory(colour):
 def test_a_stream_is_not_read_ahead():
     chunks = iter([frame[None] for frame in sliding_band(5)])
     video = Video.from_chunks("v", chunks, Reading(rate=10))
-    frames = video.gray_frames(32, 0)
+    frames = video.frames(32, "gray")
     assert next(frames)[1].shape == (32, 48)
     assert (chunks.__length_hint__(), video.end) == (4, math.inf)
     assert (len(list(frames)), video.end) == (4, 0.5)
@@ -273,7 +272,7 @@ def test_a_stream_is_not_read_ahead():
         ([np.zeros((2, 8, 8), np.uint8)], None, "give their rate"),
         ([np.zeros((2, 8, 8))], 5, "float64 .* is no video"),
         ([np.zeros((8, 8), np.uint8)], 5, "is no video"),
-        ([np.zeros((2, 8, n), np.uint8) for n in (8, 9)], 5, "9 × 8 follow frames of 8 × 8"),
+        ([np.zeros((2, 8, n), np.uint8) for n in (8, 9)], 5, r"\(2, 8, 9\) .* of one size"),
     ],
 )
 def test_other_arrays_are_refused(chunks, rate, message):

@@ -71,7 +71,7 @@ def test_a_missing_segment_keeps_its_time(tmp_path):
     path = tmp_path / "v.ts"
     parts = [write_counter(path, 50, first=first).read_bytes() for first in (5, 105)]
     path.write_bytes(b"".join(parts))
-    with pytest.warns(InputWarning, match=r"v\.ts: the video is damaged from 2\.0 to 4\.0 s"):
+    with pytest.warns(InputWarning, match=r"v\.ts: the video is damaged between 1\.96 and 4\.00 s"):
         times, _ = counted(opened(path))
     assert times[50] == pytest.approx(4)
 
@@ -82,6 +82,13 @@ def test_a_stray_stamp_moves_nothing_else(tmp_path):
     content[content.index(b"\0\0\1\xe0", places(path)[10][0]) + 10] ^= 1  # 47 s
     path.write_bytes(content)
     np.testing.assert_allclose(counted(opened(path))[0], np.arange(30) / RATE, atol=1e-6)
+
+
+def test_a_clock_that_runs_backwards_is_refused(tmp_path):
+    content = write_counter(path := tmp_path / "v.mkv").read_bytes()
+    path.write_bytes(2 * content)
+    with pytest.raises(InputError, match=r"v\.mkv: the video's clock runs backwards"):
+        opened(path)
 
 
 @pytest.mark.parametrize("suffix", ["mp4", "mkv", "flv"])

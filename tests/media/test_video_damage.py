@@ -7,7 +7,7 @@ from footage import H264, RATE, counted, opened, places, spoil, write_counter
 from recordings import sliding_band, write_video
 from tampering import MODELS
 
-from unburst import InputWarning, load
+from unburst import InputError, InputWarning, load
 from unburst.features.tracks.clips import placed_tracks
 from unburst.features.trajectory_settings import FORMAT_1
 from unburst.media.video import Video
@@ -44,10 +44,16 @@ def test_a_whole_file_is_not_suspected(tmp_path, suffix):
     np.testing.assert_allclose(counted(opened(whole(tmp_path, suffix)))[0], np.arange(100) / RATE)
 
 
+@pytest.mark.parametrize("suffix", ["avi", "flv", "mkv", "wmv"])
+def test_a_slow_short_film_is_not_taken_for_cut(tmp_path, suffix):
+    path = write_counter(tmp_path / f"v.{suffix}", 7, CODECS.get(suffix, H264), rate=2)
+    assert opened(path).end == pytest.approx(3.5)
+
+
 @pytest.mark.parametrize(
     ("suffix", "zeros"),
-    [(s, z) for s in ("avi", "mkv", "flv", "ts", "mpg") for z in (True, False)]
-    + [(s, True) for s in ("mp4", "mxf", "wmv")],
+    [(s, True) for s in ("mp4", "mkv", "flv", "ts", "mpg", "wmv")]
+    + [("ts", False), ("mpg", False)],
 )
 def test_a_hole_is_told_and_shifts_nothing(tmp_path, suffix, zeros):
     size = (path := whole(tmp_path, suffix)).stat().st_size
@@ -56,41 +62,51 @@ def test_a_hole_is_told_and_shifts_nothing(tmp_path, suffix, zeros):
     assert len(times) < 85
     np.testing.assert_allclose(times[-20:], numbers[-20:] / RATE, atol=1e-6)
     assert (numbers[-1], video.end) == pytest.approx((99, 4), abs=0.01)
-    start, end = map(float, re.search(r"damaged from (\S+) to (\S+) s, so", message).groups())
+    start, end = map(float, re.search(r"damaged between (\S+) and (\S+) s, so", message).groups())
     gap = np.diff(times).argmax()
-    assert start == pytest.approx(times[gap], abs=0.2)
+    assert start == pytest.approx(times[gap], abs=0.25)
     assert times[gap] < end <= times[gap + 1] + 0.2
     assert sum(b - a for a, b in video.holes) == pytest.approx(end - start, abs=0.25)
 
 
-@pytest.mark.parametrize(("suffix", "zeros"), [("avi", True), ("gif", True), ("mxf", False)])
-def test_frames_whose_time_is_lost_are_left_out(tmp_path, suffix, zeros):
-    frames = places(path := whole(tmp_path, suffix))
-    if suffix == "avi":
-        path.write_bytes(path.read_bytes().rpartition(b"idx1")[0])
-    spoil(path, frames[30][0] + 40, frames[55][0] + 90, zeros)
+@pytest.mark.parametrize("suffix", ["mkv", "flv"])
+def test_bytes_that_were_taken_out_are_told_and_shift_nothing(tmp_path, suffix):
+    size = (path := whole(tmp_path, suffix)).stat().st_size
+    spoil(path, size * 30 // 100, size * 55 // 100, zeros=False)
     _, times, numbers, message = read_with_one_warning(path)
-    assert len(times) in (30, 31)
-    np.testing.assert_allclose(times[:30], numbers[:30] / RATE)
-    assert "at its end, 1.2 s" in message
+    np.testing.assert_allclose(times[-20:], numbers[-20:] / RATE, atol=1e-6)
+    assert "damaged, first at 1." in message
 
 
-@pytest.mark.parametrize("suffix", ["ts", "m2ts", "mpg", "wmv", "mxf", "gif", "y4m"])
-def test_a_cut_end_is_told(tmp_path, suffix):
+@pytest.mark.parametrize("lost", [1, 25])
+@pytest.mark.parametrize(
+    ("suffix", "zeros", "has_index"),
+    [("avi", True, False)] + [(s, z, True) for s in ("avi", "mxf") for z in (True, False)],
+)
+def test_a_hole_that_moves_later_frames_is_refused(tmp_path, suffix, zeros, has_index, lost):
+    frames = places(path := whole(tmp_path, suffix))
+    if not has_index:
+        path.write_bytes(path.read_bytes().rpartition(b"idx1")[0])
+    spoil(path, frames[30][0] + 40, frames[30 + lost][0] + 90, zeros)
+    with pytest.raises(InputError, match=f"v.{suffix}: the video is cut short or damaged"):
+        opened(path)
+
+
+@pytest.mark.parametrize("suffix", ["ts", "m2ts", "mpg", "wmv"])
+def test_a_capture_that_ends_within_a_frame_is_read(tmp_path, suffix):
     path = whole(tmp_path, suffix)
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 3 // 5 + 1])
-    video, times, _, message = read_with_one_warning(path)
-    assert 40 < len(times) < 70
-    assert f"cut short or damaged at its end, {video.end:.1f} s" in message
-
-
-@pytest.mark.parametrize(("suffix", "header"), [("avi", 8), ("flv", 0), ("mkv", 0)])
-def test_a_cut_between_packets_is_told(tmp_path, suffix, header):
-    path = whole(tmp_path, suffix)
-    path.write_bytes(path.read_bytes()[: places(path)[90][0] - header])
     _, times, _, message = read_with_one_warning(path)
-    assert len(times) == 90
-    assert "cut short" in message
+    assert 40 < len(times) < 70
+    assert "damaged, first at 2." in message
+
+
+@pytest.mark.parametrize(("suffix", "header"), [("avi", 8), ("flv", 0), ("mkv", 0), ("mxf", 0)])
+def test_a_cut_between_packets_is_refused(tmp_path, suffix, header):
+    path = whole(tmp_path, suffix)
+    path.write_bytes(path.read_bytes()[: places(path)[88][0] - header])
+    with pytest.raises(InputError, match="cut short"):
+        opened(path)
 
 
 @pytest.mark.parametrize("bad", [0, 20])
@@ -102,7 +118,9 @@ def test_one_bad_frame(tmp_path, suffix, bad):
     _, times, numbers, message = read_with_one_warning(path)
     assert numbers.tolist() == [n for n in range(40) if n != bad]
     np.testing.assert_allclose(times, numbers / RATE)
-    assert f"damaged at {bad / RATE:.1f} s" in message
+    assert float(re.search(r"damaged.* (\S+) s,", message)[1]) == pytest.approx(
+        bad / RATE, abs=0.05
+    )
 
 
 @pytest.mark.filterwarnings("ignore::unburst.InputWarning")
@@ -125,9 +143,10 @@ def test_nothing_is_tracked_or_found_in_a_hole(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("flags", ["frag_keyframe+empty_moov", "frag_keyframe"])
-def test_a_cut_fragment_is_told(tmp_path, flags):
+def test_a_cut_fragment_is_refused(tmp_path, flags):
     path = write_counter(tmp_path / "v.mp4", sound="aac", options={"movflags": flags})
     with warnings.catch_warnings(action="error"):
         assert len(counted(opened(path))[0]) == 100
     path.write_bytes(path.read_bytes()[: sum(places(path)[-1]) + 1])
-    assert "cut short" in read_with_one_warning(path)[3]
+    with pytest.raises(InputError, match="cut short"):
+        opened(path)

@@ -92,14 +92,14 @@ def test_events_are_found_in_the_rest(told, sensors, tmp_path, monkeypatch):
 
 
 def test_every_video_that_fails_in_mid_decode_is_named(tmp_path, monkeypatch):
-    def failing(video, *settings, frames=Video.gray_frames):
+    def failing(video, *settings, frames=Video.frames):
         for n, frame in enumerate(frames(video, *settings)):
             if n == 20 and video.path.stem != "1":
                 raise InputError(f"{video.path.name}: damaged")
             yield frame
 
     monkeypatch.setenv("UNBURST_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(Video, "gray_frames", failing)
+    monkeypatch.setattr(Video, "frames", failing)
     videos = [write_video(tmp_path / f"{n}.mp4", sliding_band(30 + n)) for n in range(3)]
     manifest = write_manifest(tmp_path / "m.csv", [(v.name, "slide", 0.2, 0.8) for v in videos])
     with pytest.raises(InputError) as raised:

@@ -20,6 +20,9 @@ if TYPE_CHECKING:
     from av.container import InputContainer
 
 Frame: TypeAlias = NDArray[np.uint8]  # (rows, columns) in gray, or (rows, columns, 3)
+TimedFrames: TypeAlias = Iterator[tuple[float, Frame]]  # each with its seconds
+
+DEEPEST = 65535  # white, in 16 bits
 
 
 @dataclass(eq=False, kw_only=True)
@@ -92,6 +95,14 @@ class Media:
         """All of it: its starts on these axes, then its ends."""
         ranges = {"t": (self.start, self.end), "x": (0, self.size[0]), "y": (0, self.size[1])}
         return np.array([ranges[axis] for axis in axes], np.float64).T.ravel()
+
+
+def white_level(brightest: float) -> int:
+    """Return the white of the least usual depth that holds this level.
+
+    Cameras store their 10, 12 or 14 bits in 16, and do not say so.
+    """
+    return next((2**bits - 1 for bits in (8, 10, 12, 14) if brightest < 2**bits), DEEPEST)
 
 
 def open_container(path: Path, **options: str) -> "InputContainer":

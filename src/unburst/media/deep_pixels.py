@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL.ImageFile import ImageFile
 
-from .depth import DEEPEST, white_level
+from .base import DEEPEST, white_level
 
 _BITS, _PHOTOMETRIC, _MAX_SAMPLE = 258, 262, 281  # TIFF's tags
 _WHITE_IS_ZERO = 0

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL.Image import Image, Resampling, fromarray, new
 
+from .base import DEEPEST
 from .deep_pixels import Deep
-from .depth import DEEPEST
 
 
 def from_array(pixels: NDArray[Any]) -> Image | Deep:

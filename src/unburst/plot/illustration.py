@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from .. import plot
 from ..datasets.annotations import Axes, BoxDetection, BoxEventDetection, Detection, Found
 from ..media.base import Media
+from ..media.excerpts import excerpts
 from ..media.image import Image
 from ..media.video import Video
 from ..reference.types import Floats
@@ -49,7 +50,8 @@ def illustrate(
     times = sorted({(box.start + box.end) / 2 for box in shown} or {media.end / 2})
     frames = [(time, _BLANK) for time in times]
     if isinstance(media, Video):
-        frames = media.color_frames(min(*media.size, _FRAME_SIDE), times)
+        stills = excerpts(media, [(time, time) for time in times], min(*media.size, _FRAME_SIDE))
+        frames = [(times[n], still.values[0]) for n, still in stills]
     return plot.key_frames(frames, media.size, truth, _only(BoxEventDetection, found), title)
 
 

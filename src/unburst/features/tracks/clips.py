@@ -3,7 +3,6 @@
 import heapq
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 from itertools import chain, groupby, islice, tee
 
 import cv2
@@ -13,7 +12,7 @@ from llvmlite.binding import get_host_cpu_name
 
 from ...datasets.descriptors import Descriptors
 from ...media.base import Frame
-from ...media.video import Video, thinned
+from ...media.video import Video
 from ..parts import restarting
 from .dense import dense_trajectories
 from .settings import Tracking
@@ -36,11 +35,16 @@ def placed_tracks(
     no_rows = {name: np.empty((0, width), np.float32) for name, width in settings.widths.items()}
     if not part:
         yield Descriptors(no_rows, np.empty((0, 3)), "xyt")
-    frames = partial(video.gray_frames, short_side, -np.inf, settings.gray_by_rgb)
     longest = max(_LONGEST_STEP, 10 / video.rate, 2 * least_step) if video.holes else np.inf
 
+    def frames(start: float | None = None) -> Iterator[tuple[float, Frame]]:
+        if not settings.gray_by_rgb:
+            return video.frames(short_side, "gray", start or 0.0)
+        colored = video.frames(short_side, "bgr24", start or 0.0)
+        return ((time, np.asarray(cv2.cvtColor(bgr, cv2.COLOR_BGR2GRAY))) for time, bgr in colored)
+
     def track(frames: Iterator[tuple[float, Frame]]) -> Iterator[tuple[float, Tracks]]:
-        stretches = _stretches(thinned(frames, least_step), longest)
+        stretches = _stretches(_thinned(frames, least_step), longest)
         return chain.from_iterable(_all_tracks(each, settings) for each in stretches)
 
     lead = part_seconds / max(2 * settings.restart, 1)  # half a track
@@ -50,6 +54,17 @@ def placed_tracks(
         channels = {name: tracks.channels[name] for name in settings.channels}
         positions = np.column_stack([centers, np.full(len(centers), time)])
         yield Descriptors(channels, positions, "xyt", reached=time)
+
+
+def _thinned(
+    frames: Iterator[tuple[float, Frame]], least_step: float
+) -> Iterator[tuple[float, Frame]]:
+    """Yield the frames that come at least `least_step` seconds after the last that was kept."""
+    latest = -np.inf
+    for time, frame in frames:
+        if time - latest >= least_step:
+            latest = time
+            yield time, frame
 
 
 def _stretches(

@@ -1,4 +1,4 @@
-"""Opening a video's container, and listing its frames' packets without decoding them."""
+"""Opening a video's container, and listing its packets without decoding them."""
 
 import math
 import os
@@ -14,16 +14,15 @@ from av.container import InputContainer
 from av.video.stream import VideoStream
 from numpy.typing import NDArray
 
-from ..datasets.errors import InputError
-from ..datasets.kinds import kind_of
-from ..fast.threads import stop_if_unwanted
-from ..reference.types import Floats
-from .base import open_container
+from ...datasets.errors import InputError
+from ...datasets.kinds import kind_of
+from ...fast.threads import stop_if_unwanted
+from ...reference.types import Floats
+from ..base import open_container
 
 MOST_PIXELS = 70_000_000  # twice 8K
 
 _TEXT_ART = ("tty", "bin", "xbin", "adf", "idf")  # FFmpeg plays any text as a video of a terminal
-_LEAST_BLANK = 8  # bytes; some codecs repeat a frame by a few zeros
 _MOST_FAILURES = 100  # in a row, before the rest of a file counts as unreadable
 
 
@@ -33,54 +32,55 @@ class Packets(NamedTuple):
     pts: Floats  # when it is shown, in ticks of the stream's time base
     dts: Floats  # when it is decoded
     duration: Floats
-    position: Floats  # in bytes
     skipped: Floats  # the longest run of bytes since the frame before that no stream has used
     key: NDArray[np.bool_]
     corrupt: NDArray[np.bool_]
     hidden: NDArray[np.bool_]  # by an edit list; it is decoded only for the frames that follow
-    largest: int  # the bytes of the largest packet of any stream
-    last_byte: int  # where the packets end
-    reached: float  # the latest second of any stream
-    broken_off: bool  # whether any stream has a packet that is incomplete
+    is_cut: bool  # whether the file ends within a packet, or lacks some that it lists
 
 
 def list_packets(
     container: InputContainer, stream: VideoStream, visit: Callable[["av.Packet[Any]"], None]
 ) -> Packets:
-    """`visit` sees each frame's packet."""
+    """Read all packets, and pass each of the video's to `visit`."""
     rows, reached, broken_off = array("d"), 0.0, False
-    used = skipped = largest = 0
-    is_compressed = stream.codec_context.codec.lossy
+    used = skipped = 0
+    index = stream.index_entries  # reading adds to it, so its end is noted first
+    listed = index[-1] if len(index) else None
+    is_lossy = stream.codec_context.codec.lossy
     for packet in demux(container):
         stamp = packet.dts if packet.pts is None else packet.pts
         if stamp is not None:
-            reached = max(reached, float((stamp + (packet.duration or 0)) * packet.time_base))
-        largest = max(largest, packet.size)
-        broken_off |= packet.is_corrupt
+            reached = max(reached, (stamp + (packet.duration or 0)) * float(packet.time_base))
+        broken_off = packet.is_corrupt
         skipped = max(skipped, (packet.pos or 0) - used) if used else 0
         used = max(used, packet.pos or 0) + packet.size
         if packet.stream_index == stream.index:
-            numbers = packet.pts, packet.dts, packet.duration, packet.pos, skipped
+            numbers = packet.pts, packet.dts, packet.duration, skipped, packet.pos
             rows.extend(math.nan if number is None else number for number in numbers)
-            is_corrupt = packet.is_corrupt or (is_compressed and _is_blank(packet))
-            rows.extend((packet.is_keyframe, is_corrupt, packet.is_discard))
+            # A failed download leaves zeros. Some codecs repeat a frame with a few of them.
+            is_blank = is_lossy and packet.size > 8 and not any(memoryview(packet))
+            rows.extend((packet.is_keyframe, packet.is_corrupt or is_blank, packet.is_discard))
             skipped = 0
             visit(packet)
-    columns = np.frombuffer(rows).reshape(-1, 8).T
-    pts, dts, duration, position, skips = columns[:5]
-    key, corrupt, hidden = columns[5:] > 0
-    totals = largest, used, reached, broken_off
-    return Packets(pts, dts, duration, position, skips, key, corrupt, hidden, *totals)
-
-
-def _is_blank(packet: "av.Packet[Any]") -> bool:
-    """What a failed download or disk leaves. An uncompressed black frame looks the same."""
-    content = memoryview(packet)
-    return len(content) > _LEAST_BLANK and not any(content)
+    pts, dts, duration, skips, places, *flags = np.frombuffer(rows).reshape(-1, 8).T
+    name, size = container.format.name, container.size or 0
+    is_cut = broken_off or bool(listed and listed.pos >= size)
+    if name == "avi" and len(rows):  # it counts its frames, so a loss moves all later ones
+        has_index = listed is not None and listed.pos + 8 >= places[-1]  # after a chunk's header
+        is_cut |= dts[-1] < (listed.timestamp if listed and has_index else stream.frames - 1)
+    elif name in ("mxf", "yuv4mpegpipe"):  # so do these
+        is_cut |= duration.sum() < (stream.duration or 0)
+    elif name in ("matroska,webm", "flv"):  # their length is true, but for the last frame
+        stated = (container.duration or 0) / av.time_base
+        is_cut |= reached < stated - min(stated / 20, 1) - 2 / float(stream.guessed_rate or 1)
+    elif "mp4" in name and not stream.frames:  # in fragments, which cannot be followed past a hole
+        is_cut |= size - used > 4096 + size / 100
+    return Packets._make((pts, dts, duration, skips, *np.greater(flags, 0), is_cut))
 
 
 def demux(container: InputContainer) -> Iterator["av.Packet[Any]"]:
-    """The packets of all streams that hold anything, also those that follow damage."""
+    """Yield the packets of all streams that hold anything, also those that follow damage."""
     failures = 0
     while failures < _MOST_FAILURES:
         try:
@@ -90,8 +90,7 @@ def demux(container: InputContainer) -> Iterator["av.Packet[Any]"]:
                     failures = 0
                     yield packet
             return
-        # PyAV fails to find a stream that began, or seemed to, in mid-file.
-        except (av.InvalidDataError, IndexError):
+        except (av.InvalidDataError, IndexError):  # the latter if a stream begins in mid-file
             failures += 1
 
 
@@ -100,21 +99,16 @@ def open_video(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
     try:
         with open_container(path, max_pixels=str(MOST_PIXELS)) as container:
             stream = container.streams.best("video")
-            if container.format.name in _TEXT_ART:
-                raise unreadable(path, "it is text")
-            if not isinstance(stream, VideoStream) or not stream.codec_context:
+            is_text = container.format.name in _TEXT_ART
+            if is_text or not isinstance(stream, VideoStream) or not stream.codec_context:
                 raise unreadable(path, "no video stream that can be decoded")
             check_size(path, stream.codec_context.width, stream.codec_context.height)
-            # Frames may grow after the header.
-            stream.codec_context.options["max_pixels"] = str(MOST_PIXELS)
+            stream.codec_context.options["max_pixels"] = str(MOST_PIXELS)  # frames may grow
             yield container, stream
     except av.FFmpegError as error:
-        if isinstance(error, FileNotFoundError | IsADirectoryError) or (
-            isinstance(error, PermissionError) and not os.access(path, os.R_OK)
-        ):
-            raise InputError(
-                f"{path}: {error.strerror}; check the path and its permissions"
-            ) from None
+        if path.is_dir() or not os.access(path, os.R_OK):
+            remedy = "check the path and its permissions"
+            raise InputError(f"{path}: {error.strerror}; {remedy}") from None
         raise unreadable(path, str(error.strerror)) from None
 
 
@@ -126,13 +120,12 @@ def check_size(path: Path, width: int, height: int) -> None:
 
 
 def unreadable(path: Path, reason: str) -> InputError:
-    """Files of an unknown suffix are tried as videos last, and are probably something else."""
     if kind_of(path) == "video":
         return InputError(
             f"{path}: not a readable video ({reason}): it is cut short, or in an unsupported "
             "format; copy it again, or convert it to MP4"
         )
-    return InputError(
+    return InputError(  # a file of an unknown suffix is tried as a video last
         f"{path}: unsupported format; give a video, an image, a sound (such as WAV), or a table "
         "as CSV, Parquet or .npy"
     )

@@ -1,0 +1,195 @@
+"""From packets to pictures as a player shows them: upright, with square pixels, in 8 bits."""
+
+import heapq
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain, dropwhile, islice
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+import av
+import numpy as np
+from av.video.frame import PictureType
+from av.video.reformatter import VideoReformatter
+from av.video.stream import VideoStream
+
+from ...datasets.errors import InputError, warn
+from ..base import DEEPEST, Frame, TimedFrames, white_level
+from .container import check_size, demux, list_packets, open_video, unreadable
+from .timestamps import REORDER, Timeline
+
+_Decoded: TypeAlias = Iterator[tuple[float, av.VideoFrame]]
+
+# The codecs whose keyframes need nothing from before. Others may keep a palette or a background.
+_SEEKABLE = ("h264", "hevc", "vp8", "vp9", "av1", "mpeg1video", "mpeg2video", "mpeg4", "mjpeg")
+_MOST_STRETCH = 10  # a pixel that is said to be wider or narrower is a header's mistake
+
+
+class View(NamedTuple):
+    """The first frame's size and pose hold for all, since the kernels rely on one size."""
+
+    width: int  # stretched to square pixels, but not yet turned
+    height: int
+    turns: int = 0  # quarters, to the left
+    mirrored: bool = False
+    white: int = DEEPEST  # of 16-bit gray
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return (self.height, self.width) if self.turns % 2 else (self.width, self.height)
+
+    def show(self, frames: _Decoded, side: int | None, layout: str) -> TimedFrames:
+        scaler = VideoReformatter()  # one for all, since setting it up takes longer than a frame
+        scale = side / min(self.size) if side else 1
+        width, height = round(self.width * scale), round(self.height * scale)
+        for time, frame in frames:
+            if self.white < DEEPEST:
+                levels = frame.to_ndarray(format="gray16le") * np.float32(255 / self.white)
+                frame = av.VideoFrame.from_ndarray(levels.round().astype(np.uint8), "gray")
+            scaled = scaler.reformat(frame, width, height, layout, interpolation="AREA", threads=1)
+            picture = scaled.to_ndarray()
+            upright = np.rot90(picture[::-1] if self.mirrored else picture, self.turns)
+            yield time, np.array(upright, np.uint8, order="C")
+
+
+class _DamagedAfterSeekError(Exception):
+    """A decoder hides damage with earlier frames, which it has not seen if it began in mid-file."""
+
+
+class VideoFile:
+    """Opening reads all packets once, and decodes as few as it takes to know the `view`."""
+
+    def __init__(self, path: Path, given_rate: float | None) -> None:
+        self.path, self._has_warned = path, False
+        with open_video(path) as (container, stream):
+            first, brightest = None, 0
+
+            def preview(packet: "av.Packet[Any] | None") -> None:
+                """Only all frames of 16-bit gray can tell that the camera had 12 bits."""
+                nonlocal first, brightest
+                if white_level(brightest) < DEEPEST:
+                    for frame in _decode(stream, packet) or ():
+                        first = first or frame
+                        is_deep = frame.format.name.startswith("gray16")
+                        brightest = max(brightest, frame.to_ndarray().max() if is_deep else DEEPEST)
+
+            packets = list_packets(container, stream, preview)
+            preview(None)
+            if first is None:
+                raise unreadable(path, "no frame can be decoded")
+            self.view = _view(path, stream, first, white_level(brightest))
+            self.timeline = timeline = Timeline(path, stream, packets, given_rate)
+            codec = stream.codec_context.codec.canonical_name
+        if packets.is_cut and not timeline.is_broadcast:
+            raise InputError(f"{path}: the video is cut short or damaged; copy it again")
+        if holes := timeline.holes:
+            self._warn(f"damaged between {holes[0][0]:.2f} and {holes[-1][1]:.2f}")
+        self.keys = np.flatnonzero(packets.key & (codec in _SEEKABLE))  # where decoding can begin
+        self._first_key = timeline.seconds(timeline.stamps[packets.key.argmax()])
+        self._is_h26x = codec in ("h264", "hevc")
+
+    def frames(self, start: float, side: int | None, layout: str) -> TimedFrames:
+        """Yield the frames from `start` on, exactly as a decoding of the whole file gives them."""
+        timeline, given = self.timeline, 0
+        # Decoding begins so early that frames which change places cannot reach the first.
+        early = timeline.shown[max(np.searchsorted(timeline.times, start) - 2 * (REORDER + 1), 0)]
+        passed = np.searchsorted(np.maximum.accumulate(timeline.stamps), early, "right")
+        if key := int(self.keys[self.keys < passed].max(initial=0)):
+            with suppress(_DamagedAfterSeekError):
+                for timed in self._pictures(key, start, side, layout):
+                    yield timed
+                    given += 1
+                return
+        yield from islice(self._pictures(0, start, side, layout), given, None)
+
+    def _pictures(self, key: int, start: float, side: int | None, layout: str) -> TimedFrames:
+        due, stamps = self.timeline.times, self.timeline.stamps
+        place = int(np.searchsorted(due, start))
+        lead = due[max(place - REORDER - 1, 0)]
+        decoded = dropwhile(lambda timed: timed[0] < lead, self._decoded(key))
+        # Across a hole these decoders lose the order, which true stamps can restore.
+        sort = self._is_h26x and self.timeline.format != "avi" and (np.diff(stamps) < 0).any()
+        pictures = _in_order(self.view.show(decoded, side, layout), bool(sort))
+        for timed in chain(dropwhile(lambda timed: timed[0] < start, pictures), [None]):
+            found = int(np.searchsorted(due, timed[0])) if timed else len(due)
+            if self._is_h26x and found - place >= 3:  # they leave out frames with no error
+                self._meet_damage(key, due[found - 1])
+            place = max(place, found + 1)
+            if timed:
+                yield timed
+
+    def _decoded(self, key: int) -> _Decoded:
+        """Decode from packet number `key` on. Earlier ones are read, since an index may lie."""
+        with open_video(self.path) as (container, stream):
+            decoder = stream.codec_context
+            own = (packet for packet in demux(container) if packet.stream_index == stream.index)
+            # A file that is still being recorded is read as far as it went when it was opened.
+            packets = zip(self.timeline.stamps.tolist(), own, strict=False)
+            if key and decoder.name == "hevc":  # or it half draws a damaged picture, in silence
+                decoder.options["err_detect"] = "explode"
+            decoder.skip_frame = "ALL"
+            for _, packet in islice(packets, key):
+                if packet.is_keyframe and self._is_h26x:  # it may bring new settings
+                    _decode(stream, packet)
+            decoder.skip_frame = "DEFAULT"
+            decoder.flush_buffers()
+            needs_key = key > 0
+            for stamp, packet in chain(packets, [(self.timeline.shown[-1], None)]):
+                if packet is not None:
+                    packet.pts = round(stamp)
+                if (frames := _decode(stream, packet)) is None:
+                    check_size(self.path, decoder.width, decoder.height)
+                    self._meet_damage(key, self.timeline.seconds(stamp))
+                for frame in frames or ():
+                    time = self.timeline.seconds(stamp if frame.pts is None else frame.pts)
+                    is_key = frame.key_frame and frame.pict_type == PictureType.I
+                    if frame.is_corrupt or (needs_key and not is_key):
+                        self._meet_damage(key, time)
+                    needs_key = False
+                    yield time, frame
+
+    def _meet_damage(self, key: int, time: float) -> None:
+        if key:
+            raise _DamagedAfterSeekError
+        if time >= self._first_key:  # a capture may begin with frames that need earlier ones
+            self._warn(f"damaged, first at {time:.1f}")
+
+    def _warn(self, fault: str) -> None:
+        if not self._has_warned:
+            self._has_warned = True
+            warn(f"{self.path}: the video is {fault} s, so events may be missing; copy it again")
+
+
+def _view(path: Path, stream: VideoStream, frame: av.VideoFrame, white: int) -> View:
+    stretch = stream.sample_aspect_ratio or stream.codec_context.sample_aspect_ratio or 1
+    is_sane = 1 / _MOST_STRETCH <= stretch <= _MOST_STRETCH
+    width = max(round(frame.width * stretch), 1) if is_sane else frame.width
+    check_size(path, width, frame.height)
+    is_mirrored = False
+    if (matrix := frame.side_data.get("DISPLAYMATRIX")) is not None:
+        a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
+        is_mirrored = a * d < b * c  # FFmpeg's angle follows x alone, so y is flipped before it
+    return View(width, frame.height, round(frame.rotation / 90), is_mirrored, white)
+
+
+def _decode(stream: VideoStream, packet: "av.Packet[Any] | None") -> list[av.VideoFrame] | None:
+    """Return None for a bad packet. Without a packet, return what the decoder still holds."""
+    try:
+        return stream.codec_context.decode(packet)
+    except av.error.MemoryError:
+        raise
+    except av.FFmpegError:  # each decoder has its own error for a bad frame
+        return None
+
+
+def _in_order(pictures: TimedFrames, sort: bool) -> TimedFrames:
+    """Sort the times, which AVI gives in the order of decoding, and with `sort` the pictures."""
+    times: list[float] = []
+    waiting: list[tuple[float, int, Frame]] = []
+    for number, (time, picture) in enumerate(pictures):
+        heapq.heappush(times, time)
+        heapq.heappush(waiting, (time if sort else 0, number, picture))
+        if len(waiting) > REORDER:
+            yield heapq.heappop(times), heapq.heappop(waiting)[2]
+    while waiting:
+        yield heapq.heappop(times), heapq.heappop(waiting)[2]
