@@ -6,6 +6,8 @@ from .annotations import FOUND_TYPES, Axes
 from .errors import InputError
 from .table import Table
 
+SUMMARY_COLUMNS = ("path", "label", "count", "duration")
+
 _CONTENT: dict[Axes | None, str] = {
     None: "whole files",
     "t": "events, with times in seconds,",
@@ -29,6 +31,11 @@ _X_LIKE = re.compile(rf"{_SIDE}x{_SIDE}|left|right|(?:min|max)col|col(?:min|max)
 _Y_LIKE = re.compile(rf"{_SIDE}y{_SIDE}|top|bottom|(?:min|max)row|row(?:min|max)")
 _SIZE_LIKE = re.compile(r"w|h|width|height")
 _BOX_ALONE = re.compile(rf"[xy](?:min|max)|{_BOX}\d?")
+
+
+def is_summary(columns: list[str]) -> bool:
+    """Whether `predict --summary` wrote this table. That of boxes has no duration."""
+    return tuple(columns) in (SUMMARY_COLUMNS, SUMMARY_COLUMNS[:3])
 
 
 def usual_names(columns: list[str]) -> list[str]:

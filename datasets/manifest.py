@@ -32,13 +32,12 @@ from .checking import (
     parse_difficult,
     tidy,
 )
-from .columns import axes_of, check_columns, usual_names, window_columns
+from .columns import axes_of, check_columns, is_summary, usual_names, window_columns
 from .csv_rows import named_rows
 from .errors import InputError, PathLike, collecting, raise_problems, warn
 from .kinds import kind_of
 from .reading import Reading
 from .serial_dates import convert_serial_dates
-from .summary import is_summary
 from .table import Table, is_table, open_table, open_text
 from .tables import SampleSource, holds_samples, open_samples
 from .verdicts import parse_verdict, settle_rows

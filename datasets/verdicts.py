@@ -42,10 +42,18 @@ def settle_rows(recording: Recording, problems: list[str]) -> None:
     recording.rejected = _without(recording.rejected, [no for _, no in pairs])
     if recording.partial:  # a complete list may well hold events that overlap
         repeats = set[Annotation]()
-        for event, other in _repeats(recording.events, recording.events):
-            if other.line < event.line and other not in repeats:
+        for event, other in _repeats(recording.events[::-1], recording.events):
+            is_corrected = other.line > event.line and other not in repeats
+            if is_corrected and not any(_holds(row, event) for row in recording.complete):
                 repeats.add(event)
         recording.events = _without(recording.events, repeats)
+
+
+def _holds(complete: Annotation, event: Annotation) -> bool:
+    """Whether a `complete` row is for this event's label, and holds its middle."""
+    middle = np.reshape(event.window, (2, -1)).mean(axis=0)
+    starts, ends = np.reshape(complete.window, (2, -1))
+    return complete.label in ("", event.label) and bool(all((starts <= middle) & (middle < ends)))
 
 
 def join_files(recordings: Iterable[Recording]) -> list[Recording]:

@@ -6,7 +6,7 @@ The files of this folder are the chapters of a book. Read them in this order:
     Trichet       burstiness, gaussian, variants
     Oneata        approximation, cells, integral, scores, additive, printed, bounds, windows,
                   searching
-    Beyond them   detection
+    Beyond them   detection, counting
 
 `types` defines the records that they return. The two subfolders can be skipped: `appendix` has
 other libraries' layouts and the tighter bounds, and `checks` only refuses wrong arguments.

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .classifier import Classifier
+    from .counting import Counts, audit, count
     from .datasets import (
         BoxDetection,
         BoxEventDetection,
@@ -38,6 +39,7 @@ __all__ = [
     "ClassEvaluation",
     "Classifier",
     "Comparison",
+    "Counts",
     "DenseSift",
     "Descriptors",
     "Detection",
@@ -54,7 +56,9 @@ __all__ = [
     "Spectrogram",
     "Trajectories",
     "Weighted",
+    "audit",
     "compare",
+    "count",
     "extract",
     "load",
     "running",
@@ -64,6 +68,7 @@ _HOMES = {
     **dict.fromkeys(("BagOfWords", "FisherVector", "VLAD", "Weighted"), "encoders"),
     **dict.fromkeys(("Detection", "InputError", "InputWarning", "Prediction"), "datasets"),
     **dict.fromkeys(("BoxDetection", "BoxEventDetection", "IncompleteError"), "datasets"),
+    **dict.fromkeys(("Counts", "audit", "count"), "counting"),
     "ClassEvaluation": "metrics.classes",
     "Classifier": "classifier",
     "Comparison": "experiments.results",
@@ -82,7 +87,7 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("datasets", "fast", "reference", "review", "verify"):
+    if name in ("counting", "datasets", "fast", "reference", "review", "verify"):
         return importlib.import_module(f".{name}", __name__)
     if name in _HOMES:
         return getattr(importlib.import_module(f".{_HOMES[name]}", __name__), name)

@@ -69,7 +69,7 @@ def test_mistakes(read, rows, message):
 def test_close_rows_of_one_manifest_are_one_event(read):
     rows = "a.mp4,x,1.1,2,no;a.mp4,x,1,2,yes;a.mp4,x,1,2.1,yes;a.mp4,y,1,2,no;a.mp4,z,1,2,yes"
     [a] = read(TIMES + rows).recordings
-    assert (brief(a.events), brief(a.rejected)) == ([("x", 1, 2), ("z", 1, 2)], [("y", 1, 2)])
+    assert (brief(a.events), brief(a.rejected)) == ([("x", 1, 2.1), ("z", 1, 2)], [("y", 1, 2)])
 
 
 def test_an_accepted_detection_does_not_double_a_listed_event(read, tmp_path):

@@ -75,6 +75,18 @@ def review(options: Namespace) -> None:
     run_review(options)
 
 
+def count(options: Namespace) -> None:
+    from .counting import run_count
+
+    run_count(options)
+
+
+def audit(options: Namespace) -> None:
+    from .counting import run_audit
+
+    run_audit(options)
+
+
 def evaluate(options: Namespace) -> None:
     from ..loading import load
     from ..localizer import Localizer

@@ -94,9 +94,10 @@ def make_parser() -> argparse.ArgumentParser:
         added.set_defaults(run=run)
         return added
 
-    for add in (_train, _predict, _review, _evaluate, _generate, _demo, _extract, _compare):
+    for add in (_train, _predict, _review, _count, _audit, _evaluate):
         add(command)
-    _verify(command)
+    for add in (_generate, _demo, _extract, _compare, _verify):
+        add(command)
     return parser
 
 
@@ -177,6 +178,46 @@ def _review(command: _Command) -> None:
     other("--threshold", type=float, metavar="P", help=doubt)
     parser.group(_READING, *_TIMING)
     parser.group(*_WORKING[:2])
+
+
+def _count(command: _Command) -> None:
+    parser = command(
+        commands.count,
+        "FOUND.csv [VERDICTS...] -o COUNTS.csv [options]",
+        "count the detections, corrected by verdicts and an audit",
+        "found.csv labels.csv -o counts.csv --by folder,day --plot counts.png",
+        "found.csv --audit sample.csv -o counts.csv",
+    )
+    add = parser.add_argument
+    add("found", metavar="FOUND.csv", help="what predict wrote")
+    add("verdicts", nargs="*", metavar="VERDICTS", help="labels and verdicts; later ones win")
+    add("-o", "--output", required=True, metavar="COUNTS.csv", help="the file to write")
+    add("--by", metavar="A,B", help="group by some of file, folder, day and hour")
+    add("--audit", metavar="SAMPLE.csv", help="estimate each total from this answered sample")
+    other = parser.group("what else to write")
+    other("--plot", metavar="FILE.png", help="draw the rates by hour of day and by day")
+    other("--events", metavar="CHECKED.csv", help="the events that were counted")
+    other("--format", **_NAME, help="of --events, as for predict (default: by the suffix)")
+    other = parser.group(_READING, *_TIMING)
+    other("--starts", metavar="FILE.csv", help="path,start_time of recordings without a date")
+    other("--shift", type=float, metavar="HOURS", help="add to all times, as from UTC to local")
+
+
+def _audit(command: _Command) -> None:
+    parser = command(
+        commands.audit,
+        "FOUND.csv -o SAMPLE.csv [options]",
+        "draw stretches to label completely, for counts with an interval",
+        "found.csv -o sample.csv",
+        "found.csv -o sample.csv --size 100 --seconds 30",
+    )
+    add = parser.add_argument
+    add("found", metavar="FOUND.csv", help="what predict wrote")
+    add("-o", "--output", required=True, metavar="SAMPLE.csv", help="the file to write")
+    other = parser.group("what to draw", "--seed")
+    other("--size", **_NUMBER, help="stretches, or tiles of photos (default: 40)")
+    other("--seconds", type=float, metavar="S", help="of a stretch (default: by the detections)")
+    parser.group(_READING, *_TIMING)
 
 
 def _evaluate(command: _Command) -> None:

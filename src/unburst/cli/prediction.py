@@ -7,12 +7,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from ..counting.tally import summary_text
 from ..datasets import InputError, Recording, Searched, write_results
 from ..datasets.annotations import Search
 from ..datasets.errors import PathLike, raise_problems, refuse_for, salvage
 from ..datasets.reading import Reading
 from ..datasets.results import choose_format
-from ..datasets.summary import summary_text
 from ..learning.inputs import find_recordings
 from ..learning.results import Results
 from ..learning.resuming import resuming

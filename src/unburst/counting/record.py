@@ -11,6 +11,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -18,11 +19,11 @@ from ..datasets import read_windows
 from ..datasets.annotations import FOUND_TYPES, Axes, Found, Search, Searched, band_of, found_at
 from ..datasets.columns import axes_of
 from ..datasets.csv_rows import named_rows
-from ..datasets.errors import InputError, PathLike, raise_problems, warn
 from ..datasets.kinds import kind_of
 from ..datasets.manifest import open_manifest
 from ..datasets.reading import Reading
-from ..media.opening import KINDS
+from ..media.opening import KINDS, open_file
+from ..runtime.errors import InputError, PathLike, check_each, raise_problems, warn
 from ..runtime.output import write_atomically
 
 _FORMAT = "unburst review"
@@ -56,6 +57,43 @@ def open_record(found: Detections, **reading: Any) -> SearchRecord:
     if isinstance(found, str | os.PathLike):
         return _from_file(Path(found), reading)
     return _from_results(found, Reading(**reading))
+
+
+def open_for_counting(found: Detections, **reading: Any) -> SearchRecord:
+    """As `open_record`, with the length of every file, and only the detections that count."""
+    record = open_record(found, **reading)
+    if not record.files:
+        raise InputError(
+            f"{record.name}: no rows, and no record of the files that were searched; run "
+            "`unburst predict` with -o, which saves one"
+        )
+    if any(file.end == math.inf for file in record.files):
+        warn(
+            f"{record.name}: no record of its search, so only the files that it names count as "
+            "searched; add a row with only the path for each other file, or use `predict -o`"
+        )
+        record = record._replace(files=check_each(partial(_measured, record), record.files))
+    if record.failed:
+        warn(
+            f"{record.name}: predict failed on {some_names(record.failed)}, which is left out of "
+            "the counts and the hours"
+        )
+    threshold = -math.inf if record.threshold is None else record.threshold
+    counted = [each for each in record.detections if not each.score < threshold]
+    if weak := len(record.detections) - len(counted):
+        warn(f"{record.name}: {weak} below the search's threshold of {threshold:.3g} do not count")
+    return record._replace(detections=counted)
+
+
+def has_verdicts(path: Path) -> bool:
+    """Whether someone has written a verdict into this CSV file."""
+    with open_manifest(path) as table:
+        rows = named_rows(table, []) if "verdict" in table.columns else ()
+        return any(row["verdict"] for _, row in rows)
+
+
+def some_names(names: Sequence[str]) -> str:
+    return names[0] if len(names) == 1 else f"{names[0]} and {len(names) - 1} more"
 
 
 def write_record(
@@ -99,6 +137,13 @@ def write_record(
 def absolute(path: Path) -> str:
     """The path from the root. A link keeps its own name, whose suffix tells what it holds."""
     return str(path.parent.resolve() / path.name)
+
+
+def _measured(record: SearchRecord, file: Searched) -> Searched:
+    media = open_file(file.path, record.kind, record.reading)
+    media.place_on(record.axes)
+    media.measure()
+    return media.as_searched(file.name, file.path)
 
 
 def _from_results(found: Sequence[Found], reading: Reading) -> SearchRecord:

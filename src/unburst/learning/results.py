@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from ..datasets.annotations import FOUND_TYPES, Axes, Prediction, band_of, gives_bands
 from ..datasets.checking import BAND_COLUMNS
-from ..datasets.summary import summarize
 from .inputs import Input
 
 if TYPE_CHECKING:
@@ -32,10 +31,12 @@ class Results(list[Row]):
         """Each file's count for each label, zeros included, and in time their total duration."""
         import pandas as pd
 
+        from ..counting.tally import summarize
+
         rows: list[Any] = self
         labels = self.labels or sorted({each.label for each in rows})
         names = [each.name for each in self.searched] or [each.path for each in rows]
-        columns, totals = summarize(rows, names, labels, self.axes)
+        columns, totals = summarize(rows, {name: name for name in names}, labels, self.axes)
         return pd.DataFrame(totals, columns=list(columns))
 
     def to_frame(self) -> "pd.DataFrame":

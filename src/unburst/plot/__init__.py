@@ -2,6 +2,7 @@
 
 from .charts import confusion, precision_recall
 from .photos import boxes, key_frames
+from .rates import rates
 from .saving import picture_format, save_figure
 from .timelines import timeline
 
@@ -11,6 +12,7 @@ __all__ = [
     "key_frames",
     "picture_format",
     "precision_recall",
+    "rates",
     "save_figure",
     "timeline",
 ]

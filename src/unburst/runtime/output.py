@@ -13,9 +13,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
+from ..datasets.columns import is_summary
 from ..datasets.formats.activitynet import is_activitynet, load_activitynet
 from ..datasets.kinds import kind_of
-from ..datasets.summary import is_summary
 from ..datasets.table import open_table
 from .disk import clear_abandoned, full_disk_cause, temporary_path
 from .errors import InputError, PathLike, warn

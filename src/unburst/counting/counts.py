@@ -1,0 +1,225 @@
+"""`count`: how many events there are, where and when, and how sure that is."""
+
+import io
+import math
+import os
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..datasets import Recording, write_results
+from ..datasets.annotations import Found, Search
+from ..datasets.csv_rows import write_rows
+from ..datasets.results import choose_format
+from ..runtime.errors import InputError, PathLike, warn
+from ..runtime.extras import require
+from ..runtime.output import check_output, check_outputs, naming_errors, write_atomically
+from .clock import Clock, read_clock
+from .estimate import FEWEST_STRETCHES, AnsweredAudit, Estimate
+from .record import Detections, SearchRecord, has_verdicts, open_for_counting, some_names
+from .sample import Sample, read_sample
+from .tally import GROUP_COLUMNS, HOUR, Grouping, durations
+from .verdicts import marked_events, read_verdicts, said_of, unchecked_detections
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+_COLUMNS = ("label", "count", "checked", "duration", "hours", "per_hour")
+_FEWEST_EVENTS = 5  # in the sample; with fewer, it cannot show how they cluster
+
+
+def count(
+    found: Detections,
+    verdicts: PathLike | Sequence[PathLike] | Sequence[Recording] = (),
+    *,
+    by: str | Sequence[str] = (),
+    audit: PathLike | Sample | None = None,
+    starts: PathLike | None = None,
+    shift: float = 0,
+    **reading: Any,
+) -> "Counts":
+    """Count the detections, after applying the `verdicts` to them. A later verdict wins.
+
+    `found` is a CSV file that `unburst predict` wrote, or what `Localizer.predict` returned. `by`
+    names some of file, folder, day and hour. An answered `audit` adds an estimate of each total,
+    with its 95% interval. For days and hours, `starts` is a CSV file `path,start_time` for
+    recordings that do not say when they began, and `shift` adds hours to all times.
+    """
+    columns = [name.strip().lower() for name in (by.split(",") if isinstance(by, str) else by)]
+    if not {*columns} <= {*GROUP_COLUMNS} or len({*columns}) < len(columns):
+        raise InputError(f"--by takes {', '.join(GROUP_COLUMNS)}, each once, got {by!r}")
+    record = open_for_counting(found, **reading)
+    sample = audit if isinstance(audit, Sample | None) else read_sample(audit)
+    given = [verdicts] if isinstance(verdicts, str | os.PathLike) else list(verdicts)
+    recordings = [each for each in given if isinstance(each, Recording)]
+    paths = [each for each in given if not isinstance(each, Recording)]
+    # In a spreadsheet, verdicts go straight into the detections and the sample.
+    first, last = ([each] if _holds_verdicts(each) else [] for each in (found, audit))
+    sources = {os.path.realpath(path): path for path in (*first, *paths, *last)}
+    recordings += read_verdicts(list(sources.values()), record)
+    inputs = [
+        each for each in (found, audit, starts, *paths) if isinstance(each, str | os.PathLike)
+    ]
+    return Counts(record, recordings, columns, sample, starts, shift, inputs)
+
+
+class Counts:
+    """What `count` returns. Printing it gives the totals and the `notes`.
+
+    The DataFrame `table` has a row for each group and label, and `totals` one for each label.
+    `events` lists what was counted, and gives the score 1 to those that a person marked.
+    """
+
+    def __init__(
+        self,
+        record: SearchRecord,
+        verdicts: Sequence[Recording],
+        by: Sequence[str],
+        sample: Sample | None,
+        starts: PathLike | None,
+        shift: float,
+        inputs: Sequence[PathLike],
+    ) -> None:
+        self._record, self._by, self._starts, self._shift = record, by, starts, shift
+        self._inputs = [*inputs, *(file.path for file in record.files)]
+        said = said_of(verdicts, record)
+        self._marked = marked_events(said, record)
+        self.events: list[Found] = self._marked + unchecked_detections(said, record)
+        self.events.sort(key=lambda each: (each.path, each.window, each.label))
+        labels = {each.label for each in (*self.events, *record.detections)}
+        self.labels = sorted(labels.union(record.labels))
+        self._audit = AnsweredAudit(sample, record, said, self._marked) if sample else None
+        self._answered = self._answered_labels(self._audit) if self._audit else []
+        self.table = self._table(by)
+
+    @cached_property
+    def totals(self) -> "pd.DataFrame":
+        """With an audit, it also has the model's `precision` and `recall`, from 0 to 1."""
+        totals = self._table(()) if self._by else self.table.copy()
+        if self._audit:
+            shares = self._audit.precision_and_recall(self._answered)
+            rows = [shares.get(label, (math.nan, math.nan)) for label in self.labels]
+            totals["precision"] = [precision for precision, _ in rows]
+            totals["recall"] = [recall for _, recall in rows]
+        return totals
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader of these figures should know, in sentences."""
+        notes = [self._clock.description] if {"day", "hour"} & {*self._by} else []
+        if not (self._audit and self._answered):
+            return notes
+        drawn, noun = len(self._audit.sample.stretches), self._audit.sample.noun
+        if not (more := self._audit.more_to_halve()):
+            return [*notes, "The audit covers everything, so its totals are exact."]
+        notes.append(
+            f"The intervals are for 95%, from {drawn} {noun}. About {more} more would halve them: "
+            f"audit again with --size {drawn + more}."
+        )
+        seen = self._audit.events_seen()
+        if few := [f"{n} ({seen[n]})" for n in self._answered if seen[n] < _FEWEST_EVENTS]:
+            notes.append(f"The audit has too few events for a reliable interval: {', '.join(few)}.")
+        if unsure := self._audit.unsure():
+            notes.append(f"The estimates leave out what is marked unsure in the audit ({unsure}).")
+        if self.table["estimate"][self.table["label"].isin(self._answered)].isna().any():
+            notes.append(f"Groups with fewer than {FEWEST_STRETCHES} {noun} have no estimate.")
+        return notes
+
+    def __str__(self) -> str:
+        shown = self.totals.drop(columns="duration").dropna(axis="columns", how="all")
+        formats: dict[Any, Any] = dict.fromkeys(("precision", "recall"), "{:.0%}".format)
+        formats |= dict.fromkeys(("hours", "per_hour"), "{:,.2f}".format)
+        table = shown.to_string(index=False, formatters=formats, na_rep="-")
+        return "\n".join([table if self.labels else "Nothing was found or marked.", *self.notes])
+
+    def save(self, path: PathLike) -> None:
+        """Write the `table` as a CSV file, with empty cells for what is unknown."""
+        self.check_output(path)
+        choose_format(Path(path), "csv", None)
+        rows = self.table.astype(object).where(self.table.notna(), "").itertuples(index=False)
+        delimiter = Search([], None, [], [], Path(path)).delimiter
+        write_rows(self.table.columns, rows, text := io.StringIO(), delimiter)
+        write_atomically(path, text.getvalue().encode(errors="surrogateescape"))
+
+    def save_events(self, path: PathLike, format: str | None = None) -> None:
+        """Write the `events` in any format of `unburst predict`, by its name or the suffix."""
+        record = self._record
+        names = {str(file.path): file.name for file in record.files}
+        events = [each._replace(path=names[each.path]) for each in self.events]
+        texts = write_results(
+            events, path, format, record.files, axes=record.axes, labels=self.labels, inputs=[]
+        )
+        for file in filter(None, texts):
+            with naming_errors(file):
+                file.parent.mkdir(parents=True, exist_ok=True)
+        check_outputs(filter(None, texts), self._inputs)
+        for file in filter(None, texts):
+            write_atomically(file, texts[file].encode(errors="surrogateescape"))
+
+    def check_output(self, path: PathLike) -> None:
+        """Raise an InputError if the file cannot be written, or is one that was read."""
+        check_output(path, self._inputs)
+
+    def plot(self) -> "Figure":
+        """Each label's rate by hour of day and by day, for each folder. Without dates, by file."""
+        require("plot")
+        from ..plot import rates
+
+        if self._clock.undated:
+            tables = {"file": self._table(("folder", "file"), estimates=False)}
+            return rates(self.totals, tables, "")
+        tables = {name: self._table(("folder", name), estimates=False) for name in ("hour", "day")}
+        return rates(self.totals, tables, self._clock.description)
+
+    @cached_property
+    def _clock(self) -> Clock:
+        return read_clock(self._record.files, self._starts, self._shift)
+
+    def _table(self, by: Sequence[str], *, estimates: bool = True) -> "pd.DataFrame":
+        import pandas as pd  # which a search that only leaves its record need not wait for
+
+        is_dated = bool({"day", "hour"} & {*by})
+        if is_dated and (undated := self._clock.undated):
+            raise InputError(
+                f"{some_names(undated)}: no date and time in the metadata, or in a name such as "
+                "20270511_060000; list them as path,start_time in a file, and give it as --starts"
+            )
+        grouping = Grouping(by, self._record.files, self._clock.origins if is_dated else {})
+        lengths, marked = durations(self.events, grouping.of), durations(self._marked, grouping.of)
+        audit = self._audit if estimates else None
+        audited = audit.estimates(grouping, self._answered) if audit else {}
+        searched, rows = grouping.seconds(), []
+        for group in sorted({*searched, *(group for group, _ in lengths)}):
+            hours = searched.get(group, 0) / HOUR
+            for label in self.labels:
+                events, checked = lengths[group, label], len(marked[group, label])
+                times = [sum(events), hours, len(events) / hours if hours else math.nan]
+                if self._record.axes == "xy":
+                    times = [math.nan] * len(times)
+                row = [*group, label, len(events), checked, *(float(f"{t:.9g}") for t in times)]
+                if audit:  # no total is below the events that a person has seen
+                    ends = audited.get((group, label), Estimate())
+                    row += [float(checked) if end < checked else round(end, 1) for end in ends]
+                rows.append(row)
+        return pd.DataFrame(rows, columns=[*by, *_COLUMNS, *(Estimate._fields if audit else ())])
+
+    def _answered_labels(self, audit: AnsweredAudit) -> list[str]:
+        """The labels for which every stretch is answered. Those that are skipped may be hard."""
+        if not audit.unanswered(""):
+            return self.labels
+        missing = {label: audit.unanswered(label) for label in self.labels}
+        if lacking := [label for label in missing if missing[label]]:
+            sample, stretches = audit.sample, missing[lacking[0]]
+            which = "" if lacking == self.labels else f" of {', '.join(lacking)}"
+            warn(
+                f"{sample.name}: {len(stretches)} of {len(sample.stretches)} {sample.noun} are "
+                f"unanswered, first {stretches[0]}, so there is no estimate{which}; mark their "
+                "events, and give each the verdict complete"
+            )
+        return [label for label in missing if not missing[label]]
+
+
+def _holds_verdicts(source: object) -> bool:
+    return isinstance(source, str | os.PathLike) and has_verdicts(Path(source))
