@@ -2,7 +2,7 @@
 
     python -m benchmarks.many_files [--files 5000 50000]
 
-Each file holds a twentieth of a second, so that little but the overhead is left. Each run is a
+Each file holds 0.15 seconds, so that little but the overhead is left. Each run is a
 process of its own with one thread. The first begins with an empty cache, and the second goes on
 from it, and so searches nothing.
 """
@@ -19,7 +19,7 @@ import unburst
 
 from .usage import run_alone
 
-_RATE, _SECONDS, _FILES_IN_A_FOLDER = 16_000, 0.05, 1000
+_RATE, _SECONDS, _FILES_IN_A_FOLDER = 16_000, 0.15, 1000
 
 
 def write_files(folder: Path, count: int) -> None:

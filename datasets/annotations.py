@@ -305,7 +305,8 @@ class Search(NamedTuple):
         """A name that leads to the file from the output's folder."""
         if self.output is None or self.output.is_relative_to("/dev") or os.path.isabs(file.name):
             return file.name
-        if (self.output.parent / file.name.replace("\\", "/")).resolve() == file.path.resolve():
+        named = self.output.parent / file.name.replace("\\", "/")
+        if named == file.path or named.resolve() == file.path.resolve():
             return file.name
         # ".." leaves the real folder, not a link to it.
         real = file.path.parent.resolve() / file.path.name

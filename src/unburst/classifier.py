@@ -109,13 +109,13 @@ class Classifier(Estimator[ClassModel]):
         `all_candidates` gives every label. A file's labels come best first.
         """
         done, scores, problems = self._batch(X, Reading(rate, **reading), repeats=False)
-        predictions = (
-            Prediction(each.recording.name, self.labels[label], float(row[label]))
-            for each, row, chosen in zip(done, scores, self._chosen(scores), strict=True)
+        done.extend(
+            Prediction(name, self.labels[label], float(row[label]))
+            for name, row, chosen in zip(_names(done), scores, self._chosen(scores), strict=True)
             for label in np.argsort(-row, kind="stable")
             if all_candidates or chosen[label]
         )
-        return complete(Results(predictions, None, done, self.labels), _names(done), problems)
+        return complete(done, _names(done), problems)
 
     def predict(self, X: Inputs, rate: float | None = None, **reading: Any) -> NDArray[Any]:
         """One label for each input. For multi-label data, a 0 or 1 for each of `classes_`."""
@@ -205,11 +205,16 @@ class Classifier(Estimator[ClassModel]):
 
     def _batch(
         self, X: Inputs, reading: Reading, *, repeats: bool
-    ) -> tuple[list[Input], Floats, list[str]]:
-        """The inputs that can be used with their scores, and the problems of the others."""
+    ) -> tuple[Results[Prediction], Floats, list[str]]:
+        """Return the usable inputs as results without rows, their scores, and the problems."""
         problems: list[str] = []
         found = find_recordings(X, self.model.extractor, reading, problems, repeats=repeats)
-        return *self._scores(self._open(found, reading, problems), problems), problems
+        done, rows = Results[Prediction](labels=self.labels), [np.empty((0, len(self.labels)))]
+        for inputs in self._open_in_batches(found, reading, problems):
+            usable, scores = self._scores(inputs, problems)
+            done.add(Results(inputs=usable))
+            rows.append(scores)
+        return done, np.vstack(rows), problems
 
     def _scores(
         self, inputs: list[Input], problems: list[str] | None
@@ -228,5 +233,5 @@ class Classifier(Estimator[ClassModel]):
         return chosen
 
 
-def _names(inputs: list[Input]) -> list[str]:
-    return [each.recording.name for each in inputs]
+def _names(done: Results[Prediction]) -> list[str]:
+    return [each.name for each in done.searched]

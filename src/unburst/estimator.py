@@ -13,6 +13,7 @@ from .datasets.annotations import Axes, Recording
 from .datasets.descriptors import Descriptors
 from .datasets.errors import InputError, PathLike
 from .datasets.reading import Reading
+from .fast.threads import pieces
 from .features import Extractor, Patches, given_from_saved, to_saved
 from .features.describing import check_fit, describe
 from .features.network.pretrained import public_name
@@ -26,6 +27,8 @@ from .model_file.archive import Arrays, ReadArray, write_model
 from .runtime.progress import Progress
 
 Row = TypeVar("Row")
+
+_FILES_AT_A_TIME = 1000  # an opened file holds its header, and a video the times of its frames
 
 
 class _Trained(Protocol):
@@ -106,7 +109,7 @@ class Estimator(Generic[Model]):
 
     @property
     def _extractors(self) -> list[Extractor]:
-        """All that describe an input."""
+        """The extractors that describe each input."""
         return [self.model.extractor]
 
     def save(self, path: PathLike) -> None:
@@ -147,7 +150,7 @@ class Estimator(Generic[Model]):
     def _training_reading(
         self, recordings: Sequence[Recording], given: Reading, *, may_hold_y: bool
     ) -> Reading:
-        """With the tables' channels settled, where that cannot be left to the extractor."""
+        """Fill in the tables' channels, where that cannot be left to the extractor."""
         channels = without_label_columns(recordings, given) if may_hold_y else None
         if not channels and self._has_own_extractor_of_tables():
             channels = common_channels(recordings, given)
@@ -162,7 +165,7 @@ class Estimator(Generic[Model]):
         return given is not None and given.kind == "sequence" and not isinstance(given, Patches)
 
     def _reading(self, given: Reading, recordings: Sequence[Recording] = ()) -> Reading:
-        """With what the model remembers. Arrays have no names, and so are taken by position."""
+        """Fill in what the model remembers. An array's columns are taken by position."""
         if self._columns and recordings and not given.channels and all(map(is_table, recordings)):
             given = replace(given, channels=self._columns)
         return self.model.extractor.reading(given)
@@ -177,11 +180,26 @@ class Estimator(Generic[Model]):
         problems: list[str] | None,
         axes: Axes | None = None,
     ) -> list[Input]:
-        """Those that fit the model. The others join `problems` or, without it, are raised."""
+        """Open those that fit the model. The others' errors join `problems`, or are raised."""
         extractor, shown = self.model.extractor, Progress(self.progress)
         reading = self._reading(reading, recordings)
         opened = open_inputs(recordings, extractor.kind, reading, shown, problems, axes=axes)
         return self._fitting(opened, problems)
+
+    def _open_in_batches(
+        self,
+        recordings: Sequence[Recording],
+        reading: Reading,
+        problems: list[str],
+        axes: Axes | None = None,
+    ) -> Iterator[list[Input]]:
+        """As `_open`, a batch at a time, so that memory does not grow with the number of files."""
+        batches = pieces(len(recordings), _FILES_AT_A_TIME)
+        for batch in batches:
+            if len(batches) > 1:
+                place = f"{batch.start + 1:,} to {batch.stop:,} of {len(recordings):,}"
+                Progress(self.progress).note(f"Files {place}")
+            yield self._open(recordings[batch], reading, problems, axes)
 
     def _fitting(self, inputs: list[Input], problems: list[str] | None) -> list[Input]:
         for extractor in self._extractors:
@@ -195,7 +213,7 @@ class Estimator(Generic[Model]):
         delay: float,
         reading: Reading,
     ) -> Stream[Row]:
-        """`work` gets the media and the descriptors of each extractor."""
+        """Start a stream. `work` gets the media and the descriptors of each extractor."""
         if (extractor := self.model.extractor).kind == "image" or "t" not in axes:
             raise InputError("a model of pictures has no time to stream along; call predict")
 

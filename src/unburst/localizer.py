@@ -118,10 +118,12 @@ class Localizer(Estimator[Model]):
             select = with_near_misses(select, self.threshold if threshold is None else threshold)
         problems: list[str] = []
         recordings = find_recordings(X, self.model.extractor, how, problems)
-        inputs = self._open(recordings, how, problems, self.axes)
-        found, searched = self._detect(inputs, select, problems)
+        found, amount = Results[Found]([], self.axes, [], self.labels), 0.0
+        for inputs in self._open_in_batches(recordings, how, problems, self.axes):
+            more, searched = self._detect(inputs, select, problems)
+            found.add(more)
+            amount += sum(workload(each.media) for each in searched)
         if threshold is None and top is None and not all_candidates:
-            amount = sum(workload(each.media) for each in searched)
             self.model.tell_if_implausible(found, amount)
         return complete(found, [each.name for each in found.searched], problems)
 

@@ -220,8 +220,9 @@ def test_a_journal_gives_back_only_whole_lines(folder):
     [entry] = folder.iterdir()
     entry.write_bytes(entry.read_bytes().replace(b'"b", 0.1', b'"b", 0.7')[:-3] + bytes(50))
     journal.add("d", float("inf"))
-    assert journal.read(set("abcd")) == {"a": ["a", 0.1, "é\n"], "d": float("inf")}
-    assert cache.Journal(folder, "other settings").read(set("abcd")) == {}
+    values = map(cache.Journal(folder, "settings").get, "abcd")
+    assert list(values) == [["a", 0.1, "é\n"], None, None, float("inf")]
+    assert cache.Journal(folder, "other settings").get("a") is None
     assert entry.stat().st_mode & 0o077 == 0
 
 
@@ -231,8 +232,8 @@ def test_a_journal_that_cannot_be_written_fails_no_run(folder, monkeypatch, trou
         monkeypatch.setenv("UNBURST_CACHE_GB", "0")
     else:
         folder.write_text("a file")
-    (journal := cache.Journal(folder, "")).add("a", 1)
-    assert journal.read({"a"}) == {}
+    cache.Journal(folder, "").add("a", 1)
+    assert cache.Journal(folder, "").get("a") is None
 
 
 @pytest.mark.parametrize(

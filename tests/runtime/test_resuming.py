@@ -15,11 +15,10 @@ from sounds import RATE, clicks_and_songs, write_sound
 from synthetic import write_pictures
 
 import unburst
+from unburst import estimator
 from unburst.classification.model import ClassModel
 from unburst.learning import resuming
 from unburst.localization.view import View
-from unburst.runtime.cache import Journal
-from unburst.runtime.progress import Progress
 
 MODELS = Path(__file__).parents[1] / "models"
 FILES = ["short.csv", "test0.csv", "test1.csv", "train0.csv"]
@@ -122,14 +121,19 @@ def test_classes_are_resumed_too(predict, monkeypatch):
     unburst.Classifier(components=2).fit(write_pictures(Path("data"), 3, 0)).save("classes")
     expected = predict("data", "--all", model="classes")
     assert expected[0][1]["found.csv"].count(b".png") == 12
+    monkeypatch.setattr(estimator, "_FILES_AT_A_TIME", 4)
     monkeypatch.setattr(ClassModel, "scores", lambda *_: pytest.fail("it was classified again"))
     assert predict("data", "--all", model="classes") == expected
 
 
-def test_stored_models_of_every_format_get_journals_of_their_own(monkeypatch):
-    paths, settings = sorted(MODELS.glob("*.unburst")), []
-    monkeypatch.setattr(resuming, "Journal", lambda *key: settings.append(key) or Journal(*key))
-    with resuming.resuming([], "", Progress(False)):
-        for model in map(unburst.load, paths):
-            assert len(model.predict([])) == 0
-    assert len(set(settings)) == len(settings) >= len(paths)
+def test_stored_models_of_every_format_can_be_told_apart():
+    models = [unburst.load(path) for path in MODELS.glob("*.unburst")]
+    assert len({resuming._digest(*model._as_saved()) for model in models}) == len(models) > 20
+
+
+def test_batches_change_no_result(predict, monkeypatch):
+    monkeypatch.setenv("UNBURST_CACHE", "off")
+    Path("bad.csv").write_text("time,x\n")
+    expected = predict(*FILES, "bad.csv")
+    monkeypatch.setattr(estimator, "_FILES_AT_A_TIME", 2)
+    assert predict(*FILES, "bad.csv") == expected

@@ -14,7 +14,7 @@ Row = TypeVar("Row")
 
 
 class Results(list[Row]):
-    """Named tuples. `searched` describes the inputs that were done, with or without a row."""
+    """A list of named tuples. `searched` describes each input that was done, even with no row."""
 
     def __init__(
         self,
@@ -26,6 +26,11 @@ class Results(list[Row]):
         super().__init__(rows)
         self.axes, self.labels = axes, tuple(labels)
         self.searched = [media.as_searched(each.name, each.path) for each, media in inputs]
+
+    def add(self, more: "Results[Row]") -> None:
+        """Append the rows and the searched inputs of other results."""
+        self.extend(more)
+        self.searched += more.searched
 
     def summary(self) -> "pd.DataFrame":
         """Each file's count for each label, zeros included, and in time their total duration."""

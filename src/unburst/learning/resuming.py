@@ -10,7 +10,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib import metadata
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
@@ -63,8 +63,8 @@ class _Run:
     folder: Path
     settings: str  # the options, the code and the libraries
     states: dict[Path, str | None]  # of the files, before any was opened
-    progress: Progress
-    has_told: bool = False
+    journals: dict[str, Journal] = field(default_factory=dict)  # by the digest of their model
+    reused: set[Path] = field(default_factory=set)
 
 
 _run: ContextVar[_Run | None] = ContextVar("run", default=None)
@@ -79,12 +79,14 @@ def resuming(paths: Iterable[Path], options: str, progress: Progress) -> Iterato
     run = None
     if folder := cache_folder():
         settings = repr((options, code_fingerprint(), _library_versions()))
-        run = _Run(folder, settings, {path: file_state(path) for path in paths}, progress)
+        run = _Run(folder, settings, {path: file_state(path) for path in paths})
     token = _run.set(run)
     try:
         yield
     finally:
         _run.reset(token)
+    if run and (count := len(run.reused)):
+        progress.note(f"Reused an earlier run's results for {count:,} file{'s' * (count > 1)}.")
 
 
 def unless_done(
@@ -99,18 +101,16 @@ def unless_done(
     """
     if (run := _run.get()) is None:
         return dict(work(inputs))
-    journal = Journal(run.folder, run.settings + _digest(*stored.model()))
-    keys = [_key(each, run) for each in inputs]
-    earlier, results = journal.read(set(keys)), {}
+    if (model := _digest(*stored.model())) not in run.journals:
+        run.journals[model] = Journal(run.folder, run.settings + model)
+    journal, keys, results = run.journals[model], [_key(each, run) for each in inputs], {}
     for n, each in enumerate(inputs):
-        if (key := keys[n]) in earlier:
-            result, each.media.end, each.media.rate, warnings = earlier.pop(key)
+        if earlier := journal.get(keys[n]):
+            result, each.media.end, each.media.rate, warnings = earlier
+            run.reused.add(each.recording.path)
             results[n] = stored.from_json(each, result)
             for message in warnings:
                 warn(message)
-    if results and not run.has_told:
-        run.has_told = True
-        run.progress.note(f"An earlier run has done {len(results):,} of {len(inputs):,} files.")
     left = [n for n in range(len(inputs)) if n not in results]
     for (place, result), warnings in _with_warnings(work([inputs[n] for n in left])):
         n = left[place]

@@ -14,7 +14,7 @@ import re
 import shutil
 import struct
 import zlib
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from importlib.resources import files
 from pathlib import Path
@@ -87,24 +87,29 @@ class Journal:
 
     def __init__(self, folder: Path, settings: str) -> None:
         self._path, self._limit = _entry(folder, settings), _limit()
-        self._is_writable = True
-
-    def read(self, keys: Container[str]) -> dict[str, Any]:
-        """Return the values that it has for these keys. Damaged lines are passed over."""
-        values = {}
-        with suppress(OSError), self._path.open(encoding="latin-1") as file:
+        self._is_writable, self._places = True, dict[bytes, int]()  # of each key's last line
+        with suppress(OSError), self._path.open("rb") as file:
+            place = 0
             for line in file:
-                checksum, _, content = line.rstrip().partition(" ")
-                key, _, value = content.partition(" ")
-                if key in keys and checksum == _checksum(content):
-                    values[key] = json.loads(value)
+                self._places[line.partition(b" ")[0]] = place
+                place += len(line)
             os.utime(self._path)  # the time of its last use
-        return values
+
+    def get(self, key: str) -> Any:
+        """Return the value that an earlier run added, or None if it is missing or damaged."""
+        if (place := self._places.get(key.encode())) is not None:
+            with suppress(OSError), self._path.open("rb") as file:
+                file.seek(place)
+                content, _, checksum = file.readline().rstrip().rpartition(b" ")
+                its_key, _, value = content.partition(b" ")
+                if its_key == key.encode() and checksum == _checksum(content):
+                    return json.loads(value)
+        return None
 
     def add(self, key: str, value: object) -> None:
         """Append a line. Once one does not fit or cannot be written, no more are tried."""
-        content = f"{key} {json.dumps(value)}"
-        line = f"\n{_checksum(content)} {content}".encode()  # the line before may have been cut
+        content = f"{key} {json.dumps(value)}".encode()
+        line = b"\n%b %b" % (content, _checksum(content))  # the line before may have been cut
         try:
             self._is_writable = self._is_writable and self._has_room_for(len(line))
             if self._is_writable:
@@ -299,8 +304,8 @@ def _content_key(path: Path, settings: str) -> str | None:
     return None
 
 
-def _checksum(text: str) -> str:
-    return f"{zlib.crc32(text.encode(), _SEED):08x}"
+def _checksum(content: bytes) -> bytes:
+    return b"%08x" % zlib.crc32(content, _SEED)
 
 
 def _privately(path: str | Path, flags: int) -> int:
