@@ -9,7 +9,7 @@ demo: .venv/.all
 test: .venv/.dev
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
-# Lint, types, tests, and the demo from an installed wheel.
+# Lint, types, tests, the demo from a wheel, and the guide on the lowest versions.
 check:
 	bash .ci/run
 

@@ -192,5 +192,6 @@ def hits_within(found: Floats, events: Floats, tolerance: float) -> NDArray[np.b
     starts, ends = events[columns].T
     allowed = np.maximum(slack, _SHARE_OF_LENGTH * (ends - starts) + ROUNDING)
     fits = np.abs(found[rows, 1] - ends) <= allowed
-    pairs = csr_array((fits[fits], (rows[fits], columns[fits])), (len(found), len(events)))
+    places = np.array([rows[fits], columns[fits]], np.int32)  # scipy before 1.15 takes no int64
+    pairs = csr_array((fits[fits], places), (len(found), len(events)))
     return np.asarray(maximum_bipartite_matching(pairs, "column") >= 0)
