@@ -16,7 +16,7 @@ from .datasets.reading import Reading
 from .fast.threads import pieces
 from .features import Extractor, Patches, given_from_saved, to_saved
 from .features.describing import check_fit, describe
-from .features.network.pretrained import public_name
+from .features.network.weights import public_name
 from .features.pair import copies
 from .learning.inputs import Input, fitting, is_table, open_inputs
 from .learning.stream import Stream, as_chunk

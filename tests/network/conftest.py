@@ -23,6 +23,8 @@ def save_tiny(transformers):
         sizes = {"hidden_size": 24, "num_hidden_layers": 1, "num_attention_heads": 2}
         config = transformers.Dinov2Config(**sizes, image_size=56, patch_size=14)
         transformers.Dinov2Model(config).save_pretrained(folder)
+        processor = '{"image_processor_type": "ViTImageProcessor"}'
+        (folder / "preprocessor_config.json").write_text(processor)
         return folder
 
     return save

@@ -1,4 +1,5 @@
 import itertools
+import json
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from unburst.datasets.reading import Reading
 from unburst.features import Scale
 from unburst.features.merging import merged
 from unburst.features.network import ImageTokens, Network, VideoTokens
-from unburst.features.network.tiles import spans
+from unburst.features.network.pretrained import spans
 from unburst.media.base import Media
 from unburst.media.image import Image
 from unburst.media.video import Video
@@ -117,6 +118,7 @@ def test_real_tokens_are_those_of_transformers(
         np.dstack([photo(n, size=(224, 224))[0] for n in range(3)]),
     )
     assert (network.stride, network.width, network.summary_width) == (stride, *widths)
+    assert network.colors == (0.485, 0.456, 0.406, 0.229, 0.224, 0.225)
     [found] = ImageTokens(network).extract(in_memory(pixels))
     x = torch.tensor((pixels / 255 - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)).float()
     with torch.no_grad():
@@ -130,6 +132,40 @@ def test_real_tokens_are_those_of_transformers(
         wanted = np.broadcast_to(expected.numpy(), found.channels[channel].shape)
         error = np.linalg.norm(found.channels[channel] - wanted) / np.linalg.norm(wanted)
         assert error < (0.06 if bfloat16 else 0.001)
+
+
+def tiny_with_processor(transformers, kind):
+    if kind == "siglip":
+        sizes = {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 2}
+        config = transformers.SiglipVisionConfig(**sizes, num_hidden_layers=1, image_size=64)
+        return config, {"image_processor_type": "SiglipImageProcessor"}
+    if kind == "mobilevit":
+        sizes = {"hidden_sizes": [8] * 3, "neck_hidden_sizes": [8] * 7}
+        config = transformers.MobileViTConfig(**sizes, initializer_range=0.3)
+        return config, {"image_processor_type": "MobileViTImageProcessor"}
+    sizes = {"width_coefficient": 0.1, "depth_coefficient": 0.1, "hidden_dim": 128}
+    config = transformers.EfficientNetConfig(**sizes, initializer_range=0.3)
+    colors = {"rescale_offset": True, "rescale_factor": 2 / 255, "image_std": [0.48, 0.47, 0.46]}
+    return config, {"image_processor_type": "EfficientNetImageProcessor", **colors}
+
+
+@pytest.mark.parametrize("file", ["preprocessor_config.json", "processor_config.json"])
+@pytest.mark.parametrize("kind", ["siglip", "mobilevit", "efficientnet"])
+def test_a_network_is_shown_what_its_own_processor_gives(transformers, kind, file, tmp_path):
+    config, settings = tiny_with_processor(transformers, kind)
+    transformers.AutoModel.from_config(config).save_pretrained(tmp_path)
+    nested = {"image_processor": settings} if file == "processor_config.json" else settings
+    (tmp_path / file).write_text(json.dumps(nested))
+    network = Network.from_settings(Network.open(tmp_path).settings())
+    pixels, shown = np.random.default_rng(0).integers(256, size=(64, 96, 3), dtype=np.uint8), []
+    hook = network.load()._model.register_forward_pre_hook(
+        lambda _, __, given: shown.append(given["pixel_values"].numpy()), with_kwargs=True
+    )
+    network.run([pixels], (64 // network.stride, 96 // network.stride))
+    hook.remove()
+    processor = transformers.AutoImageProcessor.from_pretrained(tmp_path)
+    expected = processor(pixels, do_resize=False, do_center_crop=False, return_tensors="np")
+    np.testing.assert_allclose(shown[0], expected["pixel_values"], atol=1e-3)
 
 
 def test_a_real_network_finds_boxes_from_six_photos(transformers, tmp_path):

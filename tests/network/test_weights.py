@@ -1,3 +1,4 @@
+import hashlib
 import json
 import shutil
 import subprocess
@@ -10,7 +11,7 @@ from sklearn.base import clone
 from tampering import tampered
 
 import unburst
-from unburst import Classifier, InputError, Localizer
+from unburst import Classifier, InputError, InputWarning, Localizer
 from unburst.features.network import Network
 from unburst.runtime import extras
 
@@ -43,9 +44,7 @@ def hub(save_tiny, tmp_path, monkeypatch):
             raise OSError("404")
         (refs := cache / "models--some--net" / "refs").mkdir(parents=True, exist_ok=True)
         (refs / "main").write_text(COMMIT)
-        folder = save_tiny(refs.parent / "snapshots" / COMMIT, seed=3)
-        (folder / "preprocessor_config.json").write_text('{"image_std": 0.5}')
-        return folder
+        return save_tiny(refs.parent / "snapshots" / COMMIT, seed=3)
 
     monkeypatch.setattr(huggingface_hub, "snapshot_download", download)
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(cache))
@@ -90,6 +89,35 @@ def test_a_folder_may_move_and_other_weights_are_refused(hub, save_tiny, colors,
     assert told("predict", model, colors, "--network", moved)[:2] == (0, expected)
     assert told("predict", model, colors)[:2] == (0, expected)
     assert not hub
+
+
+def test_another_configuration_is_refused(save_tiny, colors, tmp_path):
+    folder = save_tiny(tmp_path / "net", seed=4)
+    Classifier(network=folder).fit(colors).save(model := tmp_path / "m.unburst")
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(json.dumps(config | {"hidden_act": "relu"}))
+    with pytest.raises(InputError, match="or not the configuration"):
+        unburst.load(model, network=folder)
+
+
+def test_a_model_with_the_hash_of_the_weights_alone_still_works(tiny, colors, tmp_path):
+    classifier = Classifier(network=tiny).fit(colors)
+    classifier.save(model := tmp_path / "m.unburst")
+    old_hash = hashlib.sha256((tiny / "model.safetensors").read_bytes()).hexdigest()
+    old = tampered(model, tmp_path / "old", {("extractor", "network", "sha256"): old_hash})
+    files = sorted(colors.glob("*/*.png"))
+    scores = unburst.load(old, network=tiny).decision_function(files)
+    np.testing.assert_array_equal(scores, classifier.decision_function(files))
+
+
+def test_a_missing_processor_is_told_and_a_broken_one_refused(tiny, tmp_path):
+    file = shutil.copytree(tiny, tmp_path / "net") / "preprocessor_config.json"
+    file.write_text("{")
+    with pytest.raises(InputError, match="its image processor cannot be used"):
+        Network.open(file.parent)
+    file.unlink()
+    with pytest.warns(InputWarning, match="no image processor"):
+        assert Network.open(file.parent).colors[:3] == (0.485, 0.456, 0.406)
 
 
 def test_only_safetensors_are_read_and_no_code_is_run(tiny, tmp_path):

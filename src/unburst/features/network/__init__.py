@@ -7,9 +7,8 @@ from ...datasets.errors import InputError, PathLike, warn
 from ...media.base import Media
 from ..base import Extractor
 from ..pair import Pair
-from .frames import VideoTokens
 from .pretrained import Network
-from .tokens import ImageTokens, Tokens
+from .tokens import ImageTokens, Tokens, VideoTokens
 
 __all__ = [
     "ImageTokens",
@@ -26,7 +25,7 @@ _NOT_SEEN = {"sound": "sound", "sequence": "a sequence", "descriptors": "ready d
 def with_network(
     network: PathLike | None, own: Extractor, media: Sequence[Media], is_chosen: bool
 ) -> Extractor:
-    """Its tokens beside `own`. Of images they replace SIFT, unless the user has chosen that."""
+    """Pair the network's tokens with `own`. In images they replace SIFT, unless it was chosen."""
     if network is None:
         return own
     if other := next((each for each in media if each.kind in _NOT_SEEN), None):
@@ -44,7 +43,7 @@ def refuse_beside_preset(preset: str | None, network: PathLike | None) -> None:
 
 
 def relocated(extractor: Extractor, network: PathLike) -> Extractor:
-    """A model's extractor, with its network taken from this folder or name."""
+    """Return a model's extractor with its network taken from this folder or name."""
     if not isinstance(tokens := extractor.members[-1], Tokens):
         warn(f"{network}: the model uses no network, so this has no effect")
         return extractor

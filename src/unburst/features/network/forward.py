@@ -11,11 +11,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 import transformers
+from llvmlite.binding import get_host_cpu_features
 from numpy.typing import NDArray
 
 from ...datasets.errors import InputError, brief
 from ...fast.threads import parallel_map, pieces
-from .precision import HAS_BFLOAT16
+
+# Products in bfloat16 halve a network's time and move its tokens by 2%. Emulated, they are slow.
+HAS_BFLOAT16 = bool(get_host_cpu_features().get("avx512bf16"))
 
 _PROBE_SIDE = 224
 _LARGEST_STRIDE = 16  # a convolutional network's last map is too coarse to place anything
@@ -25,7 +28,7 @@ _loading = threading.Lock()
 
 
 class Output(NamedTuple):
-    """In half precision, as the cache keeps it."""
+    """What the network gives for one picture, in half precision as the cache keeps it."""
 
     tokens: NDArray[np.float16]  # (rows, columns, d)
     summary: NDArray[np.float16]  # the class token, or the mean of the last feature map
@@ -69,7 +72,7 @@ class Forward:
         self.widths = probe.tokens.shape[-1], len(probe.summary)
 
     def __call__(self, pictures: Sequence[NDArray[np.float32]]) -> list[Output]:
-        """Standardized RGB (rows, columns, 3), all of one size."""
+        """Run on preprocessed pictures (rows, columns, 3), all of one size."""
         batches = [pictures[n] for n in pieces(len(pictures), _GPU_BATCH if self._device else 1)]
         done = map(self._batch, batches) if self._device else parallel_map(self._batch, batches)
         return [each for batch in done for each in batch]
@@ -93,7 +96,7 @@ class Forward:
 
 
 def load(folder: Path, sha256: str) -> Forward:
-    """Once in a process, however many threads ask."""
+    """Load once in a process, however many threads ask. The hash tells versions apart."""
     with _loading:
         return _load(folder, sha256)
 
@@ -109,15 +112,44 @@ def _load(folder: Path, _: str) -> Forward:
         ) from None
 
 
+def processor_colors(folder: Path) -> tuple[tuple[float, ...], bool]:
+    """Return the means and deviations that a network's processor applies, and if it gives BGR.
+
+    Each processor has settings of its own for this, so it is run on plain colors. Its resizing and
+    cropping are not used, because they would cut off parts of a picture.
+    """
+    colors = np.array([(0, 0, 0), (255, 0, 0), (0, 255, 0), (0, 0, 255), (51, 102, 204)], np.uint8)
+    try:
+        with _quiet():
+            processor = transformers.AutoImageProcessor.from_pretrained(
+                folder, trust_remote_code=False, local_files_only=True
+            )
+            pictures = [np.tile(color, (_PROBE_SIDE, _PROBE_SIDE, 1)) for color in colors]
+            values = processor(pictures, return_tensors="pt")["pixel_values"].double().numpy()
+        black, *pure, mixed = values[:, :, values.shape[2] // 2, values.shape[3] // 2]
+        is_bgr = bool(pure[0][0] == black[0])
+        gains = (pure - black).sum(axis=0)
+        shares = colors[-1, ::-1] / 255 if is_bgr else colors[-1] / 255
+        if not (gains.min() > 0 and np.allclose(black + gains * shares, mixed, 1e-4, 1e-4)):
+            raise ValueError("it does more than scale and shift each color")
+    except Exception as error:  # each processor fails in its own way
+        raise InputError(
+            f"{folder}: its image processor cannot be used ({brief(error)}); save it again, or "
+            "give a network like facebook/dinov2-small"
+        ) from None
+    # Five digits undo the rounding of float32, so that 0.485 is 0.485 on any machine.
+    return tuple(float(f"{each:.5g}") for each in (*-black / gains, *1 / gains)), is_bgr
+
+
 def _maps(out: Any) -> Any:
-    """The feature maps (batch, d, rows, columns). A plain vision transformer has none."""
+    """Return the feature maps (batch, d, rows, columns). A plain vision transformer has none."""
     states = getattr(out, "reshaped_hidden_states", None) or out.hidden_states
     return [each for each in states if each.ndim == 4]
 
 
 @contextmanager
 def _one_thread() -> Iterator[None]:
-    """The pool already fills the cores, and the result must not depend on their number."""
+    """Keep torch to one thread: the pool fills the cores, and results must not depend on them."""
     before = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
@@ -129,7 +161,7 @@ def _one_thread() -> Iterator[None]:
 
 @contextmanager
 def _quiet() -> Iterator[None]:
-    """Without transformers' bar, and its table of the classifier's weights that go unused."""
+    """Silence transformers' progress bar, and its table of the weights that go unused."""
     logging = transformers.utils.logging
     verbosity, has_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()

@@ -1,60 +1,69 @@
 """`Network`: what a model keeps of a pretrained network, and running it on pictures."""
 
-import json
-import os
+import itertools
+import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...datasets.errors import InputError, PathLike, brief, whole_number
+from ...datasets.errors import InputError, PathLike, warn, whole_number
 from ...reference import checks
 from ...runtime.extras import require
 from . import weights
-from .tiles import spans
 
 if TYPE_CHECKING:
     from .forward import Forward, Output
 
-_IMAGENET = {"image_mean": (0.485, 0.456, 0.406), "image_std": (0.229, 0.224, 0.225)}
+_IMAGENET = (0.485, 0.456, 0.406, 0.229, 0.224, 0.225)
+_LONGEST, _CONTEXT = 36, 2  # tokens on a tile's side, and those at a cut that are only looked at
 _TILES_AT_A_TIME = 64
 
 
 @dataclass(frozen=True)
 class Network:
-    """`revision` is the commit of a Hugging Face model. Of a folder, `name` is the last part."""
+    """`revision` is the commit of a Hugging Face model. A folder's `name` is its last part."""
 
     name: str
     revision: str | None
-    sha256: str  # of the weights
-    colors: tuple[float, ...]  # the means of red, green and blue, then their deviations
+    sha256: str  # of the weights and the configuration
+    colors: tuple[float, ...]  # the means of the three colors, then their deviations
     stride: int  # pixels between tokens
     width: int  # of a token
     summary_width: int
+    is_bgr: bool = False  # whether it takes blue first
     folder: Path | None = field(default=None, compare=False, repr=False)  # never saved
 
     @classmethod
     def open(cls, given: PathLike) -> Self:
-        """From a folder or else from Hugging Face, which is asked only the first time."""
+        """Open a folder, or else a Hugging Face model, which is fetched only the first time."""
         require("vision", "neural")
-        from .forward import load
+        from .forward import load, processor_colors
 
-        name, revision, folder = _find(given)
-        sha256 = weights.weights_hash(folder)
+        name, revision, folder = weights.find(given)
+        sha256, _ = weights.hashes(folder)
         forward = load(folder, sha256)
         if not revision:
             weights.remember(sha256, folder)
-        return cls(name, revision, sha256, _colors(folder), forward.stride, *forward.widths, folder)
+        if weights.has_processor(folder):
+            colors, is_bgr = processor_colors(folder)
+        else:
+            colors, is_bgr = _IMAGENET, False
+            warn(
+                f"{given}: the network has no image processor, so colors are scaled as for "
+                "ImageNet; save its processor into the folder with save_pretrained"
+            )
+        return cls(name, revision, sha256, colors, forward.stride, *forward.widths, is_bgr, folder)
 
     def found_at(self, given: PathLike) -> Self:
-        """The same weights, in another folder or under another name."""
+        """Return this network as found in another folder, or under another name."""
         require("vision", "neural")
-        _, revision, folder = _find(given)
-        if weights.weights_hash(folder) != self.sha256:
+        _, revision, folder = weights.find(given)
+        if self.sha256 not in weights.hashes(folder):
             raise self._other_weights(given)
         if not revision:
             weights.remember(self.sha256, folder)
@@ -64,13 +73,20 @@ class Network:
         require("vision", "neural")
         from .forward import load
 
-        forward = load(folder := self._locate(), self.sha256)
+        folder = self._locate()
+        forward = load(folder, weights.hashes(folder)[0])
         if (forward.stride, *forward.widths) != (self.stride, self.width, self.summary_width):
             raise self._other_weights(folder)
         return forward
 
+    def cache_key(self) -> object:
+        """Everything besides a picture that decides its tokens."""
+        from .forward import HAS_BFLOAT16
+
+        return self.sha256, self.colors, self.is_bgr, HAS_BFLOAT16
+
     def run(self, pictures: Sequence[NDArray[np.uint8]], grid: tuple[int, int]) -> list["Output"]:
-        """Each RGB picture is resized to give this many rows and columns of tokens."""
+        """Resize each RGB picture to give `grid` tokens, and run the network on its tiles."""
         import cv2
 
         forward, size = self.load(), (grid[1] * self.stride, grid[0] * self.stride)
@@ -79,6 +95,8 @@ class Network:
         mean, deviation = 255 * np.array(self.colors, np.float32).reshape(2, 3)
         down, across = map(spans, grid)
         resized = [cv2.resize(each, size, interpolation=cv2.INTER_CUBIC) for each in pictures]
+        if self.is_bgr:
+            resized = [each[..., ::-1] for each in resized]
         tiles = [
             each[self._pixels(y.seen), self._pixels(x.seen)]
             for each in resized
@@ -114,8 +132,11 @@ class Network:
         stride, width, summary_width = (
             whole_number(key, saved[key], 1, 2**16) for key in ("stride", "width", "summary_width")
         )
-        colors = _checked_colors(saved["colors"])
-        return cls(name, revision, sha256, colors, stride, width, summary_width)
+        means, deviations = np.reshape(saved["colors"], (2, 3)).tolist()
+        colors = [checks.number("colors", mean, -1e3, 1e3) for mean in means]
+        colors += [checks.number("colors", deviation, 1e-6, 1e3) for deviation in deviations]
+        is_bgr = bool(saved.get("is_bgr"))
+        return cls(name, revision, sha256, tuple(colors), stride, width, summary_width, is_bgr)
 
     def _pixels(self, tokens: slice) -> slice:
         return slice(tokens.start * self.stride, tokens.stop * self.stride)
@@ -124,7 +145,7 @@ class Network:
         other = None
         for folder in self._places():
             if folder and weights.weight_files(folder):
-                if weights.weights_hash(folder) == self.sha256:
+                if self.sha256 in weights.hashes(folder):
                     return folder.absolute()
                 other = other or folder
         if other:
@@ -146,56 +167,26 @@ class Network:
 
     def _other_weights(self, place: PathLike) -> InputError:
         return InputError(
-            f"{place}: these are not the weights of {self.name} that the model was trained with "
-            f"(SHA-256 {self.sha256[:12]}…); give those with --network, or train again"
+            f"{place}: these are not the weights of {self.name}, or not the configuration, that "
+            f"the model was trained with (SHA-256 {self.sha256[:12]}…); give those with --network, "
+            "or train again"
         )
 
 
-def public_name(given: PathLike) -> str:
-    """As a model file records it: of a folder, only the last part."""
-    return str(given) if _is_hub_name(given) else _as_folder(given).name
+class Span(NamedTuple):
+    """A tile on one axis, in tokens."""
+
+    seen: slice  # of the picture
+    kept: slice  # of the tile. Those of all tiles follow each other without a gap
 
 
-def _as_folder(given: PathLike) -> Path:
-    return Path(os.path.abspath(os.path.expanduser(given)))
-
-
-def _is_hub_name(given: PathLike) -> bool:
-    """A folder of that name comes first."""
-    is_named = isinstance(given, str) and weights.HUB_NAME.fullmatch(given)
-    return bool(is_named) and not os.path.exists(given)
-
-
-def _find(given: PathLike) -> tuple[str, str | None, Path]:
-    """Its name, revision and folder."""
-    if not isinstance(given, str | os.PathLike) or not (name := os.fspath(given)):
-        raise InputError(f"network must be a Hugging Face model's name or a folder, got {given!r}")
-    if _is_hub_name(given):
-        folder = weights.already_fetched(name, None)
-        if not (folder and (folder / weights.COLORS).exists()):  # other programs fetch less
-            folder = weights.fetch(name, None)
-        return name, folder.name, folder
-    if not os.path.isdir(folder := _as_folder(given)):
-        raise InputError(
-            f"{name}: not a folder; give a network's folder, or a Hugging Face name such as "
-            "facebook/dinov2-small"
-        )
-    return folder.name, None, folder
-
-
-def _colors(folder: Path) -> tuple[float, ...]:
-    """As its preprocessor states them. A network that was saved without one gets ImageNet's."""
-    file = folder / weights.COLORS
-    try:
-        stated = _IMAGENET | (json.loads(file.read_bytes()) if file.exists() else {})
-        if not stated.get("do_normalize", True):
-            return 0.0, 0.0, 0.0, 1.0, 1.0, 1.0
-        return _checked_colors(np.ravel([np.broadcast_to(stated[k], 3) for k in _IMAGENET]))
-    except (OSError, ValueError, TypeError) as error:
-        raise InputError(f"{file}: damaged ({brief(error)}); save the network again") from None
-
-
-def _checked_colors(colors: Any) -> tuple[float, ...]:
-    if len(colors) != 6:
-        raise ValueError("it needs three means and three deviations")
-    return tuple(checks.number("colors", c, 1e-3 * (n > 2), 1e3) for n, c in enumerate(colors))
+def spans(length: int) -> list[Span]:
+    """Cut an axis into the fewest tiles of one size. Attention costs the square of the tokens."""
+    count = max(math.ceil((length - 2 * _CONTEXT) / (_LONGEST - 2 * _CONTEXT)), 1)
+    size = math.ceil((length - 2 * _CONTEXT) / count) + 2 * _CONTEXT
+    starts = [n * (length - size) // max(count - 1, 1) for n in range(count)]
+    cuts = [0, *((a + size + b) // 2 for a, b in itertools.pairwise(starts)), length]
+    return [
+        Span(slice(start, start + size), slice(first - start, stop - start))
+        for start, (first, stop) in zip(starts, itertools.pairwise(cuts), strict=True)
+    ]

@@ -11,18 +11,44 @@ from pathlib import Path
 
 import platformdirs
 
-from ...datasets.errors import InputError, brief
+from ...datasets.errors import InputError, PathLike, brief
 from ...runtime.output import write_atomically
 
 # As Hugging Face allows them: no "--" or "..", and a letter or digit at each end.
 HUB_NAME = re.compile(r"(?!.*(--|\.\.|\.git$))\w([\w.-]{0,94}\w)?/\w([\w.-]{0,94}\w)?", re.ASCII)
 _WHOLE, _INDEX = "model.safetensors", "model.safetensors.index.json"
-COLORS = "preprocessor_config.json"
-_FETCHED = ["config.json", COLORS, _WHOLE, _INDEX, "model-*-of-*.safetensors"]
+_PROCESSORS = ("preprocessor_config.json", "processor_config.json")
+_FETCHED = ["config.json", *_PROCESSORS, _WHOLE, _INDEX, "model-*-of-*.safetensors"]
+
+
+def public_name(given: PathLike) -> str:
+    """Return the name that a model file records. That of a folder is only its last part."""
+    return str(given) if _is_hub_name(given) else _as_folder(given).name
+
+
+def find(given: PathLike) -> tuple[str, str | None, Path]:
+    """Return a network's name, revision and folder, and fetch it if need be."""
+    if not isinstance(given, str | os.PathLike) or not (name := os.fspath(given)):
+        raise InputError(f"network must be a Hugging Face model's name or a folder, got {given!r}")
+    if _is_hub_name(given):
+        folder = already_fetched(name, None)
+        if not (folder and has_processor(folder)):  # other programs fetch less
+            folder = fetch(name, None)
+        return name, folder.name, folder
+    if not os.path.isdir(folder := _as_folder(given)):
+        raise InputError(
+            f"{name}: not a folder; give a network's folder, or a Hugging Face name such as "
+            "facebook/dinov2-small"
+        )
+    return folder.name, None, folder
+
+
+def has_processor(folder: Path) -> bool:
+    return any((folder / name).exists() for name in _PROCESSORS)
 
 
 def weight_files(folder: Path) -> list[Path]:
-    """Those that transformers would load, or none unless all are there, with the configuration."""
+    """Return the files that transformers would load, or none if one or config.json is missing."""
     files = [folder / _WHOLE]
     if not files[0].is_file():
         with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
@@ -32,30 +58,34 @@ def weight_files(folder: Path) -> list[Path]:
     return files if is_safe and all(f.is_file() for f in (*files, folder / "config.json")) else []
 
 
-def weights_hash(folder: Path) -> str:
-    """The SHA-256 of its weight files, one after another."""
+def hashes(folder: Path) -> tuple[str, str]:
+    """Return the SHA-256 of the weights and configuration, and that of the weights alone.
+
+    Models from earlier releases hold the second.
+    """
     if not (files := weight_files(folder)):
         raise InputError(
             f"{folder}: no network with config.json and {_WHOLE}; give a folder that "
             "transformers' save_pretrained wrote (pickled weights can run code, and are not read)"
         )
-    return _hash(tuple((file, file.stat().st_mtime_ns, file.stat().st_size) for file in files))
+    files.append(folder / "config.json")
+    return _hashes(tuple((file, file.stat().st_mtime_ns, file.stat().st_size) for file in files))
 
 
 @functools.lru_cache
-def _hash(states: tuple[tuple[Path, int, int], ...]) -> str:
-    digest = hashlib.sha256()
+def _hashes(states: tuple[tuple[Path, int, int], ...]) -> tuple[str, str]:
+    digest, after_each = hashlib.sha256(), []
     for path, *_ in states:
         try:
             with path.open("rb") as file:
-                hashlib.file_digest(file, lambda: digest)
+                after_each.append(hashlib.file_digest(file, lambda: digest).hexdigest())
         except OSError as error:
             raise InputError(f"{path}: {error.strerror}; give a network that can be read") from None
-    return digest.hexdigest()
+    return after_each[-1], after_each[-2]
 
 
 def already_fetched(name: str, revision: str | None) -> Path | None:
-    """Makes no request. The folder is named after its revision."""
+    """Look in Hugging Face's cache, with no request. The folder is named after its revision."""
     from huggingface_hub import try_to_load_from_cache
 
     found = try_to_load_from_cache(name, "config.json", revision=revision)
@@ -82,7 +112,7 @@ def fetch(name: str, revision: str | None) -> Path:
 
 
 def remember(sha256: str, folder: Path) -> None:
-    """On this computer, so that a model file need not give away where the folder lies."""
+    """Note the folder on this computer, so that a model file need not give away where it lies."""
     with suppress(OSError, InputError):
         _note(sha256).parent.mkdir(parents=True, exist_ok=True)
         write_atomically(_note(sha256), os.fsencode(folder), backup=False)
@@ -92,6 +122,14 @@ def remembered(sha256: str) -> Path | None:
     with suppress(OSError):
         return Path(os.fsdecode(_note(sha256).read_bytes()))
     return None
+
+
+def _as_folder(given: PathLike) -> Path:
+    return Path(os.path.abspath(os.path.expanduser(given)))
+
+
+def _is_hub_name(given: PathLike) -> bool:
+    return isinstance(given, str) and bool(HUB_NAME.fullmatch(given)) and not os.path.exists(given)
 
 
 def _note(sha256: str) -> Path:
