@@ -6,7 +6,7 @@ import re
 import numpy as np
 import pytest
 from footage import H264, RATE, opened, places, spoil, write_counter
-from sounds import write_sound
+from sounds import sweep, write_sound
 
 from unburst.datasets.errors import held_warnings
 from unburst.datasets.reading import Reading
@@ -108,6 +108,18 @@ def test_a_sound_from_any_sample_on(tmp_path, suffix, damaged):
         later, *its = samples_from(path, first)
         np.testing.assert_array_equal(later, whole[first:])
         assert its == rest
+
+
+@pytest.mark.parametrize("suffix", [".wav", ".flac", ".mp3", ".m4a", ".ogg"])
+def test_a_seek_lands_on_the_very_sample(tmp_path, suffix):
+    path = write_sound(tmp_path / f"s{suffix}", 0.5 * sweep(48000, 12, 200, 6000), 48000)
+    sound = Sound.from_file(path, Reading())
+    whole = np.vstack(list(sound.chunks()))
+    for first in (100_001, 400_003, len(whole) - 999, len(whole) + 200_000):
+        with held_warnings() as told:
+            later = np.vstack([whole[:0], *sound.chunks(first, seek=True)])
+        np.testing.assert_allclose(later, whole[first:], atol=0.02)
+        assert (told, sound.end) == ([], len(whole) / 48000)
 
 
 @pytest.mark.parametrize("suffix", [".aiff", ".flac"])

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from av.container import InputContainer
 
 Samples: TypeAlias = NDArray[np.float32]
+_Frames: TypeAlias = Iterator[tuple["AudioFrame", float | None, bool]]
 
 _CHUNK_VALUES = 2**18
 _MOST_CHANNELS = 256
@@ -68,15 +69,19 @@ class Sound(Media):
             )
         return cls(name=name, end=math.inf, rate=float(reading.rate), arrays=chunks)
 
-    def chunks(self, first: int = 0) -> Iterator[Samples]:
-        """Yield the samples from number `first` on."""
+    def chunks(self, first: int = 0, *, seek: bool = False) -> Iterator[Samples]:
+        """Yield the samples from number `first` on.
+
+        With `seek`, a compressed file is entered near that place, which is quick. Its samples may
+        then differ slightly from those of a whole decoding, so this is for showing and playing.
+        """
         chunks: Iterator[Samples | int]
         if self.arrays or not self.path:
             chunks = self._given()
         elif self._wav and self._wav.dtype:
             chunks = self._uncompressed(self._wav, first)
         else:
-            chunks = self._decoded(self.path, first)
+            chunks = self._decoded(self.path, first, seek)
         count = 0
         for chunk in chunks:
             stop_if_unwanted()
@@ -137,12 +142,16 @@ class Sound(Media):
         except OSError as error:
             raise InputError(f"{self.name}: {error.strerror}; check the path") from None
 
-    def _decoded(self, path: Path, first: int) -> Iterator[Samples | int]:
+    def _decoded(self, path: Path, first: int, seek: bool) -> Iterator[Samples | int]:
         """Yield how many samples were passed over on the way to `first`, and then the others."""
         with _open(path, self._wav) as (container, stream):
-            count, packets = _skip(_packets(container, stream), first if self.can_skip else 0)
+            if seek and first > 2 * self.rate and _has_true_stamps(container, stream):
+                count, frames = _seek(container, stream, first)
+            else:
+                count, packets = _skip(_packets(container, stream), first if self.can_skip else 0)
+                frames = _frames(container, stream, packets)
             yield count
-            for chunk in self._timeline(container, stream, packets, count):
+            for chunk in self._timeline(container, stream, frames, count):
                 count += len(chunk)
                 yield chunk
             if count and not self._wav and _is_cut(path, container, stream, count / self.rate):
@@ -152,11 +161,7 @@ class Sound(Media):
         self.tell(f"it is cut short at {end:.2f} s; copy it again to get the rest")
 
     def _timeline(
-        self,
-        container: "InputContainer",
-        stream: "AudioStream",
-        packets: Iterable["Packet[Any]"],
-        count: int,
+        self, container: "InputContainer", stream: "AudioStream", frames: _Frames, count: int
     ) -> Iterator[Samples]:
         """Yield the samples that follow the first `count`, with silence for those that were lost.
 
@@ -167,7 +172,6 @@ class Sound(Media):
         rate, width, layout = int(self.rate), len(self.channels), stream.codec_context.layout
         chunk_rows, longest_loss = _CHUNK_VALUES // width, _LONGEST_LOSS * rate
         origin = (container.start_time or 0) / time_base
-        frames = _frames(container, stream, packets)
         for (form, its_width, its_rate), run in itertools.groupby(frames, _form):
             queue, resampler = AudioFifo(), AudioResampler("flt", layout, rate)
             needs_resampler = (its_width, its_rate) != (width, rate) or form.startswith("s64")
@@ -231,6 +235,24 @@ def _has_separate_packets(container: "InputContainer", stream: "AudioStream") ->
     return counts_samples and decoder.name.startswith(("pcm_s", "pcm_u", "pcm_f", "flac"))
 
 
+def _has_true_stamps(container: "InputContainer", stream: "AudioStream") -> bool:
+    """Whether a frame's stamp is exact after a seek."""
+    is_exact = container.format.name.startswith(("flac", "ogg", "mp3", "mov"))
+    return is_exact and stream.codec_context.name != "vorbis"
+
+
+def _seek(container: "InputContainer", stream: "AudioStream", first: int) -> tuple[int, _Frames]:
+    """Return the frames from a second before sample `first` on, and the number of their start."""
+    rate, origin = stream.codec_context.rate, (container.start_time or 0) / 1e6
+    container.seek(round((origin + first / rate - 1) / (stream.time_base or 1)), stream=stream)
+    frames = _frames(container, stream, _packets(container, stream))
+    for frame, time, _ in frames:
+        if time is not None:
+            count = min(round((time - origin) * rate), first)
+            return count, itertools.chain([(frame, time, False)], frames)
+    return first, frames
+
+
 def _skip(packets: Iterator["Packet[Any]"], first: int) -> tuple[int, Iterator["Packet[Any]"]]:
     """Pass over packets up to sample `first` or a gap. Return their samples and the rest."""
     count = 0
@@ -244,7 +266,7 @@ def _skip(packets: Iterator["Packet[Any]"], first: int) -> tuple[int, Iterator["
 
 def _frames(
     container: "InputContainer", stream: "AudioStream", packets: Iterable["Packet[Any]"]
-) -> Iterator[tuple["AudioFrame", float | None, bool]]:
+) -> _Frames:
     """Yield each frame, its time, and whether a packet just before it could not be decoded."""
     from av import FFmpegError
 

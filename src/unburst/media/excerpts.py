@@ -18,7 +18,7 @@ from .video import Video
 Span: TypeAlias = tuple[float, float]
 
 _LEAD = 2.0  # seconds before a span in which its first frame may have come on view
-_LEAST_SKIP, _MOST_SKIPS = 60.0, 50  # a skip decodes little, but reads the file from its start
+_LEAST_SKIP, _MOST_SKIPS = 60.0, 50  # a skip decodes little, but may read the file from its start
 
 
 class Excerpt(NamedTuple):
