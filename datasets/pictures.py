@@ -53,7 +53,7 @@ class PictureHeader(NamedTuple):
         return cls(other, image.size, orientation)
 
     def upright_box(self, box: Corners) -> Corners:
-        """Where a box on the stored picture lies on the upright one. (0, 0) is the top left."""
+        """Move a box from the stored picture to the upright one. (0, 0) is the top left."""
         (left, top, right, bottom), (width, height) = box, self.stored_size
         mirror, turns = UPRIGHTING[self.orientation]
         if mirror:
@@ -65,17 +65,14 @@ class PictureHeader(NamedTuple):
 
 
 def picture_header(path: Path) -> PictureHeader:
-    """No pixel is decoded, so damage further on is not seen. Needs Pillow."""
+    """Read the header with Pillow. No pixel is decoded, so damage further on is not seen."""
     with open_picture(path) as image:
         return PictureHeader.of(image)
 
 
 @contextmanager
 def open_picture(path: Path, content: BinaryIO | None = None) -> Iterator["ImageFile"]:
-    """Failures become InputErrors, also those of decoding inside the block.
-
-    `content` is read in place of the file.
-    """
+    """Open a file, or `content` in its place. Any failure to decode becomes an InputError."""
     import PIL.Image
 
     try:
@@ -102,15 +99,36 @@ def open_picture(path: Path, content: BinaryIO | None = None) -> Iterator["Image
 def _identified(file: BinaryIO) -> "ImageFile":
     import PIL.Image
 
-    from .deep_tiff import DeepTiff
-
     try:
         return PIL.Image.open(file, formats=_FORMATS)
     except PIL.UnidentifiedImageError:
         file.seek(0)
         with suppress(SyntaxError):  # Pillow's way to say that it is of another format
-            return DeepTiff(file)
+            return _open_deep_tiff(file)
         raise
+
+
+def _open_deep_tiff(file: BinaryIO) -> "ImageFile":
+    """Open a scientific camera's TIFF, which Pillow refuses, as if it were plain 16-bit.
+
+    It may have packed 10, 12 or 14 bits, or be big-endian with white as 0. Its size and tags stay
+    true. The caller must unpack and invert its pixels.
+    """
+    from PIL.TiffImagePlugin import BITSPERSAMPLE, PHOTOMETRIC_INTERPRETATION, TiffImageFile
+
+    class DeepTiff(TiffImageFile):
+        def _setup(self) -> None:
+            tags = BITSPERSAMPLE, PHOTOMETRIC_INTERPRETATION
+            true = {tag: self.tag_v2.get(tag) for tag in tags}
+            bits, photometric = true.values()
+            if not bits or bits[0] not in (10, 12, 14, 16) or photometric not in (0, 1, 2):
+                raise SyntaxError("not a deep TIFF")
+            self.tag_v2[BITSPERSAMPLE] = (16,) * len(bits)
+            self.tag_v2[PHOTOMETRIC_INTERPRETATION] = photometric or 1
+            super()._setup()
+            self.tag_v2.update(true)
+
+    return DeepTiff(file)
 
 
 def _check_header(path: Path, image: "Image") -> None:

@@ -1,20 +1,58 @@
-"""From Pillow's many modes, and from deep pixels, to gray or RGB at another scale."""
+"""A picture's pixels, of any mode and depth, as upright gray or RGB at another scale."""
 
-from typing import Any
+import io
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 from PIL.Image import Image, Resampling, fromarray, new
+from PIL.ImageFile import ImageFile
 
-from .base import DEEPEST
-from .deep_pixels import Deep
+from ..datasets.pictures import UPRIGHTING, PictureHeader, open_picture
+from ..runtime.errors import InputError
+from .base import DEEPEST, white_level
+
+_BITS, _PHOTOMETRIC, _MAX_SAMPLE = 258, 262, 281  # TIFF's tags
+_WHITE_IS_ZERO = 0
+_JPEG_END = b"\xff\xd9"
+_LOOK_AHEAD = 16  # bytes that the JPEG decoder reads before it needs them
 
 
-def from_array(pixels: NDArray[Any]) -> Image | Deep:
-    if pixels.dtype == np.uint8:
-        return fromarray(pixels)
-    return Deep(np.ascontiguousarray((pixels * np.float32(DEEPEST)).round(), np.uint16), DEEPEST)
+class Deep(NamedTuple):
+    """A picture of more than 8 bits. Pillow would clip its gray, and round its colour."""
+
+    levels: NDArray[np.uint16]  # (rows, columns), or (rows, columns, 3) in RGB; 0 is black
+    white: int
+
+
+def read(
+    source: Path | NDArray[Any], resize: Callable[[Any, float], NDArray[Any]], scale: float
+) -> NDArray[Any]:
+    """Return a file's or an array's upright pixels, by `resized_gray` or `resized_color`."""
+    if not isinstance(source, Path):
+        if source.dtype == np.uint8:
+            return resize(fromarray(source), scale)
+        levels = np.ascontiguousarray((source * np.float32(DEEPEST)).round(), np.uint16)
+        return resize(Deep(levels, DEEPEST), scale)
+
+    def upright(content: io.BytesIO | None) -> NDArray[Any]:
+        with open_picture(source, content) as image:
+            # A TIFF is turned as it is decoded.
+            orientation = 1 if image.format == "TIFF" else PictureHeader.of(image).orientation
+            pixels = resize(_deep(image) or image, scale)
+        mirror, turns = UPRIGHTING[orientation]
+        return np.ascontiguousarray(np.rot90(pixels[:, ::-1] if mirror else pixels, turns))
+
+    try:
+        return upright(None)
+    except InputError:
+        if (completed := _completed_jpeg(source)) is None:
+            raise
+    return upright(io.BytesIO(completed))
 
 
 def resized_gray(picture: Image | Deep, scale: float) -> NDArray[np.float32]:
@@ -54,3 +92,88 @@ def _over_white(image: Image, mode: str) -> Image:
     paper, ink = new(mode, image.size, "white"), image.convert("RGBA")
     paper.paste(ink.convert(mode), mask=ink)
     return paper
+
+
+def _deep(image: ImageFile) -> Deep | None:
+    """Return the levels of a picture that is not yet loaded, or None if it has only 8 bits."""
+    tags = getattr(image, "tag_v2", {})
+    bits = tags.get(_BITS, (16,))[0]
+    # Pillow stretches a PGM that states a lower white.
+    if image.mode == "I" and image.tile[0].codec_name == "ppm":
+        return Deep(np.array(image, np.uint16), DEEPEST)
+    if bits in (10, 12, 14):
+        levels = _by_opencv(image) >> (16 - bits)  # it shifts them to the top
+    elif image.mode[0] == "I":
+        levels = np.array(image, np.uint16)
+    elif image.mode in ("RGB", "RGBA") and (bits == 16 if tags else _is_deep_color(image)):
+        levels = _by_opencv(image)
+    else:
+        return None
+    if image.mode[0] == "I" and "transparency" in image.info:
+        levels[levels == image.info["transparency"]] = DEEPEST
+    levels, alpha = (levels[..., 2::-1], levels[..., 3:]) if levels.ndim == 3 else (levels, None)
+    brightest = int(levels.max())
+    white = white_level(brightest) if bits == 16 else 2**bits - 1
+    # Some programs put the brightest pixel here, so only the top of a depth is believed.
+    stated = int(np.max(tags.get(_MAX_SAMPLE, 0)))
+    if brightest <= stated < 2**bits and stated == white_level(stated):
+        white = stated
+    if tags.get(_PHOTOMETRIC) == _WHITE_IS_ZERO:
+        levels = white - levels
+    if alpha is not None and alpha.size:
+        levels = white - (white - levels) * (alpha / np.float32(max(alpha.max(), white)))
+    return Deep(np.ascontiguousarray(levels, np.uint16), white)
+
+
+def _is_deep_color(image: Any) -> bool:
+    """Whether a PNG or PPM has 16 bits. Pillow tells only by how it is going to decode them."""
+    if image.format == "PNG":
+        return bool(image.tile[0].args.endswith(";16B"))
+    return bool(image.format == "PPM" and image.tile[0].args[-1] == DEEPEST)
+
+
+def _by_opencv(image: Any) -> NDArray[np.uint16]:
+    """Decode to gray, BGR or BGRA. Like Pillow, OpenCV turns only a TIFF upright."""
+    image.fp.seek(0)
+    levels = cv2.imdecode(np.frombuffer(image.fp.read(), np.uint8), cv2.IMREAD_UNCHANGED)
+    if levels is None or levels.dtype != np.uint16:
+        raise OSError("its deep pixels cannot be decoded")
+    return np.asarray(levels, np.uint16)
+
+
+def _completed_jpeg(path: Path) -> bytes | None:
+    """Return a JPEG with the end marker that some cameras leave out, or None if pixels are missing.
+
+    All pixels are there if two different endings decode to the same picture.
+    """
+    try:
+        with open_picture(path) as image:
+            if image.format not in ("JPEG", "MPO"):
+                return None
+            is_progressive, channels = "progressive" in image.info, len(image.getbands())
+        content = path.read_bytes().removesuffix(_JPEG_END[:1])
+        if is_progressive and _finished_coefficients(content) < 64 * channels:
+            return None
+        # Only a progressive picture needs the marker, which would make gray of what is missing.
+        endings = [fill * _LOOK_AHEAD + _JPEG_END * is_progressive for fill in (b"\x00", b"\xfe")]
+        one, other = (_decoded_bytes(path, content + ending) for ending in endings)
+    except InputError:
+        return None
+    return content + _JPEG_END if one == other else None
+
+
+def _decoded_bytes(path: Path, content: bytes) -> bytes:
+    with open_picture(path, io.BytesIO(content)) as image:
+        return image.tobytes()
+
+
+def _finished_coefficients(content: bytes) -> int:
+    """Count the coefficients, over all channels, that a progressive JPEG gives to the last bit."""
+    scans = re.compile(rb"\xff\xda\x00[\x08-\x0e]([\x01-\x04])")
+    count = 0
+    for scan in scans.finditer(content, content.rfind(b"\xff\xc2")):
+        channels = scan[1][0]
+        at = scan.end() + 2 * channels
+        first, last, bits = content[at : at + 3].ljust(3, b"\xff")
+        count += channels * (last - first + 1) * (bits & 15 == 0)
+    return count
