@@ -36,7 +36,7 @@ class Wav(NamedTuple):
     rate: int
     channels: int
     bits: int
-    dtype: str | None  # None if the samples need a decoder
+    dtype: str  # empty if the samples need a decoder
     start: int  # the first byte of the samples
     size: int  # the bytes of samples that the file really holds
     is_cut: bool  # the header states more than that
@@ -89,7 +89,7 @@ def read_header(path: Path) -> Wav | None:
         if code == _EXTENSIBLE:
             (code,) = struct.unpack_from("<H", settings, 24)
         is_regular = rate > 0 and 0 < 8 * row_bytes == channels * bits
-        dtype = _DTYPES.get((code, bits)) if is_regular else None
+        dtype = _DTYPES.get((code, bits), "") if is_regular else ""
         real_size = held if is_stale else min(size, held)
         return Wav(path, rate, channels, bits, dtype, start, real_size, size > held + 1, is_stale)
     return None

@@ -92,8 +92,8 @@ class VideoFile:
         """Yield the frames from `start` on, exactly as a decoding of the whole file gives them."""
         timeline, given = self.timeline, 0
         # Decoding begins so early that frames which change places cannot reach the first.
-        early = timeline.shown[max(np.searchsorted(timeline.times, start) - 2 * (REORDER + 1), 0)]
-        passed = np.searchsorted(np.maximum.accumulate(timeline.stamps), early, "right")
+        early = max(int(np.searchsorted(timeline.times, start)) - 2 * (REORDER + 1), 0)
+        passed = np.sum(np.maximum.accumulate(timeline.stamps) <= timeline.shown[early])
         if key := int(self.keys[self.keys < passed].max(initial=0)):
             with suppress(_DamagedAfterSeekError):
                 for timed in self._pictures(key, start, side, layout):
@@ -110,7 +110,7 @@ class VideoFile:
         # Across a hole these decoders lose the order, which true stamps can restore.
         sort = self._is_h26x and self.timeline.format != "avi" and (np.diff(stamps) < 0).any()
         pictures = _in_order(self.view.show(decoded, side, layout), bool(sort))
-        for timed in chain(dropwhile(lambda timed: timed[0] < start, pictures), [None]):
+        for timed in chain((each for each in pictures if each[0] >= start), [None]):
             found = int(np.searchsorted(due, timed[0])) if timed else len(due)
             if self._is_h26x and found - place >= 3:  # they leave out frames with no error
                 self._meet_damage(key, due[found - 1])
@@ -128,9 +128,9 @@ class VideoFile:
             if key and decoder.name == "hevc":  # or it half draws a damaged picture, in silence
                 decoder.options["err_detect"] = "explode"
             decoder.skip_frame = "ALL"
-            for _, packet in islice(packets, key):
-                if packet.is_keyframe and self._is_h26x:  # it may bring new settings
-                    _decode(stream, packet)
+            for _, skipped in islice(packets, key):
+                if skipped.is_keyframe and self._is_h26x:  # it may bring new settings
+                    _decode(stream, skipped)
             decoder.skip_frame = "DEFAULT"
             decoder.flush_buffers()
             needs_key = key > 0

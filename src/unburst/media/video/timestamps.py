@@ -139,7 +139,7 @@ class Timeline:
             is_near = _neighbours(np.isin(np.arange(len(is_lost)), after)).any(axis=1)
             usual = packets.skipped[~is_near].max(initial=np.quantile(packets.skipped, 0.9))
             is_lost |= packets.skipped > 2 * usual + _HEADERS
-        is_hole = _neighbours(is_lost).any(axis=1)[after]
+        is_hole = _neighbours(is_lost)[after].any(axis=1)
         if self.is_broadcast and len(steps) <= 0.06 * len(order):  # steady, but it loses packets
             is_hole |= steps > 5
         spans = zip(self.stamps[before[is_hole]], self.stamps[after[is_hole]], strict=True)
