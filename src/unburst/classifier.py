@@ -209,7 +209,8 @@ class Classifier(Estimator[ClassModel]):
         """Return the usable inputs as results without rows, their scores, and the problems."""
         problems: list[str] = []
         found = find_recordings(X, self.model.extractor, reading, problems, repeats=repeats)
-        done, rows = Results[Prediction](labels=self.labels), [np.empty((0, len(self.labels)))]
+        done = Results[Prediction](labels=self.labels)
+        rows: list[Floats] = [np.empty((0, len(self.labels)))]
         for inputs in self._open_in_batches(found, reading, problems):
             usable, scores = self._scores(inputs, problems)
             done.add(Results(inputs=usable))

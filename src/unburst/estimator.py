@@ -133,7 +133,7 @@ class Estimator(Generic[Model]):
     def from_file(cls, header: dict[str, Any], array: ReadArray, progress: bool) -> Self:
         given = dict(header["parameters"])
         given["extractor"] = given["extractor"] and given_from_saved(given["extractor"])
-        estimator = cls(**given, progress=progress)
+        estimator = cls(**given | {"progress": progress})
         estimator._unpack(header, array)
         estimator._columns = tuple(map(str, header.get("columns", ())))
         return estimator

@@ -67,6 +67,8 @@ def test_events_with_a_worker_killed(told, address, home, sensors, tmp_path, mon
     monkeypatch.chdir(shutil.copytree(sensors, tmp_path / "work"))
     with unburst.running(scheduler=address):
         unburst.Localizer(components=8, dimensions=12).fit("train.csv").save("model")
+        searched = unburst.load("model").predict("test.csv").searched
+    assert searched == unburst.load("model").predict("test.csv").searched  # with their lengths
     assert (home / "killed").exists()
     assert Path("model").read_bytes() == Path("model.unburst").read_bytes()
 

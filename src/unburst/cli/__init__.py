@@ -7,12 +7,10 @@ from collections.abc import Sequence
 
 from ..runtime.interrupts import orderly_stops
 
-_OBJECTS_BETWEEN_COLLECTIONS = 20_000
-
 
 def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is None:  # the process is the command's own
-        _spend_less_on_starting()
+        _trim_start_and_exit()
     try:
         with orderly_stops():
             from .messages import run_and_tell
@@ -22,9 +20,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 130
 
 
-def _spend_less_on_starting() -> None:
+def _trim_start_and_exit() -> None:
     # Idle BLAS threads would spin for a tenth of a second each. 4 is the shortest wait.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
-    # Imports make many lasting objects, which the collector would walk again and again.
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    atexit.register(gc.freeze)
+    atexit.register(gc.freeze)  # or Python would walk all objects once more as it exits

@@ -12,7 +12,7 @@ from ..datasets import Dataset, generated, read_dataset
 from ..datasets.annotations import Part
 from ..datasets.errors import PathLike, raise_problems, refuse_for, salvage
 from ..datasets.reading import Reading
-from ..runtime.extras import require
+from ..runtime.extras import quick_imports, require
 from ..runtime.output import check_folder, check_model_output, check_output, write_atomically
 from .options import given, reading
 
@@ -64,7 +64,8 @@ def train(options: Namespace) -> None:
 
 
 def predict(options: Namespace) -> None:
-    from .prediction import run_prediction
+    with quick_imports():
+        from .prediction import run_prediction
 
     run_prediction(options)
 

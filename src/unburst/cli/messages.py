@@ -14,7 +14,7 @@ from tqdm import tqdm
 
 from ..datasets import InputError, InputWarning
 from ..runtime.disk import clear_abandoned
-from ..runtime.extras import MissingExtraError
+from ..runtime.extras import MissingExtraError, quick_imports
 from ..runtime.interrupts import discard
 from ..runtime.output import STANDARD_OUTPUT, naming_errors
 from .parser import make_parser
@@ -43,7 +43,8 @@ def run_and_tell(arguments: Sequence[str] | None) -> int:
 
 
 def _run(options: argparse.Namespace) -> Any:
-    from ..runtime.workers import running  # it imports numba, which --help need not wait for
+    with quick_imports():
+        from ..runtime.workers import running  # it imports numba, which --help need not wait for
 
     with suppress(FileNotFoundError):  # there is no temporary folder
         clear_abandoned(Path(tempfile.gettempdir()))

@@ -43,26 +43,26 @@ def is_frame(given: object) -> bool:
 
 
 def is_table(recording: Recording) -> bool:
-    """Whether its columns can have names."""
+    """Whether it is a DataFrame or a table's file, and so has columns that can have names."""
     if recording.content is not None:
         return is_frame(recording.content)
     return kind_of_file(recording.path, None) == "sequence"
 
 
 def is_missing(value: object) -> bool:
-    """None, NaN, and pandas' NA and NaT."""
+    """Whether it is None, NaN, or pandas' NA or NaT."""
     return value is None or (not isinstance(value, str) and str(value) in ("nan", "<NA>", "NaT"))
 
 
 def label_name(value: object) -> str:
-    """1 and 1.0 are one label."""
+    """Return a label as text. 1 and 1.0 give the same."""
     if isinstance(value, bytes):  # as HDF5 and MATLAB files give text
         return value.decode(errors="surrogateescape")
     return str(int(value) if isinstance(value, float | np.floating) and value % 1 == 0 else value)
 
 
 def recording_axes(X: Inputs, extractor: Extractor | None, reading: Reading) -> int:
-    """The most axes that one recording has. An array with more is a stack of recordings."""
+    """Return the most axes that one recording has. An array with more is a stack of recordings."""
     if letters := (extractor.reading(reading) if extractor else reading).axes:
         return len(letters)
     if not extractor or extractor.kind not in ("image", "video"):
@@ -88,7 +88,7 @@ def by_name(X: Inputs, most_axes: int = 2) -> list[tuple[str, Any]]:
 
 
 def in_order_of(names: list[str], y: Any) -> Any:
-    """A dict goes by name, and so does a Series or DataFrame whose index holds these names."""
+    """Order y by these names, if it is a dict or has an index of them. Otherwise leave it."""
     if isinstance(y, Mapping):
         y = {str(name): its for name, its in y.items()}
         if missing := [name for name in names if name not in y]:
@@ -114,7 +114,7 @@ def as_recording(name: str, content: Any) -> Recording:
 def find_recordings(
     X: Inputs, extractor: Extractor, reading: Reading, problems: list[str], *, repeats: bool = False
 ) -> list[Recording]:
-    """Data in memory and files as they are, and the fitting files in manifests and folders.
+    """List the inputs. Of a folder or manifest, that means the files which the extractor takes.
 
     A file that is given twice counts once, unless `repeats` are kept.
     """
@@ -147,7 +147,7 @@ def open_inputs(
     axes: str | None = None,
     check: Callable[[Media], None] = lambda _: None,
 ) -> list[Input]:
-    """Those that open. The others' errors join `problems` or, without that list, are raised.
+    """Open the recordings. Errors join `problems` or, without that list, are raised together.
 
     `kind` is what the model takes. `axes` are those along which ready descriptors are searched.
     `check` may refuse an input from its header, before it is measured.
@@ -176,7 +176,7 @@ def open_inputs(
 def fitting(
     inputs: Iterable[Input], extractor: Extractor, problems: list[str] | None = None
 ) -> list[Input]:
-    """Those that this extractor can take. The others are as in `open_inputs`."""
+    """Keep the inputs that this extractor can take. Errors are handled as in `open_inputs`."""
 
     def check(each: Input) -> Input:
         check_fit(extractor, each.media)
@@ -189,7 +189,7 @@ def fitting(
 def training_kind(
     recordings: Sequence[Recording], chosen: Extractor | None, reading: Reading, axes: str | None
 ) -> tuple[str, Reading]:
-    """The most common kind of these, and the reading with the axes of ready descriptors settled.
+    """Return the recordings' most common kind, and the reading with any axes filled in.
 
     Plain arrays are sequences if they have a rate, or events in time, and no axes are named.
     In memory and at a rate of sound, they are sound.
@@ -223,9 +223,10 @@ def training_kind(
 def choose_extractor(
     inputs: Sequence[Input], kind: str, wanted: Sequence[Extractor], chosen: Extractor | None
 ) -> tuple[Extractor, list[Media]]:
-    """The `chosen` one, or a preset's `wanted` one, or the usual; and the media to adapt it to.
+    """Return the extractor to train with, and the media to adapt it to.
 
-    What `unburst extract` saved stands for the original, so the model can take originals too.
+    It is the user's `chosen` one, else one that a preset `wanted`, else the usual for the kind. For
+    files from `unburst extract` it is the one that made them, so the model takes originals too.
     """
     media = [each.media for each in inputs if each.media.kind == kind]
     saved = Counter(saved_extractor(each.path) for each in media if isinstance(each, Ready))

@@ -53,7 +53,7 @@ class Cluster:
         self._client, self._address = client, address
 
     def count_threads(self) -> int:
-        """At least 1. A lost scheduler is for `map` to report."""
+        """Count the workers' threads, or return 1 if there are none or the scheduler is lost."""
         with suppress(CancelledError, CommClosedError, TimeoutError):
             return max(sum(self._client.nthreads().values()), 1)
         return 1
@@ -61,7 +61,7 @@ class Cluster:
     def map(
         self, work: Callable[[Any], Any], items: Sequence[Any], names: Sequence[str]
     ) -> Iterator[Outcome]:
-        """In order. Dask gives the tasks of a worker that dies to another."""
+        """Yield the outcomes in order. Dask gives the tasks of a worker that dies to another."""
         client, waiting, pending = self._client, iter(items), deque[Any]()
         try:
             # As a task's result it can be made again, whereas scattered data dies with its worker.

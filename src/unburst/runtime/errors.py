@@ -1,4 +1,4 @@
-"""What unburst says about a user's files."""
+"""The errors and warnings about a user's input, and ways to gather them over many files."""
 
 import numbers
 import os
@@ -42,7 +42,7 @@ def raise_problems(problems: list[str]) -> None:
 
 @contextmanager
 def collecting(problems: list[str]) -> Iterator[None]:
-    """An InputError ends only this block, and joins the problems."""
+    """Catch an InputError in the block, and add its message to the problems."""
     try:
         yield
     except InputError as problem:
@@ -52,7 +52,7 @@ def collecting(problems: list[str]) -> Iterator[None]:
 def check_each(
     check: Callable[[Item], Result], items: Iterable[Item], problems: list[str] | None = None
 ) -> list[Result]:
-    """The results for the items that pass.
+    """Return check(item) for each item that raises no InputError.
 
     The others' InputErrors join `problems` or, without that list, are raised together.
     """
@@ -66,7 +66,7 @@ def check_each(
 
 
 def complete(results: Result, done: Sequence[str], problems: list[str]) -> Result:
-    """The results of a batch, which an IncompleteError carries if there were problems."""
+    """Return the results, or raise an IncompleteError that holds them if there were problems."""
     if not problems:
         return results
     error = IncompleteError(_lines(problems))
@@ -75,9 +75,9 @@ def complete(results: Result, done: Sequence[str], problems: list[str]) -> Resul
 
 
 def salvage(batch: Callable[[], Result], problems: list[str]) -> Result:
-    """The results of a batch, complete or not. Its problems join the others.
+    """Return the results of batch(), even if it is incomplete, and add its errors to `problems`.
 
-    If no file was done, they are all raised.
+    If no file was done at all, raise all the problems instead.
     """
     try:
         return batch()
@@ -94,7 +94,7 @@ def _lines(problems: list[str]) -> str:
 
 
 def warn(message: str) -> None:
-    """An InputWarning that is not lost if the work on its file runs in another process."""
+    """Give an InputWarning, or within `held_warnings` add it to that list."""
     if (held := _held.get()) is None:
         warnings.warn(message, InputWarning, stacklevel=3)
     else:
@@ -103,7 +103,7 @@ def warn(message: str) -> None:
 
 @contextmanager
 def held_warnings() -> Iterator[list[str]]:
-    """What this thread gives to `warn`. `warnings.catch_warnings` would take every thread's."""
+    """Collect this thread's calls of `warn`. `catch_warnings` would take every thread's."""
     held: list[str] = []
     token = _held.set(held)
     try:
@@ -136,20 +136,20 @@ def attempt(work: Callable[[Any], Any], item: object) -> Outcome:
 
 
 def whole_number(name: str, value: object, low: int, high: int) -> int:
-    """A user's setting, which must lie in this range."""
+    """Return a user's setting as an int, or raise InputError unless it lies in this range."""
     if not isinstance(value, numbers.Integral) or not low <= int(value) <= high:
         raise InputError(f"{name} must be a whole number from {low} to {high}, got {value!r}")
     return int(value)
 
 
 def brief(error: Exception) -> str:
-    """One short line, since a library's message may quote any amount of a file."""
+    """Shorten a library's message to one line, since it may quote any amount of a file."""
     text = str(error)
     return " ".join(text[:200].split()) + " …" * (len(text) > 200)
 
 
 def refuse_for(task: Literal["classes", "events"], **options: object) -> None:
-    """Options that are only for this task must be None, since the data has the other."""
+    """Raise InputError if any of these options is given. They are only for this other task."""
     if given := [f"--{name}" for name, value in options.items() if value is not None]:
         use = "classifying whole files, not for events" if task == "classes" else "events and boxes"
         raise InputError(f"{', '.join(given)}: only for {use}; leave it out")

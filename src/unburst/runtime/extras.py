@@ -1,5 +1,8 @@
-"""Optional dependencies, and the extra that installs each."""
+"""Optional dependencies with the extra that installs each, and importing large ones quickly."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
 
 _MODULES = {
@@ -24,3 +27,15 @@ def require(*extras: str) -> None:
         raise MissingExtraError(
             f'this needs unburst[{missing}]; in a clone of unburst, run: pip install ".[{missing}]"'
         )
+
+
+@contextmanager
+def quick_imports() -> Iterator[None]:
+    """Pause the garbage collector, which would walk the new modules' objects again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

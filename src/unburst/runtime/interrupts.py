@@ -16,7 +16,7 @@ _SIGNALS = [
 
 @contextmanager
 def orderly_stops() -> Iterator[None]:
-    """Each raises KeyboardInterrupt, unless it is being ignored, as under `nohup`."""
+    """Make each of the signals raise KeyboardInterrupt, unless it is ignored, as under `nohup`."""
     received: list[int] = []
 
     def stop(number: int, _: object) -> None:
@@ -48,7 +48,7 @@ def discard(descriptor: int) -> None:
 
 
 def _repeating_interrupts(hook: Callable[[Any], object]) -> Callable[[Any], None]:
-    """Python prints and drops an interrupt that comes in a finalizer or a callback from C."""
+    """Wrap the hook so that it repeats an interrupt, which Python drops if a finalizer gets it."""
 
     def repeating(dropped: Any) -> None:
         if dropped.exc_type is KeyboardInterrupt:

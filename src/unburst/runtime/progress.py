@@ -41,7 +41,7 @@ class Progress:
 
 class _DelayedBar(tqdm):  # type: ignore[type-arg]
     def display(self, msg: str | None = None, pos: int | None = None) -> bool | None:
-        """A note or a warning draws it before its delay is over. Then it must end its line too."""
+        """End the delay, since a bar that a note has drawn early must also finish its line."""
         self.delay = 0
         return super().display(msg, pos)
 
@@ -62,7 +62,7 @@ class Bar:
         self._total, self._closed, self._lock = total, False, threading.Lock()
 
     def advance(self, amount: float) -> None:
-        """Raises once the bar is closed, which stops the other threads after Ctrl-C or an error."""
+        """Add to the work done. It raises once the bar is closed, which stops other threads."""
         with self._lock:
             if self._closed:
                 raise CancelledError
@@ -71,7 +71,7 @@ class Bar:
                 self._bar.update(amount)
 
     def reach(self, amount: float) -> None:
-        """Catch up with work that was done in another process, where the bar's copy is silent."""
+        """Advance to this amount, for work that a cluster did with a silent copy of the bar."""
         self.advance(max(amount - self._done, 0))
 
     def __reduce__(self) -> tuple[type["Bar"], tuple[str, float, bool]]:

@@ -29,7 +29,7 @@ _count: ContextVar[Callable[[], int]] = ContextVar("count", default=get_num_thre
 
 
 def count_workers() -> int:
-    """How many items `spread` can work on at once."""
+    """Count the items that `spread` can work on at once."""
     return _count.get()()
 
 
