@@ -122,7 +122,7 @@ def test_a_worker_needs_the_files_and_the_code(address, tmp_path, monkeypatch):
         problems, paths = [], [tmp_path / "absent", tmp_path]
         assert list(workers.spread(Path.is_dir, paths, "ab", problems)) == [(1, True)]
         assert [f"{paths[0]}: a worker on" in problem for problem in problems] == [True]
-        monkeypatch.setattr(cluster, "fingerprint", lambda *_: "other")
+        monkeypatch.setattr(cluster, "code_fingerprint", lambda: "other")
         with pytest.raises(InputError, match="another version of unburst"):
             list(workers.spread(abs, [1], "a"))
 
