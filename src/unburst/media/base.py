@@ -52,21 +52,21 @@ class Media:
 
     @classmethod
     def from_chunks(cls, name: str, chunks: Iterable[Any], reading: Reading) -> Self:
-        """From arrays in memory: a list, which can be read again, or a stream's iterator.
+        """Open arrays in memory: a list, which can be read again, or a stream's iterator.
 
         A whole recording is a list of one chunk. How it is cut must not change any result.
         """
         raise InputError(f"{name}: a {cls.kind} cannot be given in memory; give its file")
 
     def chunks(self) -> Iterator[Any]:
-        """The content, in order, with bounded memory. When it runs out, `end` is known."""
+        """Yield the content in order, with bounded memory. When it runs out, `end` is known."""
         raise NotImplementedError
 
     def measure(self, keep_bytes: int = 0) -> None:
         """Find `end` now. Content of up to `keep_bytes` may be kept, to save reading it again."""
 
     def reopened(self) -> Self:
-        """The same file, for another thread to read. It tells of damage on its own."""
+        """Return a copy for another thread to read. The copy gives its own warnings of damage."""
         return copy.copy(self)
 
     def place_on(self, axes: str) -> None:
@@ -74,7 +74,7 @@ class Media:
 
     @property
     def holes(self) -> list[tuple[float, float]]:
-        """The spans of seconds that damage has taken, of which nothing is known."""
+        """The spans of seconds whose content was lost to damage."""
         return []
 
     @property
@@ -83,7 +83,7 @@ class Media:
 
     @property
     def side(self) -> float:
-        """Of a square as large as the picture."""
+        """The side of a square with the picture's area."""
         return math.sqrt(self.size[0] * self.size[1])
 
     def as_searched(self, name: str, path: Path) -> Searched:
@@ -92,7 +92,7 @@ class Media:
         return Searched(name, path, self.size, self.origin, self.rate, self.kind, *extent)
 
     def window(self, axes: str) -> Floats:
-        """All of it: its starts on these axes, then its ends."""
+        """Return the window that covers everything: its starts on these axes, then its ends."""
         ranges = {"t": (self.start, self.end), "x": (0, self.size[0]), "y": (0, self.size[1])}
         return np.array([ranges[axis] for axis in axes], np.float64).T.ravel()
 

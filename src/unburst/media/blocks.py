@@ -11,7 +11,7 @@ class Blocks:
         self._parts: list[Floats] = []
 
     def push(self, rows: Floats) -> Floats:
-        """The blocks that these rows complete: (blocks, size, ...)."""
+        """Add rows, and return the blocks that they complete, as (blocks, size, ...)."""
         if len(rows):
             self._parts.append(rows)
             self.waiting += len(rows)
@@ -22,5 +22,5 @@ class Blocks:
         return rows[:whole].reshape(whole // self.size, self.size, *rows.shape[1:])
 
     def rest(self) -> Floats:
-        """The `waiting` rows, as one short block. There must be some."""
+        """Return the `waiting` rows as one short block. There must be at least one."""
         return np.concatenate(self._parts)[None]

@@ -27,7 +27,7 @@ _H264 = {"crf": "17", "preset": "veryfast", "bf": "0", "threads": "1"}
 
 
 def clips_of(media: Media, axes: str, windows: Windows) -> Clips:
-    """Each window's number, and its file's suffix and content, from one pass."""
+    """Yield each window's number with its file's suffix and content. The input is read once."""
     spans = [(window[0], window[len(axes)]) for window in windows]
     if isinstance(media, Image):
         picture = media.color(1)
@@ -53,7 +53,7 @@ def _png(pixels: NDArray[np.uint8]) -> bytes:
 
 
 def _wav(samples: NDArray[Any], rate: float) -> bytes:
-    """Of 16 bits where that loses nothing, and else of floats."""
+    """Write 16 bits where that loses nothing, and else floats."""
     from scipy.io import wavfile
 
     levels = (samples * 2**15).clip(-(2**15), 2**15 - 1).astype(np.int16)

@@ -31,7 +31,7 @@ class Excerpt(NamedTuple):
 def excerpts(
     media: Media, spans: Sequence[Span], short_side: int | None = None
 ) -> Iterator[tuple[int, Excerpt]]:
-    """Each span's number and content, as soon as it has been read. It may be empty.
+    """Yield each span's number and content, which may be empty, as soon as it has been read.
 
     `media` is a sound, a sequence or a video, whose frames shrink to `short_side`.
     """
@@ -41,7 +41,7 @@ def excerpts(
 def excerpt_parts(
     media: Media, spans: Sequence[Span], short_side: int | None = None
 ) -> Iterator[tuple[int, Excerpt | None]]:
-    """As `excerpts`, part by part, for what may not fit in memory. None ends each span."""
+    """Yield what `excerpts` does in parts, for spans too large for memory. None ends a span."""
     for run in _runs(media, spans):
         its = [spans[number] for number in run]
         start = min(start for start, _ in its)
@@ -55,7 +55,7 @@ def excerpt_parts(
 def cut(
     chunks: Iterable[tuple[Floats, NDArray[Any]]], spans: Sequence[Span]
 ) -> Iterator[tuple[int, Excerpt | None]]:
-    """The parts of timed chunks that lie in each span, which may overlap and be in any order."""
+    """Yield the parts of timed chunks that lie in each span. Spans may overlap, in any order."""
     waiting, begun = deque(sorted(range(len(spans)), key=spans.__getitem__)), list[int]()
     for times, values in (chunk for chunk in chunks if len(chunk[0])):
         while waiting and spans[waiting[0]][0] - ROUNDING <= times[-1]:
@@ -73,6 +73,7 @@ def cut(
 
 
 def gathered(parts: Iterable[tuple[int, Excerpt | None]]) -> Iterator[tuple[int, Excerpt]]:
+    """Join the parts of each span into one excerpt."""
     held = defaultdict(list)
     for number, part in parts:
         if part is not None:
@@ -83,14 +84,14 @@ def gathered(parts: Iterable[tuple[int, Excerpt | None]]) -> Iterator[tuple[int,
 
 
 def crop(picture: NDArray[Any], box: Sequence[float]) -> NDArray[Any]:
-    """The pixels that xmin, ymin, xmax, ymax touch, and at least one."""
+    """Return the pixels that the box xmin, ymin, xmax, ymax touches, and at least one pixel."""
     height, width = picture.shape[:2]
     left, top = np.clip(np.floor(box[:2]), 0, (width - 1, height - 1)).astype(int)
     return picture[top : max(math.ceil(box[3]), top + 1), left : max(math.ceil(box[2]), left + 1)]
 
 
 def _runs(media: Media, spans: Sequence[Span]) -> list[list[int]]:
-    """The spans' numbers, parted at the gaps that are quicker to skip than to decode."""
+    """Group the spans' numbers, with a new group after each gap that is quicker to skip."""
     last = max((end for _, end in spans), default=0)
     least = max(_LEAST_SKIP, last / _MOST_SKIPS) if media.can_skip else math.inf
     runs, reached = list[list[int]](), 0.0
@@ -116,7 +117,7 @@ def _frames(video: Video, start: float, short_side: int | None) -> Iterator[tupl
 def _frames_on_view(
     frames: Iterator[tuple[float, Any]], spans: Sequence[Span]
 ) -> Iterator[tuple[int, Excerpt | None]]:
-    """A frame stays until the next, so a span begins with the last that came before or at it."""
+    """Yield the frames of each span, beginning with the one that is on view when it starts."""
     waiting, begun = deque(sorted(range(len(spans)), key=spans.__getitem__)), list[int]()
     ended = itertools.chain(frames, [(math.inf, np.empty(0))])
     for (time, frame), (until, _) in itertools.pairwise(ended):

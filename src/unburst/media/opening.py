@@ -27,7 +27,7 @@ def kind_of_file(path: Path, wanted: str | None) -> str | None:
 
 
 def open_file(path: Path, wanted: str | None, reading: Reading) -> Media:
-    """FFmpeg and Pillow know a file by its content, so they may try one of an unknown suffix."""
+    """Open a file. If its suffix is unknown, FFmpeg or Pillow tries to tell by its content."""
     if not (kind := kind_of_file(path, wanted)) and wanted in ("sequence", "descriptors"):
         formats = "CSV, Parquet or .npy" if wanted == "sequence" else ".npy or .npz"
         raise InputError(f"{path}: this format is not supported; save it as {formats}")

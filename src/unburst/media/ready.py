@@ -86,7 +86,7 @@ class Ready(Media):
         self.size = round(extent.get("x", 0)), round(extent.get("y", 0))
 
     def placed(self) -> Iterator[Descriptors]:
-        """In seconds and pixels."""
+        """Yield the descriptors with their positions in seconds and pixels."""
         for channels, positions, axes, *_ in self.chunks():
             yield Descriptors(channels, positions * self._units(axes), axes)
 
@@ -106,7 +106,7 @@ class Ready(Media):
 
 
 def _noted_rate(path: Path) -> float:
-    """Of the video that `unburst extract` read. `frame_rates` stop at 30, so 30 tells nothing."""
+    """Return the rate that `unburst extract` noted, or 0. Old files noted any above 30 as 30."""
     with suppress(LookupError, TypeError, ValueError, AttributeError, RecursionError):
         note = json.loads(descriptor_source(path) or "null")
         rate = note.get("rate") or next(rate for rate in (*note["frame_rates"], 0) if rate < 30)

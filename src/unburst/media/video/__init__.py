@@ -59,7 +59,7 @@ class Video(Media):
 
     @property
     def holes(self) -> list[tuple[float, float]]:
-        """The spans of seconds whose frames are lost. Unlike a pause, they show no stillness."""
+        """The spans of seconds whose frames are lost. A mere pause between frames is no hole."""
         return self.file.timeline.holes if self.file else []
 
     @property

@@ -26,7 +26,7 @@ _MOST_STRETCH = 10  # a pixel that is said to be wider or narrower is a header's
 
 
 class View(NamedTuple):
-    """The first frame's size and pose hold for all, since the kernels rely on one size."""
+    """How frames are shown. The first decides for all, since the kernels rely on one size."""
 
     width: int  # stretched to square pixels, but not yet turned
     height: int
@@ -65,7 +65,7 @@ class VideoFile:
             first, brightest = None, 0
 
             def preview(packet: "av.Packet[Any] | None") -> None:
-                """Only all frames of 16-bit gray can tell that the camera had 12 bits."""
+                """Decode the first frame or, of 16-bit gray, enough to know the true depth."""
                 nonlocal first, brightest
                 if white_level(brightest) < DEEPEST:
                     for frame in _decode(stream, packet) or ():
