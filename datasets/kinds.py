@@ -26,7 +26,7 @@ SUFFIXES: dict[Kind, tuple[str, ...]] = {
     ),
     "table": (
         *(".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".txt.gz"),
-        *(".dat", ".log", ".parquet", ".pq", ".hea"),
+        *(".dat", ".log", ".parquet", ".pq", ".hea", ".edf", ".bdf", ".h5", ".hdf5", ".slp"),
     ),
     "descriptors": (".npy", ".npz", ".fvecs", *DENSETRACK_SUFFIXES),
 }

@@ -34,10 +34,10 @@ from .checking import (
 )
 from .columns import axes_of, check_columns, is_summary, usual_names, window_columns
 from .csv_rows import named_rows
-from .errors import InputError, PathLike, collecting, raise_problems, warn
+from .errors import InputError, PathLike, raise_problems, warn
 from .kinds import kind_of
 from .reading import Reading
-from .serial_dates import convert_serial_dates
+from .summary import is_summary
 from .table import Table, is_table, open_table, open_text
 from .tables import SampleSource, holds_samples, open_samples
 from .verdicts import parse_verdict, settle_rows
@@ -159,8 +159,6 @@ def _lists_only_its_file(row: dict[str, str], axes: Axes | None) -> bool:
 def _settled(dataset: Dataset, windows: "Windows") -> Dataset:
     """What only all the rows of a file can tell."""
     for recording in dataset.recordings:
-        with collecting(dataset.problems):
-            convert_serial_dates(recording, windows.samples)
         if recording.has_verdicts:
             settle_rows(recording, dataset.problems)
     return dataset

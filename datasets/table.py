@@ -11,10 +11,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from .column_names import normalize, show_names
 from .errors import InputError
 from .kinds import kind_of
-from .text import DecimalMarks
+from .text import DecimalMarks, not_text
 from .text import open_text as open_text
 from .text import parse_number as parse_number
 
@@ -74,6 +73,17 @@ class Table:
         raise no_header(self.path, f"with a {wanted} column", widest, "add or rename one")
 
 
+def normalize(name: object) -> str:
+    """Returns the name by which a column is known, such as acc_x for "Acc X"."""
+    return "_".join(str(name).lower().split())
+
+
+def show_names(names: Sequence[str]) -> str:
+    """Lists names for a message of one line."""
+    shown = [name[:40] if name.isprintable() else ascii(name[:40]) for name in names[:40] if name]
+    return ", ".join(shown) + ", …" * (len(names) > 40)
+
+
 def split_line(line: str, delimiter: str) -> list[str]:
     """A delimiter of " " stands for any white space."""
     if delimiter == " ":
@@ -118,7 +128,7 @@ def check_names(name: object, columns: Sequence[str]) -> None:
 
 def no_header(path: Path, wanted: str, found: Sequence[str], remedy: str) -> InputError:
     if "\0" in "".join(found):  # as in UTF-16, whose bytes may all be valid UTF-8
-        return InputError(f"{path}: not UTF-8 text; save it as a CSV file in UTF-8")
+        return not_text(path, "".join(found).encode(), "a CSV file")
     seen = f", only the columns {show_names(found)}" if found else ""
     return InputError(f"{path}: no header row {wanted}{seen}; {remedy}")
 

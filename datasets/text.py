@@ -1,13 +1,15 @@
 """Text files, and numbers as people write them."""
 
 import csv
+import functools
 import gzip
 import itertools
 import math
 import re
+import time
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -18,6 +20,9 @@ from numpy.typing import NDArray
 from .errors import InputError
 
 LONGEST_LINE = 500_000
+_HEAD_CHARACTERS, _HEAD_LINES = 1 << 17, 64
+_SETTLED_SECONDS = 0.1
+_BINARY = re.compile(rb"[\x01-\x08\x0e-\x19]|\0{4}")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 _POINTED_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}\.\d{3}")
 _HUNDREDS = re.compile(r"[-+]?[1-9]\d\d")
@@ -30,12 +35,57 @@ def open_utf8(path: Path, expected: str, newline: str | None = None) -> Iterator
     try:
         with opener(path, "rt", encoding="utf-8-sig", newline=newline) as file:
             yield file
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: not UTF-8 text; save it as {expected} in UTF-8") from None
+    except UnicodeDecodeError as error:
+        raise not_text(path, error.object, expected) from None
     except (gzip.BadGzipFile, EOFError, zlib.error, csv.Error) as error:
         raise InputError(f"{path}: damaged ({error}); save or copy it again") from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}; give the path of {expected}") from None
+
+
+def not_text(path: Path, content: bytes, expected: str) -> InputError:
+    """Returns the error for a file that is binary, or text in another encoding."""
+    if _BINARY.search(content) and not content.startswith((b"\xff\xfe", b"\xfe\xff")):
+        return InputError(f"{path}: a binary file of an unknown format; export it as {expected}")
+    return InputError(f"{path}: not UTF-8 text; save it as {expected} in UTF-8")
+
+
+def head_lines(path: Path) -> tuple[str, ...]:
+    """Returns the first lines of a text file, without their endings.
+
+    Everything that asks what a file holds looks at these, so they are read only once.
+    """
+    with suppress(OSError):
+        status = path.stat()
+        # A file that was changed just now may change again without a new time.
+        if abs(time.time() - status.st_mtime) > _SETTLED_SECONDS:
+            return _kept_head(
+                path, status.st_ino, status.st_size, status.st_ctime_ns, status.st_mtime_ns
+            )
+    return _read_head(path)
+
+
+@functools.lru_cache(maxsize=32)
+def _kept_head(path: Path, *version: int) -> tuple[str, ...]:
+    return _read_head(path)
+
+
+def _read_head(path: Path) -> tuple[str, ...]:
+    with open_utf8(path, "a CSV file") as file:
+        text = read_block(path, file, _HEAD_CHARACTERS)
+        if text.count("\n") < _HEAD_LINES:  # a wide table
+            text += read_block(path, file, _HEAD_LINES * _HEAD_CHARACTERS // 4)
+    return tuple(text.removesuffix("\n").split("\n"))
+
+
+def read_block(path: Path, file: IO[str], size: int) -> str:
+    """Reads about so many characters, on to the end of a line that lies in no quoted cell."""
+    rest = read_lines(path, file)
+    text = file.read(size) + next(rest, "")
+    quotes, most = text.count('"') if '"' in text else 0, len(text) + LONGEST_LINE
+    while quotes % 2 and len(text) < most and (line := next(rest, "")):
+        text, quotes = text + line, quotes + line.count('"')
+    return text
 
 
 @contextmanager

@@ -1,8 +1,8 @@
-"""Tables and arrays of samples, read in pieces.
+"""Tables, signal files, pose tracks and arrays, read in pieces as samples at times.
 
-`open_samples` and `samples_in_memory` give a SampleSource. `holds_samples` tells a table of samples
-from a manifest or a note. `SampleSource.seconds` puts a manifest's timestamp on a table's clock.
-Only a table's samples load pandas.
+`header` finds the names in a text file, `cells` gives its rows, `time` and `dates` make its clock,
+`channels` knows what the names mean, and `reading` joins these. pandas and pyarrow are imported
+only when a table needs them.
 """
 
 import re
@@ -12,62 +12,51 @@ from typing import Any
 
 import numpy as np
 
-from ..column_names import may_be_clock
 from ..errors import InputError
-from ..kinds import is_wfdb_header, is_wfdb_part
+from ..kinds import is_wfdb_part
 from ..reading import Reading
-from .header import read_header
-from .lines import is_value
-from .source import ArraySamples, Chunks
-from .source import Rows as Rows
-from .source import SampleSource as SampleSource
-from .wfdb_records import WfdbSamples
+from ..samples import ArraySamples, Chunks
+from ..samples import Rows as Rows
+from ..samples import SampleSource as SampleSource
+from ..signals import EdfSamples, WfdbSamples
+from ..tracks import TrackFrames
+from .cells import FrameTable, ParquetFrames, TextTable
+from .channels import CLOCK, says
+from .header import is_value, read_header
+from .reading import read_table
 
+_SIGNALS = {".npy": ArraySamples, ".hea": WfdbSamples, ".edf": EdfSamples, ".bdf": EdfSamples}
+_PARQUET = (".parquet", ".pq")
+_TRACKS = (".h5", ".hdf5", ".slp")
 _STARTS = re.compile(r"(?:start|begin|onset)(?:_?time)?(?:_\W*m?s\W*)?|xmin")
 _ENDS = re.compile(r"(?:end|stop|offset)(?:_?time)?(?:_\W*m?s\W*)?|xmax")
 _OF_MANIFESTS = ("path", "label", "group", "score", "verdict", "")
 
 
-def _is_array(path: Path) -> bool:
-    return path.suffix.lower() == ".npy"
-
-
-def _is_parquet(path: Path) -> bool:
-    return path.suffix.lower() in (".parquet", ".pq")
-
-
 def open_samples(path: Path, reading: Reading) -> SampleSource:
-    """A table in text or Parquet, a WFDB record, or an .npy file of frames × channels."""
-    name = str(path)
-    if _is_array(path):
-        return ArraySamples(name, path, reading)
-    if is_wfdb_header(path):
-        return WfdbSamples(path, reading)
+    """Opens a file of samples, in the format that its suffix names or else as text."""
+    name, suffix = str(path), path.suffix.lower()
+    if suffix in _SIGNALS:
+        return _SIGNALS[suffix](name, path, reading)
     if is_wfdb_part(path):
         raise InputError(f"{path}: part of a WFDB record; give its header, {path.stem}.hea")
-    from .frame_cells import FrameCells, ParquetFrames
-    from .tables import TableSamples
-    from .text_cells import TextCells
-
-    if _is_parquet(path):
-        return TableSamples(FrameCells(name, Chunks(name, ParquetFrames(path))), reading)
-    return TableSamples(TextCells(path), reading)
+    if suffix in _PARQUET + _TRACKS:
+        frames = ParquetFrames(path) if suffix in _PARQUET else TrackFrames(path)
+        return read_table(FrameTable(name, Chunks(name, frames)), reading)
+    return read_table(TextTable(path), reading)
 
 
 def samples_in_memory(name: str, chunks: Iterable[Any], reading: Reading) -> SampleSource:
-    """DataFrames or arrays: a list, which can be read again, or a stream's iterator."""
+    """Opens DataFrames or arrays: a list, which can be read again, or a stream's iterator."""
     pieces = Chunks(name, chunks)
     if isinstance(pieces.first(1)[0], np.ndarray):
         return ArraySamples(name, pieces, reading)
-    from .frame_cells import FrameCells
-    from .tables import TableSamples
-
-    return TableSamples(FrameCells(name, pieces), reading)
+    return read_table(FrameTable(name, pieces), reading)
 
 
 def holds_samples(path: Path) -> bool:
-    """Whether the header shows a table of samples, and not a manifest or a note."""
-    if _is_parquet(path) or is_wfdb_header(path):
+    """Whether this is a table of samples, and not a manifest or a note."""
+    if path.suffix.lower() in (*_SIGNALS, *_PARQUET, *_TRACKS):
         return True
     try:
         header = read_header(path)
@@ -80,7 +69,7 @@ def holds_samples(path: Path) -> bool:
     numeric = {
         name for name, column in zip(names, cells, strict=True) if any(map(is_value, column))
     }
-    clocks = set(filter(may_be_clock, numeric))
+    clocks = {name for name in numeric if says(CLOCK, name)}
     if "path" not in names and clocks:
         return True
     # A list of files or of people names another on every row.

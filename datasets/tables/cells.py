@@ -1,83 +1,284 @@
-"""Blocks of a table's rows, from text, Parquet or DataFrames alike."""
+"""The rows of a table in blocks, whether it is text, Parquet or DataFrames."""
 
+import copy
+import functools
+import itertools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from pathlib import Path
+from typing import Any, TypeAlias
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
-from ..errors import InputError
-from ..text import DecimalMarks
-from .actigraph import Preamble
+from ..arrays import open_binary
+from ..errors import InputError, brief, raise_problems
+from ..samples import Chunks, rows_at_a_time, too_little
+from ..table import check_names, normalize, read_rows, show_names, split_line
+from ..text import DecimalMarks, head_lines, open_utf8, read_block
+from .header import COMMENT, MISSING, is_value, pose_names, read_header
 
-_MISSING = re.compile(
-    r"|[-–—?.]+|[-+]?(?:nan|inf|infinity|∞)|n\.?/?a\.?|nat|null|none|nil|missing|<na>|#.*",
-    re.IGNORECASE,
-)
+_CHARACTERS_AT_A_TIME = 1 << 20
+_HEAD_ROWS, _STREAM_HEAD_ROWS = 256, 32
+_TOTALS = re.compile(r"(?im)^[^\w\n]*(?:totals?|sum|summe|mean|average|avg)\b")
+_UNFINISHED = re.compile(r'[-+−]|.*\d[eE][-+]?|"[^"]*')
 
 
 @dataclass
 class Cells:
-    """Consecutive rows. `place` names one of them in a message, as "line 7"."""
+    """Consecutive rows, as an array for each column's number. `place` names a row in a message."""
 
-    columns: list[pd.Series]
+    columns: dict[int, Any]
+    length: int
     place: Callable[[int], str]
     marks: DecimalMarks = field(default_factory=DecimalMarks)
 
-    def __len__(self) -> int:
-        return len(self.columns[0])
-
-    def first(self, count: int) -> "Cells":
-        return Cells([column.iloc[:count] for column in self.columns], self.place, self.marks)
-
     def numbers(self, index: int) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
-        """A column's numbers, and where it has text that is neither a number nor a missing one."""
+        """Returns a column's numbers, and where it has text that is no number and no blank."""
         column = self.columns[index]
         if column.dtype.kind in "iuf":
-            plain = isinstance(column.dtype, np.dtype)
-            values = column.to_numpy(float) if plain else column.to_numpy(float, na_value=np.nan)
-            return values, np.zeros(len(values), bool)
+            return np.asarray(column, np.float64), np.zeros(self.length, bool)
         texts = self.texts(index)
         values = self.marks.numbers(texts)
         is_text = np.isnan(values)
-        is_text[is_text] = [not is_missing(texts[row]) for row in np.flatnonzero(is_text)]
+        is_text[is_text] = [not MISSING.fullmatch(texts[row]) for row in np.flatnonzero(is_text)]
         return values, is_text
 
+    def count(self, index: int) -> tuple[int, int]:
+        """Returns how many of a column's cells are numbers, and how many are text."""
+        values, is_text = self.numbers(index)
+        return int(np.isfinite(values).sum()), int(is_text.sum())
+
+    def is_numeric(self, index: int) -> bool:
+        numbers, texts = self.count(index)
+        return numbers > texts
+
     def texts(self, index: int) -> list[str]:
-        return [str(cell) for cell in self.columns[index].to_numpy(object, na_value="")]
+        return [str(cell).strip() for cell in self.columns[index]]
 
-    def unusable(
-        self, name: str, row: int, indices: list[int], title: str, wanted: str
-    ) -> InputError:
-        cell = " ".join(str(self.columns[n].iloc[row]) for n in indices)[:60]
-        return InputError(
-            f"{name}, {self.place(row)}: {cell!r} in column {title!r} is not {wanted}; "
-            "correct it, or remove the row or column"
-        )
+    def first_text(self, index: int) -> str:
+        texts = (str(cell).strip() for cell in self.columns[index])
+        return next(itertools.filterfalse(MISSING.fullmatch, texts), "")
 
 
-def is_missing(text: str) -> bool:
-    return bool(_MISSING.fullmatch(text.strip()))
+class TextTable:
+    """pyarrow parses the blocks that hold plain rows, and Python's csv module the others."""
+
+    can_repeat = True
+
+    def __init__(self, path: Path) -> None:
+        self.name, self._path, self._header = str(path), path, read_header(path)
+        self._delimiter, self.names, self.units, self.preamble, rows = self._header
+        self._marks = DecimalMarks.between(self._delimiter)
+        for row in rows:
+            self._marks.numbers(row)
+
+    def head(self) -> Cells:
+        """Returns the first rows, with all columns."""
+        rows: list[tuple[int, list[str]]] = []
+        above = len(self.preamble)
+        try:
+            rows += itertools.islice(self._rows(head_lines(self._path)[above:], above), _HEAD_ROWS)
+        except InputError:  # the head may end within a row, and `blocks` tells of a real fault
+            if not rows:
+                raise
+        if not rows:
+            raise too_little(self.name)
+        return self._cells(rows, copy.copy(self._marks))
+
+    def blocks(self, numbers: Collection[int], texts: Collection[int] = ()) -> Iterator[Cells]:
+        """Yields all rows, with at least the columns that are wanted as numbers and as text."""
+        marks, above = copy.copy(self._marks), len(self.preamble)
+        with open_utf8(self._path, "a CSV file") as file:
+            for _ in self.preamble:
+                file.readline()
+            size = _CHARACTERS_AT_A_TIME // 16  # some callers want only the first rows
+            while text := read_block(self._path, file, size):
+                text = self._whole_rows(text.replace("\0", ""))  # a card that lost power has zeros
+                if columns := self._plain_columns(text, marks, numbers, texts):
+                    length = len(next(iter(columns.values())))
+                    yield Cells(columns, length, functools.partial(self._place, text, above), marks)
+                elif rows := list(self._rows(text.split("\n"), above)):
+                    yield self._cells(rows, marks)
+                above, size = above + text.count("\n"), _CHARACTERS_AT_A_TIME
+        marks.check(self.name)
+
+    def _whole_rows(self, text: str) -> str:
+        """Drops a last line that was cut off while it was written."""
+        whole, _, last = text.rpartition("\n")
+        is_short = len(split_line(last, self._delimiter)) < len(self._header.rows[0])
+        is_cut = is_short or _UNFINISHED.fullmatch(last.rpartition(self._delimiter)[2])
+        return (whole if not last or (is_cut and not whole.count('"') % 2) else text) + "\n"
+
+    def _plain_columns(
+        self, text: str, marks: DecimalMarks, numbers: Collection[int], texts: Collection[int]
+    ) -> dict[int, Any]:
+        """Returns no columns unless the text holds nothing but regular rows."""
+        import pyarrow.csv
+
+        has_commas = marks.comma_is_decimal and not marks.with_point
+        width = len(self._header.rows[0])
+        if self._delimiter == " ":
+            text = "\n".join(" ".join(line.split()) for line in text.split("\n"))
+        is_doubtful = not has_commas and not marks.point_is_decimal
+        if is_doubtful or _TOTALS.search(text[-2000:]) or max([*numbers, *texts]) >= width:
+            return {}
+        types = dict.fromkeys(range(len(self.names), width), "null")  # after a closing delimiter
+        types |= dict.fromkeys(numbers, "float64") | dict.fromkeys(texts, "string")
+        try:
+            table = pyarrow.csv.read_csv(
+                pyarrow.py_buffer(data := text.encode()),
+                pyarrow.csv.ReadOptions(
+                    use_threads=False,
+                    block_size=len(data),
+                    column_names=list(map(str, range(width))),
+                ),
+                pyarrow.csv.ParseOptions(delimiter=self._delimiter),
+                pyarrow.csv.ConvertOptions(
+                    column_types={str(n): kind for n, kind in types.items()},
+                    include_columns=list(map(str, types)),
+                    decimal_point="," if has_commas else ".",
+                ),
+            )
+        except pyarrow.ArrowInvalid:
+            return {}
+        if not len(table) or ('"' in text and len(table) != text.count("\n")):  # an open quote
+            return {}
+        columns = {n: _floats(table[str(n)].chunks) for n in numbers if n not in texts}
+        return columns | {n: np.array(table[str(n)].to_pylist(), object) for n in texts}
+
+    def _rows(self, lines: Iterable[str], above: int) -> Iterator[tuple[int, list[str]]]:
+        """Yields each row with its line, passing over comments, totals and repeated headers."""
+        repeated, width = set(self.preamble), len(self.names)
+
+        def cleaned(line: str) -> str:
+            if line.lstrip("\ufeff") in repeated or COMMENT.match(line) or _TOTALS.match(line):
+                return ""
+            return " ".join(line.split()) if self._delimiter == " " else line
+
+        problems: list[str] = []
+        rows = read_rows(self._path, map(cleaned, lines), above, self._delimiter, width, problems)
+        for line, cells in rows:
+            raise_problems(problems)
+            is_remark = width > 1 and not any(cells[1:]) and cells[0] and not is_value(cells[0])
+            if not is_remark:
+                yield line, cells
+        raise_problems(problems)
+
+    def _cells(self, rows: list[tuple[int, list[str]]], marks: DecimalMarks) -> Cells:
+        lines, cells = zip(*rows, strict=True)
+        columns = dict(enumerate(np.array(cells, object).T))
+        return Cells(columns, len(rows), lambda row: f"line {lines[row]}", marks)
+
+    def _place(self, text: str, above: int, row: int) -> str:
+        lines = [line for line, _ in self._rows(text.split("\n"), above)]
+        return f"line {lines[min(row, len(lines) - 1)]}"
 
 
-class Heading(NamedTuple):
-    """What stands above the rows."""
+def _floats(chunks: list[Any]) -> NDArray[np.float64]:
+    """Reads Arrow's buffers directly, since its `to_numpy` takes the time to import pandas."""
+    parts = []
+    for chunk in chunks:
+        valid, data = chunk.buffers()
+        values = np.frombuffer(data, np.float64, len(chunk))
+        if chunk.null_count:
+            bits = np.unpackbits(
+                np.frombuffer(valid, np.uint8), count=len(chunk), bitorder="little"
+            )
+            values = np.where(bits, values, np.nan)
+        parts.append(values)
+    return np.concatenate(parts)
 
-    names: list[str]
-    units: list[str]
-    preamble: Preamble = Preamble()
+
+class FrameTable:
+    """DataFrames that follow each other. A named index, or one of times, counts as a column."""
+
+    units = preamble = ()
+
+    def __init__(self, name: str, frames: Chunks) -> None:
+        self.name, self._frames, self.can_repeat = name, frames, frames.can_repeat
+        self.names = self._columns(frames.first(1)[0])[0]
+        check_names(name, self.names)
+        if not self.names:
+            raise too_little(name)
+
+    def head(self) -> Cells:
+        import pandas as pd
+
+        # A stream must not wait for more rows than its clock needs.
+        count = _HEAD_ROWS if self.can_repeat else _STREAM_HEAD_ROWS
+        parts = [self._ordered(frame.iloc[:count]) for frame in self._frames.first(count)]
+        return _cells([pd.concat(its).iloc[:count] for its in zip(*parts, strict=True)], 0)
+
+    def blocks(self, numbers: Collection[int], texts: Collection[int] = ()) -> Iterator[Cells]:
+        done = 0
+        for frame in self._frames:
+            yield (cells := _cells(self._ordered(frame), done))
+            cells.marks.check(self.name)
+            done += len(frame)
+
+    def _ordered(self, frame: Any) -> list[Any]:
+        """Returns a chunk's columns in the order of the first chunk's."""
+        names, columns = self._columns(frame)
+        if names == self.names:
+            return columns
+        if missing := [name for name in self.names if name not in names or not name]:
+            raise InputError(
+                f"{self.name}: a chunk lacks the columns {show_names(missing)}; give every chunk "
+                "the same columns"
+            )
+        return [columns[names.index(name)] for name in self.names]
+
+    def _columns(self, frame: Any) -> tuple[list[str], list[Any]]:
+        if not hasattr(frame, "iloc"):
+            raise InputError(f"{self.name}: an array follows a DataFrame; give only one of these")
+        frame = frame.to_frame() if frame.ndim == 1 else frame
+        labels, index = frame.columns, frame.index
+        kept = [n for n, level in enumerate(labels.names) if level != "scorer"]
+        names = pose_names([labels.get_level_values(n) for n in kept])
+        names = [re.sub(r"^unnamed:_\d+$", "", name) for name in names]
+        columns = [column for _, column in frame.items()]
+        for level in reversed(range(index.nlevels)):
+            name = "" if index.names[level] is None else normalize(index.names[level])
+            if "coords" in labels.names and index.dtype.kind in "iu":
+                name = "frame"
+            if (name and name not in names) or (not name and index.dtype.kind in "mMO"):
+                names.insert(0, name)
+                columns.insert(0, index.get_level_values(level).to_series())
+        is_numbered = [name for name in names if name] == list(map(str, range(len(labels))))
+        return [""] * len(names) if is_numbered else names, columns
 
 
-class CellSource(Protocol):
-    name: str
-    heading: Heading
-    can_repeat: bool  # false for a stream
+Table: TypeAlias = TextTable | FrameTable
 
-    def head(self, count: int) -> Cells:
-        """About so many first rows, or all if there are fewer."""
 
-    def blocks(self) -> Iterator[Cells]:
-        """All rows, in blocks that are not empty."""
+def _cells(series: list[Any], done: int) -> Cells:
+    def array(column: Any) -> Any:
+        if column.dtype.kind in "mM":
+            return column.array  # which keeps the time zone
+        if column.dtype.kind in "iuf":
+            return column.to_numpy(float, na_value=np.nan) if column.hasnans else column.to_numpy()
+        return column.to_numpy(object, na_value="")
+
+    columns = dict(enumerate(map(array, series)))
+    return Cells(columns, len(series[0]), lambda row: f"row {done + row} (from 0)")
+
+
+@dataclass
+class ParquetFrames:
+    path: Path
+
+    def __iter__(self) -> Iterator[Any]:
+        import pyarrow.parquet
+
+        with open_binary(self.path) as file:
+            try:
+                table = pyarrow.parquet.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
+                rows = rows_at_a_time(len(table.schema))
+                for batch in table.iter_batches(rows, use_threads=False):
+                    yield batch.to_pandas(use_threads=False)
+            except (pyarrow.ArrowException, OSError, ValueError) as error:
+                raise InputError(
+                    f"{self.path}: not a readable Parquet file ({brief(error)}); copy it again"
+                ) from None

@@ -1,17 +1,92 @@
-"""Columns whose names show tracked points, such as nose_x, nose_y and nose_likelihood."""
+"""What the names of a table's columns say: a clock, a counter, a tracked point or a signal."""
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-_LIKELIHOODS = ("likelihood", "confidence", "conf", "score", "visibility", "probability", "prob")
-_LIKELIHOOD = re.compile("|".join(_LIKELIHOODS))
-_SENSOR = re.compile(r"acc|gyr|(?<![a-z])(?:mag|grav|rot|ang|vel|force|quat|orient|euler|imu)")
+_SECONDS = r"s|secs?|seconds?"
+_UNITS = {
+    "s": _SECONDS,
+    "ms": rf"m(?:{_SECONDS})|milli(?:{_SECONDS})",
+    "us": rf"[uµμ](?:{_SECONDS})|micro(?:{_SECONDS})",
+    "ns": rf"n(?:{_SECONDS})|nano(?:{_SECONDS})",
+    "min": r"mins?|minutes?",
+    "h": r"h|hrs?|hours?",
+    "d": r"days?",
+}
+_UNIT = "|".join(_UNITS.values())
+_TIME = r"(?:date ?)?time(?: ?stamp)?s?|zeit(?:stempel)?|uhrzeit|temps|heure|tiempo|hora|tijd"
+_CLOCK = r"elapsed|epoch|unix|utc|gmt|clock|rtc|ts|stamp"
+_WHOSE = (
+    rf"{_CLOCK}|local|sys|system|host|pc|gps|lsl|phone|device|sensor|sample|frame|video|log|"
+    r"logging|recording|trial|experiment|session|start|run|up|real|rel|relative|abs|absolute"
+)
+# These patterns match the words of a name, joined by spaces.
+TIME = re.compile(rf"(?:{_TIME})(?: in)?(?: ?(?:{_UNIT}))?")
+DATE = re.compile(r"(?:\w+ )?(?:date|datum|fecha)(?: .*)?")
+CLOCK = re.compile(
+    rf"(?:(?:(?:{_WHOSE}) ?)*(?:{_TIME}|{_CLOCK})(?:{_UNIT})?|secs?|seconds?|(?:milli|micro|nano)"
+    rf"(?:{_SECONDS})|ms|msec|t(?:{_SECONDS}|ms|us|ns)?|year|month|day|hours?|minutes?)"
+    rf"(?: (?:{_UNIT}|{_WHOSE}|in|of|txt|iso|[ymdhsf]{{2,}}|since .*))*"
+    rf"|.*timestamp.*|{DATE.pattern}"
+)
+FRAME = re.compile(r"frame ?(?:s|no|nr|num|number|id|idx|index)?")
+COUNTER = re.compile(
+    r"(?:sample|(?:sub ?)?frame|packet|pkt|row|record|scan|seq|sequence|msg) ?"
+    r"(?:s|n|no|nr|num|number|id|idx|index|count|counter|cnt)?|idx|counter|cnt|nr"
+)
+# Which animal or sensor a row is from.
+SOURCE = re.compile(
+    r"(?:track|individual|animal|identity|particle|sensor|device|node|tag|imu)"
+    r"(?: ?(?P<code>id|type|name))?|type|source|(?P<bare>id)"
+)
+_CODE = re.compile(
+    r"(?:label|class|annotation|subject|participant|user|track|individual)(?: ?(?:id|no|code))?"
+    r"|(?:activity|gesture|session|trial|device|sensor|animal) ?(?:id|no|code|label)|id"
+)
+_LIKELIHOODS = (
+    *("likelihood", "confidence", "conf", "score", "visibility", "probability", "prob"),
+    "p",  # SimBA's
+)
+_LIKELIHOOD = re.compile("|".join(_LIKELIHOODS[:-1]) + "|(?<=_)p$")
+_SENSOR = re.compile(
+    r"acc|gyr|(?<![a-z])(?:mag|grav|rot|ang|vel|force|quat|orient|euler|imu)|^[agm]$"
+)
 _BODY_PART = re.compile(r"nose|snout|(?<![a-z])(?:tail|paw|beak|centroid)")
 
 
+def says(pattern: re.Pattern[str], name: str) -> re.Match[str] | None:
+    """Matches one of this module's patterns against the words of a column's name."""
+    return pattern.fullmatch(" ".join(re.findall(r"[^\W_]+", name)))
+
+
+def unit_in(name: str) -> str | None:
+    """Returns the unit of time in a name such as time_(ms) or timestampms, if it states one."""
+    words = re.sub(rf"_|(?:{_TIME}|{_CLOCK})(?=(?!s\b)(?:{_UNIT})\b)", " ", name)
+    return next((u for u, said in _UNITS.items() if re.search(rf"\b(?:{said})\b", words)), None)
+
+
+def signals_among(names: Sequence[str]) -> list[str]:
+    """Returns the names that are not those of clocks, counters, labels or likelihoods.
+
+    A `t` that is not the table's clock is a signal, such as a temperature.
+    """
+    points, present = points_among(names, names), set(names)
+    if points and all(point.likelihood(present) == point.before + "p" for point in points):
+        # SimBA follows its points with its own features, and a column for each behaviour.
+        coordinates = {point.column(axis) for point in points for axis in "xyz"}
+        return [name for name in names if name in coordinates]
+    return [
+        name
+        for name in names
+        if (name == "t" or not any(says(pattern, name) for pattern in (CLOCK, COUNTER, _CODE)))
+        and not (name == names[0] == "index")  # elsewhere it may be a finger
+        and not (name.endswith("instance.score") or any(_points(_LIKELIHOOD, name, present)))
+    ]
+
+
 class Point(NamedTuple):
-    """What stands `before` and `after` the axis in the names of its columns."""
+    """A tracked point, known by what stands `before` and `after` the axis in its columns' names."""
 
     before: str
     after: str
@@ -22,34 +97,26 @@ class Point(NamedTuple):
 
     @property
     def is_body_part(self) -> bool:
-        """One that people track, and hardly fix a sensor to."""
+        """Whether it is a part that people track in video, and hardly fix a sensor to."""
         return bool(_BODY_PART.search(self.name))
 
     def column(self, axis: str) -> str:
         return self.before + axis + self.after
 
     def likelihood(self, names: Collection[str]) -> str | None:
-        return next((name for name in map(self.column, _LIKELIHOODS) if name in names), None)
+        rated = (name for name in map(self.column, _LIKELIHOODS) if _LIKELIHOOD.search(name))
+        return next((name for name in rated if name in names), None)
 
 
 def points_among(channels: Sequence[str], columns: Iterable[str] = ()) -> list[Point]:
-    """Sensors have an x and a y too, but no likelihood among a table's other `columns`."""
+    """Sensors have an x and a y too, but no likelihood among the table's other `columns`."""
     present, others = set(channels), set(columns)
     points = (point for name in channels for point in _points("x", name, present))
-    return [point for point in points if point.likelihood(others) or not _is_sensor(point.name)]
-
-
-def is_likelihood(name: str, names: set[str]) -> bool:
-    """A pose tracker's confidence in the point beside it, or SLEAP's in a whole animal."""
-    return name == "instance.score" or any(_points(_LIKELIHOOD, name, names))
-
-
-def _is_sensor(name: str) -> bool:
-    return bool(_SENSOR.search(name)) or name in ("a", "g", "m")
+    return [each for each in points if each.likelihood(others) or not _SENSOR.search(each.name)]
 
 
 def _points(word: str | re.Pattern[str], name: str, names: set[str]) -> Iterator[Point]:
-    """Those with an x and a y column, for which this name has the word in the axis's place."""
+    """Yields the points with an x and a y column that have this word in the place of the axis."""
     for match in re.finditer(word, name):
         point = Point(name[: match.start()], name[match.end() :])
         if any(point) and {point.column("x"), point.column("y")} <= names:

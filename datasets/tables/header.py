@@ -1,145 +1,161 @@
-"""The header of a table of samples in text, below any preamble."""
+"""The header of a table in text: the line of names above its rows, below any preamble."""
 
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Sequence
 from pathlib import Path
+from statistics import mode
+from typing import NamedTuple
 
-from ..column_names import is_time, may_be_clock, normalize, pose_names
-from ..table import DELIMITERS, LINES_BEFORE_HEADER, check_names, no_header, split_line, trimmed
-from ..text import open_text
-from .actigraph import is_actigraph
-from .lines import ROWS_BELOW, Header, filled_rows, is_value, names_in
-from .source import too_little
-from .untimed_header import untimed_header
+from ..table import check_names, no_header, normalize, split_line, trimmed
+from ..text import head_lines
+from .channels import CLOCK, COUNTER, TIME, says
 
-_NAME = re.compile(r"(?<![\d.])[^\W\d_]")
-_NUMBER = re.compile(r"[,;|\t] *-?[\d.]+(?:[,;|\t]|$)")
-_ONLY_NUMBERS = re.compile(r"[-+\d.,;|\seE]*\d[,;|\s]*")
-_MOST_CHARACTERS = 4_000_000
+# Not a spreadsheet's #N/A or #DIV/0!, nor an identifier such as #7.
+COMMENT = re.compile(r"(?:#(?!\d|N/A|[A-Z/0]+[!?])#*|%|//|;Headers,) *")
+MISSING = re.compile(
+    r"\s*(?:[-–—?.]*|[-+]?(?:nan|inf|infinity|∞)|n\.?/?a\.?|nat|null|none|nil|missing|<na>|#.*)\s*",
+    re.IGNORECASE,
+)
+_VALUE = re.compile(
+    r"[-+−]?[.,]?\d[\d.,:/_ +\-−eETZ]*(?:[AaPp][Mm]|UTC|GMT)?|(?i:-?nan|-?inf)"
+    r"|[\w ,./-]*\d:\d\d:\d\d[\w .:+-]{0,18}|\d\d?[-. ]+[A-Za-z]{3,9}[-. ]+\d{2,4}(?: \d\d?:\d\d)?"
+)
+_UNIT = re.compile(r"|[(\[].*[)\]]|[mµuk]?(?:[gsv]|hz|pa)|deg|rad|°.?|%|-|\w+/s.{0,2}")
+_SAMPLED_ROWS, _ROWS_IN_A_RUN = 12, 4
+
+
+class Header(NamedTuple):
+    delimiter: str  # " " stands for any white space
+    names: list[str]
+    units: list[str]  # from a row of units, if there is one
+    lines: list[str]  # all that stand above the first row
+    rows: list[list[str]]  # a few, to show what the columns hold
+
+
+def is_value(cell: str) -> bool:
+    """Whether the cell looks like a number, a date or a time."""
+    return bool(_VALUE.fullmatch(cell.strip()[:60]))
+
+
+def is_actigraph(lines: Sequence[str]) -> bool:
+    return "created by actigraph" in "".join(lines[:2]).lower()
+
+
+def pose_names(levels: Sequence[Sequence[object]]) -> list[str]:
+    """Joins DeepLabCut's several rows of names into names such as nose_x."""
+    return [normalize(" ".join(map(str, parts))) for parts in zip(*levels, strict=False)]
 
 
 def read_header(path: Path) -> Header:
-    with open_text(path, "a CSV file") as lines:
-        head = list(_limited(lines, 60))
-        header = _pose_header(head) or _unnumbered_pose_header(head)
-        header = header or _timed_header(head, spare=ROWS_BELOW * (len(head) == 60))
-        if not header:
-            if not all(map(_ONLY_NUMBERS.fullmatch, head[-30:])):  # the preamble may go on
-                head += _limited(lines, LINES_BEFORE_HEADER)
-            header = _timed_header(head, spare=0) or untimed_header(head)
-    if not header or "\0" in "".join(header.names):
-        splits = (trimmed(split_line(line, d)) for line in head[:60] for d in DELIMITERS)
-        found = [normalize(cell) for cell in max(splits, key=len, default=[])]
-        raise no_header(path, "above rows of numbers", found, "give a column to each channel")
-    check_names(path, header.names)
-    if not header.has_names and not is_actigraph(header.lines):
-        found = header.rows[0]
+    """The last lines of the file's head show what a row is. The names stand above the first."""
+    lines = head_lines(path)
+    filled = [n for n, line in enumerate(lines) if line.strip(' \t,;|"\0')]
+    data = [n for n in filled if not COMMENT.match(lines[n])]
+    last = [lines[n] for n in data[-_SAMPLED_ROWS:]]
+    delimiter = _delimiter(last)
+    rows = [cells for line in last if any(map(is_value, cells := split_line(line, delimiter)))]
+    if not rows:
+        found = _names(last[0], delimiter) if last else []
+        raise no_header(path, "above rows of numbers", found, "it has too little data")
+    width = mode(map(len, reversed(rows)))
+    rows = [cells for cells in rows if len(cells) == width]
+    counts = [sum(map(is_value, column)) for column in zip(*rows, strict=True)]
+    numeric = [n for n, count in enumerate(counts) if 2 * count > max(counts)]
+
+    def is_row(number: int) -> bool:
+        cells = split_line(lines[number], delimiter)
+        its = [cells[n] for n in numeric] if len(cells) == width else []
+        return any(map(is_value, its)) and all(is_value(c) or MISSING.fullmatch(c) for c in its)
+
+    run = min(_ROWS_IN_A_RUN, len(rows))
+    starts = (n for k, n in enumerate(data) if all(map(is_row, data[k : k + run])))
+    first = next(starts, None) or next(filter(is_row, data), 0)
+    names, units, end = _heading(lines, [n for n in filled if n < first], delimiter, rows, numeric)
+    cells = split_line(lines[first], delimiter)
+    if not names and is_actigraph(lines):
+        names, end = [f"column_{n + 1}" for n in range(numeric[-1] + 1)], first
+    elif not names and width > 1 and cells == [str(n) for n in range(width)]:
+        names, end = [""] * width, first + 1  # pandas numbers the columns of an array
+    elif not names and width > 1 and cells == ["", *map(str, range(width - 1))]:
+        names, end = cells, first + 1
+    elif not names:
+        found = _names(lines[max(first - 1, 0)], delimiter)
         raise no_header(path, "above the numbers", found, "add one that names each column")
-    if not header.rows:
-        raise too_little(path)
-    return header
+    check_names(path, names)
+    return Header(delimiter, names, units, list(lines[:end]), rows)
 
 
-def _limited(lines: Iterator[str], count: int) -> Iterator[str]:
-    size = 0
-    for line in itertools.islice(lines, count):
-        yield line.rstrip("\r\n")
-        if (size := size + len(line)) > _MOST_CHARACTERS:
-            return
+def _delimiter(lines: list[str]) -> str:
+    """Returns the delimiter that parts these lines into the most values."""
+
+    def score(delimiter: str) -> tuple[int, int]:
+        rows = [cells for line in lines if len(cells := split_line(line, delimiter)) > 1]
+        values = sum(is_value(cell) for cells in rows for cell in cells)
+        return (values, len(rows)) if 2 * len(rows) >= len(lines) else (0, 0)
+
+    # A space may part a date from its time, and a comma may be a decimal mark.
+    best = max("\t;|,", key=score)
+    return best if any(score(best)) else " " if score(" ")[0] else ","
 
 
-def _pose_header(head: list[str]) -> Header | None:
-    """DeepLabCut's rows: scorer, perhaps individuals, bodyparts and coords."""
-    for delimiter in DELIMITERS if "bodyparts" in "".join(head).lower() else "":
-        rows = list(itertools.islice(filled_rows(head, 0, delimiter), 2 * ROWS_BELOW))
-        firsts = [normalize(cells[0]) for _, cells in rows]
-        if "bodyparts" in firsts and "coords" in firsts:
-            last = firsts.index("coords")
-            levels = [
-                cells[1:]
-                for first, (_, cells) in zip(firsts[: last + 1], rows, strict=False)
-                if first in ("individuals", "bodyparts", "coords")
-            ]
-            below = [cells for _, cells in rows[last + 1 :]]
-            return Header(
-                delimiter, ["frame", *pose_names(levels)], head[: rows[last][0] + 1], below
-            )
-    return None
+def _heading(
+    lines: Sequence[str],
+    above: list[int],
+    delimiter: str,
+    rows: list[list[str]],
+    numeric: list[int],
+) -> tuple[list[str], list[str], int]:
+    """Returns the names, the units, and the number of the line below them. All may be empty."""
+
+    def names_at(number: int) -> list[str]:
+        names = _names(lines[number], delimiter)
+        if delimiter == " " and len(names) + 1 == len(rows[0]) and ":" in rows[0][1]:
+            names.insert(0, "date")
+        if delimiter == " " and len(names) > len(rows[0]):  # names with spaces, in aligned columns
+            names = [normalize(name) for name in re.split(r"\s\s+", lines[number].strip("#% "))]
+        # Channels may be numbered, but a setting such as "Time,09:00" is no header.
+        values = "".join(filter(is_value, names))
+        is_numbered = (
+            names and ":" not in values and (says(TIME, names[0]) or says(COUNTER, names[0]))
+        )
+        is_text = not all(map(MISSING.fullmatch, names)) and (not values or is_numbered)
+        return names if is_text and len(names) > numeric[-1] else []
+
+    nearest = list(itertools.dropwhile(lambda n: not names_at(n), reversed(above)))[:4]
+    if not nearest:
+        return [], [], 0
+    if names := _pose_header([_names(lines[n], delimiter) for n in nearest]):
+        return names, [], nearest[0] + 1
+    # Units, or other remarks on each column, may stand between the names and the rows.
+    block = {n: names_at(n) for n in itertools.takewhile(names_at, nearest)}
+    timed = [n for n, names in block.items() if any(says(TIME, name) for name in names)]
+    named = [n for n, names in block.items() if not all(map(_UNIT.fullmatch, names))]
+    named.sort(key=lambda n: bool(COMMENT.match(lines[n])) and not says(CLOCK, block[n][0]))
+    line = (timed or named or nearest)[0]
+    below = [n for n in reversed(above) if n > line][-1:]
+    units = _names(lines[below[0]], delimiter) if below else []
+    if any(map(is_value, units)):
+        return block[line], [], nearest[0] + 1
+    return block[line], units, max(nearest[0], *below, line) + 1
 
 
-def _unnumbered_pose_header(head: list[str]) -> Header | None:
-    """The same rows without their first column, as pandas saves them with `index=False`."""
-    for delimiter in DELIMITERS if "likelihood" in "".join(head).lower() else "":
-        rows = list(itertools.islice(filled_rows(head, 0, delimiter), 2 * ROWS_BELOW))
-        cells = [row for _, row in rows]
-        for last, coords in enumerate(cells[1:4], 1):
-            is_even = all(len(row) == len(coords) > 3 for row in cells[:last])
-            if is_even and set(map(normalize, coords)) == {"x", "y", "likelihood"}:
-                has_scorer = last > 1 and len(set(cells[0])) == 1
-                names = pose_names(cells[has_scorer : last + 1])
-                return Header(delimiter, names, head[: rows[last][0] + 1], cells[last + 1 :])
-    return None
+def _pose_header(upward: list[list[str]]) -> list[str]:
+    """Reads DeepLabCut's rows: coords, bodyparts, perhaps individuals, and the scorer."""
+    coords = upward[0]
+    if coords[0] == "coords":
+        levels = [row[1:] for row in upward if row[0] in ("individuals", "bodyparts", "coords")]
+        return ["frame", *pose_names(levels[::-1])]
+    levels = list(itertools.takewhile(lambda row: len(row) == len(coords), upward))
+    if len(levels) < 2 or len(coords) < 4 or set(coords) != {"x", "y", "likelihood"}:
+        return []
+    has_scorer = len(levels) > 2 and len(set(levels[-1])) == 1
+    return pose_names(levels[::-1][has_scorer:])
 
 
-def _timed_header(head: list[str], spare: int) -> Header | None:
-    """The first line that names a clock, if that clock's values follow."""
-    for number, line in enumerate(head[: len(head) - spare]):
-        if not _NAME.search(line) or (_NUMBER.search(line) and "time" not in line.lower()):
-            continue
-        for delimiter in (d for d in DELIMITERS + " " if d in line):
-            names = names_in(line, delimiter)
-            clocks = [n for n, name in enumerate(names) if may_be_clock(name)]
-            if len(names) < 2 or not clocks or _is_setting(names):
-                continue
-            below = list(itertools.islice(filled_rows(head, number + 1, delimiter), ROWS_BELOW))
-            header = _header_above(below, head, number, names, delimiter)
-            if header and _shows_times(header, clocks):
-                return header
-    return None
-
-
-def _is_setting(names: list[str]) -> bool:
-    """Such as "Start time,09:00". Many numbers are names, as of wavelengths or unnamed columns."""
-    values = [name for name in names if is_value(name)]
-    if any(":" in name for name in values):
-        return True
-    return bool(values) and not any(map(is_time, names))
-
-
-def _header_above(
-    below: list[tuple[int, list[str]]], head: list[str], line: int, names: list[str], delimiter: str
-) -> Header | None:
-    """None if another header follows."""
-    texts = [cells for _, cells in below if not any(map(is_value, cells))]
-    for cells in texts:
-        others = [normalize(cell) for cell in cells]
-        if len(others) > 1 and others != names and any(map(is_time, others)):
-            return None
-    rows = list(itertools.dropwhile(lambda row: row[1] in texts, below[:4])) + below[4:]
-    between = below[: len(below) - len(rows)]
-    units = [normalize(cell) for cell in between[0][1]] if between else []
-    if delimiter == " " and rows:
-        first = rows[0][1]
-        if len(first) == len(names) + 1 and ":" in first[1]:
-            names = ["", *names]  # a space parts the date from the time
-        elif len(first) < len(names):  # names with spaces, in aligned columns
-            names = [normalize(name) for name in re.split(r"\s\s+", head[line].strip("#% "))]
-        if len(first) != len(names):
-            return None
-    last = between[-1][0] if between else line
-    return Header(delimiter, names, head[: last + 1], [cells for _, cells in rows], units)
-
-
-def _shows_times(header: Header, clocks: list[int]) -> bool:
-    if not header.rows:
-        return "time" in header.names
-    fitting = [cells for cells in header.rows if len(cells) <= len(header.names)]
-    timed = [
-        cells
-        for cells in (header.rows if "time" in header.names[:2] else fitting)
-        if any(n < len(cells) and is_value(cells[n]) for n in clocks)
-    ]
-    # In a preamble of "name,value", the values may be numbers by chance.
-    is_list = len(header.names) == 2 and not all(is_value(cells[0]) for cells in timed)
-    return 2 * len(timed) >= len(header.rows) and not is_list
+def _names(line: str, delimiter: str) -> list[str]:
+    if mark := COMMENT.match(line):
+        line = line[mark.end() :] if line[mark.end() :][:1] != delimiter else line
+    if delimiter == " ":  # a unit in brackets belongs to the name before it
+        line = re.sub(r"(?<=\w) (?=[(\[])", "_", line)
+    return trimmed([normalize(cell) for cell in split_line(line, delimiter)])

@@ -10,15 +10,9 @@ import pandas as pd
 import pytest
 
 from unburst.datasets import InputError, InputWarning
+from unburst.datasets import samples as source
 from unburst.datasets.reading import Reading
-from unburst.datasets.tables import (
-    holds_samples,
-    open_samples,
-    samples_in_memory,
-    source,
-    text_cells,
-)
-from unburst.datasets.tables.header import read_header
+from unburst.datasets.tables import cells, holds_samples, open_samples, samples_in_memory
 
 COUNT = 100
 TIMES = np.arange(COUNT) / 50
@@ -54,7 +48,7 @@ def check(samples, times=TIMES, values=VALUES, channels=("a", "b")):
 
 @pytest.fixture(params=[200, 1 << 20], ids=["small blocks", "one block"])
 def opened(request, tmp_path, monkeypatch):
-    monkeypatch.setattr(text_cells, "_CHARACTERS_AT_A_TIME", request.param)
+    monkeypatch.setattr(cells, "_CHARACTERS_AT_A_TIME", request.param)
 
     def opened(text, name="s.csv", **reading):
         content = text.encode()
@@ -95,9 +89,11 @@ SAVED = {
     "index": table(",time,a,b", lambda n: f"{n},{n / 50}"),
     "remarks": table("time,note,a,b", lambda n: f"{n / 50}," + '"so,\nso"' * (n > 70)),
     "counter": table("time,pkt,a,b", lambda n: f"{n / 50},{(n + 200) % 256}"),
-    "second clock": table("time,host,a,b", lambda n: f"{n / 50},{77 + 20 * n + n % 3 / 2}"),
+    "second clock": table("time,host_time,a,b", lambda n: f"{n / 50},{77 + 20 * n + n % 3 / 2}"),
     "counter that turns over soon": table("time,seq,a,b", lambda n: f"{n / 50},{n % 4}"),
-    "second clock that jitters": table("time,lsl,a,b", lambda n: f"{n / 50},{n / 50 + n % 2 / 99}"),
+    "second clock that jitters": table(
+        "time,lsl_clock,a,b", lambda n: f"{n / 50},{n / 50 + n % 2 / 99}"
+    ),
     "numbered labels": table("time,Label,user_id,a,b", lambda n: f"{n / 50},{n // 30 % 2},7"),
     "named headers": ";Title, X16\n" + CLEAN.replace("time", ";Headers, time"),
     "unit": table('"Time (s)",a,b', lambda n: f"{n / 50:E}"),
@@ -132,7 +128,6 @@ CALENDARS = {
     "compact date": ("Date,Time", dated("%Y%m%d,%H:%M:%S.%f"), None),
     "date in words": ("Date,Time", dated('"%B %d, %Y",%H:%M:%S.%f'), None),
     "date with a month's name": ("Date,Time", dated("%d %b %Y,%H:%M:%S.%f"), None),
-    "serial date": ("Date,Time", lambda n: f"{45366 + n // 50},{dated('%T.%f')(n)}", None),
     "six columns": ("year,month,day,hour,minute,second", dated("%y,%m,%d,%H,%M,%S.%f"), None),
     "seven columns": (
         "year,month,day,hour,minute,second,millisecond",
@@ -143,7 +138,6 @@ CALENDARS = {
     "as in a file's name": ("time", dated("%Y-%m-%d_%H-%M-%S.%f"), None),
     "colon before the fraction": ("time", lambda n: dated("%F %T:%f")(n)[:-2], None),
     "compact": ("time", dated("%Y%m%dT%H%M%S.%f"), None),
-    "digits alone": ("time", lambda n: dated("%Y%m%d%H%M%S%f")(n)[:-3], None),
     "zone's name": ("time", dated("%F %T.%f CET"), None),
     "year last": ("time", dated("%a %b %d %T.%f %Y"), None),
     "epoch s": ("timestamp", lambda n: EPOCH + n / 50, UTC),
@@ -154,7 +148,6 @@ CALENDARS = {
         lambda n: f"{(50 * EPOCH + n) * 20_000_000},{n / 50}",
         UTC,
     ),
-    "serial days": ("Date", lambda n: 45367 + (n / 50 - 1) / 86400, None),
 }
 
 
@@ -162,7 +155,7 @@ CALENDARS = {
 def test_calendar_counts_from_the_first_row(opened, tmp_path, header, first, zone):
     check(samples := opened(table(f"{header},a,b", first)))
     assert (samples.origin, samples.origin.tzinfo) == (START.replace(tzinfo=zone), zone)
-    for text in ("2024-03-16 00:00:00.5", "16/03/2024 00:00:00,5", "00:00:00.5 AM"):
+    for text in ("2024-03-16 00:00:00.5", "16/03/2024 00:00:00,5", "12:00:00.5 AM"):
         assert samples.seconds(text) == pytest.approx(1.5)
     assert np.isnan(samples.seconds("1.5"))
     frame = pd.read_csv(tmp_path / "s.csv")
@@ -240,10 +233,10 @@ def test_manifest_may_give_durations_or_times_of_day(opened):
         samples.seconds("08:30")
 
 
-@pytest.mark.parametrize("layout", ["%d/%m/%Y %T.%f", "%m/%d/%Y %T.%f"])
-def test_midnight_settles_day_and_month(opened, layout):
+@pytest.mark.parametrize("layout", ["%d/%m/%Y %T", "%m/%d/%Y %T"])
+def test_a_later_date_settles_day_and_month(opened, layout):
     start = datetime(2027, 2, 1, 23, 59, 59)
-    check(samples := opened(table("time,a,b", dated(layout, start))))
+    check(samples := opened(table("time,a,b", dated(layout, start, 20_000))), 1e6 * TIMES)
     assert samples.origin == start
 
 
@@ -251,10 +244,12 @@ def test_open_order_of_day_and_month(opened):
     one_day = table("time,a,b", dated("%d/%m/%Y %T.%f", datetime(2027, 2, 1, 9)))
     with pytest.warns(InputWarning, match="--date-order"):
         check(samples := opened(one_day))
-    assert (samples.origin, samples.seconds("2027-02-01T09:00:01")) == (None, 1)
+    assert (samples.origin, samples.seconds("09:00:01")) == (None, 1)
+    with pytest.raises(InputError, match="--date-order"):
+        samples.seconds("2027-02-01T09:00:01")
     assert opened(one_day, date_order="mdy").origin == datetime(2027, 1, 2, 9)
     two_days = "time,a,b\n01/02/2027 09:00,1,2\n02/02/2027 09:00,5,1\n"
-    with pytest.raises(InputError, match=r"line 3: '02/02/2027 09:00' .* --date-order"):
+    with pytest.raises(InputError, match=r"column 'time' may have the day .* --date-order"):
         gathered(opened(two_days))
     check(opened(two_days, date_order="dmy"), [0, 86_400], [[1, 2], [5, 1]])
 
@@ -289,7 +284,10 @@ def test_no_time_column(opened, text):
 
 
 def test_temperature_named_t_is_no_clock(opened):
-    assert opened(table("T,a,b", lambda n: 20 + n // 9 / 10), rate=50).channels == ("t", "a", "b")
+    warmth = [20 + n // 9 / 10 for n in range(COUNT)]
+    check(opened(table("T,a,b", warmth.__getitem__), rate=50))
+    timed = table("T,time,a,b", lambda n: f"{warmth[n]},{n / 50}")
+    assert opened(timed).channels == ("t", "a", "b")
 
 
 def test_manifest_dates_have_the_order_of_the_table(opened):
@@ -309,7 +307,7 @@ def test_remarks_may_begin_late_in_a_stream():
 
 def test_dropped_frames_and_empty_rows_keep_their_time(opened):
     check(
-        opened("frame,a\n1,5\n2,3\n3,4\n6,1\n", rate=1), [0, 1, 2, 5], [[5], [3], [4], [1]], ("a",)
+        opened("frame,a\n1,5\n2,3\n3,4\n6,1\n", rate=1), [1, 2, 3, 6], [[5], [3], [4], [1]], ("a",)
     )
     check(
         opened("a,b\n1,2\n4,3\n,\n\n5,1\n", rate=1),
@@ -334,9 +332,9 @@ def test_pose_tracks_saved_without_their_first_column(above, tmp_path):
     frame = pd.DataFrame(np.random.default_rng(0).random((30, len(columns))), columns=columns)
     frame.to_csv(tmp_path / "s.csv", index=False)
     names = ["_".join(parts).lower().removeprefix("net_") for parts in columns]
-    header = read_header(tmp_path / "s.csv")
-    assert header.names == names
-    np.testing.assert_array_equal(np.float64(header.rows[0]), frame.iloc[0])
+    samples = open_samples(tmp_path / "s.csv", Reading(rate=25))
+    assert list(samples.columns) == names
+    np.testing.assert_array_equal(gathered(samples, names)[1], frame)
 
 
 def test_actigraph_states_rate_and_start(opened):
@@ -352,7 +350,7 @@ def test_actigraph_states_rate_and_start(opened):
 @pytest.mark.parametrize("word", ["", "NaN", "NA", "null", "-inf", "#DIV/0!", "--", " "])
 def test_missing_values(opened, word):
     text = with_line(CLEAN, COUNT + 2, f"1.98,{word},1\n{word},1,1")
-    check(opened(text), [*TIMES, 1.98], [*VALUES, [np.nan, 1]])
+    check(opened(text), [*TIMES, 1.98, 1.98], [*VALUES, [np.nan, 1], [1, 1]])
 
 
 def test_which_columns_are_channels(opened):
@@ -391,7 +389,7 @@ def test_which_columns_are_channels(opened):
         (CLEAN.replace("a,b", ",b"), "a column has no name"),
         (CLEAN[9:], "no header row .* only the columns 0.0, 0.126, -0.132"),
         ("name,town\nAda,Bath\n", "no header row .* only the columns name, town"),
-        ("time;hpa\n0;998\n1;1.013\n", "point in '1.013' may mark decimals or thousands"),
+        ("time_s;hpa\n0;998\n1;1.013\n", "point in '1.013' may mark decimals or thousands"),
         ("time;a\n0,5;1.25\n1;2\n", "different decimal marks"),
         ("time,a\n", "too little data"),
         (CLEAN.encode("utf-16-le").decode(), "not UTF-8"),
@@ -462,10 +460,10 @@ def test_damaged_parquet(tmp_path):
 
 
 def test_memory_does_not_grow_with_the_file(tmp_path, monkeypatch):
-    monkeypatch.setattr(text_cells, "_CHARACTERS_AT_A_TIME", 1 << 16)
+    monkeypatch.setattr(cells, "_CHARACTERS_AT_A_TIME", 1 << 16)
     peaks = []
     for count in (20_000, 200_000):
-        (tmp_path / "s.csv").write_text("time,a\n" + "".join(f"{n},0.5\n" for n in range(count)))
+        (tmp_path / "s.csv").write_text("time_s,a\n" + "".join(f"{n},0.5\n" for n in range(count)))
         tracemalloc.start()
         chunks = open_samples(tmp_path / "s.csv", Reading()).chunks()
         assert sum(len(rows.times) for rows in chunks) == count

@@ -11,8 +11,8 @@ from recordings import sensor_recording, write_manifest, write_table
 import unburst
 from unburst.datasets import InputError, list_files, read_dataset
 from unburst.datasets.reading import Reading
+from unburst.datasets.samples import ROWS_AT_A_TIME
 from unburst.datasets.tables import open_samples
-from unburst.datasets.tables.source import ROWS_AT_A_TIME
 from unburst.runtime import extras
 
 

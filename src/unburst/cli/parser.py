@@ -26,7 +26,9 @@ _SHARED: dict[str, tuple[dict[str, Any], str]] = {
         "frames a second of pose tracks, tables without times, arrays and raw video",
     ),
     "--channels": ({"metavar": "A,B"}, "the columns of a table to learn from (default: all)"),
-    "--time-unit": ({"metavar": "UNIT"}, "of a table's time column: s, ms, us, ns, min or h"),
+    "--time-column": ({"metavar": "NAME"}, "a table's clock, or DATE,TIME for two columns"),
+    "--time-unit": ({"metavar": "UNIT"}, "of a table's time column: s, ms, us, ns, min, h or d"),
+    "--time-format": ({"metavar": "CODES"}, "of its times, as for strptime: %%H%%M%%S"),
     "--date-order": ({"metavar": "ORDER"}, "of dates such as 01/02/2027: dmy or mdy"),
     "--axes": ({}, "of arrays of descriptors, such as nc, tc or chw"),
     "--stride": ({"type": float, "metavar": "PIXELS"}, "between the cells of a feature map"),
@@ -43,7 +45,7 @@ _SHARED: dict[str, tuple[dict[str, Any], str]] = {
     "--scheduler": ({"metavar": "ADDRESS"}, "of a Dask cluster to work on"),
 }
 _READING = "what a file does not say"
-_TIMING = "--rate", "--time-unit", "--date-order"
+_TIMING = "--rate", "--time-column", "--time-unit", "--time-format", "--date-order"
 _LAYOUT = "--channels", "--axes", "--stride"
 _LEARNING = "--preset", "--components", "--dimensions", "--seed"
 _WORKING = "where the work is done", "--jobs", "--scheduler"

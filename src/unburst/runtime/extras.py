@@ -10,6 +10,8 @@ _MODULES = {
     "audio": ("av",),
     "plot": ("matplotlib",),
     "wfdb": ("wfdb",),
+    "edf": ("edfio",),
+    "pose": ("h5py",),
     "verify": ("hypothesis",),
     "cluster": ("dask", "distributed"),
     "neural": ("torch", "transformers"),

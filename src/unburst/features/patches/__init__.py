@@ -66,12 +66,6 @@ class Patches(Extractor):
         """For the most common channels among the media."""
         for each in media:
             each.measure()
-        if all(each.source.has_doubtful_unit for each in media):
-            media[0].tell(
-                "unit",
-                f"no training file states its unit of time, and rows were taken to be "
-                f"{1 / media[0].rate:.4g} s apart; if they are not, give --time-unit, such as ms",
-            )
         common = Counter(each.channels for each in media).most_common(1)[0][0]
         alike = [each for each in media if each.channels == common]
         channels = self._columns(alike[0]) if self.channels else common

@@ -1,19 +1,22 @@
 """What every source of samples offers, and the simplest one: arrays of frames × channels."""
 
 import copy
+import functools
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..arrays import open_arrays
-from ..errors import InputError
-from ..reading import Reading
+from .arrays import open_arrays
+from .dates import Calendar
+from .errors import InputError
+from .reading import Reading
+from .table import normalize, show_names
 
 ROWS_AT_A_TIME = 1 << 16
 _VALUES_AT_A_TIME = 1 << 20
@@ -28,26 +31,65 @@ class Rows(NamedTuple):
 
 
 class SampleSource:
-    """Samples whose head has been read."""
+    """Samples whose head has been read. Unless a subclass has a clock, their rate is even."""
 
     name: str
     columns: tuple[str, ...]  # all that `chunks` can give
     channels: tuple[str, ...]  # those that it gives unless told
-    origin: datetime | None = None  # the date and time at 0 seconds
     rate: float | None = None  # if the times were made from it
     length: int | None = None  # the number of rows, if a header states it
-    has_doubtful_unit = False  # of time
+    calendar = Calendar()
+
+    @property
+    def origin(self) -> datetime | None:
+        """The date and time at 0 seconds, if the file states them."""
+        return self.calendar.zero if self.calendar.is_sure else None
+
+    def choose(self, channels: Sequence[str] | None) -> Self:
+        """Settles the channels: the given ones, or else all signals."""
+        given = [self.columns[n] for n in self.find(channels)] if any(channels or ()) else []
+        self.channels = tuple(given or self.signals())
+        return self
+
+    def signals(self) -> list[str]:
+        return list(self.columns)
+
+    def find(self, channels: Sequence[str] | None) -> list[int]:
+        """Returns the places of these channels, or of the chosen ones, among the columns."""
+        if not any(self.columns) and not any(channels or ()):
+            return list(range(len(self.columns)))
+        wanted = [normalize(name) for name in channels or self.channels]
+        places = {name: n for n, name in enumerate(self.columns)}
+        if unknown := [name for name in wanted if name not in places]:
+            raise InputError(
+                f"{self.name}: no column of numbers is named {show_names(unknown)}; choose among "
+                f"{show_names(self.columns) or 'none, since its columns have no names'}"
+            )
+        if not wanted:
+            raise InputError(
+                f"{self.name}: only counters, labels or blanks ({show_names(self.columns)}); "
+                "choose among them with --channels"
+            )
+        return [places[name] for name in wanted]
 
     def chunks(self, channels: Sequence[str] | None = None) -> Iterator[Rows]:
-        """All rows, in pieces that are not empty."""
+        """Yields all rows, in pieces that are not empty."""
+        done = 0
+        for values in self.values(self.find(channels)):
+            yield Rows(np.arange(done, done + len(values)) / (self.rate or 1), values)
+            done += len(values)
+
+    def values(self, chosen: list[int]) -> Iterator[NDArray[np.float64]]:
         raise NotImplementedError
 
     def seconds(self, text: str) -> float:
-        """A manifest's timestamp, epoch number or time of day on this clock.
+        """Puts a manifest's timestamp or time of day on this clock. Anything else gives NaN."""
+        return self.calendar.seconds(text, lambda: self._span)
 
-        NaN for anything else, such as a plain number of seconds.
-        """
-        return math.nan
+    @functools.cached_property
+    def _span(self) -> tuple[float, float]:
+        ends = [time for rows in self.chunks() for time in rows.times[[0, -1]]] or [0.0]
+        return ends[0], ends[-1]
 
 
 class Chunks:
@@ -59,7 +101,7 @@ class Chunks:
         self._held: list[Any] = []
 
     def first(self, rows: int) -> list[Any]:
-        """The chunks that hold so many rows, or all."""
+        """Returns the first chunks that hold so many rows, or all if there are fewer."""
         held, rest = ([], self._pieces()) if self.can_repeat else (self._held, self._whole())
         while sum(map(len, held)) < rows and (chunk := next(rest, None)) is not None:
             # A stream's sender may fill the same buffer again.
@@ -122,7 +164,7 @@ class ArraySamples(SampleSource):
             raise InputError(f"{name}: {what} has no times; give its frames a second with --rate")
         if any(reading.channels or ()):
             raise InputError(f"{name}: an array's channels have no names; leave --channels out")
-        self.rate = self._rate = float(reading.rate)
+        self.rate = float(reading.rate)
         if isinstance(source, Path):
             with open_arrays(source) as arrays:
                 shape = arrays[""].shape
@@ -132,7 +174,7 @@ class ArraySamples(SampleSource):
             shape = source.first(1)[0].shape
         self.columns = self.channels = ("",) * math.prod(shape[1:])
 
-    def chunks(self, channels: Sequence[str] | None = None) -> Iterator[Rows]:
+    def values(self, chosen: list[int]) -> Iterator[NDArray[np.float64]]:
         done, width = 0, len(self.columns)
         for piece in self._pieces():
             values = np.ma.filled(np.asanyarray(piece).astype(np.float64, order="C"), np.nan)
@@ -146,7 +188,7 @@ class ArraySamples(SampleSource):
                     f"{self.name}, row {done + place[0]} (from 0): {values[place]} in channel "
                     f"{place[1]}; replace it"
                 )
-            yield Rows(np.arange(done, done + len(values)) / self._rate, values)
+            yield values
             done += len(values)
 
     def _pieces(self) -> Iterator[Any]:
