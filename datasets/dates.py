@@ -14,6 +14,7 @@ from .text import parse_number
 DAY = 86_400
 SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60.0, "h": 3600.0, "d": DAY}
 EPOCH_YEARS = (662_688_000, 4_102_444_800)  # 1991 and 2100, in seconds since 1970
+SERIAL_ZERO, SERIAL_YEARS = datetime(1899, 12, 30), (32_874, 73_051)  # a spreadsheet's days
 ASK_FOR_ORDER = "may have the day or the month first; give --date-order dmy or mdy"
 ISO = "ISO8601"  # pandas' name for that family of layouts
 DURATION = re.compile(r"(?:\d+ days? )?(\d+):(\d\d?)(?::(\d\d?))?([.,]\d+)?")

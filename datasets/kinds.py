@@ -46,7 +46,7 @@ def is_wfdb_header(path: Path) -> bool:
 
 def is_wfdb_part(path: Path) -> bool:
     """Whether this holds the signals or annotations of the WFDB record whose name it bears."""
-    may_be_part = path.suffix.lower() == ".dat" or kind_of(path) is None
+    may_be_part = path.suffix.lower() in (".dat", ".edf") or kind_of(path) is None
     return may_be_part and bool(path.suffix) and os.path.isfile(path.with_suffix(".hea"))
 
 

@@ -34,10 +34,10 @@ from .checking import (
 )
 from .columns import axes_of, check_columns, is_summary, usual_names, window_columns
 from .csv_rows import named_rows
-from .errors import InputError, PathLike, raise_problems, warn
+from .dates import SERIAL_YEARS
+from .errors import InputError, PathLike, collecting, raise_problems, warn
 from .kinds import kind_of
 from .reading import Reading
-from .summary import is_summary
 from .table import Table, is_table, open_table, open_text
 from .tables import SampleSource, holds_samples, open_samples
 from .verdicts import parse_verdict, settle_rows
@@ -159,9 +159,23 @@ def _lists_only_its_file(row: dict[str, str], axes: Axes | None) -> bool:
 def _settled(dataset: Dataset, windows: "Windows") -> Dataset:
     """What only all the rows of a file can tell."""
     for recording in dataset.recordings:
+        with collecting(dataset.problems):
+            _refuse_serial_dates(recording, windows)
         if recording.has_verdicts:
             settle_rows(recording, dataset.problems)
     return dataset
+
+
+def _refuse_serial_dates(recording: Recording, windows: "Windows") -> None:
+    """A spreadsheet may save a timestamp as a number of days, which would pass for seconds."""
+    rows = [row for row in recording.rows if isinstance(row, Event) and row.end < math.inf]
+    days = [day for row in rows for day in row.window]
+    may_be_days = days and SERIAL_YEARS[0] < min(days) <= max(days) < SERIAL_YEARS[1]
+    if may_be_days and (table := windows.samples(recording.path)) and table.has_serial_dates(days):
+        raise InputError(
+            f"{recording.where(rows[0])}: {rows[0].start} seems to be a spreadsheet's number for a "
+            "date; format the cells as dates with times, and save again"
+        )
 
 
 def _locate(manifest: Path, name: str) -> Path:

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .arrays import open_arrays
-from .dates import Calendar
+from .dates import DAY, SERIAL_ZERO, Calendar
 from .errors import InputError
 from .reading import Reading
 from .table import normalize, show_names
@@ -85,6 +85,14 @@ class SampleSource:
     def seconds(self, text: str) -> float:
         """Puts a manifest's timestamp or time of day on this clock. Anything else gives NaN."""
         return self.calendar.seconds(text, lambda: self._span)
+
+    def has_serial_dates(self, numbers: Sequence[float]) -> bool:
+        """Whether all these, as a spreadsheet's numbers of days, fall within the recording."""
+        if not self.origin:
+            return False
+        zero = (self.origin.replace(tzinfo=None) - SERIAL_ZERO).total_seconds()
+        first, last = self._span
+        return all(first - DAY < number * DAY - zero < last + DAY for number in numbers)
 
     @functools.cached_property
     def _span(self) -> tuple[float, float]:

@@ -15,6 +15,8 @@ from ..dates import (
     DURATION,
     ISO,
     SECONDS,
+    SERIAL_YEARS,
+    SERIAL_ZERO,
     Calendar,
     epoch_unit,
     has_date,
@@ -28,7 +30,6 @@ from .channels import CLOCK, DATE, FRAME, TIME, points_among, says, unit_in
 from .header import MISSING, is_actigraph
 
 _PARTS = {"year": "%Y", "month": "%m", "day": "%d", "hour": "%H", "minute": "%M", "second": "%S"}
-_SERIAL_ZERO, _SERIAL_YEARS = datetime(1899, 12, 30), (32_874, 73_051)  # a spreadsheet's days
 
 
 class UnknownUnitError(InputError):
@@ -75,9 +76,9 @@ class NumberClock(Clock):
         self._scale, self._first = SECONDS[unit], 0.0
         usual = float(np.median(values))
         first = float(values[values > 0][0]) if usual > 0 else 0.0  # 0 before a clock is set
-        if unit == "d" and _SERIAL_YEARS[0] < usual < _SERIAL_YEARS[1]:
+        if unit == "d" and SERIAL_YEARS[0] < usual < SERIAL_YEARS[1]:
             self._first = first
-            self.calendar = Calendar(_SERIAL_ZERO + timedelta(seconds=round(first * DAY, 3)))
+            self.calendar = Calendar(SERIAL_ZERO + timedelta(seconds=round(first * DAY, 3)))
         elif epoch_unit(usual * self._scale) == "s":
             self._first = 0.0 if (self.title, unit) == ("time", "s") else first
             self.calendar = Calendar(datetime.fromtimestamp(self._first * self._scale, UTC))

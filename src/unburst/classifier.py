@@ -24,6 +24,7 @@ from .learning.inputs import Input, Inputs, find_recordings, recording_axes
 from .learning.results import Results
 from .learning.resuming import stored_scores, unless_done
 from .learning.stream import Stream
+from .learning.table_channels import left_out
 from .media.base import Media
 from .metrics.classes import ClassEvaluation, evaluate_classes, label_targets, mean_score
 from .model_file import classes as storage
@@ -94,7 +95,7 @@ class Classifier(Estimator[ClassModel]):
         for name in (name for name in idle if idle[name] and settings[name] is not None):
             warn(f"{name} has no effect on this model")
         if inputs[0].media.channels or self.network:
-            progress.note(f"Reading {extractor}.")
+            progress.note(f"Reading {extractor}.{left_out(inputs[0].media)}")
         self.model_ = train_model(inputs, labels, data.metric, extractor, recipe, progress)
         self.classes_ = np.array([values.get(label, label) for label in labels])
         self._remember(given, how)

@@ -151,7 +151,7 @@ class Estimator(Generic[Model]):
         self, recordings: Sequence[Recording], given: Reading, *, may_hold_y: bool
     ) -> Reading:
         """Fill in the tables' channels, where that cannot be left to the extractor."""
-        channels = without_label_columns(recordings, given) if may_hold_y else None
+        channels = without_label_columns(recordings, given, may_hold_y=may_hold_y)
         if not channels and self._has_own_extractor_of_tables():
             channels = common_channels(recordings, given)
         return replace(given, channels=channels or given.channels)

@@ -1,4 +1,5 @@
 import gzip
+import os
 import pickle
 import subprocess
 import sys
@@ -283,6 +284,70 @@ def test_no_time_column(opened, text):
         opened(text)
 
 
+@pytest.mark.parametrize("name", ["time", "Time", "timestamp", "t", "elapsed"])
+@pytest.mark.parametrize("step", [1, 20, 60, 16.67, 1000])
+def test_times_that_may_be_milliseconds_are_a_question(opened, name, step):
+    text = table(f"{name},a,b", lambda n: round(step * n, 2))
+    with pytest.raises(InputError, match=r"is not stated; give --time-unit .*--time-format"):
+        opened(text)
+    check(opened(text, time_unit="ms"), step * np.arange(COUNT) / 1000)
+
+
+@pytest.mark.parametrize("rate", [None, 1])
+@pytest.mark.parametrize("hour", [0, 8, 23])
+@pytest.mark.parametrize(("layout", "step"), [("%H%M%S", 1), ("%H%M%S.%f", 0.5)])
+def test_times_that_may_be_hhmmss_are_a_question(opened, tmp_path, layout, step, hour, rate):
+    text = table("time,a,b", dated(layout, datetime(2024, 3, 5, hour, 0, 30), step))
+    with pytest.raises(InputError, match="--time-format"):
+        gathered(opened(text, rate=rate))
+    times = 3600 * hour + 30 + step * np.arange(COUNT)
+    check(opened(text, time_format=layout), times)
+    frame = pd.read_csv(tmp_path / "s.csv")  # which drops the zeros before the numbers
+    check(samples_in_memory("s", [frame], Reading(time_format=layout)), times)
+
+
+@pytest.mark.parametrize("start", [0, 40_000, 45_367, 86_000])
+def test_fast_rows_are_seconds_wherever_they_begin(opened, start):
+    samples = opened(table("time,a,b", lambda n: f"{start + n / 1e5:.5f}"))
+    check(samples, start + np.arange(COUNT) / 1e5)
+    assert samples.origin is None
+
+
+@pytest.mark.parametrize(
+    ("header", "first", "options", "question"),
+    [
+        ("Date", lambda n: 45367 + (n / 50 - 1) / 86400, {"time_unit": "d"}, "--time-unit"),
+        ("time", dated("%Y%m%d%H%M%S%f"), {"time_format": "%Y%m%d%H%M%S%f"}, "--time-format"),
+        ("time", dated("%y-%m-%d %T.%f"), {"time_format": "%y-%m-%d %H:%M:%S.%f"}, "--time-format"),
+        ("Aika", dated("%d.%m.%Y %T.%f"), {"time_column": "Aika"}, "--time-column"),
+        ("Tag,Um", dated("%d.%m.%Y,%T.%f"), {"time_column": "Tag,Um"}, "--time-column"),
+    ],
+)
+def test_options_name_other_clocks(opened, header, first, options, question):
+    text = table(f"{header},a,b", first)
+    with pytest.raises(InputError, match=question):
+        opened(text)
+    check(samples := opened(text, **options))
+    assert samples.origin == START
+
+
+def test_time_column_chooses_among_clocks(opened):
+    text = table("time,device_time,shot,a,b", lambda n: f"{n / 50},{7 + n / 25},{n + 5}")
+    check(opened(text, time_column="device_time", channels="a,b"), 7 + 2 * TIMES)
+    check(opened(text, time_column="shot", rate=50), 0.1 + TIMES)
+    with pytest.raises(InputError, match="named 'clock'; choose --time-column among time, dev"):
+        opened(text, time_column="clock")
+    with pytest.raises(InputError, match="--time-format"):
+        opened(text, time_format="%Q")
+
+
+@pytest.mark.parametrize("name", ["position_mm", "ticks", "N", "odometer", "time_of_flight"])
+@pytest.mark.parametrize("step", [1, 4, 0.02, 20])
+def test_a_signal_that_rises_is_a_channel(opened, name, step):
+    text = table(f"time,{name},a,b", lambda n: f"{n / 50},{step * n}")
+    assert opened(text).channels == (name.lower(), "a", "b")
+
+
 def test_temperature_named_t_is_no_clock(opened):
     warmth = [20 + n // 9 / 10 for n in range(COUNT)]
     check(opened(table("T,a,b", warmth.__getitem__), rate=50))
@@ -393,6 +458,7 @@ def test_which_columns_are_channels(opened):
         ("time;a\n0,5;1.25\n1;2\n", "different decimal marks"),
         ("time,a\n", "too little data"),
         (CLEAN.encode("utf-16-le").decode(), "not UTF-8"),
+        ("\1\0\0\0\0\7" * 50, "a binary file"),
     ],
     ids=lambda text: text[-30:].replace("\0", ""),
 )
@@ -453,6 +519,29 @@ def test_array_file_in_pieces(tmp_path, monkeypatch, stored):
     assert (samples.length, len(next(samples.chunks()).times)) == (COUNT, 7)
 
 
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (np.random.default_rng(0).bytes(5000), "a binary file"),
+        (VALUES.tobytes(), "a binary file"),
+        (CLEAN.replace("a,b", "°C,b").encode("cp1252"), "not UTF-8"),
+        (CLEAN.replace("a,b", "а,б").encode("utf-16"), "not UTF-8"),
+    ],
+    ids=range(4),
+)
+def test_a_binary_file_is_told_from_text_in_another_encoding(tmp_path, content, message):
+    (tmp_path / "s.dat").write_bytes(content)
+    with pytest.raises(InputError, match=message):
+        open_samples(tmp_path / "s.dat", Reading())
+
+
+def test_a_changed_file_is_probed_again(tmp_path):
+    for names in ("a,b", "c,d"):
+        (tmp_path / "s.csv").write_text(CLEAN.replace("a,b", names))
+        os.utime(tmp_path / "s.csv", (1e9 + ord(names[0]),) * 2)
+        assert ",".join(open_samples(tmp_path / "s.csv", Reading()).channels) == names
+
+
 def test_damaged_parquet(tmp_path):
     (tmp_path / "s.parquet").write_text(CLEAN)
     with pytest.raises(InputError, match=r"s.parquet: not a readable Parquet file"):
@@ -492,6 +581,14 @@ def test_samples_are_told_from_manifests_and_notes(tmp_path, text, expected):
     assert holds_samples(tmp_path / "s.txt") == expected
 
 
-def test_importing_does_not_load_pandas():
-    code = "import sys, unburst.datasets.tables; sys.exit('pandas' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+def test_pandas_and_pyarrow_are_loaded_only_when_they_are_needed(tmp_path):
+    (tmp_path / "s.csv").write_text(with_line(CLEAN, COUNT + 2, "2.0,,1"))
+    code = """
+import pathlib, sys
+from unburst.datasets.reading import Reading
+from unburst.datasets.tables import open_samples
+assert not {"pandas", "pyarrow"} & set(sys.modules)
+assert list(open_samples(pathlib.Path(sys.argv[1]), Reading()).chunks())
+assert "pandas" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", code, tmp_path / "s.csv"], check=True)

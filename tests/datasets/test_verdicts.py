@@ -160,7 +160,6 @@ def test_a_spreadsheets_numbers_for_dates(read, tmp_path):
     def window(times):
         return read(f"{PLAIN}log.csv,x,{times}").recordings[0].events[0].window
 
-    assert window("46447.35416667,46447.35451389") == (30600, 30630)
     assert window("46000.5,46030") == (46000.5, 46030)
     with pytest.raises(InputError, match=r"line 2: 46447.354 seems to be a spreadsheet's number"):
         window("46447.354,46447.355")

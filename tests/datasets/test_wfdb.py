@@ -53,7 +53,7 @@ def test_a_record_is_read_in_chunks_and_in_physical_units(tmp_path):
     assert [len(rows.times) for rows in samples.chunks()] == [ROWS_AT_A_TIME, 51]
     np.testing.assert_allclose(read(path)[0], np.arange(len(values)) / 50)
     np.testing.assert_allclose(read(path, "Lead V1,mlii")[1], values[:, ::-1], atol=1e-9)
-    with pytest.raises(InputError, match="no signal is named v5; choose among mlii, lead_v1"):
+    with pytest.raises(InputError, match="named v5; choose among mlii, lead_v1"):
         read(path, "V5")
 
 

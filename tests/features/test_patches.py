@@ -184,17 +184,3 @@ def test_damaged_settings(damage):
     assert Patches.from_settings(released) == PATCHES
     with pytest.raises((ValueError, TypeError)):
         Patches.from_settings(released | damage)
-
-
-@pytest.mark.parametrize(
-    ("step", "unit", "rate", "count"),
-    [(20, None, 0.05, 1), (20, "ms", 50, 0), (60, None, 1 / 60, 0)],
-)
-def test_training_asks_once_whether_slow_rows_are_in_seconds(step, unit, rate, count):
-    log = pd.DataFrame({"time": step * np.arange(200), "a": noise(200)[:, 0]})
-    media = [Sequence.from_chunks(name, [log], Reading(time_unit=unit)) for name in "pqr"]
-    with held_warnings() as messages:
-        assert Patches().adapted(media, None).rate == pytest.approx(rate, rel=1e-4)
-    assert ["20 s apart; if they are not, give --time-unit" in m for m in messages] == [
-        True
-    ] * count

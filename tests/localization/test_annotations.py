@@ -20,6 +20,8 @@ def test_milliseconds_that_were_taken_for_seconds(tmp_path, rate):
     write_table(tmp_path / "log.csv", 1000 * times, values)
     manifest = write_manifest(tmp_path / "m.csv", [("log.csv", *event) for event in script])
     with pytest.raises(InputError, match=r"units of time disagree.*--time-unit"):
+        Localizer().fit(manifest, time_unit="s")
+    with pytest.raises(InputError, match=r"unit of column 'time' .*--time-unit"):
         Localizer().fit(manifest)
     fitted = Localizer(components=4, dimensions=8).fit(manifest, time_unit="ms")
     assert fitted.model.extractor.rate == rate

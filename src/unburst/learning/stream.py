@@ -13,8 +13,8 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from ..datasets.annotations import Axes
-from ..datasets.table import normalize
 from ..datasets.errors import InputError, held_warnings, warn
+from ..datasets.table import normalize
 from .inputs import Input
 from .results import Results
 

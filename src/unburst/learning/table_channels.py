@@ -9,7 +9,12 @@ import numpy as np
 from ..datasets import Recording
 from ..datasets.errors import InputError, held_warnings, warn
 from ..datasets.reading import Reading
+from ..datasets.table import normalize
 from ..datasets.tables import SampleSource, open_samples, samples_in_memory
+from ..datasets.tables.channels import FRAME, points_among, says
+from ..media.base import Media
+from ..media.sequence import Sequence as Samples
+from ..media.sequence import listed
 from ..reference.types import Floats
 from .inputs import is_table, label_name
 
@@ -38,21 +43,51 @@ def common_channels(recordings: Sequence[Recording], reading: Reading) -> tuple[
 
 
 def without_label_columns(
-    recordings: Sequence[Recording], reading: Reading
+    recordings: Sequence[Recording], reading: Reading, *, may_hold_y: bool
 ) -> tuple[str, ...] | None:
-    """The channels to read if some hold the labels, which a model would only copy. Else None."""
-    if reading.channels or not all(map(is_table, recordings)):
+    """Returns the channels to read if some hold the labels, which a model would only copy.
+
+    Such a column bears a label's name. Where y was given in Python, it may have any name.
+    """
+    if reading.channels or not recordings or not all(map(is_table, recordings)):
         return None
     codes: dict[str, dict[str, float]] = {}
+    named: list[str] = []
     with suppress(InputError), held_warnings():
-        codes = _label_codes(part for each in recordings for part in _parts(each, reading))
-    if not codes:
+        named = _named_as_labels(recordings, reading)
+        if may_hold_y:
+            codes = _label_codes(part for each in recordings for part in _parts(each, reading))
+    if not codes and not named:
         return None
-    kept = tuple(name for name in common_channels(recordings, reading) if name not in codes)
+    kept = tuple(n for n in common_channels(recordings, reading) if n not in [*codes, *named])
     for name, its in codes.items():
         if kept and any(label not in ("", label_name(code)) for label, code in its.items()):
             warn(f"the column {name} only repeats y, so it is left out; to use it, give channels")
     return kept or None
+
+
+def left_out(media: Media) -> str:
+    """Returns a sentence on the columns of numbers that are no channels, if there are any."""
+    if not isinstance(media, Samples):
+        return ""
+    columns = media.source.columns
+    rating = {point.likelihood(columns) for point in points_among(media.channels, columns)}
+    unused = [name for name in columns if name not in media.channels and name not in rating]
+    names = tuple(name for name in unused if not (media.source.rate and says(FRAME, name)))
+    return f" Left out: {listed(names)}." if names else ""
+
+
+def _named_as_labels(recordings: Sequence[Recording], reading: Reading) -> list[str]:
+    """Returns the channels that bear a label's name, and hold only 0 and 1 unlike a signal."""
+    labels = {label for each in recordings for label in each.labels}
+    labels |= {event.label for each in recordings for event in each.events}
+    samples = samples_of(recordings[0], reading)
+    if not (named := sorted(set(map(normalize, labels)) & set(samples.channels) - {""})):
+        return []
+    is_signal = np.zeros(len(named), bool)
+    for _, values in samples.chunks(named):
+        is_signal |= ~np.isin(np.nan_to_num(values), (0, 1)).all(axis=0)
+    return [name for name, stays in zip(named, is_signal, strict=True) if not stays]
 
 
 def _label_codes(parts: Iterator[_Labelled]) -> dict[str, dict[str, float]]:

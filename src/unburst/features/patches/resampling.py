@@ -45,6 +45,7 @@ def resample(
         cuts = (np.flatnonzero(times[1:] - times[:-1] > limit) + 1).tolist()
         for first, last in itertools.pairwise([0, *cuts, len(times)] if len(times) else []):
             if stretch and times[first] - stretch.last > limit:
+                media.gaps[stretch.last + 1 / rate] = float(times[first])
                 yield from end(stretch)
                 stretch = None
             stretch = stretch or _Stretch(float(times[first]), rate, patch_seconds)

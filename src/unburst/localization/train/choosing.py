@@ -12,6 +12,7 @@ from ...datasets.errors import warn
 from ...features import Extractor
 from ...features.pair import each_member
 from ...learning.passes import workload
+from ...learning.table_channels import left_out
 from ...media.sequence import listed
 from ...metrics.counts import usual_iou
 from ...runtime.progress import Bar, Progress
@@ -132,7 +133,8 @@ def _best_round(trial: _Trial, bar: Bar) -> Round[Any]:
 
 def _tell_of(corpus: Corpus, progress: Progress) -> None:
     extractor, _, encoder = corpus.vocabulary
-    progress.note(f"Reading {extractor}, in cells of {encoder.cells}, for {listed(corpus.labels)}.")
+    read = f"Reading {extractor}, in cells of {encoder.cells}, for {listed(corpus.labels)}."
+    progress.note(read + left_out(corpus.files[0].media))
     if not corpus.has_background:
         warn("the files hold nothing but events; add some without, or expect false alarms")
 
