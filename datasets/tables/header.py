@@ -59,6 +59,7 @@ def read_header(path: Path) -> Header:
         found = _names(last[0], delimiter) if last else []
         raise no_header(path, "above rows of numbers", found, "it has too little data")
     width = mode(map(len, reversed(rows)))
+    check_names(path, [""] * width)
     rows = [cells for cells in rows if len(cells) == width]
     counts = [sum(map(is_value, column)) for column in zip(*rows, strict=True)]
     numeric = [n for n, count in enumerate(counts) if 2 * count > max(counts)]

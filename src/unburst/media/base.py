@@ -78,6 +78,11 @@ class Media:
         return []
 
     @property
+    def unsearched(self) -> list[tuple[float, float]]:
+        """The spans of seconds in which a finished search could find nothing."""
+        return self.holes
+
+    @property
     def duration(self) -> float:
         return self.end - self.start
 
@@ -88,7 +93,7 @@ class Media:
 
     def as_searched(self, name: str, path: Path) -> Searched:
         """What results need to know of it, under the name that the user gave it."""
-        extent = float(self.start), float(self.end), tuple(self.holes)
+        extent = float(self.start), float(self.end), tuple(self.unsearched)
         return Searched(name, path, self.size, self.origin, self.rate, self.kind, *extent)
 
     def window(self, axes: str) -> Floats:

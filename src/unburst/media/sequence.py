@@ -92,7 +92,7 @@ class Sequence(Media):
         return vars(self) | {"_begun": [], "_kept": None}
 
     @property
-    def holes(self) -> list[tuple[float, float]]:
+    def unsearched(self) -> list[tuple[float, float]]:
         return sorted(self.gaps.items())
 
     def chunks(self) -> Iterator[Samples]:
