@@ -21,7 +21,7 @@ from .descriptor_files import read_descriptors, settle_axes
 from .descriptors import Descriptors, join
 from .errors import IncompleteError, InputError, InputWarning
 from .folders import detect_kind
-from .formats.activitynet_results import write_activitynet
+from .formats.activitynet import write_activitynet
 from .formats.webvtt import write_webvtt
 from .generated import generate
 from .kinds import kind_of

@@ -45,6 +45,7 @@ class Box(NamedTuple):
     ymax: float
     line: int = 0
     difficult: bool = False
+    crowd: bool = False  # it holds many objects, so any detection inside it is as one on it
 
     @property
     def window(self) -> tuple[float, ...]:
@@ -242,6 +243,7 @@ class Dataset(NamedTuple):
     axes: Axes | None = None  # None if whole files are labelled
     splits: Sequence[Split] = ()  # empty if the data states no protocol
     metric: Metric = "ap"
+    unlabelled: Sequence[Path] = ()  # files that were left out, since they have no label file
 
     def where(self, recording: Recording, annotation: Annotation) -> str:
         """How a message about the annotation starts: "train.csv, line 7" or "7.xml, object 2"."""
@@ -261,6 +263,11 @@ def found_at(
     if axes == "t":
         return Detection(path, label, ends["start"], ends["end"], score, band=band)
     return FOUND_TYPES[axes](path, label, score=score, **ends)  # type: ignore[arg-type]
+
+
+def window_columns(axes: Axes) -> tuple[str, ...]:
+    """The columns of a window, in the order in which they are written."""
+    return FOUND_TYPES[axes]._fields[2:-1]
 
 
 def band_of(row: Annotation | Found | Prediction) -> Band | None:

@@ -3,7 +3,8 @@
 import math
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from itertools import pairwise
 from pathlib import Path
 from statistics import median
@@ -36,6 +37,21 @@ def check_window(
             else:
                 cause = f"{high} {typed[high]} is below {low} {typed[low]}; give corners, not sizes"
             raise InputError(cause)
+
+
+@contextmanager
+def reported_at(place: str, problems: list[str]) -> Iterator[None]:
+    """An InputError ends only this block. It joins the problems, under the name of the place."""
+    try:
+        yield
+    except InputError as problem:
+        problems.append(f"{place}: {problem}")
+
+
+def timed_event(label: str, times: Sequence[float], typed: Sequence[str], line: int) -> Event:
+    names = ("start", "end")
+    check_window(dict(zip(names, times, strict=True)), dict(zip(names, typed, strict=True)))
+    return Event(clean_label(label), float(times[0]), float(times[1]), line)
 
 
 def checked_corners(corners: Corners) -> Corners:

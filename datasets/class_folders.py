@@ -6,11 +6,10 @@ from pathlib import Path
 
 from .annotations import Dataset, Recording, Split
 from .checking import clean_label
+from .columns import is_manifest
 from .errors import InputError, warn
-from .folders import data_files, entries, warn_of_skipped
-from .formats.signatures import UNSUPPORTED
+from .folders import UNSUPPORTED, data_files, entries, is_result, walk, warn_of_skipped
 from .formats.voc import is_voc
-from .manifest import is_manifest
 
 _OTHER_LABELS = (".textgrid", ".eaf", ".boris")
 _PART = re.compile(
@@ -84,6 +83,11 @@ def _why_no_classes(root: Path, labels: set[str]) -> str:
     found = f"only {' and '.join(map(repr, sorted(labels)))}" if labels else "no data in subfolders"
     if label_file := next((f for f in entries(root) if f.suffix.lower() in _OTHER_LABELS), None):
         return f"{label_file.name}: {UNSUPPORTED[label_file.suffix.lower()]}"
+    if result := next((file for file in walk(root) if is_result(root / file)), None):
+        return (
+            f"found no labels, only results of predict such as {result}; to use these as labels, "
+            "name the files"
+        )
     if boxes := next(filter(is_voc, entries(root)), None):
         return f"found {found}, not a folder for each class; to find boxes, give {boxes}"
     manifests = [f for f in entries(root) if f.suffix.lower() == ".csv" and is_manifest(f)]

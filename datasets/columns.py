@@ -1,10 +1,17 @@
-"""What a manifest's columns say is labelled: whole files, intervals, boxes, or boxes in time."""
+"""A manifest's header: whether a table is a manifest, and what its columns say is labelled."""
 
+import itertools
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
-from .annotations import FOUND_TYPES, Axes
+from .annotations import Axes, window_columns
+from .csv_rows import named_rows
 from .errors import InputError
-from .table import Table
+from .kinds import kind_of
+from .table import Table, is_table, open_table, open_text
+from .tables import holds_samples
 
 SUMMARY_COLUMNS = ("path", "label", "count", "duration")
 
@@ -20,6 +27,7 @@ _OTHER_NAMES = {
     "end": re.compile(r"(end|stop)_?(time|s|\(s\)|time_\(s\))|stop"),
     "verdict": re.compile(r"verdicts?\W*(?:_?\(.*\))?"),
 }
+_MANIFEST_WORD = re.compile("path|label", re.IGNORECASE)
 _START_LIKE = re.compile(r"(?:^|_)(?:start|begin|onset|from)")
 _END_LIKE = re.compile(r"(?:^|_)(?:end|stop|offset|duration|to$)")
 
@@ -59,11 +67,6 @@ def axes_of(table: Table) -> Axes | None:
     return "xy" if boxes else None
 
 
-def window_columns(axes: Axes) -> tuple[str, ...]:
-    """In the order in which they are written."""
-    return FOUND_TYPES[axes]._fields[2:-1]
-
-
 def check_columns(table: Table, axes: Axes | None, first: tuple[str, ...]) -> None:
     """The table must have the `first` columns, and those of a window on these axes."""
     needed = first + (window_columns(axes) if axes else ())
@@ -88,3 +91,33 @@ def _box_like(table: Table) -> list[str]:
     if xs and ys and xs | ys | sizes != {"x", "y"}:
         found |= xs | ys | sizes
     return [name for name in table.columns if name in found]
+
+
+def is_manifest(path: Path) -> bool:
+    """Whether this is a list of files. A table of samples may have a `path` column too."""
+    if not is_table(path):
+        return False
+    try:
+        with open_text(path, "a CSV file") as lines:  # spares a long search for the header
+            if not any(map(_MANIFEST_WORD.search, itertools.islice(lines, 100))):
+                return False
+        with open_manifest(path) as table:
+            if "path" not in table.columns:
+                return False
+            if is_summary(table.columns):
+                return True
+            files = {row["path"] for _, row in itertools.islice(named_rows(table, []), 200)}
+    except InputError:
+        return False
+    # Samples may name the one file that they came from, on every row.
+    lists_files = all(map(kind_of, files - {""})) and (len(files) > 1 or bool(axes_of(table)))
+    is_labelled = "label" in table.columns and "time" not in table.columns
+    return (lists_files and is_labelled) or not holds_samples(path)
+
+
+@contextmanager
+def open_manifest(path: Path) -> Iterator[Table]:
+    """The table, with its columns under their usual names."""
+    with open_table(path, "path", "label") as table:
+        table.columns = usual_names(table.columns)
+        yield table

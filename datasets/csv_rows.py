@@ -17,9 +17,9 @@ from .annotations import (
     Search,
     band_of,
     gives_bands,
+    window_columns,
 )
 from .checking import BAND_COLUMNS
-from .columns import window_columns
 from .table import Table
 
 # A spreadsheet runs text that starts like this, unless an apostrophe comes first.

@@ -1,94 +1,291 @@
-"""Finding the recording or picture that a label file means, wherever the tool once saw it."""
+"""Finding the recording that an annotation means. Every format uses these rules.
 
+A path that the annotation states is taken first. Otherwise the file is sought by its name, but
+only in the folders that go with the label file: `labels/site1` goes with `sound/site1`, and
+`instances_val.json` with `images/val`. If it is not there, it is reported as missing.
+"""
+
+import math
 import os
+import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 from functools import cache, cached_property
 from pathlib import Path, PureWindowsPath
 
-from .errors import InputError
-from .folders import detect_kind, readable_entries
+from .annotations import Recording
+from .errors import InputError, collecting
+from .folders import detect_kind, fingerprint, noted_recording, parent_of, readable_entries
 from .kinds import Kind, bare_name, kind_of
+from .reading import Reading
 from .splits import role_of
+from .tables import open_samples
 
+TIMED: tuple[Kind, ...] = ("sound", "video", "table", "descriptors")
+MEDIA_FOLDER = re.compile(
+    r"(jpe?g|png)?_?(images?|imgs?)|photos|pictures|audio|sounds?|wavs?|videos?|recordings", re.I
+)
+_LABEL_FOLDER = re.compile(r"([^\W_]+[_ -])?(label|annotation|selection)s?([_ -][^\W_]+)?", re.I)
+_MASK_FOLDER = re.compile(r"masks?|(segmentation|panoptic).*", re.I)  # they bear the photos' names
+_LABEL_ENDING = re.compile(r"[._ -](labels?|annotations?)$", re.I)
+# DeepLabCut and SLEAP name a track after its video, and add these parts.
+_TRACKER_PARTS = re.compile(
+    r"(DLC|DeepCut)_.*|^.+\.\d{3}_(?=.+\.analysis$)|\.(analysis|predictions)$"
+)
 _DEPTH = 6
-_NEIGHBOUR_DEPTH = 3
 
 
-class Finder:
-    """Looks below `root` or, if that holds only labels, in the folders next to it."""
+def stated_file(folder: Path, stated: str) -> Path | None:
+    """The file at a path that is absolute or relative to the folder, as any system spells it."""
+    slashed = stated.replace("\\", "/")
+    # macOS stores an accent apart from its letter, and a keyboard gives both in one.
+    spellings = stated, slashed, *(unicodedata.normalize(f, slashed) for f in ("NFC", "NFD"))
+    return next(filter(os.path.isfile, (folder / each for each in spellings)), None)
 
-    def __init__(self, root: Path, kinds: tuple[Kind, ...]) -> None:
-        self._root, self._kinds = root, kinds  # the likelier kinds first
-        self._in_folder = cache(lambda folder: by_name(self._media(folder, 1)))
 
-    def find(self, stated: str, label_file: Path) -> Path | None:
-        """The file of this name whose folders are most like the stated ones."""
-        wanted, folder = PureWindowsPath(stated.strip()), label_file.parent
-        if not wanted.anchor and os.path.isfile(direct := folder / wanted.as_posix()):
-            return direct
-        found = self._best(self._all.get(name_key(wanted.name), []), wanted, label_file)
-        return found or (Path(stated) if os.path.isabs(stated) and os.path.isfile(stated) else None)
-
-    def namesake(self, name: str, label_file: Path) -> Path | None:
-        """A label file among recordings belongs to one of these, and to none elsewhere."""
-        beside = self._in_folder(label_file.parent)
-        is_data = (file for files in beside.values() for file in files if self._is_data(file))
-        named = (beside if any(is_data) else self._all).get(name_key(name), [])
-        return self._best(named, PureWindowsPath(name), label_file)
-
-    @cached_property
-    def files(self) -> list[Path]:
-        """All below the root."""
-        return list(filter(self._is_data, self._media(self._root, _DEPTH)))
-
-    @cached_property
-    def _all(self) -> dict[str, list[Path]]:
-        if self.files:
-            return by_name(self.files)
-        # labels/train goes with sound/train.
-        above = parent_of(parent_of(self._root) if role_of(self._root.name) else self._root)
-        return by_name(self._media(above, _NEIGHBOUR_DEPTH))
-
-    def _media(self, folder: Path, depth: int) -> Iterator[Path]:
-        for entry in readable_entries(folder):
-            if kind_of(entry) in self._kinds:
-                yield entry
-            elif depth > 1 and os.path.isdir(entry):
-                yield from self._media(entry, depth - 1)
-
-    def _is_data(self, file: Path) -> bool:
-        return kind_of(file) != "table" or detect_kind(file) == "table"
-
-    def _best(self, files: list[Path], wanted: PureWindowsPath, label_file: Path) -> Path | None:
-        def fit(file: Path) -> tuple[int, ...]:
-            same = (a == b for a, b in zip(file.parts[::-1], wanted.parts[::-1], strict=False))
-            return (
-                [*same, False].index(False),
-                file.parent == label_file.parent,
-                len(set(file.parent.parts) & set(label_file.parent.parts)),
-                role_of(file.parent.name) == role_of(label_file.stem),
-                -self._kinds.index(kind_of(file) or "table"),
-            )
-
-        ranked = sorted(filter(self._is_data, files), key=fit, reverse=True)
-        if len(ranked) > 1 and fit(ranked[0]) == fit(ranked[1]):
-            raise InputError(f"{label_file}: {ranked[0]} and {ranked[1]} both match; keep one")
-        return ranked[0] if ranked else None
+def tails(stated: str) -> list[str]:
+    """For C:/a/b.wav these are a/b.wav and b.wav, which may hold on another computer too."""
+    path = PureWindowsPath(stated)
+    parts = path.parts[1:] if path.anchor else path.parts
+    return ["/".join(parts[first:]) for first in range(len(parts))]
 
 
 def name_key(name: str) -> str:
-    """What the ways to name one file have in common."""
-    return unicodedata.normalize("NFC", bare_name(PureWindowsPath(name).name))
+    """What a recording's name shares with those of its descriptors and its pose tracks."""
+    bare = bare_name(_TRACKER_PARTS.sub("", bare_name(PureWindowsPath(name).name)))
+    return unicodedata.normalize("NFC", bare)
 
 
-def parent_of(folder: Path) -> Path:
-    """Also of "." and ".."."""
-    return Path(os.path.normpath(folder / os.pardir))
+def labelled_by(label_file: Path, recording: Path) -> Recording:
+    return Recording(str(recording), recording, source=str(label_file), points=True)
 
 
-def by_name(files: Iterable[Path]) -> dict[str, list[Path]]:
-    named: dict[str, list[Path]] = {}
-    for file in files:
-        named.setdefault(name_key(file.name), []).append(file)
-    return named
+def duration_of(recording: Path, reading: Reading) -> float:
+    """Its length in seconds, or NaN if that is not known."""
+    if kind_of(recording) == "table":
+        times = [t for rows in open_samples(recording, reading).chunks() for t in rows.times[-2:]]
+        return float(2 * times[-1] - times[-2]) if len(times) > 1 else math.nan
+    try:
+        import av
+    except ModuleNotFoundError:
+        return math.nan
+    try:
+        with recording.open("rb") as file, av.open(file, "r") as container:
+            return (container.duration or math.nan) / av.time_base
+    except (av.FFmpegError, OSError):
+        return math.nan
+
+
+class Finder:
+    """Finds recordings for the label files in a folder. `kinds` lists the likelier ones first."""
+
+    def __init__(self, folder: Path, kinds: tuple[Kind, ...] = TIMED) -> None:
+        self._folder, self._kinds, self._is_for_pictures = folder, kinds, kinds == ("image",)
+        self._files_in = cache(self._list_files)
+        self._holds_recordings = cache(lambda folder: any(self._recordings_in(folder)))
+        self._places = cache(self._choose_places)
+
+    def recordings(self) -> list[Path]:
+        """All recordings in the folder and below it."""
+        return [file for place in self._below(self._folder) for file in self._recordings_in(place)]
+
+    def namesakes(self, stated: str) -> Iterator[Path]:
+        """All files in the folder and below it that bear the stated file's name."""
+        for place in self._below(self._folder):
+            yield from self._files_in(place).get(name_key(stated), [])
+
+    def find(self, stated: str, label_file: Path, subset: str = "") -> Path | None:
+        """The file that a label file names. `subset` is the part of the data that it labels."""
+        folder, wanted = label_file.parent, PureWindowsPath(stated)
+        exact = stated_file(folder, stated)
+        if exact and not wanted.anchor:
+            return exact
+        near = self._nearest(stated, folder, self._places(folder, subset))
+        # In a copy of a project, the stated path still leads to the original.
+        if exact and not (len(near) == 1 and _stands_for(near[0], exact)):
+            return exact
+        return _only(near, label_file)
+
+    def find_all(
+        self, names: Iterable[str], label_file: Path, problems: list[str], subset: str = ""
+    ) -> dict[str, Path]:
+        """The files that a label file names. Those that are missing join the problems."""
+        names, lost, owners = list(dict.fromkeys(names)), [], dict[Path, str]()
+        found = {}
+        for name in names:
+            with collecting(problems):
+                if not (file := self.find(name, label_file, subset)):
+                    lost.append(name)
+                elif (owner := owners.setdefault(file, name)) == name:
+                    found[name] = file
+                else:
+                    raise InputError(
+                        f"{label_file}: {owner!r} and {name!r} both lead to {file}; keep the files "
+                        "in folders that are named as these paths say"
+                    )
+        if lost:
+            others = f", nor {len(lost) - 1} more of its {len(names)}" if len(lost) > 1 else ""
+            problems.append(
+                f"{label_file}: no file {lost[0]!r}{others}; put the files beside it or in a "
+                "folder below, or give the folder that holds both"
+            )
+        return found
+
+    def named(self, name: str, label_file: Path) -> Path | None:
+        """The recording of this name. A label file among recordings belongs to one of those."""
+        folder = label_file.parent
+        if beside := self._nearest(name, folder, [folder]):
+            return _only(beside, label_file)
+        places = self._places(folder, "")
+        if self._holds_recordings(folder) and not _LABEL_FOLDER.fullmatch(_name_of(folder)):
+            places = [place for place in places if MEDIA_FOLDER.fullmatch(place.name)]
+        return _only(self._nearest(name, folder, places), label_file)
+
+    def own(self, label_file: Path) -> Path | None:
+        """a.wav for a.txt, a.wav.txt, a_labels.txt, a.audacity.txt or a.Table.1.selections.txt."""
+        stem, folder = label_file.stem, label_file.parent
+        # A dot before a digit may belong to the name: take.2.txt is not for take.wav.
+        shorter = [stem[: dot.start()] for dot in re.finditer(r"(?<=.)\.(?!\d)", stem)]
+        names = dict.fromkeys([stem, _LABEL_ENDING.sub("", stem), *reversed(shorter)])
+        is_beside = any(self._nearest(name, folder, [folder]) for name in names)
+        if not is_beside and (searched := noted_recording(label_file)):
+            return searched
+        return next(filter(None, (self.named(name, label_file) for name in names)), None)
+
+    def own_recording(self, label_file: Path) -> Recording:
+        if not (found := self.own(label_file)):
+            raise InputError(
+                f"{label_file}: no recording is named like it; put the recording beside it, or "
+                "give the folder that holds both"
+            )
+        return labelled_by(label_file, found)
+
+    def _list_files(self, folder: Path) -> dict[str, list[Path]]:
+        files: dict[str, list[Path]] = {}
+        for entry in readable_entries(folder):
+            if kind_of(entry) in self._kinds:
+                files.setdefault(name_key(entry.name), []).append(entry)
+        return files
+
+    def _recordings_in(self, folder: Path) -> Iterator[Path]:
+        for files in self._files_in(folder).values():
+            yield from filter(_is_recording, files)
+
+    def _below(self, folder: Path, depth: int = _DEPTH) -> Iterator[Path]:
+        yield folder
+        for entry in readable_entries(folder) if depth > 1 else ():
+            if not kind_of(entry) and os.path.isdir(entry):
+                yield from self._below(entry, depth - 1)
+
+    @cached_property
+    def _data_set(self) -> tuple[Path, list[Path]]:
+        """The top folder of the data set, and the folders in it that hold recordings.
+
+        It reaches above the given folder only where the folders' names show one data set.
+        """
+        root = labels = self._folder
+        inside = list(filter(self._holds_recordings, self._below(root)))
+        if inside and not self._is_for_pictures:  # a picture among labels may be a chart
+            return root, inside
+        if role_of(_name_of(root)) or _LABEL_FOLDER.fullmatch(_name_of(parent_of(root))):
+            labels = parent_of(root)
+        beside = readable_entries(above := parent_of(labels))
+        if _LABEL_FOLDER.fullmatch(_name_of(labels)):
+            return above, list(filter(self._holds_recordings, self._below(above)))
+        if not inside and (media := [e for e in beside if MEDIA_FOLDER.fullmatch(e.name)]):
+            return above, [f for e in media for f in self._below(e) if self._holds_recordings(f)]
+        return root, inside
+
+    def _choose_places(self, folder: Path, subset: str) -> list[Path]:
+        """The label file's own folder, and those whose paths share the most names with it."""
+        names, role = self._names(folder, subset), self._role(folder, subset)
+        places = [
+            place
+            for place in self._data_set[1]
+            if (not role or self._role(place) in ("", role)) and not _has_own_labels(place, folder)
+        ]
+        if self._is_for_pictures:
+            places = [p for p in places if not any(map(_MASK_FOLDER.fullmatch, self._parts(p)))]
+        shared = {place: len(names & self._names(place)) for place in places}
+        most = max(shared.values(), default=0)
+        places = [place for place in places if shared[place] == most]
+        if self._is_for_pictures:
+            places = [
+                p for p in places if any(map(MEDIA_FOLDER.fullmatch, self._parts(p)))
+            ] or places
+        return list({os.path.abspath(place): place for place in (*places, folder)}.values())
+
+    def _parts(self, folder: Path) -> tuple[str, ...]:
+        return Path(os.path.relpath(folder, self._data_set[0])).parts
+
+    def _names(self, folder: Path, subset: str = "") -> set[str]:
+        """The names in its path that tell it from other folders, such as site1 or train."""
+        names = {name.lower() for name in (*self._parts(folder), subset)}
+        names |= set(map(role_of, names))
+        general = (_LABEL_FOLDER, MEDIA_FOLDER)
+        return {name for name in names if name and not any(g.fullmatch(name) for g in general)}
+
+    def _role(self, folder: Path, subset: str = "") -> str:
+        role = role_of(subset, *reversed(self._parts(folder)))
+        return "" if role == "trainval" else role
+
+    def _nearest(self, stated: str, folder: Path, places: list[Path]) -> list[Path]:
+        """The files of the stated name in these places that fit best, and equally well."""
+        wanted = PureWindowsPath(stated)
+        files = [file for p in places for file in self._files_in(p).get(name_key(stated), [])]
+        if inner := wanted.parent.name:
+            root, folders = self._data_set
+            paths = (
+                stated_file(base, tail) for tail in tails(stated)[:-1] for base in (folder, root)
+            )
+            if found := next(filter(None, paths), None):
+                return [found]
+            # Another computer's folders may have been renamed here, unless one still has the name.
+            if not wanted.anchor or any(each.name == inner for each in folders):
+                files = [f for f in files if f.parent.name == inner or self._mirrors(f, folder)]
+        if self._is_for_pictures and kind_of(stated) == "image":  # 1.png may be the mask of 1.jpg
+            files = [file for file in files if file.suffix.lower() == wanted.suffix.lower()]
+        if len(files := list(filter(_is_recording, files))) < 2:
+            return files
+
+        def fit(file: Path) -> tuple[int, ...]:
+            pairs = zip(file.parts[::-1], wanted.parts[::-1], strict=False)
+            return (
+                [*(ours == theirs for ours, theirs in pairs), False].index(False),
+                -self._kinds.index(kind_of(file) or "table"),
+                file.parent == folder,
+                self._mirrors(file, folder),
+                file.suffix.lower() == ".csv",  # a tracker saves the same track in several formats
+            )
+
+        best = max(map(fit, files))
+        return [file for file in files if fit(file) == best]
+
+    def _mirrors(self, file: Path, folder: Path) -> bool:
+        """Whether the file lies where the label files lie, as in images/a for labels/a."""
+        return self._names(file.parent) <= self._names(folder)
+
+
+def _only(files: list[Path], label_file: Path) -> Path | None:
+    if len(files) > 1:
+        raise InputError(f"{label_file}: {files[0]} and {files[1]} both match; keep one")
+    return files[0] if files else None
+
+
+def _has_own_labels(place: Path, folder: Path) -> bool:
+    """Whether the place is sound/site2, the folder is labels/site1, and labels/site2 exists."""
+    other = parent_of(folder) / _name_of(place)
+    return os.path.isdir(other) and not (other.samefile(place) or other.samefile(folder))
+
+
+def _stands_for(file: Path, original: Path) -> bool:
+    """Whether it is a copy of the original, or was made from it as a pose track is."""
+    return kind_of(file) != kind_of(original) or fingerprint(file) == fingerprint(original)
+
+
+def _is_recording(file: Path) -> bool:
+    return kind_of(file) != "table" or detect_kind(file) == "table"
+
+
+def _name_of(folder: Path) -> str:
+    return os.path.basename(os.path.abspath(folder))

@@ -1,22 +1,57 @@
-"""Finding the data among the other things that folders hold."""
+"""Telling apart what folders hold: recordings, label files, results and clutter."""
 
+import functools
+import hashlib
+import json
 import os
 import re
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from pathlib import Path, PurePath
+from typing import Literal, TypeAlias
 
+from .columns import is_manifest
 from .densetrack import has_no_tracks, is_densetrack
 from .errors import InputError, PathLike, warn
-from .formats.signatures import UNSUPPORTED, tool_of
 from .kinds import Kind, is_wfdb_part, kind_of
-from .manifest import is_manifest
 from .reading import Reading
-from .table import is_table
+from .table import is_table, parse_number
 from .tables import holds_samples, open_samples
 
+Tool: TypeAlias = Literal["audacity", "raven", "boris", "das"]
+
+UNSUPPORTED = {
+    ".textgrid": "Praat's TextGrid is not supported; export its intervals as a manifest",
+    ".eaf": "ELAN's .eaf is not supported; export its tiers as a manifest",
+    ".boris": "a BORIS project is not supported; export its aggregated events",
+    ".aup3": "an Audacity project is not supported; export its sound and its labels",
+    **dict.fromkeys((".xlsx", ".xls", ".ods"), "a spreadsheet is not supported; save it as CSV"),
+}
+# Other cells, such as BirdNET's confidence, may follow a label that is no number.
+_AUDACITY_LINE = re.compile(
+    r"\s*(-?\d[-+\d.,eE]*) *\t *(-?\d[-+\d.,eE]*) *(?:\t[^\t]*|\t[^\W\d].*)?\s*"
+)
+_PATH_COLUMN = re.compile(r"(^|[,;\t])\W*path\W*([,;\t]|$)", re.IGNORECASE)
+_HEADERS: dict[Tool, re.Pattern[str]] = {
+    "raven": re.compile(r"(?=.*begin time \(s\)).*end time \(s\)", re.IGNORECASE),
+    "boris": re.compile(r"(?=.*behaviou?r\b).*(start \(s\)|media file)", re.IGNORECASE),
+    "das": re.compile(r"(?=.*\bname\b)(?=.*\bstart_seconds).*\bstop_seconds", re.IGNORECASE),
+}
+# These show that predict wrote a file. Audacity's format has no place for such a mark, so a
+# hidden file in each folder lists the results there: see `results.note_results`.
+RESULTS_LIST = ".unburst-results.json"
+COCO_RESULT_INFO = {"description": "unburst results"}
+RAVEN_RESULT_COLUMNS = (
+    *("Selection", "View", "Channel", "Begin Time (s)", "End Time (s)", "Low Freq (Hz)"),
+    *("High Freq (Hz)", "Begin File", "Annotation", "Score"),
+)
+_RESULT_STARTS = "\t".join(RAVEN_RESULT_COLUMNS), json.dumps({"info": COCO_RESULT_INFO})[:-1]
+_BLOCK, _BLOCKS = 2**16, 16  # of a fingerprint
 _SYSTEM_NAME = re.compile(r"\.|~\$|(__MACOSX|__pycache__|@eaDir|\$RECYCLE\.BIN)$")
 _BACKUP_NAME = re.compile(r"\.backup-\d+(\.|$)")  # as `runtime.output` gives them
-_NOTE_NAME = re.compile(r"(read_?me.*|licen[cs]e|notes|generated)\.txt$", re.IGNORECASE)
+_NOTE_NAME = re.compile(
+    r"(read_?me.*|licen[cs]e|notes|generated)\.txt$|(.*_definitions|BirdNET_analysis_params)\.csv$",
+    re.IGNORECASE,
+)
 _SURELY_TABLE = re.compile(r"\.[ct]sv(\.gz)?$", re.IGNORECASE)
 _DOCUMENT_SUFFIXES = {
     *("", ".7z", ".bib", ".db", ".doc", ".docx", ".htm", ".html", ".ini", ".ipynb", ".json"),
@@ -37,6 +72,89 @@ def detect_kind(path: PathLike) -> Kind | None:
     if is_table(path) and _table_role(path) != "samples":
         return None
     return kind_of(path)
+
+
+def tool_of(path: Path) -> Tool | None:
+    """The tool that saved this file of labels. An empty file gives None."""
+    if path.suffix.lower() not in (".txt", ".tsv", ".csv"):
+        return None
+    lines = first_lines(path)
+    if any(map(_PATH_COLUMN.search, lines[:1])):
+        return None
+    for tool, header in _HEADERS.items():
+        if any(map(header.match, lines[:20])):
+            return tool
+    labels = [_AUDACITY_LINE.fullmatch(line) for line in lines if not line.startswith("\\")]
+    times = [[parse_number(t.replace(",", ".")) for t in m.groups()] for m in labels if m]
+    in_order = sum(start <= end for start, end in times)
+    return "audacity" if labels and labels[0] and 2 * in_order >= len(labels) else None
+
+
+def first_lines(path: Path) -> list[str]:
+    """The first lines that are not blank, in ASCII alone. Readers report a wrong encoding."""
+    try:
+        with path.open("rb") as file:
+            text = file.read(4096).decode("ascii", "ignore").replace("\0", "")
+    except OSError:
+        return []
+    return [line for line in text.splitlines() if line.strip()]
+
+
+def is_result(path: Path) -> bool:
+    """Whether predict wrote this file in a labelling tool's format. Such files are no labels."""
+    if path.suffix.lower() == ".json" or tool_of(path) == "raven":
+        header = "".join(first_lines(path)[:1])
+        if header.startswith(_RESULT_STARTS) and "verdict" not in header.lower():
+            return True
+    return is_unedited_result(path)
+
+
+def is_unedited_result(path: Path) -> bool:
+    """Whether the folder's list of results has this file, with its present content."""
+    noted = noted_results(path.parent).get(path.name)
+    return noted is not None and os.path.isfile(path) and noted[0] == content_hash(path)
+
+
+def noted_recording(result: Path) -> Path | None:
+    """The recording for which predict wrote a file of this name."""
+    if noted := noted_results(result.parent).get(result.name):
+        return next(filter(os.path.isfile, [result.parent / noted[1]]), None)
+    return None
+
+
+def noted_results(folder: Path) -> dict[str, tuple[str, str]]:
+    """By the name of each result, the hash of its content and the path of its recording."""
+    try:
+        status = (file := folder / RESULTS_LIST).stat()
+    except OSError:
+        return {}
+    return _read_results_list(file.absolute(), status.st_mtime_ns, status.st_size)
+
+
+@functools.lru_cache(maxsize=8)
+def _read_results_list(file: Path, *_version: int) -> dict[str, tuple[str, str]]:
+    try:
+        listed = json.loads(file.read_bytes())
+        return {name: (str(mark), str(path)) for name, (mark, path) in listed.items()}
+    except (OSError, ValueError, TypeError, AttributeError):
+        raise InputError(
+            f"{file}: damaged; delete it, and the results of predict that lie beside it"
+        ) from None
+
+
+def content_hash(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+def fingerprint(path: Path) -> str:
+    """A short text that tells a recording from others, from its size and a megabyte of it."""
+    size = path.stat().st_size
+    digest = hashlib.sha256(str(size).encode())
+    with path.open("rb") as file:
+        for number in range(_BLOCKS):
+            file.seek(max(size - _BLOCK, 0) * number // (_BLOCKS - 1))
+            digest.update(file.read(_BLOCK))
+    return "h" + digest.hexdigest()[:16]  # the letter keeps spreadsheets from seeing a number
 
 
 def data_files(folder: Path, bad_tables: list[str] | None = None) -> list[Path]:
@@ -65,7 +183,7 @@ def data_files(folder: Path, bad_tables: list[str] | None = None) -> list[Path]:
 
 
 def walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
-    """Every visible file, sorted and relative to the folder. Links are followed, but not round."""
+    """Every visible file, sorted and relative to the folder. Links are followed, but no loops."""
     if (real := folder.resolve()) in above:
         return
     for entry in entries(folder):
@@ -86,8 +204,21 @@ def entries(folder: Path) -> list[Path]:
 
 
 def readable_entries(folder: Path) -> list[Path]:
-    """A neighbour that cannot be read is no mistake of the user's."""
+    """As `entries`, but a folder that is missing or cannot be read counts as empty."""
     return entries(folder) if os.path.isdir(folder) and os.access(folder, os.R_OK) else []
+
+
+def parent_of(folder: Path) -> Path:
+    """The folder above, also for "." and ".."."""
+    return Path(os.path.normpath(folder / os.pardir))
+
+
+def without_shared_folders(folders: Sequence[PurePath]) -> list[Path]:
+    """Absolute folders, relative to the one that holds them all. Drives become folders: C, D."""
+    parts = [(re.sub(r"\W+", "_", each.anchor).strip("_"), *each.parts[1:]) for each in folders]
+    differs = [len(set(names)) > 1 for names in zip(*parts, strict=False)]
+    shared = [*differs, True].index(True)
+    return [Path(*each[shared:]) for each in parts]
 
 
 def warn_of_skipped(files: list[Path], cause: str) -> None:

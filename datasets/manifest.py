@@ -1,19 +1,18 @@
 """Manifests: CSV files that list files, with their labels or the events and boxes in them."""
 
 import functools
-import itertools
 import math
-import os
 import re
 import unicodedata
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path, PureWindowsPath
 
 from .annotations import (
     AMBIGUOUS,
     ANNOTATION_TYPES,
+    WINDOW_COLUMNS,
     Annotation,
     Axes,
     Band,
@@ -22,6 +21,7 @@ from .annotations import (
     Event,
     Part,
     Recording,
+    window_columns,
 )
 from .checking import (
     BAND_COLUMNS,
@@ -30,19 +30,28 @@ from .checking import (
     clean_label,
     may_have_band,
     parse_difficult,
+    reported_at,
     tidy,
 )
-from .columns import axes_of, check_columns, is_summary, usual_names, window_columns
+from .columns import axes_of, check_columns, is_manifest, open_manifest
 from .csv_rows import named_rows
 from .dates import SERIAL_YEARS
 from .errors import InputError, PathLike, collecting, raise_problems, warn
-from .kinds import kind_of
+from .finder import Finder, stated_file
+from .folders import fingerprint
+from .kinds import SUFFIXES, kind_of
 from .reading import Reading
-from .table import Table, is_table, open_table, open_text
+from .table import Table, is_table
 from .tables import SampleSource, holds_samples, open_samples
-from .verdicts import parse_verdict, settle_rows
+from .verdicts import add_row, parse_verdict, refuse_misnamed_verdicts, settle_rows
 
-_MANIFEST_WORD = re.compile("path|label", re.IGNORECASE)
+_PLAIN_SECONDS = re.compile(r"[-+]?\d{0,8}([.,]\d*)?")  # more digits may count from 1970
+_STARTS = ("start", "xmin", "ymin")
+_KNOWN_COLUMNS = (
+    *("path", "label", "group", "score", "difficult", "fingerprint"),
+    *WINDOW_COLUMNS["txy"],
+    *BAND_COLUMNS,
+)
 
 
 def read_manifest(path: Path, _: Part | None, reading: Reading) -> Dataset:
@@ -53,10 +62,19 @@ def read_manifest(path: Path, _: Part | None, reading: Reading) -> Dataset:
         if axes:
             windows = Windows(table, axes, reading)
             add = windows.add_verdict if has_verdicts else windows.add_annotation
-            return _settled(_read_rows(table, add, axes, has_verdicts), windows)
-        dataset = _read_rows(table, add_label, None, has_verdicts)
+            return _settled(_read_rows(table, add, axes, has_verdicts, is_truth=True), windows)
+        dataset = _read_rows(table, add_label, None, has_verdicts, is_truth=True)
     counts = {len(recording.labels) for recording in dataset.recordings}
     return dataset._replace(name=Path(path).name, metric="accuracy" if counts == {1} else "ap")
+
+
+def saved_verdicts(folder: Path) -> Path | None:
+    """The folder's labels.csv, if that has verdicts on events or boxes, as `label` saves them."""
+    if not (path := folder / "labels.csv").is_file() or not is_manifest(path):
+        return None
+    with open_manifest(path) as table:
+        has_verdicts = "verdict" in table.columns and axes_of(table) is not None
+        return path if has_verdicts and any(table.rows([])) else None
 
 
 def read_paths(path: Path) -> Dataset:
@@ -80,84 +98,54 @@ def read_windows(path: PathLike, reading: Reading = Reading()) -> Dataset:  # no
     return tidy(dataset, repeats=True)
 
 
-def is_manifest(path: Path) -> bool:
-    """Whether this is a list of files. A table of samples may have a `path` column too."""
-    if not is_table(path):
-        return False
-    try:
-        with open_text(path, "a CSV file") as lines:  # spares a long search for the header
-            if not any(map(_MANIFEST_WORD.search, itertools.islice(lines, 100))):
-                return False
-        with open_manifest(path) as table:
-            if "path" not in table.columns:
-                return False
-            if is_summary(table.columns):
-                return True
-            files = {row["path"] for _, row in itertools.islice(named_rows(table, []), 200)}
-    except InputError:
-        return False
-    # Samples may name the one file that they came from, on every row.
-    lists_files = all(map(kind_of, files - {""})) and (len(files) > 1 or bool(axes_of(table)))
-    is_labelled = "label" in table.columns and "time" not in table.columns
-    return (lists_files and is_labelled) or not holds_samples(path)
-
-
-@contextmanager
-def open_manifest(path: Path) -> Iterator[Table]:
-    """Without `path`, the header is known by `label`, and the files may be under another name."""
-    key = "path"
-    for each in ("path", "label"):
-        with suppress(InputError), open_table(path, each):
-            key = each
-            break
-    with open_table(path, key) as table:
-        table.columns = usual_names(table.columns)
-        yield table
-
-
 def _read_rows(
     table: Table,
     annotate: Callable[[Recording, str, dict[str, str], int], None] | None,
     axes: Axes | None = None,
     has_verdicts: bool = False,
+    is_truth: bool = False,
 ) -> Dataset:
     """Each file once, in the order of the rows. `annotate` gets every row and its label."""
     recordings: dict[Path, Recording] = {}
     problems: list[str] = []
+    rows = []
     # A file may have thousands of rows.
-    locate = functools.cache(functools.partial(_follow if has_verdicts else _locate, table.path))
+    finders = [Finder(folder, tuple(SUFFIXES)) for folder in (table.path.parent, Path())]
+    locate = functools.cache(functools.partial(_locate, table.path, finders))
     resolve = functools.cache(Path.resolve)
-    line = 0
     for line, row in named_rows(table, problems):
+        rows.append(row)
         is_unchecked = has_verdicts and not row["verdict"]
         if is_unchecked and not _lists_only_its_file(row, axes):
             continue
-        try:
-            file = locate(row["path"])
+        with reported_at(f"{table.path}, line {line}", problems):
+            file = locate(row["path"], row.get("fingerprint", ""))
             group = unicodedata.normalize("NFC", row.get("group", ""))
-            new = Recording(row["path"], file, group, source=str(table.path))
+            name = str(file) if row.get("fingerprint") else row["path"]
+            new = Recording(name, file, group, source=str(table.path))
             new.has_verdicts = new.partial = has_verdicts
             recording = recordings.setdefault(resolve(file), new)
             if annotate:
                 _join_group(recording, group)
             if annotate and not is_unchecked:
                 annotate(recording, clean_label(row.get("label", "")), row, line)
-        except InputError as problem:
-            problems.append(f"{table.path}, line {line}: {problem}")
     table.check_decimal_marks()
-    if not line and not problems:
+    if not rows and not problems:
         raise InputError(f"{table.path}: no rows below the header; list at least one file")
+    if is_truth and not has_verdicts:
+        others = [name for name in table.columns if name not in _KNOWN_COLUMNS]
+        refuse_misnamed_verdicts(table.path, [row for row in rows if row["label"]], others)
     return Dataset(str(table.path), list(recordings.values()), problems, axes)
 
 
 def _lists_only_its_file(row: dict[str, str], axes: Axes | None) -> bool:
-    """Such a row adds an unlabelled recording, in which training looks for events."""
+    """Whether the row has only a path. It adds an unlabelled recording, which training searches."""
     marks = ("label", *window_columns(axes)) if axes else ()
     return bool(marks and row["path"]) and not any(row.get(name) for name in marks)
 
 
 def _settled(dataset: Dataset, windows: "Windows") -> Dataset:
-    """What only all the rows of a file can tell."""
+    """Finish each recording, now that all of its rows are read."""
     for recording in dataset.recordings:
         with collecting(dataset.problems):
             _refuse_serial_dates(recording, windows)
@@ -178,31 +166,26 @@ def _refuse_serial_dates(recording: Recording, windows: "Windows") -> None:
         )
 
 
-def _locate(manifest: Path, name: str) -> Path:
+def _locate(manifest: Path, finders: list[Finder], name: str, mark: str) -> Path:
+    """The file that a row names. With a fingerprint, it is also found after it has moved."""
     if not name:
         raise InputError("the path is empty; name the file on every row")
-    # macOS stores an accent apart from its letter, and a keyboard gives both in one.
-    slashed = name.replace("\\", "/")
-    for spelling in (name, slashed, *(unicodedata.normalize(f, slashed) for f in ("NFC", "NFD"))):
-        if os.path.isfile(manifest.parent / spelling):
-            return manifest.parent / spelling
+    file = stated_file(manifest.parent, name)
+    if file and (not mark or fingerprint(file) == mark):
+        return file
+    namesakes = (each for finder in finders for each in finder.namesakes(name))
+    if mark and (moved := next((each for each in namesakes if fingerprint(each) == mark), None)):
+        return moved
+    if file:
+        raise InputError(
+            f"{name!r} is not the recording that was checked; write that one's path, or clear the "
+            "fingerprint if the file was only edited"
+        )
+    if mark:
+        raise InputError(f"no file {name!r}; if it has moved, run this in a folder that holds it")
+    if PureWindowsPath(name).root:
+        raise InputError(f"no file {name!r}; if it has moved, write its new path")
     raise InputError(f"no file {name!r}; give an absolute path, or one relative to the manifest")
-
-
-def _follow(manifest: Path, name: str) -> Path:
-    """The review page saves absolute paths, which end where they did when a project moves."""
-    stated = PureWindowsPath(name)
-    if not stated.root:
-        return _locate(manifest, name)
-    with suppress(InputError):
-        return _locate(manifest, name)
-    for first, folder in itertools.product(range(1, len(stated.parts)), (manifest.parent, Path())):
-        if os.path.isfile(file := folder.joinpath(*stated.parts[first:])):
-            warn(f"{manifest}: {name} is gone, so its verdicts count for {file}")
-            return file
-    raise InputError(
-        f"no file {name!r}; if the recordings have moved, run this in the folder that holds them"
-    )
 
 
 def _join_group(recording: Recording, group: str) -> None:
@@ -211,10 +194,6 @@ def _join_group(recording: Recording, group: str) -> None:
         raise InputError(
             f"{recording.name} is in the groups {recording.group!r} and {group!r}; keep one"
         )
-
-
-_PLAIN_SECONDS = re.compile(r"[-+]?\d{0,8}([.,]\d*)?")  # more digits may count from 1970
-_STARTS = ("start", "xmin", "ymin")
 
 
 def add_label(recording: Recording, label: str, row: dict[str, str], line: int) -> None:
@@ -265,14 +244,9 @@ class Windows:
             )
         if verdict == "yes":
             self.add_annotation(recording, label, row, line)
-        elif verdict == "no":
-            recording.rejected.append(self._parse(recording, label, row, line))
-        elif verdict == "unsure":
-            recording.unsure.append(self._parse(recording, label, row, line))
-        elif verdict == "undone":
-            recording.undone.append(self._parse(recording, label, row, line))
         elif label or is_placed:
-            recording.complete.append(self._parse(recording, label, row, line, may_be_open=True))
+            window = self._parse(recording, label, row, line, may_be_open=verdict == "complete")
+            add_row(recording, window, verdict)
         else:
             recording.partial = False
 
@@ -327,7 +301,7 @@ class Windows:
     def _stamps_differ(
         self, recording: Recording, values: dict[str, float], row: dict[str, str]
     ) -> bool:
-        """Results give each time twice, and a person corrects only one."""
+        """Whether a person corrected a result's timestamps, but not its seconds."""
         with suppress(InputError, ValueError, TypeError):  # a spreadsheet may have respelled them
             stamps = {n: datetime.fromisoformat(row[f"{n}_time"]) for n in window_columns("t")}
             if (samples := self.samples(recording.path)) and (zero := samples.origin):

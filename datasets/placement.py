@@ -52,7 +52,7 @@ def place_boxes(labelled: Sequence[tuple[Recording, Size]], problems: list[str])
         resized += [recording] * (placement.scale != (1, 1))
         doubted += [recording] * (len(fitting) > 1 and len(habits) != 1)
         recording.events = [
-            Box(box.label, *placement.upright(box[1:5]), box.line, box.difficult)
+            Box(box.label, *placement.upright(box[1:5]), *box[5:])
             for box in recording.events
             if isinstance(box, Box)
         ]
@@ -95,7 +95,7 @@ def _header(recording: Recording, size: Size) -> PictureHeader | None:
 
 
 def _views(header: PictureHeader, stated: Size) -> list[Placement]:
-    """Those of the upright and the stored picture that have the stated shape."""
+    """The views of the picture, upright or as stored, that have the stated shape."""
     views = [(header.size, None), *[(header.stored_size, header)] * (header.orientation != 1)]
     if exact := [Placement(turn=turn) for size, turn in views if size == stated]:
         return exact
@@ -106,6 +106,7 @@ def _views(header: PictureHeader, stated: Size) -> list[Placement]:
 
 
 def _shows(views: list[Placement], header: PictureHeader | None) -> bool:
+    """Whether this picture shows if the tool heeds EXIF."""
     return header is not None and header.orientation != 1 and len(views) == 1
 
 

@@ -1,14 +1,30 @@
-"""Results as the text of the files that a user asks for."""
+"""Results as the text of the files that a user asks for. They never take the place of labels."""
 
 import io
+import json
 import os
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from .annotations import LABELLED, Axes, Found, Prediction, Search, Searched
+from .annotations import LABELLED, WINDOW_COLUMNS, Axes, Found, Prediction, Search, Searched
+from .checking import BAND_COLUMNS
+from .columns import is_manifest, is_summary, open_manifest
 from .errors import InputError, PathLike
+from .folders import (
+    RESULTS_LIST,
+    content_hash,
+    detect_kind,
+    is_result,
+    is_unedited_result,
+    noted_results,
+    without_shared_folders,
+)
+from .formats.activitynet import is_activitynet
+from .formats.coco import is_coco
+from .formats.label_files import has_label_files
 from .formats.registry import WRITTEN, Format
+from .formats.yolo import is_yolo_file
 from .kinds import bare_name, kind_of
 
 _OTHER_SUFFIXES = {
@@ -17,6 +33,13 @@ _OTHER_SUFFIXES = {
     *(".odt", ".parquet", ".pdf", ".pickle", ".pkl", ".pq", ".pt", ".py", ".rar", ".rds", ".rtf"),
     *(".sqlite", ".srt", ".svg", ".tar", ".textgrid", ".tgz", ".toml", ".unburst", ".xls"),
     *(".xlsx", ".xml", ".xz", ".yaml", ".yml", ".zip", ".zst"),
+}
+_READ_FROM_FOLDERS = ("audacity", "raven")
+# A table with any other column has been worked on by a person.
+_RESULT_COLUMNS = {
+    *("clip", "path", "label", "score", "start_time", "end_time"),
+    *WINDOW_COLUMNS["txy"],
+    *BAND_COLUMNS,
 }
 _NAMED_BY = {
     ".csv": ("csv",),
@@ -36,33 +59,60 @@ def write_results(
     labels: Sequence[str],
     inputs: Sequence[PathLike],
 ) -> dict[Path | None, str]:
-    """The text of each file to be written. None stands for standard output."""
-    target = None if output is None else Path(output)
-    is_folder = output is not None and (
-        os.path.isdir(output) or str(output).endswith(("/", os.sep))
-    )
-    chosen = choose_format(None if is_folder else target, format, axes)
-    search = Search(searched, axes, labels, [Path(each) for each in inputs], target)
-    if not chosen.one_recording or (len(searched) == 1 and not is_folder):
-        if is_folder:
-            raise InputError(f"{output}: this is a folder; name a file to write")
-        return {target: _text(chosen, results, search)}
-    if target is None or (not is_folder and (target.suffix or target.exists())):
-        raise InputError(
-            f"{output or '--format'}: one {chosen.name} file is for one recording, not "
-            f"{len(searched)}; give --format {chosen.name} -o FOLDER"
-        )
+    """The text of each file to be written. None stands for standard output.
+
+    A file that holds labels is refused. Call `note_results` once the files are written.
+    """
+    chosen, targets = _targets(output, format, searched, axes)
     by_file = defaultdict(list)
     for each in results:
         by_file[each.path].append(each)
-    return {
-        path: _text(chosen, by_file[file.name], search._replace(files=[file], output=path))
-        for file, path in zip(searched, _own_files(searched, target, chosen.suffix), strict=True)
-    }
+    texts: dict[Path | None, str] = {}
+    for target, files in targets.items():
+        if target:
+            check_replaceable(target, chosen.name in _READ_FROM_FOLDERS)
+        search = Search(files, axes, labels, [Path(each) for each in inputs], target)
+        assert chosen.write
+        own = by_file[files[0].name] if len(targets) > 1 else results
+        chosen.write(own, text := io.StringIO(), search)
+        texts[target] = text.getvalue()
+    return texts
+
+
+def note_results(
+    output: PathLike | None, format: str | None, searched: Sequence[Searched], axes: Axes | None
+) -> None:
+    """List the files that were just written in a hidden file of their folder.
+
+    Until a person edits them, they are not read as the folder's labels, and may be replaced.
+    """
+    chosen, targets = _targets(output, format, searched, axes)
+    lists = defaultdict[Path, dict[str, tuple[str, str]]](dict)
+    for target, files in targets.items() if chosen.name in _READ_FROM_FOLDERS else ():
+        if target and _is_regular_file(target):
+            link = Search(files, axes, [], [], target).link(files[0])
+            lists[target.parent][target.name] = content_hash(target), link
+    for folder, noted in lists.items():
+        text = json.dumps(noted_results(folder) | noted, indent=1)
+        (draft := folder / f"{RESULTS_LIST}.{os.getpid()}").write_text(text)
+        draft.replace(folder / RESULTS_LIST)
+
+
+def check_replaceable(path: Path, is_label_file: bool = False) -> None:
+    """Refuse an output whose file holds labels or a recording. Pictures are not judged.
+
+    Where a label file is to be written, only an unedited result may be replaced.
+    """
+    if not _is_regular_file(path) or is_unedited_result(path):
+        return
+    if is_label_file or _holds_data(path):
+        raise InputError(
+            f"{path}: this file holds annotations or samples; choose another name or folder"
+        )
 
 
 def choose_format(output: Path | None, name: str | None, axes: Axes | None) -> Format:
-    """The format that is named, which the output's suffix must not contradict, or else that one."""
+    """The named format, or else the one that the output's suffix shows. The two must agree."""
     if name is not None and name not in WRITTEN:
         raise InputError(f"format must be one of {', '.join(WRITTEN)}, got {name!r}")
     lower = output.name.lower() if output else ""
@@ -81,10 +131,46 @@ def choose_format(output: Path | None, name: str | None, axes: Axes | None) -> F
     return able[0]
 
 
-def _text(format: Format, results: Sequence[Found | Prediction], search: Search) -> str:
-    assert format.write
-    format.write(results, text := io.StringIO(), search)
-    return text.getvalue()
+def _targets(
+    output: PathLike | None, format: str | None, searched: Sequence[Searched], axes: Axes | None
+) -> tuple[Format, dict[Path | None, Sequence[Searched]]]:
+    """The format, and each file to be written with the recordings whose results it gets."""
+    target = None if output is None else Path(output)
+    is_folder = output is not None and (
+        os.path.isdir(output) or str(output).endswith(("/", os.sep))
+    )
+    chosen = choose_format(None if is_folder else target, format, axes)
+    if not chosen.one_recording or (len(searched) == 1 and not is_folder):
+        if is_folder:
+            raise InputError(f"{output}: this is a folder; name a file to write")
+        return chosen, {target: searched}
+    if target is None or (not is_folder and (target.suffix or target.exists())):
+        raise InputError(
+            f"{output or '--format'}: one {chosen.name} file is for one recording, not "
+            f"{len(searched)}; give --format {chosen.name} -o FOLDER"
+        )
+    paths = _own_files(searched, target, chosen.suffix)
+    return chosen, {path: [file] for path, file in zip(paths, searched, strict=True)}
+
+
+def _is_regular_file(path: Path) -> bool:
+    """A shell may lead /dev/stdout to a file, which is then not ours to judge."""
+    return os.path.isfile(path) and not str(path).startswith(("/dev/std", "/dev/fd/"))
+
+
+def _holds_data(path: Path) -> bool:
+    """Whether this is a recording or a file of labels, as opposed to earlier results."""
+    suffix = path.suffix.lower()
+    if suffix == ".json":
+        return is_activitynet(path) or (is_coco(path) and not is_result(path))
+    if suffix == ".xml" or has_label_files(path) or is_yolo_file(path):
+        return True
+    if is_manifest(path):
+        with open_manifest(path) as table:
+            if is_summary(table.columns) or {"label", "verdict"}.isdisjoint(table.columns):
+                return False
+            return "score" not in table.columns or not _RESULT_COLUMNS.issuperset(table.columns)
+    return path.stat().st_size > 0 and detect_kind(path) not in (None, "image")
 
 
 def _own_files(searched: Sequence[Searched], folder: Path, suffix: str) -> list[Path]:
@@ -95,7 +181,7 @@ def _own_files(searched: Sequence[Searched], folder: Path, suffix: str) -> list[
     if all(parent.is_relative_to(real) for parent in parents):
         places = [parent.relative_to(real) for parent in parents]
     elif len({bare_name(name).casefold() for name in names}) < len(names):
-        places = [parent.relative_to(os.path.commonpath(parents)) for parent in parents]
+        places = without_shared_folders(parents)
     # a.wav and a.flac need their whole names, and so does a recording named a.txt.
     short = [place / (bare_name(name) + suffix) for place, name in zip(places, names, strict=True)]
     uses = Counter(str(path).casefold() for path in short)

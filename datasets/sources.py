@@ -10,6 +10,7 @@ from pathlib import Path
 
 from .annotations import LABELLED, Dataset, Part, Recording, Split
 from .checking import tidy
+from .columns import is_manifest, open_manifest
 from .densetrack import is_densetrack
 from .errors import (
     InputError,
@@ -21,9 +22,9 @@ from .errors import (
     warn,
     whole_number,
 )
-from .folders import data_files
+from .folders import data_files, warn_of_skipped
 from .formats.registry import FORMATS, format_of
-from .manifest import is_manifest, open_manifest, read_paths
+from .manifest import read_paths, saved_verdicts
 from .reading import Reading
 from .splits import role_of
 from .table import is_table
@@ -47,8 +48,9 @@ def read_dataset(
     paths = [Path(s) for s in ([sources] if isinstance(sources, str | os.PathLike) else sources)]
     if not paths:
         raise InputError("no data; give a labelled folder, or a manifest")
+    names, paths = ", ".join(map(str, paths)), _with_saved_verdicts(paths)
     datasets = check_each(lambda path: read_source(path, part, reading, split), paths)
-    names = ", ".join(map(str, paths))
+    datasets = _within_part(datasets, paths) if part else datasets
     if split != 1 and not any(each.splits for each in datasets):
         raise InputError(f"{names}: states no splits; leave the split out")
     dataset = datasets[0] if len(datasets) == 1 else merge(datasets)
@@ -58,6 +60,8 @@ def read_dataset(
         raise_problems(dataset.problems)
     if not (dataset.recordings or dataset.problems) and all(map(is_table, paths)):
         raise InputError(f"{names}: no row has a verdict; write yes or no, or remove the column")
+    if not dataset.problems:
+        _warn_of_unlabelled(datasets, dataset.recordings)
     dataset = settle_classes(dataset)
     is_labelled = any(dataset.axes or each.labels for each in dataset.recordings)
     if not (is_labelled or dataset.problems):
@@ -91,6 +95,44 @@ def read_source(path: Path, part: Part | None, reading: Reading, split: int = 1)
     return dataset._replace(recordings=getattr(chosen, part))
 
 
+def _with_saved_verdicts(paths: list[Path]) -> list[Path]:
+    """A folder stands for its label files, and then for the verdicts in its labels.csv."""
+    given, sources = {path.resolve() for path in paths}, []
+    for path in paths:
+        verdicts = saved_verdicts(path)
+        if not verdicts or format_of(path).name != "classes":
+            sources.append(path)
+        if verdicts and verdicts.resolve() not in given:
+            sources.append(verdicts)
+    return sources
+
+
+def _within_part(datasets: list[Dataset], paths: list[Path]) -> list[Dataset]:
+    """Verdicts that lie in a split folder must not bring its test files into training."""
+    split = {path: each for path, each in zip(paths, datasets, strict=True) if each.splits}
+    kept = []
+    for path, dataset in zip(paths, datasets, strict=True):
+        if (whole := split.get(path.parent)) and path == saved_verdicts(path.parent):
+            files = {each.resolve() for each in whole.unlabelled}
+            files |= {each.path.resolve() for each in whole.recordings}
+            inside = [each for each in dataset.recordings if each.path.resolve() in files]
+            dataset = dataset._replace(recordings=inside)
+        kept.append(dataset)
+    return kept
+
+
+def _warn_of_unlabelled(datasets: list[Dataset], recordings: list[Recording]) -> None:
+    if not (left := [file for each in datasets for file in each.unlabelled]):
+        return
+    used = {each.path.resolve() for each in recordings}
+    cause = "no label file; save an empty NAME.txt"
+    if any(each.source.lower().endswith(".xml") for each in recordings):
+        cause = "no XML file; save one without objects"
+    warn_of_skipped(
+        [f for f in left if f.resolve() not in used], f"{cause} to use it as background"
+    )
+
+
 def _warn_of_detections(paths: list[Path]) -> None:
     for path in filter(is_manifest, paths):
         with open_manifest(path) as table:
@@ -102,7 +144,7 @@ def _warn_of_detections(paths: list[Path]) -> None:
 
 
 def _warn_of_no_split(path: Path, dataset: Dataset) -> None:
-    """A manifest or a label file lists just what its writer meant, and so does test/."""
+    """No warning is needed for a manifest, a label file, or a folder named for testing."""
     real = path.resolve()
     is_named = role_of(real.name, real.parent.name) in ("test", "val")
     if dataset.axes and not (dataset.splits or is_named or is_table(path)):
@@ -141,7 +183,7 @@ def merge(datasets: list[Dataset]) -> Dataset:
 
 
 def _follow_copies(datasets: list[Dataset]) -> None:
-    """After a project was copied, its verdicts still name the originals."""
+    """Move verdicts to a copy of their file that an earlier source lists."""
     earlier = defaultdict[str, set[Path]](set)
     for dataset in datasets:
         for each in (each for each in dataset.recordings if each.has_verdicts):
@@ -153,7 +195,7 @@ def _follow_copies(datasets: list[Dataset]) -> None:
 
 
 def _merged_splits(datasets: list[Dataset], files: dict[Path, Recording]) -> list[Split]:
-    """Those that every source states."""
+    """The splits that every source states."""
 
     def side(splits: tuple[Split, ...], part: Part) -> list[Recording]:
         listed = {each.path.resolve() for split in splits for each in getattr(split, part)}
@@ -212,7 +254,7 @@ def _expand(
 
 
 def _with_truth(files: list[Recording], source: Path, reading: Reading) -> list[Recording]:
-    """Prediction needs no annotations, so bad ones are passed over."""
+    """Add the files' annotations, if they can be read. Prediction does not need them."""
     truth = {}
     with suppress(InputError), held_warnings():
         dataset = read_dataset(source, strict=False, reading=reading)

@@ -1,5 +1,6 @@
 """The `verdict` column: its words, and what holds when rows repeat or contradict each other."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Literal, TypeAlias
@@ -19,6 +20,9 @@ _WORDS: dict[Verdict, tuple[str, ...]] = {
     "unsure": ("unsure",),
     "undone": ("undone",),
 }
+_OPPOSITES = ({"yes", "no"}, {"y", "n"}, {"true", "false"})
+# In columns of these names, 0 and 1 are the first two of many numbers.
+_NUMBERING = re.compile(r"|unnamed.*|(.*_)?(id|index|number|channel|fold|class|subject|track)")
 # People accept a detection whose ends are well off. Two objects, though, may hide each other.
 _REPEAT_IOU = {Event: 0.3, Box: 0.5, BoxEvent: 0.2}
 _CONTRADICTION_IOU = 0.5
@@ -31,8 +35,40 @@ def parse_verdict(text: str) -> Verdict:
     raise InputError(f"the verdict {text!r} is unknown; write yes, no or complete, or nothing")
 
 
+def add_row(recording: Recording, row: Annotation, verdict: str) -> None:
+    """File a window under its verdict, as that was typed. Without one, it was not checked."""
+    lists: dict[Verdict, list[Annotation]] = {
+        "yes": recording.events,
+        "no": recording.rejected,
+        "complete": recording.complete,
+        "unsure": recording.unsure,
+        "undone": recording.undone,
+    }
+    if verdict:
+        lists[parse_verdict(verdict)].append(row)
+
+
+def refuse_misnamed_verdicts(
+    path: Path, rows: Sequence[dict[str, str]], columns: Iterable[str]
+) -> None:
+    """If one of these columns says yes and no, its rejected rows must not become events."""
+    yes, no = set(_WORDS["yes"]), set(_WORDS["no"])
+    for name in columns:
+        cells = {row[name].lower() for row in rows}
+        answers = cells - {""}
+        if answers <= {"0", "0.0", "1", "1.0"}:
+            is_doubtful = bool(answers & yes) and not _NUMBERING.fullmatch(name)
+        else:  # a few other words, such as "maybe", may stand among the answers
+            is_doubtful = answers <= yes | no or any(pair <= answers for pair in _OPPOSITES)
+        if is_doubtful and not cells <= yes and not name.startswith("note"):
+            raise InputError(
+                f"{path}: the column {name!r} says yes or no; if it tells which rows are right, "
+                f"name it verdict, and if not, name it note_{name}"
+            )
+
+
 def settle_rows(recording: Recording, problems: list[str]) -> None:
-    """What one manifest says of a file. A `no` that is close to a `yes` only faults its ends."""
+    """Settle the rows that one manifest has for a file. A `yes` beats a `no` that is close."""
     pairs = _contradictions(recording.events, recording.rejected)
     problems += [
         f"{recording.where(no)}: says no where line {yes.line} says yes; remove one of them"
@@ -81,7 +117,7 @@ def _add(kept: Recording, other: Recording) -> None:
 
 
 def add_verdicts(kept: Recording, later: Recording) -> list[Annotation]:
-    """Let a later source correct an earlier one. Gives those of its events that are new."""
+    """Let a later source correct an earlier one, and return those of its events that are new."""
     _take_back(kept, later)
     for yes, no in _contradictions(kept.events, later.rejected):
         warn(f"{later.where(no)}: says no to the event of {kept.where(yes)}, which is left out")
@@ -159,7 +195,7 @@ def _with_earlier_bands(events: list[Annotation], earlier: list[Annotation]) -> 
 
 
 def _is_point_in(point: Annotation, events: Sequence[Annotation]) -> bool:
-    """An accepted detection gives a marked moment its ends."""
+    """Whether this is a point that lies in a longer event of its label, which replaces it."""
     moment, end, *_ = point.window
     spans = (event.window for event in events if event.label == point.label)
     return moment == end and any(s[0] <= moment <= s[1] and s[0] < s[1] for s in spans)
@@ -180,7 +216,10 @@ def _repeats(
 def _close(
     rows: Sequence[Annotation], events: Sequence[Annotation], iou: float
 ) -> Iterator[tuple[Annotation, Annotation]]:
-    """Each row with the events that it overlaps, closest first: of its label, or without of any."""
+    """Each row with the events of its label that it overlaps, closest first.
+
+    A row without a label goes with the events of any label.
+    """
     windows = np.array([event.window for event in events])
     for row in rows if events else ():
         [shared] = overlaps([row.window], windows)

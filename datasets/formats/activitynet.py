@@ -1,28 +1,41 @@
-"""ActivityNet's annotations: a JSON file of video ids, each with its subset and its segments."""
+"""ActivityNet's JSON: video ids with their subsets and segments, and the results for them."""
 
+import json
+import os
+import re
 import unicodedata
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
-from ..annotations import AMBIGUOUS, Dataset, Event, Part, Recording
-from ..checking import check_window, clean_label
-from ..errors import InputError, warn
-from ..folders import walk
-from ..kinds import bare_name, kind_of
+from ..annotations import AMBIGUOUS, BoxDetection, Dataset, Event, Found, Part, Recording, Search
+from ..checking import check_window, clean_label, reported_at
+from ..errors import InputError, PathLike, collecting, warn
+from ..finder import Finder
+from ..kinds import bare_name
 from ..splits import Sides, read_sides
 from ..table import parse_number
-from .json_files import load_json
+from .documents import load_json
 
 _SUBSETS = {"train": "training", "val": "validation", "valid": "validation", "test": "testing"}
+# A YouTube id has 11 characters, and may itself start with v_.
+_PREFIX = re.compile(r"^v_(?=[\w-]{11}$)")
 
 
-def is_activitynet(path: Path) -> bool:
-    """By name alone, so that reading it can say what is wrong with it."""
+def is_json(path: Path) -> bool:
+    """Any JSON file that no other format took is read here, which says what is wrong with it."""
     return path.suffix.lower() == ".json" and path.is_file()
 
 
-def load_activitynet(path: Path) -> dict[str, Any]:
+def is_activitynet(path: Path) -> bool:
+    with suppress(InputError):
+        return is_json(path) and bool(_load(path))
+    return False
+
+
+def _load(path: Path) -> dict[str, Any]:
     """The file's content, whose "database" holds an object for each video id."""
     content = load_json(path)
     database = content.get("database") if isinstance(content, dict) else None
@@ -34,52 +47,79 @@ def load_activitynet(path: Path) -> dict[str, Any]:
     return dict(content)
 
 
-def spellings(name: str) -> tuple[str, ...]:
+def _spellings(name: str) -> tuple[str, ...]:
     """ActivityNet's files are named v_ and then their id. The name as it is comes first."""
     name = unicodedata.normalize("NFC", name)
     return name, f"v_{name}", name.removeprefix("v_")
 
 
-def read_activitynet(path: Path, part: Part | None, *_: object) -> Dataset:
-    database = load_activitynet(path)["database"]
+def read(path: Path, part: Part | None, *_: object) -> Dataset:
+    database = _load(path)["database"]
     sides = _sides(path, database, part)
     # The videos of a third subset have no labels.
     names = [*sides["train"], *sides["test"]] if sides else list(database)
     return read_sides(path, "t", part, names, sides, partial(_read, path, database, part))
 
 
+def write_activitynet(
+    detections: Iterable[Found],
+    file: TextIO,
+    paths: Iterable[PathLike] = (),
+    *,
+    annotations: PathLike | None = None,
+) -> None:
+    """Write the results for the detections' files and for `paths`, which may have none.
+
+    `annotations` is the JSON file of the truth, whose ids and version are then used.
+    Boxes in time keep only their times.
+    """
+    ranked = sorted(detections, key=lambda found: -found.score)
+    truth = _load(Path(annotations)) if annotations else {}
+    ids = _video_ids([*paths, *(found.path for found in ranked)], truth.get("database", ()))
+    results: dict[str, list[dict[str, Any]]] = {name: [] for name in ids.values()}
+    for found in ranked:
+        if isinstance(found, BoxDetection):
+            raise InputError(f"{found.path}: boxes have no times for ActivityNet; write a CSV file")
+        segment = [float(found.start), float(found.end)]
+        entry = {"label": found.label, "score": float(found.score), "segment": segment}
+        results[ids[found.path]].append(entry)
+    content = {
+        "version": truth.get("version", "VERSION 1.3"),
+        "results": results,
+        "external_data": {"used": False, "details": ""},
+    }
+    file.write(json.dumps(content, allow_nan=False) + "\n")
+
+
+def write(found: Sequence[Found], file: TextIO, search: Search) -> None:
+    truth = next(filter(is_json, search.inputs), None)
+    write_activitynet(found, file, [each.name for each in search.files], annotations=truth)
+
+
 def _read(
     path: Path, database: dict[str, Any], part: Part | None, names: list[str], problems: list[str]
 ) -> list[Recording]:
-    videos = {name: database[name] for name in names}
-    present: dict[str, list[Path]] = {}
-    for file in walk(path.parent):
-        if kind_of(file) not in (None, "image"):
-            present.setdefault(spellings(bare_name(file.name))[0], []).append(path.parent / file)
+    finder = Finder(path.parent, ("video", "sound", "table", "descriptors"))
     recordings: dict[Path, Recording] = {}
     missing = []
-    for name, entry in videos.items():
+    for name in names:
         source = f"{path}, video {name!r}"
-        found = next(filter(None, map(present.get, spellings(bare_name(name)))), [])
-        # Descriptors or a sequence may stand in for a video.
-        found = [file for file in found if kind_of(file) in ("video", "sound")] or found
-        found = [file for file in found if kind_of(file) == "video"] or found
-        if not found:
-            missing.append(name)
-        elif len(found) > 1:
-            problems.append(f"{source}: {found[0]} and {found[1]} both match; keep one")
-        elif found[0] in recordings:
-            problems.append(f"{source}: {found[0]} also matches another id; keep one")
-        else:
-            events = _events(entry.get("annotations", []), source, problems)
-            recordings[found[0]] = Recording(
-                str(found[0]), found[0], "", [*events], source, "segment", lenient=True
-            )
-    if missing:
+        with collecting(problems):
+            file = next(filter(None, (finder.find(each, path) for each in _spellings(name))), None)
+            if not file:
+                missing.append(name)
+            elif file in recordings:
+                problems.append(f"{source}: {file} also matches another id; keep one")
+            else:
+                events = _events(database[name].get("annotations", []), source, problems)
+                recordings[file] = Recording(
+                    str(file), file, "", [*events], source, "segment", lenient=True
+                )
+    if missing:  # some of ActivityNet's videos can no longer be downloaded
         use = f" to {part} on" if part else ""
-        cause = f"{path}: {len(missing)} of {len(videos)} videos{use} are missing"
+        cause = f"{path}: {len(missing)} of {len(names)} videos{use} are missing"
         remedy = f"put them, such as v_{missing[0]}.mp4, beside it or in a folder below"
-        if len(missing) == len(videos):
+        if len(missing) == len(names):
             problems.append(f"{cause}; {remedy}")
         else:
             warn(f"{cause} and are left out; {remedy}")
@@ -116,10 +156,8 @@ def _events(annotations: object, source: str, problems: list[str]) -> list[Event
         return []
     events = []
     for number, annotation in enumerate(annotations, start=1):
-        try:
+        with reported_at(f"{source}, segment {number}", problems):
             events.append(_event(annotation, number))
-        except InputError as problem:
-            problems.append(f"{source}, segment {number}: {problem}")
     return events
 
 
@@ -132,3 +170,15 @@ def _event(annotation: object, number: int) -> Event:
             name = clean_label(str(label))
             return Event(name, values["start"], values["end"], number, difficult=name == AMBIGUOUS)
     raise InputError('no label or no two times; write {"label": "run", "segment": [1.5, 62.5]}')
+
+
+def _video_ids(paths: Iterable[PathLike], known: Iterable[str] = ()) -> dict[str, str]:
+    """Each path's id, spelled as in `known` if it is there. Two files may not share one."""
+    stated = {_spellings(bare_name(name))[0]: name for name in known}
+    owners: dict[str, str] = {}
+    for path in dict.fromkeys(os.fspath(each) for each in paths):
+        names = _spellings(bare_name(Path(path).name))
+        name = next((stated[n] for n in names if n in stated), _PREFIX.sub("", names[0]))
+        if (owner := owners.setdefault(name, path)) != path:
+            raise InputError(f"{owner} and {path} have the same id, {name!r}; rename or omit one")
+    return {path: name for name, path in owners.items()}

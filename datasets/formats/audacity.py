@@ -1,6 +1,7 @@
 """Audacity's label tracks: a line of start, end and label for each event, between tabs.
 
-A line that begins with a backslash gives the frequencies of the event before it.
+A line that begins with a backslash gives the frequencies of the event before it. Cells after the
+label, such as BirdNET's confidence, are ignored, as Audacity ignores them.
 """
 
 from collections.abc import Sequence
@@ -8,28 +9,26 @@ from pathlib import Path
 from typing import TextIO
 
 from ..annotations import Band, BoxEventDetection, Detection, Event, Recording, Search
-from ..checking import drawn_band, may_have_band
-from ..errors import InputError
+from ..checking import drawn_band, may_have_band, reported_at, timed_event
 from ..finder import Finder
 from ..table import open_text, parse_number
-from .timed import own_recording, timed_event
 
 _OPEN = -1  # Audacity's frequency for a selection that reaches the top or the bottom of the view
 
 
-def read_audacity(path: Path, finder: Finder, problems: list[str]) -> list[Recording]:
-    recording = own_recording(path, finder)
+def read_audacity(path: Path, finder: Finder, problems: list[str], *_: object) -> list[Recording]:
+    recording = finder.own_recording(path)
     events: list[Event] = []
     with open_text(path, "Audacity labels") as lines:
         for number, line in enumerate(lines, start=1):
-            try:
+            with reported_at(f"{path}, line {number}", problems):
                 if line.startswith("\\"):
                     if events and may_have_band(recording.path):
                         events[-1] = events[-1]._replace(band=_band(line))
                 elif line.strip():
-                    events.append(_event(line, number))
-            except InputError as problem:
-                problems.append(f"{path}, line {number}: {problem}")
+                    start, end, label = (*line.strip().split("\t"), "", "")[:3]
+                    times = _number(start), _number(end)
+                    events.append(timed_event(label, times, (start, end), number))
     recording.events += events
     return [recording]
 
@@ -38,11 +37,6 @@ def write_audacity(found: Sequence[Detection | BoxEventDetection], file: TextIO,
     """The format has no place for a score: within the label, it would make each a class."""
     for each in sorted(found, key=lambda each: each.start):
         file.write(f"{each.start:.6f}\t{each.end:.6f}\t{' '.join(each.label.split())}\n")
-
-
-def _event(line: str, number: int) -> Event:
-    start, end, label = (*line.strip().split("\t", 2), "", "")[:3]
-    return timed_event(label, [_number(start), _number(end)], (start, end), number)
 
 
 def _band(line: str) -> Band | None:

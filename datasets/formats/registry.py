@@ -1,7 +1,6 @@
 """The table of annotation formats. The first row that recognizes a path reads it."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO, TypeAlias
 
@@ -9,20 +8,11 @@ from ..annotations import Axes, Dataset, Part, Search
 from ..benchmarks import read_classes
 from ..csv_rows import write_csv
 from ..errors import InputError
+from ..folders import UNSUPPORTED
 from ..kinds import kind_of
 from ..manifest import read_manifest
 from ..reading import Reading
-from . import activitynet_results, webvtt
-from .activitynet import is_activitynet, read_activitynet
-from .audacity import write_audacity
-from .coco import is_coco, read_coco
-from .coco_results import write_coco
-from .label_files import is_label_file, is_label_folder, read_label_files, refuse_unsupported
-from .raven import write_raven
-from .signatures import UNSUPPORTED, Tool
-from .voc import is_voc, read_voc
-from .yolo import read_yolo
-from .yolo_layout import is_yolo
+from . import activitynet, audacity, coco, label_files, raven, voc, webvtt, yolo
 
 Writer: TypeAlias = Callable[[Sequence[Any], TextIO, Search], None]
 
@@ -47,24 +37,20 @@ def _is_unsupported(path: Path) -> bool:
     return path.suffix.lower() in UNSUPPORTED
 
 
-def _tool(name: Tool, write: Writer | None = None, suffix: str = "") -> Format:
-    recognize = partial(is_label_file, name)
-    return Format(name, recognize, read_label_files, write, suffix, one_recording=True)
+def _refuse_unsupported(path: Path, *_: object) -> Dataset:
+    raise InputError(f"{path}: {UNSUPPORTED[path.suffix.lower()]}")
 
 
 FORMATS = (
-    Format("voc", is_voc, read_voc),
-    Format("coco", is_coco, read_coco, write_coco, ".json", ("xy",)),
-    Format("yolo", is_yolo, read_yolo),
-    Format(
-        "activitynet", is_activitynet, read_activitynet, activitynet_results.write_results, ".json"
-    ),
-    _tool("audacity", write_audacity, ".txt"),
-    _tool("raven", write_raven, ".Table.1.selections.txt"),
-    _tool("boris"),
-    Format("label files", is_label_folder, read_label_files),
+    Format("voc", voc.is_voc, voc.read_voc),
+    Format("coco", coco.is_coco, coco.read_coco, coco.write_coco, ".json", ("xy",)),
+    Format("yolo", yolo.is_yolo, yolo.read_yolo),
+    Format("activitynet", activitynet.is_json, activitynet.read, activitynet.write, ".json"),
+    Format("label files", label_files.has_label_files, label_files.read_label_files),
+    Format("audacity", write=audacity.write_audacity, suffix=".txt", one_recording=True),
+    Format("raven", write=raven.write_raven, suffix=".Table.1.selections.txt", one_recording=True),
     Format("classes", Path.is_dir, read_classes),
-    Format("unsupported", _is_unsupported, refuse_unsupported),
+    Format("unsupported", _is_unsupported, _refuse_unsupported),
     Format("csv", _may_be_manifest, read_manifest, write_csv, ".csv", (None, "t", "xy", "txy")),
     Format("vtt", write=webvtt.write_results, suffix=".vtt", one_recording=True),
 )

@@ -1,23 +1,28 @@
-"""A folder of PASCAL VOC XML files, and which of them belong to a part."""
+"""PASCAL VOC: an XML file for each picture, and the lists in ImageSets/Main that split them."""
 
+import math
 import os
 import re
+import unicodedata
+from collections.abc import Collection, Container
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from xml.etree.ElementTree import Element
 
-from ..annotations import Dataset, Part, Recording
+from ..annotations import WINDOW_COLUMNS, Box, Dataset, Part, Recording
+from ..checking import check_window, checked_corners, clean_label, parse_difficult, reported_at
 from ..errors import InputError, collecting
-from ..finder import parent_of
-from ..folders import readable_entries, walk, warn_of_skipped
-from ..kinds import kind_of
-from ..placement import Size, place_boxes
+from ..finder import MEDIA_FOLDER, Finder, name_key, stated_file, tails
+from ..folders import parent_of, readable_entries, walk
+from ..kinds import bare_name, kind_of
+from ..pictures import Corners
+from ..placement import Size, around_rotated, enclosing, place_boxes
 from ..splits import Sides, read_sides, role_of, sides_of
-from .voc_images import IMAGE_FOLDER, ImageFinder
-from .voc_lists import read_lists, voc_key
-from .voc_xml import parse_xml, read_box, stated_size, text_of
+from ..table import open_text, parse_number
+from .documents import load_xml
 
 _ROOT_TAG = re.compile(rb"<annotation[\s>]")
+_FLAG = re.compile(r"\s+(-1|0|1)$")  # in a class's list, whether the picture shows it
 _REMEDY = "put the images beside the XML files, or in JPEGImages or images next to their folder"
 
 
@@ -27,19 +32,19 @@ def is_voc(folder: Path) -> bool:
 
 def read_voc(path: Path, part: Part | None, *_: object) -> Dataset:
     folder = _xml_folder(path) or path
-    files = {voc_key(str(f.with_suffix(""))): folder / f for f in walk(folder) if _is_xml(f)}
+    files = {_key(str(f.with_suffix(""))): folder / f for f in walk(folder) if _is_xml(f)}
     if not _is_for_annotations(folder):  # its subfolders may hold other tools' XML
         files = {key: f for key, f in files.items() if f.parent == folder or _starts_like_voc(f)}
     sides = _listed_sides(folder, files, part) or sides_of(files, _role)
     dataset = read_sides(path, "xy", part, list(files), sides, partial(_read, folder, files))
-    if not (sides or dataset.problems):
-        used = {recording.path for recording in dataset.recordings}
-        places = {file.parent for file in files.values()}
-        places |= {image.parent for image in used if _is_for_annotations(folder)}
-        present = (file for place in sorted(places) for file in readable_entries(place))
-        bare = [file for file in present if kind_of(file) == "image" and file not in used]
-        warn_of_skipped(bare, "no XML file; save one without objects to use it as background")
-    return dataset
+    if sides:
+        return dataset
+    used = {recording.path for recording in dataset.recordings}
+    places = sorted({image.parent for image in used})
+    present = (file for place in places for file in readable_entries(place))
+    return dataset._replace(
+        unlabelled=[f for f in present if kind_of(f) == "image" and f not in used]
+    )
 
 
 def _xml_folder(folder: Path) -> Path | None:
@@ -68,7 +73,7 @@ def _xml_folder(folder: Path) -> Path | None:
     # Class folders may have boxes too, beside their pictures or in a folder of their own.
     if len(named) == 1:
         tops = {file.parts[0] for file in pictures if len(file.parts) > 1}
-        is_classes = len(tops) > 1 and not any(map(IMAGE_FOLDER.fullmatch, tops))
+        is_classes = len(tops) > 1 and not any(map(MEDIA_FOLDER.fullmatch, tops))
         return None if is_classes else named.pop()
     is_classes = 2 * len(files) < len(pictures) or (
         bool(pictures) and 2 * sum(map(_names_folder, below)) > len(below)
@@ -77,8 +82,9 @@ def _xml_folder(folder: Path) -> Path | None:
 
 
 def _names_folder(file: Path) -> bool:
+    """Whether the file's folder is named after one of its objects, as a class folder is."""
     try:
-        names = [text_of(each, "name").casefold() for each in parse_xml(file).iterfind("object")]
+        names = [_text(each, "name").casefold() for each in load_xml(file).iterfind("object")]
     except InputError:
         return False
     return any(name in file.parent.name.casefold() for name in names if len(name) > 1)
@@ -104,17 +110,20 @@ def _read(
             f"{folder}: {len(missing)} of {len(keys)} files that ImageSets lists are "
             f"missing, such as {missing[0]}.xml; add them, or take them off the list"
         )
-    finder, lost = ImageFinder(folder), []
+    finder, lost = Finder(folder, ("image",)), []
     labelled: dict[Path, tuple[Recording, Size]] = {}
     for file in filter(None, map(files.get, keys)):
         with collecting(problems):
-            root = parse_xml(file)
-            if (image := finder.find(file, root)) is None:
+            if (root := load_xml(file)).tag != "annotation":
+                raise InputError(
+                    f"{file}: holds <{root.tag}>, not VOC's <annotation>; move or convert it"
+                )
+            if (image := _picture(file, root, finder)) is None:
                 lost.append(file)
             elif twin := labelled.get(image):
                 problems.append(f"{twin[0].source} and {file} both describe {image}; keep one")
             else:
-                labelled[image] = _recording(image, file, root, problems), stated_size(root)
+                labelled[image] = _recording(image, file, root, problems), _stated_size(root)
     if lost:
         others = f", nor for {len(lost) - 1} more" if len(lost) > 1 else ""
         problems.append(f"{lost[0]}: no image found for it{others}; {_REMEDY}")
@@ -122,13 +131,23 @@ def _read(
     return [recording for recording, _ in labelled.values()]
 
 
+def _picture(file: Path, root: Element, finder: Finder) -> Path | None:
+    """The file's own name counts first, since what it says goes stale when it is renamed."""
+    stated = PureWindowsPath(_text(root, "filename")).name
+    is_stale = name_key(stated) != name_key(file.stem)
+    for name in (file.stem, stated) if is_stale else (stated, file.stem):
+        if name and (found := finder.named(name, file)):
+            return found
+    paths = f"../{_text(root, 'folder')}/{stated}", _text(root, "path")
+    files = (stated_file(file.parent, path) for path in paths if kind_of(path) == "image")
+    return next(filter(None, files), None)
+
+
 def _recording(image: Path, file: Path, root: Element, problems: list[str]) -> Recording:
     recording = Recording(str(image), image, source=str(file), counts="object")
     for number, element in enumerate(root.findall("object"), start=1):
-        try:
-            recording.events.append(read_box(element, number, stated_size(root)))
-        except InputError as problem:
-            problems.append(f"{file}, object {number}: {problem}")
+        with reported_at(f"{file}, object {number}", problems):
+            recording.events.append(_box(element, number, _stated_size(root)))
     return recording
 
 
@@ -142,7 +161,7 @@ def _starts_like_voc(path: Path) -> bool:
 
 def _listed_sides(folder: Path, files: dict[str, Path], part: Part | None) -> Sides[str]:
     lists = parent_of(folder) / "ImageSets" / "Main"
-    listed = read_lists(lists, files)
+    listed = _read_lists(lists, files)
     if not any(listed.values()):
         return {}
     test = listed["test"] or listed["val"]
@@ -152,3 +171,102 @@ def _listed_sides(folder: Path, files: dict[str, Path], part: Part | None) -> Si
         wanted = "test.txt or val.txt" if part == "test" else "trainval.txt or train.txt"
         raise InputError(f"{lists}: no images to {part} on; list some of their own in {wanted}")
     return {"train": sorted(train), "test": sorted(test)}
+
+
+def _read_lists(folder: Path, keys: Collection[str]) -> dict[str, set[str]]:
+    """The keys that are listed as trainval, train, val and test."""
+    files = [f for f in readable_entries(folder) if f.suffix.lower() == ".txt" and role_of(f.stem)]
+    plain = [file for file in files if file.stem.isalnum()]
+    by_class: dict[str, dict[str, set[str]]] = {}
+    for file in plain or files:
+        with open_text(file, "a list of images") as lines:
+            names = [line.strip() if plain else _FLAG.sub("", line.strip()) for line in lines]
+        lists = by_class.setdefault(_class_of(file.stem), {})
+        lists.setdefault(role_of(file.stem), set()).update(map(_key, filter(None, names)))
+    # VoTT may shuffle the pictures anew for each class. One class that lists them all is enough.
+    covered = {name: set().union(*lists.values()) for name, lists in by_class.items()}
+    everything = set().union(*covered.values())
+    chosen = [name for name in covered if covered[name] == everything][:1] or list(covered)
+    by_name: dict[str, list[str]] = {}
+    for key in keys:
+        by_name.setdefault(key.rpartition("/")[2], []).append(key)
+    return {
+        role: {
+            _match(key, keys, by_name) for name in chosen for key in by_class[name].get(role, ())
+        }
+        for role in ("trainval", "train", "val", "test")
+    }
+
+
+def _key(name: str) -> str:
+    """A picture's path below its data set's folder, without its suffix."""
+    return unicodedata.normalize("NFC", bare_name(PureWindowsPath(name).as_posix()))
+
+
+def _class_of(stem: str) -> str:
+    """The class that a list is for: cat for cat_train, and none for train or train_list."""
+    label, _, last = stem.rpartition("_")
+    return label if role_of(last) else ""
+
+
+def _match(listed: str, keys: Container[str], by_name: dict[str, list[str]]) -> str:
+    """A list may put folders such as JPEGImages in front, or leave a file's subfolder out."""
+    same = by_name.get(listed, [])
+    return same[0] if len(same) == 1 else next((t for t in tails(listed) if t in keys), listed)
+
+
+def _box(element: Element, number: int, size: Size) -> Box:
+    """An <object>'s own box, without those of its parts. A rotated one gives the box around it."""
+    if not (label := clean_label(_text(element, "name"))):
+        raise InputError("no <name>; give the object its label")
+    rotated, count = element.find("robndbox"), len(element.findall("bndbox"))
+    if rotated is not None and count == 0:
+        corners = _around_robndbox(rotated, size)
+    elif count == 1:
+        corners = around_rotated(_bndbox(element), math.radians(_rotation(element)), size)
+    else:
+        raise InputError(f"{count} <bndbox> elements; give each object one box")
+    return Box(label, *corners, number, parse_difficult(_text(element, "difficult")))
+
+
+def _bndbox(element: Element) -> Corners:
+    typed = {name: _text(element, f"bndbox/{name}") for name in WINDOW_COLUMNS["xy"]}
+    values = {name: parse_number(text) for name, text in typed.items()}
+    check_window(values, typed)
+    xmin, ymin, xmax, ymax = values.values()
+    return _near_edge(xmin), _near_edge(ymin), xmax, ymax
+
+
+def _rotation(element: Element) -> float:
+    """In degrees, among CVAT's attributes."""
+    for attribute in element.iterfind("attributes/attribute"):
+        if _text(attribute, "name") == "rotation":
+            return parse_number(_text(attribute, "value") or "0")
+    return 0.0
+
+
+def _around_robndbox(box: Element, size: Size) -> Corners:
+    """roLabelImg gives a centre, a size and radians. Some data sets give four corners."""
+    values = {child.tag: parse_number(child.text or "") for child in box}
+    xs, ys = ([value for tag, value in values.items() if tag[0] == axis] for axis in "xy")
+    if len(xs) == len(ys) == 4:
+        return checked_corners(enclosing(xs, ys))
+    if not {"cx", "cy", "w", "h", "angle"} <= set(values):
+        raise InputError("a <robndbox> needs cx, cy, w, h and angle; add them")
+    x, y, across, down = values["cx"], values["cy"], values["w"] / 2, values["h"] / 2
+    upright = checked_corners((x - across, y - down, x + across, y + down))
+    return around_rotated(upright, values["angle"], size)
+
+
+def _near_edge(pixel: float) -> float:
+    """VOC's pixel 1 reaches from 0 to 1. Some tools write 0 for the picture's edge."""
+    return pixel if pixel < 0 else max(pixel - 1, 0.0)
+
+
+def _text(element: Element, tag: str) -> str:
+    return element.findtext(tag, "").strip()
+
+
+def _stated_size(root: Element) -> Size:
+    """NaN or 0 where the file gives none."""
+    return parse_number(_text(root, "size/width")), parse_number(_text(root, "size/height"))

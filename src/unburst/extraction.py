@@ -24,6 +24,7 @@ from .datasets import (
     write_manifest,
 )
 from .datasets.errors import InputError, PathLike, complete, held_warnings, raise_problems
+from .datasets.folders import without_shared_folders
 from .datasets.kinds import bare_name
 from .datasets.reading import Reading
 from .features import Extractor, to_saved
@@ -69,10 +70,11 @@ def extract(
         name = recordings[0].name
         raise InputError(f"{name}: {extractor.kind}s need no extracting; train on them as they are")
     homes = [_absolute(path if path.is_dir() else path.parent) for path in given]
-    root = Path(os.path.commonpath([*homes, *(_absolute(r.path).parent for r in recordings)]))
+    homes += [_absolute(each.path).parent for each in recordings]
+    inner = dict(zip(homes, without_shared_folders(homes), strict=True))
 
     def saved_as(path: Path) -> Path:
-        return Path(folder, f"{_absolute(path).relative_to(root)}.npz")
+        return Path(folder, inner[_absolute(path).parent], f"{path.name}.npz")
 
     manifests = _copy_annotations(annotated, saved_as)
     originals = {saved_as(each.path): _fingerprint(each.path) for each in recordings}

@@ -1,4 +1,5 @@
 import os
+import shutil
 
 import pandas as pd
 import pytest
@@ -67,3 +68,25 @@ def test_any_label_makes_a_safe_name():
 def test_boxes_are_only_counted():
     results = Results([BoxDetection("a", "x", 0, 0, 1, 1, 1)] * 2, "xy", labels="xy")
     assert results.summary().to_numpy().tolist() == [["a", "x", 2], ["a", "y", 0]]
+
+
+@pytest.mark.parametrize("format", ["audacity", "raven"])
+def test_a_model_is_not_scored_against_its_own_results(run, sensors, tmp_path, format):
+    model = sensors / "model.unburst"
+    shutil.copy(sensors / "test0.csv", tmp_path)
+    predict = "predict", model, tmp_path, "--format", format, "-o", tmp_path
+    assert run(*predict, "--top", 1)[0] == run(*predict)[0] == 0
+    status, _, error = run("evaluate", model, tmp_path)
+    assert (status, "only results of predict" in error) == (2, True)
+
+    (labels := tmp_path / "test0.txt").write_text("1\t2\tshake\n")
+    assert run(*predict)[0] == (2 if format == "audacity" else 0)
+    assert labels.read_text() == "1\t2\tshake\n"
+
+
+def test_wildcards_that_the_shell_left_are_expanded(run, sensors, tmp_path):
+    (folder := tmp_path / "site [2]").mkdir()
+    files = [shutil.copy(sensors / "test0.csv", folder / f"{name}.csv") for name in "ab"]
+    model = sensors / "model.unburst"
+    assert run("predict", model, folder / "*.csv")[:2] == run("predict", model, *files)[:2]
+    assert "*.wav: no such file" in run("predict", model, folder / "*.wav")[2]

@@ -2,13 +2,17 @@ import json
 import math
 from pathlib import Path
 
+import numpy as np
 import pytest
 from PIL import Image
+from pycocotools.coco import COCO
+from pycocotools.cocoeval import COCOeval
 from test_benchmarks import write
 from test_formats import CAT, bndbox, names, xml
 
-from unburst.datasets import InputError, InputWarning, list_files, read_dataset
+from unburst.datasets import BoxDetection, InputError, InputWarning, list_files, read_dataset
 from unburst.datasets.errors import held_warnings
+from unburst.metrics import evaluate
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -185,7 +189,7 @@ def test_coco_crowds_outlines_and_background():
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (coco("a.jpg", "gone.jpg"), "1 of 2 images are missing, such as 'gone.jpg'"),
+        (coco("a.jpg", "gone.jpg"), "no file 'gone.jpg'"),
         (coco("a.jpg", image_id=1), "annotation 1: its image_id"),
         (coco("a.jpg", category_id=1), "annotation 1: its category_id"),
         (coco("a.jpg", bbox=None), "annotation 1: no box"),
@@ -208,7 +212,7 @@ def test_coco_mistake_is_named(text, message):
             "images/{}",
         ),
         (
-            "train: ../train/images\nval: ../valid/images\ntest: ../test/images\nnames: [a, cat]",
+            "train: ../train/images\nval: ../valid/images\nnames: [a, cat]",
             "{}/images",
         ),
         ("train: train.txt\nval: [images/valid]\nnames:\n- a\n- cat  # ours", "images/{}"),
@@ -263,3 +267,73 @@ def test_yolo_mistake_is_named(line, message):
 def test_list_of_classes_leaves_class_folders_alone():
     write(Path("d"), {"classes.txt": "a\nb", "boxes.txt": LINE, "a/1.jpg": "", "b/2.jpg": ""})
     assert read_dataset("d").axes is None
+
+
+@pytest.mark.parametrize("photo", ["d/images/train/1.jpg", "d/train/1.jpg", "d/frames/1.jpg"])
+@pytest.mark.parametrize(
+    "other",
+    ["annotations/panoptic_train/1.png", "annotations/1.png", "masks/1.jpg", "images/val/1.jpg"],
+)
+def test_coco_takes_no_other_picture_for_a_photo(photo, other):
+    picture(f"d/{other}"), picture("d/annotations/class_counts.png")
+    write(Path(), {(file := "d/annotations/instances_train.json"): coco("1.jpg")})
+    for source in ("d", file):
+        with pytest.raises(InputError, match=r"no file '1\.jpg'"):
+            read_dataset(source)
+    picture(photo)
+    assert boxes({}) == boxes({}, file) == {photo: [BOX]}
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_crowds_count_as_pycocotools_counts_them(seed):
+    rng, truth = np.random.default_rng(seed), json.loads(coco("a.jpg"))
+    objects = np.c_[rng.uniform(0, 70, (8, 2)), rng.uniform(10, 30, (8, 2))].tolist()
+    truth["annotations"] = [
+        truth["annotations"][0] | {"id": n + 1, "bbox": box, "iscrowd": int(n > 7)}
+        for n, box in enumerate([*objects, [40, 0, 160, 60], [0, 50, 50, 50]])
+    ]
+    picture("d/a.jpg")
+    write(Path(), {"d/c.json": json.dumps(truth)})
+    windows = np.tile(objects, (4, 1)) + rng.normal(size=(32, 4)) * np.linspace(0, 2, 32)[:, None]
+    rows = np.c_[np.full(32, 70), windows, rng.random(32), np.full(32, 9)]
+    theirs = COCO("d/c.json")
+    evaluation = COCOeval(theirs, theirs.loadRes(rows), "bbox")
+    evaluation.evaluate(), evaluation.accumulate(), evaluation.summarize()
+    [recording] = read_dataset("d").recordings
+    found = [
+        BoxDetection(recording.name, "cat", x, y, x + width, y + height, score)
+        for _, x, y, width, height, score, _ in rows
+    ]
+    assert evaluate(found, [recording], "coco").average_ap == pytest.approx(evaluation.stats[0])
+
+
+@pytest.mark.parametrize("lost", ["labels/b.txt", "labels/site/b.txt"])
+def test_yolo_tells_of_labels_without_a_picture(lost):
+    picture("d/images/a.jpg")
+    files = {"d/labels/a.txt": LINE, f"d/{lost}": LINE, "d/classes.txt": "dog\ncat"}
+    with pytest.warns(InputWarning, match=r"b\.txt: no picture for these labels"):
+        assert boxes(files) == {"d/images/a.jpg": [BOX]}
+
+
+@pytest.mark.parametrize(
+    ("parts", "message"),
+    [
+        ("val: ../valid/images", "no folder or list '../valid/images'"),
+        ("val: /gone/images/val", "no folder or list '/gone/images/val'"),
+        ("val: bare", "bare: no label files to test on"),
+    ],
+)
+def test_yolo_never_tests_on_training_photos_for_want_of_others(parts, message):
+    picture("d/images/a.jpg"), picture("d/bare/b.jpg")
+    files = {"d/labels/a.txt": LINE, "d/data.yaml": f"train: images\n{parts}\nnames: [a, cat]"}
+    assert boxes(files, part="train") == {"d/images/a.jpg": [BOX]}
+    with pytest.raises(InputError, match=message):
+        read_dataset("d", "test")
+
+
+def test_yolo_tells_when_val_stands_in_for_test():
+    for part in ("train", "val"):
+        picture(f"d/{part}/a.jpg"), write(Path("d"), {f"{part}/a.txt": LINE})
+    files = {"d/data.yaml": "train: train\nval: val\ntest: test\nnames: [a, cat]"}
+    with pytest.warns(InputWarning, match="no folder or list 'test'"):
+        assert list(boxes(files, part="test")) == ["d/val/a.jpg"]

@@ -241,7 +241,7 @@ def test_activitynet_subsets_choose_the_part(subsets, train, test):
         ({"n/a.json": '{"database": {"a": 1}}'}, 'no "database"'),
         (database(a="validation"), 'no videos to train on; .*"training"'),
         (database(b="training"), "1 of 1 videos to train on are missing; .*v_b.mp4"),
-        (database(a="training") | {"n/small/a.mp4": ""}, "both match"),
+        (database(a="training") | {"n/a.mkv": ""}, "both match"),
         (database(a="training", v_a="training"), "matches another id"),
         (database(None, a="training"), "video 'a': \"annotations\" is not a list"),
         (database([RUN, RUN | {"segment": [1]}], a="training"), "segment 2: no label or no two"),

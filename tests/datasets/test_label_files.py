@@ -6,6 +6,7 @@ import pytest
 from test_benchmarks import write
 
 from unburst.datasets import InputError, InputWarning, detect_kind, list_files, read_dataset
+from unburst.datasets.reading import Reading
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore:skipped.*not supported")
 
@@ -15,6 +16,7 @@ RAVEN = "Selection\tView\tChannel\tBegin Time (s)\tEnd Time (s)\tLow Freq (Hz)\t
 TABLE = (
     f"{RAVEN}\tSpecies\n1\tSpectrogram 1\t1\t0.5\t1.5\t0\t9\tsong\n2\tW\t1\t2\t3.25\t0\t9\tcall\n"
 )
+DAS = "name,start_seconds,stop_seconds,channel\n"
 BORIS = "Observation id,Media file name,Behavior,Behavior type,Start (s),Stop (s)\n"
 STATES = BORIS + "one,C:\\films\\a.wav,song,STATE,0.5,1.5\none,C:\\films\\a.wav,call,STATE,2,3.25\n"
 
@@ -52,6 +54,19 @@ def silence(name, seconds):
         ("a.selections.txt", TABLE + "2\tSpectrogram 1\t2\t2\t3.25\t0\t9\tcall\n"),
         ("a.txt", TABLE.replace("Species", "Who").replace(".", ",")),
         ("a.csv", TABLE.replace("\t", ";")),
+        ("a.audacity.txt", TRACK),
+        ("a.BirdNET.results.txt", TRACK.replace("\n", "\t0.91\n")),
+        (
+            "a.txt",
+            TABLE.replace("\tsong\n", '\tsong\t"chip" call, 5"\n').replace("es\n", "es\tNotes\n"),
+        ),
+        ("a.txt", TABLE.replace("song", '"song"')),
+        ("a.txt", TABLE.replace("Species", "channel\tSpecies").replace("\t9\t", "\t9\t1\t")),
+        ("a.txt", TABLE.replace("Species", "Annotator\tWho").replace("\t9\t", "\t9\tAB\t")),
+        (
+            "a_annotations.csv",
+            DAS + "song,0.5,1.5,-1\ncall,2,3.25,-1\nsine,,0,-1\npulse,nan,nan,-1\n",
+        ),
         ("export.csv", STATES),
         ("export.tsv", STATES.replace(",", "\t").replace("file name", "file")),
         ("export.csv", STATES.replace("one,C:\\films\\a.wav", "a,NA")),
@@ -159,6 +174,10 @@ def test_older_boris_needs_the_lengths_of_the_files():
         ("a.txt", TRACK + "5 6 x\n", "line 3: start '5 6 x' is not a time"),
         ("a.txt", TRACK + "5\t6\n", "line 3: no label"),
         ("a.txt", f"{RAVEN}\tWho\tWhat\n1\tS\t1\t1\t2\t0\t9\tx\ty\n", "who or what may hold"),
+        ("a.txt", f"{RAVEN}\tBy\tNo\n1\tS\t1\t1\t2\t0\t9\tAB\t7\n", "by or no may hold"),
+        ("a.txt", f"{RAVEN}\tSpecies\tOK\n1\tS\t1\t1\t2\t0\t9\tx\tn\n", "name it verdict"),
+        ("a.txt", f"{RAVEN}\tBegin File\n1\tS\t1\t1\t2\t0\t9\tb.wav\n", "no file 'b.wav'"),
+        ("a_annotations.csv", DAS + "x,2,1,-1\n", "line 2: the end 1 is before"),
         ("e.csv", STATES.replace("a.wav", "b.wav"), "no file .*b.wav"),
         ("e.csv", "Time,Media file path,Behavior,Status\n1,a.wav,x,START\n", "aggregated events"),
         ("a.TextGrid", "", "Praat's TextGrid is not supported"),
@@ -220,3 +239,108 @@ def test_real_files(data):
     assert found["d/Recording_1_Segment_15.wav"][0] == ("BTNW", 0, 0.944951718)
     second = found["d/video_test_25fps_360s.mp4"]
     assert (len(second), second[0]) == (12, ("s", 47.805, 73.53))
+
+
+SEQUENCE = "Selection\tBegin Time (s)\tEnd Time (s)\tBegin File\tFile Offset (s)\tAnnotation"
+
+
+def test_raven_selection_goes_on_into_the_next_files():
+    rows = "\n1\t8\t23\ta.wav\t8\tx\n2\t16\t17\tb.wav\t6\ty\n3\t24\t25\tc.wav\t4\ty"
+    assert read({"d/night.txt": SEQUENCE + rows} | {f"d/{n}.wav": "" for n in "abc"}) == {
+        "d/a.wav": [("x", 8, 10)],
+        "d/b.wav": [("x", 0, 10), ("y", 6, 7)],
+        "d/c.wav": [("x", 0, 3), ("y", 4, 5)],
+    }
+
+
+def test_raven_selection_ends_in_a_file_with_no_row():
+    silence("d/a.wav", 10), silence("d/b.wav", 10)
+    table = SEQUENCE + "\tEnd File\n1\t8\t13\ta.wav\t8\tx\tb.wav"
+    assert read({"d/night.txt": table}) == {"d/a.wav": [("x", 8, 10)], "d/b.wav": [("x", 0, 3)]}
+
+
+@pytest.mark.parametrize("name", ["a.Table.1.selections.txt", "night.txt", "b.selections.txt"])
+def test_raven_without_offsets_must_be_named_after_its_file(name):
+    table = "Selection\tBegin Time (s)\tEnd Time (s)\tBegin File\n1\t7\t8\tb.wav"
+    write(Path("d"), {name: table, "a.wav": "", "b.wav": ""})
+    if name.startswith("b"):
+        assert read({}, f"d/{name}") == {"d/b.wav": [("event", 7, 8)]}
+    else:
+        with pytest.raises(InputError, match="add Raven's measurement File Offset"):
+            read({})
+
+
+def test_raven_table_with_verdicts():
+    rows = "".join(f"\n{n}\t{n}\t{n}.5\ta.wav\t{n}\tx\t{v}" for n, v in enumerate(["y", "n", ""]))
+    write(Path("d"), {"a.wav": "", "a.txt": f"{SEQUENCE}\tVerdict{rows}"})
+    [recording] = read_dataset("d").recordings
+    assert (recording.partial, [row.start for row in recording.rows]) == (True, [0, 1])
+    assert len(recording.rejected) == 1
+
+
+def test_birdnet_hears_each_file_alone():
+    header = "Selection\tBegin Time (s)\tEnd Time (s)\tCommon Name\tSpecies Code\tBegin Path"
+    rows = (
+        "1\t9\t12\tTawny Owl\ttawowl1\tC:\\x\\a.wav\t9\n2\t10\t13\tnocall\tnocall\tC:\\x\\b.wav\t0"
+    )
+    files = {"d/BirdNET_SelectionTable.txt": f"{header}\tFile Offset (s)\n{rows}"}
+    found = read(files | {"d/a.wav": "", "d/b.wav": ""})
+    assert found == {"d/a.wav": [("Tawny Owl", 9, 12)], "d/b.wav": []}
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "m1.csv",
+        "m1DLC_resnet50_ArenaJan1shuffle1_50000.csv",
+        "m1DeepCut_resnet50_ArenaJan1shuffle1_50000_filtered.csv",
+        "labels.v001.000_m1.analysis.csv",
+    ],
+)
+@pytest.mark.parametrize(("column", "rate"), [("FPS", None), ("Other", 25)])
+def test_boris_labels_the_pose_track_of_its_video(name, column, rate):
+    header = "scorer,s,s,s\nbodyparts,nose,nose,nose\ncoords,x,y,likelihood\n"
+    track = header + "".join(f"{frame},{frame % 7},1,1\n" for frame in range(250))
+    export = (
+        f"Media file,Total length,{column},Behavior,Start (s),Stop (s)\nD:/v/m1.mp4,10,25,x,3,5"
+    )
+    write(Path("d"), {name: track, name.replace("m1", "m10"): track, "e.csv": export})
+    dataset = read_dataset("d/e.csv", reading=Reading(rate=rate))
+    assert events(dataset.recordings) == {f"d/{name}": [("x", 3, 5)]}
+
+
+def stating(*paths):
+    return BORIS + "".join(f"o{n},{path},x,STATE,1,2\n" for n, path in enumerate(paths))
+
+
+@pytest.mark.parametrize(
+    ("labels", "source", "others", "expected"),
+    [
+        ({"d/labels/x/a.txt": TRACK}, "d/labels", ["d/wav/y/a.wav"], "d/wav/x/a.wav"),
+        ({"d/mine/a.txt": TRACK}, "d/mine", ["d/old/a.wav"], "d/audio/a.wav"),
+        ({"d/e.csv": stating("C:/x/a.wav")}, "d/e.csv", ["d/a.wav", "d/y/a.wav"], "d/x/a.wav"),
+        ({"d/e.csv": stating("C:/x/a.wav")}, "d/e.csv", [], "d/renamed/a.wav"),
+        ({"d/take.2.txt": TRACK}, "d/take.2.txt", ["d/take.wav"], "d/take.2.wav"),
+        ({"d/labels/x/a.txt": TRACK}, "d/labels", ["d/wav/y/a.wav", "d/wav/x/b.wav"], None),
+        ({"d/labels/x/a.txt": TRACK, "d/labels/y/a.txt": TRACK}, "d", ["d/wav/y/a.wav"], None),
+        ({"d/mine/a.txt": TRACK}, "d/mine", ["d/theirs/a.wav"], None),
+        ({"d/e.csv": stating("x/a.wav")}, "d/e.csv", ["d/y/a.wav"], None),
+        ({"d/e.csv": stating("C:/x/a.wav")}, "d/e.csv", ["d/x/b.wav", "d/y/a.wav"], None),
+        ({"d/e.csv": stating("C:/x/a.wav", "C:/y/a.wav")}, "d/e.csv", ["d/a.wav"], None),
+        ({"d/take.2.txt": TRACK}, "d/take.2.txt", ["d/take.wav"], None),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:skipped.*no label file")
+def test_a_namesake_never_replaces_a_recording(labels, source, others, expected):
+    files = labels | dict.fromkeys(filter(None, [*others, expected]), "")
+    if expected:
+        assert list(read(files, source)) == [expected]
+    else:
+        with pytest.raises(InputError, match=r"no recording is named|no file|both lead to"):
+            read(files, source)
+
+
+def test_a_stated_path_gives_way_only_to_a_copy(tmp_path):
+    (original := tmp_path / "a.wav").write_text("one")
+    assert list(read({"d/e.csv": stating(original), "d/a.wav": "one"})) == ["d/a.wav"]
+    assert list(read({"d/a.wav": "two"}, "d/e.csv")) == [original.as_posix()]

@@ -50,7 +50,7 @@ def test_as_people_save_it(read, text):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("", "no header row with a 'path' column"),
+        ("", "no header row with a 'path' or 'label' column"),
         (HEADER, "no rows"),
         (CLEAN.replace("path", "film"), "no path column among film,label,start,end; .* needs path"),
         (CLEAN.replace("end", "end,xmin"), "no ymin or xmax or ymax column"),

@@ -1,6 +1,6 @@
 import json
 from datetime import UTC, datetime
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -18,6 +18,8 @@ from unburst.datasets import (
     read_dataset,
     write_results,
 )
+from unburst.datasets.folders import without_shared_folders
+from unburst.datasets.results import check_replaceable, note_results
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -34,6 +36,7 @@ def save(found, output, format=None, files=("d/a.wav",), axes="t", inputs=(), **
     texts = write_results(found, output, format, searched, axes=axes, labels=["cat"], inputs=inputs)
     if output:
         write(Path(), texts)
+        note_results(output, format, searched, axes)
     return texts
 
 
@@ -77,9 +80,10 @@ def test_names_change_only_where_they_must(tmp_path):
 @pytest.mark.parametrize("output", ["d", "out"])
 def test_a_file_for_each_recording(format, files, output):
     found = [Detection(name, "x", number, 9, 1) for number, name in enumerate(files[:2])]
-    assert len(save(found, output, format, files)) == len(files)
+    assert len(texts := save(found, output, format, files)) == len(files)
     expected = {Path(f).resolve(): [("x", n, 9)] * (n < 2) for n, f in enumerate(files)}
-    assert read_back(output) == expected
+    assert read_back(list(texts)) == expected
+    assert output == "d" or read_back(output) == expected
 
 
 def test_tools_own_layouts():
@@ -87,7 +91,9 @@ def test_tools_own_layouts():
     assert save(found, None, "audacity") == {None: "1.000000\t2.500000\ta\n3.000000\t4.000000\tb\n"}
     header, first, _ = save(found, None, "raven", rate=8000)[None].splitlines()
     assert header.startswith("Selection\tView\tChannel\tBegin Time (s)\tEnd Time (s)\tLow Freq")
-    assert first == "1\tSpectrogram 1\t1\t1\t2.5\t0.0\t4000.0\ta.wav\ta\t0.25"
+    assert header.endswith("\tBegin Path\tFile Offset (s)")
+    sound = Path("d/a.wav").absolute()
+    assert first == f"1\tSpectrogram 1\t1\t1\t2.5\t0.0\t4000.0\ta.wav\ta\t0.25\t{sound}\t1"
 
 
 def test_calendar_times_across_the_change_to_summer_time():
@@ -161,3 +167,102 @@ def test_coco_results_without_truth_are_a_data_set():
     save(found, "out/f.json", None, files, "xy", size=(200, 100))
     assert list(read_back("out/f.json").values()) == [[], [("cat", 1, 2, 30, 40)]]
     assert COCO("out/f.json").getAnnIds(imgIds=2, catIds=1) == [1]
+
+
+FOUND = [Detection("d/a.wav", "x", 5, 6, 0.5)]
+TRACK = "1\t2\tx\n"
+TABLE = "Selection\tBegin Time (s)\tEnd Time (s)\tAnnotation\tScore\n1\t1\t2\tx\t5\n"
+
+
+@pytest.mark.parametrize("format", ["audacity", "raven"])
+@pytest.mark.parametrize("output", ["d", "d/results/"])
+def test_results_in_a_labelled_folder_are_not_learned(format, output):
+    write(Path("d"), {"a_labels.txt": TRACK})
+    save(FOUND, output, format, ["d/a.wav", "d/b.wav"])
+    with pytest.warns(InputWarning) as told:
+        assert read_back("d") == {Path("d/a.wav").resolve(): [("x", 1, 2)]}
+    results, unlabelled = (str(each.message) for each in told)
+    assert "and 1 more: results of predict" in results
+    assert "b.wav: no label file" in unlabelled  # its empty result does not make it background
+
+
+@pytest.mark.parametrize(
+    ("output", "format"), [("d", "audacity"), ("d", "raven"), ("d/a.txt", "audacity")]
+)
+def test_results_alone_do_not_label_a_folder(output, format):
+    save(FOUND, output, format)
+    Path("d").rename("moved")
+    with pytest.raises(InputError, match="found no labels, only results of predict"):
+        read_dataset("moved")
+
+
+@pytest.mark.parametrize("name", ["found.csv", "labels.csv"])
+def test_a_table_of_results_in_a_folder_is_not_learned(name):
+    write(Path("d"), {"a.txt": TRACK})
+    save(FOUND, f"d/{name}")
+    assert list(read_back("d").values()) == [[("x", 1, 2)]]
+
+
+def test_results_leave_class_folders_and_boxes_alone():
+    files = ["d/cat/a.wav", "d/dog/b.wav"]
+    save([Detection(name, "x", 1, 2, 0) for name in files], "d", "audacity", files)
+    assert [each.labels for each in read_dataset("d").recordings] == [("cat",), ("dog",)]
+    picture("e/a.jpg")
+    write(Path("e"), {"a.txt": "0 0.5 0.5 0.5 0.5\n"})
+    save([BoxDetection("e/a.jpg", "cat", 1, 2, 30, 40, 0.5)], "e/f.json", None, ["e/a.jpg"], "xy")
+    assert list(read_back("e").values()) == [[("0", 50, 25, 150, 75)]]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "format"),
+    [
+        ("d/a.txt", TRACK, "audacity"),
+        ("labels/a.txt", "", "audacity"),
+        ("d/a.Table.1.selections.txt", TABLE, "raven"),
+        ("d/a.txt", TRACK, "csv"),
+        ("d/a.txt", "", "vtt"),
+        ("d/a_annotations.csv", "name,start_seconds,stop_seconds\nx,1,2\n", "csv"),
+        ("d/e.csv", "Behavior,Start (s),Stop (s)\nx,1,2\n", "csv"),
+        ("d/m.csv", "Filename;Label;Start;End\na.wav;x;1;2\n", "csv"),
+        ("d/m.csv", "path,label,start,end,score,correct\na.wav,x,1,2,0.5,no\n", "csv"),
+        ("d/m.csv", "path,label,start,end,score,verdict\na.wav,x,1,2,0.5,no\n", "csv"),
+        ("d/log.csv", "time,x\n0,1\n1,2\n", "csv"),
+        ("d/p.txt", "0 0.5 0.5 0.1 0.1\n", "csv"),
+        ("d/t.json", '{"database": {"a": {}}}', "activitynet"),
+        ("d/t.json", coco("a.jpg"), "activitynet"),
+    ],
+)
+def test_results_never_replace_labels(name, text, format):
+    write(Path(), {name: text})
+    outputs = [name, Path(name).parent] if format in ("audacity", "raven") else [name]
+    for output in outputs:
+        with pytest.raises(InputError, match="holds annotations or samples"):
+            save(FOUND, output, format)
+
+
+@pytest.mark.parametrize(
+    ("output", "format"),
+    [("d", "audacity"), ("d", "raven"), ("d", "vtt"), ("f.csv", None), ("f.json", None)],
+)
+def test_results_replace_results(output, format):
+    for found in ([], FOUND, []):
+        [path] = save(found, output, format)
+        check_replaceable(path)
+
+
+def test_a_corrected_result_is_a_label_file():
+    save(FOUND, "far/away/", "audacity")
+    Path("far/away/a.txt").write_text(TRACK)
+    assert read_back("far") == {Path("d/a.wav").resolve(): [("x", 1, 2)]}
+    with pytest.raises(InputError, match="holds annotations"):
+        save(FOUND, "far/away/", "audacity")
+
+
+def test_folders_on_two_drives():
+    def inner(*folders):
+        return [
+            each.as_posix() for each in without_shared_folders([*map(PureWindowsPath, folders)])
+        ]
+
+    assert inner("C:/x/a", "D:/x/a", "//nas/birds/a") == ["C/x/a", "D/x/a", "nas_birds/a"]
+    assert inner("C:/x/a", "C:/x/b/c", "C:/x") == ["a", "b/c", "."]

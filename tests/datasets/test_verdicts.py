@@ -5,6 +5,7 @@ from math import inf
 import pytest
 
 from unburst.datasets import InputError, InputWarning, read_dataset, write_manifest
+from unburst.datasets.folders import fingerprint
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -103,7 +104,7 @@ def test_a_later_verdict_moves_the_ends(read):
     assert brief(a.events) == [("x", 1.8, 2.3)]
 
 
-def test_verdicts_follow_a_project_that_was_moved_or_copied(tmp_path, monkeypatch):
+def test_verdicts_follow_a_copy_of_their_project(tmp_path, monkeypatch):
     old, new, verdicts = tmp_path / "old", tmp_path / "new", tmp_path / "verdicts.csv"
     (old / "day").mkdir(parents=True)
     (old / "day" / "a.mp4").write_text("a")
@@ -118,12 +119,76 @@ def test_verdicts_follow_a_project_that_was_moved_or_copied(tmp_path, monkeypatc
     (old / "day" / "a.mp4").write_text("b")
     assert events() == [1, 1]
     shutil.rmtree(old)
-    with pytest.warns(InputWarning, match="is gone") as told:
-        assert events() == [2]
-    assert len(told) == 1
-    monkeypatch.chdir(tmp_path)
-    with pytest.raises(InputError, match="if the recordings have moved"):
+    with pytest.raises(InputError, match="if it has moved, write its new path"):
+        events()
+
+
+@pytest.mark.parametrize("size", [10, 3_000_000])
+def test_verdicts_follow_only_the_same_recording(tmp_path, monkeypatch, size):
+    card, verdicts = tmp_path / "card" / "a.wav", tmp_path / "downloads" / "v.csv"
+    same, other = tmp_path / "work" / "z" / "a.wav", tmp_path / "work" / "card" / "a.wav"
+    for file in (card, verdicts, same, other):
+        file.parent.mkdir(parents=True)
+    card.write_bytes(bytes(size) + b"a")
+    other.write_bytes(bytes(size) + b"b")
+    verdicts.write_text(f"{TIMES[:-1]},fingerprint\n{card},x,1,2,yes,{fingerprint(card)}")
+    monkeypatch.chdir(tmp_path / "work")
+    card.rename(same)
+    assert read_dataset(verdicts).recordings[0].path.samefile(same)
+    shutil.copy(other, card)  # the recorder has used the name again
+    assert read_dataset(verdicts).recordings[0].path.samefile(same)
+    same.unlink()
+    with pytest.raises(InputError, match="is not the recording that was checked"):
         read_dataset(verdicts)
+    card.unlink()
+    with pytest.raises(InputError, match="no file"):
+        read_dataset(verdicts)
+
+
+@pytest.mark.parametrize(
+    ("name", "first", "second", "is_asked"),
+    [
+        ("correct", "yes", "no", True),
+        ("Is it?", "Y", "", True),
+        ("keep", "TRUE", "FALSE", True),
+        ("valid", "1", "0", True),
+        ("ok", "no", "no", True),
+        ("correct", "yes", "yes", False),
+        ("note_rain", "yes", "no", False),
+        ("channel", "0", "1", False),
+        ("", "0", "1", False),
+        ("quality", "1", "2", False),
+        ("facing", "N", "S", False),
+    ],
+)
+@pytest.mark.parametrize(("columns", "times"), [("start,end,", "1,2,"), ("", "")])
+def test_yes_and_no_under_another_name_is_a_question(
+    read, name, first, second, is_asked, columns, times
+):
+    text = f"path,label,{columns}{name},x;a.mp4,x,{times}{first},;b.mp4,y,{times}{second},;c.mp4"
+    if is_asked:
+        with pytest.raises(InputError, match=r"says yes or no; .* name it verdict"):
+            read(text)
+    else:
+        assert len(read(text).recordings) == 3
+
+
+def test_a_folder_stands_for_its_saved_verdicts_too(read, tmp_path):
+    (tmp_path / "labels.csv").write_text(TIMES + "b.mp4,x,5,6,yes\nc.mp4,,,,complete\nd.mp4,,,,")
+    assert [len(each.events) for each in read_dataset(tmp_path).recordings] == [1, 0, 0]
+    (tmp_path / "a.txt").write_text("1\t2\tx\n")
+    for sources in ([tmp_path], [tmp_path, tmp_path / "labels.csv"]):
+        assert [len(each.events) for each in read_dataset(sources).recordings] == [1, 1, 0, 0]
+
+
+def test_saved_verdicts_keep_a_folders_parts_apart(tmp_path):
+    for part in ("train", "test"):
+        (tmp_path / part).mkdir()
+        (tmp_path / part / "a.wav").write_text(part)
+        (tmp_path / part / "a.txt").write_text("1\t2\tx\n")
+    (tmp_path / "labels.csv").write_text(TIMES + "train/a.wav,x,5,6,yes\ntest/a.wav,x,7,8,yes")
+    [recording] = read_dataset(tmp_path, "train").recordings
+    assert brief(recording.events) == [("x", 1, 2), ("x", 5, 6)]
 
 
 def test_an_absolute_path_in_verdicts_may_spell_its_accents_apart(tmp_path):

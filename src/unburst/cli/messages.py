@@ -1,7 +1,9 @@
 """How a command's errors and warnings are told, and its exit status."""
 
 import argparse
+import glob
 import io
+import os
 import sys
 import tempfile
 import warnings
@@ -21,7 +23,7 @@ from .parser import make_parser
 
 
 def run_and_tell(arguments: Sequence[str] | None) -> int:
-    words = sys.argv[1:] if arguments is None else arguments
+    words = _expand_wildcards(sys.argv[1:] if arguments is None else arguments)
     options = make_parser().parse_args(words or ["--help"])
     if isinstance(sys.stdout, io.TextIOWrapper):  # results are data, whatever the locale
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
@@ -40,6 +42,16 @@ def run_and_tell(arguments: Sequence[str] | None) -> int:
     except MemoryError:
         _tell("ran out of memory; free some, or use fewer --jobs or less data")
     return 2
+
+
+def _expand_wildcards(words: Sequence[str]) -> list[str]:
+    """Expand * and ? as a shell does, since those of Windows leave it to the program."""
+    expanded = []
+    for word in words:
+        is_pattern = ("*" in word or "?" in word) and not os.path.lexists(word)
+        matches = glob.glob(word.replace("[", "[[]")) if is_pattern else []
+        expanded += sorted(matches) or [word]
+    return expanded
 
 
 def _run(options: argparse.Namespace) -> Any:

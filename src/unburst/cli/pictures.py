@@ -9,6 +9,7 @@ from pathlib import Path
 from ..datasets import InputError, Recording, kind_of
 from ..datasets.annotations import Found
 from ..datasets.errors import PathLike, held_warnings
+from ..datasets.folders import without_shared_folders
 from ..learning.results import Results
 from ..localizer import Localizer
 from ..media.base import Media
@@ -75,10 +76,10 @@ def _told_apart(paths: list[Path]) -> list[str]:
     twins: dict[str, list[Path]] = {}
     for path in paths:
         twins.setdefault(path.name.casefold(), []).append(Path(os.path.abspath(path.parent)))
+    inner = {name: iter(without_shared_folders(folders)) for name, folders in twins.items()}
     names, uses = [], Counter[str]()
     for path in paths:
-        shared = os.path.commonpath(twins[path.name.casefold()])
-        name = "_".join(Path(os.path.abspath(path)).relative_to(shared).parts)[-200:]
+        name = "_".join((next(inner[path.name.casefold()]) / path.name).parts)[-200:]
         uses[name.casefold()] += 1
         names.append(name + f".{uses[name.casefold()]}" * (uses[name.casefold()] > 1))
     return names

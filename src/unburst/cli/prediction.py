@@ -12,7 +12,7 @@ from ..datasets import InputError, Recording, Searched, write_results
 from ..datasets.annotations import Search
 from ..datasets.errors import PathLike, raise_problems, refuse_for, salvage
 from ..datasets.reading import Reading
-from ..datasets.results import choose_format
+from ..datasets.results import check_replaceable, choose_format, note_results
 from ..learning.inputs import find_recordings
 from ..learning.results import Results
 from ..learning.resuming import resuming
@@ -52,6 +52,7 @@ def run_prediction(options: Namespace) -> None:
         if options.all and options.threshold is None:
             raise InputError("--summary would count every candidate of --all; leave one out")
         check_output(options.summary, read)
+        check_replaceable(summary)
         choose_format(summary, "csv", axes)
     pictures = plan_pictures(options.plot, files, read) if options.plot else {}
     index = options.clips and plan_clips(Path(options.clips), read)
@@ -59,6 +60,7 @@ def run_prediction(options: Namespace) -> None:
 
     results, found = _search(trained, files, options, problems)
     deliver(as_texts(found, results.searched), len(found), "detection" if axes else "label")
+    note_results(options.output, options.format, results.searched, axes)
     search = Search(results.searched, axes, trained.labels, [], summary)
     if summary:
         write_atomically(summary, summary_text(found, search).encode(errors="surrogateescape"))

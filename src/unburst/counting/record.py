@@ -17,10 +17,9 @@ from typing import Any, NamedTuple, TypeAlias
 
 from ..datasets import read_windows
 from ..datasets.annotations import FOUND_TYPES, Axes, Found, Search, Searched, band_of, found_at
-from ..datasets.columns import axes_of
+from ..datasets.columns import axes_of, open_manifest
 from ..datasets.csv_rows import named_rows
 from ..datasets.kinds import kind_of
-from ..datasets.manifest import open_manifest
 from ..datasets.reading import Reading
 from ..media.opening import KINDS, open_file
 from ..runtime.errors import InputError, PathLike, check_each, raise_problems, warn

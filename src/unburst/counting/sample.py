@@ -11,10 +11,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..datasets.annotations import WINDOW_COLUMNS, Axes, Recording, Search, Searched
-from ..datasets.columns import axes_of, check_columns, window_columns
+from ..datasets.annotations import WINDOW_COLUMNS, Axes, Recording, Search, Searched, window_columns
+from ..datasets.columns import axes_of, check_columns, open_manifest
 from ..datasets.csv_rows import named_rows, write_rows
-from ..datasets.manifest import open_manifest
 from ..datasets.results import choose_format
 from ..datasets.table import Table
 from ..datasets.verdicts import parse_verdict

@@ -9,7 +9,15 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ..datasets.annotations import Annotation, Event, Found, Recording, is_ambiguous, is_difficult
+from ..datasets.annotations import (
+    Annotation,
+    Box,
+    Event,
+    Found,
+    Recording,
+    is_ambiguous,
+    is_difficult,
+)
 from ..datasets.errors import InputError
 from ..datasets.overlap import ROUNDING, intersections, joined, volumes
 from ..datasets.overlap import overlaps as overlaps
@@ -38,12 +46,14 @@ class Matcher:
         for rank, found in enumerate(ranked):
             ranks[found.path, found.label].append(rank)
         truth: list[Annotation] = []
+        unsure: list[bool] = []
         labels = {label for _, label in ranks}
         for recording in recordings:
             for event in (*recording.events, *recording.unsure):
                 for label in labels if is_ambiguous(event) else [event.label]:
                     numbers[recording.name, label].append(len(truth))
                 truth.append(event)
+            unsure += [False] * len(recording.events) + [True] * len(recording.unsure)
         found_windows, true_windows = [f.window for f in ranked], [e.window for e in truth]
         if len(set(map(len, found_windows + true_windows))) > 1:
             raise InputError(
@@ -52,13 +62,16 @@ class Matcher:
             )
         windows = np.array(found_windows, np.float64), np.array(true_windows, np.float64)
         pairs: list[tuple[Ints, Ints, Floats]] = [(np.arange(0), np.arange(0), np.empty(0))]
+        crowds = np.array([isinstance(event, Box) and event.crowd for event in truth], dtype=bool)
         for key in ranks.keys() & numbers.keys():
-            pairs += _close_pairs(*windows, np.array(ranks[key]), np.array(numbers[key]), least)
+            rows, columns = np.array(ranks[key]), np.array(numbers[key])
+            pairs += _close_pairs(*windows, crowds, rows, columns, least)
         rank_of, truth_of, iou_of = map(np.concatenate, zip(*pairs, strict=True))
-        order = np.lexsort((truth_of, -iou_of, rank_of))
+        order = np.lexsort((truth_of, -iou_of, crowds[truth_of], rank_of))
         self._rank, self._truth, self._iou = rank_of[order], truth_of[order], iou_of[order]
         self._difficult = np.array([is_difficult(event) for event in truth], dtype=bool)
         self._ambiguous = np.array([is_ambiguous(event) for event in truth], dtype=bool)
+        self._difficult[unsure] = self._ambiguous[unsure] = True
         self._events, self.unchecked = truth, np.zeros(len(ranked), bool)
         partial = {each.name: each for each in recordings if each.partial}
         for (name, label), its in ranks.items():
@@ -97,9 +110,12 @@ class Matcher:
 
 
 def _close_pairs(
-    found: Floats, truth: Floats, rows: Ints, columns: Ints, least: float
+    found: Floats, truth: Floats, crowds: NDArray[np.bool_], rows: Ints, columns: Ints, least: float
 ) -> Iterator[tuple[Ints, Ints, Floats]]:
-    """Those of these rows of `found` and of `truth` that overlap by `least`, and by how much."""
+    """The pairs of these detections and true windows that overlap by `least`, and by how much.
+
+    As in COCO, the overlap with a crowd is the share of the detection that lies inside it.
+    """
     end = found.shape[1] // 2
     # Neighbours go together, so that each chunk meets only a few of a long recording's events.
     rows = rows[np.argsort(found[rows, 0])]
@@ -108,6 +124,9 @@ def _close_pairs(
         low, high = found[chunk[0], 0], found[chunk, end].max()
         near = columns[(truth[columns, 0] < high) & (truth[columns, end] > low)]
         table = overlaps(found[chunk], truth[near])
+        if (is_crowd := crowds[near]).any():
+            inside = intersections(found[chunk], truth[near[is_crowd]])
+            table[:, is_crowd] = inside / np.maximum(volumes(found[chunk]), ROUNDING)[:, None]
         row, column = np.nonzero((table > 0) & (table >= least - ROUNDING))
         yield chunk[row], near[column], table[row, column]
 

@@ -13,8 +13,7 @@ from string import Template
 from typing import Any, NamedTuple
 
 from ..datasets import Recording, read_dataset
-from ..datasets.annotations import FOUND_TYPES, LABELLED, Annotation, Axes, Found
-from ..datasets.columns import window_columns
+from ..datasets.annotations import FOUND_TYPES, LABELLED, Annotation, Axes, Found, window_columns
 from ..datasets.errors import InputError, PathLike, whole_number
 from ..runtime.output import check_output, write_atomically
 from ..runtime.progress import Progress

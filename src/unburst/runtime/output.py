@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import IO
 
 from ..datasets.columns import is_summary
-from ..datasets.formats.activitynet import is_activitynet, load_activitynet
+from ..datasets.formats.activitynet import is_activitynet
 from ..datasets.kinds import kind_of
 from ..datasets.table import open_table
 from .disk import clear_abandoned, full_disk_cause, temporary_path
@@ -162,8 +162,8 @@ def _is_source(path: Path) -> bool:
             head = file.read(256)
         return bool(head) and b"Software\0Matplotlib" not in head
     try:
-        if is_activitynet(path):
-            return bool(load_activitynet(path))
+        if path.suffix.lower() == ".json":
+            return is_activitynet(path)
         with open_table(path, "path", "time") as table:
             is_result = "score" in table.columns or is_summary(table.columns)
             return "verdict" in table.columns or not is_result
