@@ -5,8 +5,10 @@ import json
 import os
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
+from ..runtime.output import write_atomically
 from .annotations import LABELLED, WINDOW_COLUMNS, Axes, Found, Prediction, Search, Searched
 from .checking import BAND_COLUMNS
 from .columns import is_manifest, is_summary, open_manifest
@@ -26,6 +28,7 @@ from .formats.label_files import has_label_files
 from .formats.registry import WRITTEN, Format
 from .formats.yolo import is_yolo_file
 from .kinds import bare_name, kind_of
+from .table import is_table, open_table
 
 _OTHER_SUFFIXES = {
     *(".7z", ".ass", ".aup3", ".boris", ".bz2", ".db", ".doc", ".docx", ".eaf", ".feather", ".gz"),
@@ -94,8 +97,7 @@ def note_results(
             lists[target.parent][target.name] = content_hash(target), link
     for folder, noted in lists.items():
         text = json.dumps(noted_results(folder) | noted, indent=1)
-        (draft := folder / f"{RESULTS_LIST}.{os.getpid()}").write_text(text)
-        draft.replace(folder / RESULTS_LIST)
+        write_atomically(folder / RESULTS_LIST, text.encode(), backup=False)
 
 
 def check_replaceable(path: Path, is_label_file: bool = False) -> None:
@@ -170,7 +172,16 @@ def _holds_data(path: Path) -> bool:
             if is_summary(table.columns) or {"label", "verdict"}.isdisjoint(table.columns):
                 return False
             return "score" not in table.columns or not _RESULT_COLUMNS.issuperset(table.columns)
-    return path.stat().st_size > 0 and detect_kind(path) not in (None, "image")
+    if detect_kind(path) in (None, "image") or not path.stat().st_size:
+        return False
+    return not (is_table(path) and _is_table_of_counts(path))
+
+
+def _is_table_of_counts(path: Path) -> bool:
+    """Whether `unburst count` wrote it. Its numbers would otherwise pass for samples."""
+    with suppress(InputError), open_table(path, "label") as table:
+        return {"label", "count", "checked"}.issubset(table.columns)
+    return False
 
 
 def _own_files(searched: Sequence[Searched], folder: Path, suffix: str) -> list[Path]:

@@ -85,3 +85,11 @@ def test_predicting_on_a_table_imports_little(sensors):
     model, path = sensors / "model.unburst", sensors / "test0.csv"
     unburst.load(model).predict([path])
     assert not imported_by("command", model, path) & SLOW
+
+
+def test_runtime_imports_no_reader_of_files():
+    modules = ", ".join(f"unburst.runtime.{name}" for name in ("cache", "output", "workers"))
+    code = f"import sys, {modules}; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "unburst.runtime.disk" in loaded
+    assert "unburst.datasets" not in loaded

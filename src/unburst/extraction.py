@@ -26,13 +26,14 @@ from .datasets import (
 from .datasets.errors import InputError, PathLike, complete, held_warnings, raise_problems
 from .datasets.folders import without_shared_folders
 from .datasets.kinds import bare_name
+from .datasets.outputs import check_folder
 from .datasets.reading import Reading
 from .features import Extractor, to_saved
 from .features.describing import describe_whole
 from .learning.inputs import Input, by_name
 from .learning.passes import each_input
 from .media.base import Media
-from .runtime.output import check_folder, open_atomically, write_atomically
+from .runtime.output import open_atomically, write_atomically
 from .runtime.progress import Progress
 
 

@@ -9,8 +9,9 @@ from PIL import Image
 import unburst
 from unburst import InputError, metrics, plot
 from unburst.datasets import Detection, read_dataset
+from unburst.datasets.outputs import check_output
 from unburst.runtime import extras
-from unburst.runtime.output import check_output, write_atomically
+from unburst.runtime.output import write_atomically
 
 
 def test_train_predict_evaluate(run, sensors, tmp_path):

@@ -10,15 +10,9 @@ from matplotlib.figure import Figure
 import unburst
 from unburst.datasets.errors import InputError, InputWarning
 from unburst.datasets.folders import walk
+from unburst.datasets.outputs import check_model_output, check_output, check_outputs
 from unburst.plot import save_figure
-from unburst.runtime.output import (
-    check_model_output,
-    check_output,
-    check_outputs,
-    deliver,
-    open_atomically,
-    write_atomically,
-)
+from unburst.runtime.output import deliver, open_atomically, write_atomically
 
 MODEL = Path(__file__).parents[1] / "models" / "format5-views.unburst"
 pytestmark = pytest.mark.filterwarnings("ignore::unburst.datasets.errors.InputWarning")
@@ -145,6 +139,8 @@ def test_several_files_go_to_a_new_folder_and_none_to_standard_output(capsys):
         ("a.csv", b"time,x\n0,1\n1,2\n"),
         ("a.csv", b"path,label\na.wav,owl\n"),
         ("a.xml", b"<annotation/>"),
+        ("a.txt", b"0.5\t1.5\towl\n"),
+        ("a.txt", b"Selection\tBegin Time (s)\tEnd Time (s)\tAnnotation\n1\t0.5\t1.5\towl\n"),
     ],
 )
 def test_recordings_and_annotations_are_refused(name, content):
@@ -157,8 +153,6 @@ def test_recordings_and_annotations_are_refused(name, content):
     ("name", "content"),
     [
         ("a.csv", b"path,label,start,end,score\na.wav,owl,0,1,0.9\n"),
-        ("a.txt", b"0.5\t1.5\towl\n"),
-        ("a.txt", b"Selection\tBegin Time (s)\tEnd Time (s)\tAnnotation\n1\t0.5\t1.5\towl\n"),
         ("a.json", b'[{"image_id": 1, "category_id": 1, "bbox": [0, 0, 1, 1], "score": 1}]'),
         ("a.txt", bytes(range(256))),
     ],

@@ -11,9 +11,10 @@ from ..datasets.annotations import Found, Search
 from ..datasets.csv_rows import write_csv
 from ..datasets.errors import PathLike, collecting, held_warnings
 from ..datasets.kinds import bare_name
+from ..datasets.outputs import check_folder
 from ..media.base import Media
 from ..media.clips import clips_of
-from ..runtime.output import check_folder, write_atomically
+from ..runtime.output import write_atomically
 from ..runtime.progress import Progress
 
 _MOST_LETTERS = 25  # of up to 4 bytes: two such words leave a name below 255

@@ -11,8 +11,9 @@ from ..counting.tally import summary_text
 from ..datasets import InputError, Recording, Searched, write_results
 from ..datasets.annotations import Search
 from ..datasets.errors import PathLike, raise_problems, refuse_for, salvage
+from ..datasets.outputs import check_folder, check_output, check_outputs
 from ..datasets.reading import Reading
-from ..datasets.results import check_replaceable, choose_format, note_results
+from ..datasets.results import choose_format, note_results
 from ..learning.inputs import find_recordings
 from ..learning.results import Results
 from ..learning.resuming import resuming
@@ -20,7 +21,7 @@ from ..loading import load
 from ..localizer import Localizer
 from ..media.base import Media
 from ..media.opening import open_file
-from ..runtime.output import check_folder, check_output, check_outputs, deliver, write_atomically
+from ..runtime.output import deliver, write_atomically
 from ..runtime.progress import Progress
 from .clips import plan_clips, save_clips
 from .options import given, reading
@@ -29,11 +30,8 @@ from .reviewing import prepare_review
 
 
 def run_prediction(options: Namespace) -> None:
-    trained, how, problems = (
-        load(options.model, network=options.network, progress=True),
-        reading(options),
-        list[str](),
-    )
+    trained = load(options.model, network=options.network, progress=True)
+    how, problems = reading(options), list[str]()
     axes = trained.axes if isinstance(trained, Localizer) else None
     if not axes:
         refuse_for("events", **given(options, "top", "threshold", "windows", "plot", "clips"))
@@ -52,7 +50,6 @@ def run_prediction(options: Namespace) -> None:
         if options.all and options.threshold is None:
             raise InputError("--summary would count every candidate of --all; leave one out")
         check_output(options.summary, read)
-        check_replaceable(summary)
         choose_format(summary, "csv", axes)
     pictures = plan_pictures(options.plot, files, read) if options.plot else {}
     index = options.clips and plan_clips(Path(options.clips), read)
@@ -79,7 +76,7 @@ def run_prediction(options: Namespace) -> None:
 def _plan_results(
     output: str | None, texts: Callable[[], Iterable[Path | None]], read: Sequence[PathLike]
 ) -> list[Path]:
-    """That the output would replace an input is told first, since it may be a slip of the hand."""
+    """Check and list the files of results. An output that is also an input is reported first."""
     if exists := output and Path(output).is_file():
         check_output(output, read)
     planned = list(filter(None, texts()))
@@ -102,7 +99,7 @@ def _refuse_clashes(outputs: list[Path]) -> None:
 def _search(
     trained: Any, files: list[Recording], options: Namespace, problems: list[str]
 ) -> tuple[Results[Any], list[Any]]:
-    """All that was scored, and what is reported of it."""
+    """Return all that was scored, and the part of it that is reported."""
     # Given windows are all wanted, unless an option says otherwise.
     choice = {"all_candidates": options.all or options.windows} | given(options, "threshold", "top")
     select: Callable[[list[Any]], list[Any]] = list
@@ -124,6 +121,6 @@ def _search(
 
 
 def _reopen(localizer: Localizer, how: Reading, path: Path) -> Media:
-    """As the search read it."""
+    """Open a file again, in the way that the search read it."""
     extractor = localizer.model.extractor
     return open_file(path, extractor.kind, extractor.reading(how))

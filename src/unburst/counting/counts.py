@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, Any
 from ..datasets import Recording, write_results
 from ..datasets.annotations import Found, Search
 from ..datasets.csv_rows import write_rows
+from ..datasets.outputs import check_output, check_outputs
 from ..datasets.results import choose_format
 from ..runtime.errors import InputError, PathLike, warn
 from ..runtime.extras import require
-from ..runtime.output import check_output, check_outputs, naming_errors, write_atomically
+from ..runtime.output import naming_errors, write_atomically
 from .clock import Clock, read_clock
 from .estimate import FEWEST_STRETCHES, AnsweredAudit, Estimate
 from .record import Detections, SearchRecord, has_verdicts, open_for_counting, some_names

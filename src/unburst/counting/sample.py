@@ -14,11 +14,12 @@ import numpy as np
 from ..datasets.annotations import WINDOW_COLUMNS, Axes, Recording, Search, Searched, window_columns
 from ..datasets.columns import axes_of, check_columns, open_manifest
 from ..datasets.csv_rows import named_rows, write_rows
+from ..datasets.outputs import check_output
 from ..datasets.results import choose_format
 from ..datasets.table import Table
 from ..datasets.verdicts import parse_verdict
 from ..runtime.errors import InputError, PathLike, raise_problems, whole_number
-from ..runtime.output import check_output, write_atomically
+from ..runtime.output import write_atomically
 from .record import Detections, absolute, has_verdicts, open_for_counting
 from .stretches import Partition, Strata, usual_length, windows_on
 

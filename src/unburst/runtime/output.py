@@ -1,4 +1,4 @@
-"""Writing a file whole or not at all, and never at the cost of another."""
+"""Writing a file whole or not at all, and keeping what it replaces in a backup."""
 
 import filecmp
 import functools
@@ -8,80 +8,16 @@ import os
 import re
 import shutil
 import stat
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from ..datasets.columns import is_summary
-from ..datasets.formats.activitynet import is_activitynet
-from ..datasets.kinds import kind_of
-from ..datasets.table import open_table
 from .disk import clear_abandoned, full_disk_cause, temporary_path
-from .errors import InputError, PathLike, warn
+from .errors import PathLike, warn
 
 STANDARD_OUTPUT = "/dev/stdout"
 _SUFFIX = re.compile(r"(?<=.)(\.\w{1,12})?(\.gz)?\Z", re.ASCII | re.IGNORECASE | re.DOTALL)
-_MEDIA = ("video", "image", "sound")
-_ANY_CONTENT = (".dat", ".log", ".txt")
-_OTHER_FORMATS = (
-    *(".doc", ".docx", ".gz", ".h5", ".hdf5", ".htm", ".html", ".ipynb", ".joblib", ".json"),
-    *(".mat", ".onnx", ".pdf", ".pickle", ".pkl", ".pt", ".pth", ".py", ".safetensors", ".srt"),
-    *(".svg", ".vtt", ".xls", ".xlsx", ".xml", ".yaml", ".yml"),
-)
-
-
-def check_output(path: PathLike, inputs: Iterable[PathLike]) -> None:
-    """Fail now, not after the long work, if `path` cannot be written or is one of the inputs."""
-    check_outputs([path], inputs)
-
-
-def check_outputs(paths: Iterable[PathLike], inputs: Iterable[PathLike]) -> None:
-    """As `check_output`, for many paths. Each input and each folder is looked at only once."""
-
-    @functools.cache
-    def read() -> set[tuple[int, int]]:
-        return {_identity(file) for file in inputs if os.path.exists(file)}
-
-    writable = set[Path]()
-    for path in paths:
-        target, folder = Path(path), Path(os.path.realpath(path)).parent
-        if target.is_dir() or os.fspath(path).endswith(("/", os.sep)):
-            raise InputError(f"{path}: this is a folder; name a file to write")
-        if target.exists() and _identity(target) in read():
-            raise InputError(
-                f"{path}: this file is also an input; choose another name for the output"
-            )
-        if target.is_file() and _is_source(target):
-            raise InputError(f"{path}: this file holds annotations or samples; choose another name")
-        if target.exists() and not os.access(target, os.W_OK):  # a rename would replace it anyway
-            raise InputError(f"{path}: this file is read-only; choose another name")
-        if folder not in writable and not _is_device(target):
-            try:
-                with temporary_path(folder):
-                    writable.add(folder)
-            except OSError as error:
-                raise InputError(
-                    f"{path}: cannot write ({error.strerror}); choose another"
-                ) from None
-
-
-def check_model_output(path: PathLike, inputs: Iterable[PathLike]) -> None:
-    """As `check_output`. Also, the model must not be named like a file of another format."""
-    check_output(path, inputs)
-    suffix = Path(path).suffix.lower()
-    if suffix in _OTHER_FORMATS or (kind_of(path) and suffix not in _ANY_CONTENT):
-        raise InputError(f"{path}: a model is not a {suffix} file; end its name with .unburst")
-
-
-def check_folder(path: Path, inputs: Iterable[PathLike]) -> None:
-    """Fail now if files cannot be written there, or would later be taken for data."""
-    for given in inputs:
-        if os.path.isdir(given) and path.resolve().is_relative_to(Path(given).resolve()):
-            raise InputError(f"{path}: lies in the input {given}; choose a folder outside it")
-    existing = next(folder for folder in (path, *path.absolute().parents) if folder.exists())
-    if not existing.is_dir() or not os.access(existing, os.W_OK):
-        raise InputError(f"{path}: cannot write in {existing}; choose another folder")
 
 
 def deliver(texts: Mapping[Path | None, str], count: int, noun: str) -> None:
@@ -113,7 +49,7 @@ def open_atomically(
     Other content of that name is first moved to a numbered backup, and `tell` is told so.
     `backup=False` is for a caller that knows it can make the earlier content again.
     """
-    if _is_device(Path(path)):
+    if is_device(Path(path)):
         yield (content := io.BytesIO())  # a zip file must be able to seek
         with naming_errors(path), open(path, "ab") as device:
             device.write(content.getvalue())
@@ -155,23 +91,7 @@ def _in_short(files: list[Path]) -> str:
     return f"{len(files)} files in {os.path.commonpath(files) or os.curdir}"
 
 
-def _is_source(path: Path) -> bool:
-    """Annotations, a recording or a photo, as opposed to earlier results."""
-    if kind_of(path) in _MEDIA or path.suffix.lower() in (".npy", ".parquet", ".pq"):
-        with path.open("rb") as file:
-            head = file.read(256)
-        return bool(head) and b"Software\0Matplotlib" not in head
-    try:
-        if path.suffix.lower() == ".json":
-            return is_activitynet(path)
-        with open_table(path, "path", "time") as table:
-            is_result = "score" in table.columns or is_summary(table.columns)
-            return "verdict" in table.columns or not is_result
-    except InputError:
-        return path.suffix.lower() == ".xml"
-
-
-def _is_device(path: Path) -> bool:
+def is_device(path: Path) -> bool:
     """Whether it is like /dev/null or a pipe, which must be written to and not replaced."""
     is_stream = str(path).startswith(("/dev/std", "/dev/fd/"))  # a shell may lead it to a file
     try:
@@ -179,12 +99,6 @@ def _is_device(path: Path) -> bool:
     except OSError:
         return False
     return is_stream or not is_regular
-
-
-def _identity(path: PathLike) -> tuple[int, int]:
-    """Return what all names of one file have in common."""
-    facts = os.stat(path)
-    return facts.st_dev, facts.st_ino
 
 
 @functools.cache
