@@ -258,7 +258,7 @@ def found_at(
     score: float,
     band: Band | None = None,
 ) -> Found:
-    """Only an interval can have a `band`."""
+    """Make the kind of detection that fits the axes. Only an interval keeps a `band`."""
     ends = dict(zip(WINDOW_COLUMNS[axes], window, strict=True))
     if axes == "t":
         return Detection(path, label, ends["start"], ends["end"], score, band=band)
@@ -326,7 +326,7 @@ class Search(NamedTuple):
 def gives_bands(
     results: Iterable[Found | Prediction], axes: Axes | None, files: Iterable[Searched] = ()
 ) -> bool:
-    """Whether a table of these results has `low` and `high`: for events in sound, even if none."""
+    """Whether a table of results has `low` and `high`. Those of events in sound always do."""
     return axes == "t" and (
         any(each.kind == "sound" for each in files) or any(map(band_of, results))
     )

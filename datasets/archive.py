@@ -24,7 +24,7 @@ _MOST_FACT_BYTES = 1 << 20
 def write_descriptors(
     sets: Iterable[Descriptors], file: PathLike | IO[bytes], source: str | None = None
 ) -> None:
-    """Save one file's sets, holding one at a time. `source` is JSON that says what made them."""
+    """Save one file's descriptors, a batch at a time. `source` is JSON on what made them."""
     with ExitStack() as stack:
         first, rows = None, 0
         spools: dict[str, IO[bytes]] = {}

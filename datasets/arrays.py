@@ -68,7 +68,7 @@ class StoredArray:
         return values.T if self._fortran else values
 
     def pieces(self, shape: tuple[int, ...], axis: int, step: int) -> Iterator[NDArray[Any]]:
-        """The array, with axes of 1 dropped to give `shape`, in at least one slice along `axis`."""
+        """Read the array as `shape`, which lacks its axes of 1, in slices along `axis`."""
         check_slice(self.path, math.prod(shape) // max(shape[axis], 1))
         starts = range(0, max(shape[axis], 1), step)
         if axis == 0 and not self._fortran:
@@ -84,7 +84,7 @@ class StoredArray:
             yield from np.split(self.read().reshape(shape), starts[1:], axis=axis)
 
     def rows(self, step: int) -> Iterator[NDArray[Any]]:
-        """An .npy file's vector or matrix, so many rows at a time, in C or Fortran order."""
+        """Read the vector or matrix of an .npy file, `step` rows at a time."""
         if not self._fortran or len(self.shape) == 1:
             yield from self.pieces(self.shape, 0, step)
             return
@@ -137,7 +137,7 @@ def open_arrays(path: Path) -> Iterator[dict[str, StoredArray]]:
 
 @contextmanager
 def open_binary(path: Path) -> Iterator[IO[bytes]]:
-    """Failures to open or read the file become InputError."""
+    """Open a file for reading bytes. A failure to open or read it becomes an InputError."""
     try:
         with path.open("rb") as file:
             yield file
@@ -148,7 +148,7 @@ def open_binary(path: Path) -> Iterator[IO[bytes]]:
 
 
 def check_slice(path: Path, values: int) -> None:
-    """A row, or a step along an array's first axis, is the least that is read at a time."""
+    """Refuse an array if even one step along its first axis is too large for memory."""
     if values > _MOST_VALUES_IN_A_SLICE:
         raise InputError(
             f"{path}: {values:,} numbers in one row or map, and the limit is "
@@ -157,7 +157,7 @@ def check_slice(path: Path, values: int) -> None:
 
 
 def check_finite(path: Path, values: NDArray[Any], axis: int, start: int) -> None:
-    """`values` is the file's array from `start` on along `axis`."""
+    """Refuse NaN and inf. `values` is the part of the array from `start` on, along `axis`."""
     if values.dtype.kind != "f" or (usable := np.abs(values) <= _LARGEST_VALUE).all():
         return
     index = np.array(np.unravel_index(usable.argmin(), values.shape))

@@ -28,6 +28,13 @@ from .formats.voc import is_voc
 from .kinds import bare_name
 from .table import open_text
 
+_HMDB_LIST = re.compile(r"(.+)_test_split(\d)\.txt")
+_HMDB_LINE = re.compile(r"(.+?)\s+([012])"), "clip.avi 1"
+_VOC_LINE = re.compile(r"(\S+)\s+(-1|0|1)"), "000005 -1"
+_HOLLYWOOD2_LINE = re.compile(r"(\S+)\s+(-1|1)"), "actioncliptrain00001 -1"
+_HOHA_LINE = re.compile(r'"(.+)"\s*\(\d+-\d+\)((?:\s*<[^<>]+>)+)'), '"clip.avi" (1-90) <Kiss>'
+_YOUTUBE_CLIP = re.compile(r"v_[a-z_]+_(\d\d)_\d\d")
+
 
 @dataclass
 class _Entry:
@@ -48,7 +55,7 @@ class Listing:
         self._problems: list[str] = []
 
     def lines(self, path: Path, form: tuple[re.Pattern[str], str]) -> Iterator[tuple[str, ...]]:
-        """The place of each line, and then the fields that its form captures."""
+        """Yield each line's place, for messages, and the fields that the form's pattern captures."""
         pattern, example = form
         with open_text(path, "a list of files") as lines:
             filled = [(n, line.strip()) for n, line in enumerate(lines, start=1) if line.strip()]
@@ -66,7 +73,7 @@ class Listing:
         return entry
 
     def collect(self, root: Path, name: str, classes: int, metric: Metric) -> Dataset:
-        """The data set bears the benchmark's name only if it has all of its classes."""
+        """Make the data set. It gets the benchmark's name only if it has all of its classes."""
         raise_problems(self._problems)
         files = self._locate(root)
         listed = [(self._item(files[key], self._entries[key]), self._entries[key]) for key in files]
@@ -88,7 +95,7 @@ class Listing:
         return Recording(name, path, labels=labels, ignored=ignored)
 
     def _locate(self, root: Path) -> dict[tuple[str, str], Path]:
-        """Each listed file, or else the descriptors that stand in its place."""
+        """Find each listed file, or the file of descriptors that stands in for it."""
         present: dict[tuple[str, str], list[Path]] = {}
         for file in walk(root):
             present.setdefault(_key(file.parent.name, file.name), []).append(root / file)
@@ -117,14 +124,6 @@ def _key(parent: str, name: str) -> tuple[str, str]:
 def _name(benchmark: str, classes: int, items: list[Recording], root: Path) -> str:
     found = {label for item in items for label in item.labels}
     return benchmark if len(found) == classes else root.resolve().name
-
-
-_HMDB_LIST = re.compile(r"(.+)_test_split(\d)\.txt")
-_HMDB_LINE = re.compile(r"(.+?)\s+([012])"), "clip.avi 1"
-_VOC_LINE = re.compile(r"(\S+)\s+(-1|0|1)"), "000005 -1"
-_HOLLYWOOD2_LINE = re.compile(r"(\S+)\s+(-1|1)"), "actioncliptrain00001 -1"
-_HOHA_LINE = re.compile(r'"(.+)"\s*\(\d+-\d+\)((?:\s*<[^<>]+>)+)'), '"clip.avi" (1-90) <Kiss>'
-_YOUTUBE_CLIP = re.compile(r"v_[a-z_]+_(\d\d)_\d\d")
 
 
 def read_classes(folder: Path, *_: object) -> Dataset:

@@ -8,7 +8,7 @@ MOST_BYTES = 8 * 10**9
 
 
 def check_memory(path: PathLike, what: str, needed: float, remedy: str) -> None:
-    """Call this before the allocation."""
+    """Refuse to allocate more bytes than the limit. Call this before the allocation."""
     if needed > MOST_BYTES:
         raise InputError(
             f"{path}: {what} would take {needed / 1e9:,.1f} GB, and the limit is "
@@ -17,6 +17,6 @@ def check_memory(path: PathLike, what: str, needed: float, remedy: str) -> None:
 
 
 def check_file_size(path: PathLike, most: int, remedy: str) -> None:
-    """For a file that is parsed whole."""
+    """Refuse a file that is too large to be parsed whole."""
     if os.path.getsize(path) > most:
         raise InputError(f"{path}: larger than {most / 1e6:,g} MB; {remedy}")

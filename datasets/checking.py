@@ -16,6 +16,8 @@ from .pictures import Corners
 
 _PAIRS = (("start", "end"), ("xmin", "xmax"), ("ymin", "ymax"))
 _YES, _NO = ("1", "1.0", "true", "yes", "y"), ("", "0", "0.0", "false", "no", "n")
+BAND_COLUMNS = ("low", "high")
+_SECONDS = 1.0
 
 
 def check_window(
@@ -23,7 +25,10 @@ def check_window(
     typed: Mapping[str, object],
     time_example: str = "62.5 or 00:01:02.5",
 ) -> None:
-    """`values` are keyed by column. Messages quote them as they were `typed`."""
+    """Refuse times or corners that are no numbers, or are in the wrong order.
+
+    Both mappings are keyed by column. Messages quote the values as they were `typed`.
+    """
     for name, value in values.items():
         if not math.isfinite(value):
             wanted = (
@@ -37,6 +42,11 @@ def check_window(
             else:
                 cause = f"{high} {typed[high]} is below {low} {typed[low]}; give corners, not sizes"
             raise InputError(cause)
+
+
+def first_of(items: Sequence[object]) -> str:
+    """Name many things in a message, as "a.wav and 3 more"."""
+    return f"{items[0]} and {len(items) - 1} more" if len(items) > 1 else str(items[0])
 
 
 @contextmanager
@@ -67,7 +77,10 @@ def parse_difficult(text: str) -> bool:
 
 
 def tidy(dataset: Dataset, *, repeats: bool = False) -> Dataset:
-    """Check the annotations as a whole. Leave out the empty ones and, unless kept, `repeats`."""
+    """Check the annotations as a whole, and leave out those of no size.
+
+    A row that repeats another is left out too, unless `repeats` is true.
+    """
     _refuse_fractions(dataset)
     widen_points(dataset)
     labels = set()
@@ -131,16 +144,13 @@ def warn_of_near_twins(path: PathLike, labels: Iterable[str]) -> None:
             warn(f"{path}: {twin!r} and {label!r} count as two labels")
 
 
-BAND_COLUMNS = ("low", "high")
-
-
 def may_have_band(recording: Path) -> bool:
-    """For other recordings, `low` and `high` are the user's own columns."""
+    """Whether it is sound. In other recordings, `low` and `high` are the user's own columns."""
     return kind_of(recording) == "sound"
 
 
 def checked_band(values: Sequence[float], typed: Sequence[str]) -> Band | None:
-    """None if both cells are blank. Messages quote the values as they were `typed`."""
+    """The band of these two frequencies, or None if both of the `typed` cells are blank."""
     if not any(typed):
         return None
     for name, value, text in zip(BAND_COLUMNS, values, typed, strict=True):
@@ -155,16 +165,13 @@ def checked_band(values: Sequence[float], typed: Sequence[str]) -> Band | None:
 
 
 def drawn_band(values: Sequence[float], typed: Sequence[str]) -> Band | None:
-    """As `checked_band`, for a selection in a sound editor, where a click has no height."""
+    """As `checked_band`, but a selection with no height, such as a click, has no band."""
     low, high = values
     return None if low == high else checked_band(values, typed)
 
 
-_SECONDS = 1.0
-
-
 def widen_points(dataset: Dataset) -> None:
-    """Centre an event on each point, as long as the median of its label's other events."""
+    """Turn each point into an event that is centred on it, of its label's median length."""
     lengths: dict[str, list[float]] = defaultdict(list)
     gaps: dict[str, list[float]] = defaultdict(list)
     for recording in dataset.recordings:
@@ -190,7 +197,7 @@ def widen_points(dataset: Dataset) -> None:
 
 
 def _length(lengths: list[float], gaps: list[float]) -> float:
-    """Points alone get a second, or less where their events would otherwise run together."""
+    """The median length. A label with only points gets a second, or half their usual gap."""
     if lengths:
         return median(lengths)
     return min(_SECONDS, median(gaps) / 2) if gaps else _SECONDS

@@ -8,7 +8,7 @@ from .annotations import Dataset, Recording, Split
 from .checking import clean_label
 from .columns import is_manifest
 from .errors import InputError, warn
-from .folders import UNSUPPORTED, data_files, entries, is_result, walk, warn_of_skipped
+from .folders import UNSUPPORTED, data_files, entries, is_result, tool_of, walk, warn_of_skipped
 from .formats.voc import is_voc
 
 _OTHER_LABELS = (".textgrid", ".eaf", ".boris")
@@ -34,6 +34,11 @@ def read_class_folders(folder: str) -> Dataset:
     if len(labels) < 2 or _is_bare_split(roles, labels):
         raise InputError(f"{folder}: {_why_no_classes(root, labels)}")
     warn_of_skipped([root / file for file in sorted(set(files) - set(used))], cause)
+    label_files = [root / file for file in walk(root) if tool_of(root / file)]
+    warn_of_skipped(
+        [file for file in label_files if not is_result(file)],
+        "the folders are taken as classes; to find events, name the label files",
+    )
     _warn_of_empty_classes(root, used, depth=int(_is_split(roles)))
     return Dataset(root.resolve().name, items, [], None, splits, "accuracy")
 
@@ -51,7 +56,7 @@ def _is_split(roles: dict[Path, str]) -> bool:
 
 
 def _is_bare_split(roles: dict[Path, str], labels: set[str]) -> bool:
-    """Train and test folders that have no class folders in them."""
+    """Whether these are train and test folders with no class folders in them."""
     return len(set(roles.values()) - {""}) > 1 and all(map(_PART.fullmatch, labels))
 
 

@@ -10,8 +10,9 @@ from .annotations import Axes, window_columns
 from .csv_rows import named_rows
 from .errors import InputError
 from .kinds import kind_of
-from .table import Table, is_table, open_table, open_text
+from .table import Table, is_table, open_table
 from .tables import holds_samples
+from .text import head_lines
 
 SUMMARY_COLUMNS = ("path", "label", "count", "duration")
 
@@ -47,7 +48,7 @@ def is_summary(columns: list[str]) -> bool:
 
 
 def usual_names(columns: list[str]) -> list[str]:
-    """A missing column may go by another name, if only one fits."""
+    """Rename a column such as `filename` to `path`, if it is the only one that fits."""
     for usual, pattern in _OTHER_NAMES.items():
         if usual not in columns and len(found := list(filter(pattern.fullmatch, columns))) == 1:
             columns = [usual if name == found[0] else name for name in columns]
@@ -55,7 +56,7 @@ def usual_names(columns: list[str]) -> list[str]:
 
 
 def axes_of(table: Table) -> Axes | None:
-    """None for whole files.
+    """The axes that the columns label, or None if they label whole files.
 
     Misnamed columns count, so that they are reported and not passed over as remarks.
     """
@@ -68,7 +69,7 @@ def axes_of(table: Table) -> Axes | None:
 
 
 def check_columns(table: Table, axes: Axes | None, first: tuple[str, ...]) -> None:
-    """The table must have the `first` columns, and those of a window on these axes."""
+    """Refuse a table that lacks the `first` columns, or those of a window on these axes."""
     needed = first + (window_columns(axes) if axes else ())
     if missing := [name for name in needed if name not in table.columns]:
         remedy = f"a manifest of {_CONTENT[axes]} needs {','.join(needed)}"
@@ -98,9 +99,8 @@ def is_manifest(path: Path) -> bool:
     if not is_table(path):
         return False
     try:
-        with open_text(path, "a CSV file") as lines:  # spares a long search for the header
-            if not any(map(_MANIFEST_WORD.search, itertools.islice(lines, 100))):
-                return False
+        if not any(map(_MANIFEST_WORD.search, head_lines(path))):  # spares a search for the header
+            return False
         with open_manifest(path) as table:
             if "path" not in table.columns:
                 return False

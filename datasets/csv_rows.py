@@ -81,13 +81,10 @@ def _with_verdicts(recording: Recording, marks: list[dict[str, Any]]) -> list[di
 def write_detections(detections: Iterable[Found], file: TextIO, axes: Axes = "t") -> None:
     """Write a manifest with a `score` column. `axes` gives the columns if there is no detection."""
     rows = list(detections)
-    kind, *others = {type(found) for found in rows} or {FOUND_TYPES[axes]}
-    if others:
+    if len(kinds := set(map(type, rows))) > 1:
         raise ValueError("the detections have different axes; write each kind to its own file")
-    if any(map(band_of, rows)):
-        write_rows(kind._fields + BAND_COLUMNS, ([*row, *_band_cells(row)] for row in rows), file)
-    else:
-        write_rows(kind._fields, rows, file)
+    axes = next((name for name, kind in FOUND_TYPES.items() if kind in kinds), axes)
+    write_csv(rows, file, Search([], axes, [], [], None))
 
 
 def write_csv(
@@ -107,14 +104,10 @@ def write_csv(
     if gives_bands(results, search.axes, search.files):
         columns += BAND_COLUMNS
         for row, each in zip(rows, results, strict=True):
-            row += _band_cells(each)
+            row += band_of(each) or ("", "")
     if clips is not None:
         columns, rows = ["clip", *columns], [[c, *row] for c, row in zip(clips, rows, strict=True)]
     write_rows(columns, rows, file, search.delimiter)
-
-
-def _band_cells(found: Found | Prediction) -> tuple[object, object]:
-    return band_of(found) or ("", "")
 
 
 def _timestamp(origin: datetime | None, seconds: float) -> str:

@@ -12,6 +12,7 @@ from .descriptors import Descriptors
 from .errors import InputError, PathLike
 from .kinds import DENSETRACK_SUFFIXES
 from .table import is_table, open_text
+from .text import head_lines
 
 # Counted from the end, since the older release lacks columns 7 to 9.
 _CHANNELS = {
@@ -68,7 +69,10 @@ def read_densetrack(path: Path) -> Iterator[Descriptors]:
 
 
 class _PictureSize:
-    """Width, height and frames: a track's position over the same position scaled to [0, 1)."""
+    """Estimates a video's width, height and frames from the positions of its tracks.
+
+    Each row has its position twice: in pixels and frames, and scaled to [0, 1).
+    """
 
     def __init__(self) -> None:
         self.estimate = np.zeros(3)
@@ -84,15 +88,14 @@ class _PictureSize:
 
 
 def _middles(rows: NDArray[np.float32]) -> NDArray[np.float32]:
-    """The frame column is a track's last."""
+    """The middle of each track. The file gives the number of its last frame."""
     return np.maximum(rows[:, [1, 2, 0]] - np.array([0, 0, _HALF_TRACK], np.float32), 0)
 
 
 def _first_line(path: Path) -> str | None:
     """The first line that is not blank: "" if there is none, and None if this is no text."""
     try:
-        with open_text(path, _EXPECTED) as lines:
-            return next(filter(str.strip, lines), "")
+        return next(filter(str.strip, head_lines(path)), "")
     except InputError:
         return None
 

@@ -1,4 +1,8 @@
-"""Ready descriptors: NumPy arrays, .fvecs, DenseTrack text and unburst's own archives."""
+"""Ready descriptors: NumPy arrays, .fvecs, DenseTrack text and unburst's own archives.
+
+An array's axes are named by letters: c runs along a descriptor, t is time, h and w are a map's rows
+and columns, and n has no order.
+"""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -26,10 +30,15 @@ _CHANNEL = "descriptors"
 _USUAL_NAMES = ("descriptors", "desc", "des", "features", "feats", "feat", "embeddings")
 _POSITION_AXES = {"w": "x", "h": "y", "t": "t"}
 _UNSHAPED = (0,)  # what numpy makes of an empty list
+Shape: TypeAlias = tuple[int, ...]
+# No shape shows that an axis is time, so none of these has a t.
+_CANDIDATES = {2: ("nc", "cn"), 3: ("chw", "hwc"), 4: ("nchw", "cnhw", "nhwc")}
+_EXAMPLES = {1: "c", 2: "nc, tc or ct", 3: "chw, hwc or tnc", 4: "tchw, cthw or thwc"}
+_LEGEND = "c: descriptor, t: time, h and w: map, n: no order"
 
 
 def read_descriptors(path: PathLike, axes: str | None = None) -> Iterator[Descriptors]:
-    """A file's descriptors, in one or more sets. Without any, there is one empty set.
+    """Yield a file's descriptors in batches. A file with none gives one empty batch.
 
     `axes`, such as "tc" or "chw", applies to plain arrays. By default it is `settle_axes([path])`.
     """
@@ -49,7 +58,7 @@ def read_descriptors(path: PathLike, axes: str | None = None) -> Iterator[Descri
 
 
 def settle_axes(paths: Iterable[PathLike], axes: str | None = None) -> str | None:
-    """The axes of a data set's plain arrays, from their headers. Given `axes` are checked.
+    """Check the given `axes` against the arrays' headers, or else infer them from these.
 
     None if no axes are given and no file needs any. Time is never inferred.
     """
@@ -72,7 +81,7 @@ def _is_numpy(path: Path) -> bool:
 
 
 def _choose_array(path: Path, arrays: dict[str, StoredArray]) -> StoredArray:
-    """Beside the descriptors, an archive may hold their keypoints, times or label."""
+    """Pick the descriptors among an archive's arrays, which may include keypoints or times."""
     named = [array for name, array in arrays.items() if name.lower() in _USUAL_NAMES]
     matrices = [array for array in arrays.values() if len(array.shape) > 1]
     candidates = named or matrices or list(arrays.values())
@@ -107,7 +116,7 @@ def _read_array(array: StoredArray, axes: str | None) -> Iterator[Descriptors]:
 
 
 def _read_fvecs(path: Path, axes: str | None) -> Iterator[Descriptors]:
-    """Each row is its length as int32, and then that many float32, all little-endian."""
+    """Read rows that each hold their length as int32, and then that many float32."""
     axes = "tc" if axes == "tc" else "nc"
     with open_binary(path) as file:
         if not (size := path.stat().st_size):
@@ -137,7 +146,10 @@ def _read_fvecs(path: Path, axes: str | None) -> Iterator[Descriptors]:
 def place(
     piece: NDArray[Any], axes: str, shape: tuple[int, ...], axis: int, start: int
 ) -> Descriptors:
-    """The piece that begins at `start` along `axis`, with each descriptor at its cell's centre."""
+    """Give positions to a piece of an array, which begins at `start` along `axis`.
+
+    Each descriptor lies at the centre of its cell.
+    """
     dtype = np.float32 if np.can_cast(piece.dtype, np.float32) else np.float64
     values = np.ascontiguousarray(np.moveaxis(piece, axes.index("c"), -1), dtype=dtype)
     grid, others = values.shape[:-1], axes.replace("c", "")
@@ -157,22 +169,14 @@ def place(
 
 
 def _without_rows(axes: str) -> Descriptors:
-    """For a file that does not even say how long its descriptors would be."""
+    """An empty batch, for a file that does not say how long its descriptors would be."""
     axes = "nc" if axes == "c" else axes
     shape = (0,) * len(axes)
     return place(np.empty(shape, np.float32), axes, shape, 0, 0)
 
 
-Shape: TypeAlias = tuple[int, ...]
-
-# No shape shows that an axis is time, so none of these has a t.
-_CANDIDATES = {2: ("nc", "cn"), 3: ("chw", "hwc"), 4: ("nchw", "cnhw", "nhwc")}
-_EXAMPLES = {1: "c", 2: "nc, tc or ct", 3: "chw, hwc or tnc", 4: "tchw, cthw or thwc"}
-_LEGEND = "c: descriptor, t: time, h and w: map, n: no order"
-
-
 def check_axes(axes: str) -> str:
-    """The letters in lower case. "T,C" and "(C, H, W)" are read too."""
+    """Check the letters of the axes, and return them in lower case, so that "T,C" is "tc"."""
     letters = "".join(filter(str.isalnum, axes.lower()))
     used = set(letters)
     distinct = len(used) == len(letters) and used <= set("cthwn")
@@ -196,7 +200,7 @@ def fit_shape(path: Path, shape: Shape, axes: str) -> Shape:
 
 
 def infer_axes(shapes: dict[Path, Shape]) -> str:
-    """The one reading that fits every file, whose descriptors must all have the same length."""
+    """The only axes that fit every file's shape, with descriptors of one length in all."""
     rank = max(len(_without_batch(shape, 2)) for shape in shapes.values())
     fitted = {path: _without_batch(shape, rank) for path, shape in shapes.items()}
     first = next(iter(shapes))
@@ -216,7 +220,7 @@ def infer_axes(shapes: dict[Path, Shape]) -> str:
 
 
 def _is_plausible(axes: str, lengths: list[Shape]) -> bool:
-    """`lengths` holds, for each axis, its length in each file."""
+    """Whether the axes fit. `lengths` holds, for each axis, its length in each file."""
     along = dict(zip(axes, lengths, strict=True))
     varies = {axis: len(set(values)) > 1 for axis, values in along.items()}
     # Maps are square, or follow their pictures' sizes both ways. Tokens × time do neither.

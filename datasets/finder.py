@@ -14,6 +14,7 @@ from functools import cache, cached_property
 from pathlib import Path, PureWindowsPath
 
 from .annotations import Recording
+from .checking import first_of
 from .errors import InputError, collecting
 from .folders import detect_kind, fingerprint, noted_recording, parent_of, readable_entries
 from .kinds import Kind, bare_name, kind_of
@@ -83,7 +84,7 @@ class Finder:
         self._folder, self._kinds, self._is_for_pictures = folder, kinds, kinds == ("image",)
         self._files_in = cache(self._list_files)
         self._holds_recordings = cache(lambda folder: any(self._recordings_in(folder)))
-        self._places = cache(self._choose_places)
+        self._places, self._names = cache(self._choose_places), cache(self._telling_names)
 
     def recordings(self) -> list[Path]:
         """All recordings in the folder and below it."""
@@ -116,7 +117,7 @@ class Finder:
             with collecting(problems):
                 if not (file := self.find(name, label_file, subset)):
                     lost.append(name)
-                elif (owner := owners.setdefault(file, name)) == name:
+                elif _may_be_one_path(owner := owners.setdefault(file, name), name):
                     found[name] = file
                 else:
                     raise InputError(
@@ -124,10 +125,9 @@ class Finder:
                         "in folders that are named as these paths say"
                     )
         if lost:
-            others = f", nor {len(lost) - 1} more of its {len(names)}" if len(lost) > 1 else ""
             problems.append(
-                f"{label_file}: no file {lost[0]!r}{others}; put the files beside it or in a "
-                "folder below, or give the folder that holds both"
+                f"{label_file}: no file {first_of(list(map(repr, lost)))}; put the files beside it "
+                "or in a folder below, or give the folder that holds both"
             )
         return found
 
@@ -192,7 +192,10 @@ class Finder:
         beside = readable_entries(above := parent_of(labels))
         if _LABEL_FOLDER.fullmatch(_name_of(labels)):
             return above, list(filter(self._holds_recordings, self._below(above)))
-        if not inside and (media := [e for e in beside if MEDIA_FOLDER.fullmatch(e.name)]):
+        media = [each for each in beside if MEDIA_FOLDER.fullmatch(each.name)]
+        if self._is_for_pictures:  # COCO keeps them in folders such as train2017
+            media += [each for each in beside if re.fullmatch(r"(train|val|test)\d*", each.name)]
+        if media and not inside:
             return above, [f for e in media for f in self._below(e) if self._holds_recordings(f)]
         return root, inside
 
@@ -218,7 +221,7 @@ class Finder:
     def _parts(self, folder: Path) -> tuple[str, ...]:
         return Path(os.path.relpath(folder, self._data_set[0])).parts
 
-    def _names(self, folder: Path, subset: str = "") -> set[str]:
+    def _telling_names(self, folder: Path, subset: str = "") -> set[str]:
         """The names in its path that tell it from other folders, such as site1 or train."""
         names = {name.lower() for name in (*self._parts(folder), subset)}
         names |= set(map(role_of, names))
@@ -270,6 +273,10 @@ def _only(files: list[Path], label_file: Path) -> Path | None:
     if len(files) > 1:
         raise InputError(f"{label_file}: {files[0]} and {files[1]} both match; keep one")
     return files[0] if files else None
+
+
+def _may_be_one_path(first: str, second: str) -> bool:
+    return tails(first)[0] in tails(second) or tails(second)[0] in tails(first)
 
 
 def _has_own_labels(place: Path, folder: Path) -> bool:

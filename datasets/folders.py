@@ -6,9 +6,11 @@ import json
 import os
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path, PurePath
 from typing import Literal, TypeAlias
 
+from .checking import first_of
 from .columns import is_manifest
 from .densetrack import has_no_tracks, is_densetrack
 from .errors import InputError, PathLike, warn
@@ -16,6 +18,7 @@ from .kinds import Kind, is_wfdb_part, kind_of
 from .reading import Reading
 from .table import is_table, parse_number
 from .tables import holds_samples, open_samples
+from .text import head_lines
 
 Tool: TypeAlias = Literal["audacity", "raven", "boris", "das"]
 
@@ -91,13 +94,17 @@ def tool_of(path: Path) -> Tool | None:
 
 
 def first_lines(path: Path) -> list[str]:
-    """The first lines that are not blank, in ASCII alone. Readers report a wrong encoding."""
+    """The first lines that are not blank.
+
+    Of a file that is not UTF-8 they have the ASCII letters, so that its reader can name the fault.
+    """
     try:
-        with path.open("rb") as file:
-            text = file.read(4096).decode("ascii", "ignore").replace("\0", "")
-    except OSError:
-        return []
-    return [line for line in text.splitlines() if line.strip()]
+        lines: Sequence[str] = head_lines(path)
+    except InputError:
+        lines = []
+        with suppress(OSError), path.open("rb") as file:
+            lines = file.read(4096).decode("ascii", "ignore").splitlines()
+    return [line.replace("\0", "")[:4096] for line in lines if line.strip("\0 \t")]
 
 
 def is_result(path: Path) -> bool:
@@ -223,8 +230,7 @@ def without_shared_folders(folders: Sequence[PurePath]) -> list[Path]:
 
 def warn_of_skipped(files: list[Path], cause: str) -> None:
     if files:
-        others = f" and {len(files) - 1} more" if len(files) > 1 else ""
-        warn(f"skipped {files[0]}{others}: {cause}")
+        warn(f"skipped {first_of(files)}: {cause}")
 
 
 def _is_text(path: Path) -> bool:

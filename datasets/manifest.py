@@ -60,10 +60,10 @@ def read_manifest(path: Path, _: Part | None, reading: Reading) -> Dataset:
         check_columns(table, axes := axes_of(table), ("path", "label"))
         has_verdicts = "verdict" in table.columns
         if axes:
-            windows = Windows(table, axes, reading)
+            windows = _WindowReader(table, axes, reading)
             add = windows.add_verdict if has_verdicts else windows.add_annotation
             return _settled(_read_rows(table, add, axes, has_verdicts, is_truth=True), windows)
-        dataset = _read_rows(table, add_label, None, has_verdicts, is_truth=True)
+        dataset = _read_rows(table, _add_label, None, has_verdicts, is_truth=True)
     counts = {len(recording.labels) for recording in dataset.recordings}
     return dataset._replace(name=Path(path).name, metric="accuracy" if counts == {1} else "ap")
 
@@ -78,7 +78,7 @@ def saved_verdicts(folder: Path) -> Path | None:
 
 
 def read_paths(path: Path) -> Dataset:
-    """Only a manifest's files, whatever its other columns hold."""
+    """Read only the files that a manifest lists, whatever its other columns hold."""
     with open_manifest(path) as table:
         return _read_rows(table, None)
 
@@ -92,7 +92,7 @@ def read_windows(path: PathLike, reading: Reading = Reading()) -> Dataset:  # no
         raise InputError(f"{path}: not a CSV file; list the windows in a manifest")
     with open_manifest(Path(path)) as table:
         check_columns(table, axes := axes_of(table) or "t", ("path",))
-        windows = Windows(table, axes, reading)
+        windows = _WindowReader(table, axes, reading)
         dataset = _settled(_read_rows(table, windows.add_window, axes), windows)
     raise_problems(dataset.problems)
     return tidy(dataset, repeats=True)
@@ -105,7 +105,10 @@ def _read_rows(
     has_verdicts: bool = False,
     is_truth: bool = False,
 ) -> Dataset:
-    """Each file once, in the order of the rows. `annotate` gets every row and its label."""
+    """Read each file once, in the order of the rows, and call `annotate` for every row.
+
+    `is_truth` says that the rows will be taken as labels, and not just as places to look at.
+    """
     recordings: dict[Path, Recording] = {}
     problems: list[str] = []
     rows = []
@@ -144,7 +147,7 @@ def _lists_only_its_file(row: dict[str, str], axes: Axes | None) -> bool:
     return bool(marks and row["path"]) and not any(row.get(name) for name in marks)
 
 
-def _settled(dataset: Dataset, windows: "Windows") -> Dataset:
+def _settled(dataset: Dataset, windows: "_WindowReader") -> Dataset:
     """Finish each recording, now that all of its rows are read."""
     for recording in dataset.recordings:
         with collecting(dataset.problems):
@@ -154,7 +157,7 @@ def _settled(dataset: Dataset, windows: "Windows") -> Dataset:
     return dataset
 
 
-def _refuse_serial_dates(recording: Recording, windows: "Windows") -> None:
+def _refuse_serial_dates(recording: Recording, windows: "_WindowReader") -> None:
     """A spreadsheet may save a timestamp as a number of days, which would pass for seconds."""
     rows = [row for row in recording.rows if isinstance(row, Event) and row.end < math.inf]
     days = [day for row in rows for day in row.window]
@@ -196,8 +199,8 @@ def _join_group(recording: Recording, group: str) -> None:
         )
 
 
-def add_label(recording: Recording, label: str, row: dict[str, str], line: int) -> None:
-    """A row about a whole file."""
+def _add_label(recording: Recording, label: str, row: dict[str, str], line: int) -> None:
+    """Add what a row says about a whole file."""
     verdict = parse_verdict(row.get("verdict", "yes"))
     if verdict in ("unsure", "undone"):
         return
@@ -212,7 +215,7 @@ def add_label(recording: Recording, label: str, row: dict[str, str], line: int) 
         raise InputError(f"{recording.name} has both yes and no for {label!r}; remove one of them")
 
 
-class Windows:
+class _WindowReader:
     """Reads the times and corners of a table's rows."""
 
     def __init__(self, table: Table, axes: Axes, reading: Reading) -> None:
@@ -263,7 +266,7 @@ class Windows:
         line: int,
         may_be_open: bool = False,
     ) -> Annotation:
-        """An open window, whose times or corners are all empty, spans the file on those axes."""
+        """Read a row's window. If it `may_be_open`, empty times or corners mean the whole file."""
 
         def is_given(axes: Axes) -> bool:
             is_open = may_be_open and not any(row.get(name) for name in window_columns(axes))
@@ -311,7 +314,7 @@ class Windows:
         return False
 
     def _seconds(self, recording: Recording, text: str) -> float:
-        """A timestamp is put on the clock of its table."""
+        """Read a time as seconds. A timestamp is converted to the clock of its table."""
         if not _PLAIN_SECONDS.fullmatch(text) and (samples := self.samples(recording.path)):
             seconds = samples.seconds(text)
             if not math.isnan(seconds):

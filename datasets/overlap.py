@@ -33,13 +33,13 @@ def intersections(first: Floats, second: Floats) -> Floats:
 
 
 def volumes(windows: Floats) -> Floats:
-    """Lengths, areas, or areas times lengths."""
+    """The size of each window: its length, its area, or its area times its length."""
     starts, ends = np.hsplit(windows, 2)
     return np.asarray(np.prod(ends - starts, axis=1))
 
 
 def joined(spans: ArrayLike) -> Floats:
-    """Intervals (n, 2) in order, with those that touch or overlap made one."""
+    """Sort intervals (n, 2), and join those that touch or overlap."""
     pairs = np.reshape(np.asarray(spans, np.float64), (-1, 2))
     starts, ends = np.sort(pairs, axis=0).T
     gaps = np.flatnonzero(starts[1:] > ends[:-1])

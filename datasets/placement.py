@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from .annotations import Box, Recording
+from .checking import first_of
 from .errors import InputError, warn
 from .pictures import Corners, PictureHeader, picture_header
 
@@ -112,5 +113,4 @@ def _shows(views: list[Placement], header: PictureHeader | None) -> bool:
 
 def _tell(recordings: list[Recording], what: str) -> None:
     if recordings:
-        others = f" and {len(recordings) - 1} more" if len(recordings) > 1 else ""
-        warn(f"{recordings[0].name}{others}: {what}")
+        warn(f"{first_of([each.name for each in recordings])}: {what}")

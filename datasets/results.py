@@ -156,7 +156,7 @@ def _targets(
 
 
 def _is_regular_file(path: Path) -> bool:
-    """A shell may lead /dev/stdout to a file, which is then not ours to judge."""
+    """Whether it is a file. /dev/stdout is none, even if a shell has led it to one."""
     return os.path.isfile(path) and not str(path).startswith(("/dev/std", "/dev/fd/"))
 
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from .annotations import LABELLED, Dataset, Part, Recording, Split
-from .checking import tidy
+from .checking import first_of, tidy
 from .columns import is_manifest, open_manifest
 from .densetrack import is_densetrack
 from .errors import (
@@ -39,7 +39,7 @@ def read_dataset(
     strict: bool = True,
     reading: Reading = Reading(),  # noqa: B008
 ) -> Dataset:
-    """The `part` of data that states a split, and otherwise all of it.
+    """Read the labels of files and folders. If they state a split, read only this `part`.
 
     Bad annotations raise one InputError that lists them all, or with `strict=False` are returned.
     """
@@ -83,7 +83,7 @@ def read_annotations(path: PathLike, part: Part, *, strict: bool = True) -> Data
 
 
 def read_source(path: Path, part: Part | None, reading: Reading, split: int = 1) -> Dataset:
-    """The part of one file or folder, with its annotations as they stand."""
+    """Read the `part` of one file or folder, without checking its annotations as a whole."""
     read = format_of(path).read
     assert read
     dataset = read(path, part, reading)
@@ -96,7 +96,7 @@ def read_source(path: Path, part: Part | None, reading: Reading, split: int = 1)
 
 
 def _with_saved_verdicts(paths: list[Path]) -> list[Path]:
-    """A folder stands for its label files, and then for the verdicts in its labels.csv."""
+    """Add each folder's labels.csv after the folder, so that its verdicts correct the labels."""
     given, sources = {path.resolve() for path in paths}, []
     for path in paths:
         verdicts = saved_verdicts(path)
@@ -108,7 +108,7 @@ def _with_saved_verdicts(paths: list[Path]) -> list[Path]:
 
 
 def _within_part(datasets: list[Dataset], paths: list[Path]) -> list[Dataset]:
-    """Verdicts that lie in a split folder must not bring its test files into training."""
+    """Leave out those verdicts of a split folder's labels.csv that are for its other part."""
     split = {path: each for path, each in zip(paths, datasets, strict=True) if each.splits}
     kept = []
     for path, dataset in zip(paths, datasets, strict=True):
@@ -128,9 +128,8 @@ def _warn_of_unlabelled(datasets: list[Dataset], recordings: list[Recording]) ->
     cause = "no label file; save an empty NAME.txt"
     if any(each.source.lower().endswith(".xml") for each in recordings):
         cause = "no XML file; save one without objects"
-    warn_of_skipped(
-        [f for f in left if f.resolve() not in used], f"{cause} to use it as background"
-    )
+    left = [file for file in left if file.resolve() not in used]
+    warn_of_skipped(left, f"{cause} to use it as background")
 
 
 def _warn_of_detections(paths: list[Path]) -> None:
@@ -144,7 +143,7 @@ def _warn_of_detections(paths: list[Path]) -> None:
 
 
 def _warn_of_no_split(path: Path, dataset: Dataset) -> None:
-    """No warning is needed for a manifest, a label file, or a folder named for testing."""
+    """Warn that all files are tested on, unless a manifest or a folder's name chose them."""
     real = path.resolve()
     is_named = role_of(real.name, real.parent.name) in ("test", "val")
     if dataset.axes and not (dataset.splits or is_named or is_table(path)):
@@ -155,12 +154,15 @@ def _warn_of_no_split(path: Path, dataset: Dataset) -> None:
 
 
 def name_apart(recordings: Iterable[Recording]) -> list[Recording]:
-    """Results go by name, so files that two manifests call the same are named by their paths."""
-    unique = list({(each.name, each.path.resolve()): each for each in recordings}.values())
+    """Give each file its own name. Files that two manifests call the same get their paths."""
+    listed = list(recordings)
+    if len({each.name for each in listed}) == len(listed):
+        return listed
+    unique = list({(each.name, each.path.resolve()): each for each in listed}.values())
     uses = Counter(each.name for each in unique)
     for each in unique:
         each.name = str(each.path) if uses[each.name] > 1 else each.name
-    return unique if len(uses) == len(unique) else name_apart(unique)
+    return name_apart(unique)
 
 
 def merge(datasets: list[Dataset]) -> Dataset:
@@ -177,7 +179,7 @@ def merge(datasets: list[Dataset]) -> Dataset:
     several = any(len(each.labels) != 1 for each in recordings)
     metric = "ap" if len(metrics) > 1 or (several and metrics == {"accuracy"}) else first.metric
     names = list(dict.fromkeys(each.name for each in datasets))
-    name = ", ".join(names) if len(names) < 4 else f"{names[0]} and {len(names) - 1} more"
+    name = ", ".join(names) if len(names) < 4 else first_of(names)
     problems = [problem for each in datasets for problem in each.problems]
     return Dataset(name, recordings, problems, first.axes, _merged_splits(datasets, files), metric)
 

@@ -21,7 +21,10 @@ def role_of(*names: str) -> str:
 
 
 def sides_of(entries: Iterable[Entry], role: Callable[[Entry], str]) -> Sides[Entry]:
-    """Test is held out, or else val. Empty unless there is also something named to train on."""
+    """Split the entries by their roles, and test on test or else on val.
+
+    The result is empty unless the roles name both something to train on and something to test on.
+    """
     roles = {entry: role(entry) for entry in entries}
     present = set(roles.values())
     held_out = "test" if "test" in present else "val"
@@ -39,7 +42,7 @@ def read_sides(
     sides: Sides[Entry],
     read: Callable[[list[Entry], list[str]], list[Recording]],
 ) -> Dataset:
-    """Read only the part that is wanted, since the other may not have been downloaded."""
+    """Read only the wanted part, since the other may not have been downloaded."""
     problems: list[str] = []
     if not sides:
         return Dataset(str(path), read(entries, problems), problems, axes)

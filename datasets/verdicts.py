@@ -8,6 +8,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from .annotations import Annotation, Band, Box, BoxEvent, Dataset, Event, Metric, Recording, band_of
+from .checking import first_of
 from .errors import InputError, warn
 from .overlap import ROUNDING, overlaps
 
@@ -36,7 +37,7 @@ def parse_verdict(text: str) -> Verdict:
 
 
 def add_row(recording: Recording, row: Annotation, verdict: str) -> None:
-    """File a window under its verdict, as that was typed. Without one, it was not checked."""
+    """Add a window to the recording's list for its verdict. Without a verdict, it is left out."""
     lists: dict[Verdict, list[Annotation]] = {
         "yes": recording.events,
         "no": recording.rejected,
@@ -51,7 +52,7 @@ def add_row(recording: Recording, row: Annotation, verdict: str) -> None:
 def refuse_misnamed_verdicts(
     path: Path, rows: Sequence[dict[str, str]], columns: Iterable[str]
 ) -> None:
-    """If one of these columns says yes and no, its rejected rows must not become events."""
+    """Ask about a column that says yes and no, so that rejected rows do not become events."""
     yes, no = set(_WORDS["yes"]), set(_WORDS["no"])
     for name in columns:
         cells = {row[name].lower() for row in rows}
@@ -160,7 +161,11 @@ def correct_labels(kept: Recording, later: Recording) -> None:
 
 
 def settle_classes(dataset: Dataset) -> Dataset:
-    """Where no file has two labels, a `yes` rules out the others, and a `no` leaves them open."""
+    """Apply the verdicts on whole files.
+
+    If no file has two labels, a `yes` rules out the other labels, and a file with only `no` rows is
+    left out. Otherwise a label that no row mentions is unknown for that file.
+    """
     if dataset.axes or not any(each.has_verdicts for each in dataset.recordings):
         return dataset
     labels = {label for each in dataset.recordings for label in each.labels}
@@ -173,10 +178,9 @@ def settle_classes(dataset: Dataset) -> Dataset:
         is_unknown = each.partial and not (each.labels or has_several)
         (unknown if is_unknown else kept).append(each)
     if unknown:
-        others = f" and {len(unknown) - 1} more" * (len(unknown) > 1)
         warn(
-            f"{dataset.name}: {unknown[0].name}{others} left out, since no row says yes to a "
-            "label; correct the label, and write yes"
+            f"{dataset.name}: {first_of([each.name for each in unknown])} left out, since no row "
+            "says yes to a label; correct the label, and write yes"
         )
     is_single = all(len(each.labels) == 1 for each in kept)
     metric: Metric = "accuracy" if is_single else "ap"

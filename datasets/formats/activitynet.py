@@ -25,7 +25,7 @@ _PREFIX = re.compile(r"^v_(?=[\w-]{11}$)")
 
 
 def is_json(path: Path) -> bool:
-    """Any JSON file that no other format took is read here, which says what is wrong with it."""
+    """Whether it is a JSON file. Any that is not COCO's is read here, so its fault is named."""
     return path.suffix.lower() == ".json" and path.is_file()
 
 
@@ -48,7 +48,7 @@ def _load(path: Path) -> dict[str, Any]:
 
 
 def _spellings(name: str) -> tuple[str, ...]:
-    """ActivityNet's files are named v_ and then their id. The name as it is comes first."""
+    """The names that a video's file may have: its id, and that with or without v_ in front."""
     name = unicodedata.normalize("NFC", name)
     return name, f"v_{name}", name.removeprefix("v_")
 

@@ -34,7 +34,7 @@ def read_audacity(path: Path, finder: Finder, problems: list[str], *_: object) -
 
 
 def write_audacity(found: Sequence[Detection | BoxEventDetection], file: TextIO, _: Search) -> None:
-    """The format has no place for a score: within the label, it would make each a class."""
+    """Write a label track. It has no scores, which would make each label a class of its own."""
     for each in sorted(found, key=lambda each: each.start):
         file.write(f"{each.start:.6f}\t{each.end:.6f}\t{' '.join(each.label.split())}\n")
 
@@ -48,5 +48,5 @@ def _band(line: str) -> Band | None:
 
 
 def _number(text: str) -> float:
-    """Audacity may write the locale's decimal comma, but never groups thousands."""
+    """Read a number. Audacity may write a decimal comma, but never groups thousands."""
     return parse_number(text.replace(",", "."))

@@ -83,7 +83,7 @@ def _media(cells: dict[str, str]) -> str:
 
 
 def _playlist(rows: list[_Row]) -> list[str]:
-    """The first player's files. Older versions name only those that have events."""
+    """The files of the first player. Older versions name only those that have events."""
     source = rows[0].cells.get("source", "")
     if source.startswith("player #"):
         return [name.strip() for name in source.split("|")[0].partition(":")[2].split(";")]
@@ -95,7 +95,7 @@ def _playlist(rows: list[_Row]) -> list[str]:
 def _durations(
     place: str, recordings: list[Recording], cells: dict[str, str], reading: Reading
 ) -> list[float]:
-    """BORIS 8 states each file's length. Older versions state only their sum."""
+    """The length of each file. BORIS 8 states them, and older versions only their sum."""
     stated = [_number(t) for t in cells.get("media_duration_(s)", "").split("|")[0].split(";")]
     if len(stated) == len(recordings) and all(map(math.isfinite, stated)):
         return stated

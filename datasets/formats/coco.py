@@ -35,7 +35,7 @@ class Coco(NamedTuple):
 
 
 def _coco_files(path: Path) -> list[Path]:
-    """The file itself, or a folder's: in it, in annotations/, or in train/, valid/ and test/."""
+    """The file itself, or those in a folder and in its annotations, train, val and test."""
     if not path.is_dir():
         return [path] if _holds(path, b"") else []
     inner = [

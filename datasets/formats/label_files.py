@@ -30,19 +30,19 @@ _UNNAMED = "event"
 def has_label_files(path: Path) -> bool:
     """Whether this is a label file, or a folder to be read as one of label files.
 
-    A few label files among the recordings in subfolders leave those folders classes.
+    Class folders stay classes if fewer than half of their recordings have a label file.
     """
     if not path.is_dir():
         return _is_label_file(path, Finder(path.parent))
-    files = [path / file for file in walk(path)]
-    labels = [file for file in files if tool_of(file) and not is_result(file)]
-    if not labels and not any(map(is_result, files)):
+    if not (files := [path / file for file in walk(path) if tool_of(path / file)]):
         return False
     recordings = Finder(path).recordings()
-    if not labels:  # to give a folder of nothing but results is to name them
-        return not recordings and any(map(tool_of, files))
-    classes = {file.parent for file in recordings} - {path}
-    return 2 * len(labels) >= len(recordings) or any(f.parent not in classes for f in labels)
+    if not (labels := [file for file in files if not is_result(file)]):
+        return not recordings  # to give a folder of nothing but results is to name them
+    classes = {file.parent for file in recordings if not role_of(file.parent.name)} - {path}
+    if len(classes) < 2 or any(file.parent not in classes for file in labels):
+        return True
+    return 2 * len(labels) >= len(recordings)
 
 
 def read_label_files(path: Path, part: Part | None, reading: Reading) -> Dataset:
@@ -82,7 +82,7 @@ def _read(
 
 
 def _is_label_file(path: Path, finder: Finder) -> bool:
-    """A text file that bears a recording's name is its label track, even if empty or mistyped."""
+    """Whether a tool saved it. An empty or mistyped text file counts if named as a recording."""
     if tool_of(path):
         return True
     if path.suffix.lower() != ".txt" or not path.is_file():

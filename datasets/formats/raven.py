@@ -88,7 +88,7 @@ def read_raven(
 def write_raven(
     found: Sequence[Detection | BoxEventDetection], file: TextIO, search: Search
 ) -> None:
-    """A detection without a band spans all frequencies.
+    """Write a selection table. A detection without a band spans all frequencies.
 
     Raven needs `Begin Path` and `File Offset (s)` to open the table together with its sound.
     """
@@ -127,7 +127,7 @@ def _read_selections(path: Path, problems: list[str]) -> tuple[list[_Selection],
 
 
 def _as_csv(lines: Iterator[str]) -> Iterator[str]:
-    """Raven quotes no cell, and lets a user's column bear the name of one of its own."""
+    """Quote the cells, which Raven does not, and blank a second column named like Raven's own."""
     for line in lines:
         if "\t" not in line:  # a spreadsheet saved it with another delimiter
             yield line
@@ -163,7 +163,7 @@ def _recordings(
     columns: list[str],
     problems: list[str],
 ) -> dict[str, Recording]:
-    """By the name that the table gives each, which is empty if it names no file."""
+    """The recordings, by their names in the table. If it names no file, the name is empty."""
     names = [each.file for each in selections]
     if not any(names):
         return {"": finder.own_recording(path)}

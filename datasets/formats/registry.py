@@ -18,7 +18,7 @@ Writer: TypeAlias = Callable[[Sequence[Any], TextIO, Search], None]
 
 
 class Format(NamedTuple):
-    """`read` gives at least the files of the part that it is asked for, and their split."""
+    """One format. `read` returns at least the files of the wanted part, and their split."""
 
     name: str
     recognize: Callable[[Path], bool] | None = None

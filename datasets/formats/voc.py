@@ -10,7 +10,14 @@ from pathlib import Path, PureWindowsPath
 from xml.etree.ElementTree import Element
 
 from ..annotations import WINDOW_COLUMNS, Box, Dataset, Part, Recording
-from ..checking import check_window, checked_corners, clean_label, parse_difficult, reported_at
+from ..checking import (
+    check_window,
+    checked_corners,
+    clean_label,
+    first_of,
+    parse_difficult,
+    reported_at,
+)
 from ..errors import InputError, collecting
 from ..finder import MEDIA_FOLDER, Finder, name_key, stated_file, tails
 from ..folders import parent_of, readable_entries, walk
@@ -125,14 +132,13 @@ def _read(
             else:
                 labelled[image] = _recording(image, file, root, problems), _stated_size(root)
     if lost:
-        others = f", nor for {len(lost) - 1} more" if len(lost) > 1 else ""
-        problems.append(f"{lost[0]}: no image found for it{others}; {_REMEDY}")
+        problems.append(f"{first_of(lost)}: no image found; {_REMEDY}")
     place_boxes(list(labelled.values()), problems)
     return [recording for recording, _ in labelled.values()]
 
 
 def _picture(file: Path, root: Element, finder: Finder) -> Path | None:
-    """The file's own name counts first, since what it says goes stale when it is renamed."""
+    """Find the picture. The XML file's own name counts first, since <filename> goes stale."""
     stated = PureWindowsPath(_text(root, "filename")).name
     is_stale = name_key(stated) != name_key(file.stem)
     for name in (file.stem, stated) if is_stale else (stated, file.stem):
@@ -210,7 +216,7 @@ def _class_of(stem: str) -> str:
 
 
 def _match(listed: str, keys: Container[str], by_name: dict[str, list[str]]) -> str:
-    """A list may put folders such as JPEGImages in front, or leave a file's subfolder out."""
+    """The key of a listed name, which may have extra folders in front or lack its subfolder."""
     same = by_name.get(listed, [])
     return same[0] if len(same) == 1 else next((t for t in tails(listed) if t in keys), listed)
 
@@ -238,7 +244,7 @@ def _bndbox(element: Element) -> Corners:
 
 
 def _rotation(element: Element) -> float:
-    """In degrees, among CVAT's attributes."""
+    """The rotation in degrees, which CVAT saves among the attributes."""
     for attribute in element.iterfind("attributes/attribute"):
         if _text(attribute, "name") == "rotation":
             return parse_number(_text(attribute, "value") or "0")
@@ -246,7 +252,7 @@ def _rotation(element: Element) -> float:
 
 
 def _around_robndbox(box: Element, size: Size) -> Corners:
-    """roLabelImg gives a centre, a size and radians. Some data sets give four corners."""
+    """The upright box around a rotated one, given by its centre, size and angle or its corners."""
     values = {child.tag: parse_number(child.text or "") for child in box}
     xs, ys = ([value for tag, value in values.items() if tag[0] == axis] for axis in "xy")
     if len(xs) == len(ys) == 4:
@@ -259,7 +265,7 @@ def _around_robndbox(box: Element, size: Size) -> Corners:
 
 
 def _near_edge(pixel: float) -> float:
-    """VOC's pixel 1 reaches from 0 to 1. Some tools write 0 for the picture's edge."""
+    """Convert xmin or ymin. VOC's pixel 1 reaches from 0 to 1, and some tools write 0 for it."""
     return pixel if pixel < 0 else max(pixel - 1, 0.0)
 
 
@@ -268,5 +274,5 @@ def _text(element: Element, tag: str) -> str:
 
 
 def _stated_size(root: Element) -> Size:
-    """NaN or 0 where the file gives none."""
+    """The picture's size as the file states it, or NaN or 0 where it does not."""
     return parse_number(_text(root, "size/width")), parse_number(_text(root, "size/height"))

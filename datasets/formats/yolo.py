@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..annotations import Box, Dataset, Part, Recording
-from ..checking import checked_corners, clean_label, reported_at
+from ..checking import checked_corners, clean_label, first_of, reported_at
 from ..errors import InputError, collecting, warn
 from ..finder import tails
 from ..folders import first_lines, parent_of, readable_entries, walk, warn_of_skipped
@@ -39,7 +39,7 @@ def is_yolo(path: Path) -> bool:
         return True
     pictures = _pictures(_picture_folder(path))
     # Class folders may have boxes too, but no list of names.
-    if not any(map(_is_name_list, walk(path))):
+    if pictures and not any(map(_is_name_list, walk(path))):
         pictures = [file for file in pictures if _is_in_no_class(file, _picture_folder(path))]
     return any(map(_holds_boxes, filter(None, map(_label_file, pictures))))
 
@@ -74,8 +74,7 @@ def read_yolo(path: Path, part: Part | None, *_: object) -> Dataset:
         return dataset
     if not layout.has_yaml:  # in a plain folder, they may be waiting to be labelled
         return dataset._replace(unlabelled=bare)
-    others = f" and {len(bare) - 1} more" if len(bare) > 1 else ""
-    warn(f"{bare[0]}{others}: no label file, which in YOLO means that it shows no object")
+    warn(f"{first_of(bare)}: no label file, which in YOLO means that it shows no object")
     return dataset
 
 
@@ -236,7 +235,7 @@ def _listed(path: Path, config: dict[str, Any]) -> tuple[dict[Path, str], list[s
 
 
 def _found(root: Path) -> dict[Path, str]:
-    """Without a YAML file, folders or Darknet's lists name the parts."""
+    """Each picture's part, from its folder or Darknet's lists, where there is no YAML file."""
     folder = _picture_folder(root)
     roles = {file: role_of(*file.relative_to(folder).parent.parts) for file in _pictures(folder)}
     for name in ("test", "val", "valid", "train"):
@@ -255,7 +254,7 @@ def _pictures_in(place: Path) -> list[Path]:
 
 
 def _follow(bases: list[Path], stated: str) -> Path | None:
-    """Paths are often another computer's, so their first folders are dropped until one exists.
+    """Find a path that may be another computer's, by dropping its first folders.
 
     The folder that names the part stays: ../valid/images is never just images.
     """

@@ -111,7 +111,11 @@ def test_subfolders_split_the_recordings():
 
 def test_a_stray_label_file_leaves_class_folders_alone():
     write(Path(), {f"d/{label}/{n}.wav": "" for label in "ab" for n in "12"} | {"d/a/1.txt": TRACK})
-    assert read_dataset("d").axes is None
+    with pytest.warns(InputWarning, match="1.txt: the folders are taken as classes"):
+        assert read_dataset("d").axes is None
+    shutil.rmtree("d/b")
+    with pytest.warns(InputWarning, match="no label file"):
+        assert read({"d/a/3.wav": ""}) == {"d/a/1.wav": EVENTS}
 
 
 def test_events_without_names_are_of_one_kind():
@@ -321,6 +325,7 @@ def stating(*paths):
         ({"d/e.csv": stating("C:/x/a.wav")}, "d/e.csv", ["d/a.wav", "d/y/a.wav"], "d/x/a.wav"),
         ({"d/e.csv": stating("C:/x/a.wav")}, "d/e.csv", [], "d/renamed/a.wav"),
         ({"d/take.2.txt": TRACK}, "d/take.2.txt", ["d/take.wav"], "d/take.2.wav"),
+        ({"d/e.csv": stating("C:/x/a.wav", "a.wav")}, "d/e.csv", [], "d/a.wav"),
         ({"d/labels/x/a.txt": TRACK}, "d/labels", ["d/wav/y/a.wav", "d/wav/x/b.wav"], None),
         ({"d/labels/x/a.txt": TRACK, "d/labels/y/a.txt": TRACK}, "d", ["d/wav/y/a.wav"], None),
         ({"d/mine/a.txt": TRACK}, "d/mine", ["d/theirs/a.wav"], None),

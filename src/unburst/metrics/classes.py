@@ -110,7 +110,7 @@ def evaluate_classes(
 def mean_score(
     scores: Floats, targets: Ints, metric: Metric, weights: Floats | None = None
 ) -> float:
-    """The data's own measure, over the labels that have files. `weights` are the files'."""
+    """The metric's mean over the labels that have files. `weights` has one for each file."""
     if weights is not None:
         scores, targets, weights = scores[weights > 0], targets[weights > 0], weights[weights > 0]
     present = np.any(targets > 0, axis=0)

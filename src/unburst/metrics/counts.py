@@ -27,11 +27,12 @@ from .matching import (
 
 _FEW = 20  # detections
 _MOST_GROUPS = 20
+_HOUR = 3600
 
 
 @dataclass(frozen=True)
 class Counts:
-    """Figures from 0 to 1. One is None where nothing could be counted for it."""
+    """Hits and mistakes. Its shares run from 0 to 1, and are None if nothing was counted."""
 
     events: int
     hits: int
@@ -142,7 +143,7 @@ class AtThreshold(ByLabel):
 
 
 def table_of_groups(groups: dict[str, Counts]) -> str:
-    """Those with the most mistakes first. Precision is left out where nothing could be wrong."""
+    """A table of the groups, with those that have the most mistakes first."""
 
     def mistakes(name: str) -> int:
         return groups[name].events - groups[name].hits + groups[name].false_alarms
@@ -171,11 +172,8 @@ def _percent(share: float | None) -> str:
     return "-" if share is None else f"{share:.1%}"
 
 
-_HOUR = 3600
-
-
 def usual_iou(axes: int) -> float:
-    """A box that stays in place cannot fit a moving thing closely."""
+    """The overlap that a hit needs. It is low for boxes in time, which cannot follow a motion."""
     return 0.2 if axes == 3 else 0.5
 
 
@@ -187,7 +185,7 @@ def at_threshold(
     durations: Sequence[float] | None = None,
     tolerance: float | None = TOLERANCE,
 ) -> AtThreshold:
-    """Give all candidates, so that the best threshold can be told too.
+    """Count hits and mistakes at a threshold. Given all candidates, it finds the best one too.
 
     `iou` is 0.5, or 0.2 for boxes in time. False alarms per hour need the recordings' `durations`
     in seconds. Intervals are also matched by their ends, unless `tolerance` is None.
@@ -222,7 +220,7 @@ def at_threshold(
 
 
 def _rounded_down(level: float, next_level: float) -> float:
-    """To the fewest decimals, from two on, that let no lower score in."""
+    """Round a score down to the fewest decimals, at least two, that admit no lower score."""
     rounded = (float(np.floor(level * 10**n + 1e-9)) / 10**n for n in range(2, 10))
     return next((each for each in rounded if next_level < each <= level), float(level))
 
@@ -265,7 +263,7 @@ class _Tally:
         return counts
 
     def rematched(self, outcomes: NDArray[np.int8], tolerance: float) -> NDArray[np.int8]:
-        """The outcomes if ends decide, and not overlap."""
+        """The outcomes when intervals are matched by their ends, and not by their overlap."""
         rematched = np.where((outcomes == IGNORED) | self._unchecked, IGNORED, FALSE_ALARM)
         for (name, label), ranks in self._ranks.items():
             listed = self._files[name][0].events if name in self._files else []

@@ -27,6 +27,10 @@ AnyFound = TypeVar("AnyFound", bound=Found)
 
 HIT, FALSE_ALARM, IGNORED = 1, 0, -1
 _CHUNK = 512
+_HALF = 0.5 - ROUNDING
+_PAIRS_AT_A_TIME = 2**20
+TOLERANCE = 0.2  # seconds
+_SHARE_OF_LENGTH = 0.5
 
 
 def best_first(detections: Iterable[AnyFound]) -> list[AnyFound]:
@@ -131,12 +135,8 @@ def _close_pairs(
         yield chunk[row], near[column], table[row, column]
 
 
-_HALF = 0.5 - ROUNDING
-_PAIRS_AT_A_TIME = 2**20
-
-
 def is_checked(recording: Recording, label: str, windows: Floats) -> NDArray[np.bool_]:
-    """Whether a detection of this label, in each window, is wrong unless it hits a listed event.
+    """For each window, whether the labels show that a detection there is wrong unless it hits.
 
     It is on a rejected window, or where all events are listed. It also is on a listed event of
     its label, which it then repeats or fits badly.
@@ -171,7 +171,7 @@ def is_listed(recording: Recording, label: str, windows: Floats) -> NDArray[np.b
 
 
 def listed_amount(recording: Recording, label: str, whole: float) -> float:
-    """The seconds, or the one picture, in which all events of this label are listed."""
+    """How much is labelled completely for this label: seconds, or 1 for a whole picture."""
     if not recording.partial:
         return whole
     spans = [
@@ -186,17 +186,13 @@ def _complete(recording: Recording, label: str) -> list[Annotation]:
     return [row for row in recording.complete if row.label in ("", label)]
 
 
-TOLERANCE = 0.2  # seconds
-_SHARE_OF_LENGTH = 0.5
-
-
 def check_tolerance(seconds: float) -> None:
     if not (isinstance(seconds, numbers.Real) and 0 <= seconds < math.inf):
         raise InputError(f"tolerance must be a number of seconds, 0 or more, got {seconds!r}")
 
 
 def hits_within(found: Floats, events: Floats, tolerance: float) -> NDArray[np.bool_]:
-    """Which intervals (n, 2) get one of the events (m, 2), if as many as possible do.
+    """Which intervals (n, 2) hit an event (m, 2), in the matching that has the most hits.
 
     The starts must agree to the tolerance, and the ends to that or to half the event's length.
     """
