@@ -55,7 +55,7 @@ class Listing:
         self._problems: list[str] = []
 
     def lines(self, path: Path, form: tuple[re.Pattern[str], str]) -> Iterator[tuple[str, ...]]:
-        """Yield each line's place, for messages, and the fields that the form's pattern captures."""
+        """Yield each line's place, for messages, and the fields that the pattern captures."""
         pattern, example = form
         with open_text(path, "a list of files") as lines:
             filled = [(n, line.strip()) for n, line in enumerate(lines, start=1) if line.strip()]
