@@ -88,11 +88,13 @@ def interval(audit: Audit, b: Floats) -> tuple[float, float]:
     """The 95% interval. Unseen misses lengthen it upwards, and unseen false alarms downwards.
 
     An error in stratum h adds g = (N_h / n_h − 1) k to the variance, if errors come k at a time.
-    A miss may lie in any stratum. A false alarm lies where the detections are, and counts b.
+    A false alarm lies where the detections are, and counts b. A miss may lie in any stratum. If
+    only m drawn stretches hold events, they cannot show how misses cluster, so k ≥ c / (1 + m).
     """
     undrawn = audit.stretches / np.bincount(audit.stratum) - 1
     residuals = audit.y - b * audit.x
-    upwards = undrawn.max() * _together(residuals)
+    cluster = max(_together(residuals), audit.crowd / (1 + np.count_nonzero(audit.y)))
+    upwards = undrawn.max() * cluster
     where_detected = undrawn @ audit.detections / max(audit.detections.sum(), 1)
     downwards = where_detected * b.mean() * _together(-residuals)
     estimate, spread = total(audit, b), variance(audit, b)

@@ -58,3 +58,9 @@ def test_the_variance_is_unbiased_for_a_fixed_slope(slope):
 def test_the_margin_is_the_score_interval_of_a_poisson_count():
     assert 10 + counting.margin(10, 1) == pytest.approx(18.41, abs=0.01)
     assert 10 - counting.margin(10, -1) == pytest.approx(5.43, abs=0.01)
+
+
+def test_an_empty_sample_allows_for_misses_that_cluster_as_the_detections_do():
+    empty = counting.Audit(*np.zeros((2, 10)), np.zeros(10, int), np.array([110]), np.zeros(1))
+    highs = [counting.interval(empty._replace(crowd=c), np.zeros(10))[1] for c in (1, 5)]
+    assert highs == pytest.approx([38.4, 192], rel=0.01)
