@@ -2,6 +2,7 @@
 
 Each FOLDER holds train.csv and test.csv. A model learns from all labels, or from five examples of
 each, and searches the test files. Each audit then draws its stretches, as `unburst audit` does.
+The task `useless` moves the detections of `five` to other times, where they tell nothing.
 
 error     is the root mean square of a label's relative error, over the audits and labels.
 even      is the same for as many stretches, drawn evenly and with no model. It is exact.
@@ -13,7 +14,6 @@ import contextlib
 import io
 import tempfile
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -24,12 +24,12 @@ from unburst.counting import Sample
 from unburst.counting.record import SearchRecord, open_for_counting
 from unburst.counting.stretches import Partition
 from unburst.counting.verdicts import marked_events, said_of
-from unburst.datasets import Event, Recording
+from unburst.datasets import Detection, Event, Recording
 
 from .examples import read_truth, save_manifest, unlabelled
 from .field import set_trials
 
-TASKS = ("all", "five")
+TASKS = ("all", "five", "useless")
 COLUMNS = (
     *("Set", "Labels", "Stretches", "True", "Found", "Error", "Even", "Ratio", "Worst label"),
     *("Bias", "Held", "Worst label", "Width"),
@@ -52,6 +52,19 @@ def search(folder: Path, task: str, found: Path) -> None:
                 raise SystemExit(status)
 
 
+def displaced(record: SearchRecord) -> SearchRecord:
+    """With all files laid end to end in a circle, every detection moves on by 0.382 of it."""
+    starts = np.cumsum([0, *(file.end - file.start for file in record.files)])
+    zeros = {str(file.path): starts[n] - file.start for n, file in enumerate(record.files)}
+    moved = []
+    for path, label, start, end, score in (each[:5] for each in record.detections):
+        place = (zeros[path] + start + 0.382 * starts[-1]) % starts[-1]
+        path = str(record.files[np.searchsorted(starts, place, side="right") - 1].path)
+        new_start = place - zeros[path]
+        moved.append(Detection(path, label, new_start, new_start + end - start, score))
+    return record._replace(detections=moved)
+
+
 def answer(sample: Sample, truth: Sequence[Recording]) -> list[Recording]:
     """The sample's stretches as complete, with the true events whose middles lie in them."""
     known, answers = {each.name: each for each in truth}, dict[str, Recording]()
@@ -60,7 +73,7 @@ def answer(sample: Sample, truth: Sequence[Recording]) -> list[Recording]:
         said.complete.append(Event("", start, end))
         middles = ((e, round(sum(e.window) / 2, 9)) for e in known[path].events)
         said.events += [event for event, middle in middles if start <= middle < end]
-    return [replace(each, has_verdicts=True) for each in answers.values()]
+    return list(answers.values())
 
 
 def play(record: SearchRecord, truth: Sequence[Recording], audits: int, size: int) -> list[str]:
@@ -106,10 +119,13 @@ def main(arguments: Sequence[str] | None = None) -> None:
         kept.mkdir(parents=True, exist_ok=True)
         for folder in options.folders:
             for task in options.tasks:
-                if not (found := kept / f"{folder.name}-{task}.csv").exists():
-                    search(folder, task, found)
-                truth = read_truth(folder / "test.csv")
-                cells = play(open_for_counting(found), truth, options.audits, options.size)
+                trained_on = "five" if task == "useless" else task
+                if not (found := kept / f"{folder.name}-{trained_on}.csv").exists():
+                    search(folder, trained_on, found)
+                record, truth = open_for_counting(found), read_truth(folder / "test.csv")
+                if task == "useless":
+                    record = displaced(record)
+                cells = play(record, truth, options.audits, options.size)
                 print(f"| {' | '.join([folder.name, task, *cells])} |", flush=True)
 
 

@@ -39,6 +39,8 @@ def run_examples(text, home):
             lines += [f"$ {command}", *shown_among(shown.splitlines(), printed)]
             if command.startswith("unburst review") and "~/Downloads" in text[block.end() :]:
                 _check_page(Path(re.search(r"\S+\.html", command)[0]), home / "Downloads")
+            if command.startswith("unburst audit"):
+                _answer_audit(Path(command.split()[-1]))
         return "\n".join(["```console", *lines, "```"])
 
     with running(jobs=1):
@@ -106,6 +108,18 @@ def _check_page(page, downloads):
     downloads.mkdir(exist_ok=True)
     name = f"{page.stem}-verdicts-{len(os.listdir(downloads))}.csv"
     _verdicts(page).sort_values(["path", "start"]).to_csv(downloads / name, index=False)
+
+
+def _answer_audit(path):
+    """Fills in the sample from `answers.csv`, as a reader would in a spreadsheet."""
+    sample, answers = pd.read_csv(path), pd.read_csv(path.with_name("answers.csv"))
+    middles = (answers.start + answers.end) / 2
+    events = [
+        answers[(answers.path == row.path) & (row.start <= middles) & (middles < row.end)]
+        for row in sample.itertuples()
+    ]
+    rows = [sample.assign(verdict="complete"), pd.concat(events).assign(verdict="yes")]
+    pd.concat(rows).to_csv(path, index=False)
 
 
 def _verdicts(page):

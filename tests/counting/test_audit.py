@@ -11,7 +11,8 @@ from surveys import answers, read, survey, write, write_silence
 import unburst
 from unburst import Detection, InputError, InputWarning
 from unburst.counting import read_sample
-from unburst.datasets import Event
+from unburst.counting.record import SearchRecord
+from unburst.datasets import BoxEventDetection, Event, Searched
 
 pytestmark = pytest.mark.filterwarnings("ignore::unburst.InputWarning")
 
@@ -40,12 +41,38 @@ def test_intervals_hold_however_poor_the_model(recall, false_alarms, most_error)
 
 
 def test_an_audit_of_everything_is_exact():
-    record, truth = survey(0.75, 10, events=40, files=2, seconds=300)
+    record, truth = survey(0.75, 10, events=40, files=2, seconds=210)
     counts = play(record, truth, 0, by="folder")
     figures = counts.totals[["count", "estimate", "low", "high", "precision", "recall"]]
     assert figures.to_numpy().tolist() == [[40, 40, 40, 40, 0.75, 0.75]]
     assert counts.table["low"].equals(counts.table["high"])
     assert "exact" in str(counts)
+
+
+def test_precision_passes_over_a_detection_whose_event_lies_outside():
+    record, _ = survey(0, 0, files=1)
+    found = [
+        Detection(str(record.files[0].path), "call", t - 1.25, t + 0.75, 1)
+        for t in range(30, 1500, 30)
+    ]
+    found += [each._replace(start=each.start - 10, end=each.end - 10) for each in found]
+    record = record._replace(detections=found)
+    sample = unburst.audit(record, seconds=30, size=20)
+    truth = [(each.path, each.start + 1) for each in found]  # which end with their detections
+    assert unburst.count(record, answers(sample, truth), audit=sample).totals["precision"][0] == 1
+
+
+def test_boxes_in_a_video_are_audited_in_time():
+    path = Path("a.mp4").absolute()
+    path.touch()
+    found = [BoxEventDetection(str(path), "x", t, t + 1, 0, 0, 9, 9, 1) for t in range(0, 40, 4)]
+    record = SearchRecord("found", "txy", found, files=[Searched("a.mp4", path, (20, 20), end=40)])
+    unburst.audit(record).save("sample.csv")
+    event = pd.DataFrame(found[:1]).assign(verdict="yes")
+    sheet = pd.concat([pd.read_csv("sample.csv").assign(verdict="complete"), event])
+    sheet.to_csv("sample.csv", index=False)
+    totals = unburst.count(record, audit="sample.csv").totals
+    assert totals[["count", "high", "precision", "recall"]].to_numpy().tolist() == [[1, 1, 0.1, 1]]
 
 
 def test_groups_get_estimates_where_they_hold_enough_of_the_sample():

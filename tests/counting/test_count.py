@@ -55,6 +55,7 @@ def counted(*verdicts):
         ([["x,1,2,no"], ["x,1,2,yes"]], "x,1,2! x,11,12 y,21,22"),
         ([["x,1,2,yes"], ["x,1.2,2.2,yes"]], "x,1.2,2.2! x,11,12 y,21,22"),
         ([["x,1.2,2.2,yes"], ["x,1,2,yes"]], "x,1.2,2.2! x,11,12 y,21,22"),
+        ([["x,1.2,2.2,yes"], ["x,1,2,yes"], ["x,11,12,no"]], "x,1.2,2.2! y,21,22"),
     ],
 )
 def test_verdicts_overrule_the_model(verdicts, events):
@@ -81,7 +82,7 @@ def test_days_and_hours_have_their_searched_time_and_zeros(told):
     rows = f"{first},=x,10,12,1", f"{first},=x,1799.5,1801,1", "south/SM_20270512$060000.wav,,,,"
     write("found.csv", FOUND, *rows)
     status, out, _ = told("count", "found.csv", "--by", "folder,day,hour", "-o", "counts.csv")
-    assert (status, "their names (no time zone stated)" in out) == (0, True)
+    assert (status, "files' names (no time zone stated)" in out) == (0, True)
     assert Path("counts.csv").read_text().splitlines() == [
         "folder,day,hour,label,count,checked,duration,hours,per_hour",
         "north,2027-05-11,23,'=x,1,0,2.0,0.5,2.0",
@@ -107,7 +108,7 @@ def chunk(name, text):
         (chunk(b"odd ", b"x") + chunk(b"guan", b"Timestamp:2027-03-04T22:10:00\0"), 22, "no time"),
         (chunk(b"LIST", b"INFOICMT....Recorded at 04:00:00 04/03/2027 (UTC+5:30) by"), 4, "05:30"),
         (chunk(b"LIST", b"INFOICMT....Recorded at 05:00:00 04/03/2027 (UTC) by"), 5, "(UTC)"),
-        (chunk(b"guan", b"Timestamp: 2027-33-44"), 9, "their names"),
+        (chunk(b"guan", b"Timestamp: 2027-33-44"), 9, "files' names"),
     ],
 )
 def test_metadata_comes_before_the_name(tail, hour, clock):
@@ -228,10 +229,10 @@ def test_a_mistake_is_one_line_and_writes_nothing(told, options, message):
 
 
 def test_the_plot_has_rates_for_each_site_and_gaps():
-    for name in ("a/20270511_060000.wav", "a/20270513_060000.wav", "$b^/20270511_080000.wav"):
+    for name in ("a/20270511_060000.wav", "a/20270513_060000.wav", "$b^$/20270511_080000.wav"):
         write_silence(name, 900)
     rows = "a/20270511_060000.wav,$x^,1,2,1", "a/20270513_060000.wav,,,,"
-    write("found.csv", FOUND, *rows, "$b^/20270511_080000.wav,$x^,1,2,1")
+    write("found.csv", FOUND, *rows, "$b^$/20270511_080000.wav,$x^,1,2,1")
     figure = unburst.count("found.csv").plot()
     figure.savefig("counts.png")
     hours, days = ([line.get_ydata() for line in axes.lines] for axes in figure.axes)

@@ -48,8 +48,8 @@ def read_clock(files: Sequence[Searched], starts: PathLike | None, shift: float)
             continue
         origins[str(file.path)] = origin.replace(tzinfo=None) + timedelta(hours=shift)
         clocks[f"{source} ({origin.tzname() or 'no time zone stated'})"] += 1
-    told = [f"{clock} for {n} of them" if len(clocks) > 1 else clock for clock, n in clocks.items()]
-    description = f"The recordings' days and hours are those of {', and '.join(told)}"
+    told = [f"{clock} for {n} files" if len(clocks) > 1 else clock for clock, n in clocks.items()]
+    description = f"Days and hours come from {', and '.join(told)}"
     if shift:
         description += f", shifted by {shift:+g} h"
     return Clock(origins, undated, f"{description}.")
@@ -58,13 +58,13 @@ def read_clock(files: Sequence[Searched], starts: PathLike | None, shift: float)
 def _origin(file: Searched, given: datetime | None) -> tuple[str, datetime | None]:
     """The source of a file's time, and the time at its second 0."""
     if file.origin and not given:
-        return "their own timestamps", file.origin
+        return "the tables' timestamps", file.origin
     if given:
         source, start = "the list of starts", given
     elif stated := _in_metadata(file):
-        source, start = "their metadata", stated
+        source, start = "the files' metadata", stated
     elif named := _in_name(file.path.name):
-        source, start = "their names", named
+        source, start = "the files' names", named
     else:
         return "", None
     return source, start - timedelta(seconds=file.start)

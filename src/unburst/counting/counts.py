@@ -170,7 +170,7 @@ class Counts:
 
         if self._clock.undated:
             tables = {"file": self._table(("folder", "file"), estimates=False)}
-            return rates(self.totals, tables, "")
+            return rates(self.totals, tables, "For days and hours, give --starts.")
         tables = {name: self._table(("folder", name), estimates=False) for name in ("hour", "day")}
         return rates(self.totals, tables, self._clock.description)
 

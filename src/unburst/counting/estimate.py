@@ -110,21 +110,24 @@ class AnsweredAudit:
         return estimates
 
     def precision_and_recall(self, labels: Sequence[str]) -> dict[str, tuple[float, float]]:
-        """Of the model's own detections. Each stretch counts for as many as it was drawn for."""
+        """The model's own, where each stretch counts for as many as it stands for.
+
+        A detection that reaches out of the labelled part is not judged: its event may be unmarked.
+        """
         if not self.uses_model:
             return {}
         right, detected, hit, marked = (defaultdict[str, float](float) for _ in range(4))
         found, iou = by_path(self._found), usual_iou(len(self._axes))
         for path in {stretch.path for stretch in self.sample.stretches} & self._said.keys():
-            ranked, events = best_first(found[path]), self._said[path].events
-            matcher = Matcher(ranked, [Recording(path, self._said[path].path, events=events)], iou)
-            is_right, hits = matcher.outcomes(iou) == HIT, set(matcher.found_events(iou))
-            for each, weight, is_hit in zip(
-                ranked, self._weights(path, ranked), is_right, strict=True
-            ):
-                detected[each.label] += weight
-                right[each.label] += weight * is_hit
-            for event, weight in zip(events, self._weights(path, events), strict=True):
+            ranked, said = best_first(found[path]), self._said[path]
+            matcher = Matcher(ranked, [Recording(path, said.path, events=said.events)], iou)
+            outcomes, hits = matcher.outcomes(iou), set(matcher.found_events(iou))
+            windows = windows_on(self.sample.axes, ranked)
+            for n, weight in enumerate(self._weights(path, ranked)):
+                if weight and is_answered(windows[n].tolist(), said, label := ranked[n].label):
+                    detected[label] += weight
+                    right[label] += weight * (outcomes[n] == HIT)
+            for event, weight in zip(said.events, self._weights(path, said.events), strict=True):
                 marked[event.label] += weight
                 hit[event.label] += weight * (event in hits)
         return {

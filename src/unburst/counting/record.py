@@ -74,8 +74,8 @@ def open_for_counting(found: Detections, **reading: Any) -> SearchRecord:
         record = record._replace(files=check_each(partial(_measured, record), record.files))
     if record.failed:
         warn(
-            f"{record.name}: predict failed on {some_names(record.failed)}, which is left out of "
-            "the counts and the hours"
+            f"{record.name}: predict failed on {some_names(record.failed)}; the counts and hours "
+            "are those of the other files"
         )
     threshold = -math.inf if record.threshold is None else record.threshold
     counted = [each for each in record.detections if not each.score < threshold]

@@ -116,7 +116,8 @@ class Strata:
             _FOR_DETECTIONS * is_detected / max(is_detected.sum(), 1)
         )
         places = (shares.cumsum() - shares / 2) / shares.sum()
-        count = min(_STRATA, size // 2)  # a variance needs two draws from each
+        # A variance needs two draws from each stratum.
+        count = min(_STRATA, max(min(size, partition.size) // 2, 1))
         self.stratum = np.empty(partition.size, np.intp)
         self.stratum[order] = np.unique((places * count).astype(np.intp), return_inverse=True)[1]
         self.sizes = np.bincount(self.stratum)

@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import TypeAlias
 
@@ -21,7 +22,7 @@ from .record import SearchRecord
 Said: TypeAlias = dict[str, Recording]
 
 _SAME_EVENT, _SAME_WINDOW = 0.5, 0.99  # of IoU
-_ROWS_AT_A_TIME = 512
+_PAIRS_AT_A_TIME = 2**20
 
 
 def read_verdicts(sources: Sequence[PathLike], record: SearchRecord) -> list[Recording]:
@@ -37,10 +38,11 @@ def read_verdicts(sources: Sequence[PathLike], record: SearchRecord) -> list[Rec
             f"{data.name} labels {LABELLED[data.axes]}, but {record.name} has "
             f"{LABELLED[record.axes]}; give verdicts on these detections"
         )
-    if len(sources) > 1:
-        with held_warnings():  # they have been given once
-            earlier = read_dataset(sources[:-1], reading=record.reading).recordings
-        _keep_corrections(said_of(data.recordings, record), said_of(earlier, record), record)
+    said = said_of(data.recordings, record)
+    for source in reversed(sources[:-1]):
+        with held_warnings(), suppress(InputError):  # such as for a file with no verdict yet
+            earlier = read_dataset(source, reading=record.reading).recordings
+            _keep_corrections(said, said_of(earlier, record), record)
     return data.recordings
 
 
@@ -104,8 +106,9 @@ def _is_marked(
     time for all of them, as pieces of one event, and among boxes, which may be crowded, for one.
     """
     marked, loose = np.zeros(len(windows), bool), list[NDArray[np.intp]]()
-    for first in range(0, len(events), _ROWS_AT_A_TIME):
-        some = events[first : first + _ROWS_AT_A_TIME]
+    step = max(_PAIRS_AT_A_TIME // len(windows), 1)
+    for first in range(0, len(events), step):
+        some = events[first : first + step]
         theirs = np.array([event.window for event in some], np.float64)
         ious = overlaps(theirs, windows)
         shares = intersections(theirs, windows) / np.minimum.outer(
@@ -129,17 +132,13 @@ def _is_marked(
 def _keep_corrections(said: Said, earlier: Said, record: SearchRecord) -> None:
     """Put back each event with a person's own ends that an accepted detection has replaced."""
     rough = {(each.path, each.window) for each in (*record.detections, *record.near_misses)}
-    for path, recording in earlier.items():
-        events = said[path].events
+    for path in earlier.keys() & said.keys():
+        events, rejected = said[path].events, [row.window for row in said[path].rejected]
         standing = {event.window for event in events}
-        for lost in recording.events:
+        for lost in earlier[path].events:
             if lost.window in standing or (path, lost.window) in rough:
                 continue
-            fits = [
-                (iou, n)
-                for n, iou in enumerate(overlaps([lost.window], [e.window for e in events]).flat)
-                if iou and events[n].label == lost.label and (path, events[n].window) in rough
-            ]
-            is_rejected = overlaps([lost.window], [no.window for no in said[path].rejected])
-            if fits and not (is_rejected >= _SAME_EVENT).any():
-                events[max(fits)[1]] = lost
+            ious = overlaps([lost.window], [event.window for event in events]).ravel()
+            ious *= [e.label == lost.label and (path, e.window) in rough for e in events]
+            if ious.any() and not (overlaps([lost.window], rejected) >= _SAME_EVENT).any():
+                events[ious.argmax()] = lost

@@ -1,9 +1,8 @@
 """Pictures of results. Needs the `plot` extra."""
 
-from .charts import confusion, precision_recall
+from .charts import confusion, precision_recall, rates
+from .figures import picture_format, save_figure
 from .photos import boxes, key_frames
-from .rates import rates
-from .saving import picture_format, save_figure
 from .timelines import timeline
 
 __all__ = [

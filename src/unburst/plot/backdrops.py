@@ -17,7 +17,7 @@ from ..media.base import Media
 from ..media.excerpts import excerpts
 from ..media.sequence import Sequence
 from ..media.video import Video
-from .style import INK, RULE, TEXT_POINTS, shorten
+from .figures import INK, RULE, TEXT_POINTS, shorten
 
 _COLUMNS, _MOST_CHANNELS = 1300, 8
 _SPECTRUM_SECONDS, _DECIBELS = 0.012, 55
@@ -25,14 +25,14 @@ _FRAME_INCHES, _FRAME_PIXELS = 0.8, 120
 
 
 def backdrop_inches(media: Media) -> float:
-    """Its height, which is 0 for what cannot be shown."""
+    """Return the backdrop's height, or 0 for media that cannot be shown."""
     if isinstance(media, Sequence):
         return max(0.32 * min(len(media.channels), _MOST_CHANNELS), 1)
     return {Sound: 1.9, Video: _FRAME_INCHES}.get(type(media), 0)
 
 
 def draw_backdrop(axes: Axes, media: Media, origin: float, inches: float) -> None:
-    """On axes this wide, whose seconds count from `origin`. The media has been measured."""
+    """Draw measured media on axes that are `inches` wide, and count seconds from `origin`."""
     axes.tick_params(axis="y", length=0, labelsize=TEXT_POINTS)
     if isinstance(media, Sound):
         _spectrogram(axes, media)
@@ -70,7 +70,7 @@ def _spectrogram(axes: Axes, sound: Sound) -> None:
 
 
 def _signals(axes: Axes, sequence: Sequence, origin: float) -> None:
-    """A lane for each channel, with the lowest and highest value in each column."""
+    """Draw a lane for each channel, with its lowest and highest value in each column of pixels."""
     names = [name or f"channel {n}" for n, name in enumerate(sequence.channels)]
     shown = min(len(names), _MOST_CHANNELS)
     lows, highs = np.full((2, _COLUMNS, shown), np.nan)
@@ -92,7 +92,7 @@ def _signals(axes: Axes, sequence: Sequence, origin: float) -> None:
 
 
 def _strip(axes: Axes, video: Video, inches: float) -> None:
-    """Each frame is of the moment at its middle."""
+    """Draw frames side by side. Each shows the moment at its own middle."""
     count = max(round(inches / (_FRAME_INCHES * video.size[0] / video.size[1])), 1)
     edges = np.linspace(video.start, video.end, count + 1)
     middles = [(time, time) for time in (edges[1:] + edges[:-1]) / 2]
@@ -109,6 +109,6 @@ def _columns(times: NDArray[Any], media: Media) -> NDArray[np.intp]:
 
 
 def _keep(pick: np.ufunc, kept: NDArray[Any], columns: NDArray[Any], rows: NDArray[Any]) -> None:
-    """The extreme of each column's rows, and of what it holds."""
+    """Fold the rows into their columns of `kept`, by a maximum or a minimum."""
     met, firsts = np.unique(columns, return_index=True)
     kept[met] = pick(kept[met], pick.reduceat(rows, firsts))

@@ -1,4 +1,4 @@
-"""A picture of what was found in one file. Needs the `plot` extra."""
+"""Chooses and draws the picture that shows what was found in one file."""
 
 from collections.abc import Sequence
 from typing import TypeVar
@@ -6,7 +6,6 @@ from typing import TypeVar
 import numpy as np
 from matplotlib.figure import Figure
 
-from .. import plot
 from ..datasets.annotations import Axes, BoxDetection, BoxEventDetection, Detection, Found
 from ..media.base import Media
 from ..media.excerpts import excerpts
@@ -14,6 +13,8 @@ from ..media.image import Image
 from ..media.video import Video
 from ..reference.types import Floats
 from .outcomes import MISSED, Truth, judge
+from .photos import boxes, key_frames
+from .timelines import timeline
 
 Kind = TypeVar("Kind")
 _PHOTO_SIDE, _FRAME_SIDE, _KEY_FRAMES = 1200, 360, 12
@@ -30,20 +31,20 @@ def illustrate(
     title: str = "",
     threshold: float | None = None,
 ) -> Figure:
-    """Boxes on the photo or on key frames, or a timeline whose curve shows the candidates."""
+    """Draw boxes on the photo or on key frames, or events on a timeline with a curve of scores."""
     if axes == "xy":
         photo = (
             media.color(min(_PHOTO_SIDE / max(media.size), 1))
             if isinstance(media, Image)
             else _BLANK
         )
-        return plot.boxes(photo, media.size, truth, _only(BoxDetection, found), title)
+        return boxes(photo, media.size, truth, _only(BoxDetection, found), title)
     events, ranked = judge(truth, found)
     if axes == "t":
         labels = {e.label for e, _ in (*events, *ranked)} or {each.label for each in candidates}
         intervals = _only(Detection, candidates)
         curve = {label: _score_curve(intervals, label, media) for label in labels}
-        return plot.timeline(truth, found, title, curve, threshold, media)
+        return timeline(truth, found, title, curve, threshold, media)
 
     missed = [event for event, look in events if look is MISSED]
     shown = [*(box for box, _ in ranked), *missed][:_KEY_FRAMES]
@@ -52,11 +53,11 @@ def illustrate(
     if isinstance(media, Video):
         stills = excerpts(media, [(time, time) for time in times], min(*media.size, _FRAME_SIDE))
         frames = [(times[n], still.values[0]) for n, still in stills]
-    return plot.key_frames(frames, media.size, truth, _only(BoxEventDetection, found), title)
+    return key_frames(frames, media.size, truth, _only(BoxEventDetection, found), title)
 
 
 def _score_curve(candidates: list[Detection], label: str, media: Media) -> tuple[Floats, Floats]:
-    """At each moment, the score of the best candidate there."""
+    """Return times and, at each of them, the score of the best candidate that covers it."""
     mine = [candidate for candidate in candidates if candidate.label == label]
     edges = np.unique([media.start, media.end, *(end for each in mine for end in each.window)])
     scores = np.full(len(edges) - 1, min([0.0, *(each.score for each in mine)]))

@@ -1,4 +1,4 @@
-"""Hits, false alarms and misses in one file, and a look for each that needs no colour."""
+"""Sorts one file's detections and events into hits, false alarms and misses, each with its look."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -9,16 +9,16 @@ from typing import Any, NamedTuple, TypeAlias
 from ..datasets.annotations import Annotation, Found, Recording, is_difficult
 from ..metrics.counts import usual_iou
 from ..metrics.matching import FALSE_ALARM, HIT, Matcher, best_first
-from .style import ACCENT, FOUND, TRUTH
+from .figures import ACCENT, FOUND, TRUTH
 
-# A recording also tells that it has no events, or is labelled only in part.
+# Unlike a list, a Recording can say that it has no events, or is labelled only in part.
 Truth: TypeAlias = Recording | Sequence[Annotation]
 
 
 class Look(NamedTuple):
     name: str
     color: str
-    marker: str = ""  # on a mistake, which may be thinner than a pixel
+    marker: str = ""  # shows a mistake without colour, and if it is thinner than a pixel
 
 
 DETECTED, RIGHT = Look("detection", FOUND), Look("hit", FOUND)
@@ -35,12 +35,14 @@ class Judged(NamedTuple):
     detections: list[tuple[Any, Look]]
 
     def key(self) -> dict[Look, str]:
+        """Return the legend's text for each look that occurs."""
         counts = Counter(look for _, look in (*self.events, *self.detections))
         counts[TRUE] += counts[MISSED]
         return {look: f"{look.name} ({counts[look]})" for look in _LOOKS if counts[look]}
 
 
 def judge(truth: Truth, detections: Sequence[Found]) -> Judged:
+    """Match the detections with the truth. If there is none, they are neither right nor wrong."""
     if not isinstance(truth, Recording):
         truth = Recording("", Path(), events=list(truth), partial=not truth)
     ranked = best_first([found._replace(path="") for found in detections])

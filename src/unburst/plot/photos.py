@@ -12,8 +12,8 @@ from matplotlib.patheffects import withStroke
 from numpy.typing import NDArray
 
 from ..datasets.annotations import BoxDetection, BoxEventDetection
+from .figures import TEXT_POINTS, Rectangle, claim, framed, grid_shape, panels, shorten, text_inches
 from .outcomes import DIFFICULT, MISSED, TRUE, UNCHECKED, Judged, Look, Truth, judge, marker_style
-from .style import TEXT_POINTS, Rectangle, claim, framed, grid_shape, panels, shorten, text_inches
 
 Picture: TypeAlias = NDArray[np.uint8]
 
@@ -33,7 +33,7 @@ def boxes(
     detections: Sequence[BoxDetection],
     title: str,
 ) -> Figure:
-    """An RGB picture, which may be shrunk, with boxes in pixels of its `size`, (width, height)."""
+    """Draw boxes on an RGB picture. They are in pixels of `size`, the width and height unshrunk."""
     inch, judged = max(size[0] / 8, size[1] / 7), judge(truth, detections)
     figure = framed(max(size[0] / inch, 5) + 0.1, size[1] / inch, title, _key(judged))
     _draw(figure.subplots(), picture, size, judged, inch)
@@ -47,7 +47,7 @@ def key_frames(
     detections: Sequence[BoxEventDetection],
     title: str,
 ) -> Figure:
-    """A panel for each (time, RGB picture), with the boxes that are active at that time."""
+    """Draw a panel for each (time, RGB picture), with the boxes that are active at that time."""
     rows, columns = grid_shape(len(frames), 4)
     inch = max(size) / min(12 / columns, 5)
     width, height = max(columns * (size[0] / inch + 0.1), 5), rows * (size[1] / inch + 0.3)
@@ -83,7 +83,7 @@ def _draw(
     judged: Judged,
     inch: float,
 ) -> None:
-    """`inch` is its length in the pixels of `size`."""
+    """Draw the picture, its boxes and their tags. `inch` is the pixels in an inch of the figure."""
     axes.imshow(picture, extent=(0, size[0], size[1], 0))
     axes.set(xlim=(0, size[0]), ylim=(size[1], 0))
     axes.set_axis_off()
