@@ -57,8 +57,8 @@ def count(
     recordings = [each for each in given if isinstance(each, Recording)]
     paths = [each for each in given if not isinstance(each, Recording)]
     # In a spreadsheet, verdicts go straight into the detections and the sample.
-    first, last = ([each] if _holds_verdicts(each) else [] for each in (found, audit))
-    sources = {os.path.realpath(path): path for path in (*first, *paths, *last)}
+    ordered = *_if_answered(found), *paths, *_if_answered(audit)
+    sources = {os.path.realpath(path): path for path in ordered}
     recordings += read_verdicts(list(sources.values()), record)
     inputs = [
         each for each in (found, audit, starts, *paths) if isinstance(each, str | os.PathLike)
@@ -222,5 +222,6 @@ class Counts:
         return [label for label in missing if not missing[label]]
 
 
-def _holds_verdicts(source: object) -> bool:
-    return isinstance(source, str | os.PathLike) and has_verdicts(Path(source))
+def _if_answered(source: object) -> list[PathLike]:
+    """The source in a list if it is a file with verdicts, and otherwise an empty list."""
+    return [source] if isinstance(source, str | os.PathLike) and has_verdicts(Path(source)) else []

@@ -11,7 +11,7 @@ from ..datasets.annotations import Found, Recording
 from ..metrics.counts import usual_iou
 from ..metrics.matching import HIT, Matcher, best_first
 from ..reference import counting
-from ..reference.types import Floats
+from ..reference.types import Floats, Ints
 from ..runtime.errors import InputError, warn
 from .record import SearchRecord
 from .sample import Sample, is_answered
@@ -135,7 +135,7 @@ class AnsweredAudit:
             for label in labels
         }
 
-    def _check_design(self, numbers: Sequence[int]) -> None:
+    def _check_design(self, numbers: Ints) -> None:
         """The strata in the file must still describe a draw from these stretches."""
         is_whole = np.array_equal(np.unique(self._stratum), np.arange(len(self._sizes)))
         is_intact = is_whole and self._sizes.sum() == self._partition.size

@@ -85,7 +85,7 @@ class Partition:
 
     def window(self, number: int) -> tuple[str, tuple[float, ...]]:
         """The path of a stretch's file, and its starts and ends."""
-        file = np.searchsorted(self._firsts, number, side="right") - 1
+        file = int(np.searchsorted(self._firsts, number, side="right")) - 1
         shape = self._shapes[file]
         place = np.array(np.unravel_index(number - self._firsts[file], shape, order="F"))
         starts = self._starts[file] + place * self.length
