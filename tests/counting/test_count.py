@@ -200,15 +200,16 @@ def test_verdicts_may_be_typed_into_the_detections(searched, told):
     assert sum(int(row["count"]) for row in after) == before["count"].sum() - 1
     assert [float(row["hours"]) for row in after] == before["hours"].tolist()
     assert read("checked.csv")[0]["score"] == "1.0"
-    assert told(*command, "labels", "--format", "audacity")[0] == 0
-    assert sorted(os.listdir("labels")) == ["short.txt", "test0.txt", "test1.txt"]
+    for by in ("file", "folder", "file"):  # each run may replace the files of the one before
+        assert told(*command, "labels", "--format", "audacity", "--by", by)[0] == 0
+    assert sorted(file.stem for file in Path("labels").glob("*.txt")) == ["short", "test0", "test1"]
 
 
 @pytest.mark.parametrize(
     ("options", "message"),
     [
         ("-o found.csv", "also an input"),
-        ("v.csv -o c.csv --events v.csv", "also an input"),
+        ("v.csv -o c.csv --events v.csv", "holds annotations"),
         ("-o c.xlsx", "name a .csv file"),
         ("-o c.csv --events c.csv", "two options"),
         ("-o c.csv --plot c.txt", "not a picture"),

@@ -99,7 +99,7 @@ def test_the_spectrogram_shows_a_tone_in_its_place(tmp_path):
 
 def test_signals_keep_their_peak_and_frames_their_time(tmp_path):
     (tmp_path / "a.csv").write_text(
-        "time,x\n" + "".join(f"{n},{n == 4321:d}\n" for n in range(9000))
+        "time (s),x\n" + "".join(f"{n},{n == 4321:d}\n" for n in range(9000))
     )
     _, axes = drawn(plot.timeline([], [], "", data=tmp_path / "a.csv"))
     times, heights = axes.lines[0].get_data()

@@ -12,7 +12,7 @@ from ..datasets import Recording, write_results
 from ..datasets.annotations import Found, Search
 from ..datasets.csv_rows import write_rows
 from ..datasets.outputs import check_output, check_outputs
-from ..datasets.results import choose_format
+from ..datasets.results import choose_format, note_results
 from ..runtime.errors import InputError, PathLike, warn
 from ..runtime.extras import require
 from ..runtime.output import naming_errors, write_atomically
@@ -158,6 +158,7 @@ class Counts:
         check_outputs(filter(None, texts), self._inputs)
         for file in filter(None, texts):
             write_atomically(file, texts[file].encode(errors="surrogateescape"))
+        note_results(path, format, record.files, record.axes)
 
     def check_output(self, path: PathLike) -> None:
         """Raise an InputError if the file cannot be written, or is one that was read."""
