@@ -167,18 +167,18 @@ def _holds_data(path: Path) -> bool:
         return is_activitynet(path) or (is_coco(path) and not is_result(path))
     if suffix == ".xml" or has_label_files(path) or is_yolo_file(path):
         return True
+    if is_table(path) and _is_table_of_counts(path):
+        return False
     if is_manifest(path):
         with open_manifest(path) as table:
             if is_summary(table.columns) or {"label", "verdict"}.isdisjoint(table.columns):
                 return False
             return "score" not in table.columns or not _RESULT_COLUMNS.issuperset(table.columns)
-    if detect_kind(path) in (None, "image") or not path.stat().st_size:
-        return False
-    return not (is_table(path) and _is_table_of_counts(path))
+    return detect_kind(path) not in (None, "image") and path.stat().st_size > 0
 
 
 def _is_table_of_counts(path: Path) -> bool:
-    """Whether `unburst count` wrote it. Its numbers would otherwise pass for samples."""
+    """Whether `unburst count` wrote it. It would otherwise pass for a manifest or for samples."""
     with suppress(InputError), open_table(path, "label") as table:
         return {"label", "count", "checked"}.issubset(table.columns)
     return False

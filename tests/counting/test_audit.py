@@ -172,6 +172,7 @@ def test_a_spreadsheet_can_answer(sheet, told):
         lambda sheet: sheet.drop(index=3),
         lambda sheet: sheet.drop(columns="among"),
         lambda sheet: sheet.assign(among=7),
+        lambda sheet: sheet.replace({"verdict": {"yes": ""}}),
         lambda sheet: sheet.assign(stratum=sheet.stratum[::-1].to_numpy()),
         lambda sheet: sheet.assign(stratum="x"),
     ],

@@ -126,6 +126,8 @@ def read_sample(path: PathLike) -> Sample:
         check_columns(table, axes, ("path",))
         for line, row in named_rows(table, problems):
             try:
+                if row.get("label") and not row.get("verdict"):
+                    raise InputError("a label but no verdict; write yes, or remove the row")
                 # An event's row may be a changed copy of its stretch's.
                 if row["audit"] and parse_verdict(row.get("verdict") or "complete") == "complete":
                     stretches[_read_stretch(table, row, axes)] = None
