@@ -16,24 +16,21 @@ _UNITS = {
 }
 _UNIT = "|".join(_UNITS.values())
 _TIME = r"(?:date ?)?time(?: ?stamp)?s?|zeit(?:stempel)?|uhrzeit|temps|heure|tiempo|hora|tijd"
-_CLOCK = r"elapsed|epoch|unix|utc|gmt|clock|rtc|ts|stamp"
-_WHOSE = (
-    rf"{_CLOCK}|local|sys|system|host|pc|gps|lsl|phone|device|sensor|sample|frame|video|log|"
-    r"logging|recording|trial|experiment|session|start|run|up|real|rel|relative|abs|absolute"
-)
+_CLOCK = r"elapsed|epoch?|unix|utc|gmt|clock|rtc|ts|stamp"
+_DURATION = r"reaction|response|rise|fall|contact|stance|swing|stride|step|flight|transit|exposure"
 # These patterns match the words of a name, joined by spaces.
 TIME = re.compile(rf"(?:{_TIME})(?: in)?(?: ?(?:{_UNIT}))?")
 DATE = re.compile(r"(?:\w+ )?(?:date|datum|fecha)(?: .*)?")
 CLOCK = re.compile(
-    rf"(?:(?:(?:{_WHOSE}) ?)*(?:{_TIME}|{_CLOCK})(?:{_UNIT})?|secs?|seconds?|(?:milli|micro|nano)"
-    rf"(?:{_SECONDS})|ms|msec|t(?:{_SECONDS}|ms|us|ns)?|year|month|day|hours?|minutes?)"
-    rf"(?: (?:{_UNIT}|{_WHOSE}|in|of|txt|iso|[ymdhsf]{{2,}}|since .*))*"
-    rf"|.*timestamp.*|{DATE.pattern}"
+    rf"(?:(?!{_DURATION}).*(?:{_TIME})|(?:.* )?(?:{_CLOCK})|(?:milli|micro|nano)(?:{_SECONDS})"
+    rf"|[mun]?secs?|seconds?|ms|t(?:{_SECONDS}|ms|us|ns)?|year|month|day|hours?|minutes?)"
+    rf"(?: ?(?:{_UNIT})\b| ?(?:{_CLOCK}|in|of|txt|iso|local|fine|coarse|\d\d+|since .*)\b"
+    rf"| [ymdhsf]{{2,}}\b){{0,8}}|.*timestamp.*|{DATE.pattern}"
 )
 FRAME = re.compile(r"frame ?(?:s|no|nr|num|number|id|idx|index)?")
 COUNTER = re.compile(
-    r"(?:sample|(?:sub ?)?frame|packet|pkt|row|record|scan|seq|sequence|msg) ?"
-    r"(?:s|n|no|nr|num|number|id|idx|index|count|counter|cnt)?|idx|counter|cnt|nr"
+    r"(?:(?:logging|sub) ?)?(?:sample|frame|packet|pkt|row|record|scan|sequence|msg) ?"
+    r"(?:s|n|no|nr|num|number|id|idx|index|count|counter|cnt)?|(?:.* )?(?:seq|idx)|counter|cnt|nr"
 )
 # Which animal or sensor a row is from.
 SOURCE = re.compile(
@@ -42,7 +39,7 @@ SOURCE = re.compile(
 )
 _CODE = re.compile(
     r"(?:label|class|annotation|subject|participant|user|track|individual)(?: ?(?:id|no|code))?"
-    r"|(?:activity|gesture|session|trial|device|sensor|animal) ?(?:id|no|code|label)|id"
+    r"|(?:activity|gesture|session|trial|device|sensor) ?(?:id|no|code|label)|(?:.* )?id"
 )
 _LIKELIHOODS = (
     *("likelihood", "confidence", "conf", "score", "visibility", "probability", "prob"),
@@ -80,7 +77,7 @@ def signals_among(names: Sequence[str]) -> list[str]:
         name
         for name in names
         if (name == "t" or not any(says(pattern, name) for pattern in (CLOCK, COUNTER, _CODE)))
-        and not (name == names[0] == "index")  # elsewhere it may be a finger
+        and not (name == names[0] and name in ("index", "#"))  # a later index may be a finger
         and not (name.endswith("instance.score") or any(_points(_LIKELIHOOD, name, present)))
     ]
 

@@ -21,7 +21,9 @@ _VALUE = re.compile(
     r"[-+−]?[.,]?\d[\d.,:/_ +\-−eETZ]*(?:[AaPp][Mm]|UTC|GMT)?|(?i:-?nan|-?inf)"
     r"|[\w ,./-]*\d:\d\d:\d\d[\w .:+-]{0,18}|\d\d?[-. ]+[A-Za-z]{3,9}[-. ]+\d{2,4}(?: \d\d?:\d\d)?"
 )
-_UNIT = re.compile(r"|[(\[].*[)\]]|[mµuk]?(?:[gsv]|hz|pa)|deg|rad|°.?|%|-|\w+/s.{0,2}")
+_UNIT = re.compile(
+    r"|[(\[].*[)\]]|[mµukc]?(?:[gsvm]|hz|pa|volt|sec|second)|deg|rad|°.?|%|-|\w{1,3}/.{1,6}"
+)
 _SAMPLED_ROWS, _ROWS_IN_A_RUN = 12, 4
 
 
@@ -130,10 +132,14 @@ def _heading(
         return names, [], nearest[0] + 1
     # Units, or other remarks on each column, may stand between the names and the rows.
     block = {n: names_at(n) for n in itertools.takewhile(names_at, nearest)}
-    timed = [n for n, names in block.items() if any(says(TIME, name) for name in names)]
-    named = [n for n, names in block.items() if not all(map(_UNIT.fullmatch, names))]
-    named.sort(key=lambda n: bool(COMMENT.match(lines[n])) and not says(CLOCK, block[n][0]))
-    line = (timed or named or nearest)[0]
+
+    def rank(number: int) -> tuple[bool, ...]:
+        names = block[number]
+        are_units = 2 * sum(bool(_UNIT.fullmatch(name)) for name in names) > len(names)
+        is_comment = bool(COMMENT.match(lines[number])) and not says(CLOCK, names[0])
+        return not any(says(TIME, name) for name in names), are_units, is_comment
+
+    line = min(block, key=rank)
     below = [n for n in reversed(above) if n > line][-1:]
     units = _names(lines[below[0]], delimiter) if below else []
     if any(map(is_value, units)):

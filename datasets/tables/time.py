@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -30,6 +31,7 @@ from .channels import CLOCK, DATE, FRAME, TIME, points_among, says, unit_in
 from .header import MISSING, is_actigraph
 
 _PARTS = {"year": "%Y", "month": "%m", "day": "%d", "hour": "%H", "minute": "%M", "second": "%S"}
+_TIME_OF_DAY = re.compile(r"(?i)\d\d?:[\d:.,]+ ?(?:[ap]m|z|[-+][\d:]+)?")
 
 
 class UnknownUnitError(InputError):
@@ -92,7 +94,7 @@ class NumberClock(Clock):
         step = float(np.median(steps[steps > 0])) if (steps > 0).any() else math.inf
         epoch = epoch_unit(float(np.median(values)))
         is_close = step * SECONDS[epoch] <= 1.05 if epoch else step < 1 and values[0] < 1e11
-        may_be_other = self.title == "t" and rate  # such as a temperature
+        may_be_other = rate and not epoch and not says(TIME, self.title)  # t may be a temperature
         if is_close and not may_be_other and (epoch or not says(DATE, self.title)):
             return epoch or "s"
         for unit in ("s", "ms", "us", "ns"):
@@ -236,7 +238,8 @@ def _texts(cells: Cells, index: int) -> list[str]:
 def find_clock(table: Table, head: Cells, reading: Reading) -> Clock:
     """Returns the clock of --time-column, or of a column that is named as one, or of --rate."""
     names = table.names
-    rate, start = _actigraph_clock(table, reading)
+    reading, start = _with_actigraphs(table, reading)
+    rate = reading.rate
     candidates = list(_candidates(table, head, reading))
     # A column that does not change may only say when the session began.
     changing = [its for its in candidates if len(set(head.texts(its[-1]))) > 1]
@@ -285,34 +288,35 @@ def _candidates(table: Table, head: Cells, reading: Reading) -> Iterator[list[in
             )
         yield [names.index(name) for name in wanted]
         return
+    parts = [names.index(name) for name in _PARTS if name in names]
+    is_split = len(parts) > 4 or {"hour", "minute", "second"} <= set(names)
+    if is_split and not any(says(TIME, name) for name in names):
+        yield parts if len(parts) > 4 else parts[-3:]
     first = {n: text for n in range(len(names)) if (text := head.first_text(n))}
     chosen = [normalize(name) for name in reading.channels or ()]
-    named = [n for n in first if says(CLOCK, names[n]) and names[n] not in [*chosen, *_PARTS]]
-    named.sort(key=lambda n: (names[n] != "time", not says(TIME, names[n])))
+    named = [n for n in first if says(CLOCK, names[n]) and names[n] not in chosen]
+    named = [n for n in named if n not in parts or (names[n] == "second" and not is_split)]
+
+    def rank(n: int) -> tuple[bool, ...]:
+        is_stamp = ":" in first[n] and not head.is_numeric(n)
+        is_dated = is_stamp and not _TIME_OF_DAY.fullmatch(first[n])
+        return names[n] != "time" or is_stamp, not is_dated, not is_stamp, not says(TIME, names[n])
+
     dates = [n for n in first if says(DATE, names[n]) or names[n] in ("day", "")]
     dates = [n for n in dates if ":" not in _texts(head, n)[0] and len(first[n]) > 4]
-    parts = [names.index(name) for name in _PARTS if name in names]
-    has_parts = len(parts) > 4 or {"hour", "minute", "second"} <= set(names)
-    for n in named:
-        if has_parts and not says(TIME, names[n]):
-            break
-        is_time_of_day = re.match(r"\d\d?:\d", first[n]) and not re.search(r"\d{4}\W", first[n])
-        yield [dates[0], n] if dates and is_time_of_day else [n]
-    if has_parts:
-        yield parts if len(parts) > 4 else parts[-3:]
+    for n in sorted(named, key=rank):
+        yield [dates[0], n] if dates and _TIME_OF_DAY.fullmatch(first[n]) else [n]
     # Under any other name, only a type or a layout that can mean nothing else shows a clock.
     for n, text in first.items():
         is_typed = head.columns[n].dtype.kind in "mM"
         if is_typed or (":" in text and (not names[n] or re.match(r"\d{4}-\d\d-\d\d[T ]", text))):
             yield [n]
-    if "second" in names:
-        yield [names.index("second")]
 
 
-def _actigraph_clock(table: Table, reading: Reading) -> tuple[float | None, datetime | None]:
-    """Returns the rate and the start that ActiGraph's preamble states, or else --rate."""
+def _with_actigraphs(table: Table, reading: Reading) -> tuple[Reading, datetime | None]:
+    """Adds the rate and the order of dates that ActiGraph's preamble states, and its start."""
     if not is_actigraph(table.preamble):
-        return reading.rate, None
+        return reading, None
 
     def after(words: str, value: str) -> str:
         found = re.search(f"{words} ({value})", "\n".join(table.preamble))
@@ -325,6 +329,6 @@ def _actigraph_clock(table: Table, reading: Reading) -> tuple[float | None, date
     # Some exports state an order of day and month that their own dates rule out.
     orders = [o for o in DATE_ORDERS if readings_of(after("Download Date", r"[\d/.-]+"), [o])]
     stated = {"d": "dmy", "M": "mdy"}.get(after("date format", "."), reading.date_order)
-    orders = orders if len(orders) == 1 or not stated else [stated]
-    starts = set(readings_of(start, orders).values())
-    return rate or reading.rate, starts.pop() if len(starts) == 1 else None
+    order = orders[0] if len(orders) == 1 else stated
+    starts = readings_of(start, [order]).values() if order else ()
+    return replace(reading, rate=rate or reading.rate, date_order=order), min(starts, default=None)

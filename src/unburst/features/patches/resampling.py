@@ -32,6 +32,7 @@ def resample(
     """
     limit, slowness = longest_pause(rate, patch_seconds), _Slowness(media, rate, patch_seconds)
     stretch, rows, unused, gaps = None, 0, 0, 0
+    latest = media.start
 
     def end(stretch: _Stretch) -> Iterator[Frames]:
         nonlocal unused, gaps
@@ -45,9 +46,11 @@ def resample(
         cuts = (np.flatnonzero(times[1:] - times[:-1] > limit) + 1).tolist()
         for first, last in itertools.pairwise([0, *cuts, len(times)] if len(times) else []):
             if stretch and times[first] - stretch.last > limit:
-                media.gaps[stretch.last + 1 / rate] = float(times[first])
                 yield from end(stretch)
                 stretch = None
+            if times[first] - latest > limit:
+                media.gaps[latest] = float(times[first])
+            latest = float(times[last - 1])
             stretch = stretch or _Stretch(float(times[first]), rate, patch_seconds)
             yield from stretch.push(times[first:last], values[first:last])
         if stretch and reached - stretch.last > limit:
