@@ -170,6 +170,9 @@ def data_files(folder: Path, bad_tables: list[str] | None = None) -> list[Path]:
     Given the list `bad_tables`, each unreadable CSV or TSV file is described there instead.
     """
     kinds = {file: detect_kind(folder / file) for file in walk(folder)}
+    # DeepLabCut saves each track twice, and its events must not be counted twice.
+    twins = {file.with_suffix(".h5") for file in kinds if file.suffix == ".csv" and kinds[file]}
+    kinds = {file: kind for file, kind in kinds.items() if file not in twins}
     text = {file for file, kind in kinds.items() if kind and _is_text(file)}
     empty = {file for file in text if has_no_tracks(folder / file)}
     # A still video leaves an empty DenseTrack file, which only its neighbours tell from a note.

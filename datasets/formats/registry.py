@@ -12,7 +12,7 @@ from ..folders import UNSUPPORTED
 from ..kinds import kind_of
 from ..manifest import read_manifest
 from ..reading import Reading
-from . import activitynet, audacity, coco, label_files, raven, voc, webvtt, yolo
+from . import activitynet, audacity, coco, label_files, raven, voc, webvtt, wfdb, yolo
 
 Writer: TypeAlias = Callable[[Sequence[Any], TextIO, Search], None]
 
@@ -49,6 +49,7 @@ FORMATS = (
     Format("label files", label_files.has_label_files, label_files.read_label_files),
     Format("audacity", write=audacity.write_audacity, suffix=".txt", one_recording=True),
     Format("raven", write=raven.write_raven, suffix=".Table.1.selections.txt", one_recording=True),
+    Format("wfdb", wfdb.is_wfdb, wfdb.read_wfdb),
     Format("classes", Path.is_dir, read_classes),
     Format("unsupported", _is_unsupported, _refuse_unsupported),
     Format("csv", _may_be_manifest, read_manifest, write_csv, ".csv", (None, "t", "xy", "txy")),

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from unburst.datasets import InputError
+from unburst.datasets import InputError, list_files
 from unburst.datasets import samples as pieces
 from unburst.datasets.reading import Reading
 from unburst.datasets.tables import cells, open_samples
@@ -195,6 +195,7 @@ def test_deeplabcuts_hdf5_file_gives_what_its_csv_file_gives(tmp_path, animals, 
     write_like_pandas(tmp_path / "a.h5", table, layout)
     np.testing.assert_equal(read(tmp_path / "a.h5"), read(tmp_path / "a.csv"))
     assert read(tmp_path / "a.h5")[1][0] == 10 / 25
+    assert [each.path.name for each in list_files([tmp_path])] == ["a.csv"]
 
 
 def test_a_pickle_in_an_hdf5_file_is_not_run(tmp_path):

@@ -9,7 +9,7 @@ import wfdb
 from recordings import sensor_recording, write_manifest, write_table
 
 import unburst
-from unburst.datasets import InputError, list_files, read_dataset
+from unburst.datasets import InputError, InputWarning, list_files, read_annotations, read_dataset
 from unburst.datasets.reading import Reading
 from unburst.datasets.samples import ROWS_AT_A_TIME
 from unburst.datasets.tables import open_samples
@@ -120,6 +120,43 @@ def test_a_record_is_searched_drawn_and_reviewed_as_its_table_is(record, sensors
     pictures = "--plot", tmp_path / "a.png", "--clips", tmp_path / "clips"
     assert told("predict", model, record, "-o", found, *pictures)[::2] == (0, [])
     assert told("review", found, "-o", tmp_path / "page.html")[::2] == (0, [])
+
+
+def annotate(path, marks, fs=50):
+    samples, symbols, notes = zip(*marks, strict=True)
+    fields = {"symbol": list(symbols), "aux_note": list(notes), "fs": fs}
+    wfdb.write_annotations(
+        path, wfdb.Annotation(path.stem, path.suffix[1:], np.array(samples), **fields)
+    )
+    return path
+
+
+@pytest.mark.parametrize("fs", [50, 200])
+@pytest.mark.filterwarnings("ignore:.*each point is taken")
+def test_annotations_are_beats_rhythms_and_waves(tmp_path, fs):
+    write_record(tmp_path / "a.hea", np.zeros((500, 2)))
+    marks = [(0, "+", "(N"), (1, "N", ""), (2, "~", ""), (3, "V", ""), (4, "+", "(AFIB")]
+    marks += [(5, "(", ""), (6, "p", ""), (8, ")", ""), (9, '"', "lead off"), (12, "V", "")]
+    file = annotate(tmp_path / "a.qrs", [(fs * second, *rest) for second, *rest in marks], fs)
+    [recording] = read_annotations(file, "train").recordings
+    assert recording.path == tmp_path / "a.hea"
+    assert [(event.label, *event.window) for event in recording.events] == [
+        *(("(N", 0, 4), ("N", 0.5, 1.5), ("V", 2.5, 3.5), ("(AFIB", 4, 10), ("p", 5, 8))
+    ]
+
+
+@pytest.mark.filterwarnings("ignore:.*each point is taken")
+def test_a_folder_stands_for_its_reference_annotations(tmp_path):
+    for name in ("train/1", "train/2", "test/3"):
+        (header := tmp_path / f"{name}.hea").parent.mkdir(exist_ok=True)
+        write_record(header, np.zeros((500, 2)))
+        annotate(header.with_suffix(".qrs" if name == "train/2" else ".atr"), [(100, "V", "")])
+    for part, name in (("train", "1.hea"), ("test", "3.hea")):
+        with pytest.warns(InputWarning, match=r"skipped .*2\.hea: no \.atr file"):
+            assert [e.path.name for e in read_annotations(tmp_path, part).recordings] == [name]
+    (tmp_path / "test/3.atr").write_bytes(b"odd")
+    with pytest.raises(InputError, match=r"3\.atr: "):
+        read_annotations(tmp_path / "test", "train")
 
 
 def test_training_on_records(tmp_path):
