@@ -146,7 +146,8 @@ def _deeplabcut(path: Path, group: Any) -> Iterator[Any]:
 
 def _tuples_in(pickled: bytes) -> list[tuple[str, ...]]:
     """Lists the tuples of names in a pickle, by going through its codes without running any."""
-    tuples, names, remembered, last = [], [], {}, ""
+    remembered: dict[object, str] = {}
+    tuples, names, last = [], [], ""
     for code, argument, _ in pickletools.genops(bytes(pickled)):
         if code.name in ("UNICODE", "STRING", "GET"):
             last = remembered[argument] if code.name == "GET" else str(argument)

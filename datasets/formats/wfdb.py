@@ -62,17 +62,11 @@ def _recording(path: Path) -> Recording:
     marks = list(zip((found.sample / rate).tolist(), found.symbol, found.aux_note, strict=True))
     if not all(isinstance(symbol, str) for _, symbol, _ in marks):
         raise InputError(f"{path}: holds codes that WFDB does not define; give an annotation file")
-    events = [*_beats(marks), *_rhythms(marks, end)]
-    # A record may be an excerpt of what was annotated.
-    events = [event._replace(end=min(event.end, end)) for event in events if event.start < end]
-    return Recording(
-        str(header),
-        header,
-        events=sorted(events, key=lambda event: event.start),
-        source=str(path),
-        points=True,
-        counts="annotation",
-    )
+    recording = Recording(str(header), header, source=str(path), points=True, counts="annotation")
+    for event in sorted([*_beats(marks), *_rhythms(marks, end)], key=lambda event: event.start):
+        if event.start < end:  # a record may be an excerpt of what was annotated
+            recording.events.append(event._replace(end=min(event.end, end)))
+    return recording
 
 
 def _beats(marks: list[tuple[float, str, str]]) -> Iterator[Event]:

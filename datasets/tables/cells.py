@@ -95,7 +95,7 @@ class TextTable:
                 file.readline()
             size = _CHARACTERS_AT_A_TIME // 16  # some callers want only the first rows
             while text := read_block(self._path, file, size):
-                text = self._whole_rows(text.replace("\0", ""))  # a card that lost power has zeros
+                text = self._whole_rows(text)
                 if columns := self._plain_columns(text, marks, numbers, texts):
                     length = len(next(iter(columns.values())))
                     yield Cells(columns, length, functools.partial(self._place, text, above), marks)
@@ -105,11 +105,14 @@ class TextTable:
         marks.check(self.name)
 
     def _whole_rows(self, text: str) -> str:
-        """Drops a last line that was cut off while it was written."""
+        """Drops what a loss of power leaves: zero bytes, and a last line that is cut off."""
+        text = text.replace("\0", "") if "\0" in text else text
+        if text.endswith("\n"):
+            return text
         whole, _, last = text.rpartition("\n")
         is_short = len(split_line(last, self._delimiter)) < len(self._header.rows[0])
         is_cut = is_short or _UNFINISHED.fullmatch(last.rpartition(self._delimiter)[2])
-        return (whole if not last or (is_cut and not whole.count('"') % 2) else text) + "\n"
+        return (whole if is_cut and not whole.count('"') % 2 else text) + "\n"
 
     def _plain_columns(
         self, text: str, marks: DecimalMarks, numbers: Collection[int], texts: Collection[int]

@@ -26,11 +26,14 @@ def read_table(table: Table, reading: Reading) -> SampleSource:
 
 
 class TableSamples(SampleSource):
+    """A table's first rows settle its clock, and which of its columns hold numbers."""
+
     def __init__(self, table: Table, reading: Reading) -> None:
         self.name, self._table, names, head = table.name, table, table.names, table.head()
         self._clock = clock = find_clock(table, head, reading)
         self.rate, self.calendar = clock.rate, clock.calendar
-        steps = np.abs(np.diff(clock.read(head, 0, -np.inf)))
+        times = clock.read(head, 0, -np.inf)
+        steps, self._stamps_few = np.abs(np.diff(times)), np.isnan(times).mean() > 1 / 3
         self._jitter = min(_JITTER_SECONDS, _JITTER_ROWS * np.nanmax(steps, initial=0) or np.inf)
         filled = {n: head.count(n) for n in range(len(names))}
         numeric = [n for n, (numbers, texts) in filled.items() if numbers >= texts]
@@ -85,11 +88,9 @@ class TableSamples(SampleSource):
             times = self._in_order(cells, clock.read(cells, done, latest), latest)
             animals = cells.texts(self.animal[0]) if self.animal else []
             done += cells.length
-            if (lacking := np.isnan(times)).any():
-                # A logger may stamp only some rows. The others share the stamp before them.
+            if self._stamps_few:  # the rows between two stamps share the first
                 times = np.fmax.accumulate(np.append(latest, times))[1:]
-                is_empty = np.isnan(values).all(axis=1) | self.counts_frames
-                kept = (times > -np.inf) & ~(lacking & is_empty)
+            if not (kept := np.isfinite(times)).all():
                 times, values = times[kept], values[kept]
                 animals = list(itertools.compress(animals, kept))
             if len(times):

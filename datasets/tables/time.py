@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -131,6 +131,7 @@ class StampClock(Clock):
         super().__init__(table, columns)
         stamp = next(filter(re.compile(r"\d").search, self._stamps(head)), "")
         orders = [reading.date_order] if reading.date_order else DATE_ORDERS
+        # No time fits the layout "?", so a stamp of an unknown layout is refused below.
         self._layout, *other = self._layouts(head, stamp, reading, orders) or ["?"]
         is_sure = not other or self._settle_order(other[0])
         if not len(moments := self._parse(head, self._layout).dropna()):
@@ -162,7 +163,9 @@ class StampClock(Clock):
             seconds[known] += period * np.cumsum(turns)
         return seconds
 
-    def _layouts(self, head: Cells, stamp: str, reading: Reading, orders: Any) -> list[str]:
+    def _layouts(
+        self, head: Cells, stamp: str, reading: Reading, orders: Sequence[str]
+    ) -> list[str]:
         """Returns the layouts that fit the first stamp. An empty one is pandas' of durations."""
         names = [self.table.names[n] for n in self.columns]
         if (kind := head.columns[self.columns[0]].dtype.kind) in "mM" and len(names) == 1:
@@ -209,7 +212,7 @@ class StampClock(Clock):
 
         stamps: Any = pd.Index(cells.columns[self.columns[0]])
         if stamps.dtype.kind not in "mM" or len(self.columns) > 1:
-            stamps = pd.Index(self._stamps(cells), object)
+            stamps = pd.Index(self._stamps(cells), dtype="object")
             if layout.startswith("%H%M%S"):  # a number may have lost the zeros before it
                 stamps = stamps.str.replace(r"^\d+", lambda digits: digits[0].zfill(6), regex=True)
             if not layout:
@@ -238,7 +241,7 @@ def _texts(cells: Cells, index: int) -> list[str]:
 def find_clock(table: Table, head: Cells, reading: Reading) -> Clock:
     """Returns the clock of --time-column, or of a column that is named as one, or of --rate."""
     names = table.names
-    reading, start = _with_actigraphs(table, reading)
+    reading, start = _with_actigraph_preamble(table, reading)
     rate = reading.rate
     candidates = list(_candidates(table, head, reading))
     # A column that does not change may only say when the session began.
@@ -248,7 +251,9 @@ def find_clock(table: Table, head: Cells, reading: Reading) -> Clock:
         try:
             if len(columns) > 1 or reading.time_format or not head.is_numeric(columns[0]):
                 return StampClock(table, head, columns, reading)
-            return NumberClock(table, head, columns[0], reading)
+            clock: Clock = NumberClock(table, head, columns[0], reading)
+            if not question or clock.calendar.zero or unit_in(clock.title):  # it settles the doubt
+                return clock
         except UnknownUnitError as error:
             question = question or error
     frames = [n for n, name in enumerate(names) if says(FRAME, name) and "sub_frame" not in names]
@@ -313,7 +318,7 @@ def _candidates(table: Table, head: Cells, reading: Reading) -> Iterator[list[in
             yield [n]
 
 
-def _with_actigraphs(table: Table, reading: Reading) -> tuple[Reading, datetime | None]:
+def _with_actigraph_preamble(table: Table, reading: Reading) -> tuple[Reading, datetime | None]:
     """Adds the rate and the order of dates that ActiGraph's preamble states, and its start."""
     if not is_actigraph(table.preamble):
         return reading, None

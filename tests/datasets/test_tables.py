@@ -101,6 +101,10 @@ SAVED = {
     "time_ms": table("time_ms,a,b", lambda n: 20 * n),
     "micros": table("Timestamp [µs],a,b", lambda n: 20_000 * n),
     "row of units": table("time,a,b\nms,g,g", lambda n: 20 * n),
+    "units under other names": table("Trial time,a,b\ns,cm,cm"),
+    "clocks of any owner": table(
+        "#,t,arduino_time,header.seq,a,b", lambda n: f"{n},{n / 50},7,{n}"
+    ),
     "t": table("t,a,b"),
     "timestamp": table("timestamp,a,b"),
     "minutes and seconds": table("time,a,b", lambda n: f"00:{n / 50:05.2f}"),
@@ -415,7 +419,7 @@ def test_actigraph_states_rate_and_start(opened):
 @pytest.mark.parametrize("word", ["", "NaN", "NA", "null", "-inf", "#DIV/0!", "--", " "])
 def test_missing_values(opened, word):
     text = with_line(CLEAN, COUNT + 2, f"1.98,{word},1\n{word},1,1")
-    check(opened(text), [*TIMES, 1.98, 1.98], [*VALUES, [np.nan, 1], [1, 1]])
+    check(opened(text), [*TIMES, 1.98], [*VALUES, [np.nan, 1]])
 
 
 def test_which_columns_are_channels(opened):
@@ -450,6 +454,7 @@ def test_which_columns_are_channels(opened):
             "rows of acc, gyro take turns in column 'sensor'",
         ),
         (table("timestamp,a,b", lambda n: 638_460 * 10**12 + 200_000 * n), "unit of column"),
+        (table("time,T,a,b", lambda n: f"{20 * n},{n / 99}"), "unit of column 'time'"),
         (CLEAN.replace("a,b", "a,A"), "two columns are named 'a'"),
         (CLEAN.replace("a,b", ",b"), "a column has no name"),
         (CLEAN[9:], "no header row .* only the columns 0.0, 0.126, -0.132"),
