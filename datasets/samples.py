@@ -31,7 +31,7 @@ class Rows(NamedTuple):
 
 
 class SampleSource:
-    """Samples whose head has been read. Unless a subclass has a clock, their rate is even."""
+    """An opened source of samples. A subclass gives evenly spaced `values`, or `chunks`."""
 
     name: str
     columns: tuple[str, ...]  # all that `chunks` can give
@@ -101,7 +101,7 @@ class SampleSource:
 
 
 class Chunks:
-    """Arrays or DataFrames, none empty or very long. A stream is pulled no further than asked."""
+    """Arrays or DataFrames, cut to a bounded size. A stream is read only as far as is needed."""
 
     def __init__(self, name: str, chunks: Iterable[Any]) -> None:
         self._name, self._chunks = name, chunks
@@ -155,7 +155,7 @@ def rows_at_a_time(width: int) -> int:
 
 
 def mark_missing(values: NDArray[np.float64]) -> tuple[int, int] | None:
-    """Make infinities NaN, in place. Gives the row and column of a number that is too large."""
+    """Makes infinities NaN, in place. Returns the row and column of a number that is too large."""
     if not values.size or -_LARGEST_VALUE < values.min() <= values.max() < _LARGEST_VALUE:
         return None
     values[np.isinf(values)] = np.nan

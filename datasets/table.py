@@ -85,21 +85,21 @@ def show_names(names: Sequence[str]) -> str:
 
 
 def split_line(line: str, delimiter: str) -> list[str]:
-    """A delimiter of " " stands for any white space."""
+    """Splits a line into cells. A delimiter of " " stands for any white space."""
     if delimiter == " ":
         line = " ".join(line.split())
     return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
 
 
 def trimmed(cells: list[str]) -> list[str]:
-    """Without the empty cells at the end."""
+    """Returns the cells without the empty ones at the end."""
     return cells[: max((n + 1 for n, cell in enumerate(cells) if cell.strip()), default=0)]
 
 
 def read_rows(
     path: Path, lines: Iterable[str], above: int, delimiter: str, width: int, problems: list[str]
 ) -> Iterator[tuple[int, list[str]]]:
-    """Each row's line number and `width` cells, without empty lines. `above` lines came before."""
+    """Yields each row's line number and `width` cells. `above` lines of the file came before."""
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     line = above
     try:

@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from .errors import InputError
 
 LONGEST_LINE = 500_000
-_HEAD_CHARACTERS, _HEAD_LINES = 1 << 17, 64
+_HEAD_CHARACTERS, _HEAD_LINES = 1 << 16, 64
 _SETTLED_SECONDS = 0.1
 _BINARY = re.compile(rb"[\x01-\x08\x0e-\x19]|\0{4}")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
@@ -74,7 +74,7 @@ def _read_head(path: Path) -> tuple[str, ...]:
     with open_utf8(path, "a CSV file") as file:
         text = read_block(path, file, _HEAD_CHARACTERS)
         if text.count("\n") < _HEAD_LINES:  # a wide table
-            text += read_block(path, file, _HEAD_LINES * _HEAD_CHARACTERS // 4)
+            text += read_block(path, file, _HEAD_LINES * _HEAD_CHARACTERS // 2)
     return tuple(text.removesuffix("\n").split("\n"))
 
 
@@ -96,7 +96,7 @@ def open_text(path: Path, expected: str, longest: int = LONGEST_LINE) -> Iterato
 
 
 def read_lines(path: Path, file: IO[str], longest: int = LONGEST_LINE) -> Iterator[str]:
-    """A small gzipped file may hold one endless line."""
+    """Yields the lines, but refuses a very long one, which even a small gzipped file may hold."""
     while line := file.readline(longest + 1):
         if len(line) > longest:
             raise InputError(
@@ -106,7 +106,7 @@ def read_lines(path: Path, file: IO[str], longest: int = LONGEST_LINE) -> Iterat
 
 
 def parse_number(text: str) -> float:
-    """NaN for what is not a number."""
+    """Returns NaN for what is not a number."""
     try:
         return float(text.replace("−", "-"))
     except ValueError:

@@ -1,6 +1,6 @@
 """Tables, signal files, pose tracks and arrays, read in pieces as samples at times.
 
-`header` finds the names in a text file, `cells` gives its rows, `time` and `dates` make its clock,
+`header` finds the names in a text file, `cells` gives its rows, `time` makes its clock,
 `channels` knows what the names mean, and `reading` joins these. pandas and pyarrow are imported
 only when a table needs them.
 """

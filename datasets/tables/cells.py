@@ -20,7 +20,7 @@ from ..text import DecimalMarks, head_lines, open_utf8, read_block
 from .header import COMMENT, MISSING, is_value, pose_names, read_header
 
 _CHARACTERS_AT_A_TIME = 1 << 20
-_HEAD_ROWS, _STREAM_HEAD_ROWS = 256, 32
+_HEAD_ROWS, _STREAM_HEAD_ROWS = 128, 32
 _TOTALS = re.compile(r"(?im)^[^\w\n]*(?:totals?|sum|summe|mean|average|avg)\b")
 _UNFINISHED = re.compile(r'[-+−]|.*\d[eE][-+]?|"[^"]*')
 
@@ -55,7 +55,7 @@ class Cells:
         return numbers > texts
 
     def texts(self, index: int) -> list[str]:
-        return [str(cell).strip() for cell in self.columns[index]]
+        return list(map(str.strip, map(str, self.columns[index])))
 
     def first_text(self, index: int) -> str:
         texts = (str(cell).strip() for cell in self.columns[index])
@@ -101,7 +101,9 @@ class TextTable:
                     yield Cells(columns, length, functools.partial(self._place, text, above), marks)
                 elif rows := list(self._rows(text.split("\n"), above)):
                     yield self._cells(rows, marks)
-                above, size = above + text.count("\n"), _CHARACTERS_AT_A_TIME
+                # numpy counts lines several times as fast as `str.count`.
+                above += int(np.count_nonzero(np.frombuffer(text.encode(), np.uint8) == ord("\n")))
+                size = _CHARACTERS_AT_A_TIME
         marks.check(self.name)
 
     def _whole_rows(self, text: str) -> str:
@@ -125,7 +127,7 @@ class TextTable:
         if self._delimiter == " ":
             text = "\n".join(" ".join(line.split()) for line in text.split("\n"))
         is_doubtful = not has_commas and not marks.point_is_decimal
-        if is_doubtful or _TOTALS.search(text[-2000:]) or max([*numbers, *texts]) >= width:
+        if is_doubtful or _TOTALS.search(text[-1000:]) or max([*numbers, *texts]) >= width:
             return {}
         types = dict.fromkeys(range(len(self.names), width), "null")  # after a closing delimiter
         types |= dict.fromkeys(numbers, "float64") | dict.fromkeys(texts, "string")
@@ -141,6 +143,7 @@ class TextTable:
                 pyarrow.csv.ConvertOptions(
                     column_types={str(n): kind for n, kind in types.items()},
                     include_columns=list(map(str, types)),
+                    null_values=["", "NA"],  # a longer list slows every cell
                     decimal_point="," if has_commas else ".",
                 ),
             )
@@ -149,7 +152,7 @@ class TextTable:
         if not len(table) or ('"' in text and len(table) != text.count("\n")):  # an open quote
             return {}
         columns = {n: _floats(table[str(n)].chunks) for n in numbers if n not in texts}
-        return columns | {n: np.array(table[str(n)].to_pylist(), object) for n in texts}
+        return columns | {n: table[str(n)].to_numpy() for n in texts}
 
     def _rows(self, lines: Iterable[str], above: int) -> Iterator[tuple[int, list[str]]]:
         """Yields each row with its line, passing over comments, totals and repeated headers."""
@@ -191,7 +194,7 @@ def _floats(chunks: list[Any]) -> NDArray[np.float64]:
             )
             values = np.where(bits, values, np.nan)
         parts.append(values)
-    return np.concatenate(parts)
+    return np.concatenate(parts) if parts[1:] else parts[0]
 
 
 class FrameTable:

@@ -1,5 +1,6 @@
 """The header of a table in text: the line of names above its rows, below any preamble."""
 
+import functools
 import itertools
 import re
 from collections.abc import Sequence
@@ -24,7 +25,7 @@ _VALUE = re.compile(
 _UNIT = re.compile(
     r"|[(\[].*[)\]]|[mµukc]?(?:[gsvm]|hz|pa|volt|sec|second)|deg|rad|°.?|%|-|\w{1,3}/.{1,6}"
 )
-_SAMPLED_ROWS, _ROWS_IN_A_RUN = 12, 4
+_SAMPLED_ROWS, _SAMPLED_COLUMNS, _ROWS_IN_A_RUN = 12, 32, 4
 
 
 class Header(NamedTuple):
@@ -52,9 +53,15 @@ def pose_names(levels: Sequence[Sequence[object]]) -> list[str]:
 def read_header(path: Path) -> Header:
     """The last lines of the file's head show what a row is. The names stand above the first."""
     lines = head_lines(path)
-    filled = [n for n, line in enumerate(lines) if line.strip(' \t,;|"\0')]
-    data = [n for n in filled if not COMMENT.match(lines[n])]
-    last = [lines[n] for n in data[-_SAMPLED_ROWS:]]
+    numbers = range(len(lines))
+
+    def is_filled(number: int) -> bool:
+        return bool(lines[number].strip(' \t,;|"\0'))
+
+    def is_data(number: int) -> bool:
+        return is_filled(number) and not COMMENT.match(lines[number])
+
+    last = [lines[n] for n in itertools.islice(filter(is_data, numbers[::-1]), _SAMPLED_ROWS)][::-1]
     delimiter = _delimiter(last)
     rows = [cells for line in last if any(map(is_value, cells := split_line(line, delimiter)))]
     if not rows:
@@ -71,10 +78,14 @@ def read_header(path: Path) -> Header:
         its = [cells[n] for n in numeric] if len(cells) == width else []
         return any(map(is_value, its)) and all(is_value(c) or MISSING.fullmatch(c) for c in its)
 
-    run = min(_ROWS_IN_A_RUN, len(rows))
-    starts = (n for k, n in enumerate(data) if all(map(is_row, data[k : k + run])))
-    first = next(starts, None) or next(filter(is_row, data), 0)
-    names, units, end = _heading(lines, [n for n in filled if n < first], delimiter, rows, numeric)
+    def begins_run(number: int) -> bool:
+        run = itertools.islice(filter(is_data, numbers[number:]), min(_ROWS_IN_A_RUN, len(rows)))
+        return is_data(number) and all(map(is_row, run))
+
+    first = next(filter(begins_run, numbers), None) or next(filter(is_row, numbers), 0)
+    names, units, end = _heading(
+        lines, list(filter(is_filled, range(first))), delimiter, rows, numeric
+    )
     cells = split_line(lines[first], delimiter)
     if not names and is_actigraph(lines):
         names, end = [f"column_{n + 1}" for n in range(numeric[-1] + 1)], first
@@ -92,8 +103,11 @@ def read_header(path: Path) -> Header:
 def _delimiter(lines: list[str]) -> str:
     """Returns the delimiter that parts these lines into the most values."""
 
+    @functools.cache
     def score(delimiter: str) -> tuple[int, int]:
-        rows = [cells for line in lines if len(cells := split_line(line, delimiter)) > 1]
+        rows = [
+            split_line(line, delimiter)[:_SAMPLED_COLUMNS] for line in lines if delimiter in line
+        ]
         values = sum(is_value(cell) for cells in rows for cell in cells)
         return (values, len(rows)) if 2 * len(rows) >= len(lines) else (0, 0)
 

@@ -203,20 +203,22 @@ class StampClock(Clock):
         return not any(shifts)
 
     def _stamps(self, cells: Cells) -> list[str]:
-        parts = (_texts(cells, n) for n in self.columns)
-        return list(map(" ".join, zip(*parts, strict=True)))
+        parts = [_texts(cells, n) for n in self.columns]
+        return list(map(" ".join, zip(*parts, strict=True))) if parts[1:] else parts[0]
 
     def _parse(self, cells: Cells, layout: str) -> Any:
         """Returns pandas' index of moments in UTC, or of durations, with NaT for what fails."""
         import pandas as pd
 
-        stamps: Any = pd.Index(cells.columns[self.columns[0]])
+        stamps: Any = cells.columns[self.columns[0]]
         if stamps.dtype.kind not in "mM" or len(self.columns) > 1:
             stamps = pd.Index(self._stamps(cells), dtype="object")
             if layout.startswith("%H%M%S"):  # a number may have lost the zeros before it
                 stamps = stamps.str.replace(r"^\d+", lambda digits: digits[0].zfill(6), regex=True)
             if not layout:
                 stamps = stamps.where(stamps.str.contains(":"), "x").str.replace(",", ".")
+        else:
+            stamps = pd.Index(stamps)
         if not layout:
             return pd.to_timedelta(stamps, errors="coerce")
         # A fraction of a second may stand in some rows only.

@@ -34,7 +34,7 @@ def samples_of(recording: Recording, reading: Reading) -> SampleSource:
 
 
 def common_channels(recordings: Sequence[Recording], reading: Reading) -> tuple[str, ...]:
-    """The names that all tables have, in the first one's order, if all of these are tables."""
+    """Returns the channels that all recordings have, or none unless all of them are tables."""
     with suppress(InputError), held_warnings():  # they come when the tables are read for use
         if all(map(is_table, recordings)):
             first, *rest = (samples_of(each, reading).channels for each in recordings)
@@ -91,7 +91,7 @@ def _named_as_labels(recordings: Sequence[Recording], reading: Reading) -> list[
 
 
 def _label_codes(parts: Iterator[_Labelled]) -> dict[str, dict[str, float]]:
-    """The channels that have one value for each label, but not the same for all."""
+    """Returns the channels that have one value for each label, but not the same for all."""
     codes: dict[str, dict[str, float]] = {}
     for n, (label, channels, values) in enumerate(parts):
         columns = dict(zip(channels, np.where(np.isnan(values), np.inf, values).T, strict=True))
@@ -106,7 +106,7 @@ def _label_codes(parts: Iterator[_Labelled]) -> dict[str, dict[str, float]]:
 
 
 def _parts(recording: Recording, reading: Reading) -> Iterator[_Labelled]:
-    """Its events must be in order, and must not overlap."""
+    """Yields a table's rows by label. Its events must be in order, and must not overlap."""
     samples, events = samples_of(recording, reading), recording.events
     edges = np.ravel([event.window for event in events])
     for times, values in samples.chunks():

@@ -16,7 +16,6 @@ from ..datasets.tables import Rows, SampleSource, open_samples, samples_in_memor
 from ..reference.types import Floats, Ints
 from .base import Media
 from .levels import LevelTally
-from .missing import Filler
 from .rates import RateTally
 from .stamps import Pace, Spreader, pace_of, read_head
 
@@ -24,6 +23,8 @@ _VALUES_AT_A_TIME = 2**17
 _MOST_NAMES = 30
 _MOST_ROWS = 500_000_000  # of an array: six days at 1 kHz
 _MANY_LOST_ROWS, _LARGE_LOST_SHARE = 2048, 0.1
+_LEAST_HELD_ROWS = 10
+_HELD_INTERVALS = 3  # of the channel's own, since a slower sensor leaves regular blanks
 # Files that stay open after their head, to be parsed only once. A batch may hold thousands.
 _MOST_OPEN = 16
 _open: "weakref.WeakSet[Sequence]" = weakref.WeakSet()
@@ -47,9 +48,53 @@ class Folds(NamedTuple):
         return folds % (len(self.cuts) + 1) if self.cuts else folds
 
 
+class Filler:
+    """Fills each blank with its channel's last value.
+
+    A row is left out if it is all blank, or if half of the channels have been blank for long.
+    """
+
+    def __init__(self, head: Floats, usual: Floats | float) -> None:
+        """Until its first value a channel has the first in the head, or else its `usual` one."""
+        first = head[np.argmax(~np.isnan(head), axis=0), np.arange(head.shape[1])]
+        self._value = np.where(np.isnan(first), usual, first)
+        self._age = np.full(len(first), len(head))  # rows since that value
+        self._interval = self._age.copy()  # rows between the last two values
+        self.rows = self.lost = 0  # with any value, and those of them that were left out
+        self.absent = np.zeros(len(first), bool)  # the channels to blame
+
+    def push(self, rows: Rows) -> Rows:
+        blank = np.isnan(rows.values)
+        if blank.any():
+            kept = ~blank.all(axis=1)
+            rows, blank = Rows(rows.times[kept], rows.values[kept]), blank[kept]
+        if not len(blank):
+            return rows
+        self.rows += len(blank)
+        if blank.any():
+            return self._filled(rows, blank)
+        self._interval = self._age + 1 if len(blank) == 1 else np.ones_like(self._age)
+        self._value, self._age = rows.values[-1].copy(), np.zeros_like(self._age)
+        return rows
+
+    def _filled(self, rows: Rows, blank: Floats) -> Rows:
+        number = np.arange(1, len(blank) + 1)[:, None]  # row 0 stands for all earlier ones
+        seen = np.maximum.accumulate(np.vstack([-self._age, np.where(blank, -self._age, number)]))
+        source = np.maximum(seen[1:], 0)
+        values = np.take_along_axis(np.vstack([self._value, rows.values]), source, axis=0)
+        intervals = np.take_along_axis(np.vstack([self._interval, number - seen[:-1]]), source, 0)
+        ages = number - seen[1:]
+        self._value, self._age, self._interval = (x[-1].copy() for x in (values, ages, intervals))
+        stale = ages > np.maximum(_LEAST_HELD_ROWS, _HELD_INTERVALS * intervals)
+        lost = 2 * stale.sum(axis=1) >= stale.shape[1]
+        self.lost += int(lost.sum())
+        self.absent |= stale[lost].any(axis=0)
+        return Rows(rows.times[~lost], values[~lost])
+
+
 @dataclass(eq=False, kw_only=True)
 class Sequence(Media):
-    """`rate` is that of the first rows until `measure` has seen them all."""
+    """The rows of a table or an array. `rate` comes from the first rows until `measure` is run."""
 
     kind: ClassVar[str] = "sequence"
 
@@ -105,7 +150,7 @@ class Sequence(Media):
         extra: tuple[str, ...] = (),
         mend: Callable[[Iterator[Rows]], Iterator[Rows]] = iter,
     ) -> Iterator[tuple[Samples, float]]:
-        """These of the source's columns, with a time before which no later sample lies.
+        """Yields the samples of these columns, and a time that all later samples will come after.
 
         Every chunk of input gives at least one pair. `usual` stands in for a channel that has
         had no value yet. `mend` gets the rows first, with their blanks and any `extra` columns,
@@ -138,11 +183,11 @@ class Sequence(Media):
 
     @property
     def _parsed(self) -> tuple[str, ...]:
-        """A stream cannot go back for a column that a model turns out to need."""
+        """The columns to read. A stream reads all, since it cannot go back for another."""
         return self.source.columns if self.live else self.channels
 
     def rows(self, channels: tuple[str, ...]) -> Iterator[Rows]:
-        """These of the source's columns as they stand, with their blanks."""
+        """Yields these columns as the file has them, with their blanks."""
         if self._kept and set(channels) <= set(self.channels):
             return _selected(iter(self._kept), self.channels, channels)
         _open.discard(self)
@@ -163,7 +208,7 @@ class Sequence(Media):
     def _cleaned(
         self, rows: Iterator[Rows], channels: tuple[str, ...], usual: Floats | float
     ) -> Iterator[tuple[Samples, float]]:
-        """Gaps are told if the `channels` are given."""
+        """Spreads bursts and fills blanks. With `channels`, it warns of those that leave gaps."""
         head, rows = read_head(self.name, rows)
         spreader, filler = Spreader(self.name, head, self._pace(head)), Filler(head.values, usual)
         for chunk in rows:
@@ -188,7 +233,7 @@ class Sequence(Media):
 
 
 def listed(channels: tuple[str, ...], chosen: Floats | None = None) -> str:
-    """The names of all channels, or of those in a mask. An array's are numbered from 0."""
+    """Lists the channels, or those in a mask. An array's are numbered from 0."""
     numbers = range(len(channels)) if chosen is None else np.flatnonzero(chosen)
     names = [channels[n] or f"channel {n}" for n in numbers]
     if len(names) > _MOST_NAMES + 5:

@@ -25,7 +25,7 @@ class Pace(NamedTuple):
 
 
 def read_head(name: str, rows: Iterator[Rows]) -> tuple[Rows, Iterator[Rows]]:
-    """The first rows, as many however they are cut, and all rows from the start again."""
+    """Returns the first rows, and all rows from the start. Chunks do not affect the first part."""
     taken, times, length = [], np.empty(0), None
     for chunk in rows:
         taken.append(chunk)
@@ -42,7 +42,7 @@ def read_head(name: str, rows: Iterator[Rows]) -> tuple[Rows, Iterator[Rows]]:
 
 
 def _head_length(times: Floats) -> int | None:
-    """None if more rows are needed."""
+    """Returns how many rows it takes to judge the rate, or None if that is more than these."""
     if len(times) < HEAD_ROWS:
         return None
     in_time = int(np.searchsorted(times, times[0] + HEAD_SECONDS)) + 1
@@ -71,12 +71,12 @@ def pace_of(head: Floats) -> Pace:
 
 
 def _tight_step(times: Floats) -> float:
-    """The longest step that could lie within a burst, if the rate is not known yet."""
+    """Returns the longest step that could lie within a burst, if the rate is not known yet."""
     return 4 * float(np.quantile(np.diff(times), 0.25, method="lower"))
 
 
 def _firsts(times: Floats, tight: float) -> NDArray[np.intp]:
-    """The first row of each run of tight steps."""
+    """Returns the first row of each run of tight steps."""
     return np.append(0, np.flatnonzero(np.diff(times) > tight) + 1)
 
 
@@ -86,7 +86,7 @@ def _are_bursts(times: Floats, tight: float) -> bool:
 
 
 def _runs(times: Floats, tight: float) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
-    """The rows in each run of tight steps, and whether it is short enough for a burst."""
+    """Returns the length of each run of tight steps, and whether it is short enough for a burst."""
     firsts = _firsts(times, tight)
     rows = np.diff(firsts, append=len(times))
     spans = times[firsts + rows - 1] - times[firsts]
@@ -145,7 +145,7 @@ class Spreader:
         return np.where(np.repeat(bursts, rows), np.repeat(times[firsts], rows), times)
 
     def _spread(self, stamps: Floats) -> NDArray[np.float64]:
-        """Times for all rows but the last, which begins the next burst."""
+        """Returns times for all rows but the last, which begins the next burst."""
         period, cycle = self._pace
         firsts = _firsts(stamps, 0)
         rows, starts, spans = np.diff(firsts), stamps[firsts[:-1]], np.diff(stamps[firsts])
