@@ -76,7 +76,7 @@ def test_learning_and_testing_name_every_damaged_file(told, batch, command, samp
 def test_events_are_found_in_the_rest(told, sensors, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(sensors, tmp_path / "work"))
     (tmp_path / "work/other.csv").write_text("time,c\n0,1\n0.02,2\n")
-    (tmp_path / "work/bad.csv").write_text("time,a,b\n1,1,2\n0,1,2\n")
+    (tmp_path / "work/bad.csv").write_text("time_s,a,b\n1,1,2\n0,1,2\n")
     (tmp_path / "work/all.csv").write_text("path\nbad.csv\ntest0.csv\nabsent.csv\nother.csv\n")
     status, out, err = told("predict", "model.unburst", "all.csv")
     assert (status, named(err)) == (2, ["all.csv, line 4", "bad.csv, line 3", "other.csv"])
