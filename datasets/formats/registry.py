@@ -12,6 +12,7 @@ from ..folders import UNSUPPORTED
 from ..kinds import kind_of
 from ..manifest import read_manifest
 from ..reading import Reading
+from ..tables import ONLY_SAMPLES
 from . import activitynet, audacity, coco, label_files, raven, voc, webvtt, wfdb, yolo
 
 Writer: TypeAlias = Callable[[Sequence[Any], TextIO, Search], None]
@@ -30,7 +31,7 @@ class Format(NamedTuple):
 
 
 def _may_be_manifest(path: Path) -> bool:
-    return kind_of(path) in ("table", None) and path.suffix.lower() != ".xml"
+    return kind_of(path) in ("table", None) and path.suffix.lower() not in (".xml", *ONLY_SAMPLES)
 
 
 def _is_unsupported(path: Path) -> bool:

@@ -28,6 +28,7 @@ from .reading import read_table
 _SIGNALS = {".npy": ArraySamples, ".hea": WfdbSamples, ".edf": EdfSamples, ".bdf": EdfSamples}
 _PARQUET = (".parquet", ".pq")
 _TRACKS = (".h5", ".hdf5", ".slp")
+ONLY_SAMPLES = (*_SIGNALS, *_PARQUET, *_TRACKS)  # the suffixes that no manifest has
 _STARTS = re.compile(r"(?:start|begin|onset)(?:_?time)?(?:_\W*m?s\W*)?|xmin")
 _ENDS = re.compile(r"(?:end|stop|offset)(?:_?time)?(?:_\W*m?s\W*)?|xmax")
 _OF_MANIFESTS = ("path", "label", "group", "score", "verdict", "")
@@ -56,7 +57,7 @@ def samples_in_memory(name: str, chunks: Iterable[Any], reading: Reading) -> Sam
 
 def holds_samples(path: Path) -> bool:
     """Whether this is a table of samples, and not a manifest or a note."""
-    if path.suffix.lower() in (*_SIGNALS, *_PARQUET, *_TRACKS):
+    if path.suffix.lower() in ONLY_SAMPLES:
         return True
     try:
         header = read_header(path)

@@ -6,7 +6,7 @@ import edfio
 import numpy as np
 import pytest
 
-from unburst.datasets import InputError, InputWarning, list_files, samples
+from unburst.datasets import InputError, InputWarning, list_files, read_annotations, samples
 from unburst.datasets.reading import Reading
 from unburst.datasets.tables import open_samples
 
@@ -47,6 +47,11 @@ def test_the_header_states_the_start(tmp_path):
     opened = open_samples(path, Reading())
     assert (opened.origin, len(opened.channels)) == (datetime(2027, 3, 1, 22, 30), 2)
     assert opened.seconds("2027-03-01 22:30:05") == opened.seconds("22:30:05") == 5
+
+
+def test_signals_alone_are_no_labels(tmp_path):
+    with pytest.raises(InputError, match="a single file has no labels"):
+        read_annotations(write(tmp_path / "a.edf"), "train")
 
 
 def test_interruptions_are_refused(tmp_path):
