@@ -28,7 +28,7 @@ MEDIA_FOLDER = re.compile(
 )
 _LABEL_FOLDER = re.compile(r"([^\W_]+[_ -])?(label|annotation|selection)s?([_ -][^\W_]+)?", re.I)
 _MASK_FOLDER = re.compile(r"masks?|(segmentation|panoptic).*", re.I)  # they bear the photos' names
-_LABEL_ENDING = re.compile(r"[._ -](labels?|annotations?)$", re.I)
+_LABEL_ENDING = re.compile(r"[._ -](labels?|annotations?|selections?|audacity|raven)$", re.I)
 # DeepLabCut and SLEAP name a track after its video, and add these parts.
 _TRACKER_PARTS = re.compile(
     r"(DLC|DeepCut)_.*|^.+\.\d{3}_(?=.+\.analysis$)|\.(analysis|predictions)$"
@@ -126,8 +126,8 @@ class Finder:
                     )
         if lost:
             problems.append(
-                f"{label_file}: no file {first_of(list(map(repr, lost)))}; put the files beside it "
-                "or in a folder below, or give the folder that holds both"
+                f"{label_file}: no file {first_of(list(map(repr, lost)))}; put the files beside "
+                "it, state their folders in it, or give the folder that holds both"
             )
         return found
 
@@ -181,7 +181,8 @@ class Finder:
     def _data_set(self) -> tuple[Path, list[Path]]:
         """The top folder of the data set, and the folders in it that hold recordings.
 
-        It reaches above the given folder only where the folders' names show one data set.
+        It reaches above a folder of labels, but takes in a neighbour only where the folders'
+        names show that they are one data set.
         """
         root = labels = self._folder
         inside = list(filter(self._holds_recordings, self._below(root)))
@@ -195,9 +196,10 @@ class Finder:
         media = [each for each in beside if MEDIA_FOLDER.fullmatch(each.name)]
         if self._is_for_pictures:  # COCO keeps them in folders such as train2017
             media += [each for each in beside if re.fullmatch(r"(train|val|test)\d*", each.name)]
-        if media and not inside:
-            return above, [f for e in media for f in self._below(e) if self._holds_recordings(f)]
-        return root, inside
+        if inside:
+            return root, inside
+        near = [above, *(folder for each in media for folder in self._below(each))]
+        return above, list(filter(self._holds_recordings, near))
 
     def _choose_places(self, folder: Path, subset: str) -> list[Path]:
         """The label file's own folder, and those whose paths share the most names with it."""

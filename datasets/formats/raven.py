@@ -34,6 +34,7 @@ _NO_LABEL = re.compile(
     r"|(note|comment|remark).*|annotator|observer|analyst|reviewer|initials"
 )
 _QUOTED = re.compile(r'"([^"]|"")*"')
+_FRACTION = re.compile(r"-?\d+[.,]\d+")
 _ROUNDING = 1e-3  # seconds; Raven writes its times with different numbers of decimals
 
 
@@ -147,6 +148,8 @@ def _label_column(path: Path, rows: list[dict[str, str]], columns: list[str]) ->
     """The column with a usual name for labels, or else the only one that the user filled in."""
     filled = [n for n in columns if not _NO_LABEL.fullmatch(n) and any(row[n] for row in rows)]
     usual = [name for name in _LABELS if name in filled]
+    # Some of Raven's measurements, such as Occupancy, have no unit in their names.
+    filled = [n for n in filled if n in usual or not all(_FRACTION.fullmatch(r[n]) for r in rows)]
     if "verdict" not in columns and not (len(filled) == 1 and usual):
         refuse_misnamed_verdicts(path, rows, filled)
     if len(filled) > 1 and not usual:

@@ -55,6 +55,7 @@ def silence(name, seconds):
         ("a.txt", TABLE.replace("Species", "Who").replace(".", ",")),
         ("a.csv", TABLE.replace("\t", ";")),
         ("a.audacity.txt", TRACK),
+        ("a.txt", TABLE.replace("Species", "Occupancy\tWho").replace("\t9\t", "\t9\t0.5\t")),
         ("a.BirdNET.results.txt", TRACK.replace("\n", "\t0.91\n")),
         (
             "a.txt",
@@ -322,6 +323,7 @@ def stating(*paths):
     [
         ({"d/labels/x/a.txt": TRACK}, "d/labels", ["d/wav/y/a.wav"], "d/wav/x/a.wav"),
         ({"d/mine/a.txt": TRACK}, "d/mine", ["d/old/a.wav"], "d/audio/a.wav"),
+        ({"d/mine/a.txt": TRACK}, "d/mine", ["d/old/a.wav"], "d/a.wav"),
         ({"d/e.csv": stating("C:/x/a.wav")}, "d/e.csv", ["d/a.wav", "d/y/a.wav"], "d/x/a.wav"),
         ({"d/e.csv": stating("C:/x/a.wav")}, "d/e.csv", [], "d/renamed/a.wav"),
         ({"d/take.2.txt": TRACK}, "d/take.2.txt", ["d/take.wav"], "d/take.2.wav"),
