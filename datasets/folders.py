@@ -41,7 +41,7 @@ _HEADERS: dict[Tool, re.Pattern[str]] = {
 }
 # These show that predict wrote a file. Audacity's format has no place for such a mark, so a
 # hidden file in each folder lists the results there: see `results.note_results`.
-RESULTS_LIST = ".unburst-results.json"
+RESULTS_LIST = ".unburst-results.jsonl"
 COCO_RESULT_INFO = {"description": "unburst results"}
 RAVEN_RESULT_COLUMNS = (
     *("Selection", "View", "Channel", "Begin Time (s)", "End Time (s)", "Low Freq (Hz)"),
@@ -118,19 +118,18 @@ def is_result(path: Path) -> bool:
 
 def is_unedited_result(path: Path) -> bool:
     """Whether the folder's list of results has this file, with its present content."""
-    noted = noted_results(path.parent).get(path.name)
-    return noted is not None and os.path.isfile(path) and noted[0] == content_hash(path)
+    noted = _noted_results(path.parent).get(path.name, {})
+    return bool(noted) and os.path.isfile(path) and content_hash(path.read_bytes()) in noted
 
 
 def noted_recording(result: Path) -> Path | None:
-    """The recording for which predict wrote a file of this name."""
-    if noted := noted_results(result.parent).get(result.name):
-        return next(filter(os.path.isfile, [result.parent / noted[1]]), None)
-    return None
+    """The recording for which predict last wrote a file of this name, if it is still there."""
+    links = list(_noted_results(result.parent).get(result.name, {}).values())
+    return next(filter(os.path.isfile, (result.parent / link for link in links[-1:])), None)
 
 
-def noted_results(folder: Path) -> dict[str, tuple[str, str]]:
-    """By the name of each result, the hash of its content and the path of its recording."""
+def _noted_results(folder: Path) -> dict[str, dict[str, str]]:
+    """By the name of each result and the hash of its content, the path of its recording."""
     try:
         status = (file := folder / RESULTS_LIST).stat()
     except OSError:
@@ -139,18 +138,18 @@ def noted_results(folder: Path) -> dict[str, tuple[str, str]]:
 
 
 @functools.lru_cache(maxsize=8)
-def _read_results_list(file: Path, *_version: int) -> dict[str, tuple[str, str]]:
-    try:
-        listed = json.loads(file.read_bytes())
-        return {name: (str(mark), str(path)) for name, (mark, path) in listed.items()}
-    except (OSError, ValueError, TypeError, AttributeError):
-        raise InputError(
-            f"{file}: damaged; delete it, and the results of predict that lie beside it"
-        ) from None
+def _read_results_list(file: Path, *_version: int) -> dict[str, dict[str, str]]:
+    noted: dict[str, dict[str, str]] = {}
+    for line in file.read_bytes().splitlines():
+        with suppress(ValueError, TypeError):  # a run was stopped, and never wrote this result
+            name, content, link = map(str, json.loads(line))
+            noted.setdefault(name, {}).pop(content, None)  # so that the latest comes last
+            noted[name][content] = link
+    return noted
 
 
-def content_hash(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()
+def content_hash(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
 
 
 def fingerprint(path: Path) -> str:

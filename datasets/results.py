@@ -4,11 +4,10 @@ import io
 import json
 import os
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from ..runtime.output import write_atomically
 from .annotations import LABELLED, WINDOW_COLUMNS, Axes, Found, Prediction, Search, Searched
 from .checking import BAND_COLUMNS
 from .columns import is_manifest, is_summary, open_manifest
@@ -19,7 +18,6 @@ from .folders import (
     detect_kind,
     is_result,
     is_unedited_result,
-    noted_results,
     without_shared_folders,
 )
 from .formats.activitynet import is_activitynet
@@ -64,7 +62,7 @@ def write_results(
 ) -> dict[Path | None, str]:
     """The text of each file to be written. None stands for standard output.
 
-    A file that holds labels is refused. Call `note_results` once the files are written.
+    A file that holds labels is refused. Call `note_results` before the files are written.
     """
     chosen, targets = _targets(output, format, searched, axes)
     by_file = defaultdict(list)
@@ -83,21 +81,26 @@ def write_results(
 
 
 def note_results(
-    output: PathLike | None, format: str | None, searched: Sequence[Searched], axes: Axes | None
+    texts: Mapping[Path | None, str],
+    output: PathLike | None,
+    format: str | None,
+    searched: Sequence[Searched],
+    axes: Axes | None,
 ) -> None:
-    """List the files that were just written in a hidden file of their folder.
+    """List the files that are about to be written in a hidden file of their folder.
 
     Until a person edits them, they are not read as the folder's labels, and may be replaced.
     """
     chosen, targets = _targets(output, format, searched, axes)
-    lists = defaultdict[Path, dict[str, tuple[str, str]]](dict)
     for target, files in targets.items() if chosen.name in _READ_FROM_FOLDERS else ():
-        if target and _is_regular_file(target):
-            link = Search(files, axes, [], [], target).link(files[0])
-            lists[target.parent][target.name] = content_hash(target), link
-    for folder, noted in lists.items():
-        text = json.dumps(noted_results(folder) | noted, indent=1)
-        write_atomically(folder / RESULTS_LIST, text.encode(), backup=False)
+        if not target or (target.exists() and not _is_regular_file(target)):
+            continue
+        content = content_hash(texts[target].encode(errors="surrogateescape"))
+        link = Search(files, axes, [], [], target).link(files[0])
+        target.parent.mkdir(parents=True, exist_ok=True)
+        # Appending a line lets several runs write to one folder at the same time.
+        with (target.parent / RESULTS_LIST).open("a") as listed:
+            listed.write("\n" + json.dumps([target.name, content, link]))
 
 
 def check_replaceable(path: Path, is_label_file: bool = False) -> None:

@@ -35,8 +35,8 @@ def save(found, output, format=None, files=("d/a.wav",), axes="t", inputs=(), **
     searched = [Searched(name, Path(name), **facts) for name in files]
     texts = write_results(found, output, format, searched, axes=axes, labels=["cat"], inputs=inputs)
     if output:
+        note_results(texts, output, format, searched, axes)
         write(Path(), texts)
-        note_results(output, format, searched, axes)
     return texts
 
 
@@ -266,3 +266,13 @@ def test_folders_on_two_drives():
 
     assert inner("C:/x/a", "D:/x/a", "//nas/birds/a") == ["C/x/a", "D/x/a", "nas_birds/a"]
     assert inner("C:/x/a", "C:/x/b/c", "C:/x") == ["a", "b/c", "."]
+
+
+def test_a_run_that_is_stopped_leaves_no_result_to_be_learned():
+    save(FOUND, "d", "audacity")
+    note_results({Path("d/a.txt"): TRACK}, "d", "audacity", [Searched("a", Path("d/a.wav"))], "t")
+    with open("d/.unburst-results.jsonl", "a") as listed:
+        listed.write('\n["b.txt", "12')
+    save([], "d", "audacity", ["d/b.wav"])
+    with pytest.raises(InputError, match="only results of predict"):
+        read_dataset("d")

@@ -56,8 +56,9 @@ def run_prediction(options: Namespace) -> None:
     _refuse_clashes([*outputs, *pictures.values(), *filter(None, (summary, index))])
 
     results, found = _search(trained, files, options, problems)
-    deliver(as_texts(found, results.searched), len(found), "detection" if axes else "label")
-    note_results(options.output, options.format, results.searched, axes)
+    texts = as_texts(found, results.searched)
+    note_results(texts, options.output, options.format, results.searched, axes)
+    deliver(texts, len(found), "detection" if axes else "label")
     search = Search(results.searched, axes, trained.labels, [], summary)
     if summary:
         write_atomically(summary, summary_text(found, search).encode(errors="surrogateescape"))

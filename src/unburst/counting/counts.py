@@ -156,9 +156,9 @@ class Counts:
             with naming_errors(file):
                 file.parent.mkdir(parents=True, exist_ok=True)
         check_outputs(filter(None, texts), self._inputs)
+        note_results(texts, path, format, record.files, record.axes)
         for file in filter(None, texts):
             write_atomically(file, texts[file].encode(errors="surrogateescape"))
-        note_results(path, format, record.files, record.axes)
 
     def check_output(self, path: PathLike) -> None:
         """Raise an InputError if the file cannot be written, or is one that was read."""
