@@ -1,4 +1,4 @@
-"""Moving the ends of windows while the exact score of their parts rises."""
+"""The exact score of a window's parts, and moving its ends while that score rises."""
 
 import math
 from typing import NamedTuple
@@ -9,14 +9,14 @@ from numpy.typing import ArrayLike
 from ...reference import detection_checks
 from ...reference.types import FIRST_STEP, Detections, Floats, Ints
 from ..jit import kernel, kernel_input
-from ..jit.subkernels import subkernel
+from ..jit.subkernels import inlined_subkernel, subkernel
 from ..threads import pieces
 from .corner_sums import boxes_in, extent, sum_box
 from .vector_table import VectorTable, dot, signed_roots, table_of
 from .window_sets import copy
 
 _WINDOWS_PER_CALL = 2**14  # at most; Ctrl-C waits for them
-_REMEMBERED = 32749  # parts; a prime, so that neighbours get different places
+_REMEMBERED, _RECENT = 8191, 4093  # parts; primes, so that neighbours get different places
 
 
 class _Scorer(NamedTuple):
@@ -55,6 +55,28 @@ def climb_windows(
     return Detections(starts, stops, labels, scores)
 
 
+def part_scores(
+    table: VectorTable, shares: Floats, w: Floats, windows: Ints, priors: Floats
+) -> Floats:
+    """The `priors` (W, C), plus the products of w (C, P, F) with each window's parts."""
+    scores, scale = np.array(priors, np.float64, order="C"), table.scale.ravel()
+    boxes, w = boxes_in(table.sums, windows, table.first), kernel_input(w, np.float32)
+    for rows in pieces(len(boxes), _WINDOWS_PER_CALL):
+        _add_parts(table.sums, scale, _on_three_axes(shares), w, boxes[rows], scores[rows])
+    return scores
+
+
+def _columns(axes: int) -> list[int]:
+    """Where a window's ends stand among a box's."""
+    return [*range(axes), *range(3, 3 + axes)]
+
+
+def _on_three_axes(shares: Floats) -> Floats:
+    boxes = np.tile(np.repeat([0.0, 1.0], 3), (len(shares), 1))
+    boxes[:, _columns(shares.shape[1] // 2)] = shares
+    return boxes
+
+
 def climb(
     table: VectorTable,
     shares: Floats,
@@ -67,13 +89,11 @@ def climb(
 ) -> tuple[Ints, Ints, Floats]:
     """The windows (n, 2D) met, with their labels and scores. Their starts stay in these rows."""
     axes, length = windows.shape[1] // 2, table.scale.size
-    columns = [*range(axes), *range(3, 3 + axes)]
-    on_three_axes = np.tile(np.repeat([0.0, 1.0], 3), (len(shares), 1))
-    on_three_axes[:, columns] = shares
+    columns = _columns(axes)
     scorer = _Scorer(
         table.sums,
         table.scale.ravel(),
-        on_three_axes,
+        _on_three_axes(shares),
         kernel_input(w, np.float32),
         kernel_input(prior.reshape(-1, *extent(prior.shape[1:]))),
         np.full(_REMEMBERED, -1),
@@ -127,6 +147,45 @@ def _climb_all(
     return met[:count], scores[:count]
 
 
+@kernel
+def _add_parts(
+    sums: Ints, scale: Floats, shares: Floats, w: Floats, boxes: Ints, scores: Floats
+) -> None:
+    """Neighbours share parts, so the latest parts' products are remembered."""
+    keys, dots = np.empty(_RECENT, np.int64), np.empty((_RECENT, len(w)))
+    part, total, roots = np.empty(6, np.int64), np.empty(len(scale), np.int32), np.empty_like(scale)
+    for role in range(len(shares)):
+        for slot in range(_RECENT):
+            keys[slot] = -1
+        for n in range(len(boxes)):
+            key, factor = _place_part(sums, boxes[n], shares[role], part), -1.0
+            slot = key % _RECENT
+            if keys[slot] != key:
+                keys[slot] = key
+                for label in range(len(w)):
+                    dots[slot, label] = math.nan
+            for label in range(len(w)):
+                if scores[n, label] > -math.inf and math.isnan(dots[slot, label]):
+                    if factor < 0:
+                        sum_box(sums, part, total)
+                        factor = signed_roots(total, scale, roots)
+                    dots[slot, label] = factor * dot(roots, w[label, role])
+                if scores[n, label] > -math.inf:
+                    scores[n, label] += dots[slot, label]
+
+
+@inlined_subkernel
+def _place_part(sums: Ints, box: Ints, shares: Floats, part: Ints) -> int:
+    """Write the part of a box, rounded outwards. Returns a number that no other part has."""
+    key = 0
+    for end in range(6):
+        a, cells = end % 3, sums.shape[end % 3] - (end % 3 == 0)
+        place = box[a] + (box[3 + a] - box[a]) * shares[end]
+        part[end] = min(max(math.floor(place) if end < 3 else math.ceil(place), 0), cells)
+        key = key * (cells + 1) + part[end]
+    return key
+
+
 @subkernel
 def _score(scorer: _Scorer, box: Ints) -> float:
     sums, prior, part, label = scorer.sums, scorer.prior, scorer.part, box[6]
@@ -135,12 +194,8 @@ def _score(scorer: _Scorer, box: Ints) -> float:
             return -math.inf
     score = prior[label, box[3] - box[0] - 1, box[4] - box[1] - 1, box[5] - box[2] - 1]
     for role in range(len(scorer.shares) if score > -math.inf else 0):
-        key = label * len(scorer.shares) + role
-        for end in range(6):
-            a, cells = end % 3, sums.shape[end % 3] - (end % 3 == 0)
-            place = box[a] + (box[3 + a] - box[a]) * scorer.shares[role, end]
-            part[end] = min(max(math.floor(place) if end < 3 else math.ceil(place), 0), cells)
-            key = key * (cells + 1) + part[end]
+        key = _place_part(sums, box, scorer.shares[role], part) * len(scorer.w) + label
+        key = key * len(scorer.shares) + role
         slot = key % _REMEMBERED
         if scorer.keys[slot] != key:
             sum_box(sums, part, scorer.total)

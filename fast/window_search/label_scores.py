@@ -63,11 +63,15 @@ def propose_windows(
     return best_of(score(windows, np.ones((len(windows), len(w)), bool)) + bias, floor, always)
 
 
-def best_of(scores: Floats, floor: float, always: int) -> Proposals:
-    """The finite scores (W, C) that reach the floor, or their label's `always` best."""
-    kept = min(always, len(scores))
-    least = np.partition(scores.T.copy(), -kept)[:, -kept].clip(max=floor) if kept else floor
-    row, label = np.divmod(np.flatnonzero((scores >= least) & (scores > -np.inf)), scores.shape[1])
+def best_of(scores: Floats, floor: Floats | float, always: int) -> Proposals:
+    """The finite scores (W, C) that reach their label's floor, or are its `always` best."""
+    kept, by_label = min(always, len(scores)), scores.T.copy()
+    least = np.full(len(by_label), floor, scores.dtype)
+    for label, its in enumerate(by_label):
+        if np.count_nonzero(its >= least[label]) < kept:
+            least[label] = np.partition(its, -kept)[-kept]
+    least = least.clip(np.finfo(scores.dtype).min)
+    row, label = np.divmod(np.flatnonzero(scores >= least), scores.shape[1])
     return Proposals(row, label, scores[row, label])
 
 

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from ...reference import detection_checks
 from ...reference.types import PULL_OVERLAP, PULL_RANGE, Floats, Ints, Peaks
 from ..jit import kernel, kernel_input
+from ..jit.subkernels import inlined_subkernel
 
 Ends: TypeAlias = NDArray[Any]
 
@@ -43,8 +44,10 @@ def ranking(start: Ends, stop: Ends, values: Floats) -> Ints:
     return order
 
 
-def thin(windows: Ends, labels: Ints, scores: Floats, iou: float, top: int = sys.maxsize) -> Ints:
-    """The rows, best first, of windows (n, 2D) that overlap no kept one by more than `iou`."""
+def thin(
+    windows: Ends, labels: Ints, scores: Floats, iou: Floats | float, top: int = sys.maxsize
+) -> Ints:
+    """The rows, best first, of windows (n, 2D) that overlap no kept one by more than their `iou`."""
     return _suppress(windows, labels, scores, iou, 1.0, top)[0]
 
 
@@ -60,17 +63,36 @@ def peaks(
     return kept, np.transpose(totals) / np.bincount(owner, weight)[:, None]
 
 
+def deficits(windows: Ends, labels: Ints, scores: Floats, iou: float, covered: float) -> Floats:
+    """How far each window scores below the kept one that suppresses it, or 0 if it is kept."""
+    kept, owner, _ = _suppress(windows, labels, scores, iou, covered, sys.maxsize)
+    return np.asarray(scores[kept[owner]] - scores)
+
+
 def _suppress(
-    windows: Ends, labels: Ints, scores: Floats, iou: float, covered: float, top: int
+    windows: Ends, labels: Ints, scores: Floats, iou: Floats | float, covered: float, top: int
 ) -> tuple[Ints, Ints, Floats]:
     axes, labels = windows.shape[1] // 2, kernel_input(labels, np.int64)
     order = ranking(windows[:, :axes], windows[:, axes:], scores)
-    return _assign(kernel_input(windows), labels, order, float(iou), float(covered), top)
+    ious = np.full(len(order), iou, np.float64)
+    return _assign(kernel_input(windows), labels, order, ious, float(covered), top)
+
+
+@inlined_subkernel
+def sizes_of_pair(first: Ends, i: int, second: Ends, j: int) -> tuple[float, float, float]:
+    """The size of what the windows first[i] and second[j] share, and then the size of each."""
+    axes, shared, size, other = first.shape[1] // 2, 1.0, 1.0, 1.0
+    for a in range(axes):
+        start = max(first[i, a], second[j, a])
+        shared *= max(min(first[i, axes + a], second[j, axes + a]) - start, 0.0)
+        size *= first[i, axes + a] - first[i, a]
+        other *= second[j, axes + a] - second[j, a]
+    return shared, size, other
 
 
 @kernel
 def _assign(
-    windows: Floats, labels: Ints, order: Ints, iou: float, covered: float, top: int
+    windows: Floats, labels: Ints, order: Ints, ious: Floats, covered: float, top: int
 ) -> tuple[Ints, Ints, Floats]:
     """The kept rows, and for each row the best of them that suppresses it, and their IoU.
 
@@ -94,15 +116,11 @@ def _assign(
         for chain in range(own - 1, own + 2):
             rival = following[count + chain % chains]
             while rival < owner[i]:
-                j, shared, size, other = kept[rival], 1.0, 1.0, 1.0
-                for a in range(axes):
-                    start = max(windows[i, a], windows[j, a])
-                    shared *= max(min(windows[i, axes + a], windows[j, axes + a]) - start, 0.0)
-                    size *= windows[i, axes + a] - windows[i, a]
-                    other *= windows[j, axes + a] - windows[j, a]
+                j = kept[rival]
+                shared, size, other = sizes_of_pair(windows, i, windows, j)
                 if shared > 0 and labels[i] == labels[j]:
                     share = shared / (size + other - shared)
-                    if share > iou or shared > covered * min(size, other):
+                    if share > ious[i] or shared > covered * min(size, other):
                         owner[i], overlap[i] = rival, share
                 rival = following[rival]
         if owner[i] == found:

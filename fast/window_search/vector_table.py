@@ -12,11 +12,13 @@ from numpy.typing import ArrayLike
 
 from ...reference import checks
 from ...reference.types import Floats, Ints
-from ..jit import kernel, kernel_input, summing_kernel
+from ..jit import kernel, summing_kernel
+from ..jit.simd import lane, load, spread
 from ..jit.subkernels import summing_subkernel
 from .corner_sums import boxes_in, empty_table, integrate, sum_box
 
 _STEPS = 2**30  # in the largest total of any column
+_LABELS = 8  # that are scored together, each in a lane
 
 
 class VectorTable(NamedTuple):
@@ -39,8 +41,9 @@ class VectorTable(NamedTuple):
         Returns (1 + rows, n₁, n₂, 2 + C, K).
         """
         out = np.zeros((len(rows) + 1, *self.sums.shape[1:3], len(w) + 2, len(self.scale)))
-        by_component = kernel_input(np.swapaxes(w, 0, 1), np.float32)
-        _project(self.sums, rows.start - self.first, self.scale.ravel(), by_component, out[1:])
+        padded = np.zeros((self.scale.size, len(w) + -len(w) % _LABELS), np.float32)
+        padded[:, : len(w)] = w.reshape(len(w), self.scale.size).T
+        _project(self.sums, rows.start - self.first, self.scale.ravel(), padded, out[1:])
         return out
 
 
@@ -135,13 +138,23 @@ def _project(sums: Ints, first: int, scale: Floats, w: Floats, out: Floats) -> N
 
 @summing_subkernel
 def _project_cell(total: Ints, scale: Floats, w: Floats, g: Floats, out: Floats) -> None:
-    components, labels, length = w.shape
+    """w has a column for each label. Each of the two sums waits for itself only."""
+    labels, components = len(out) - 2, out.shape[1]
+    length = len(g) // components
     for e in range(len(g)):
         g[e] = np.float32(total[e]) * scale[e]
     for c in range(components):
-        mass = total[(c + 1) * length - 1]
-        if mass > 0:
-            block = g[c * length : (c + 1) * length]
-            out[0, c], out[1, c] = mass, dot(block, block)
-            for label in range(labels):
-                out[2 + label, c] = dot(block, w[c, label])
+        start, last = c * length, (c + 1) * length - 1
+        if total[last] <= 0:
+            continue
+        out[0, c], out[1, c] = total[last], dot(g[start : last + 1], g[start : last + 1])
+        for first in range(0, labels, _LABELS):
+            even, odd = spread(np.float32(0), _LABELS), spread(np.float32(0), _LABELS)
+            for e in range(start, last, 2):
+                even = even + load(w, (e, first), _LABELS) * g[np.uint64(e)]
+                odd = odd + load(w, (e + 1, first), _LABELS) * g[np.uint64(e + 1)]
+            if length % 2:
+                even = even + load(w, (last, first), _LABELS) * g[last]
+            scores = even + odd
+            for label in range(min(_LABELS, labels - first)):
+                out[2 + first + label, c] = lane(scores, label)

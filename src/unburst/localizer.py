@@ -133,10 +133,15 @@ class Localizer(Estimator[Model]):
         *,
         all_candidates: bool = False,
         threshold: float | None = None,
+        hurry: bool = False,
         **reading: Any,
     ) -> Stream[Found]:
-        """For one recording that arrives in chunks. It gives what `predict` gives for the whole."""
-        views, select = self.model.views, self.selection(all_candidates, threshold)
+        """For one recording that arrives in chunks. It gives what `predict` gives for the whole.
+
+        With `hurry` it answers sooner, and its ends and scores may differ a little from those.
+        """
+        views = [view.hurried() if hurry else view for view in self.model.views]
+        select = self.selection(all_candidates, threshold)
 
         def work(described: list[tuple[Media, Iterator[Descriptors]]]) -> Iterator[list[Found]]:
             pairs = zip(views, described, strict=True)

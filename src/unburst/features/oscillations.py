@@ -95,10 +95,10 @@ class Oscillations(Patches):
         record = [("time", float), ("power", float, (self.frame_width, self.spectrogram.bands))]
         # The clock goes along as a channel, since a dropout moves all later windows.
         chunks = (np.c_[each.times, each.values.clip(-_LARGEST, _LARGEST)] for each in stretch)
-        for windows in itertools.chain.from_iterable(sliding_windows(chunks, length, hop)):
-            steps = np.empty(windows.shape[1], record)
-            steps["time"] = windows[0, :, length // 2]
-            steps["power"] = bands.power_by_channel(windows[1:])
+        for channels, starts in sliding_windows(chunks, length, hop):
+            steps = np.empty(len(starts), record)
+            steps["time"] = channels[0, starts + length // 2]
+            steps["power"] = bands.power(channels[1:], starts)
             yield steps
 
     def split(self, values: Floats) -> tuple[Floats, Floats]:

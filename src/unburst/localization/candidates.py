@@ -39,15 +39,20 @@ class Candidates(NamedTuple):
         return (self.scores >= floor) | (rank < always)
 
 
-def shortlist(windows: Ints, scores: Floats, floor: float, always: int) -> Candidates:
+def shortlist(windows: Ints, scores: Floats, floor: Floats | float, always: int) -> Candidates:
     """Those whose finite scores (W, C) reach the floor, or are a label's `always` best."""
     row, label, score = best_of(scores, floor, always)
     return Candidates(windows[row], label, score)
 
 
-def thin(found: Candidates, iou: float) -> Candidates:
-    """Best first, without any that overlaps a better one of its label by more than `iou`."""
+def thin(found: Candidates, iou: Floats | float) -> Candidates:
+    """Best first, without any that overlaps a better one of its label by more than its `iou`."""
     return found.take(list_suppression.thin(*found, iou))
+
+
+def deficits(found: Candidates, most: Overlap) -> Floats:
+    """How far each window scores below the best one of its label in its place."""
+    return list_suppression.deficits(*found, *most)
 
 
 def peaks(found: Candidates, most: Overlap) -> tuple[Candidates, Ints]:

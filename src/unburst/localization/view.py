@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +24,7 @@ from .detect.join import PROBE, Joining
 from .detect.suppress import Pending, Searched, detections, rounded
 from .encoder import ENTRIES_PER_TABLE, CellTable, Encoder
 from .grid import sizes
+from .limits import Limits
 from .memory import MOST_SEARCHED_ROWS, check_length, check_search, grid_shape
 from .paper import OneStage
 from .rows import Rows
@@ -31,6 +32,20 @@ from .rows import Rows
 # A window this many times the largest that was learned can be no event.
 _OVERSIZE = 4
 _WINDOWS_AT_A_TIME = 1024
+# Long stretches are searched faster, and make a stream wait longer. One holds at least so many of
+# the longest windows, and so many cells.
+_WINDOWS_IN_A_STRETCH, _LEAST_STRETCH = 4, 64
+_AMPLE_DESCRIPTORS, _MOST_WAIT = 2**14, 120  # seconds
+
+
+def shortest_stretch(limits: Limits) -> int:
+    return max(_WINDOWS_IN_A_STRETCH * int(limits.largest[:, 0].max()), _LEAST_STRETCH)
+
+
+def usual_stretch(limits: Limits, encoder: Encoder) -> int:
+    """The rows of time whose descriptors take longer to search than a stretch takes to set up."""
+    ample = min(_AMPLE_DESCRIPTORS / encoder.density, _MOST_WAIT / encoder.cells.seconds)
+    return max(shortest_stretch(limits), round(ample) if encoder.cells.axes == "t" else 0)
 
 
 class Settled(NamedTuple):
@@ -71,6 +86,11 @@ class View:
         core = self.stretch or max(ENTRIES_PER_TABLE // math.prod(encoder.shape), reach.after)
         rows = int(reach.largest[0]) + limits.slack + core + reach.after + encoder.blind + 2
         return (rows + 2 * PROBE) * encoder.cells.seconds
+
+    def hurried(self) -> "View":
+        """With the shortest stretches, for a stream that must answer soon."""
+        shortest = shortest_stretch(self.detector.limits)
+        return replace(self, stretch=min(self.stretch or shortest, shortest))
 
     @property
     def division(self) -> Division:

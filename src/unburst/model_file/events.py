@@ -15,9 +15,9 @@ from ..localization.detect.bouts import Bouts
 from ..localization.detect.calibrate import Calibration
 from ..localization.detect.detector import TwoStages
 from ..localization.detect.join import ANY_GAP, Joining
-from ..localization.detect.propose import Proposer
+from ..localization.detect.propose import REPEAT, Proposer
 from ..localization.detect.refine import Refiner
-from ..localization.detect.rescore import Rescorer
+from ..localization.detect.rescore import HOPELESS, Rescorer
 from ..localization.detect.templates import Templates, thumbnail_size
 from ..localization.encoder import Encoder, PictureUnits, Second
 from ..localization.grid import Cells
@@ -87,15 +87,18 @@ def _pack_view(view: View) -> tuple[dict[str, Any], Arrays]:
     if isinstance(detector, OneStage):
         header["size_power"] = detector.size_power
     elif isinstance(detector, TwoStages):
-        arrays |= {f"rescoring.{name}": array for name, array in vars(detector.rescorer).items()}
+        header["repeats"] = detector.proposer.repeats.tolist()
+        header["floors"] = detector.rescorer.floors.tolist()
+        names = "shares", "w", "shape_w", "bias"
+        arrays |= {f"rescoring.{name}": getattr(detector.rescorer, name) for name in names}
         if detector.refiner:
             header["refines"] = True
             arrays |= {f"refining.{name}": array for name, array in vars(detector.refiner).items()}
         if detector.templates and encoder.picture:
             header["matches"] = True
-            learned = vars(detector.templates) | detector.templates.whitening._asdict()
-            del learned["whitening"]
-            learned |= encoder.picture._asdict()
+            templates, names = detector.templates, ("templates", "weights", "bias", "shares")
+            learned = {name: getattr(templates, name) for name in names}
+            learned |= templates.whitening._asdict() | encoder.picture._asdict()
             arrays |= {f"templates.{name}": array for name, array in learned.items()}
     if second := encoder.second:
         header["network_weight"] = second.weight
@@ -153,6 +156,7 @@ def _unpack_view(header: dict[str, Any], read: ReadArray) -> View:
             read("rescoring.w", (count, len(shares), math.prod(encoder.shape))).astype(np.float32),
             array("rescoring.shape_w", (count, 2 * axes + 1)),
             array("rescoring.bias", (count,)),
+            checks.floats("floors", header.get("floors", [HOPELESS] * count)).reshape(count),
         )
         refiner = None
         if header.get("refines"):
@@ -164,7 +168,8 @@ def _unpack_view(header: dict[str, Any], read: ReadArray) -> View:
         if header.get("matches"):
             templates, units = _templates(extractor, count, axes, read)
             encoder = replace(encoder, picture=units)
-        detector = TwoStages(limits, Proposer(w, bias), rescorer, refiner, templates)
+        repeats = np.array(_by_label(header, "repeats", (count,)) or [REPEAT[axes]] * count)
+        detector = TwoStages(limits, Proposer(w, bias, repeats), rescorer, refiner, templates)
     calibration = None
     if "slope" in header:
         calibration = Calibration(

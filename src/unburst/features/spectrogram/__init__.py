@@ -1,5 +1,6 @@
 """Descriptors from sound: patches of a spectrogram, relative to the sound around them."""
 
+import functools
 import itertools
 import math
 from collections import defaultdict
@@ -270,16 +271,23 @@ class Spectrogram(Extractor):
         return np.maximum(np.geomspace(self.low, self.high, self.bands + 2), closest)
 
     def bands_at(self, rate: float) -> Bands:
-        """Bands that are narrower than the window's bins need a finer transform."""
-        least_size = math.ceil(rate / np.diff(self.edges).min()) if self.contrast else 0
-        return Bands(self.edges, round(self.window * rate), rate, least_size)
+        return _bands_at(self, rate)
 
     def powers(self, sound: Sound, first: int = 0) -> Iterator[Frames]:
         """The spectrogram from this step on."""
         bands, hop = self.bands_at(sound.rate), self.step * sound.rate
         chunks, length = sound.chunks(round(first * hop)), round(self.window * sound.rate)
-        for batches in sliding_windows(chunks, length, hop, first):
-            yield np.vstack([bands.power(each) for each in batches])
+        for samples, starts in sliding_windows(chunks, length, hop, first):
+            # Channels add their power, since mixing them might cancel it.
+            yield bands.power(samples, starts).sum(axis=1)
+
+
+@functools.lru_cache(maxsize=16)
+def _bands_at(spectrogram: Spectrogram, rate: float) -> Bands:
+    """Bands that are narrower than the window's bins need a finer transform."""
+    edges = spectrogram.edges
+    least_size = math.ceil(rate / np.diff(edges).min()) if spectrogram.contrast else 0
+    return Bands(edges, round(spectrogram.window * rate), rate, least_size)
 
 
 def step_for(scale: Scale) -> float:

@@ -77,6 +77,6 @@ def _log_powers(
 def _spectrogram(excerpt: Excerpt, bands: Bands, length: int) -> tuple[Floats, Floats]:
     """The times of windows that overlap by half, and their power as windows × channels × bands."""
     samples = excerpt.values / (np.abs(excerpt.values).max(axis=0) + SILENT)
-    [batches] = sliding_windows([samples], length, length // 2)
-    power = np.concatenate([bands.power_by_channel(each) for each in batches])
+    [(channels, starts)] = sliding_windows([samples], length, length // 2)
+    power = bands.power(channels, starts)
     return excerpt.times[length // 2 :: length // 2][: len(power)], power

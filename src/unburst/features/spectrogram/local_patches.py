@@ -3,10 +3,12 @@
 import math
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from ...fast.jit import kernel_input, summing_kernel
+from ...fast.jit import kernel, kernel_input, summing_kernel
+from ...fast.jit.subkernels import subkernel
 from ...reference.types import Floats, Ints
-from .powers import SILENT, Frames, loudest, stacked
+from .powers import SILENT, Frames
 
 # What a picture is measured against. The first is robust, and the second sees fainter sounds.
 CONTRASTS = ("peaks", "background")
@@ -23,46 +25,85 @@ _LEAST_VARIANCE = 0.3  # of a patch, so that a flat one is not blown up
 def strips(power: Frames, first: int, rows: Ints, contrast: str) -> Frames:
     """(rows, PATCH × bands): the picture of the steps around each of these rows.
 
-    `power` is steps × channels × bands, and begins with the recording's step `first`.
+    `power` is steps × channels × bands, and begins with the recording's step `first`. The rows
+    follow each other without a gap.
     """
-    parts = [np.empty((0, PATCH * power.shape[2]), np.float32)]
-    blocks = (first + rows) // _BLOCK
-    for block in np.unique(blocks):
-        start = block * _BLOCK - first
-        around = power[max(start - _SURROUNDINGS, 0) : start + REACH]
-        near = max(start - 2 * _PEAK_STEPS, 0)
-        picture = _picture(power[near : start + _BLOCK + 2 * _PEAK_STEPS], around, contrast)
-        parts.append(stacked(picture, rows[blocks == block] - near, np.arange(PATCH) - PATCH // 2))
-    joined: Frames = np.concatenate(parts, dtype=np.float32)
-    return joined
+    if not len(rows):
+        return np.empty((0, PATCH * power.shape[2]), np.float32)
+    starts = np.arange(rows[0] - (first + rows[0]) % _BLOCK, rows[-1] + 1, _BLOCK)
+    noise = np.array([background(power[max(n - _SURROUNDINGS, 0) : n + REACH]) for n in starts])
+    is_peaks = contrast == "peaks"
+    shape = len(starts), _BLOCK + PATCH - 1, power.shape[1] if is_peaks else 1, power.shape[2]
+    ratios, ratios_to = np.zeros(shape, power.dtype), _to_peaks if is_peaks else _to_background
+    ratios_to(kernel_input(power, power.dtype), starts - PATCH // 2, noise, ratios)
+    pictures = np.log(ratios).mean(axis=2).astype(np.float32, copy=False)
+    by_row = sliding_window_view(pictures, PATCH, axis=1).swapaxes(2, 3)
+    return by_row.reshape(len(starts) * _BLOCK, -1)[rows[0] - starts[0] :][: len(rows)]
 
 
 def background(power: Frames) -> Frames:
     """Steps × channels × bands -> channels × bands."""
-    some = power[::2]
-    rank = int(_QUIET * (len(some) - 1))
-    floor = _RANGE * power.max(axis=(0, 2))[:, None] + SILENT
-    return np.asarray(np.maximum(np.partition(some, rank, axis=0)[rank], floor))
+    some = power[::2].transpose(1, 2, 0).copy()
+    rank = int(_QUIET * (some.shape[2] - 1))
+    some.partition(rank)
+    floor = _RANGE * some.max(axis=(1, 2))[:, None] + SILENT
+    return np.asarray(np.maximum(some[..., rank], floor))
 
 
-def _picture(power: Frames, around: Frames, contrast: str) -> Frames:
-    """Steps × bands, near 0 wherever there is only background."""
-    noise = background(around)
-    if contrast == "peaks":
-        channels = range(power.shape[1])
-        return np.asarray(
-            sum(_below_peaks(power[:, c], noise[c]) for c in channels) / len(channels)
-        )
-    # Each channel counts by its own background, so its unit does not matter.
-    level = noise.mean(axis=1, keepdims=True)
-    power, noise = (power / level).mean(axis=1), (noise / level).mean(axis=0)
-    return np.asarray(np.log((power + noise) / (2 * noise)))
+@kernel
+def _to_background(power: Frames, starts: Ints, noise: Frames, out: Frames) -> None:
+    """For each block's steps, how many times its background a band's power is, averaged with 1.
+
+    Each channel counts by its own background, so its unit does not matter.
+    """
+    channels, bands = power.shape[1:]
+    for block, start in enumerate(starts):
+        shares, whole = np.empty(channels, power.dtype), np.zeros(bands, power.dtype)
+        for channel in range(channels):
+            level = 0.0
+            for band in range(bands):
+                level += noise[block, channel, band]
+            shares[channel] = 1 / level
+            for band in range(bands):
+                whole[band] += noise[block, channel, band] * shares[channel]
+        for n in range(out.shape[1]):
+            step, ratios = power[min(max(start + n, 0), len(power) - 1)], out[block, n, 0]
+            for channel in range(channels):
+                for band in range(bands):
+                    ratios[band] += step[channel, band] * shares[channel]
+            for band in range(bands):
+                ratios[band] = (ratios[band] + whole[band]) / (whole[band] + whole[band])
 
 
-def _below_peaks(power: Frames, noise: Frames) -> Frames:
-    """A sound's faint parts are cut off, since they would show in a quiet recording only."""
-    floor = noise + _PEAK_SHARE * loudest(power - noise, _PEAK_STEPS)
-    return np.asarray(np.log1p((power - 2 * noise).clip(0) / floor))
+@kernel
+def _to_peaks(power: Frames, starts: Ints, noise: Frames, out: Frames) -> None:
+    """As `_to_background`, but a sound's faint parts are cut off. Only quiet places show them."""
+    peaks = np.empty(out.shape[1] + 2 * _PEAK_STEPS, power.dtype)
+    zero, one, last = power.dtype.type(0), power.dtype.type(1), len(power) - 1
+    for block, start in enumerate(starts):
+        for channel in range(power.shape[1]):
+            quiet = noise[block, channel]
+            for n in range(len(peaks)):
+                peaks[n] = _excess(
+                    power[min(max(start + n - _PEAK_STEPS, 0), last), channel], quiet
+                )
+            for n in range(out.shape[1]):
+                row, peak = min(max(start + n, 0), last), peaks[n + _PEAK_STEPS]
+                for near in range(row - start, row - start + 2 * _PEAK_STEPS + 1):
+                    peak = max(peak, peaks[near])
+                step, floor = power[row, channel], power.dtype.type(_PEAK_SHARE * peak)
+                for band in range(len(step)):
+                    rise = max(step[band] - quiet[band] - quiet[band], zero)
+                    out[block, n, channel, band] = one + rise / (quiet[band] + floor)
+
+
+@subkernel
+def _excess(step: Floats, noise: Floats) -> float:
+    """The most by which any band exceeds its background."""
+    most = step.dtype.type(SILENT)
+    for band in range(len(step)):
+        most = max(most, step[band] - noise[band])
+    return float(most)
 
 
 def cut_patches(values: Floats) -> tuple[Floats, Floats]:

@@ -6,51 +6,55 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
-from scipy import fft, ndimage, sparse
 
+from ...fast.jit import kernel, kernel_input
 from ...fast.threads import pieces
 from ...reference.types import Floats, Ints
+from .fourier import Fourier
 
 Frames: TypeAlias = NDArray[Any]  # mostly time × bands
 
 USABLE = 0.45  # of the sample rate: above it, recorders and resamplers fade out
 SILENT = np.float32(1e-30)
 LEAST_BATCH = 32  # steps that are described at a time
-_FFT_VALUES = 2**17
+_SAMPLES_AT_A_TIME = 2**20  # in all the windows that are transformed together
 
 
 class Bands:
     """For windows of `length` samples. Band i rises from edge i to i + 1, and falls to i + 2."""
 
     def __init__(self, edges: Floats, length: int, rate: float, least_size: int = 0) -> None:
-        self._size = fft.next_fast_len(max(length, least_size), real=True)
-        hann = np.sin(np.pi * (np.arange(length) + 0.5) / length) ** 2 / length
-        self._taper = hann.astype(np.float32)
-        hertz = fft.rfftfreq(self._size, 1 / rate)
+        self._fourier = Fourier(length, least_size)
+        hertz = np.fft.rfftfreq(self._fourier.size, 1 / rate)
         hertz = hertz[hertz <= edges[-1]]
-        weights = (np.interp(hertz, three, [0, 1, 0]) for three in sliding_window_view(edges, 3))
-        # Unlike a dense product, a sparse one rounds alike however many windows come at once.
-        self._bank = sparse.vstack([sparse.csr_array([np.float32(w / w.sum())]) for w in weights])
+        bank = np.array([np.interp(hertz, its, [0, 1, 0]) for its in sliding_window_view(edges, 3)])
+        self._shape, self._pairs = bank.shape, np.argwhere(bank)
+        self._weights = (bank / bank.sum(axis=1, keepdims=True))[bank > 0].astype(np.float32)
 
-    def power(self, windows: Frames) -> Frames:
-        """Channels × windows × samples -> windows × bands. The windows are overwritten.
+    def power(self, samples: Frames, starts: Ints) -> Frames:
+        """Of the windows that begin at `starts` in channels × samples: windows × channels × bands."""
+        bands, bins = self._shape
+        power = np.zeros((len(samples), bands, len(starts)), samples.dtype)
+        for batch in pieces(len(starts), _SAMPLES_AT_A_TIME // self._fourier.size):
+            for channel, out in zip(samples, power, strict=True):
+                spectra = kernel_input(self._fourier.power(channel, starts[batch], bins), out.dtype)
+                _add_to_bands(spectra, self._pairs, self._weights, batch.start, out)
+        return np.ascontiguousarray(power.transpose(2, 0, 1))
 
-        Channels add their power, since mixing them might cancel it.
-        """
-        windows -= windows.mean(axis=2, keepdims=True)
-        windows *= self._taper
-        spectra = fft.rfft(windows, self._size)[..., : self._bank.shape[1]]
-        return np.transpose(self._bank @ (spectra.real**2 + spectra.imag**2).sum(axis=0).T)
 
-    def power_by_channel(self, windows: Frames) -> Frames:
-        """As `power`, but windows × channels × bands."""
-        return np.stack([self.power(channel[None]) for channel in windows], axis=1)
+@kernel
+def _add_to_bands(spectra: Frames, pairs: Ints, weights: Floats, first: int, out: Frames) -> None:
+    """Unlike a matrix product, this rounds alike however many windows come at once."""
+    for n in range(len(pairs)):
+        band, spectrum, weight = out[pairs[n, 0], first:], spectra[pairs[n, 1]], weights[n]
+        for window in range(len(spectrum)):
+            band[window] += weight * spectrum[window]
 
 
 def sliding_windows(
     chunks: Iterable[Frames], length: int, hop: float, done: int = 0
-) -> Iterator[Iterator[Frames]]:
-    """For each chunk, the windows that it completes, in batches of channels × windows × samples.
+) -> Iterator[tuple[Frames, Ints]]:
+    """For each chunk that completes any windows: channels × samples, and where those begin in it.
 
     Window k begins at the sample nearest to k × `hop`. The chunks begin with window `done`.
     """
@@ -62,11 +66,9 @@ def sliding_windows(
         if end < round(done * hop) + length:
             continue
         samples = np.hstack(held)
-        starts = np.rint(np.arange(done, (end - length) / hop + 2) * hop).astype(int)
+        starts = np.rint(np.arange(done, (end - length) / hop + 2) * hop).astype(np.int64)
         starts = starts[starts + length <= end] - first
-        views = sliding_window_view(samples, length, axis=1)
-        batches = pieces(len(starts), _FFT_VALUES // (length * len(samples)))
-        yield (np.ascontiguousarray(views[:, starts[batch]]) for batch in batches)
+        yield samples, starts
         done += len(starts)
         held, first = [samples[:, starts[-1] :]], first + int(starts[-1])
 
@@ -87,11 +89,6 @@ def in_context(
             held, first, done = held[dropped:], first + dropped, ready - dropped
     if held is not None:
         yield first, held, np.arange(done, len(held))
-
-
-def loudest(power: Frames, steps: int) -> Frames:
-    """(T, 1): the highest power of any band within so many steps."""
-    return ndimage.maximum_filter1d(power.max(axis=1, initial=SILENT), 2 * steps + 1)[:, None]
 
 
 def stacked(x: Frames, rows: Ints, offsets: Ints) -> Frames:

@@ -4,10 +4,10 @@ import itertools
 from collections.abc import Iterable
 
 import numpy as np
-from scipy import ndimage
+import scipy  # which loads ndimage at its first use
 
 from ...reference.types import Floats, Ints
-from .powers import Frames, loudest, stacked
+from .powers import SILENT, Frames, stacked
 
 TEXTURE_REACH = 104  # the most steps that a descriptor looks to each side
 _STEPS_PER_EVENT = 24
@@ -17,7 +17,7 @@ RISE_REACH = _STEADY + 40
 
 def texture(power: Frames, rows: Ints) -> dict[str, Frames]:
     """Several short views. A Fisher vector of each does better than one of a large patch."""
-    level = np.log(power / loudest(power, 64) + 1e-6)
+    level = np.log(power / _loudest(power, 64) + 1e-6)
     contours = [stacked(band[:, None], rows, np.arange(-4, 5)) for band in _pooled(level, 4).T]
     blurred = [level, _smooth(level, 1, axis=1), _smooth(level, 4, axis=1)]
     ripples = [blurred[0] - blurred[1], blurred[1] - blurred[2]]
@@ -34,11 +34,11 @@ def texture(power: Frames, rows: Ints) -> dict[str, Frames]:
 
 def rise(power: Frames, rows: Ints) -> dict[str, Frames]:
     """How far each band rises above its steady noise. Models of format 4 were trained on this."""
-    noise = 4 * ndimage.grey_opening(_smooth(power, 4), (_STEADY, 1), mode="mirror")
-    peak, smooth = loudest(power - noise, _STEPS_PER_EVENT), _smooth(power, 1)
+    noise = 4 * scipy.ndimage.grey_opening(_smooth(power, 4), (_STEADY, 1), mode="mirror")
+    peak, smooth = _loudest(power - noise, _STEPS_PER_EVENT), _smooth(power, 1)
     clear = np.log(np.maximum(smooth / (3 * noise + 1e-2 * peak), 1))
     share = (smooth + 1e-6 * peak) / (smooth + noise + 2e-6 * peak)
-    level = np.log(power[rows] / loudest(power, _STEPS_PER_EVENT)[rows] + 1e-2)
+    level = np.log(power[rows] / _loudest(power, _STEPS_PER_EVENT)[rows] + 1e-2)
     return {
         "rise": stacked(clear + share / 2, rows, np.arange(-5, 6, 2)),
         "spectrum": _pooled(level, 12),
@@ -60,12 +60,18 @@ def count_activity(powers: Iterable[Frames], edges: Floats) -> Ints:
     while block := list(itertools.islice(frames, 1024)):
         power = _smooth(np.array(block), 1.5)
         # A steady tone or hiss counts too, if it rises above other bands.
-        noise = ndimage.grey_opening(np.quantile(power, 0.25, axis=0), (len(apart) // 3 | 1,))
+        noise = scipy.ndimage.grey_opening(np.quantile(power, 0.25, axis=0), (len(apart) // 3 | 1,))
         excess = power - 8 * noise
-        heard = excess > 1e-7 * loudest(power, 4)
+        heard = excess > 1e-7 * _loudest(power, 4)
         counts[0] += (heard & (excess > 4 * rivals(power))).sum(axis=0)
         counts[1] += (heard & (excess > rivals(excess) / 20)).sum(axis=0)
     return counts
+
+
+def _loudest(power: Frames, steps: int) -> Frames:
+    """(T, 1): the highest power of any band within so many steps."""
+    highest = power.max(axis=1, initial=SILENT)
+    return scipy.ndimage.maximum_filter1d(highest, 2 * steps + 1)[:, None]
 
 
 def _by_speed(x: Frames) -> list[Frames]:
@@ -79,7 +85,7 @@ def _strengths(parts: list[Frames], bands: int, steps: float) -> Frames:
 
 
 def _smooth(x: Frames, width: float, axis: int = 0) -> Frames:
-    return np.asarray(ndimage.gaussian_filter1d(x, width, axis, mode="mirror", truncate=3))
+    return np.asarray(scipy.ndimage.gaussian_filter1d(x, width, axis, mode="mirror", truncate=3))
 
 
 def _pooled(x: Frames, most: int) -> Frames:

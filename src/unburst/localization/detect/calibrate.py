@@ -3,9 +3,13 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, logit
 
 from ...reference.types import Floats, Ints
+
+
+def sigmoid(x: Floats) -> Floats:
+    """Importing scipy's would take longer than searching a short recording."""
+    return np.asarray(np.exp(-np.logaddexp(0, -x)))
 
 
 class Calibration(NamedTuple):
@@ -13,8 +17,8 @@ class Calibration(NamedTuple):
     offsets: Floats  # (C,)
 
     def apply(self, scores: Floats, labels: Ints) -> Floats:
-        return np.asarray(expit(self.slope * scores + self.offsets[labels]))
+        return sigmoid(self.slope * scores + self.offsets[labels])
 
     def scores_of(self, probability: float) -> Floats:
         """For each label."""
-        return np.asarray((logit(probability) - self.offsets) / self.slope)
+        return np.asarray((np.log(probability / (1 - probability)) - self.offsets) / self.slope)

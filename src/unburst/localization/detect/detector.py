@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...reference.types import Floats, Ints
-from ..candidates import Candidates, Overlap, apart, peaks, shortlist, thin
+from ..candidates import Candidates, Overlap, apart, deficits, peaks, shortlist, thin
 from ..encoder import CellTable, Reach
 from ..grid import distinct, first_of_each, sizes
 from ..limits import Limits
@@ -21,8 +21,7 @@ APART = {1: Overlap(1.0, 0.3), 2: Overlap(0.3, 0.95), 3: Overlap(0.1, 0.5)}
 _REFINED_APART = Overlap(0.5, 1.0)
 _CLIMB_FROM = {1: -0.3, 2: -0.8, 3: -0.5}  # a proposal that is rescored lower stays where it is
 _SAME_HILL = {1: 0.6, 2: 0.5, 3: 0.3}  # as does one that overlaps a better one by this IoU
-# A label keeps its few best windows of a table, and those not far outside its SVM's margin.
-_SHORTLIST, _HOPELESS = 10, -1.3
+_SHORTLIST = 10  # a label keeps so many of a table's windows, even below its floor
 
 
 def reach_of(largest: Ints, shares: Floats) -> Reach:
@@ -53,23 +52,22 @@ class TwoStages:
         met = self._with_templates(table, met)
         found = peaks(met, APART[axes])[0]
         if self.refiner:
-            return self.refiner.refine(table, found, met, self.rescorer.shares, self.limits)
+            return self.refiner.refine(table, found, met, self.rescorer, self.limits)
         return found
 
     def _rescored(self, table: CellTable, windows: Ints) -> Candidates:
         """For every label: the first stage often takes an unusual event for a similar label's."""
-        scores = self.rescorer.scores(table, windows, self.limits)
-        scores[~self.limits.within(table.shape).allow(sizes(windows)[:, None])] = -np.inf
-        return shortlist(windows, scores, _HOPELESS, _SHORTLIST)
+        allowed = self.limits.within(table.shape).allow(sizes(windows)[:, None])
+        scores = self.rescorer.scores(table, windows, self.limits, allowed)
+        return shortlist(windows, scores, self.rescorer.floors, _SHORTLIST)
 
     def _with_templates(self, table: CellTable, found: Candidates) -> Candidates:
+        """Those windows that the templates could yet make the best in their place."""
         if not self.templates:
             return found
-        scores = found.scores.copy()
-        for label in np.unique(found.labels):
-            own = found.labels == label
-            scores[own] = self.templates.mix(table, found.windows[own], label, scores[own])
-        return found._replace(scores=scores)
+        behind = deficits(found, APART[len(table.shape)])
+        found = found.take(behind <= self.templates.leeway[found.labels])
+        return found._replace(scores=self.templates.mix(table, *found))
 
     def separate(self, found: Candidates) -> Candidates:
         """Intervals of one label do not overlap."""
@@ -81,6 +79,7 @@ class TwoStages:
     def score(self, table: CellTable, windows: Ints) -> Floats:
         scores = self.rescorer.scores(table, windows, self.limits)
         if self.templates:
-            for label, its in enumerate(scores.T):
-                its[:] = self.templates.mix(table, windows, label, its)
+            rows, labels = np.indices(scores.shape).reshape(2, -1)
+            mixed = self.templates.mix(table, windows[rows], labels, scores.ravel())
+            return mixed.reshape(scores.shape)
         return scores

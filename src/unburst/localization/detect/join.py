@@ -4,13 +4,14 @@ The first stage scores short windows, the probes. Two detections are pieces of o
 probe from the middle of one to the middle of the other is more like both than like background.
 """
 
+import statistics
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...datasets.overlap import joined
+from ...fast.jit import kernel, kernel_input
 from ...reference.types import Floats, Ints
 from ..candidates import Candidates
 from ..encoder import CellTable
@@ -79,19 +80,17 @@ class Joining(NamedTuple):
         for label in np.unique(found.labels[is_piece]):
             own, its = np.flatnonzero(found.labels == label), probes.take(probes.labels == label)
             own, first, before = own[np.argsort(windows[own, 0])], 0, (-np.inf, -np.inf)
-            for place in np.flatnonzero(is_piece[own]).tolist():
+            places = np.flatnonzero(is_piece[own])
+            spans = _alike(windows[own[places]], its, self.background[label])
+            for place, (middle, back, reach) in zip(places.tolist(), spans.tolist(), strict=True):
                 n, head, stop = own[place], own[first], windows[own[place], 1]
-                middle, (back, reach) = (
-                    windows[n].mean(),
-                    _alike(windows[n], its, self.background[label]),
-                )
                 if back <= before[0] and middle <= before[1] and windows[n, 0] <= open_until[head]:
                     windows[head, 1], scores[head] = stop, max(scores[head], scores[n])
                     into[own[first : place + 1]] = head
                 else:
                     first, head = place, n
                 before = middle, reach
-                open_until[head] = np.clip(reach, stop, stop + self.gaps[label])
+                open_until[head] = min(max(reach, stop), stop + self.gaps[label])
         kept, into = np.unique(into, return_inverse=True)
         return Candidates(windows, found.labels, scores).take(kept), into, open_until[kept]
 
@@ -99,16 +98,37 @@ class Joining(NamedTuple):
         return (found.scores >= self.reported[found.labels]) & (self.gaps[found.labels] > 0)
 
 
-def _alike(piece: Floats, probes: Candidates, background: float) -> tuple[float, float]:
-    """How far to each side of its middle the probes score nearer to its own than to background."""
-    places, middle = probes.windows.mean(axis=1), float(piece.mean())
-    inside = probes.scores[(piece[0] <= places) & (places <= piece[1])]
-    contrast = np.median(inside) - background if len(inside) else 0.0
-    level = (
-        background + max(contrast / 2, contrast - _DEEPEST_DIP)
-        if contrast >= _LEAST_CONTRAST
-        else np.inf
-    )
-    spans = joined(places[probes.scores > level, None] + [-_STEP / 2, _STEP / 2])
-    around = spans[(spans[:, 0] <= middle) & (middle <= spans[:, 1])]
-    return around[:, 0].min(initial=middle), around[:, 1].max(initial=middle)
+def _alike(pieces: Floats, probes: Candidates, background: float) -> Floats:
+    """(n, 3): each piece's middle, and how far back and ahead of it the probes are alike.
+
+    Probes are alike while they score nearer to the piece's own probes than to the background.
+    """
+    places, middles = probes.windows.mean(axis=1), pieces.mean(axis=1)
+    firsts, lasts = places.searchsorted(pieces[:, 0]), places.searchsorted(pieces[:, 1], "right")
+    levels = np.full(len(pieces), np.inf)
+    for n, (first, last) in enumerate(zip(firsts, lasts, strict=True)):
+        if last > first:
+            contrast = statistics.median(probes.scores[first:last].tolist()) - background
+            if contrast >= _LEAST_CONTRAST:
+                levels[n] = background + max(contrast / 2, contrast - _DEEPEST_DIP)
+    nearest = places.searchsorted(middles - _STEP / 2)
+    return _runs(places, kernel_input(probes.scores), middles, nearest, levels)
+
+
+@kernel
+def _runs(places: Floats, scores: Floats, middles: Floats, nearest: Ints, levels: Floats) -> Floats:
+    """Each middle, and the ends of the unbroken run of probes above its level that holds it."""
+    spans, half = np.empty((len(middles), 3)), _STEP / 2
+    for n, middle in enumerate(middles):
+        back = ahead = middle
+        for probe in range(nearest[n], len(places)):
+            if places[probe] - half > ahead:
+                break
+            if scores[probe] > levels[n]:
+                back, ahead = min(back, places[probe] - half), places[probe] + half
+        for probe in range(nearest[n] - 1, -1, -1):
+            if places[probe] + half < back or scores[probe] <= levels[n]:
+                break
+            back = places[probe] - half
+        spans[n, 0], spans[n, 1], spans[n, 2] = middle, back, ahead
+    return spans

@@ -11,9 +11,9 @@ from ..encoder import CellTable
 from ..limits import Limits, all_windows
 
 # By the number of axes: how far apart the lattice's windows lie, as a share of their size, and the
-# IoU above which a proposal repeats a better one.
+# highest of a proposer's `repeats`.
 SPACING = {1: 0.15, 2: 0.15, 3: 0.5}
-_REPEAT = {1: 0.8, 2: 0.5, 3: 0.3}
+REPEAT = {1: 0.8, 2: 0.5, 3: 0.3}
 # A window that scores nearer to the SVM's negatives, at −1, is not worth rescoring. On three axes
 # there are so many that an event's best one scores higher.
 FLOOR = {1: -0.9, 2: -0.85, 3: -0.75}
@@ -35,6 +35,7 @@ def approximate_vectors(table: CellTable, windows: Ints) -> Floats:
 class Proposer:
     w: Floats  # (C, K + 1, 2d + 1)
     bias: Floats  # (C,)
+    repeats: Floats  # (C,) the IoU above which a proposal repeats a better one
 
     def propose(self, table: CellTable, limits: Limits) -> Candidates:
         axes, rows = len(table.shape), table.rows_under(limits.largest)
@@ -42,5 +43,6 @@ class Proposer:
         for windows, allowed in all_windows(limits, table.shape, table.core, SPACING[axes]):
             scores = score(windows, allowed) + self.bias.astype(np.float32)
             parts.append(shortlist(windows, scores, FLOOR[axes], _SHORTLIST))
-        found = thin(Candidates.join(parts, axes), _REPEAT[axes])
+        found = Candidates.join(parts, axes)
+        found = thin(found, self.repeats[found.labels])
         return found.take(found.above(FLOOR[axes], _ALWAYS[axes]))

@@ -7,23 +7,22 @@ windows around a detection each say where its sides are, and count by how well t
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.special import softmax
 
-from ...datasets.overlap import overlaps
+from ...fast.jit import kernel
 from ...fast.threads import pieces
+from ...fast.window_search.list_suppression import sizes_of_pair
 from ...reference.types import PULL_OVERLAP, Floats, Ints
 from ..candidates import Candidates
 from ..encoder import CellTable
 from ..grid import ends, sizes
 from ..limits import Limits
-from .rescore import parts_of
+from .rescore import Rescorer, parts_of
 
 _LONGEST_MOVE = 0.25  # as a share of the window
 _VOTERS = {1: 6, 2: 32}  # by the number of axes
-_HOPELESS = -1.0  # a detection that scores less is not worth the work
+_ABOVE_FLOOR = 0.3  # a detection that scores nearer to its floor is not worth the work
 _VOTE_RANGE = 0.03  # a vote falls by 1/e for each such step in the expected IoU
-_DETECTIONS_AT_A_TIME = 16
+_VOTERS_AT_A_TIME = 64
 
 
 @dataclass(frozen=True)
@@ -37,41 +36,69 @@ class Refiner:
     bias: Floats  # (C, 2D + 1)
 
     def refine(
-        self, table: CellTable, found: Candidates, met: Candidates, shares: Floats, limits: Limits
+        self,
+        table: CellTable,
+        found: Candidates,
+        met: Candidates,
+        rescorer: Rescorer,
+        limits: Limits,
     ) -> Candidates:
         """`met` are all the windows that the search has scored."""
-        windows = found.windows.astype(np.float64)
-        met = met.take(np.argsort(-met.scores, kind="stable"))
-        in_order = np.argsort(windows[:, 0])
-        in_order = in_order[found.scores[in_order] > _HOPELESS]
-        for c in np.flatnonzero(self.w.any(axis=(1, 2))).tolist():
-            mine, scored = in_order[found.labels[in_order] == c], met.windows[met.labels == c]
-            for rows in (mine[piece] for piece in pieces(len(mine), _DETECTIONS_AT_A_TIME)):
-                voters, may_vote = _voters(windows[rows], scored)
-                moved, iou = self._predicted(table, voters, shares, c)
-                votes = softmax(np.where(may_vote, iou / _VOTE_RANGE, -np.inf), axis=1)
-                windows[rows] = votes @ moved
+        windows, shares = found.windows.astype(np.float64), rescorer.shares
+        is_worth_it = found.scores > rescorer.floors[found.labels] + _ABOVE_FLOOR
+        for label in np.flatnonzero(self.w.any(axis=(1, 2))).tolist():
+            rows = np.flatnonzero((found.labels == label) & is_worth_it)
+            if len(rows):
+                scored = met.take(met.labels == label)
+                best_first = scored.windows[np.argsort(-scored.scores, kind="stable")]
+                windows[rows] = self._voted(table, windows[rows], best_first, shares, label)
         # A stream counts on these limits to know when a detection is final.
         start, stop = ends(table.clip(windows))
         start[:, 0] = start[:, 0].clip(table.core.start - limits.slack)
         stop = stop.clip(max=start + limits.largest.max(axis=0))
         return found._replace(windows=np.hstack([start, stop]))
 
+    def _voted(
+        self, table: CellTable, detections: Floats, scored: Ints, shares: Floats, label: int
+    ) -> Floats:
+        """Where the best of the scored windows around each detection take it to be."""
+        most = _VOTERS[len(table.shape)]
+        chosen = _voters(detections, scored, most)
+        voters, place = np.unique(chosen, return_inverse=True)
+        moved, iou = self._predicted(table, scored[voters], shares, label)
+        iou = np.where(chosen >= 0, iou[place], -np.inf)
+        votes = np.exp((iou - iou.max(axis=1, keepdims=True)) / _VOTE_RANGE)
+        return np.asarray(np.einsum("nv,nve->ne", votes, moved[place]) / votes.sum(axis=1)[:, None])
+
     def _predicted(
         self, table: CellTable, windows: Ints, shares: Floats, label: int
     ) -> tuple[Floats, Floats]:
         """Where each window takes its event to be, and the IoU that it expects to have with it."""
-        x = table.exact_vectors(parts_of(windows, shares)).reshape(len(windows), -1)
-        said = x @ self.w[label].T + self.bias[label]
-        moves = said[:, :-1].clip(-_LONGEST_MOVE, _LONGEST_MOVE)
-        return table.clip(windows + moves * np.tile(sizes(windows), 2)), said[:, -1]
+        parts, said = parts_of(windows, shares).reshape(len(windows), len(shares), -1), []
+        for rows in pieces(len(windows), _VOTERS_AT_A_TIME):
+            x = table.exact_vectors(np.concatenate(parts[rows])).reshape(-1, self.w.shape[2])
+            said.append(x @ self.w[label].T + self.bias[label])
+        moves, iou = np.hsplit(np.vstack(said), [-1])
+        moves = moves.clip(-_LONGEST_MOVE, _LONGEST_MOVE)
+        return table.clip(windows + moves * np.tile(sizes(windows), 2)), iou[:, 0]
 
 
-def _voters(detections: Floats, scored: Ints) -> tuple[Ints, NDArray[np.bool_]]:
-    """Of windows that come best first, those close to a detection, and which are whose."""
-    start, stop = ends(detections)
-    near = scored[(scored[:, 0] < stop[:, 0].max()) & (ends(scored)[1][:, 0] > start[:, 0].min())]
-    iou = overlaps(detections, near)
-    is_close = iou >= iou.max(axis=1, keepdims=True).clip(max=PULL_OVERLAP)
-    is_close &= is_close.cumsum(axis=1) <= _VOTERS[start.shape[1]]
-    return near[is_close.any(axis=0)], is_close[:, is_close.any(axis=0)]
+@kernel
+def _voters(detections: Floats, scored: Ints, most: int) -> Ints:
+    """For each detection, the first rows of `scored` that are close to it, and then −1."""
+    axes, chosen = scored.shape[1] // 2, np.full((len(detections), most), -1)
+    ious = np.empty(len(scored))
+    for n, detection in enumerate(detections):
+        close = 0.0
+        for row in range(len(scored)):
+            ious[row] = 0.0
+            if scored[row, 0] < detection[axes] and detection[0] < scored[row, axes]:
+                shared, size, other = sizes_of_pair(detections, n, scored, row)
+                ious[row] = shared / (size + other - shared)
+            close = min(max(close, ious[row]), PULL_OVERLAP)
+        count = 0
+        for row in range(len(scored)):
+            if ious[row] >= close and count < most:
+                chosen[n, count] = row
+                count += 1
+    return chosen

@@ -3,15 +3,16 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ...fast.threads import pieces
-from ...fast.window_search.climbing import climb
+from ...fast.window_search.climbing import climb, part_scores
 from ...reference.types import Floats, Ints
 from ..candidates import Candidates
 from ..encoder import CellTable
 from ..grid import distinct, ends, sizes
 from ..limits import Limits
 
+HOPELESS = -1.3  # the lowest floor, which is not far outside an SVM's margin
 _RIM = 0.25
 _SHAPE_WEIGHT = 0.3  # beside the parts, which have length 1 together
 
@@ -60,7 +61,6 @@ def shape_features(size: Ints, limits: Limits) -> Floats:
     return np.asarray(_SHAPE_WEIGHT * np.concatenate([scaled, scaled**2, skew**2], axis=-1))
 
 
-_ENTRIES_PER_PRODUCT, _DOTS_PER_BATCH = 2**20, 2**25
 # By the number of axes. In time the lattice is so fine that further moves change nothing.
 _MOST_MOVES = {1: 3, 2: 16, 3: 16}
 
@@ -71,34 +71,18 @@ class Rescorer:
     w: Floats  # (C, P, F) float32
     shape_w: Floats  # (C, 2D + 1)
     bias: Floats  # (C,)
+    floors: Floats  # (C,) a window that scores less is no event
 
-    def scores(self, table: CellTable, windows: Ints, limits: Limits) -> Floats:
-        """Each window for every label: (W, C). A part that windows share is normalized once."""
-        labels, count, _ = self.w.shape
-        batches = pieces(len(windows), _DOTS_PER_BATCH // (count * count * labels))
-        scores = [self._scores(table, windows[batch], limits) for batch in batches]
-        return np.vstack([np.empty((0, labels)), *scores])
-
-    def _scores(self, table: CellTable, windows: Ints, limits: Limits) -> Floats:
-        labels, count, length = self.w.shape
-        parts, inverse = distinct(table.clip(parts_of(windows, self.shares)))
-        by_role, used = inverse.reshape(-1, count).T, np.zeros((count, len(parts)), bool)
-        used[np.arange(count)[:, None], by_role] = True
-        # Parts with the same roles go through one matrix product.
-        roles, kind = distinct(used.T.astype(np.int64))
-        dots = np.empty((len(parts), count, labels), np.float32)
-        for number, its_roles in enumerate(map(np.flatnonzero, roles)):
-            w, alike = self.w[:, its_roles].reshape(-1, length), np.flatnonzero(kind == number)
-            for rows in pieces(len(alike), _ENTRIES_PER_PRODUCT // length):
-                product = (table.exact_vectors(parts[alike[rows]]) @ w.T).reshape(
-                    -1, labels, len(its_roles)
-                )
-                dots[alike[rows, None], its_roles] = product.swapaxes(1, 2)
-        shapes, shape_of = distinct(sizes(windows))
-        scores = self._shape_scores(shapes, limits)[shape_of]
-        for role, its_parts in enumerate(by_role):
-            scores += dots[its_parts, role]
-        return scores
+    def scores(
+        self,
+        table: CellTable,
+        windows: Ints,
+        limits: Limits,
+        allowed: NDArray[np.bool_] | bool = True,
+    ) -> Floats:
+        """Each window for every label: (W, C), with −∞ where that is not `allowed`."""
+        priors = np.where(allowed, self._shape_scores(sizes(windows), limits), -np.inf)
+        return part_scores(table.vectors, self.shares, self.w, windows, priors)
 
     def climb(self, table: CellTable, starts: Candidates, limits: Limits) -> Candidates:
         """Move each window's ends while its score rises. Returns all windows met on the way."""
@@ -113,5 +97,7 @@ class Rescorer:
 
     def _shape_scores(self, size: Ints, limits: Limits) -> Floats:
         """With the bias: (…, D) -> (…, C)."""
-        features = shape_features(size[..., None, :], limits)
-        return np.asarray(np.einsum("...ce,ce->...c", features, self.shape_w) + self.bias)
+        shapes, places = distinct(size.reshape(-1, size.shape[-1]))
+        features = shape_features(shapes[:, None], limits)
+        scores = np.einsum("nce,ce->nc", features, self.shape_w) + self.bias
+        return np.asarray(scores[places].reshape(*size.shape[:-1], len(self.bias)))

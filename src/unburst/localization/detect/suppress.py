@@ -9,16 +9,17 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit
 
 from ...datasets.annotations import Axes, Band, Found, found_at
 from ...datasets.overlap import intersections, volumes
-from ...reference.types import Floats
+from ...fast.jit import kernel, kernel_input
+from ...fast.window_search.list_suppression import sizes_of_pair
+from ...reference.types import Floats, Ints
 from ..candidates import Candidates, apart
 from ..encoder import CellTable
-from ..grid import Grid, Numbers, sizes
+from ..grid import Grid, Numbers, ends, sizes
 from ..limits import Limits
-from .calibrate import Calibration
+from .calibrate import Calibration, sigmoid
 from .join import Joining
 
 # A beaten window keeps this share of its probability, which is less than any default threshold.
@@ -36,17 +37,27 @@ def covered(a: Numbers, b: Numbers) -> Floats:
 
 def _beaten(found: Candidates, strong: NDArray[np.bool_], rank: Floats) -> NDArray[np.bool_]:
     """Those that share their place with a `strong` one of another label, which ranks higher."""
-    windows, labels, axes = found.windows, found.labels, found.windows.shape[1] // 2
-    by_start, longest = np.argsort(windows[:, 0]), sizes(windows)[:, 0].max(initial=0)
-    starts, (has_lost, has_won) = windows[by_start, 0], np.zeros((2, len(labels)), bool)
-    for n in np.flatnonzero(strong)[np.argsort(-rank[strong], kind="stable")]:
-        if not has_lost[n]:
-            near = by_start[
-                slice(*starts.searchsorted([windows[n, 0] - longest, windows[n, axes]]))
-            ]
-            near = near[(labels[near] != labels[n]) & ~has_won[near]]
-            has_lost[near] |= covered(windows[n, None], windows[near])[0] > SAME_PLACE
-            has_won[n] = True
+    windows, by_start = kernel_input(found.windows), np.argsort(found.windows[:, 0])
+    starts, longest = windows[by_start, 0], sizes(windows)[:, 0].max(initial=0)
+    near = starts.searchsorted(np.column_stack([windows[:, 0] - longest, ends(windows)[1][:, 0]]))
+    in_turn = np.flatnonzero(strong)[np.argsort(-rank[strong], kind="stable")]
+    return _take_turns(windows, kernel_input(found.labels, np.int64), in_turn, by_start, near)
+
+
+@kernel
+def _take_turns(
+    windows: Floats, labels: Ints, in_turn: Ints, by_start: Ints, near: Ints
+) -> NDArray[np.bool_]:
+    """Each window that has not lost beats its rivals. They lie in its `near` range of `by_start`."""
+    has_lost, has_won = np.zeros(len(labels), np.bool_), np.zeros(len(labels), np.bool_)
+    for n in in_turn:
+        if has_lost[n]:
+            continue
+        has_won[n] = True
+        for rival in by_start[near[n, 0] : near[n, 1]]:
+            if labels[rival] != labels[n] and not has_won[rival]:
+                shared, size, other = sizes_of_pair(windows, n, windows, rival)
+                has_lost[rival] |= shared > SAME_PLACE * min(size, other)
     return has_lost
 
 
@@ -121,7 +132,7 @@ class Pending:
             found = found._replace(scores=self._calibration.apply(scores, found.labels))
         if self._exclusive:
             settled = len(self._winners.labels)  # they have won already, and outrank all others
-            rank = expit(scores) if self._by_score else found.scores
+            rank = sigmoid(scores) if self._by_score else found.scores
             rank = np.append(self._winners.scores + 1, rank)
             found = compete(Candidates.join([self._winners, found], self._axes), rank)
             found = found.take(np.arange(settled, len(found.labels)))

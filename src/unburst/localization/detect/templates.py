@@ -4,6 +4,7 @@ A Fisher vector counts what small patches a window holds, and hardly sees where 
 template sees only that. So it wins on stereotyped events and in crowds, and loses on varied ones.
 """
 
+import functools
 import math
 from dataclasses import dataclass
 
@@ -13,11 +14,14 @@ from ...fast.threads import pieces
 from ...learning.vocabulary import Projection
 from ...reference.types import Floats, Ints
 from ..encoder import CellTable
+from ..grid import distinct
 
 _SAMPLES = 8  # across the window itself, on each axis
 _VOLUME = 1.7  # of a thumbnail with its context, in windows
 _SHARPNESS = 4  # the likeness of two thumbnails falls by e for each 1/4 that they correlate less
-_PAIRS_AT_A_TIME = 2**18
+_WINDOWS_AT_A_TIME = 256
+# Between windows in one place, templates seldom change the order by more than this much score.
+_USUAL_ADVANTAGE, _LEAST_LEEWAY = 0.25, 0.05
 
 
 def thumbnail_size(axes: int) -> int:
@@ -42,7 +46,9 @@ def unit_length(x: Floats) -> Floats:
 
 def likeness(a: Floats, b: Floats) -> Floats:
     """(n, m) from 0 to 1, for whitened thumbnails of length 1. It is a Gaussian kernel."""
-    return np.asarray(np.exp((a @ b.T - 1) * _SHARPNESS))
+    exponents = (_SHARPNESS * a) @ b.T
+    exponents -= _SHARPNESS
+    return np.asarray(np.exp(exponents, out=exponents))
 
 
 @dataclass(frozen=True)
@@ -51,16 +57,34 @@ class Templates:
 
     whitening: Projection  # weakens what any thumbnail has much of
     templates: Floats  # (n, d) whitened, float32
-    weights: Floats  # (C, n), of which most are 0
+    weights: Floats  # (C, n) float32, of which most are 0
     bias: Floats  # (C,)
     shares: Floats  # (C,) of a window's score. The rest is that of its Fisher vectors
 
-    def mix(self, table: CellTable, windows: Ints, label: int, scores: Floats) -> Floats:
-        """The label's final scores of these windows, from those of their Fisher vectors."""
-        own = np.flatnonzero(self.weights[label])
-        templates, weights = self.templates[own], self.weights[label, own].astype(np.float32)
-        matches = np.empty(len(windows))
-        for rows in pieces(len(windows), _PAIRS_AT_A_TIME // max(len(own), 256)):
-            x = unit_length(self.whitening.apply(thumbnails(table, windows[rows])))
-            matches[rows] = likeness(x, templates) @ weights + self.bias[label]
-        return np.asarray(scores + self.shares[label] * (matches - scores))
+    @property
+    def leeway(self) -> Floats:
+        """(C,): by how much a window's Fisher vectors may score less than a rival's, and it win."""
+        return _LEAST_LEEWAY + _USUAL_ADVANTAGE * self.shares / (1 - self.shares).clip(1e-9)
+
+    def mix(self, table: CellTable, windows: Ints, labels: Ints, scores: Floats) -> Floats:
+        """The final scores of windows for their labels, from those of their Fisher vectors."""
+        windows, places = distinct(windows)
+        x = np.empty((len(windows), self.templates.shape[1]), np.float32)
+        mean, axes = self._whitening
+        for rows in pieces(len(windows), _WINDOWS_AT_A_TIME):
+            x[rows] = unit_length((thumbnails(table, windows[rows]) - mean) @ axes)
+        matches = self.bias[labels]
+        for label, (templates, weights) in enumerate(self._by_label):
+            own = np.flatnonzero(labels == label)
+            for rows in pieces(len(own), _WINDOWS_AT_A_TIME):
+                matches[own[rows]] += likeness(x[places[own[rows]]], templates) @ weights
+        return np.asarray(scores + self.shares[labels] * (matches - scores))
+
+    @functools.cached_property
+    def _whitening(self) -> list[Floats]:
+        return [each.astype(np.float32) for each in self.whitening]
+
+    @functools.cached_property
+    def _by_label(self) -> list[tuple[Floats, Floats]]:
+        """Each label's templates, and their weights."""
+        return [(self.templates[its != 0], its[its != 0]) for its in self.weights]

@@ -22,7 +22,7 @@ from ..detect.detector import TwoStages
 from ..detect.join import Joining
 from ..detect.propose import approximate_vectors
 from ..model import Model
-from ..view import View
+from ..view import View, usual_stretch
 from .calibration import LEAST_THRESHOLD, threshold_for
 from .corpus import Corpus
 from .describe import described
@@ -34,9 +34,6 @@ from .validation import HeldOut, Validation, validate
 from .weighing import weighed
 
 _LITTLE_LOSS = 0.2  # about a precision of 80%
-# A stretch that is searched at once holds this many of the longest windows, and at least so many
-# cells. Longer ones are searched faster, and make a stream wait longer.
-_WINDOWS_IN_A_STRETCH, _LEAST_STRETCH = 4, 64
 
 
 class _Trial(NamedTuple):
@@ -146,7 +143,6 @@ def _view(recipe: Recipe, plan: Plan, corpus: Corpus, last: Round[Any]) -> View:
     if axes == "t" and isinstance(detector, TwoStages) and not len(corpus.partial):
         reported = last.calibration.scores_of(LEAST_THRESHOLD)
         joining = Joining.learn(events, last.background, reported, detector.proposer)
-    longest = int(detector.limits.largest[:, 0].max())
     counts = np.bincount(np.concatenate([its.labels for its in events]), minlength=len(labels))
     rates = counts / sum(workload(media) for _, media in plan.inputs)
     return View(
@@ -156,7 +152,7 @@ def _view(recipe: Recipe, plan: Plan, corpus: Corpus, last: Round[Any]) -> View:
         last.calibration,
         joining,
         exclusive=corpus.is_exclusive and not recipe.preset,
-        stretch=max(_WINDOWS_IN_A_STRETCH * longest, _LEAST_STRETCH) if "t" in axes else None,
+        stretch=usual_stretch(detector.limits, corpus.encoder) if "t" in axes else None,
         bands=plan.bands,
         rates=() if corpus.is_cut_out.any() else tuple(rates.tolist()),  # clips tell no rate
     )

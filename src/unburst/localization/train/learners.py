@@ -9,9 +9,9 @@ import numpy as np
 from ...fast.threads import parallel_map
 from ...reference.types import Floats, Ints
 from ..detect.detector import TwoStages, reach_of
-from ..detect.propose import FLOOR, Proposer, approximate_vectors
+from ..detect.propose import FLOOR, REPEAT, Proposer, approximate_vectors
 from ..detect.refine import Refiner
-from ..detect.rescore import Rescorer, inner_parts, part_shares, parts_of, shape_features
+from ..detect.rescore import HOPELESS, Rescorer, inner_parts, part_shares, parts_of, shape_features
 from ..detect.templates import Templates, thumbnails
 from ..encoder import CellTable, Reach
 from ..grid import sizes
@@ -24,6 +24,11 @@ from .svm import LinearSvms, rows_of
 
 Learned_co = TypeVar("Learned_co", covariant=True)
 _PROPOSED = 2.5  # with n events on D axes, a share of 2.5 D / n of the background is proposed
+# A floor may rise to 3 / √n below the weakest held-out events. Noise lowers all scores, so the
+# first stage's rises no higher than −0.5, and the second's than the lowest possible threshold.
+_WEAKEST, _SAFETY, _HIGHEST_FIRST_FLOOR, _HIGHEST_SECOND_FLOOR = 0.05, 3.0, -0.5, -0.7
+# With n events, a proposal repeats a better one above an IoU of 0.6 + 2 / n.
+_SURE_REPEAT, _REPEAT_DOUBT = 0.6, 2.0
 
 
 class Learner(Protocol[Learned_co]):
@@ -88,9 +93,10 @@ class TwoStageLearner:
         return [TwoStages(self.limits, *its) for its in stages]
 
     def _fit_proposers(self, examples: Examples) -> list[Proposer]:
-        """One for each subset. With few examples, a new event scores little above the background.
+        """One for each subset. The more examples it has learned from, the less it must propose.
 
-        So the bias rises until a share of the held-out background is proposed.
+        With few, a new event scores little above the background, so a share of the held-out
+        background is let through. With many, the held-out events show how low one can score.
         """
         corpus, shape = self._corpus, self._corpus.encoder.shape
         svms = LinearSvms(examples, slice(math.prod(shape)))
@@ -98,14 +104,28 @@ class TwoStageLearner:
         def fit(label: int) -> tuple[Floats, Floats]:
             w, bias, held_out = svms.fit(label)
             rows = rows_of(examples, label)
-            background = held_out[examples.is_background[rows]]
-            if len(background):
-                share = min(_PROPOSED * corpus.axes / len(corpus.sizes_by_label[label]), 1)
-                bias = bias + max(FLOOR[corpus.axes] - float(np.quantile(background, 1 - share)), 0)
+            floor, events = FLOOR[corpus.axes], len(corpus.sizes_by_label[label])
+            if len(background := held_out[examples.is_background[rows]]):
+                share = min(_PROPOSED * corpus.axes / events, 1)
+                floor = min(floor, float(np.quantile(background, 1 - share)))
+            floor = max(
+                floor, min(self._safe_floor(examples, label, held_out), _HIGHEST_FIRST_FLOOR)
+            )
+            bias = bias + FLOOR[corpus.axes] - floor
             return w.reshape(len(w), *shape), bias
 
         w, bias = zip(*parallel_map(fit, range(len(corpus.labels))), strict=True)
-        return list(map(Proposer, np.stack(w, axis=1), np.stack(bias, axis=1)))
+        events = np.array([len(its) for its in corpus.sizes_by_label])
+        repeats = np.minimum(_SURE_REPEAT + _REPEAT_DOUBT / events, REPEAT[corpus.axes])
+        by_subset = zip(np.stack(w, axis=1), np.stack(bias, axis=1), strict=True)
+        return [Proposer(*its, repeats) for its in by_subset]
+
+    def _safe_floor(self, examples: Examples, label: int, held_out: Floats) -> float:
+        """A score that hardly any new event will fall below."""
+        weakest = np.quantile(
+            held_out[examples.targets(label)[rows_of(examples, label)] > 0], _WEAKEST
+        )
+        return float(weakest) - _SAFETY / math.sqrt(len(self._corpus.sizes_by_label[label]))
 
     def _fit_rescorers(self, examples: Examples) -> tuple[list[Rescorer], list[Floats]]:
         """One for each subset, and each label's held-out scores."""
@@ -127,4 +147,6 @@ class TwoStageLearner:
 
         held_out = list(parallel_map(fit, range(labels)))
         by_subset = zip(w.reshape(*bias.shape, count, length), shape_w, bias, strict=True)
-        return [Rescorer(self._shares, *its) for its in by_subset], held_out
+        safe = [self._safe_floor(examples, label, its) for label, its in enumerate(held_out)]
+        floors = np.clip(safe, HOPELESS, _HIGHEST_SECOND_FLOOR)
+        return [Rescorer(self._shares, *its, floors) for its in by_subset], held_out
