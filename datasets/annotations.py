@@ -217,6 +217,9 @@ class Recording:
     complete: list[Annotation] = field(default_factory=list)
     rejected: list[Annotation] = field(default_factory=list)  # no event of the label, or of any
     undone: list[Annotation] = field(default_factory=list)  # rows of earlier sources, taken back
+    # If training reads only a share of the unlabelled time: the seconds that it reads of this file.
+    excerpts: tuple[tuple[float, float], ...] = ()
+    read_share: float = 1.0
 
     @property
     def rows(self) -> list[Annotation]:

@@ -47,7 +47,7 @@ def ranking(start: Ends, stop: Ends, values: Floats) -> Ints:
 def thin(
     windows: Ends, labels: Ints, scores: Floats, iou: Floats | float, top: int = sys.maxsize
 ) -> Ints:
-    """The rows, best first, of windows (n, 2D) that overlap no kept one by more than their `iou`."""
+    """The rows, best first, of windows (n, 2D) that overlap no kept one by over their `iou`."""
     return _suppress(windows, labels, scores, iou, 1.0, top)[0]
 
 

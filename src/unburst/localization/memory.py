@@ -79,10 +79,12 @@ def check_training(
             by_label.setdefault(event.label, []).append(sizes(np.array(event.window)) / step)
     largest = Limits.around([np.array(its) for its in by_label.values()]).largest.max(axis=0)
     rows = reach_of(largest, part_shares(len(largest))).rows
-    for _, media in checked:
+    for recording, media in checked:
         vector = components + 1, 2 * dimensions + 1
         shape = grid_shape(media, cells.grid(media), cells)
-        check_length(media, shape[0], cells, MOST_CELLS)
+        check_length(
+            media, shape[0], cells, MOST_SEARCHED_ROWS if recording.excerpts else MOST_CELLS
+        )
         _check_table(media, shape, vector, len(by_label), rows)
 
 

@@ -9,9 +9,10 @@ import numpy as np
 
 from ..datasets.annotations import Axes, Band, Found, Recording, found_at
 from ..datasets.descriptors import Descriptors
-from ..fast.threads import pieces
+from ..fast.threads import is_parallel, parallel_map, pieces
 from ..features import Extractor
 from ..features.describing import telling_if_none
+from ..features.parts import part_seconds
 from ..learning.pieces import WHOLE, Division, Span
 from ..learning.vocabulary import Projection
 from ..media.base import Media
@@ -108,7 +109,14 @@ class View:
     ) -> Iterator[Searched]:
         """Each table whose core begins in the span."""
         largest, cell = self.detector.limits.largest.max(axis=0), self.encoder.cells.seconds
-        for table in self._tables(media, batches, largest, self.stretch):
+        tables = self._tables(media, batches, largest, self.stretch)
+        if self.stretch and media.path and not part_seconds(self.extractor):
+            # The file cannot be read in spans, so one thread reads it while the others search.
+            yield from parallel_map(
+                self._searched, map(CellTable.copy, tables) if is_parallel() else tables
+            )
+            return
+        for table in tables:
             if span.start <= (table.core.start + 0.5) * cell < span.stop:
                 yield self._searched(table)
             if (table.core.stop + 0.5) * cell >= span.stop:
@@ -170,9 +178,13 @@ class View:
         return self.calibration.apply(scores, np.arange(len(self.labels)))
 
     def _searched(self, table: CellTable) -> Searched:
-        found, probes = self.detector.search(table), Candidates.join([], len(self.axes))
-        if isinstance(self.detector, TwoStages):
-            probes = self.joining.probes(table, found, self.detector.proposer, self.detector.limits)
+        detector = self.detector
+        if not isinstance(detector, TwoStages):
+            none = Candidates.join([], len(self.axes))
+            return Searched(detector.search(table), none, table.core.stop)
+        score = detector.proposer.scorer(table, detector.limits)
+        found = detector.search(table, score)
+        probes = self.joining.probes(table, found, score, detector.proposer.bias)
         return Searched(found, probes, table.core.stop)
 
     def _tables(

@@ -32,7 +32,7 @@ class Bands:
         self._weights = (bank / bank.sum(axis=1, keepdims=True))[bank > 0].astype(np.float32)
 
     def power(self, samples: Frames, starts: Ints) -> Frames:
-        """Of the windows that begin at `starts` in channels × samples: windows × channels × bands."""
+        """Windows × channels × bands, for those that begin at `starts` in channels × samples."""
         bands, bins = self._shape
         power = np.zeros((len(samples), bands, len(starts)), samples.dtype)
         for batch in pieces(len(starts), _SAMPLES_AT_A_TIME // self._fourier.size):

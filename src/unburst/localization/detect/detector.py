@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...fast.window_search.label_scores import LabelScores
 from ...reference.types import Floats, Ints
 from ..candidates import Candidates, Overlap, apart, deficits, peaks, shortlist, thin
 from ..encoder import CellTable, Reach
@@ -42,9 +43,10 @@ class TwoStages:
     def reach(self, largest: Ints) -> Reach:
         return reach_of(largest, self.rescorer.shares)
 
-    def search(self, table: CellTable) -> Candidates:
-        axes = len(table.shape)
-        proposed, _ = distinct(self.proposer.propose(table, self.limits).windows)
+    def search(self, table: CellTable, score: LabelScores | None = None) -> Candidates:
+        """`score` is the proposer's `scorer`, if that has been made already."""
+        axes, score = len(table.shape), score or self.proposer.scorer(table, self.limits)
+        proposed, _ = distinct(self.proposer.propose(table, self.limits, score).windows)
         found = self._rescored(table, proposed)
         starts = thin(found.take(found.above(_CLIMB_FROM[axes], 1)), _SAME_HILL[axes])
         found = Candidates.join([self.rescorer.climb(table, starts, self.limits), found], axes)

@@ -12,11 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...fast.jit import kernel, kernel_input
+from ...fast.window_search.label_scores import LabelScores
 from ...reference.types import Floats, Ints
 from ..candidates import Candidates
 from ..encoder import CellTable
 from ..grid import ends
-from ..limits import Limits
 from .propose import Proposer
 
 _LEAST_CONTRAST = 0.5  # of its probes over the background, or they could not show a pause
@@ -55,17 +55,15 @@ class Joining(NamedTuple):
         return cls(gaps, np.quantile(scores, 0.9, axis=0) if len(scores) else 0 * gaps, reported)
 
     def probes(
-        self, table: CellTable, found: Candidates, first: Proposer, limits: Limits
+        self, table: CellTable, found: Candidates, score: LabelScores, bias: Floats
     ) -> Candidates:
         """Those of its core that beat the background, for the labels that may be joined here."""
         labels = np.union1d(found.labels[self._is_piece(found)], np.flatnonzero(self.gaps > PROBE))
         if not len(labels):
             return Candidates.join([], len(table.shape))
-        rows, starts = table.rows_under(limits.largest), table.core
-        windows = np.add.outer(starts[starts.start % _STEP :: _STEP], [0, PROBE]).astype(np.int64)
-        score = table.approximate_scores(rows, first.w[labels])
-        scores = score(windows.clip(max=rows.stop), np.ones((len(windows), len(labels)), bool))
-        scores = scores + first.bias[labels]
+        starts = np.arange(table.core.start + table.core.start % _STEP, table.core.stop, _STEP)
+        windows = np.add.outer(starts, [0, PROBE])
+        scores = (score(windows, np.ones((len(windows), len(bias)), bool)) + bias)[:, labels]
         row, label = np.nonzero(scores > self.background[labels])
         return Candidates(windows[row], labels[label], scores[row, label])
 

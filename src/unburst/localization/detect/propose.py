@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ... import fast
+from ...fast.window_search.label_scores import LabelScores
 from ...reference.types import Floats, Ints
 from ..candidates import Candidates, shortlist, thin
 from ..encoder import CellTable
@@ -37,9 +38,12 @@ class Proposer:
     bias: Floats  # (C,)
     repeats: Floats  # (C,) the IoU above which a proposal repeats a better one
 
-    def propose(self, table: CellTable, limits: Limits) -> Candidates:
-        axes, rows = len(table.shape), table.rows_under(limits.largest)
-        score, parts = table.approximate_scores(rows, self.w), []
+    def scorer(self, table: CellTable, limits: Limits) -> LabelScores:
+        """For the windows that start in its core. The scores lack the bias."""
+        return table.approximate_scores(table.rows_under(limits.largest), self.w)
+
+    def propose(self, table: CellTable, limits: Limits, score: LabelScores) -> Candidates:
+        axes, parts = len(table.shape), []
         for windows, allowed in all_windows(limits, table.shape, table.core, SPACING[axes]):
             scores = score(windows, allowed) + self.bias.astype(np.float32)
             parts.append(shortlist(windows, scores, FLOOR[axes], _SHORTLIST))

@@ -48,7 +48,7 @@ def _beaten(found: Candidates, strong: NDArray[np.bool_], rank: Floats) -> NDArr
 def _take_turns(
     windows: Floats, labels: Ints, in_turn: Ints, by_start: Ints, near: Ints
 ) -> NDArray[np.bool_]:
-    """Each window that has not lost beats its rivals. They lie in its `near` range of `by_start`."""
+    """Each window that has not lost beats its rivals, in its `near` range of `by_start`."""
     has_lost, has_won = np.zeros(len(labels), np.bool_), np.zeros(len(labels), np.bool_)
     for n in in_turn:
         if has_lost[n]:

@@ -50,6 +50,7 @@ def _usual_level(evidence: Evidence) -> float:
 def _log_likelihood(evidence: Evidence) -> Floats:
     """(slopes, levels)."""
     right, wrong, unlisted = map(_counts, (evidence.right, evidence.wrong, evidence.unlisted))
+    unlisted += evidence.unread * _counts(evidence.unmarked)
     total = log_expit(_LOG_ODDS) @ right + log_expit(-_LOG_ODDS) @ wrong
     chances = expit(_LOG_ODDS)
     chances /= (chances @ unlisted)[..., None] + 1e-9

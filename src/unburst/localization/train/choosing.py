@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 from ...datasets.errors import warn
 from ...features import Extractor
 from ...features.pair import each_member
-from ...learning.passes import workload
+from ...learning.inputs import Input
 from ...learning.table_channels import left_out
 from ...media.sequence import listed
 from ...metrics.counts import usual_iou
@@ -26,6 +26,7 @@ from ..view import View, usual_stretch
 from .calibration import LEAST_THRESHOLD, threshold_for
 from .corpus import Corpus
 from .describe import described
+from .excerpts import seconds_read
 from .learners import TwoStageLearner, WholeWindowLearner
 from .mining import MOST_ROUNDS, Round, rounds, tried
 from .plan import Plan
@@ -144,7 +145,7 @@ def _view(recipe: Recipe, plan: Plan, corpus: Corpus, last: Round[Any]) -> View:
         reported = last.calibration.scores_of(LEAST_THRESHOLD)
         joining = Joining.learn(events, last.background, reported, detector.proposer)
     counts = np.bincount(np.concatenate([its.labels for its in events]), minlength=len(labels))
-    rates = counts / sum(workload(media) for _, media in plan.inputs)
+    rates = counts / sum(seconds_read(Input(*file[:2])) or 1 for file in corpus.files)
     return View(
         *corpus.vocabulary,
         labels,

@@ -17,6 +17,7 @@ from ..encoder import CellTable, Reach
 from ..grid import Numbers, sizes
 from ..limits import Limits
 from ..rows import Rows
+from .excerpts import EXCERPT_CELLS, windows_read
 from .files import Labelled, Vocabulary
 from .folds import Folds
 from .knowledge import Knowledge, in_cells, never_overlap
@@ -42,6 +43,7 @@ class Corpus:
         placed = list(zip(self.recordings, self.grids, strict=True))
         self.truth = [in_cells(its.events, grid, labels) for its, grid in placed]
         self.knowledge = [Knowledge.of(its, grid, labels) for its, grid in placed]
+        self.read = [windows_read(its, grid) for its, grid in placed]
         self.partial = np.flatnonzero([its.partial for its in self.recordings])
         self.is_exclusive = never_overlap(self.truth, len(labels))
         self.folds = Folds.of(self.recordings, self.grids, self.truth)
@@ -98,7 +100,12 @@ class Corpus:
         ]
 
     def tables(self, source: int, reach: Reach) -> Iterator[CellTable]:
-        return self.encoder.tables(Rows(self.files[source].descriptors, self.grids[source]), reach)
+        rows, stretch = Rows(self.files[source].descriptors, self.grids[source]), None
+        if self.axes == 1:  # short tables stay in the processor's cache, and pass over more gaps
+            stretch = max(
+                EXCERPT_CELLS * (1 if self.recordings[source].excerpts else 4), reach.after
+            )
+        return self.encoder.tables(rows, reach, stretch)
 
     def each(self, work: Callable[[int], Result]) -> Iterator[Result]:
         """`work` on each file's number."""

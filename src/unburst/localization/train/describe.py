@@ -31,6 +31,7 @@ from ..encoder import Encoder, PictureUnits
 from ..grid import Cells, ends
 from ..rows import in_row_order, plain
 from .corpus import Corpus
+from .excerpts import only_excerpts, seconds_read
 from .files import Labelled, StoredDescriptors, Vocabulary
 from .plan import Plan
 from .recipe import Recipe
@@ -55,7 +56,7 @@ def described(
     early, late = ([inputs[n] for n in numbers] for numbers in (first, rest))
     parts = extractor.row_parts
     row = 2 * (parts.descriptors * recipe.sizes(extractor)[1] + parts.picture) + 8
-    needed = raw_bytes(early, extractor).sum() + row * sum(extractor.count(m) for _, m in late)
+    needed = raw_bytes(early, extractor).sum() + row * sum(_count(each, extractor) for each in late)
     with workspace(needed) as folder:
         files = extract_all(early, extractor, axes, folder, progress)
         vocabulary = _vocabulary(recipe, files, extractor, plan.cells, templates, progress)
@@ -98,10 +99,16 @@ def picture_units(picture: Floats) -> PictureUnits | None:
     return PictureUnits(origin.astype(np.float64), np.where(deviation > 0, deviation, 1))
 
 
+def _count(each: Input, extractor: Extractor) -> float:
+    """About how many of its descriptors are read."""
+    count = extractor.count(each.media)
+    return count * seconds_read(each) / each.media.duration if each.recording.excerpts else count
+
+
 def raw_bytes(inputs: Sequence[Input], extractor: Extractor) -> Floats:
     """What each one's descriptors take on disk, as far as the extractor can foresee."""
     row = 4 * sum(extractor.widths.values()) + 16
-    return np.array([row * extractor.count(each.media) for each in inputs])
+    return np.array([row * _count(each, extractor) for each in inputs])
 
 
 def vocabulary_files(inputs: Sequence[Input], extractor: Extractor, seed: int) -> list[int]:
@@ -126,11 +133,14 @@ def extract_all(
 ) -> list[Labelled]:
     """With a `vocabulary`, they are stored projected, in half precision."""
 
+    recordings = {media.name: recording for recording, media in inputs}
+
     def store(
         media: Media, batches: Iterator[Descriptors], span: Span, folder: Path
     ) -> list[StoredDescriptors]:
         name = media.name
         ordered = in_row_order(between(batches, *span), axes, name)
+        ordered = only_excerpts(ordered, recordings[name])
         if vocabulary:
             ordered = map(compact, vocabulary.project(ordered, name))
         # A worker that was given up for dead may still be writing its own copy.

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from ...datasets.overlap import overlaps
+from ...datasets.overlap import overlaps, volumes
 from ...fast.threads import pieces
 from ...metrics.matching import is_checked, is_listed
 from ...reference.types import Floats, Ints
@@ -25,6 +25,9 @@ class Evidence(NamedTuple):
     listed_events: Floats
     examples: Floats  # the events that are marked elsewhere
     places: float  # how many events the searched files have room for
+    # Those of `unlisted` that are no example stand for so many more, which were left unread.
+    unmarked: Floats = np.empty(0)
+    unread: float = 0.0
 
     @property
     def log_ranks(self) -> Floats:
@@ -42,12 +45,17 @@ def gather(
 ) -> list[Evidence]:
     """For each label. A candidate is right if it overlaps an event by `iou`."""
     by_file = [_of_file(corpus, n, held_out[n], iou) for n in searched.tolist()]
-    volume = sum(np.prod(corpus.grids[n].shape) for n in searched)
+    unread = 1 / min(its.read_share for its in corpus.recordings) - 1
+    volume = (1 + unread) * sum(volumes(corpus.read[n]).sum() for n in searched)
     evidence = []
     for by_label, sizes in zip(zip(*by_file, strict=True), corpus.sizes_by_label, strict=True):
-        right, wrong, unlisted, listed, examples = map(np.concatenate, zip(*by_label, strict=True))
+        right, wrong, unlisted, listed, examples, unmarked = map(
+            np.concatenate, zip(*by_label, strict=True)
+        )
         places = float(volume / np.median(sizes.prod(axis=1)))
-        evidence.append(Evidence(right, wrong, unlisted, listed, examples, places))
+        evidence.append(
+            Evidence(right, wrong, unlisted, listed, examples, places, unmarked, unread)
+        )
     return evidence
 
 
@@ -93,7 +101,8 @@ def _of_file(corpus: Corpus, source: int, found: Candidates, iou: float) -> list
         candidates = [
             found.scores[rows] for rows in (listed & ~wrong, wrong, own & ~listed & ~wrong)
         ]
-        by_label.append([*candidates, best[is_listed_event], best[~is_listed_event]])
+        unmarked = found.scores[own & ~listed & ~wrong & (overlap < iou)]
+        by_label.append([*candidates, best[is_listed_event], best[~is_listed_event], unmarked])
     return by_label
 
 

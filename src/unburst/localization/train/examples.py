@@ -8,6 +8,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from ...datasets.overlap import volumes
 from ...reference.types import Floats, Ints
 from ..candidates import Candidates
 from ..encoder import CellTable, Reach
@@ -73,10 +74,11 @@ class Examples:
 
     def draw_random(self, limits: Limits) -> None:
         corpus, rng = self._corpus, self._rng
-        volumes = np.array([np.prod(grid.shape) for grid in corpus.grids])
-        for source, (grid, volume) in enumerate(zip(corpus.grids, volumes, strict=True)):
-            count = rng.poisson(min(_RANDOM * volume / volumes.sum(), volume / 2))
-            middles = rng.uniform(0, grid.shape, (count, corpus.axes))
+        total = sum(volumes(its).sum() for its in corpus.read)
+        for source, read in enumerate(corpus.read):
+            volume = volumes(read)
+            counts = rng.poisson(np.minimum(_RANDOM * volume / total, volume / 2))
+            middles, count = rng.uniform(*ends(read.repeat(counts, axis=0))), counts.sum()
             random = _placed(middles, limits.of(rng.integers(len(corpus.labels), size=count)), rng)
             self.draw(source, Windows(random, np.full(count, EVERY_LABEL)))
 

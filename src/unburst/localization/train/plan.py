@@ -22,6 +22,7 @@ from .. import paper
 from ..annotations import check_time_unit, open_annotated, with_labels
 from ..grid import Cells, sizes
 from ..memory import check_header_length, check_training
+from .excerpts import in_excerpts
 from .recipe import Recipe
 
 # By the number of axes: cells in a short event, and at most in a long one.
@@ -96,7 +97,9 @@ def _learnable(inputs: list[Input]) -> tuple[list[Input], tuple[str, ...]]:
 
 
 def _longest(data: Dataset) -> float:
-    """The seconds of the longest event in time, or 0."""
+    """The seconds of the longest event in time, or 0 if files may be read in excerpts."""
+    if any(each.partial for each in data.recordings):
+        return 0.0
     events = (e for each in data.recordings for e in each.events if isinstance(e, Event))
     return max((event.end - event.start for event in events), default=0.0)
 
@@ -125,6 +128,9 @@ def _checked(plan: Plan, media: Sequence[Media], recipe: Recipe) -> Plan:
     else:
         cells = fit_cells(plan.cells, extractor, media)
     fitting(plan.inputs, extractor)
+    # Where a cell without descriptors means stillness, nothing can be left unread.
+    if cells.axes == "t" and not extractor.empty_is_still:
+        plan = plan._replace(inputs=in_excerpts(plan.inputs, cells))
     components, dimensions = recipe.sizes(extractor)
     dimensions = min(dimensions, extractor.row_parts.length or dimensions)
     check_training(plan.inputs, cells, components, dimensions)
