@@ -69,7 +69,8 @@ class Scene:
     def rescorer(self):
         shares, normal = part_shares(len(self.shape)), self.rng.normal
         w = normal(size=(LABELS, len(shares), (K + 1) * (2 * D + 1))).astype(np.float32)
-        return Rescorer(shares, w, normal(size=(LABELS, len(shares[0]) + 1)), normal(size=LABELS))
+        shape_w, bias = normal(size=(LABELS, len(shares[0]) + 1)), normal(size=LABELS)
+    return Rescorer(shares, w, shape_w, bias, np.full(LABELS, -1.3))
 
 
 @pytest.fixture(scope="module", params=["t", "xy", "txy"])
