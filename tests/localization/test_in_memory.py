@@ -234,7 +234,7 @@ def test_a_model_opens_if_its_extractor_was_given_unfinished(training, tmp_path)
 
 def test_detections_come_within_the_stated_delay(localizer):
     _, values, script = sensor_recording(3, events=12)
-    stream, buffer, waits = localizer.stream(50), np.empty((10, 2)), []
+    stream, buffer, waits = localizer.stream(50, hurry=True), np.empty((10, 2)), []
     for stop in range(10, len(values), 10):
         buffer[:] = values[stop - 10 : stop]
         waits += [stop / 50 - found.end for found in stream.push(buffer)]
@@ -292,3 +292,13 @@ def test_video_as_a_file_an_array_and_a_stream(tmp_path):
     assert np.allclose(
         [f.window for f in localizer.predict(manifest)], [e.window for e in expected], atol=0.2
     )
+
+
+def test_a_long_table_gives_the_same_on_any_number_of_threads(localizer, tmp_path):
+    times, values, script = sensor_recording(4, events=150)
+    path, found = write_table(tmp_path / "long.csv", times, values), []
+    for jobs in (1, 3):
+        with unburst.running(jobs=jobs):
+            found.append(localizer.predict(path, all_candidates=True))
+    assert len(found[0]) >= len(script)
+    assert found[0] == found[1]

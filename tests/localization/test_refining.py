@@ -52,7 +52,7 @@ def test_sides_move_by_the_regression_within_the_limits(axes):
         found = Candidates(windows, np.full(len(windows), label), np.zeros(len(windows)))
         refiner = Refiner(factor * w, np.zeros(w.shape[:2]))
         alone = (found.take([n]) for n in range(len(windows)))
-        return np.vstack([refiner.refine(table, f, f, shares, scene.limits)[0] for f in alone])
+        return np.vstack([refiner.refine(table, f, f, scene.rescorer(), scene.limits)[0] for f in alone])
 
     expected = table.clip(windows + x @ w[0, :-1].T * np.tile(sizes(windows), 2))
     short = (sizes(windows) < 4).all(axis=1)
@@ -71,7 +71,7 @@ def test_the_close_window_that_seems_to_fit_best_decides():
     w = np.zeros((LABELS, 3, x.shape[1]), np.float32)
     w[0, -1] = np.linalg.lstsq(x, [0.2, 0.8, 1.0])[0]
     met, refiner = Candidates(windows, labels, -np.arange(3.0)), Refiner(w, np.zeros((LABELS, 3)))
-    refined = refiner.refine(table, met.take([0]), met, shares, scene.limits)
+    refined = refiner.refine(table, met.take([0]), met, scene.rescorer(), scene.limits)
     np.testing.assert_allclose(refined.windows, [[2, 6]], atol=1e-3)
 
 

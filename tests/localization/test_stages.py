@@ -70,7 +70,7 @@ class Scene:
         shares, normal = part_shares(len(self.shape)), self.rng.normal
         w = normal(size=(LABELS, len(shares), (K + 1) * (2 * D + 1))).astype(np.float32)
         shape_w, bias = normal(size=(LABELS, len(shares[0]) + 1)), normal(size=LABELS)
-    return Rescorer(shares, w, shape_w, bias, np.full(LABELS, -1.3))
+        return Rescorer(shares, w, shape_w, bias, np.full(LABELS, -1.3))
 
 
 @pytest.fixture(scope="module", params=["t", "xy", "txy"])
@@ -147,7 +147,7 @@ def test_what_one_label_proposes_is_rescored_for_all(scene):
     [(every, _)] = all_windows(scene.limits, scene.shape, table.core)
     scores = rescorer.scores(table, every, scene.limits)[:, 1]
     proposal = Candidates(every, np.zeros(len(every), int), scores).take([scores.argmax()])
-    proposer = SimpleNamespace(propose=lambda *_: proposal)
+    proposer = SimpleNamespace(propose=lambda *_: proposal, scorer=lambda *_: None)
     found = TwoStages(scene.limits, proposer, rescorer).search(table)
     assert found.scores[found.labels == 1].max() == pytest.approx(scores.max(), abs=1e-4)
 

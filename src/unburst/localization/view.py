@@ -33,19 +33,18 @@ from .rows import Rows
 # A window this many times the largest that was learned can be no event.
 _OVERSIZE = 4
 _WINDOWS_AT_A_TIME = 1024
-# Long stretches are searched faster, and make a stream wait longer. One holds at least so many of
-# the longest windows, and so many cells.
-_WINDOWS_IN_A_STRETCH, _LEAST_STRETCH = 4, 64
-_AMPLE_DESCRIPTORS, _MOST_WAIT = 2**14, 120  # seconds
+# Long stretches are searched faster, and make a stream wait longer. One holds from 4 to 20 of the
+# longest windows, but no more than it needs for ample descriptors.
+_FEWEST_WINDOWS, _MOST_WINDOWS, _LEAST_ROWS, _AMPLE_DESCRIPTORS = 4, 20, 64, 2**14
 
 
 def shortest_stretch(limits: Limits) -> int:
-    return max(_WINDOWS_IN_A_STRETCH * int(limits.largest[:, 0].max()), _LEAST_STRETCH)
+    return max(_FEWEST_WINDOWS * int(limits.largest[:, 0].max()), _LEAST_ROWS)
 
 
 def usual_stretch(limits: Limits, encoder: Encoder) -> int:
     """The rows of time whose descriptors take longer to search than a stretch takes to set up."""
-    ample = min(_AMPLE_DESCRIPTORS / encoder.density, _MOST_WAIT / encoder.cells.seconds)
+    ample = min(_AMPLE_DESCRIPTORS / encoder.density, _MOST_WINDOWS * limits.largest[:, 0].max())
     return max(shortest_stretch(limits), round(ample) if encoder.cells.axes == "t" else 0)
 
 

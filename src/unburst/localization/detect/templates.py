@@ -21,7 +21,7 @@ _VOLUME = 1.7  # of a thumbnail with its context, in windows
 _SHARPNESS = 4  # the likeness of two thumbnails falls by e for each 1/4 that they correlate less
 _WINDOWS_AT_A_TIME = 256
 # Between windows in one place, templates seldom change the order by more than this much score.
-_USUAL_ADVANTAGE, _LEAST_LEEWAY = 0.25, 0.05
+_USUAL_ADVANTAGE, _LEAST_LEEWAY = 0.5, 0.1
 
 
 def thumbnail_size(axes: int) -> int:
