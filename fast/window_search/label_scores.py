@@ -71,8 +71,8 @@ def best_of(scores: Floats, floor: Floats | float, always: int) -> Proposals:
         if np.count_nonzero(its >= least[label]) < kept:
             least[label] = np.partition(its, -kept)[-kept]
     least = least.clip(np.finfo(scores.dtype).min)
-    row, label = np.divmod(np.flatnonzero(scores >= least), scores.shape[1])
-    return Proposals(row, label, scores[row, label])
+    rows, labels = np.divmod(np.flatnonzero(scores >= least), scores.shape[1])
+    return Proposals(rows, labels, scores[rows, labels])
 
 
 @summing_subkernel

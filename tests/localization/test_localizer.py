@@ -103,7 +103,7 @@ def test_input_that_does_not_fit_is_refused(model, tmp_path):
     np.save(tmp_path / "turned.npy", values.T)
     for path, message in (
         (write_table(tmp_path / "a.csv", times, values, "time,a,c"), "no column b"),
-        (write_table(tmp_path / "ms.csv", 1000 * times, values), "times are in seconds"),
+        (write_table(tmp_path / "ms.csv", 1000 * times, values), "--time-unit"),
         (write_table(tmp_path / "gap.csv", times + 1e9 * (times > 9), values), "cut the recording"),
         (write_video(tmp_path / "v.mp4", sliding_band(3)), "this is a video"),
         (tmp_path / "turned.npy", "the model needs 2"),

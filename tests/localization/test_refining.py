@@ -52,7 +52,9 @@ def test_sides_move_by_the_regression_within_the_limits(axes):
         found = Candidates(windows, np.full(len(windows), label), np.zeros(len(windows)))
         refiner = Refiner(factor * w, np.zeros(w.shape[:2]))
         alone = (found.take([n]) for n in range(len(windows)))
-        return np.vstack([refiner.refine(table, f, f, scene.rescorer(), scene.limits)[0] for f in alone])
+        return np.vstack(
+            [refiner.refine(table, f, f, scene.rescorer(), scene.limits)[0] for f in alone]
+        )
 
     expected = table.clip(windows + x @ w[0, :-1].T * np.tile(sizes(windows), 2))
     short = (sizes(windows) < 4).all(axis=1)

@@ -74,7 +74,7 @@ def test_a_model_of_two_views_is_saved_whole(model, folder, tmp_path):
 
 @pytest.mark.parametrize("chunks", [1, 7, 200])
 def test_a_stream_gives_what_predict_gives_within_its_delay(model, chunks):
-    samples = np.tile(clicks_and_songs(9)[0], 5)
+    samples = np.tile(clicks_and_songs(9)[0], 6)
     stream, found, heard = model.stream(RATE, all_candidates=True), [], 0.0
     assert stream.delay < len(samples) / RATE / 1.5
     for chunk in [*np.array_split(samples, chunks), None]:

@@ -64,11 +64,11 @@ class TwoStages:
         return shortlist(windows, scores, self.rescorer.floors, _SHORTLIST)
 
     def _with_templates(self, table: CellTable, found: Candidates) -> Candidates:
-        """Those windows that the templates could yet make the best in their place."""
+        """With their final scores, and without intervals that cannot become their place's best."""
         if not self.templates:
             return found
-        behind = deficits(found, APART[len(table.shape)])
-        found = found.take(behind <= self.templates.leeway[found.labels])
+        if len(table.shape) == 1:  # among boxes, templates often overturn a clear lead
+            found = found.take(deficits(found, APART[1]) <= self.templates.leeway[found.labels])
         return found._replace(scores=self.templates.mix(table, *found))
 
     def separate(self, found: Candidates) -> Candidates:

@@ -20,8 +20,8 @@ _SAMPLES = 8  # across the window itself, on each axis
 _VOLUME = 1.7  # of a thumbnail with its context, in windows
 _SHARPNESS = 4  # the likeness of two thumbnails falls by e for each 1/4 that they correlate less
 _WINDOWS_AT_A_TIME = 256
-# Between windows in one place, templates seldom change the order by more than this much score.
-_USUAL_ADVANTAGE, _LEAST_LEEWAY = 0.5, 0.1
+# Between intervals in one place, templates seldom change the order by more than this much score.
+_USUAL_ADVANTAGE, _LEAST_LEEWAY = 0.3, 0.1
 
 
 def thumbnail_size(axes: int) -> int:
@@ -64,7 +64,8 @@ class Templates:
     @property
     def leeway(self) -> Floats:
         """(C,): by how much a window's Fisher vectors may score less than a rival's, and it win."""
-        return _LEAST_LEEWAY + _USUAL_ADVANTAGE * self.shares / (1 - self.shares).clip(1e-9)
+        odds = self.shares / (1 - self.shares).clip(1e-9)
+        return np.asarray(_LEAST_LEEWAY + _USUAL_ADVANTAGE * odds)
 
     def mix(self, table: CellTable, windows: Ints, labels: Ints, scores: Floats) -> Floats:
         """The final scores of windows for their labels, from those of their Fisher vectors."""
