@@ -1,5 +1,6 @@
 """Reading and writing data: labelled files, manifests, sequences, descriptors, generated data."""
 
+from ..runtime.errors import IncompleteError, InputError, InputWarning
 from .annotations import (
     AMBIGUOUS,
     Box,
@@ -19,7 +20,6 @@ from .csv_rows import write_detections, write_manifest
 from .densetrack import is_densetrack
 from .descriptor_files import read_descriptors, settle_axes
 from .descriptors import Descriptors, join
-from .errors import IncompleteError, InputError, InputWarning
 from .folders import detect_kind
 from .formats.activitynet import write_activitynet
 from .formats.webvtt import write_webvtt

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..runtime.disk import ScratchFile
+from ..runtime.errors import InputError, PathLike
 from .arrays import VALUES_AT_A_TIME, StoredArray, check_finite, check_slice, open_arrays
 from .descriptors import Descriptors
-from .errors import InputError, PathLike
 
 FORMAT = 1
 _FORMAT_KEY = "unburst_format"

@@ -13,7 +13,7 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .errors import InputError
+from ..runtime.errors import InputError
 
 VALUES_AT_A_TIME = 1 << 22
 _BYTES_AT_A_TIME = 1 << 24

@@ -19,10 +19,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ..runtime.errors import InputError, raise_problems, warn
 from .annotations import Dataset, Metric, Recording, Split
 from .checking import clean_label
 from .class_folders import read_class_folders
-from .errors import InputError, raise_problems, warn
 from .folders import entries, walk
 from .formats.voc import is_voc
 from .kinds import bare_name

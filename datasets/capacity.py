@@ -2,7 +2,7 @@
 
 import os
 
-from .errors import InputError, PathLike
+from ..runtime.errors import InputError, PathLike
 
 MOST_BYTES = 8 * 10**9
 

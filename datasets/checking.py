@@ -9,8 +9,8 @@ from itertools import pairwise
 from pathlib import Path
 from statistics import median
 
+from ..runtime.errors import InputError, PathLike, warn
 from .annotations import WINDOW_COLUMNS, Annotation, Band, Dataset, Event, Recording
-from .errors import InputError, PathLike, warn
 from .kinds import kind_of
 from .pictures import Corners
 

@@ -4,10 +4,10 @@ import os
 import re
 from pathlib import Path
 
+from ..runtime.errors import InputError, warn
 from .annotations import Dataset, Recording, Split
 from .checking import clean_label
 from .columns import is_manifest
-from .errors import InputError, warn
 from .folders import UNSUPPORTED, data_files, entries, is_result, tool_of, walk, warn_of_skipped
 from .formats.voc import is_voc
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from ..runtime.errors import InputError
 from .annotations import Axes, window_columns
 from .csv_rows import named_rows
-from .errors import InputError
 from .kinds import kind_of
 from .table import Table, is_table, open_table
 from .tables import holds_samples

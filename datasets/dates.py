@@ -7,7 +7,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
-from .errors import InputError
+from ..runtime.errors import InputError
 from .reading import DATE_ORDERS
 from .text import parse_number
 

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..runtime.disk import ScratchFile
+from ..runtime.errors import InputError, PathLike
 from .descriptors import Descriptors
-from .errors import InputError, PathLike
 from .kinds import DENSETRACK_SUFFIXES
 from .table import is_table, open_text
 from .text import head_lines

@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from ..runtime.errors import InputError, PathLike, raise_problems
 from .archive import is_archive, read_archive
 from .arrays import (
     VALUES_AT_A_TIME,
@@ -23,7 +24,6 @@ from .arrays import (
 )
 from .densetrack import read_densetrack
 from .descriptors import Descriptors
-from .errors import InputError, PathLike, raise_problems
 from .kinds import kind_of
 
 _CHANNEL = "descriptors"

@@ -13,9 +13,9 @@ from collections.abc import Iterable, Iterator
 from functools import cache, cached_property
 from pathlib import Path, PureWindowsPath
 
+from ..runtime.errors import InputError, collecting
 from .annotations import Recording
 from .checking import first_of
-from .errors import InputError, collecting
 from .folders import detect_kind, fingerprint, noted_recording, parent_of, readable_entries
 from .kinds import Kind, bare_name, kind_of
 from .reading import Reading

@@ -10,10 +10,10 @@ from contextlib import suppress
 from pathlib import Path, PurePath
 from typing import Literal, TypeAlias
 
+from ..runtime.errors import InputError, PathLike, warn
 from .checking import first_of
 from .columns import is_manifest
 from .densetrack import has_no_tracks, is_densetrack
-from .errors import InputError, PathLike, warn
 from .kinds import Kind, is_wfdb_part, kind_of
 from .reading import Reading
 from .table import is_table, parse_number

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Literal, TypeAlias
 
-from .errors import PathLike
+from ..runtime.errors import PathLike
 
 Kind: TypeAlias = Literal["video", "image", "sound", "table", "descriptors"]
 

@@ -9,6 +9,7 @@ from contextlib import suppress
 from datetime import datetime
 from pathlib import Path, PureWindowsPath
 
+from ..runtime.errors import InputError, PathLike, collecting, raise_problems, warn
 from .annotations import (
     AMBIGUOUS,
     ANNOTATION_TYPES,
@@ -36,7 +37,6 @@ from .checking import (
 from .columns import axes_of, check_columns, is_manifest, open_manifest
 from .csv_rows import named_rows
 from .dates import SERIAL_YEARS
-from .errors import InputError, PathLike, collecting, raise_problems, warn
 from .finder import Finder, stated_file
 from .folders import fingerprint
 from .kinds import SUFFIXES, kind_of

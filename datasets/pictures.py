@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple, Self, TypeAlias
 
-from .errors import InputError
+from ..runtime.errors import InputError
 
 if TYPE_CHECKING:
     from PIL.Image import Image

@@ -4,9 +4,9 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ..runtime.errors import InputError, warn
 from .annotations import Box, Recording
 from .checking import first_of
-from .errors import InputError, warn
 from .pictures import Corners, PictureHeader, picture_header
 
 Size = tuple[float, float]

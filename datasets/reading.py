@@ -4,7 +4,7 @@ import math
 import numbers
 from dataclasses import dataclass
 
-from .errors import InputError
+from ..runtime.errors import InputError
 
 TIME_UNITS = ("s", "ms", "us", "ns", "min", "h", "d")
 DATE_ORDERS = ("dmy", "mdy")

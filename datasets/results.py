@@ -8,10 +8,10 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from ..runtime.errors import InputError, PathLike
 from .annotations import LABELLED, WINDOW_COLUMNS, Axes, Found, Prediction, Search, Searched
 from .checking import BAND_COLUMNS
 from .columns import is_manifest, is_summary, open_manifest
-from .errors import InputError, PathLike
 from .folders import (
     RESULTS_LIST,
     content_hash,

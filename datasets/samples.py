@@ -12,9 +12,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from ..runtime.errors import InputError
 from .arrays import open_arrays
 from .dates import DAY, SERIAL_ZERO, Calendar
-from .errors import InputError
 from .reading import Reading
 from .table import normalize, show_names
 

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..runtime.errors import InputError, brief, warn
 from ..runtime.extras import require
 from .dates import Calendar
-from .errors import InputError, brief, warn
 from .reading import Reading
 from .samples import SampleSource, rows_at_a_time
 from .table import normalize

@@ -8,11 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from .annotations import LABELLED, Dataset, Part, Recording, Split
-from .checking import first_of, tidy
-from .columns import is_manifest, open_manifest
-from .densetrack import is_densetrack
-from .errors import (
+from ..runtime.errors import (
     InputError,
     PathLike,
     check_each,
@@ -22,6 +18,10 @@ from .errors import (
     warn,
     whole_number,
 )
+from .annotations import LABELLED, Dataset, Part, Recording, Split
+from .checking import first_of, tidy
+from .columns import is_manifest, open_manifest
+from .densetrack import is_densetrack
 from .folders import data_files, warn_of_skipped
 from .formats.registry import FORMATS, format_of
 from .manifest import read_paths, saved_verdicts

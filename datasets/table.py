@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from .errors import InputError
+from ..runtime.errors import InputError
 from .kinds import kind_of
 from .text import DecimalMarks, not_text
 from .text import open_text as open_text

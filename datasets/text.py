@@ -17,7 +17,7 @@ from typing import IO
 import numpy as np
 from numpy.typing import NDArray
 
-from .errors import InputError
+from ..runtime.errors import InputError
 
 LONGEST_LINE = 500_000
 _HEAD_CHARACTERS, _HEAD_LINES = 1 << 16, 64

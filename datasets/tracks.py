@@ -12,8 +12,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from ..runtime.errors import InputError
 from ..runtime.extras import require
-from .errors import InputError
 from .samples import Rows, SampleSource, rows_at_a_time
 from .signals import explained
 from .table import normalize

@@ -7,9 +7,9 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
+from ..runtime.errors import InputError, warn
 from .annotations import Annotation, Band, Box, BoxEvent, Dataset, Event, Metric, Recording, band_of
 from .checking import first_of
-from .errors import InputError, warn
 from .overlap import ROUNDING, overlaps
 
 Verdict: TypeAlias = Literal["yes", "no", "complete", "unsure", "undone"]

@@ -10,9 +10,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TextIO
 
+from ...runtime.errors import InputError, PathLike, collecting, warn
 from ..annotations import AMBIGUOUS, BoxDetection, Dataset, Event, Found, Part, Recording, Search
 from ..checking import check_window, clean_label, reported_at
-from ..errors import InputError, PathLike, collecting, warn
 from ..finder import Finder
 from ..kinds import bare_name
 from ..splits import Sides, read_sides

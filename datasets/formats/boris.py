@@ -7,10 +7,10 @@ from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
+from ...runtime.errors import InputError, collecting
 from ..annotations import Event, Recording
 from ..checking import reported_at, timed_event
 from ..csv_rows import named_rows
-from ..errors import InputError, collecting
 from ..finder import Finder, duration_of, labelled_by
 from ..reading import Reading
 from ..table import open_table, parse_number

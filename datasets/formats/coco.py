@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
+from ...runtime.errors import InputError, held_warnings
 from ..annotations import Box, BoxDetection, Dataset, Part, Recording, Search
 from ..checking import checked_corners, clean_label, reported_at
-from ..errors import InputError, held_warnings
 from ..finder import Finder
 from ..folders import COCO_RESULT_INFO, is_result, readable_entries
 from ..placement import Placement, Size, around_rotated, enclosing, place_boxes

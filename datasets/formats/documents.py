@@ -6,8 +6,8 @@ from typing import Any
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
+from ...runtime.errors import InputError, brief
 from ..capacity import check_file_size
-from ..errors import InputError, brief
 from ..table import open_text
 
 MOST_JSON_BYTES = 100 * 10**6

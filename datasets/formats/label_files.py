@@ -4,9 +4,9 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from ...runtime.errors import collecting
 from ..annotations import Dataset, Part, Recording
 from ..columns import is_manifest
-from ..errors import collecting
 from ..finder import Finder, name_key
 from ..folders import Tool, detect_kind, first_lines, is_result, tool_of, walk, warn_of_skipped
 from ..kinds import kind_of

@@ -11,10 +11,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
+from ...runtime.errors import InputError
 from ..annotations import BoxEventDetection, Detection, Event, Recording, Search, band_of
 from ..checking import drawn_band, may_have_band, reported_at, timed_event
 from ..csv_rows import named_rows, write_rows
-from ..errors import InputError
 from ..finder import Finder, duration_of, labelled_by
 from ..folders import RAVEN_RESULT_COLUMNS, is_result
 from ..kinds import kind_of

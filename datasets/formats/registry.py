@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO, TypeAlias
 
+from ...runtime.errors import InputError
 from ..annotations import Axes, Dataset, Part, Search
 from ..benchmarks import read_classes
 from ..csv_rows import write_csv
-from ..errors import InputError
 from ..folders import UNSUPPORTED
 from ..kinds import kind_of
 from ..manifest import read_manifest

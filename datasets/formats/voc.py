@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path, PureWindowsPath
 from xml.etree.ElementTree import Element
 
+from ...runtime.errors import InputError, collecting
 from ..annotations import WINDOW_COLUMNS, Box, Dataset, Part, Recording
 from ..checking import (
     check_window,
@@ -18,7 +19,6 @@ from ..checking import (
     parse_difficult,
     reported_at,
 )
-from ..errors import InputError, collecting
 from ..finder import MEDIA_FOLDER, Finder, name_key, stated_file, tails
 from ..folders import parent_of, readable_entries, walk
 from ..kinds import bare_name, kind_of

@@ -4,8 +4,8 @@ import html
 from collections.abc import Iterable, Sequence
 from typing import TextIO
 
+from ...runtime.errors import InputError
 from ..annotations import BoxDetection, BoxEventDetection, Found, Search
-from ..errors import InputError
 
 
 def write_webvtt(

@@ -9,10 +9,10 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from ...runtime.errors import InputError, check_each
 from ...runtime.extras import require
 from ..annotations import Dataset, Event, Part, Recording
 from ..checking import clean_label
-from ..errors import InputError, check_each
 from ..folders import entries, warn_of_skipped
 from ..kinds import is_wfdb_header, is_wfdb_part
 from ..reading import Reading

@@ -6,9 +6,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ...runtime.errors import InputError, collecting, warn
 from ..annotations import Box, Dataset, Part, Recording
 from ..checking import checked_corners, clean_label, first_of, reported_at
-from ..errors import InputError, collecting, warn
 from ..finder import tails
 from ..folders import first_lines, parent_of, readable_entries, walk, warn_of_skipped
 from ..kinds import kind_of

@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 from ...runtime.disk import workspace
-from ..errors import InputError, PathLike
+from ...runtime.errors import InputError, PathLike
 
 KINDS = ("sound", "sensors", "pose", "video", "photos")
 NOTICE_FILE = "GENERATED.txt"

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
+from ...runtime.errors import InputError
 from ..kinds import is_wfdb_part
 from ..reading import Reading
 from ..samples import ArraySamples, Chunks

@@ -12,8 +12,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from ...runtime.errors import InputError, brief, raise_problems
 from ..arrays import open_binary
-from ..errors import InputError, brief, raise_problems
 from ..samples import Chunks, rows_at_a_time, too_little
 from ..table import check_names, normalize, read_rows, show_names, split_line
 from ..text import DecimalMarks, head_lines, open_utf8, read_block

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import InputError
+from ...runtime.errors import InputError
 from ..reading import Reading
 from ..samples import Rows, SampleSource, mark_missing, too_little
 from ..table import show_names

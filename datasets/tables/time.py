@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ...runtime.errors import InputError, brief, warn
 from ..dates import (
     ASK_FOR_ORDER,
     DAY,
@@ -23,7 +24,6 @@ from ..dates import (
     has_date,
     readings_of,
 )
-from ..errors import InputError, brief, warn
 from ..reading import DATE_ORDERS, Reading
 from ..table import normalize, show_names
 from .cells import Cells, Table

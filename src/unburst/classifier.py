@@ -16,7 +16,6 @@ from .classification.pieces import score_pieces
 from .classification.recipe import make_recipe
 from .datasets import Descriptors, Detection, Prediction
 from .datasets.annotations import Metric
-from .datasets.errors import InputError, PathLike, complete, warn
 from .datasets.reading import Reading
 from .estimator import Estimator
 from .features import Extractor
@@ -31,6 +30,7 @@ from .model_file import classes as storage
 from .model_file.archive import Arrays, ReadArray
 from .reference import checks
 from .reference.types import Floats, Ints
+from .runtime.errors import InputError, PathLike, complete, warn
 from .runtime.progress import Progress
 
 

@@ -17,7 +17,6 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from .classification.methods import Method, normalize
-from .datasets.errors import warn
 from .fast.block_gradients import Sums
 from .fast.moments import write_sums
 from .fast.prepared_mixture import prepare
@@ -28,6 +27,7 @@ from .learning.sets import Batch, Set, Weighted, batches, check_finite, draw, jo
 from .learning.vocabulary import SAMPLES, fit_centers, fit_mixture
 from .reference import checks
 from .reference.types import Floats, Mixture
+from .runtime.errors import warn
 from .runtime.progress import Progress
 
 __all__ = ["VLAD", "BagOfWords", "FisherVector", "Weighted"]

@@ -11,7 +11,6 @@ import numpy as np
 
 from .datasets.annotations import Axes, Recording
 from .datasets.descriptors import Descriptors
-from .datasets.errors import InputError, PathLike
 from .datasets.reading import Reading
 from .fast.threads import pieces
 from .features import Extractor, Patches, given_from_saved, to_saved
@@ -24,6 +23,7 @@ from .learning.table_channels import common_channels, without_label_columns
 from .media.base import Media
 from .media.opening import open_chunks
 from .model_file.archive import Arrays, ReadArray, write_model
+from .runtime.errors import InputError, PathLike
 from .runtime.progress import Progress
 
 Row = TypeVar("Row")

@@ -23,7 +23,6 @@ from .datasets import (
     write_descriptors,
     write_manifest,
 )
-from .datasets.errors import InputError, PathLike, complete, held_warnings, raise_problems
 from .datasets.folders import without_shared_folders
 from .datasets.kinds import bare_name
 from .datasets.outputs import check_folder
@@ -33,6 +32,7 @@ from .features.describing import describe_whole
 from .learning.inputs import Input, by_name
 from .learning.passes import each_input
 from .media.base import Media
+from .runtime.errors import InputError, PathLike, complete, held_warnings, raise_problems
 from .runtime.output import open_atomically, write_atomically
 from .runtime.progress import Progress
 

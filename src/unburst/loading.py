@@ -4,10 +4,10 @@ from dataclasses import replace
 from typing import Any
 
 from .classifier import Classifier
-from .datasets.errors import PathLike
 from .features.network import relocated
 from .localizer import Localizer
 from .model_file.archive import ReadArray, read_model
+from .runtime.errors import PathLike
 
 _TASKS: dict[str, type[Classifier | Localizer]] = {"classes": Classifier, "events": Localizer}
 

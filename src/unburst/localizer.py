@@ -10,7 +10,6 @@ from typing import Any, Self, TypeVar
 
 from .datasets import Dataset, Descriptors, read_windows
 from .datasets.annotations import Axes, Found, is_ambiguous
-from .datasets.errors import InputError, PathLike, complete, raise_problems, warn, whole_number
 from .datasets.reading import Reading
 from .datasets.sources import name_apart
 from .estimator import Estimator
@@ -33,6 +32,7 @@ from .metrics.matching import TOLERANCE, check_tolerance
 from .model_file import events as storage
 from .model_file.archive import Arrays, ReadArray
 from .review.ordering import with_near_misses
+from .runtime.errors import InputError, PathLike, complete, raise_problems, warn, whole_number
 from .runtime.progress import Progress
 
 Result = TypeVar("Result")

@@ -11,8 +11,8 @@ from test_benchmarks import write
 from test_formats import CAT, bndbox, names, xml
 
 from unburst.datasets import BoxDetection, InputError, InputWarning, list_files, read_dataset
-from unburst.datasets.errors import held_warnings
 from unburst.metrics import evaluate
+from unburst.runtime.errors import held_warnings
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 from recordings import sensor_recording, sequence
 
 from unburst.datasets.descriptors import join
-from unburst.datasets.errors import InputError, InputWarning, held_warnings
 from unburst.datasets.reading import Reading
 from unburst.features.base import Scale
 from unburst.features.patches import Patches
 from unburst.media.sequence import Sequence
+from unburst.runtime.errors import InputError, InputWarning, held_warnings
 
 PATCHES = Patches(50, ("a", "b"), pool=3, steps=16)
 

@@ -7,13 +7,13 @@ from recordings import sensor_recording, sequence, write_table
 
 import unburst
 from unburst.datasets.descriptors import join
-from unburst.datasets.errors import InputWarning, held_warnings
 from unburst.datasets.reading import Reading
 from unburst.features.base import Scale
 from unburst.features.patches import Patches
 from unburst.learning.vocabulary import fit_projection
 from unburst.media.sequence import Sequence
 from unburst.model_file.ranges import ranges_from_projection
+from unburst.runtime.errors import InputWarning, held_warnings
 
 EVENTS = Scale(1.5)
 FAULTS = [

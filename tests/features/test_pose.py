@@ -6,11 +6,11 @@ from scipy.spatial.transform import Rotation
 
 from unburst import Classifier
 from unburst.datasets.descriptors import join
-from unburst.datasets.errors import InputError, InputWarning
 from unburst.datasets.reading import Reading
 from unburst.features.base import Scale
 from unburst.features.patches import Patches
 from unburst.media.sequence import Sequence
+from unburst.runtime.errors import InputError, InputWarning
 
 POINTS = wandering(0, 600, 4)[0]
 

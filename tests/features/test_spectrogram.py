@@ -13,11 +13,11 @@ from sounds import calls, in_memory, sweep, write_sound
 import unburst
 from unburst.datasets import Event
 from unburst.datasets.descriptors import join
-from unburst.datasets.errors import InputError
 from unburst.datasets.reading import Reading
 from unburst.features.base import Example, Scale
 from unburst.features.spectrogram import Spectrogram
 from unburst.media.audio import Sound
+from unburst.runtime.errors import InputError
 
 RATE = 8000
 EVENTS = Spectrogram(window=0.008, step=0.0031, low=100, high=3000, bands=20)

@@ -14,7 +14,6 @@ from sounds import calls, write_sound
 import unburst
 from unburst import InputError, Localizer, Trajectories
 from unburst.datasets.descriptors import join
-from unburst.datasets.errors import held_warnings
 from unburst.datasets.reading import Reading
 from unburst.features import Spectrogram
 from unburst.features.describing import describe
@@ -22,6 +21,7 @@ from unburst.features.parts import part_at
 from unburst.learning import pieces
 from unburst.media.audio import Sound
 from unburst.runtime.cache import without_cache
+from unburst.runtime.errors import held_warnings
 
 RATE = 8000
 TRACKS = Trajectories(steps=3, skips=(1,), stride=8, restart=16, channels=("shape", "hof"))

@@ -6,11 +6,11 @@ import pytest
 from scipy.signal import correlate
 from sounds import CODECS, in_memory, sweep, write_sound
 
-from unburst.datasets.errors import InputError, InputWarning
 from unburst.datasets.reading import Reading
 from unburst.media.audio import Sound
+from unburst.runtime.errors import InputError, InputWarning
 
-pytestmark = pytest.mark.filterwarnings("error::unburst.datasets.errors.InputWarning")
+pytestmark = pytest.mark.filterwarnings("error::unburst.runtime.errors.InputWarning")
 
 RATE = 48000
 CALL = 0.5 * sweep(RATE, 0.1, 1000, 3000)

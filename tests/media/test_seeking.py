@@ -8,11 +8,11 @@ import pytest
 from footage import H264, RATE, opened, places, spoil, write_counter
 from sounds import sweep, write_sound
 
-from unburst.datasets.errors import held_warnings
 from unburst.datasets.reading import Reading
 from unburst.media import audio
 from unburst.media.audio import Sound
 from unburst.media.video import frames as video_frames
+from unburst.runtime.errors import held_warnings
 
 HEVC = ("libx265", {"x265-params": "keyint=20:log-level=none:pools=none", "preset": "ultrafast"})
 SKIPPING = [

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from recordings import sequence, write_table
 
-from unburst.datasets.errors import InputError, InputWarning
 from unburst.datasets.reading import Reading
 from unburst.media.rates import typical_rate
 from unburst.media.sequence import Sequence
+from unburst.runtime.errors import InputError, InputWarning
 
 ROWS = np.arange(1000)
 TIMES = ROWS / 50

@@ -14,11 +14,11 @@ from recordings import sliding_band, write_video
 
 import unburst
 from unburst import InputError, InputWarning, Trajectories
-from unburst.datasets.errors import warn
 from unburst.features.caching import stands_alone
 from unburst.features.tracks import clips
 from unburst.runtime import cache
 from unburst.runtime.cache import END, pack
+from unburst.runtime.errors import warn
 
 BATCHES = [[np.full((5, 3), n, np.float32), np.array(n / 3)] for n in range(4)]
 SIZE = sum(len(pack(arrays)) for arrays in BATCHES) + len(END)

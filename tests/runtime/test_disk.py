@@ -11,8 +11,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from unburst.datasets.errors import InputError
 from unburst.runtime.disk import ScratchFile, workspace
+from unburst.runtime.errors import InputError
 from unburst.runtime.output import write_atomically
 
 

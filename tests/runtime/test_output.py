@@ -8,14 +8,14 @@ import pytest
 from matplotlib.figure import Figure
 
 import unburst
-from unburst.datasets.errors import InputError, InputWarning
 from unburst.datasets.folders import walk
 from unburst.datasets.outputs import check_model_output, check_output, check_outputs
 from unburst.plot import save_figure
+from unburst.runtime.errors import InputError, InputWarning
 from unburst.runtime.output import deliver, open_atomically, write_atomically
 
 MODEL = Path(__file__).parents[1] / "models" / "format5-views.unburst"
-pytestmark = pytest.mark.filterwarnings("ignore::unburst.datasets.errors.InputWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::unburst.runtime.errors.InputWarning")
 
 
 @pytest.fixture(autouse=True)

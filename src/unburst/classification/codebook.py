@@ -9,11 +9,11 @@ import numpy as np
 
 from .. import fast
 from ..datasets.descriptors import Descriptors
-from ..datasets.errors import InputError
 from ..features import Extractor
 from ..features.network.tokens import PATCH_TOKENS
 from ..learning.vocabulary import Projection, fit_centers, fit_mixture, fit_projection
 from ..reference.types import CellGradients, Floats, Mixture
+from ..runtime.errors import InputError
 from ..runtime.progress import Progress
 from .recipe import Extras, Recipe
 

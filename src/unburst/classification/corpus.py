@@ -12,7 +12,6 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ..datasets import Descriptors, Recording, join
-from ..datasets.errors import check_each, raise_problems
 from ..datasets.reading import Reading
 from ..fast.threads import pieces
 from ..features import Extractor
@@ -25,6 +24,7 @@ from ..learning.passes import each_input
 from ..learning.vocabulary import SAMPLES
 from ..reference.types import Floats, Ints
 from ..runtime.disk import check_space
+from ..runtime.errors import check_each, raise_problems
 from ..runtime.progress import Progress
 from .codebook import Layout, Sample, shares
 from .recipe import Recipe

@@ -8,7 +8,6 @@ import numpy as np
 
 from ..datasets import Dataset, read_dataset
 from ..datasets.annotations import Part
-from ..datasets.errors import InputError, check_each, raise_problems
 from ..datasets.reading import Reading
 from ..learning.inputs import (
     Inputs,
@@ -20,6 +19,7 @@ from ..learning.inputs import (
     is_path,
     label_name,
 )
+from ..runtime.errors import InputError, check_each, raise_problems
 from ..runtime.progress import Progress
 
 _MOST_REPEATS = 50

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from ..datasets.errors import InputError, PathLike, whole_number
 from ..features import Extractor
 from ..features.base import check_extractor
 from ..features.network import refuse_beside_preset
 from ..features.sift import PHOW, DenseSift
 from ..features.trajectory_settings import INRIA, Trajectories
+from ..runtime.errors import InputError, PathLike, whole_number
 
 ENCODINGS = ("fisher", "vlad", "words", "fusion")
 NORMALIZATIONS = ("auto", "l2", "power", "intra", "gaussian", "gaussian+intra")

@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 
 from ..datasets.annotations import Metric, Recording
-from ..datasets.errors import InputError, warn
 from ..features import Extractor
 from ..features.network.tokens import CLASS_TOKEN, PATCH_TOKENS, Tokens
 from ..features.pair import each_member
@@ -20,6 +19,7 @@ from ..learning.inputs import Input
 from ..metrics.classes import METRIC_NAMES, label_targets, precision_steps
 from ..reference.types import Floats, Ints
 from ..runtime.disk import workspace
+from ..runtime.errors import InputError, warn
 from ..runtime.progress import Progress
 from .codebook import Layout, Sample, count_entries, encode, fit_codebooks
 from .corpus import Corpus

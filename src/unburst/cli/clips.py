@@ -9,11 +9,11 @@ from pathlib import Path
 from ..datasets import InputError
 from ..datasets.annotations import Found, Search
 from ..datasets.csv_rows import write_csv
-from ..datasets.errors import PathLike, collecting, held_warnings
 from ..datasets.kinds import bare_name
 from ..datasets.outputs import check_folder
 from ..media.base import Media
 from ..media.clips import clips_of
+from ..runtime.errors import PathLike, collecting, held_warnings
 from ..runtime.output import write_atomically
 from ..runtime.progress import Progress
 

@@ -10,9 +10,9 @@ from typing import Any
 
 from ..datasets import Dataset, generated, read_dataset
 from ..datasets.annotations import Part
-from ..datasets.errors import PathLike, raise_problems, refuse_for, salvage
 from ..datasets.outputs import check_folder, check_model_output, check_output
 from ..datasets.reading import Reading
+from ..runtime.errors import PathLike, raise_problems, refuse_for, salvage
 from ..runtime.extras import quick_imports, require
 from ..runtime.output import write_atomically
 from .options import given, reading

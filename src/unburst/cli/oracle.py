@@ -13,8 +13,8 @@ from typing import Any
 
 from hypothesis.configuration import set_hypothesis_home_dir
 
-from ..datasets.errors import InputError
 from ..runtime.disk import workspace
+from ..runtime.errors import InputError
 from ..verify import PROPERTIES, Domain, Outcome, Property, domain_of, properties_for
 from ..verify.registry import EXAMPLES, how_to_check, unchecked
 

@@ -8,12 +8,12 @@ from pathlib import Path
 
 from ..datasets import InputError, Recording, kind_of
 from ..datasets.annotations import Found
-from ..datasets.errors import PathLike, held_warnings
 from ..datasets.folders import without_shared_folders
 from ..datasets.outputs import check_folder, check_output
 from ..learning.results import Results
 from ..localizer import Localizer
 from ..media.base import Media
+from ..runtime.errors import PathLike, held_warnings
 from ..runtime.extras import require
 
 

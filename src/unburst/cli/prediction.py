@@ -10,7 +10,6 @@ from typing import Any
 from ..counting.tally import summary_text
 from ..datasets import InputError, Recording, Searched, write_results
 from ..datasets.annotations import Search
-from ..datasets.errors import PathLike, raise_problems, refuse_for, salvage
 from ..datasets.outputs import check_folder, check_output, check_outputs
 from ..datasets.reading import Reading
 from ..datasets.results import choose_format, note_results
@@ -21,6 +20,7 @@ from ..loading import load
 from ..localizer import Localizer
 from ..media.base import Media
 from ..media.opening import open_file
+from ..runtime.errors import PathLike, raise_problems, refuse_for, salvage
 from ..runtime.output import deliver, write_atomically
 from ..runtime.progress import Progress
 from .clips import plan_clips, save_clips

@@ -14,7 +14,6 @@ from ..classification.training import check_labels
 from ..classification.vectors import Vectors
 from ..datasets import Dataset, Split, read_dataset
 from ..datasets.descriptors import Descriptors, join
-from ..datasets.errors import InputError, PathLike, raise_problems, refuse_for
 from ..datasets.reading import Reading
 from ..datasets.sources import merge
 from ..features import Extractor
@@ -23,6 +22,7 @@ from ..localization.train.recipe import Recipe
 from ..metrics.classes import METRIC_NAMES
 from ..reference.types import Floats
 from ..runtime.disk import workspace
+from ..runtime.errors import InputError, PathLike, raise_problems, refuse_for
 from ..runtime.progress import Progress
 from .localizing import compare_localizers
 from .oneata import Cells, approximate_powers, deviations, encode_by_cell, run_oneata

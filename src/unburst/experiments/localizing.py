@@ -15,7 +15,6 @@ from threadpoolctl import threadpool_limits
 from .. import fast
 from ..datasets import Dataset
 from ..datasets.annotations import Axes
-from ..datasets.errors import InputError, PathLike, warn
 from ..datasets.reading import Reading
 from ..learning.inputs import Input, fitting
 from ..localization.annotations import FINDS, open_annotated, read_events, with_labels
@@ -33,6 +32,7 @@ from ..localization.train.recipe import Recipe
 from ..metrics.counts import usual_iou
 from ..metrics.detections import OVERLAPS, evaluate
 from ..reference.types import Floats, Ints, Method
+from ..runtime.errors import InputError, PathLike, warn
 from ..runtime.progress import Progress
 from ..runtime.workers import running
 from .results import Comparison, Measurements

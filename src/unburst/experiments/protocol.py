@@ -7,10 +7,10 @@ import numpy as np
 
 from ..classification.svm import Task, Trial
 from ..datasets import Dataset
-from ..datasets.errors import InputError
 from ..learning.folds import assign_folds, can_keep_groups
 from ..metrics.classes import label_targets, mean_score
 from ..reference.types import Floats, Ints
+from ..runtime.errors import InputError
 
 _FOLDS, _INNER_FOLDS = 5, 3
 _LEAST_UNTESTED_SHARE = 0.1

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..datasets.errors import PathLike
+from ..runtime.errors import PathLike
 from ..runtime.extras import require
 from .plots import Plot
 from .protocol import Score

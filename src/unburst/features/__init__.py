@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ..datasets.errors import InputError
 from ..media.base import Media
+from ..runtime.errors import InputError
 from .base import REGISTERED, Extractor, Scale, unchecked
 from .network.tokens import Tokens
 from .oscillations import Oscillations, differ_in_gain

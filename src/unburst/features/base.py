@@ -11,13 +11,13 @@ import numpy as np
 
 from ..datasets.annotations import Annotation, Band, Recording
 from ..datasets.descriptors import Descriptors, join
-from ..datasets.errors import InputError
 from ..datasets.reading import Reading
 from ..media.base import Media
 from ..media.opening import KINDS
 from ..media.ready import Ready
 from ..reference import checks
 from ..reference.types import Floats
+from ..runtime.errors import InputError
 from ..runtime.progress import Progress
 
 BATCH = 8192  # descriptors that are handed on at a time

@@ -8,9 +8,9 @@ import numpy as np
 
 from ..datasets.archive import descriptor_source
 from ..datasets.descriptors import Descriptors
-from ..datasets.errors import InputError, PathLike, warn
 from ..media.base import Media
 from ..media.ready import Ready
+from ..runtime.errors import InputError, PathLike, warn
 from . import DenseSift, Spectrogram, Trajectories, from_saved
 from .base import Extractor, in_frames
 from .caching import through_cache

@@ -8,10 +8,10 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from ..datasets.descriptors import Descriptors
-from ..datasets.errors import InputError
 from ..media.base import Media
 from ..media.sequence import Sequence
 from ..reference.types import Floats
+from ..runtime.errors import InputError
 from .base import Scale
 from .patches import Patches
 from .patches.stacking import Frames

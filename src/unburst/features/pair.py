@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
 from ..datasets.descriptors import Descriptors
-from ..datasets.errors import InputError
 from ..media.base import Media
 from ..media.video import Video
+from ..runtime.errors import InputError
 from .base import Extractor, Scale
 from .parts import part_seconds
 

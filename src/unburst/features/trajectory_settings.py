@@ -9,10 +9,10 @@ from typing import Any, Self
 
 from ..datasets.capacity import check_memory
 from ..datasets.descriptors import Descriptors
-from ..datasets.errors import InputError, PathLike
 from ..datasets.reading import Reading
 from ..media.base import Media
 from ..media.video import Video
+from ..runtime.errors import InputError, PathLike
 from .base import (
     LEAST_RATE_SHARE,
     PATCH_SHARE,

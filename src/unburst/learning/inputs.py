@@ -11,13 +11,13 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from ..datasets import Recording, list_files, settle_axes
-from ..datasets.errors import InputError, PathLike, check_each
 from ..datasets.reading import Reading
 from ..features import USUAL, Extractor
 from ..features.describing import check_fit, saved_extractor
 from ..media.base import Media
 from ..media.opening import kind_of_file, open_chunks, open_file
 from ..media.ready import Ready
+from ..runtime.errors import InputError, PathLike, check_each
 from ..runtime.progress import Progress
 from ..runtime.workers import locally, spread
 

@@ -13,8 +13,8 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from ..datasets.annotations import Axes
-from ..datasets.errors import InputError, held_warnings, warn
 from ..datasets.table import normalize
+from ..runtime.errors import InputError, held_warnings, warn
 from .inputs import Input
 from .results import Results
 

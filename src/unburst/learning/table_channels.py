@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from ..datasets import Recording
-from ..datasets.errors import InputError, held_warnings, warn
 from ..datasets.reading import Reading
 from ..datasets.table import normalize
 from ..datasets.tables import SampleSource, open_samples, samples_in_memory
@@ -16,6 +15,7 @@ from ..media.base import Media
 from ..media.sequence import Sequence as Samples
 from ..media.sequence import listed
 from ..reference.types import Floats
+from ..runtime.errors import InputError, held_warnings, warn
 from .inputs import is_table, label_name
 
 

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..datasets.errors import InputError, warn
 from ..fast.jit import is_single
 from ..fast.mixture import improve
 from ..fast.projection import project
@@ -15,6 +14,7 @@ from ..fast.seeding import spread_out
 from ..fast.threads import pieces
 from ..fast.words import Words
 from ..reference.types import Floats, Mixture
+from ..runtime.errors import InputError, warn
 from ..runtime.progress import Progress
 from .em import converge, merge
 

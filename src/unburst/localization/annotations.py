@@ -15,11 +15,11 @@ from ..datasets.annotations import (
     is_ambiguous,
     is_difficult,
 )
-from ..datasets.errors import InputError, raise_problems, warn
 from ..datasets.reading import Reading
 from ..features import Extractor
 from ..learning.inputs import Input, Inputs, by_name, is_path, open_inputs, recording_axes
 from ..media.base import Media
+from ..runtime.errors import InputError, raise_problems, warn
 from ..runtime.progress import Progress
 from .grid import ends, sizes
 from .in_memory import dataset_in_memory

@@ -23,7 +23,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..datasets.descriptors import Descriptors
-from ..datasets.errors import InputError
 from ..fast.fisher import visit_cells
 from ..fast.window_search.corner_sums import boxes_in, integrate, sum_boxes
 from ..fast.window_search.label_scores import LabelScores
@@ -33,6 +32,7 @@ from ..features import Extractor
 from ..features.network.tokens import PATCH_TOKENS
 from ..learning.vocabulary import Projection
 from ..reference.types import Floats, Ints, Mixture
+from ..runtime.errors import InputError
 from .grid import Cells, Grid, Numbers
 from .rows import Rows, in_row_order, plain
 

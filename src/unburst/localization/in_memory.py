@@ -19,7 +19,6 @@ from ..datasets.checking import (
     may_have_band,
     tidy,
 )
-from ..datasets.errors import InputError, check_each, collecting
 from ..datasets.reading import Reading
 from ..datasets.table import parse_number
 from ..learning.inputs import (
@@ -35,6 +34,7 @@ from ..learning.inputs import (
     label_name,
 )
 from ..learning.table_channels import samples_of
+from ..runtime.errors import InputError, check_each, collecting
 from .row_labels import runs_of_labels
 
 _BY_LENGTH: dict[int, tuple[Axes, Any]] = {3: ("t", Event), 5: ("xy", Box), 7: ("txy", BoxEvent)}

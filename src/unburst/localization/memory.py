@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..datasets.capacity import check_memory
-from ..datasets.errors import InputError
 from ..learning.inputs import Input
 from ..media.base import Media
 from ..reference.types import Floats
+from ..runtime.errors import InputError
 from .detect.bouts import Bouts
 from .detect.detector import TwoStages, reach_of
 from .detect.propose import SPACING

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from ..datasets.annotations import Axes, Found
-from ..datasets.errors import warn
 from ..features import Extractor
+from ..runtime.errors import warn
 from .view import Settled, View
 
 # A count is implausible if it is this many times more or less than the training files promise,

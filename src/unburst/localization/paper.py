@@ -10,12 +10,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .. import fast
-from ..datasets.errors import InputError
 from ..features import Extractor, Spectrogram, Trajectories
 from ..features.base import Example, working_rate
 from ..features.trajectory_settings import INRIA
 from ..media.base import Media
 from ..reference.types import Floats, Ints
+from ..runtime.errors import InputError
 from .candidates import Candidates, thin
 from .detect.propose import approximate_vectors
 from .encoder import CellTable, Reach

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from ..datasets import Recording
-from ..datasets.errors import InputError
 from ..datasets.reading import Reading
 from ..learning.inputs import is_missing, is_table, label_name
 from ..learning.table_channels import samples_of
 from ..media.opening import kind_of_file, open_file
 from ..reference.types import Floats
+from ..runtime.errors import InputError
 
 _BACKGROUND = ("", "0", "0.0", "False", "None", "nan", "<NA>")  # also as `astype(str)` spells them
 _LEAST_PAUSE = 10  # rows

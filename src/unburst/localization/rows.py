@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable, Iterator
 import numpy as np
 
 from ..datasets.descriptors import Descriptors, join
-from ..datasets.errors import InputError
 from ..fast.threads import pieces
 from ..features.base import BATCH
 from ..reference.types import Floats
+from ..runtime.errors import InputError
 from .grid import ENDLESS, Grid
 
 

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ..datasets.errors import InputError, warn
 from ..datasets.reading import Reading
 from ..fast.threads import pieces, stop_if_unwanted
+from ..runtime.errors import InputError, warn
 from ..runtime.extras import require
 from .base import Media, open_container
 from .wav import TAGS, Wav, read_header

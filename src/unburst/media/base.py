@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..datasets.annotations import Searched
-from ..datasets.errors import InputError
 from ..datasets.reading import Reading
 from ..reference.types import Floats
+from ..runtime.errors import InputError
 
 if TYPE_CHECKING:
     from av.container import InputContainer

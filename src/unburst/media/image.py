@@ -8,9 +8,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ..datasets.errors import InputError
 from ..datasets.pictures import PIXEL_LIMIT, picture_header
 from ..datasets.reading import Reading
+from ..runtime.errors import InputError
 from ..runtime.extras import require
 from .base import Media
 

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from ..datasets import detect_kind, kind_of
-from ..datasets.errors import InputError
 from ..datasets.reading import Reading
+from ..runtime.errors import InputError
 from .audio import Sound
 from .base import Media
 from .image import Image

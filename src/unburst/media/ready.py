@@ -20,9 +20,9 @@ from ..datasets.descriptor_files import (
     settle_axes,
 )
 from ..datasets.descriptors import Descriptors
-from ..datasets.errors import InputError
 from ..datasets.reading import Reading
 from ..reference import checks
+from ..runtime.errors import InputError
 from .base import Media
 
 

@@ -10,10 +10,10 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from ..datasets.errors import InputError, warn
 from ..datasets.reading import Reading
 from ..datasets.tables import Rows, SampleSource, open_samples, samples_in_memory
 from ..reference.types import Floats, Ints
+from ..runtime.errors import InputError, warn
 from .base import Media
 from .levels import LevelTally
 from .rates import RateTally

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..datasets.errors import InputError
 from ..datasets.tables import Rows
 from ..reference.types import Floats
+from ..runtime.errors import InputError
 from .rates import typical_rate
 
 HEAD_ROWS, HEAD_SECONDS = 64, 1.0  # of the head, from which the first rate is taken

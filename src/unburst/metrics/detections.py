@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..datasets.annotations import Found, Recording, is_ambiguous, is_difficult
-from ..datasets.errors import InputError
 from ..reference.types import Floats
+from ..runtime.errors import InputError
 from .counts import AtThreshold
 from .matching import HIT, IGNORED, AnyFound, Matcher, best_first
 

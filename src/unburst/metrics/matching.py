@@ -18,10 +18,10 @@ from ..datasets.annotations import (
     is_ambiguous,
     is_difficult,
 )
-from ..datasets.errors import InputError
 from ..datasets.overlap import ROUNDING, intersections, joined, volumes
 from ..datasets.overlap import overlaps as overlaps
 from ..reference.types import Floats, Ints
+from ..runtime.errors import InputError
 
 AnyFound = TypeVar("AnyFound", bound=Found)
 

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from ..datasets.arrays import StoredArray
 from ..datasets.capacity import check_memory
-from ..datasets.errors import InputError, PathLike, brief
 from ..features import UnknownExtractorError
 from ..reference import checks
+from ..runtime.errors import InputError, PathLike, brief
 from ..runtime.output import open_atomically
 from .upgrades import ReadArray as ReadArray
 from .upgrades import upgrade

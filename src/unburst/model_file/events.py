@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from ..datasets.annotations import WINDOW_COLUMNS
-from ..datasets.errors import whole_number
 from ..features import Extractor, from_saved, to_saved
 from ..features.base import saved_scale
 from ..learning.vocabulary import Projection
@@ -27,6 +26,7 @@ from ..localization.paper import OneStage
 from ..localization.view import View
 from ..reference import checks
 from ..reference.types import Floats, Mixture
+from ..runtime.errors import whole_number
 from .archive import Arrays, ReadArray
 
 _MOST_PARTS = 64

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..datasets.annotations import LABELLED, WINDOW_COLUMNS, Axes, Found
-from ..datasets.errors import InputError
 from ..media.base import Media
 from ..media.excerpts import Span
 from ..media.image import Image
 from ..media.opening import kind_of_file, open_file
+from ..runtime.errors import InputError
 from ..runtime.progress import Progress
 from ..runtime.workers import locally, spread
 from .contexts import Clip, Scale, Stretch, pace_for, span_of, stretches, view_of

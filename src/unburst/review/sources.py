@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from ..counting.record import Detections, open_record
 from ..datasets.annotations import Found
-from ..datasets.errors import InputError, warn
 from ..datasets.reading import Reading
+from ..runtime.errors import InputError, warn
 
 _LEAST_LIKELY_THRESHOLD, _USUAL_THRESHOLD = 0.1, 0.5
 

@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 
 from ..datasets import Recording, read_dataset
 from ..datasets.annotations import FOUND_TYPES, LABELLED, Annotation, Axes, Found, window_columns
-from ..datasets.errors import InputError, PathLike, whole_number
 from ..datasets.outputs import check_output
+from ..runtime.errors import InputError, PathLike, whole_number
 from ..runtime.output import write_atomically
 from ..runtime.progress import Progress
 from .clips import Shown, make_clips

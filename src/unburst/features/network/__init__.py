@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ...datasets.errors import InputError, PathLike, warn
 from ...media.base import Media
+from ...runtime.errors import InputError, PathLike, warn
 from ..base import Extractor
 from ..pair import Pair
 from .pretrained import Network

@@ -14,8 +14,8 @@ import transformers
 from llvmlite.binding import get_host_cpu_features
 from numpy.typing import NDArray
 
-from ...datasets.errors import InputError, brief
 from ...fast.threads import parallel_map, pieces
+from ...runtime.errors import InputError, brief
 
 # Products in bfloat16 halve a network's time and move its tokens by 2%. Emulated, they are slow.
 HAS_BFLOAT16 = bool(get_host_cpu_features().get("avx512bf16"))

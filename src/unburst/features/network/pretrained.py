@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ...datasets.errors import InputError, PathLike, warn, whole_number
 from ...reference import checks
+from ...runtime.errors import InputError, PathLike, warn, whole_number
 from ...runtime.extras import require
 from . import weights
 

@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 
 from ...datasets.capacity import check_memory
 from ...datasets.descriptors import Descriptors
-from ...datasets.errors import InputError
 from ...media.base import Frame, Media
 from ...media.image import Image
 from ...media.video import Video
 from ...reference import checks
 from ...runtime.cache import Arrays, cached
+from ...runtime.errors import InputError
 from ..base import Extractor, Scale, saved_scale, working_rate
 from ..caching import stands_alone
 from ..parts import part_at

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import platformdirs
 
-from ...datasets.errors import InputError, PathLike, brief
+from ...runtime.errors import InputError, PathLike, brief
 from ...runtime.output import write_atomically
 
 # As Hugging Face allows them: no "--" or "..", and a letter or digit at each end.

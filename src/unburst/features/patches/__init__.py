@@ -8,12 +8,12 @@ import numpy as np
 
 from ...datasets.annotations import Recording
 from ...datasets.descriptors import Descriptors
-from ...datasets.errors import InputError, whole_number
 from ...media.base import Media
 from ...media.sequence import Sequence, listed
 from ...media.stamps import BURST_SECONDS, HEAD_ROWS, HEAD_SECONDS
 from ...reference import checks
 from ...reference.types import Floats
+from ...runtime.errors import InputError, whole_number
 from ...runtime.progress import Progress
 from ..base import (
     LEAST_RATE_SHARE,

@@ -8,9 +8,9 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import expit
 
-from ...datasets.errors import whole_number
 from ...media.sequence import Sequence
 from ...reference.types import Floats
+from ...runtime.errors import whole_number
 from .local_statistics import MOST_REACH, STATISTICS, in_context, reach_for, statistics
 from .saved_numbers import indices
 from .stacking import Frames

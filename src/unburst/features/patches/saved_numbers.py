@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ...datasets.errors import whole_number
 from ...reference.types import Floats
+from ...runtime.errors import whole_number
 
 
 def as_text(numbers: Floats) -> str:

@@ -12,13 +12,13 @@ from numpy.typing import ArrayLike
 
 from ...datasets.capacity import check_memory
 from ...datasets.descriptors import Descriptors
-from ...datasets.errors import InputError, PathLike
 from ...datasets.pictures import PIXEL_LIMIT
 from ...datasets.reading import Reading
 from ...media.base import Media
 from ...media.image import Image
 from ...reference import checks
 from ...reference.types import Floats
+from ...runtime.errors import InputError, PathLike
 from ..base import Extractor, Scale, in_frames
 from .kernels import SIFT_LENGTH, Singles, describe_grid, grid_starts
 

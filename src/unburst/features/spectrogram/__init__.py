@@ -12,11 +12,11 @@ import numpy as np
 
 from ...datasets.annotations import Band, Recording
 from ...datasets.descriptors import Descriptors
-from ...datasets.errors import InputError, whole_number
 from ...fast.threads import parallel_map
 from ...media.audio import Sound
 from ...reference import checks
 from ...reference.types import Floats, Ints
+from ...runtime.errors import InputError, whole_number
 from ...runtime.progress import Progress
 from ..base import Example, Extractor, Scale, saved_scale, working_rate
 from . import local_patches, spectra

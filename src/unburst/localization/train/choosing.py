@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from ...datasets.errors import warn
 from ...features import Extractor
 from ...features.pair import each_member
 from ...learning.inputs import Input
 from ...learning.table_channels import left_out
 from ...media.sequence import listed
 from ...metrics.counts import usual_iou
+from ...runtime.errors import warn
 from ...runtime.progress import Bar, Progress
 from .. import paper
 from ..detect.bouts import Bouts

@@ -12,7 +12,6 @@ import numpy as np
 
 from ...datasets.annotations import Axes
 from ...datasets.descriptors import Descriptors
-from ...datasets.errors import raise_problems
 from ...fast.threads import parallel_map
 from ...features import Extractor
 from ...features.pair import NoDescriptorsError
@@ -25,6 +24,7 @@ from ...learning.vocabulary import fit_mixture, fit_projection
 from ...media.base import Media
 from ...reference.types import Floats
 from ...runtime.disk import check_space, workspace
+from ...runtime.errors import raise_problems
 from ...runtime.progress import Progress
 from ..detect.bouts import plain_vocabulary
 from ..encoder import Encoder, PictureUnits

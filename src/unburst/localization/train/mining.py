@@ -6,8 +6,8 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from ...datasets.errors import raise_problems
 from ...reference.types import Floats, Ints
+from ...runtime.errors import raise_problems
 from ..candidates import Candidates
 from ..detect.calibrate import Calibration
 from ..detect.suppress import Searcher

@@ -9,7 +9,6 @@ import numpy as np
 
 from ...datasets import Dataset, Event
 from ...datasets.annotations import Axes, Band, is_ambiguous, is_difficult
-from ...datasets.errors import InputError, warn
 from ...datasets.reading import Reading
 from ...features import Extractor, Scale, Trajectories, usual_views
 from ...features.base import Example
@@ -17,6 +16,7 @@ from ...features.network import with_network
 from ...learning.inputs import Input, choose_extractor, fitting, training_kind
 from ...media.base import Media
 from ...reference.types import Floats
+from ...runtime.errors import InputError, warn
 from ...runtime.progress import Progress
 from .. import paper
 from ..annotations import check_time_unit, open_annotated, with_labels

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from ...datasets.errors import InputError, PathLike, whole_number
 from ...features import Extractor
 from ...features.base import check_extractor
 from ...features.network import refuse_beside_preset
 from ...reference.types import Floats
+from ...runtime.errors import InputError, PathLike, whole_number
 from .. import paper
 from ..limits import Limits
 

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...datasets.annotations import Annotation, Found, Recording, is_difficult
-from ...datasets.errors import warn
 from ...metrics.counts import AtThreshold, Counts, at_threshold, table_of_groups
 from ...metrics.detections import evaluate, ranked_hits
 from ...metrics.matching import is_listed
 from ...reference.types import Floats
+from ...runtime.errors import warn
 from ..detect.suppress import compete
 from .calibration import expected_hits
 from .corpus import Corpus

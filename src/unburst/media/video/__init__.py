@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ...datasets.errors import InputError
 from ...datasets.reading import Reading
+from ...runtime.errors import InputError
 from ...runtime.extras import require
 from ..base import Frame, Media, TimedFrames
 

@@ -14,10 +14,10 @@ from av.container import InputContainer
 from av.video.stream import VideoStream
 from numpy.typing import NDArray
 
-from ...datasets.errors import InputError
 from ...datasets.kinds import kind_of
 from ...fast.threads import stop_if_unwanted
 from ...reference.types import Floats
+from ...runtime.errors import InputError
 from ..base import open_container
 
 MOST_PIXELS = 70_000_000  # twice 8K

@@ -13,7 +13,7 @@ from av.video.frame import PictureType
 from av.video.reformatter import VideoReformatter
 from av.video.stream import VideoStream
 
-from ...datasets.errors import InputError, warn
+from ...runtime.errors import InputError, warn
 from ..base import DEEPEST, Frame, TimedFrames, white_level
 from .container import check_size, demux, list_packets, open_video, unreadable
 from .timestamps import REORDER, Timeline

@@ -11,8 +11,8 @@ from av.video.stream import VideoStream
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from ...datasets.errors import InputError, warn
 from ...reference.types import Floats
+from ...runtime.errors import InputError, warn
 from ..rates import typical_rate
 from .container import Packets, unreadable
 

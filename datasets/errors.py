@@ -1,3 +1,0 @@
-"""The errors under their earlier name. New code imports `runtime.errors`."""
-
-from ..runtime.errors import *  # noqa: F403
