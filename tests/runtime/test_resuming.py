@@ -81,6 +81,14 @@ def test_a_stopped_run_goes_on_and_gives_the_same(predict, monkeypatch, number):
     assert predict(*FILES) == (expected, [])
 
 
+def test_a_resumed_file_keeps_the_gaps_that_were_not_searched(predict):
+    times = np.r_[0:500, 5000:5500] / 50
+    write_table("gap.csv", times, np.random.default_rng(0).normal(0, 0.1, (1000, 2)))
+    expected, _ = predict("gap.csv")
+    assert predict("gap.csv") == (expected, [])
+    assert unburst.count("out/found.csv").table["hours"][0] == pytest.approx(20 / 3600, rel=0.01)
+
+
 def test_whatever_has_changed_is_searched_again(predict, monkeypatch):
     predict(*FILES)
     before = os.stat("test0.csv")

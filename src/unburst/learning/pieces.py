@@ -88,7 +88,7 @@ def each_in_pieces(
         if span == WHOLE:
             batches = followed(describe(extractor, each.media), each.media, bar)
             batches = telling_if_none(batches, each.media.name)
-            return join(each, work(each.media, batches, span, *details)), each.media.end
+            return join(each, work(each.media, batches, span, *details)), each.media.measurements
         media, counts = each.media.reopened(), [0]
         batches = describe(extractor, media, part_at(span.start - division.before, seconds))
         batches = _counted(followed(batches, media, bar, *span), counts)
@@ -109,7 +109,9 @@ def each_in_pieces(
         results = spread(run, tasks, [each.recording.name for each, *_ in tasks], problems)
         for n, its in itertools.groupby(results, lambda pair: owners[pair[0]]):
             if len(spans[n]) == 1:
-                task, (result, inputs[n].media.end) = next(its)  # a cluster has read a copy
+                task, (result, inputs[n].media.measurements) = next(
+                    its
+                )  # a cluster has read a copy
                 bar.reach(ends[task])
                 yield n, result
                 continue

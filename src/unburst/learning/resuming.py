@@ -106,7 +106,7 @@ def unless_done(
     journal, keys, results = run.journals[model], [_key(each, run) for each in inputs], {}
     for n, each in enumerate(inputs):
         if earlier := journal.get(keys[n]):
-            result, each.media.end, each.media.rate, warnings = earlier
+            result, each.media.measurements, warnings = earlier
             run.reused.add(each.recording.path)
             results[n] = stored.from_json(each, result)
             for message in warnings:
@@ -118,7 +118,7 @@ def unless_done(
         if key := keys[n]:
             # Those of the files that failed just before this one come along.
             own = [message for message in warnings if message.startswith(f"{media.name}:")]
-            journal.add(key, [stored.to_json(result), float(media.end), media.rate, own])
+            journal.add(key, [stored.to_json(result), media.measurements, own])
     return dict(sorted(results.items()))
 
 

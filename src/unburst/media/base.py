@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias
@@ -45,6 +45,7 @@ class Media:
     origin: datetime | None = None  # the date and time at 0 seconds, if the input tells it
     stated: float = 0.0  # the seconds that a header promises, while `end` is unknown
     can_skip: bool = False  # whether a late stretch can be read without decoding all before it
+    gaps: dict[float, float] = field(default_factory=dict)  # ends by starts, once it is searched
 
     @classmethod
     def from_file(cls, path: Path, reading: Reading) -> Self:
@@ -78,9 +79,14 @@ class Media:
         return []
 
     @property
-    def unsearched(self) -> list[tuple[float, float]]:
-        """The spans of seconds in which a finished search could find nothing."""
-        return self.holes
+    def measurements(self) -> tuple[float, float, list[tuple[float, float]]]:
+        """Its end, rate and gaps, which only reading it tells. A copy or a journal may set them."""
+        return float(self.end), self.rate, sorted(self.gaps.items())
+
+    @measurements.setter
+    def measurements(self, known: tuple[float, float, list[tuple[float, float]]]) -> None:
+        self.end, self.rate, gaps = known
+        self.gaps = dict(gaps)
 
     @property
     def duration(self) -> float:
@@ -93,7 +99,7 @@ class Media:
 
     def as_searched(self, name: str, path: Path) -> Searched:
         """What results need to know of it, under the name that the user gave it."""
-        extent = float(self.start), float(self.end), tuple(self.unsearched)
+        extent = float(self.start), float(self.end), (*self.holes, *sorted(self.gaps.items()))
         return Searched(name, path, self.size, self.origin, self.rate, self.kind, *extent)
 
     def window(self, axes: str) -> Floats:

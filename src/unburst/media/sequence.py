@@ -104,7 +104,6 @@ class Sequence(Media):
     levels: LevelTally | None = None  # once it is measured
     told: set[str] = field(default_factory=set)  # the topics of the warnings so far
     folds: Folds | None = None  # once an extractor has learned from its labels
-    gaps: dict[float, float] = field(default_factory=dict)  # ends by starts, once it is resampled
     _begun: list[Iterator[Rows]] = field(default_factory=list, repr=False)
     _kept: list[Rows] | None = field(default=None, repr=False)
 
@@ -135,10 +134,6 @@ class Sequence(Media):
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_begun": [], "_kept": None}
-
-    @property
-    def unsearched(self) -> list[tuple[float, float]]:
-        return sorted(self.gaps.items())
 
     def chunks(self) -> Iterator[Samples]:
         return (samples for samples, _ in self.read(self.channels) if len(samples.times))
