@@ -1,31 +1,39 @@
-"""The approximate score: integral sums that are built once and searched many times."""
+"""The approximate score (Oneata et al., Eq. 8): scoring windows, bounding them and searching."""
 
 import functools
 import math
+import sys
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ...reference import checks
-from ...reference.types import Floats, Ints, Method, Windows
+from ...reference.types import Floats, Ints, Method, Scoring, Windows
 from ..jit import kernel
-from ..jit.subkernels import summing_subkernel
+from ..jit.powers import power
+from ..jit.subkernels import subkernel, summing_subkernel
 from ..normalization import times_squared
-from ..threads import parallel_for
-from .axes import in_running_order, onto
-from .checked_cells import checked_cells
-from .corner_sums import boxes_in
-from .greedy_search import find_windows, rescale_all
+from ..threads import parallel_for, plain_interrupts
+from .bounds import (
+    GAIN,
+    LOSS,
+    MASS,
+    SCORE,
+    SQNORM,
+    RepairedBound,
+    SearchBounds,
+    bound_on_scores,
+    search_bounds,
+)
 from .integral_sums import IntegralTable, build_table, repair_faint, sum_limbs
-from .label_scores import MASS, SQNORM, discount, discounted_sum
-from .method_choice import Searcher
-from .pruning_bounds import search_bound
-from .repaired_bound import GAIN, LOSS, Extremes, bound_set, build_extremes
-from .running_sums import additions, score_in_order
+from .search import Search
+from .window_sets import NOTHING, START, Axes, Limits, rescaled, score_in_parts, sharing
 
-_COMPONENTS_PER_TASK = 2**19
-# What the exact table costs, counted in cells added to a running sum.
+_LOOKUPS_PER_TASK = 4096
+# The cost of the exact table, counted in cells that are added to a running sum.
 _ADDITIONS_PER_LOOKUP, _ADDITIONS_PER_TABLE_CELL = 4, 32
+# With fewer windows than these, a scan costs less than the tables for bounds.
+_LEAST_WINDOWS, _LEAST_WINDOWS_PER_CELL = 2**16, 16
 
 
 class IntegralSums:
@@ -35,12 +43,15 @@ class IntegralSums:
     the tables that it needs when it first needs them.
     """
 
-    _single_use = False
-
     def __init__(self, mass: ArrayLike, score: ArrayLike, sqnorm: ArrayLike) -> None:
-        self.grid, self._cells = checked_cells(mass, score, sqnorm, copy=not self._single_use)
-        self._latest_extremes: tuple[float, Extremes] | None = None
-        self._searcher = Searcher(self._cells)
+        sums = checks.cell_sums(mass, score, sqnorm)
+        self.grid = sums.mass.shape[:-1]
+        self._axes = Axes(self.grid)
+        self._cells = np.empty((*self._axes.shape, 3, sums.mass.shape[-1]))
+        for row, values in ((MASS, sums.mass), (SQNORM, sums.sqnorm), (SCORE, sums.score)):
+            self._cells[..., row, :] = self._axes.arranged(values)
+        self._bounds: SearchBounds | None = None
+        self._repaired: RepairedBound | None = None
 
     def window_scores(
         self,
@@ -51,23 +62,7 @@ class IntegralSums:
         bias: float = 0.0,
         size_power: float = 0.0,
     ) -> Floats:
-        scoring = checks.scoring(rho, bias, size_power)
-        ends, (sums, axes) = checks.windows(start, stop, self.grid), self._cells[:2]
-        (boxes, order), rho = in_running_order(axes, *ends), scoring.rho
-        f, size = np.empty(len(boxes)), _COMPONENTS_PER_TASK // sums[0].shape[1]
-        table_cost = _ADDITIONS_PER_TABLE_CELL * len(sums[0]) * self._single_use
-        if additions(axes, boxes) <= _ADDITIONS_PER_LOOKUP * len(f) + table_cost:
-            size *= 16 if axes.shape[1] > 1 else 1  # a task begins by summing across
-            parallel_for(
-                lambda rows: score_in_order(sums, axes, boxes[rows], rho, f[rows]), len(f), size
-            )
-        else:
-            table = self._table
-            boxes = boxes_in(table.limbs, np.hstack(ends)[order])
-            parallel_for(lambda rows: _score_boxes(table, boxes[rows], rho, f[rows]), len(f), size)
-        scores = np.empty(len(f))
-        scores[order] = rescale_all(f, boxes, scoring.bias, scoring.size_power)
-        return scores
+        return self._window_scores(start, stop, checks.scoring(rho, bias, size_power), 0)
 
     def upper_bound(
         self,
@@ -80,15 +75,15 @@ class IntegralSums:
         bias: float = 0.0,
         size_power: float = 0.0,
     ) -> float:
-        scoring = checks.scoring(rho, bias, size_power)
+        scoring, axes = checks.scoring(rho, bias, size_power), self._axes
         ends = np.array(checks.window_set((start_low, start_high, stop_low, stop_high), self.grid))
-        union, common = ends[[0, 3]].ravel(), ends[[1, 2]].ravel()
-        f = bound_set(self._table, self._extremes(scoring.rho), union, common, scoring.rho)
-        starts, stops = onto(self._cells.axes, ends[:2], 0), onto(self._cells.axes, ends[2:], 1)
-        quantized = self._searcher.quantized(scoring.rho)
-        f = min(f, search_bound(self._cells, quantized, np.append(starts, stops)))
-        smallest_and_largest = np.hstack([starts[::-1], np.maximum(stops, starts[::-1] + 1)])
-        return float(rescale_all(np.full(2, f), smallest_and_largest, *scoring[1:]).max())
+        sets = np.vstack([axes.padded(ends[:2], 0), axes.padded(ends[2:], 1)])[None]
+        repaired = self._repaired
+        if repaired is None or repaired.rho != scoring.rho:
+            repaired = self._repaired = RepairedBound(self._table, axes.shape, scoring.rho)
+        f = np.minimum(self._search_bounds(scoring.rho).of_sets(sets), repaired.of_set(sets[0]))
+        f[f == -np.inf] = 0
+        return float(bound_on_scores(f, sets, Limits((1, 1, 1), axes.shape, 0.0), scoring)[0])
 
     def search(
         self,
@@ -104,32 +99,50 @@ class IntegralSums:
     ) -> Windows:
         scoring = checks.scoring(rho, bias, size_power)
         query = checks.query(self.grid, min_size, max_size, top, max_overlap)
-        checks.method(method)
-        choose = functools.partial(
-            self._searcher.choose, rho=scoring.rho, top=query.top, method=method
-        )
-        return find_windows(self._cells.axes, query, scoring, choose)
+        is_auto = checks.method(method) == "auto"
+        search = Search(self._axes, query, scoring, lambda boxes: self._sum(boxes, scoring.rho))
+        least = max(_LEAST_WINDOWS, _LEAST_WINDOWS_PER_CELL * math.prod(self.grid))
+        bounds_pay = search.windows > least and query.top < sys.maxsize
+        if method == "branch_and_bound" or (is_auto and bounds_pay):
+            return search.branch_and_bound(self._search_bounds(scoring.rho), may_scan=is_auto)
+        return search.scan()
+
+    @plain_interrupts()
+    def _window_scores(
+        self, start: ArrayLike, stop: ArrayLike, scoring: Scoring, table_cost: int
+    ) -> Floats:
+        """Neighbouring windows are scored from running sums, and scattered ones from the table."""
+        boxes, rows = self._axes.running_boxes(*checks.windows(start, stop, self.grid))
+        if sharing(boxes)[1].sum() <= _ADDITIONS_PER_LOOKUP * len(boxes) + table_cost:
+            f = self._sum(boxes, scoring.rho)
+        else:
+            f, table = np.empty(len(boxes)), self._table
+            parallel_for(
+                lambda part: _look_up(table, boxes[part], scoring.rho, f[part]),
+                len(boxes),
+                _LOOKUPS_PER_TASK,
+            )
+        f[f == -np.inf] = 0
+        scores = np.empty(len(boxes))
+        scores[rows] = rescaled(f, boxes, scoring.bias, scoring.size_power)
+        return scores
+
+    def _sum(self, boxes: Ints, rho: float) -> Floats:
+        """f of boxes in running order, and −∞ for one without mass."""
+        cells = self._cells.reshape(*self._axes.shape, -1)
+        return score_in_parts(lambda part: _score_in_order(cells, part, rho), boxes, cells.shape[3])
+
+    def _search_bounds(self, rho: float) -> SearchBounds:
+        bounds = self._bounds
+        if bounds is None or bounds.rho != rho:
+            bounds = self._bounds = search_bounds(self._cells, rho)
+        return bounds
 
     @functools.cached_property
     def _table(self) -> IntegralTable:
-        mass, score, sqnorm = self._cells.sums
-        columns = np.empty((len(mass), 4, mass.shape[1]))
-        columns[:, MASS], columns[:, SQNORM] = mass, sqnorm
-        np.maximum(score, 0, out=columns[:, GAIN])
-        np.subtract(columns[:, GAIN], score, out=columns[:, LOSS])
-        return build_table(columns.reshape(*self.grid, -1))
-
-    def _extremes(self, rho: float) -> Extremes:
-        latest = self._latest_extremes
-        if latest is None or latest[0] != rho:
-            latest = self._latest_extremes = (rho, build_extremes(self._table, self.grid, rho))
-        return latest[1]
-
-
-class _ForOneCall(IntegralSums):
-    """It needs no copy, and a table has to pay for itself at once."""
-
-    _single_use = True
+        score = self._cells[..., SCORE:, :]
+        rows = [self._cells[..., :SCORE, :], score.clip(0), (-score).clip(0)]
+        return build_table(np.concatenate(rows, axis=3).reshape(*self._axes.shape, -1))
 
 
 def window_scores(
@@ -144,8 +157,9 @@ def window_scores(
     size_power: float = 0.0,
 ) -> Floats:
     """The approximate score of each window [start, stop), both (W, D): (W,) float64."""
-    sums = _ForOneCall(mass, score, sqnorm)
-    return sums.window_scores(start, stop, rho=rho, bias=bias, size_power=size_power)
+    sums = IntegralSums(mass, score, sqnorm)
+    table_cost = _ADDITIONS_PER_TABLE_CELL * math.prod(sums.grid)  # no later call will repay it
+    return sums._window_scores(start, stop, checks.scoring(rho, bias, size_power), table_cost)
 
 
 def upper_bound(
@@ -162,7 +176,7 @@ def upper_bound(
     size_power: float = 0.0,
 ) -> float:
     """No window with its ends in these inclusive ranges scores more. It may be infinite."""
-    return _ForOneCall(mass, score, sqnorm).upper_bound(
+    return IntegralSums(mass, score, sqnorm).upper_bound(
         start_low, start_high, stop_low, stop_high, rho=rho, bias=bias, size_power=size_power
     )
 
@@ -182,7 +196,7 @@ def search(
     method: Method = "auto",
 ) -> Windows:
     """The `top` best windows by approximate score. See `unburst.reference.search`."""
-    return _ForOneCall(mass, score, sqnorm).search(
+    return IntegralSums(mass, score, sqnorm).search(
         min_size=min_size,
         max_size=max_size,
         top=top,
@@ -195,31 +209,108 @@ def search(
 
 
 @kernel
-def _score_boxes(table: IntegralTable, boxes: Ints, rho: float, f: Floats) -> None:
-    """Eq. 8 for each window, and −∞ for one without mass."""
+def _score_in_order(cells: Floats, boxes: Ints, rho: float) -> Floats:
+    """Score boxes from running sums of the cells (n₀, n₁, n₂, 3K), which cannot cancel.
+
+    Cells are summed along axis 2 into a plane, along axis 1 into a line, and then along the line,
+    always in that order. So a score does not depend on the boxes before it, and empty cells do not
+    change a bit of it.
+    """
+    length, height, depth, width = cells.shape
+    plane = np.empty((length, height, width)) if depth > 1 else cells.reshape(length, height, width)
+    line = np.empty((length, width)) if height > 1 else cells.reshape(length, width)
+    total, factor = np.empty(width), np.empty(width // 3)
+    sums, f, shared = total.reshape(3, -1), np.empty(len(boxes)), sharing(boxes)[0]
+    held = np.zeros(6, np.int64)  # the box that the line sums
+    for n in range(len(boxes)):
+        if shared[n] == NOTHING and height > 1:
+            _sum_across(cells, boxes[n:], shared[n:], held, plane, line)
+        start = boxes[n, 0]
+        for place in range(boxes[n - 1, 3] if shared[n] == START else start, boxes[n, 3]):
+            _add(total, line[place], place == start)
+        f[n] = _score(sums, rho, factor)
+    return f
+
+
+@subkernel
+def _sum_across(
+    cells: Floats, boxes: Ints, shared: Ints, held: Ints, plane: Floats, line: Floats
+) -> None:
+    """Make the line sum the first box's cross-section, for all the next boxes that share it."""
+    box, low, high = boxes[0], boxes[0, 0], boxes[0, 3]
+    for n in range(1, len(boxes)):
+        if shared[n] == NOTHING:
+            break
+        low, high = min(low, boxes[n, 0]), max(high, boxes[n, 3])
+    if low < held[0] or high > held[3] or box[2] != held[2] or box[5] < held[5]:
+        held[0], held[3], held[2], held[5] = low, high, box[2], box[2]  # start a new plane
+    if box[5] != held[5] or box[1] != held[1] or box[4] < held[4]:
+        held[1], held[4] = box[1], box[1]  # start a new line
+    for i in range(held[0], held[3]):
+        if cells.shape[2] > 1:
+            for k in range(held[5], box[5]):
+                for j in range(cells.shape[1]):
+                    _add(plane[i, j], cells[i, j, k], k == box[2])
+        for j in range(held[4], box[4]):
+            _add(line[i], plane[i, j], j == box[1])
+    held[4], held[5] = box[4], box[5]
+
+
+@subkernel
+def _add(total: Floats, part: Floats, is_first: bool) -> None:
+    for c in range(len(total)):
+        total[c] = part[c] + (0.0 if is_first else total[c])
+
+
+@kernel
+def _look_up(table: IntegralTable, boxes: Ints, rho: float, f: Floats) -> None:
+    """Write f of each box from the exact table, and −∞ for one without mass."""
     flat, scratch = np.empty(len(table.faint)), np.empty(2 * len(table.faint))
-    sums, faint = flat.reshape(4, -1), table.faint.reshape(4, -1)
+    sums = flat.reshape(4, -1)
     factor = np.empty(sums.shape[1])
     for n in range(len(boxes)):
         sum_limbs(table, boxes[n], scratch, flat)
-        f[n], trusted = _score(sums, faint, rho, factor)
-        if not trusted:
+        if _is_too_faint(sums, table.faint.reshape(4, -1), rho, factor):
             repair_faint(table, boxes[n], flat)
-            f[n], _ = _score(sums, faint, rho, factor)
+        for k in range(sums.shape[1]):
+            sums[SCORE, k] = sums[GAIN, k] - sums[LOSS, k]
+        f[n] = _score(sums, rho, factor)
 
 
 @summing_subkernel
-def _score(sums: Floats, faint: Floats, rho: float, factor: Floats) -> tuple[float, bool]:
-    """f, and whether the sums' rounding is within ERROR_PER_CELL of its numerator and norm."""
-    sqnorm = discount(sums, rho, factor)
-    gain, loss = discounted_sum(factor, sums[GAIN]), discounted_sum(factor, sums[LOSS])
-    mass = faint_mass = dot_doubt = sqnorm_doubt = 0.0
+def _is_too_faint(sums: Floats, faint: Floats, rho: float, factor: Floats) -> bool:
+    """Whether the table's rounding could show in a mass, or in the score's numerator or norm."""
+    _discount(sums, rho, factor)
+    faint_mass = dot = norm = dot_doubt = norm_doubt = 0.0
+    for k in range(len(factor)):
+        faint_mass += sums[MASS, k] if sums[MASS, k] < faint[MASS, k] else 0.0
+        dot += factor[k] * (sums[GAIN, k] + sums[LOSS, k])
+        norm += times_squared(factor[k], sums[SQNORM, k])
+        dot_doubt += factor[k] * (faint[GAIN, k] + faint[LOSS, k])
+        norm_doubt += times_squared(factor[k], faint[SQNORM, k])
+    return faint_mass > 0 or dot_doubt > dot or norm_doubt > norm
+
+
+@summing_subkernel
+def _score(sums: Floats, rho: float, factor: Floats) -> float:
+    """Eq. 8 from a window's sums, and −∞ without mass. `factor` (K,) is overwritten."""
+    _discount(sums, rho, factor)
+    mass = dot = norm = 0.0
     for k in range(len(factor)):
         mass += sums[MASS, k]
-        faint_mass += sums[MASS, k] if sums[MASS, k] < faint[MASS, k] else 0.0
-        dot_doubt += factor[k] * (faint[GAIN, k] + faint[LOSS, k])
-        sqnorm_doubt += times_squared(factor[k], faint[SQNORM, k])
+        dot += factor[k] * sums[SCORE, k]
+        norm += times_squared(factor[k], sums[SQNORM, k])
     if mass == 0:
-        return -math.inf, True
-    trusted = faint_mass == 0 and dot_doubt <= gain + loss and sqnorm_doubt <= sqnorm
-    return (gain - loss) / math.sqrt(sqnorm) if sqnorm > 0 else 0.0, trusted
+        return -math.inf
+    return dot / math.sqrt(norm) if norm > 0 else 0.0
+
+
+@summing_subkernel
+def _discount(sums: Floats, rho: float, factor: Floats) -> None:
+    """Write each component's Q^(ρ−1), or 0. ρ = ½ has its own loop, so that both vectorize."""
+    if rho == 0.5:
+        for k in range(len(factor)):
+            factor[k] = 1 / math.sqrt(sums[MASS, k] if sums[MASS, k] > 0 else math.inf)
+    else:
+        for k in range(len(factor)):
+            factor[k] = power(sums[MASS, k], rho - 1)

@@ -1,34 +1,42 @@
-"""The exact score: power and l2 normalization of each window's whole vector."""
+"""The exact score: power and l2 normalization of each window's whole vector.
+
+The signed root magnifies the residue that a difference of integral sums leaves, so windows are
+summed by addition alone, one block of features at a time. A window that extends the one before it
+costs only its new cells, and nothing in a block where those are zero.
+"""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ...reference import checks
 from ...reference.types import Floats, Ints, Windows
-from ..jit import kernel
-from ..jit.subkernels import TWO
-from ..threads import parallel_for
-from .axes import in_running_order
-from .cell_vectors import Vectors, checked_vectors, exact_scores, score_ranges
-from .greedy_search import Exhaustive, Scan, choose_from_tiles, find_windows, rescale_all
-from .suppression import Chosen, find_rivals, suppresses
-from .window_sets import (
-    START_HIGH,
-    START_LOW,
-    Limits,
-    copy,
-    first_lane,
-    most_windows,
-    next_lane,
-    precedes,
-    stop_range,
-)
+from ..jit import is_single, kernel, kernel_input, summing_kernel
+from ..jit.powers import power
+from ..jit.subkernels import subkernel, summing_subkernel
+from ..threads import parallel_for, plain_interrupts
+from .search import Search
+from .window_sets import NOTHING, START, Axes, rescaled, score_in_parts, sharing
 
-_ENTRIES_PER_TASK, _MOST_WINDOWS_PER_TASK = 2**25, 2**16
+_BLOCK = 128  # features
+_ENTRIES_PER_TASK = 2**22
 
 
+class _Vectors(NamedTuple):
+    cells: Floats  # (cells, F), kept in float32 if they came so, because they are large
+    rows: Ints  # (n₀, n₁, n₂) the row of each cell
+    used: Floats  # (blocks, cells) the sum of each block's magnitudes
+    w: Floats
+    rho: float
+
+    def score(self, boxes: Ints) -> Floats:
+        """f of boxes in running order, and −∞ for one whose vector is zero."""
+        return score_in_parts(lambda part: _score_boxes(self, part), boxes, len(self.w))
+
+
+@plain_interrupts()
 def exact_window_scores(
     cell_vectors: ArrayLike,
     w: ArrayLike,
@@ -41,15 +49,11 @@ def exact_window_scores(
 ) -> Floats:
     """The exact score of each window [start, stop), both (W, D): (W,) float64."""
     scoring = checks.scoring(rho, bias, size_power)
-    grid, vectors = checked_vectors(cell_vectors, w, scoring.rho)
-    boxes, order = in_running_order(vectors.axes, *checks.windows(start, stop, grid))
-    scores = np.empty(len(boxes))
-
-    def score(rows: slice) -> None:
-        f = exact_scores(vectors, boxes[rows])
-        scores[order[rows]] = rescale_all(f, boxes[rows], scoring.bias, scoring.size_power)
-
-    parallel_for(score, len(boxes), _ENTRIES_PER_TASK // len(vectors.w))
+    axes, vectors = _checked(cell_vectors, w, scoring.rho)
+    boxes, rows = axes.running_boxes(*checks.windows(start, stop, axes.grid))
+    f, scores = vectors.score(boxes), np.empty(len(boxes))
+    f[f == -np.inf] = 0
+    scores[rows] = rescaled(f, boxes, scoring.bias, scoring.size_power)
     return scores
 
 
@@ -67,60 +71,100 @@ def exact_search(
 ) -> Windows:
     """The `top` best windows by exact score. See `unburst.reference.exact_search`."""
     scoring = checks.scoring(rho, bias, size_power)
-    grid, vectors = checked_vectors(cell_vectors, w, scoring.rho)
-    query = checks.query(grid, min_size, max_size, top, max_overlap)
-
-    windows = min(_ENTRIES_PER_TASK / len(vectors.w), _MOST_WINDOWS_PER_TASK)
-
-    def method(limits: Limits, chosen: Chosen) -> Chosen:
-        scan = Scan(lambda *task: _scan(vectors, limits, *task), limits, windows)
-        return choose_from_tiles(Exhaustive(vectors.axes, scan), limits, chosen, query.top)
-
-    return find_windows(vectors.axes, query, scoring, method)
+    axes, vectors = _checked(cell_vectors, w, scoring.rho)
+    query = checks.query(axes.grid, min_size, max_size, top, max_overlap)
+    return Search(axes, query, scoring, vectors.score).scan()
 
 
-def _scan(
-    vectors: Vectors, limits: Limits, sets: Ints, chosen: Chosen, values: Floats, best: Ints
-) -> None:
-    def rescaled(f: Floats) -> Floats:
-        never = f == -math.inf
-        return np.where(never, -math.inf, rescale_all(f, boxes, limits.bias, limits.size_power))
+def _checked(cell_vectors: ArrayLike, w: ArrayLike, rho: float) -> tuple[Axes, _Vectors]:
+    given = checks.cell_vectors(cell_vectors)
+    axes, length = Axes(given.shape[:-1]), given.shape[-1]
+    weights = kernel_input(checks.classifier(w, length))
+    cells = kernel_input(given, np.float32 if is_single(given) else np.float64).reshape(-1, length)
+    used = np.empty((math.ceil(length / _BLOCK), len(cells)))
+    parallel_for(
+        lambda rows: _measure(cells, rows.start, rows.stop, used),
+        len(cells),
+        _ENTRIES_PER_TASK // length,
+    )
+    rows = axes.arranged(np.arange(len(cells)))[..., 0].copy()
+    return axes, _Vectors(cells, rows, used, weights, rho)
 
-    boxes, owners = _free_windows(sets, chosen, limits, int(most_windows(sets, limits).sum()))
-    (low, high), floors = map(rescaled, score_ranges(vectors, boxes)), np.full(len(sets), -math.inf)
-    np.maximum.at(floors, owners, low)
-    contends = high >= floors[owners]
-    boxes, owners = boxes[contends], owners[contends]
-    _keep_best(rescaled(exact_scores(vectors, boxes)), boxes, owners, limits, values, best)
 
-
-@kernel
-def _free_windows(sets: Ints, chosen: Chosen, limits: Limits, most: int) -> tuple[Ints, Ints]:
-    """The windows (W, 6) that are not suppressed, in running order, and the set of each."""
-    boxes, owners = np.empty((most, 6), np.int64), np.empty(most, np.int64)
-    lane, scratch, count = np.empty(12, np.int64), np.empty((chosen.length[0], 4), np.int64), 0
-    for n in range(len(sets)):
-        first_lane(sets[n], lane)
-        while next_lane(sets[n], limits, lane):
-            near, area = (
-                scratch[: find_rivals(chosen, lane, limits, scratch)],
-                (lane[6] - lane[0]) * (lane[7] - lane[1]),
-            )
-            for start in range(lane[START_LOW + 2], lane[START_HIGH + 2] + 1):
-                first, last = stop_range(lane, TWO, start, limits)
-                for stop in range(first, last + 1):
-                    for i, end in enumerate((lane[0], lane[1], start, lane[6], lane[7], stop)):
-                        boxes[count, i] = end
-                    owners[count], length = n, stop - start
-                    count += not suppresses(near, start, stop, length, area * length, limits)
-    return boxes[:count], owners[:count]
+@summing_kernel
+def _measure(cells: Floats, first: int, last: int, used: Floats) -> None:
+    for row in range(first, last):
+        for block in range(len(used)):
+            total, features = 0.0, cells[row, block * _BLOCK : (block + 1) * _BLOCK]
+            for j in range(len(features)):
+                total += abs(np.float64(features[j]))
+            used[block, row] = total
 
 
 @kernel
-def _keep_best(
-    scores: Floats, boxes: Ints, owners: Ints, limits: Limits, values: Floats, best: Ints
-) -> None:
-    for n, owner in enumerate(owners):
-        if precedes(scores[n], boxes[n], values[owner], best[owner], limits):
-            values[owner] = scores[n]
-            copy(boxes[n], best[owner])
+def _score_boxes(vectors: _Vectors, boxes: Ints) -> Floats:
+    """A slice is the sum of a cross-section at one place of axis 0. A ring keeps the latest."""
+    dots, sqnorms, shared = np.zeros(len(boxes)), np.zeros(len(boxes)), sharing(boxes)[0]
+    ring = 1
+    for n in range(len(boxes)):
+        while ring < boxes[n, 3] - boxes[n, 0]:
+            ring *= 2
+    slices, total = np.empty((ring, _BLOCK)), np.empty(_BLOCK)
+    places, filled = np.empty(ring, np.int64), np.empty(ring, np.bool_)
+    for block in range(len(vectors.used)):
+        w = vectors.w[block * _BLOCK : (block + 1) * _BLOCK]
+        dot = sqnorm = 0.0
+        for n in range(len(boxes)):
+            if shared[n] == NOTHING:
+                places.fill(-1)
+            if shared[n] != START:
+                total.fill(0.0)
+                dot = sqnorm = 0.0
+            changed = False
+            for place in range(boxes[n - 1, 3] if shared[n] == START else boxes[n, 0], boxes[n, 3]):
+                slot = place & (ring - 1)
+                if places[slot] != place:
+                    places[slot] = place
+                    filled[slot] = _sum_slice(vectors, block, place, boxes[n], slices[slot])
+                if filled[slot]:
+                    changed = True
+                    for j in range(len(w)):
+                        total[j] += slices[slot, j]
+            if changed:
+                dot, sqnorm = _powered_dot(total, w, vectors.rho)
+            dots[n] += dot
+            sqnorms[n] += sqnorm
+    for n in range(len(boxes)):
+        dots[n] = dots[n] / math.sqrt(sqnorms[n]) if sqnorms[n] > 0 else -math.inf
+    return dots
+
+
+@subkernel
+def _sum_slice(vectors: _Vectors, block: int, place: int, box: Ints, out: Floats) -> bool:
+    """Write one block of a slice to `out`. Returns False, and writes nothing, if it is empty."""
+    filled = False
+    for j in range(box[1], box[4]):
+        for k in range(box[2], box[5]):
+            row = vectors.rows[place, j, k]
+            if vectors.used[block, row] > 0:
+                features = vectors.cells[row, block * _BLOCK : (block + 1) * _BLOCK]
+                for i in range(len(features)):
+                    out[i] = (out[i] if filled else 0.0) + np.float64(features[i])
+                filled = True
+    return filled
+
+
+@summing_subkernel
+def _powered_dot(g: Floats, w: Floats, rho: float) -> tuple[float, float]:
+    """⟨w, z⟩ and ‖z‖² for z = sign(g) |g|^ρ."""
+    dot = sqnorm = 0.0
+    if rho == 0.5:
+        for j in range(len(w)):
+            dot += w[j] * math.copysign(math.sqrt(abs(g[j])), g[j])
+            sqnorm += abs(g[j])
+    else:
+        for j in range(len(w)):
+            z = math.copysign(power(abs(g[j]), rho), g[j])
+            dot += w[j] * z
+            sqnorm += z * z
+    return dot, sqnorm

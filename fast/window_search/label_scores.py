@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike, NDArray
 from ...reference import detection_checks
 from ...reference.types import Floats, Ints, Proposals
 from ..jit import kernel, kernel_input
+from ..jit.powers import power
 from ..jit.subkernels import summing_subkernel
 from ..normalization import times_squared
 from .corner_sums import boxes_in, integrate, sum_box, sum_boxes
-from .powers import power
 from .vector_table import VectorTable, table_of
 
 MASS, SQNORM, SCORES = range(3)  # rows of a window's sums (2 + C, K)

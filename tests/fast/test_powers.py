@@ -4,7 +4,7 @@ import numba
 import numpy as np
 import pytest
 
-from unburst.fast.window_search.powers import POWER_ERROR, power, rough_power
+from unburst.fast.jit.powers import POWER_ERROR, power, rough_power
 
 
 @numba.njit

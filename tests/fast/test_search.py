@@ -1,31 +1,15 @@
 """Search on grids larger than the properties can list, and the cases that are easy to get wrong."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 
 from unburst import fast, reference
-from unburst.fast.window_search import (
-    branch_and_bound,
-    cell_vectors,
-    exhaustive_scan,
-    greedy_search,
-    method_choice,
-)
-from unburst.fast.window_search.costs import window_cost
-from unburst.fast.window_search.window_sets import limits_of, most_windows
+from unburst.fast.window_search import search, window_sets
 from unburst.reference import Windows
 
 both = pytest.mark.parametrize("impl", [reference, fast], ids=["reference", "fast"])
 methods = pytest.mark.parametrize("method", ["exhaustive", "branch_and_bound"])
 GRIDS = [(150,), (14, 12), (6, 5, 8), (40, 1), (1, 9, 1)]
-
-
-@pytest.fixture(autouse=True)
-def no_lists(monkeypatch):
-    """What `"auto"` does must not depend on the tests before."""
-    monkeypatch.setattr(method_choice.Searcher, "list_allowance", 0)
 
 
 def scene(grid, seed, components=6, faint=0):
@@ -103,7 +87,7 @@ def greedy(sums, longest, top, shortest=1, **scoring):
 @pytest.mark.parametrize("size_power", [0, 1])
 @pytest.mark.large
 def test_long_recordings(cells, shortest, longest, top, size_power, method):
-    """Many tiles, windows over several chunks, and a K that is padded."""
+    """Many tiles, long windows, and a K that fills no vector register."""
     sums = scene((cells,), 1, components=11)
     options = {"min_size": shortest, "max_size": longest, "top": top, "size_power": size_power}
     expected = greedy(sums, longest, top, shortest, size_power=size_power)
@@ -131,110 +115,61 @@ def test_exact_search_sees_more_than_float32(rho):
 
 
 @pytest.fixture
-def effort(monkeypatch):
-    """What searches spend: windows scanned, the cost of descents, and the queues' lengths."""
-    spent = SimpleNamespace(scanned=0, descents=0, queues=[])
-    scan, descend, empty_heap = (
-        exhaustive_scan._scan,
-        branch_and_bound.descend,
-        greedy_search.empty_heap,
-    )
+def listed(monkeypatch):
+    """How many windows each task of a search looks at one by one, to bound or to score them."""
+    counts = []
 
-    def counted_scan(work, sets, *rest):
-        done = scan(work, sets, *rest)
-        spent.scanned += most_windows(sets[:done], work.limits).sum()
-        return done
+    def counted(*arguments):
+        boxes, owners = window_sets.free_windows(*arguments)
+        counts.append(len(boxes))
+        return boxes, owners
 
-    def counted_descent(problem, tiles, due, *rest):
-        rest[-1].costs[due] = 0
-        descend(problem, tiles, due, *rest)
-        per_window = window_cost(problem.sums.table.shape[2], problem.sums.rho)
-        spent.descents += rest[-1].costs[due].sum() / per_window
-
-    monkeypatch.setattr(exhaustive_scan, "_scan", counted_scan)
-    monkeypatch.setattr(branch_and_bound, "descend", counted_descent)
-    monkeypatch.setattr(
-        greedy_search, "empty_heap", lambda n: spent.queues.append(n) or empty_heap(n)
-    )
-    return spent
+    monkeypatch.setattr(search, "free_windows", counted)
+    return counts
 
 
 @pytest.mark.parametrize("method", ["branch_and_bound", "auto"])
 @pytest.mark.parametrize(("grid", "top"), [((3000,), 1), ((3000,), 2), ((60, 50), 1)])
 @pytest.mark.large
-def test_bounds_prune(effort, grid, top, method):
+def test_bounds_prune(listed, grid, top, method):
     found = fast.search(*scene(grid, 0), min_size=4, top=top, method=method)
     assert len(found.score) == top
-    assert 0 < effort.scanned + effort.descents < 0.1 * np.prod(np.square(grid) / 2)
+    assert 0 < sum(listed) < 0.1 * np.prod(np.square(grid) / 2)
 
 
 @pytest.mark.parametrize("rho", [0.1, 0.3, 0.8])
 @pytest.mark.large
-def test_bounds_prune_at_any_rho_beside_an_empty_component(effort, rho):
+def test_bounds_prune_at_any_rho_beside_an_empty_component(listed, rho):
     sums = np.array(scene((3000,), 0))
     sums[..., 2] = 0
     fast.search(*sums, min_size=4, rho=rho, method="branch_and_bound")
-    assert 0 < effort.scanned + effort.descents < 0.1 * 3000**2 / 2
+    assert 0 < sum(listed) < 0.1 * 3000**2 / 2
 
 
+@pytest.mark.parametrize("grid", [(1500,), (40, 30), (10, 12, 16)])
 @pytest.mark.large
-def test_auto_scans_where_bounds_cannot_prune(effort):
-    ones = np.ones((30, 30, 2))
-    fast.search(ones, 0 * ones, ones)
-    assert 0 < effort.descents < effort.scanned
+def test_auto_turns_to_a_scan_where_bounds_cannot_prune(monkeypatch, grid):
+    """After the one clear result, all windows tie."""
+    ones, score = np.ones((*grid, 2)), np.zeros((*grid, 2))
+    score[(0,) * len(grid)] = 1
+    sums = fast.IntegralSums(ones, score, ones)
+    expected = sums.search(top=3, method="exhaustive")
+    scans, scan = [], search.Search.scan
+    monkeypatch.setattr(search.Search, "scan", lambda self: scans.append(1) or scan(self))
+    np.testing.assert_equal(sums.search(top=3), expected)
+    assert scans == [1]
 
 
-@pytest.mark.large
-def test_auto_scans_for_boxes_at_a_small_rho(effort):
-    fast.search(*scene((60, 50), 0), min_size=4, rho=0.05)
-    assert effort.descents == 0 < effort.scanned
-
-
-@pytest.mark.parametrize("grid", [(3000,), (50, 40), (12, 14, 30)])
-@pytest.mark.large
-def test_auto_turns_to_scanning_after_the_one_clear_result(monkeypatch, grid):
-    """The others lie in noise."""
-    rng = np.random.default_rng(0)
-    mass = rng.exponential(size=(*grid, 32))
-    rate = rng.normal(size=mass.shape)
-    rate[tuple(slice(n - 2 - int(n**0.5), n - 1) for n in grid)] += 4
-    sums, options = fast.IntegralSums(mass, mass * rate, 2 * mass**2), {"top": 6, "min_size": 2}
-    options["max_size"] = 90
-    expected = sums.search(method="exhaustive", **options)
-    scans, scanner = [], method_choice.scanner
-    monkeypatch.setattr(
-        method_choice, "scanner", lambda *a, **k: scans.append(k.get("earlier")) or scanner(*a, **k)
-    )
-    np.testing.assert_equal(sums.search(**options), expected)
-    assert scans == [None, 1]
-
-
-@pytest.mark.parametrize("grid", [(40,), (9, 7), (5, 3, 4), (1, 9, 1)])
-@pytest.mark.parametrize("seed", range(6))
-def test_first_small_searches_need_no_scan_and_give_its_bits(monkeypatch, effort, grid, seed):
-    rng, sums = np.random.default_rng(seed), scene(grid, seed, components=(1, 6, 19)[seed % 3])
-    options = {
-        "min_size": np.minimum(1 + seed % 2, grid),
-        "max_size": rng.choice([4, 1000]),
-        "top": (1, 7, None)[seed // 2],
-        "rho": (0.5, 0.3)[seed % 2],
-        "bias": rng.choice([0, -3]),
-        "size_power": rng.choice([0, 1]),
-        "max_overlap": rng.choice([0, 0.3]),
-    }
-    monkeypatch.setattr(method_choice.Searcher, "list_allowance", 2**26)
-    found = fast.search(*sums, **options)
-    assert effort.queues == []
-    np.testing.assert_equal(found, fast.search(*sums, method="exhaustive", **options))
-
-
-def test_many_small_searches_turn_to_scanning(monkeypatch, effort):
-    monkeypatch.setattr(method_choice.Searcher, "list_allowance", 2**18)
-    scanned = []
-    for _ in range(8):
-        assert len(fast.search(*np.zeros((3, 20, 2))).score) == 0
-        scanned.append(effort.scanned > 0)
-    assert (scanned[0], scanned[-1]) == (False, True)
+@pytest.mark.parametrize("grid", GRIDS)
+def test_scattered_windows_equal_the_reference(grid):
+    """They have all sizes, come in any order, and some come twice."""
+    rng, sums = np.random.default_rng(0), scene(grid, 0)
+    start = rng.integers(grid, size=(60, len(grid)))
+    stop = rng.integers(start, grid) + 1
+    start, stop = start[rows := rng.integers(60, size=60)], stop[rows]
+    scores = fast.window_scores(*sums, start, stop)
+    np.testing.assert_allclose(scores, reference.window_scores(*sums, start, stop), 1e-9)
+    np.testing.assert_allclose(fast.IntegralSums(*sums).window_scores(start, stop), scores, 1e-9)
 
 
 @methods
@@ -251,20 +186,30 @@ def test_screening_misses_nothing_at_any_rho(rho, faint, method):
 @pytest.mark.parametrize("rate", [0, -1])
 @pytest.mark.parametrize("grid", [(600,), (20, 24)])
 @pytest.mark.large
-def test_queue_is_bounded_on_flat_and_negative_scores(monkeypatch, effort, grid, rate, method):
-    monkeypatch.setattr(greedy_search, "_MOST_TILES", 5)
-    monkeypatch.setattr(branch_and_bound, "_MOST_TILES", 5)
+def test_flat_and_negative_scores(grid, rate, method):
     ones = np.ones((*grid, 2))
     found = fast.search(ones, rate * ones, ones, min_size=2, top=3, method=method)
     assert found.start[:, -1].tolist() == [0, 2, 4]
     assert np.all(found.stop - found.start == 2)
-    assert 0 < max(effort.queues) <= 5
+
+
+@pytest.mark.large
+def test_leaves_grow_to_limit_the_queue(monkeypatch):
+    """Flat scores prune nothing."""
+    lengths, head = [], search._Queue.head
+    monkeypatch.setattr(search, "_LEAVES", 16)
+    monkeypatch.setattr(
+        search._Queue, "head", lambda self, axes: lengths.append(len(self.sets)) or head(self, axes)
+    )
+    ones = np.ones((600, 2))
+    fast.search(ones, 0 * ones, ones, method="branch_and_bound")
+    assert 16 <= max(lengths) <= 16 * 16
 
 
 @methods
 @pytest.mark.large
 def test_threads_change_no_bit(monkeypatch, method):
-    monkeypatch.setattr(exhaustive_scan, "_COMPONENTS_PER_TASK", 2**12)
+    monkeypatch.setattr(search, "_WINDOWS_PER_TASK", 2**9)
     results = []
     for threads in (1, 3):
         monkeypatch.setattr(fast.threads, "_requested", threads)
@@ -277,25 +222,15 @@ def test_threads_change_no_bit(monkeypatch, method):
 def test_few_but_large_windows_come_back_for_ctrl_c(monkeypatch, grid, size, exact):
     """They are one task by their number, however long their sums take."""
     sums, options = scene(grid, 0), {"min_size": size, "max_size": size + 1, "top": 3, "rho": 0.4}
-    sums = (*sums[:2], sums[2] + 1)  # sqnorm without mass cannot be screened
-    search, arguments = (fast.exact_search, (sums[1], [1] * 6)) if exact else (fast.search, sums)
-    module, pauses = cell_vectors if exact else exhaustive_scan, []
-    monkeypatch.setattr(module, "stop_if_unwanted", lambda: pauses.append(1))
-    expected = search(*arguments, **options)
+    find, arguments = (fast.exact_search, (sums[1], [1] * 6)) if exact else (fast.search, sums)
+    pauses = []
+    monkeypatch.setattr(fast.threads, "_requested", 1)
+    monkeypatch.setattr(fast.threads, "stop_if_unwanted", lambda: pauses.append(1))
+    expected = find(*arguments, **options)
     usual = len(pauses)
-    monkeypatch.setattr(module, "_ADDITIONS_PER_CALL", 2**14)
-    np.testing.assert_equal(search(*arguments, **options), expected)
+    monkeypatch.setattr(window_sets, "_ENTRIES_PER_CALL", 2**14)
+    np.testing.assert_equal(find(*arguments, **options), expected)
     assert len(pauses) - usual > usual
-
-
-def test_tiles_are_smaller_where_windows_cost_more():
-    """Ctrl-C waits for a whole tile."""
-    mass, score, sqnorm = scene((30000,), 0, components=64)
-    sums = fast.IntegralSums(mass, score, sqnorm + 1)  # sqnorm without mass cannot be screened
-    query = reference.checks.query(sums.grid, 1, None, 1, 0)
-    limits = limits_of(sums._cells.axes, query, reference.checks.scoring(0.3, 0, 0))
-    tiles = sums._searcher.branch_and_bound(limits, 0.3, None).tiles
-    assert most_windows(tiles, limits).max() <= 2**20
 
 
 @both
