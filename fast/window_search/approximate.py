@@ -33,7 +33,7 @@ _LOOKUPS_PER_TASK = 4096
 # The cost of the exact table, counted in cells that are added to a running sum.
 _ADDITIONS_PER_LOOKUP, _ADDITIONS_PER_TABLE_CELL = 4, 32
 # With fewer windows than these, a scan costs less than the tables for bounds.
-_LEAST_WINDOWS, _LEAST_WINDOWS_PER_CELL = 2**16, 16
+_LEAST_WINDOWS, _LEAST_WINDOWS_PER_CELL = 2**16, 32
 
 
 class IntegralSums:
