@@ -1,6 +1,7 @@
-"""Dense trajectories from the file, against optical flow alone on frames that are in memory.
+"""Dense trajectories against OpenCV's optical flow alone.
 
-Both sides spread the clips over the threads, as training does.
+Both sides decode the same files, shrink them to the same size, and follow every frame from coarse
+to fine. Both spread the clips over the threads, as training does.
 """
 
 import itertools
@@ -24,19 +25,20 @@ from .data import real_data
 from .row import Peer, Row
 
 _CLIPS, _WIDTH, _HEIGHT = 6, 320, 240
-_CLEAR_MOTION = 0.5  # pixels a frame
+_SHORT_SIDE = 120
+_SETTINGS = Trajectories(short_side=_SHORT_SIDE, skips=(1,))
+_CLEAR_MOTION = 0.25  # pixels a frame, after shrinking
 
 
 def rows() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as scratch:
         paths = _clips(Path(scratch))
-        videos = [Video.from_file(path, Reading()) for path in paths]
-        clips = [[frame for _, frame in video.frames(_HEIGHT, "gray")] for video in videos]
+        frames = sum(len(_frames(path)) for path in paths)
         name = "one OpenCV Farnebäck call a frame"
         yield Row(
-            f"Dense trajectories, {sum(map(len, clips))} frames of 320 × 240",
+            f"Dense trajectories, {frames} frames of 160 × 120",
             lambda: list(parallel_map(_tracks, paths)),
-            [Peer(name, lambda: list(parallel_map(_flows, clips)), 0.2, _gap)],
+            [Peer(name, lambda: list(parallel_map(_flows, paths)), 0.2, _gap)],
         )
 
 
@@ -63,15 +65,19 @@ def _write_clip(path: Path, background: Frame, figure: Frame) -> Path:
 
 
 def _tracks(path: Path) -> list[tuple[Floats, ...]]:
-    return [(found.positions, *found.channels.values()) for found in Trajectories().describe(path)]
+    return [(found.positions, *found.channels.values()) for found in _SETTINGS.describe(path)]
 
 
-def _flows(frames: list[Frame]) -> list[Floats]:
-    """With the settings of INRIA's program, at the full size only."""
-    settings = 0.5, 0, 10, 2, 7, 1.5, cv2.OPTFLOW_FARNEBACK_GAUSSIAN
+def _frames(path: Path) -> list[Frame]:
+    return [frame for _, frame in Video.from_file(path, Reading()).frames(_SHORT_SIDE, "gray")]
+
+
+def _flows(path: Path) -> list[Floats]:
+    """With our scale factor, window and iterations. OpenCV leaves out scales under 32 pixels."""
+    settings = 2**-0.5, 5, 10, 2, 7, 1.5, cv2.OPTFLOW_FARNEBACK_GAUSSIAN
     return [
         cv2.calcOpticalFlowFarneback(*pair, None, *settings)  # type: ignore[call-overload]
-        for pair in itertools.pairwise(frames)
+        for pair in itertools.pairwise(_frames(path))
     ]
 
 
@@ -82,8 +88,9 @@ def _gap(ours: list[list[tuple[Floats, ...]]], theirs: list[list[Floats]]) -> fl
         # Tracks lack the camera's motion, so only frames that are mostly at rest are compared.
         moving = np.mean(np.abs(flows[:, ::8, ::8]).max(axis=3) > _CLEAR_MOTION, axis=(1, 2))
         for positions, shapes, *_ in sets:
-            x, y, t = np.minimum(positions.astype(int), np.subtract(flows.shape[2::-1], 1)).T
-            steps, flow = shapes.reshape(-1, Trajectories().steps, 2)[:, 2:4].sum(1), flows[t, y, x]
+            shrunk = positions * [_SHORT_SIDE / _HEIGHT, _SHORT_SIDE / _HEIGHT, 1]
+            x, y, t = np.minimum(shrunk.astype(int), np.subtract(flows.shape[2::-1], 1)).T
+            steps, flow = shapes.reshape(-1, _SETTINGS.steps, 2)[:, 2:4].sum(1), flows[t, y, x]
             length, speed = np.linalg.norm([steps, flow], axis=2)
             clear = (speed > _CLEAR_MOTION) & (moving[t] < 0.2)
             cosines.append(np.sum(steps * flow, axis=1)[clear] / (length * speed)[clear])

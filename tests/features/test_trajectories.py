@@ -12,9 +12,7 @@ from scipy.spatial import KDTree
 
 from unburst import InputError
 from unburst.features.base import BATCH
-from unburst.features.tracks.corners import find_corners
-from unburst.features.tracks.homography import fit_homography
-from unburst.features.tracks.mirroring import mirrored
+from unburst.features.tracks.camera import fit_homography
 from unburst.features.tracks.settings import FLOWS
 from unburst.features.trajectory_settings import INRIA, Trajectories
 
@@ -98,14 +96,6 @@ def test_camera_motion_is_removed(tmp_path):
     np.testing.assert_allclose(np.median(mean_steps(raw), axis=0), [-1, 0], atol=0.05)
     np.testing.assert_allclose(np.median(mean_steps(steady), axis=0), [0, 1], atol=0.1)
     assert len(steady.positions) < len(raw.positions) / 3
-
-
-@pytest.mark.parametrize("width", [8, 45])
-def test_corners_are_opencvs(width):
-    noise = np.random.default_rng(0).random((60, width))
-    frame = np.uint8(255 * noise * np.linspace(0, 1, 60)[:, None] ** 3)
-    strength = cv2.cornerMinEigenVal(frame, 3, ksize=3)
-    np.testing.assert_array_equal(find_corners(frame), strength > 0.001 * strength.max())
 
 
 @pytest.mark.parametrize("strays", [0, 0.3, 0.6])
@@ -202,7 +192,7 @@ def test_mirroring_equals_extracting_the_mirror_image(tmp_path):
     flipped = whole(
         DEFAULT, write_video(tmp_path / "flipped.mp4", [f[:, ::-1].copy() for f in frames])
     )
-    ours = mirrored(plain)
+    ours = DEFAULT.mirrored(plain)
     _, nearest = KDTree(flipped.positions * [1, 1, 100]).query(ours.positions * [1, 1, 100])
     for name, theirs in flipped.channels.items():
         error, apart = (
@@ -256,7 +246,7 @@ def test_settings_survive_json(settings):
         ("stride", True),
         ("patch", 15),
         ("short_side", 8),
-        ("flow", "horn"),
+        ("flow", "dis"),
         ("stabilize", "no"),
         ("least_spread", float("nan")),
         ("least_step", -1),

@@ -11,7 +11,7 @@ from recordings import sliding_band, texture, write_video
 
 from unburst import InputError
 from unburst.datasets.reading import Reading
-from unburst.features.tracks.dense import dense_trajectories
+from unburst.features.tracks.clips import dense_trajectories
 from unburst.features.trajectory_settings import FORMAT_1
 from unburst.media.excerpts import excerpts
 from unburst.media.video import Video

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
+
 from ..datasets.capacity import check_memory
 from ..datasets.descriptors import Descriptors
 from ..datasets.reading import Reading
@@ -27,11 +29,20 @@ from .caching import through_cache
 from .tracks.settings import HISTOGRAMS, LEAST_SIDE, SPACE_CELLS, TIME_CELLS, Tracking
 
 MOST_RATE = 30.0  # frames a second; faster video is thinned
-_LEAST_FRAMES = 12  # in a short event, for which video faster than MOST_RATE is kept
+_LEAST_FRAMES = 12  # in an event; a rate above MOST_RATE is kept if short events need it
 _MOST_SKIP, _SIDE_STEP, _MOST_SHORT_SIDE, _PIXELS_PER_SMALL_BOX = 2, 60, 480, 32
 _LEAST_CELL = 1 / 24  # of the picture's side: the tables grow with the square
-_RESTART = 24  # each restart tracks one length again
+_RESTART = 24  # track lengths; each restart repeats the work of one
 _BYTES_PER_PIXEL = 200  # for the flow and the gradients
+
+# An orientation's bin when its x part changes sign, and when its y part does.
+_X_FLIPPED, _Y_FLIPPED = (4 - np.arange(8)) % 8, -np.arange(8) % 8
+# In MBHx both the flow and the x axis change sign, so only the gradient's y part does.
+_MIRRORED_BINS = {
+    "hog": [_X_FLIPPED],
+    "hof": [np.append(_X_FLIPPED, 8)],
+    "mbh": [_Y_FLIPPED, _X_FLIPPED],
+}
 
 
 @dataclass(frozen=True)
@@ -73,7 +84,7 @@ class Trajectories(Tracking, Extractor):
         return self.frame_rates[0] if self.frame_rates else MOST_RATE
 
     def adapted(self, media: Sequence[Media], scale: Scale | None) -> Self:
-        """Settings that the user chose stay as they are."""
+        """Fit the settings to these videos and events. Those that the user chose are kept."""
         rates = [each.rate for each in media if each.rate]
         if scale is None:
             seen = [float(f"{min(rate, MOST_RATE):.6g}") for rate in rates]
@@ -107,7 +118,7 @@ class Trajectories(Tracking, Extractor):
         check_memory(media.name, what, needed, "shrink or crop it, or use a smaller short_side")
 
     def check_saved(self, name: str, theirs: Any) -> None:
-        """Saved tracks can no longer be thinned."""
+        """Refuse tracks from too high a frame rate, since saved tracks cannot be thinned."""
         super().check_saved(name, theirs)
         if self.frame_rates and theirs.frame_rates:
             check_rate(name, rate := theirs.frame_rates[0], self._slowest)
@@ -133,9 +144,19 @@ class Trajectories(Tracking, Extractor):
         return in_frames(through_cache(self, video), video)
 
     def mirrored(self, found: Descriptors) -> Descriptors:
-        from .tracks.mirroring import mirrored
-
-        return mirrored(found)
+        """The tracks that the video would give with left and right exchanged."""
+        channels = {}
+        for name, x in found.channels.items():
+            if name == "shape":
+                channels[name] = x * np.tile(np.array([-1, 1], x.dtype), x.shape[1] // 2)
+            else:
+                entries = np.arange(x.shape[1]).reshape(len(HISTOGRAMS[name]), TIME_CELLS, 2, 2, -1)
+                pairs = zip(entries[:, :, ::-1], _MIRRORED_BINS[name], strict=True)
+                order = np.ravel([cells[..., bins] for cells, bins in pairs])
+                channels[name] = x.take(order, axis=1)
+        positions = found.positions.copy()
+        positions[:, 0] = found.extent[0] - positions[:, 0]
+        return found._replace(channels=channels, positions=positions)
 
     def cache_key(self, media: Video) -> str:
         from .tracks.clips import LIBRARIES
@@ -158,7 +179,10 @@ class Trajectories(Tracking, Extractor):
         return side if self.enlarge else min(side, *media.size)
 
     def _least_step(self, media: Media) -> float:
-        """Closer frames are dropped. A video that fits gets the same tracks under every model."""
+        """The least time between two frames that are kept.
+
+        A video that is not too fast is thinned alike for every model, so its tracks can be reused.
+        """
         fastest = self.frame_rates[1] if self.frame_rates else MOST_RATE
         is_too_fast = LEAST_RATE_SHARE * media.rate > fastest
         return LEAST_RATE_SHARE / (fastest if is_too_fast else max(fastest, MOST_RATE))

@@ -1,7 +1,8 @@
 """A whole video's dense trajectories, placed in the original picture."""
 
 import heapq
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, groupby, islice, tee
 
@@ -14,12 +15,13 @@ from ...datasets.descriptors import Descriptors
 from ...media.base import Frame
 from ...media.video import Video
 from ..parts import restarting
-from .dense import dense_trajectories
-from .settings import Tracking
-from .tracking import Tracks
+from .camera import without_camera
+from .flow import SCALE_FACTOR, flow_pyramid, frame_pyramid, scale_sizes, start_flow
+from .settings import LEAST_SIDE, Tracking
+from .tracking import Tracker, Tracks, find_corners
 
 _LONGEST_STEP = 0.5  # seconds between the frames of one track, in a video with holes
-# What else can change a track's bits.
+# Besides the settings, these can change the last bits of a track.
 LIBRARIES = [library.__version__ for library in (cv2, numba, np)], get_host_cpu_name()
 
 
@@ -31,7 +33,7 @@ def placed_tracks(
     part: int = 0,
     part_seconds: float = 0.0,
 ) -> Iterator[Descriptors]:
-    """An empty batch, then the tracks that end in each frame, at their middle time and place."""
+    """Yield an empty batch, then the tracks that end in each frame, placed at their middles."""
     no_rows = {name: np.empty((0, width), np.float32) for name, width in settings.widths.items()}
     if not part:
         yield Descriptors(no_rows, np.empty((0, 3)), "xyt")
@@ -70,12 +72,14 @@ def _thinned(
 def _stretches(
     frames: Iterator[tuple[float, Frame]], longest_step: float
 ) -> Iterator[Iterator[tuple[float, Frame]]]:
-    """A track across a hole would be false motion, at a time of which nothing is known."""
+    """Split the frames at each hole in the video, because a track across one is false motion."""
     start = latest = -np.inf
 
     def stretch_start(timed: tuple[float, Frame]) -> float:
         nonlocal start, latest
-        start, latest = timed[0] if timed[0] - latest > longest_step else start, timed[0]
+        if timed[0] - latest > longest_step:
+            start = timed[0]
+        latest = timed[0]
         return start
 
     return (stretch for _, stretch in groupby(frames, stretch_start))
@@ -95,8 +99,38 @@ def _tracks(
     first = list(islice(frames, skip + 1))
     skip = max(len(first) - 1, 1)  # the shortest clips have no frame to spare
     frames = islice(chain(first, frames), 0, None, skip)
-    # A still point drifts as a random walk, so by the root of the time.
+    # A still point drifts as a random walk, whose spread grows with the root of the time.
     settings = replace(settings, least_spread=settings.least_spread * skip**0.5)
     # A clip shorter than a track gets tracks of its own length.
     opening = list(islice(frames, settings.steps + 1))
     return dense_trajectories(chain(opening, frames), settings, max(len(opening) - 1, 1))
+
+
+def dense_trajectories(
+    frames: Iterable[tuple[float, Frame]], settings: Tracking, steps: int
+) -> Iterator[tuple[float, Tracks]]:
+    """For each frame after the first, yield a middle time and the tracks that end in the frame."""
+    frames = iter(frames)
+    time, previous = next(frames, (0.0, np.zeros((0, 0), np.uint8)))
+    if min(previous.shape) < max(settings.patch, LEAST_SIDE):
+        return
+    times = deque([time], maxlen=steps + 1)
+    sizes = scale_sizes(previous, settings.patch)
+    trackers = [Tracker(size, SCALE_FACTOR**n, settings, steps) for n, size in enumerate(sizes)]
+    optical_flow = start_flow(settings.flow, previous, sizes)
+    for time, frame in frames:
+        times.append(time)
+        pictures = frame_pyramid(previous, sizes)
+        corners = [find_corners(picture) for picture in pictures]
+        flows = own_flows = optical_flow.to(frame)
+        if settings.stabilize:
+            own_flows = flow_pyramid(without_camera(flows[0], corners[0]), sizes)
+        levels = map(Tracker.step, trackers, pictures, corners, flows, own_flows)
+        yield (times[0] + time) / 2, _join(list(levels))
+        previous = frame
+
+
+def _join(levels: list[Tracks]) -> Tracks:
+    points, scales, channels = zip(*levels, strict=True)
+    joined = {name: np.concatenate([each[name] for each in channels]) for name in channels[0]}
+    return Tracks(np.concatenate(points), np.concatenate(scales), joined)

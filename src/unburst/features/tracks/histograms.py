@@ -10,7 +10,7 @@ from ...fast.jit import kernel
 from ...fast.jit.simd import larger, load, root, spread, store, total
 from ...media.base import Frame
 from ...reference.types import Floats, Ints
-from .scales import Size
+from .flow import Size
 from .settings import HISTOGRAMS, SPACE_CELLS, TIME_CELLS, Tracking
 
 _STILL_FLOW = 0.4 / 32  # patches a frame
@@ -43,7 +43,7 @@ class Histograms:
         self._polar = np.empty_like(self._vectors)
 
     def add(self, frame: Frame, flow: Floats, tubes: Tubes) -> None:
-        """Add the patch at each track's newest point to its sums. A cell's first replaces them."""
+        """Add the histograms of the patch around each track's newest point to the track's sums."""
         if self.bins and len(tubes.rows):
             self._to_polar(frame, flow)
             _sweep(self._polar, self._edges, self._patch, tubes)
@@ -81,7 +81,10 @@ def _channel(sums: Floats, rows: Ints, first: int, count: int, bins: int) -> Flo
 def _fill_vectors(
     frame: Frame, flow: Floats, firsts: tuple[int, ...], along_x: Floats, along_y: Floats
 ) -> None:
-    """`firsts` are the fields of HOG, HOF and MBH, or −1. Flow is (height, width · 2)."""
+    """Write the vector fields whose orientations are counted. Flow is (height, width · 2).
+
+    `firsts` are the numbers of the first field of HOG, HOF and MBH, or −1 for one not wanted.
+    """
     hog, hof, mbh = firsts
     if hog >= 0:
         _gradient(frame.astype(np.float32), along_x[hog], along_y[hog])
@@ -119,7 +122,7 @@ def _sweep(polar: Floats, edges: Ints, patch: int, tubes: Tubes) -> None:
     _, fields, height, width = polar.shape
     table = np.zeros((patch + 1, width + 1, edges[-1]), np.float32)
     columns, stills = np.zeros((fields, width, 8), np.float32), np.zeros(width, np.float32)
-    # The patches with one top row form a list: its first, and for each its next and left column.
+    # Patches with the same top row form a linked list. A link is the next patch and a left column.
     firsts, links = np.full(height, -1), np.empty((len(tubes.rows), 2), np.int64)
     for n, row in enumerate(tubes.rows):
         age = tubes.ages[row]
@@ -136,7 +139,10 @@ def _sweep(polar: Floats, edges: Ints, patch: int, tubes: Tubes) -> None:
 def _integrate(
     polar: Floats, y: int, edges: Ints, columns: Floats, stills: Floats, table: Floats
 ) -> None:
-    """A vector's length is shared between two of 8 bins. A ninth bin counts still pixels."""
+    """Add row y to the integral table.
+
+    A vector's length is shared between two of 8 bins. A ninth bin counts still pixels.
+    """
     patch, row, width = len(table) - 1, (y + 1) % len(table), len(stills)
     directions, zero = load(_DIRECTIONS, (0,), 8), spread(np.float32(0), 8)
     still_weight = np.float32(patch / 32)  # shrinks with the flow that it is weighed against
@@ -161,7 +167,10 @@ def _integrate(
 
 @kernel
 def _add_patches(table: Floats, top: int, edges: Ints, n: int, links: Ints, tubes: Tubes) -> None:
-    """From patch n on, each histogram's four cells get the floor added, l1 and a square root."""
+    """Add each patch of the list that begins at n to its track's sums.
+
+    A histogram's four cells are raised by the floor, l1-normalized together, and square-rooted.
+    """
     rows, _, ages, shares, sums = tubes
     half, bins, zero = len(table) // 2, table.shape[2], spread(np.float32(0), 8)
     floor, cells = np.float32(_FLOOR * (half / 16) ** 2), np.empty((SPACE_CELLS, bins), np.float32)

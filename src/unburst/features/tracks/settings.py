@@ -8,7 +8,7 @@ TIME_CELLS, SPACE_CELLS = 3, 4
 
 # The bins of each histogram that a channel is made of.
 HISTOGRAMS = {"shape": (), "hog": (8,), "hof": (9,), "mbh": (8, 8)}
-FLOWS = ("dis", "dis-half", "farneback", "farneback-inria")
+FLOWS = ("dis-half", "farneback", "farneback-inria")
 
 
 @dataclass(frozen=True)
@@ -18,8 +18,8 @@ class Tracking:
     short_side: larger video is shrunk to this; None keeps every size.
     gray_by_rgb: convert to gray through RGB, as OpenCV programs do. It is slower, and rounds
         differently.
-    flow: "farneback", "farneback-inria" (with the release's false motion at the picture's edge),
-        "dis", or "dis-half" (estimated at half the resolution).
+    flow: "farneback", "farneback-inria" (with INRIA's false motion at the picture's edge),
+        or "dis-half" (OpenCV's DIS at half the resolution, for the oldest models).
     steps: frames that a point is followed for.
     skips: track in every frame (1), in every second one (2), and so on. All tracks are pooled.
     stride: pixels between the points.
@@ -30,8 +30,8 @@ class Tracking:
     judge_in_scale: measure a track in pixels of its own scale, so a coarse one must move further.
     channels: any of "shape", "hog", "hof" and "mbh".
     enlarge: smaller video is scaled up to `short_side` too.
-    restart: begin to track anew after this many of the longest tracks' lengths, so that a long
-        video can be divided among threads. 0 is never.
+    restart: tracking starts afresh at intervals of this many track lengths, so that threads can
+        share a long video. 0 is never.
 
     `shape` is each step's x and y, over the track's length. A histogram is ordered by its 3 × 2 × 2
     cells (t, x, y) and then by 8 orientations, to which `hof` adds a bin for still pixels. `mbh` is

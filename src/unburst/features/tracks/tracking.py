@@ -1,18 +1,22 @@
 """Following textured points through the flow at one scale (Wang et al.)."""
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
+import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from ...fast.jit import kernel
 from ...media.base import Frame
 from ...reference.types import Floats, Ints
-from .corners import Mask
+from .flow import Size
 from .histograms import Histograms, Tubes
-from .scales import Size
 from .settings import SPACE_CELLS, TIME_CELLS, Tracking
 
+Mask: TypeAlias = NDArray[np.bool_]
+
+_CORNER_QUALITY = 0.001  # the least strength, as a share of the picture's highest
 _MOST_SPREAD, _JUMP = 50 / 32, 20 / 32  # patches
 _JUMP_SHARE = 0.7
 
@@ -34,10 +38,16 @@ class _Limits(NamedTuple):
     jump: float
 
 
+def find_corners(frame: Frame) -> Mask:
+    """Whether each pixel has enough texture to be followed (Shi and Tomasi)."""
+    strength = cv2.cornerMinEigenVal(frame, blockSize=3, ksize=3)
+    return np.asarray(strength > np.float32(_CORNER_QUALITY) * strength.max())
+
+
 class Tracker:
     """Tracks of `steps` steps in frames of one size. Only the tracks under way are held.
 
-    `steps` is below the setting's in a clip that is too short. Widths stay the setting's.
+    A clip that is too short has fewer `steps` than the settings. Its descriptors keep their width.
     """
 
     def __init__(self, size: Size, scale: float, settings: Tracking, steps: int) -> None:
@@ -113,7 +123,10 @@ def _seed(corners: Mask, stride: int, points: Floats, ages: Ints, rows: Ints, co
 def _advance(
     flow: Floats, own_flow: Floats, points: Floats, moves: Floats, ages: Ints, live: Ints
 ) -> tuple[int, Ints]:
-    """Move each track one step. Returns how many go on, now first in `live`, and the complete."""
+    """Move each track one step, and put those that go on first in `live`.
+
+    Returns their number, and the rows of the tracks that are now complete.
+    """
     height, width = flow.shape[:2]
     ended = np.empty_like(live)
     alive = complete = 0
