@@ -8,8 +8,8 @@ The files of this folder are the chapters of a book. Read them in this order:
                   searching
     Beyond them   detection, counting
 
-`types` defines the records that they return. The two subfolders can be skipped: `appendix` has
-other libraries' layouts and the tighter bounds, and `checks` only refuses wrong arguments.
+`types` defines the records that they return. No chapter needs `layouts`, which has other
+libraries' Fisher vectors, or the `tighter` bounds. `checks` only refuses wrong arguments.
 
 The names below have a twin in `unburst.fast`. The rest are in their chapters, and
 docs/theory/equations.md lists them by equation. The papers are
@@ -19,9 +19,8 @@ docs/theory/equations.md lists them by equation. The papers are
   Normalized Fisher Vectors".
 """
 
-import sys
-
-from .appendix import layouts, tighter
+from . import layouts as layouts
+from . import tighter as tighter
 from .approximation import approximate_normalize, approximate_power
 from .bounds import upper_bound
 from .cells import cell_gradients, cell_sums
@@ -85,9 +84,7 @@ __all__ = [
     "window_vectors",
 ]
 
-# Short names for what lies in the subfolders.
 detection_checks = _detection_checks
-sys.modules.update({f"{__name__}.layouts": layouts, f"{__name__}.tighter": tighter})
 
 # What `unburst verify` holds this module to.
 UNBURST_DOMAIN = {"extreme": True, "also": "all"}

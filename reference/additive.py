@@ -24,7 +24,7 @@ def additive_score(score: Floats) -> float:
 
 
 def additive_bound(in_union: Floats, in_intersection: Floats) -> Floats:
-    """Every gain that a window may have, and the losses that it must (Oneata et al., Eq. 10).
+    """The gains in a set's union, less the losses in its intersection (Oneata et al., Eq. 10).
 
     B_k = Σ_U s⁺_nk + Σ_I s⁻_nk
 

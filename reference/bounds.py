@@ -82,7 +82,7 @@ def sqnorm_upper_bound(union: CellSums, intersection: CellSums, rho: float) -> f
 
 
 def quotient_bound(dot: float, least_sqnorm: float, most_sqnorm: float) -> float:
-    """From bounds on the parts of Eq. 8: a gain over the smallest norm, a loss over the largest."""
+    """Bound Eq. 8: divide a positive numerator by the least norm, a negative one by the largest."""
     if dot == 0:
         return 0.0
     sqnorm = least_sqnorm if dot > 0 else most_sqnorm

@@ -46,7 +46,7 @@ def cell_sums(
     variances: ArrayLike,
     w: ArrayLike,
 ) -> CellSums:
-    """All that the approximate score needs of a cell whose gradients are G_k.
+    """The three sums that the approximate score needs from a cell whose gradients are G_k.
 
     mass = Σ_n q_nk,   score = ⟨w_k, G_k⟩,   sqnorm = ‖G_k‖²
 

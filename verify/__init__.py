@@ -8,10 +8,10 @@ from ..runtime.extras import require
 
 require("verify")
 
-# Importing a file lists its properties, in this order.
+# Importing a file registers its properties, so this is the order in which they run.
 # isort: off
-from . import gaussian, normalization, words, mixture, fisher, cells  # noqa: E402, F401
-from . import scores, bounds, searching, detection, sizes, strategies  # noqa: E402, F401
+from . import normalization, mixture, encoding, cells  # noqa: E402, F401
+from . import scores, searching, detection, sizes, strategies  # noqa: E402, F401
 from .domain import Domain, domain_of  # noqa: E402
 from .registry import PROPERTIES, Outcome, Property, properties_for  # noqa: E402
 

@@ -7,7 +7,7 @@ import numpy as np
 from .. import reference
 from ..reference import checks
 from ..reference.types import CellSums, Floats, Ints, Mixture
-from .fisher import require_near
+from .encoding import require_near
 from .registry import holds_for
 from .strategies import Encoding, encodings, populations, representable
 from .subject import Subject, parts, shaped
@@ -65,7 +65,7 @@ def cell_sums_equal_reference(subject: Subject, case: Encoding) -> None:
 
 @holds_for(encodings, "cell_sums")
 def mass_and_score_add_over_cells(subject: Subject, case: Encoding) -> None:
-    """Also with the descriptors in reverse order."""
+    """The cells' totals equal those of one cell that has all descriptors, in reverse order."""
     apart = _sums(subject, case)
     together = _in_a_row(case._replace(descriptors=case.descriptors[::-1]), 0 * case.cells[:, 0])
     axes = tuple(range(len(case.grid)))

@@ -11,8 +11,8 @@ from .. import reference
 from ..reference.detection import climb, parts_score
 from ..reference.types import Floats, Ints
 from .domain import Domain
-from .listing import windows_of
 from .registry import holds_for
+from .scores import windows_of
 from .strategies import VectorsCase, grids, numbers, vectors_cases
 from .subject import Subject, require, shaped
 from .tolerances import rounding

@@ -1,16 +1,45 @@
-"""What an implementation claims to handle."""
+"""What an implementation handles: the inputs that it declares, and the arguments it takes."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+import inspect
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
 from .. import reference
 from ..reference import checks
 from ..reference.types import Layout
-from .signatures import keyword_defaults
 
-# Checked in any module that defines them. Others only on request, since a module may well have
-# helpers of its own named `posteriors` or `l2_normalize`.
+
+def accepts(function: Callable[..., Any], *arguments: object, **keywords: object) -> bool:
+    try:
+        _signature(function).bind_partial(*arguments, **keywords)
+    except TypeError:
+        return False
+    return True
+
+
+def required(function: Callable[..., Any]) -> set[str]:
+    """The names of the parameters that have no default."""
+    parameters = _signature(function).parameters.values()
+    return {each.name for each in parameters if each.default is each.empty}
+
+
+def keyword_defaults(function: Callable[..., Any]) -> dict[str, Any]:
+    parameters = _signature(function).parameters.values()
+    keywords = (each for each in parameters if each.kind is each.KEYWORD_ONLY)
+    return {each.name: each.default for each in keywords if each.default is not each.empty}
+
+
+def _signature(function: Callable[..., Any]) -> inspect.Signature:
+    """A compiled function may have no signature. It is then assumed to take any argument."""
+    try:
+        return inspect.signature(function)
+    except ValueError:
+        return inspect.signature(lambda *arguments, **keywords: None)
+
+
+# These are checked in any module that defines them. The others are checked only on request, since
+# a module may well have helpers of its own named `posteriors` or `l2_normalize`.
 CORE = (
     "gaussian_normalize",
     "bag_of_words",
@@ -73,7 +102,7 @@ class Domain:
         return _steps_by_encoder(self.normalized).get(function, ())
 
     def returning(self, function: str, steps: Steps, layout: Layout | None) -> "Domain":
-        """The same, but for this function's normalization and the layout."""
+        """A copy with this layout, in which this function's result is normalized by `steps`."""
         normalized = {**_steps_by_encoder(self.normalized), function: steps}
         return dataclasses.replace(self, normalized=normalized, layout=layout)
 
@@ -82,7 +111,7 @@ class Domain:
         return name not in self.without and (name not in OPTIONAL or name in self.also)
 
     def restrict(self, options: dict[str, Any]) -> dict[str, Any]:
-        """Keyword arguments, with those that the implementation lacks at their only value."""
+        """Replace each option that the implementation lacks by the only value that it handles."""
         fixed = {name: DEFAULTS[name] for name in self.without}
         if self.rho is not None:
             fixed["rho"] = self.rho

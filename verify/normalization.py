@@ -1,4 +1,4 @@
-"""Properties of the usual normalizations, and of the χ² kernel."""
+"""Properties of Gaussian normalization, of the usual normalizations, and of the χ² kernel."""
 
 from collections.abc import Iterator
 
@@ -6,14 +6,90 @@ import numpy as np
 from hypothesis import strategies as st
 
 from .. import reference
-from ..reference.types import Floats
+from ..reference.burstiness import burstiness
+from ..reference.types import EPSILON_SLACK, Floats
 from .domain import Domain
 from .registry import holds_for
-from .strategies import representable, rhos, vectors
-from .subject import Subject
+from .strategies import GaussianCase, gaussian_cases, representable, rhos, vectors
+from .subject import Subject, require, shaped
 from .tolerances import rounding
 
 Case = tuple[Floats, float]
+
+
+def _normalized(subject: Subject, case: GaussianCase) -> Floats:
+    result = subject.gaussian_normalize(case.x, case.variance, **case.options)
+    return shaped("the result", result, case.x.shape)
+
+
+def _rows(subject: Subject, case: GaussianCase) -> list[tuple[Floats, Floats]]:
+    """Each row of the input, with its normalized form."""
+    rows = (values.reshape(-1, case.x.shape[-1]) for values in (case.x, _normalized(subject, case)))
+    return list(zip(*rows, strict=True))
+
+
+def _allowed(subject: Subject, case: GaussianCase) -> float:
+    """The excess is a difference of sums, and exp magnifies its argument's error."""
+    return rounding(subject.domain, case.x.shape[-1] ** 2 + round(1 / case.variance))
+
+
+@holds_for(gaussian_cases, "gaussian_normalize")
+def gaussian_equals_reference(subject: Subject, case: GaussianCase) -> None:
+    for ties in ("average", "ordinal"):
+        subject.calls.clear()
+        case = case._replace(options=subject.domain.restrict(case.options | {"ties": ties}))
+        found = _normalized(subject, case)
+        expected = reference.gaussian_normalize(case.x, case.variance, **case.options)
+        scale = np.abs(expected) if subject.domain.extreme else expected != 0
+        subject.close("the result", found, expected, _allowed(subject, case), scale)
+
+
+@holds_for(gaussian_cases, "gaussian_normalize")
+def gaussian_keeps_order(subject: Subject, case: GaussianCase) -> None:
+    """Trichet's Eq. 3, for magnitudes. Rounding may merge two values, but not swap them."""
+    allowed = _allowed(subject, case)
+    for x, result in _rows(subject, case):
+        subject.at_most("{high} has the wrong sign", 0, result * np.sign(x), allowed, 1)
+        order = np.argsort(-np.abs(x), kind="stable")
+        tied, size = np.diff(np.abs(x)[order]) == 0, np.abs(result)[order]
+        problem = "a later rank gets {low}, and an earlier one only {high}"
+        subject.at_most(problem, size[1:], size[:-1], allowed, 1)
+        if case.options["ties"] == "average":
+            subject.close("among equal bins, one", size[1:][tied], size[:-1][tied], allowed, 1)
+        if subject.domain.extreme and case.options["epsilon"] == 0:
+            require(np.all(np.diff(size)[~tied] < 0), f"{result} merges unequal bins")
+
+
+@holds_for(gaussian_cases, "gaussian_normalize")
+def gaussian_keeps_sum(subject: Subject, case: GaussianCase) -> None:
+    """Trichet's Eq. 2: before l2 the shares sum to 1.
+
+    The final l2 hides the sum. It shows in the bins up to ε, which keep their share of the input
+    only if the other bins keep theirs in total.
+    """
+    allowed = _allowed(subject, case)
+    for x, result in _rows(subject, case):
+        subject.close("the l2 norm", np.linalg.norm(result), float(x.any()), allowed, 1)
+        before, after = (reference.la_normalize(np.abs(values), 1) for values in (x, result))
+        small = before <= case.options["epsilon"] * (1 + EPSILON_SLACK)
+        subject.close("the share of a bin up to ε", after[small], before[small], allowed, 1)
+
+
+@holds_for(gaussian_cases, "gaussian_normalize")
+def gaussian_gives_equal_burstiness(subject: Subject, case: GaussianCase) -> None:
+    """Trichet's Eq. 4, on rows without ties or untouched bins."""
+    ranks = 1.0 + np.argsort(case.x.reshape(-1, case.x.shape[-1])[0])
+    rows = GaussianCase(np.stack([ranks, ranks[::-1] ** 3]), case.variance, {})
+    flat, bursty = burstiness(_normalized(subject, rows))
+    subject.close("the second row's variance", bursty, flat, 4 * _allowed(subject, case), 1)
+
+
+@holds_for(gaussian_cases, "gaussian_normalize")
+def gaussian_ignores_scale_and_bin_order(subject: Subject, case: GaussianCase) -> None:
+    step = -1 if case.options["ties"] == "average" else 1  # ordinal ties go by the order
+    plain = _normalized(subject, case)[..., ::step]
+    changed = _normalized(subject, case._replace(x=case.x[..., ::step] / 64))
+    subject.close("the second result", changed, plain, 2 * _allowed(subject, case), 1)
 
 
 def _cases(domain: Domain) -> st.SearchStrategy[Case]:
@@ -23,7 +99,7 @@ def _cases(domain: Domain) -> st.SearchStrategy[Case]:
 def _require_equal(
     subject: Subject, name: str, x: Floats, *more: object, terms: int = 0, **keywords: object
 ) -> None:
-    """Each entry is a few operations on a sum of non-negative terms, so nothing cancels."""
+    """Compare each entry with the reference's, relative to its own size: nothing cancels here."""
     found, expected = (getattr(each, name)(x, *more, **keywords) for each in (subject, reference))
     allowed = rounding(subject.domain, terms + 4 * x.shape[-1])
     subject.close("the result", found, expected, allowed, np.abs(expected))
@@ -62,7 +138,7 @@ def standardize_equals_reference(subject: Subject, x: Floats) -> None:
 
 
 def _histograms(subject: Subject, values: Floats) -> Iterator[tuple[Floats, Floats | None, Floats]]:
-    """x and y, also x alone, with each pair's Σx + Σy."""
+    """Yield x, y and each pair's Σx + Σy: first without y, then with one."""
     x = np.abs(values).reshape(-1, values.shape[-1])
     for y in (None, representable(x[:2, ::-1] / 3, subject.domain)):
         subject.calls.clear()

@@ -11,9 +11,8 @@ from hypothesis import HealthCheck, Phase, Verbosity, given, seed, settings
 from hypothesis.errors import HypothesisWarning
 from hypothesis.strategies import SearchStrategy
 
-from .causes import Trial, likely_cause
 from .domain import CORE, FUNCTIONS, OPTIONAL, Domain, domain_of
-from .snippet import size_of, snippet
+from .failures import Trial, likely_cause, size_of, snippet
 from .subject import Call, Check, Error, Subject
 
 Cases = Callable[[Domain], SearchStrategy[Any]]
@@ -31,7 +30,7 @@ class Outcome:
     cases: int
     worst: Error | None  # None where only exact statements are checked
     failure: str | None
-    cause: str | None = None  # the likely one, which `failure` states too
+    cause: str | None = None  # the likely cause, which `failure` also states
 
 
 class _Failure(NamedTuple):
@@ -95,7 +94,10 @@ class Property:
 
         def holds(case: Any) -> None:
             nonlocal cases, shrinks
-            cases, shrinks = cases + (not failures), shrinks + bool(failures)
+            if failures:
+                shrinks += 1
+            else:
+                cases += 1
             if shrinks > shrink_steps / self.cost:
                 raise _SmallEnough
             if error := subject.failure(self.check, case):
@@ -132,7 +134,7 @@ class Property:
         def visit_each(case: Any) -> None:
             visit(case)
 
-        # It warns of the length of its own report, which is not shown.
+        # Hypothesis warns if its own report is long, but that report is never shown.
         with warnings.catch_warnings(action="ignore", category=HypothesisWarning):
             visit_each()
 
@@ -146,7 +148,7 @@ class Property:
         def usual_trials(domain: Domain) -> list[Trial]:
             cases: list[Any] = []
             first._generate(cases.append, domain, CASES_FOR_A_CAUSE * first.cost, 0)
-            return [(first.check, case) for case in reversed(cases)]  # the later ones tell more
+            return [(first.check, case) for case in reversed(cases)]  # later cases are larger
 
         function = getattr(implementation, last.function)
         return likely_cause(function, domain, last, (self.check, failure.case), usual_trials)
@@ -162,7 +164,7 @@ PROPERTIES: dict[str, Property] = {}
 def holds_for(
     cases: Cases, *functions: str, keywords: tuple[str, ...] = (), cost: int = 1
 ) -> Callable[[Check], Check]:
-    """List the decorated check under its name."""
+    """Register the decorated check as a property, under its own name."""
 
     def register(check: Check) -> Check:
         PROPERTIES[check.__name__] = Property(check, cases, functions, keywords, cost)
@@ -188,7 +190,7 @@ def properties_for(implementation: object, domain: Domain | None = None) -> list
 
 
 def unchecked(implementation: object, domain: Domain) -> list[str]:
-    """Its functions that have a name of the reference's, but are checked only on request."""
+    """The implementation's functions that could be checked, but that the domain leaves out."""
     return [n for n in FUNCTIONS if _defines(implementation, n) and not domain.includes(n)]
 
 

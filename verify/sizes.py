@@ -1,12 +1,12 @@
-"""A few large cases, on which blocks end, small integers overflow and products underflow."""
+"""A few large cases, which cross block boundaries and make small number types overflow."""
 
 import numpy as np
 from hypothesis import strategies as st
 
 from .cells import cell_sums_equal_reference
 from .domain import Domain
-from .fisher import fisher_vector_equals_reference
-from .gaussian import gaussian_equals_reference
+from .encoding import fisher_vector_equals_reference, words_are_counted_once
+from .normalization import gaussian_equals_reference
 from .registry import holds_for
 from .searching import exact_search_finds_the_best_windows
 from .strategies import (
@@ -19,7 +19,6 @@ from .strategies import (
     vectors_cases,
 )
 from .subject import Subject
-from .words import words_are_counted_once
 
 _SHAPES = ((4200, 12, 2), (20, 8, 128), (300, 300, 3))  # N, K, d
 _COST = 34

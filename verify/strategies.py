@@ -260,7 +260,7 @@ def sums_cases(draw: st.DrawFn, domain: Domain = ORDINARY, *, large: bool = Fals
 
 
 def large_sums_cases(domain: Domain = ORDINARY) -> st.SearchStrategy[SumsCase]:
-    """Only the larger grids, on which sums have room to cancel."""
+    """Only the larger grids, on which differences of integral sums can cancel."""
     return sums_cases(domain, large=True)
 
 

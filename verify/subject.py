@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .domain import FUNCTIONS, KEYWORDS, Domain
-from .signatures import accepts, required
+from .domain import FUNCTIONS, KEYWORDS, Domain, accepts, required
 
 Check = Callable[["Subject", Any], None]  # raises Violation
 
@@ -25,7 +24,7 @@ class Call(NamedTuple):
 
 
 class Error(NamedTuple):
-    """A relative error, and what was allowed there. The worst is the nearest to its allowance."""
+    """A relative error and its limit. Errors are ordered by `share`, the ratio of the two."""
 
     share: float = 0.0
     found: float = 0.0
@@ -33,7 +32,7 @@ class Error(NamedTuple):
 
 
 class Subject:
-    """Has the reference's functions as attributes. Each passes on to the implementation."""
+    """Wraps an implementation. Calling a function on it records the call and passes it on."""
 
     def __init__(self, implementation: object, domain: Domain) -> None:
         self._implementation, self.domain = implementation, domain
@@ -47,7 +46,7 @@ class Subject:
         return functools.partial(self._call, name)
 
     def failure(self, check: Check, case: Any) -> BaseException | None:
-        """What `check` raises. `calls` then holds those that led to it."""
+        """Run a check, and return what it raises, or None. `calls` then holds the calls it made."""
         self.calls = []
         try:
             check(self, case)
@@ -107,7 +106,7 @@ class Subject:
         given = {
             key: self._copy(value)
             for key, value in (KEYWORDS[name] | keywords).items()
-            if key in self._required(name) or not self._goes_without_saying(name, key, value)
+            if key in self._required(name) or not self._is_left_out(name, key, value)
         }
         self.calls.append(call := Call(name, tuple(map(self._copy, arguments)), given, []))
         copies = {key: self._copy(value) for key, value in given.items()}
@@ -115,8 +114,8 @@ class Subject:
         call.results.append(function(*map(self._copy, arguments), **copies))
         return call.results[0]
 
-    def _goes_without_saying(self, name: str, key: str, value: object) -> bool:
-        """A default is left out, so that it is checked too, and a function need not take it."""
+    def _is_left_out(self, name: str, key: str, value: object) -> bool:
+        """A keyword at its default is not passed. That checks the default, if there is one."""
         if key == "rho" and self.domain.rho is not None and not self.accepts(name, rho=value):
             return True
         is_default = not isinstance(value, np.ndarray) and (key, value) in KEYWORDS[name].items()

@@ -1,4 +1,4 @@
-"""How far a right answer may be off.
+"""How far a correct answer may be off.
 
 One rounding errs by at most u, so a sum of n terms is off by about n·u of their total magnitude.
 γ(n) = 2(n + 8)u also covers each term's own roundings, and the reference's. The properties allow:
@@ -45,9 +45,9 @@ def rounding(domain: Domain, terms: int, least_unit: float = 0.0) -> float:
 
 
 def reach(domain: Domain, x: Floats, centers: Floats) -> Floats:
-    """|x| + |c| (N, K, d): what the error of x − c scales with, if a square is multiplied out.
+    """|x| + |c| (N, K, d), the scale of the error in (x − c)² if that square is multiplied out.
 
-    On extreme inputs it is measured from the centers' middle: an offset must cost nothing.
+    An extreme domain measures both from the centers' mean, so a large offset allows no more error.
     """
     origin = centers.mean(axis=0) if domain.extreme else 0
     distances: Floats = np.abs(x - origin)[:, None] + np.abs(centers - origin)
@@ -77,5 +77,5 @@ def encoding_errors(domain: Domain, x: Floats, mixture: Mixture) -> EncodingErro
 
 
 def window_rounding(domain: Domain, shape: tuple[int, ...]) -> float:
-    """For a score on cell sums (*grid, K), as a share of its value if no term cancelled."""
+    """The allowed error of a score on sums (*grid, K), relative to it with all terms positive."""
     return rounding(domain, int(np.prod(shape[:-1])) + shape[-1], INTEGRAL_UNIT)

@@ -83,7 +83,8 @@ class Search:
     ) -> None:
         self._axes, self._limits, self._top = axes, axes.limits(query), query.top
         self._scoring, self._score = scoring, score
-        self._chosen, self._values = np.empty((0, 6), np.int64), np.empty(0)
+        self._chosen: Ints = np.empty((0, 6), np.int64)  # ascending on axis 0
+        self._values: Floats = np.empty(0)
         fits = (query.min_size <= query.grid).all()
         self.windows = window_count(axes.shape, self._limits) if fits else 0.0
 

@@ -86,7 +86,7 @@ def thumbnails(
 
 
 def _moderate(name: str, value: ArrayLike, *shape: int | str) -> Floats:
-    """A word in the shape stands for any positive length."""
+    """Check an array's shape and magnitude. A string in `shape` stands for any positive length."""
     array = checks.floats(name, value)
     pairs = zip(array.shape, shape, strict=False)
     fits = all(n > 0 if isinstance(wanted, str) else n == wanted for n, wanted in pairs)

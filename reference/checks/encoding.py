@@ -1,4 +1,4 @@
-"""Vectors, descriptors, vocabularies and classifiers."""
+"""Checks of vectors, descriptors, vocabularies and classifiers."""
 
 import numbers
 from typing import Any
@@ -18,7 +18,7 @@ def rows(value: ArrayLike) -> NDArray[Any]:
 
 
 def unread_rows(value: ArrayLike) -> NDArray[Any]:
-    """As `rows`, for a caller that looks for NaN and infinity as it goes."""
+    """As `rows`, but the caller must check for NaN and infinity itself."""
     x = real("x", value)
     if x.ndim == 0 or x.shape[-1] == 0:
         raise ValueError(f"x needs at least one bin on its last axis, got shape {x.shape}")
@@ -80,7 +80,7 @@ def descriptors(value: ArrayLike, model: Floats) -> NDArray[Any]:
 
 
 def unread_descriptors(value: ArrayLike, model: Floats) -> NDArray[Any]:
-    """As `descriptors`, for a caller that looks for NaN and infinity as it goes."""
+    """As `descriptors`, but the caller must check for NaN and infinity itself."""
     x = real("descriptors", value)
     if x.ndim != 2 or x.shape[1] != model.shape[1]:
         raise ValueError(

@@ -1,4 +1,4 @@
-"""Grids, the sums in their cells, and windows on them."""
+"""Checks of grids, the sums in their cells, and windows on them."""
 
 import math
 import numbers

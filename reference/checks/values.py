@@ -1,4 +1,4 @@
-"""Single numbers, words, and arrays of any shape."""
+"""Checks of single numbers, string options, and arrays of any shape."""
 
 import math
 import numbers

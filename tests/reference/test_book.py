@@ -15,7 +15,7 @@ from unburst.reference.burstiness import burstiness, equally_bursty, keeps_order
 from unburst.reference.integral import cells_in
 from unburst.reference.types import CellSums, WindowSet
 from unburst.verify import strategies
-from unburst.verify.listing import windows_of
+from unburst.verify.scores import windows_of
 
 repeatable = settings(max_examples=60, deadline=None, database=None, derandomize=True)
 COUNTS = np.random.default_rng(0).geometric(0.3, 100) - 1.0

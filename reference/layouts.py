@@ -10,12 +10,12 @@ With M and S the stacked mean and variance blocks of all components, and N descr
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import checks
-from ..types import Floats, Layout
+from . import checks
+from .types import Floats, Layout
 
 
 def to_layout(vector: ArrayLike, mass: ArrayLike, weights: ArrayLike, layout: Layout) -> Floats:
-    """What that library returns, from our vector and the summed posteriors Q, which add up to N.
+    """Convert our vector to a library's layout. The summed posteriors Q add up to N.
 
     (2·K·d,), (K,), (K,) -> (2·K·d,), or (K + 2·K·d,) for scikit-image
 
@@ -31,7 +31,7 @@ def to_layout(vector: ArrayLike, mass: ArrayLike, weights: ArrayLike, layout: La
 
 
 def from_layout(vector: ArrayLike, components: int, count: int, layout: Layout) -> Floats:
-    """Our vector, from what that library returned for `count` descriptors.
+    """Convert a library's vector for `count` descriptors to our layout.
 
     (2·K·d,), or (K + 2·K·d,) for scikit-image -> (2·K·d,)
 

@@ -8,17 +8,17 @@ import math
 
 import numpy as np
 
-from ..additive import additive_bound
-from ..approximation import approximate_sqnorm
-from ..bounds import (
+from .additive import additive_bound
+from .approximation import approximate_sqnorm
+from .bounds import (
     dot_bound,
     quotient_bound,
     sqnorm_lower_bound,
     sqnorm_upper_bound,
     union_and_intersection,
 )
-from ..normalization import divide
-from ..types import CellSums, Floats, WindowSet
+from .normalization import divide
+from .types import CellSums, Floats, WindowSet
 
 
 def cauchy_bound(sums: CellSums, windows: WindowSet, rho: float) -> float:

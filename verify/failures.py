@@ -1,20 +1,30 @@
-"""Why a function fails. An explanation counts only if the function passes with it."""
+"""Reporting a failure: the case as Python source to paste, and its likely cause.
+
+A cause is reported only if the function passes once that cause is corrected.
+"""
 
 import dataclasses
 import functools
+import inspect
 import itertools
 import json
+import tempfile
+import textwrap
+import traceback
 from collections.abc import Callable, Iterator, Sequence
-from types import SimpleNamespace
+from pathlib import Path
+from types import ModuleType, SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import reference
 from ..reference.types import Floats, Layout
-from .domain import ENCODERS, KEYWORDS, Domain
-from .signatures import accepts
-from .subject import Call, Check, Subject
+from .domain import ENCODERS, KEYWORDS, Domain, accepts
+from .subject import Call, Check, Subject, Violation
+
+MOST_PRINTED_NUMBERS = 100
+MOST_MESSAGE_LINES, LONGEST_LINE = 6, 300
 
 Trial = tuple[Check, Any]  # a check and its case
 Function = Callable[..., Any]
@@ -27,6 +37,99 @@ _LAYOUTS: dict[Layout | None, str] = {
 }
 _POWERS_OF_COUNT = {-1: "divided by N", -0.5: "divided by √N", 1: "multiplied by N"}
 _VARIANCE_FACTORS = {2**0.5: "are not divided by √2", -1: "have the other sign"}
+
+
+def size_of(calls: Sequence[Call]) -> int:
+    """How many numbers the arguments hold."""
+    return sum(np.size(v) for call in calls for v in (*call.arguments, *call.keywords.values()))
+
+
+def snippet(
+    implementation: object,
+    domain: Domain,
+    calls: Sequence[Call],
+    error: BaseException,
+    cause: str | None,
+) -> str:
+    """Source that repeats the calls and says what is wrong. Large arrays are saved to a file."""
+    is_large, saved = size_of(calls) > MOST_PRINTED_NUMBERS, dict[str, Any]()
+
+    def source(name: str, value: object) -> str:
+        if not is_large or not isinstance(value, np.ndarray):
+            return _literal(value)
+        key = f"{name}_{len(saved)}" if name in saved else name
+        saved[key] = value
+        return f'case["{key}"]'
+
+    imports, lines = ["import numpy as np"], []
+    for function, arguments, keywords, _ in calls:
+        names = inspect.signature(getattr(reference, function)).parameters
+        listed = [*map(source, names, arguments)]
+        listed += [f"{name}={source(name, value)}" for name, value in keywords.items()]
+        lines += [f"result = implementation.{function}(", *(f"    {item}," for item in listed), ")"]
+        if function == "fisher_vector" and domain.layout and not domain.normalization(function):
+            imports[1:] = ["from unburst.reference.layouts import from_layout"]
+            shape = len(arguments[1]), len(arguments[0]), domain.layout
+            lines.append(f"print(from_layout(result, *{shape}))")
+        else:
+            lines.append("print(result)")
+    if saved:
+        imports.insert(1, f"case = np.load({_save(saved)!r})")
+    if isinstance(implementation, ModuleType):
+        imports += _importing(implementation)
+    notes = _describe(error)
+    if isinstance(error, Violation) and any(domain.normalization(c.function) for c in calls):
+        notes.append("Entries are compared as plain sums, with the normalization undone.")
+    if cause:
+        notes.append(f"Likely cause: {cause}")
+    return "\n".join([*imports, *lines, textwrap.indent("\n".join(notes), "# ", lambda _: True)])
+
+
+def _describe(error: BaseException) -> list[str]:
+    """The error's message. For an exception, also the lines of source that it came from."""
+    if isinstance(error, Violation):
+        return _shortened(str(error))
+    frames, oracle = traceback.extract_tb(error.__traceback__), Path(__file__).parent
+    theirs = [frame for frame in frames if Path(frame.filename).parent != oracle]
+    own = [frame for frame in theirs[:-1] if frame.filename == theirs[0].filename]
+    places = [
+        f'File "{frame.filename}", line {frame.lineno}, in {frame.name}\n    {frame.line}'.rstrip()
+        for frame in (*own[-1:], *theirs[-1:])
+    ]
+    return places + _shortened("".join(traceback.format_exception_only(error)))
+
+
+def _shortened(message: str) -> list[str]:
+    lines = message.splitlines()[:MOST_MESSAGE_LINES]
+    return [line[:LONGEST_LINE] + "…" if len(line) > LONGEST_LINE else line for line in lines]
+
+
+def _save(arrays: dict[str, Any]) -> str:
+    with tempfile.NamedTemporaryFile(prefix="unburst-case-", suffix=".npz", delete=False) as file:
+        np.savez(file, **arrays)
+    return file.name
+
+
+def _importing(module: ModuleType) -> list[str]:
+    name, file = module.__name__, Path(getattr(module, "__file__", None) or ".")
+    if "." in name or file.stem != name or (name.isidentifier() and file.parent == Path.cwd()):
+        return [f"import {name} as implementation"]
+    return [
+        "import importlib, sys",
+        f"sys.path.insert(0, {str(file.parent)!r})",
+        f"implementation = importlib.import_module({name!r})",
+    ]
+
+
+def _literal(value: object) -> str:
+    if isinstance(value, np.generic):
+        return repr(value.item())
+    if not isinstance(value, np.ndarray):
+        return repr(value)
+    dtype = f", np.{value.dtype}"
+    if value.size == 0:
+        return f"np.zeros({value.shape}{dtype})"
+    return f"np.array({value.tolist()}{dtype if value.dtype == np.float32 else ''})"
 
 
 class _Guess(NamedTuple):
@@ -42,7 +145,10 @@ def likely_cause(
     failed: Trial,
     usual_trials: Callable[[Domain], list[Trial]],
 ) -> str | None:
-    """`last` is the failed trial's last call. Alone, so small a case would fit many guesses."""
+    """Guess why the call `last` failed.
+
+    A guess must also pass the usual trials, since the small failing case would fit many guesses.
+    """
     name = last.function
     if not accepts(function, **last.keywords):
         lacking = [key for key in KEYWORDS[name] if not accepts(function, **{key: None})]
@@ -52,7 +158,9 @@ def likely_cause(
         return None
     is_float32 = getattr(last.results[0], "dtype", None) == np.float32 and not domain.extreme
     base = dataclasses.replace(domain, dtype="float32") if is_float32 else domain
-    trials = usual_trials(base) + [failed] * (base == domain)
+    trials = usual_trials(base)
+    if base == domain:
+        trials.append(failed)
     guesses = itertools.chain(
         _conventions(name, function, domain, base),
         _factors(name, function, base, trials),
@@ -62,7 +170,7 @@ def likely_cause(
 
 
 def _conventions(name: str, function: Function, declared: Domain, base: Domain) -> Iterator[_Guess]:
-    """Every other layout and normalization, the simplest first."""
+    """Guess each other layout and normalization, the simplest first."""
     layouts = list(_LAYOUTS) if name == "fisher_vector" else [base.layout]
     choices = itertools.product(("", "power"), ("", "intra"), ("", "l2", "l1"))
     chains = [tuple(filter(None, chain)) for chain in choices]
@@ -83,7 +191,7 @@ def _conventions(name: str, function: Function, declared: Domain, base: Domain) 
 
 
 def _corrected(function: Function, correct: Callable[..., Floats]) -> Function:
-    """`correct` is given a copy of the result, and the arguments."""
+    """Wrap a function, so that `correct` is applied to a copy of its result and its arguments."""
 
     @functools.wraps(function)
     def wrapper(*arguments: Any, **keywords: Any) -> Floats:
@@ -134,7 +242,10 @@ def _variance_factors(function: Function, base: Domain) -> Iterator[_Guess]:
 
 
 def _common_ratio(name: str, function: Function, base: Domain, trials: list[Trial]) -> float | None:
-    """Of the results to the reference's, if most agree on one. For a kernel, of logarithms."""
+    """The ratio of the function's results to the reference's, if most trials agree on one.
+
+    For the χ² kernel it is the ratio of their logarithms.
+    """
     ratios: list[float] = []
     for check, case in trials:
         subject = Subject(SimpleNamespace(**{name: function}), base)

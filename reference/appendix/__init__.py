@@ -1,1 +1,0 @@
-"""What the papers do not have, and no chapter needs: other libraries' layouts, tighter bounds."""
