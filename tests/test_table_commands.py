@@ -60,7 +60,7 @@ def test_a_pause_of_the_logger_is_not_searched(sensors):
     log = pd.DataFrame({"time": times + 600 * (times > 5), "a": values[:, 0], "b": values[:, 1]})
     media = Sequence.from_chunks("log", [log], Reading())
     list(unburst.load(sensors / "model.unburst").model.extractor.extract(media))
-    np.testing.assert_allclose(media.unsearched, [(5, 605)], atol=0.05)
+    np.testing.assert_allclose(list(media.gaps.items()), [(5, 605)], atol=0.05)
 
 
 def test_predict_opens_a_table_once_to_probe_it_and_once_to_read_it(sensors, tmp_path):
