@@ -84,7 +84,8 @@ def test_predicting_on_sound_imports_little(sounds, prediction, task):
 def test_predicting_on_a_table_imports_little(sensors):
     model, path = sensors / "model.unburst", sensors / "test0.csv"
     unburst.load(model).predict([path])
-    assert not imported_by("command", model, path) & SLOW
+    loaded = imported_by("command", model, path)
+    assert not loaded & {*SLOW, "scipy.special", "scipy.linalg", "scipy.fft", "scipy.ndimage"}
 
 
 def test_runtime_imports_no_reader_of_files():

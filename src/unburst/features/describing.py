@@ -11,7 +11,7 @@ from ..datasets.descriptors import Descriptors
 from ..media.base import Media
 from ..media.ready import Ready
 from ..runtime.errors import InputError, PathLike, warn
-from . import DenseSift, Spectrogram, Trajectories, from_saved
+from . import DenseSift, Patches, Spectrogram, Trajectories, from_saved
 from .base import Extractor, in_frames
 from .caching import through_cache
 from .merging import merged
@@ -60,7 +60,7 @@ def describe(extractor: Extractor, media: Media, part: int = 0) -> Iterator[Desc
         both = describe(extractor.own, media, part), tokens
         return merged(both, "t") if media.kind == "video" else itertools.chain(*both)
     batches = through_cache(extractor, media, part)
-    if type(extractor) in (DenseSift, Spectrogram, Trajectories):  # no input makes these overflow
+    if type(extractor) in (DenseSift, Patches, Spectrogram, Trajectories):  # none can overflow
         return batches
     return (_checked(found, extractor, media) for found in batches)
 

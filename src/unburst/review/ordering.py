@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import logit
 
 from ..datasets.annotations import Found, Recording
 from ..metrics.matching import best_first, is_checked, overlaps
@@ -54,7 +53,8 @@ def doubts(scores: Floats, threshold: float) -> Floats:
     """1 at the threshold. For probabilities, 1/k at odds that are k times higher or lower."""
     scores = np.append(np.nan_to_num(scores, nan=threshold), threshold)
     if scores.min() >= 0 and scores.max() <= 1:
-        scores = logit(scores.clip(1e-9, 1 - 1e-9))
+        scores = scores.clip(1e-9, 1 - 1e-9)
+        scores = np.log(scores / (1 - scores))
     else:
         scores = scores / (scores.std() or 1)
     return np.asarray(np.exp(-np.abs(scores[:-1] - scores[-1])))

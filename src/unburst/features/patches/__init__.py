@@ -28,7 +28,7 @@ from .chosen_channels import MOST_COLUMNS, ChosenChannels
 from .local_statistics import reach_for
 from .mixing import from_text, learn_mixing
 from .pose import Skeleton
-from .ranges import Ranges, learn_ranges, watched
+from .ranges import Ranges, learn_ranges, warning_if_unusual
 from .resampling import FILLED_FRAMES, longest_pause, resample
 from .saved_numbers import as_text
 from .skeleton_fitting import learn_skeleton
@@ -239,7 +239,7 @@ class Patches(Extractor):
             samples = media.read(columns, (ranges.low + ranges.high) / 2 if ranges else 0.0)
         frames = resample(media, samples, self.rate, 2 * self.margin)
         if ranges:
-            frames = watched(frames, media, columns, ranges)
+            frames = warning_if_unusual(frames, media, columns, ranges)
         if self.skeleton:
             frames = self.skeleton.described(frames)
         if self.mixing:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import expit
 
 from ...media.sequence import Sequence
 from ...reference.types import Floats
@@ -59,7 +58,8 @@ class ChosenChannels:
             x = statistics(each.values[:, cut:], reach).reshape(-1, STATISTICS * len(self.inputs))
             odds, kept = self._log_odds(x, each.times, media), each.values[reach:-reach, :cut]
             sure = odds.clip(*_SURE)
-            values = sure if self.only_odds else np.hstack([kept, sure, expit(odds)])
+            probability = np.exp(-np.logaddexp(0, -odds))
+            values = sure if self.only_odds else np.hstack([kept, sure, probability])
             yield each._replace(values=values)
 
     @functools.cached_property

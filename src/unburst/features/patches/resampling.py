@@ -94,7 +94,7 @@ class _Stretch:
             ticks = np.arange(first, min(first + size, total)) / self._rate
             starts = np.interp(ticks, clock, times)
             reached = self.last if first + size >= total else float(starts[-1])
-            yield Frames(starts, values[np.searchsorted(between, ticks)], reached)
+            yield Frames(starts, values.take(np.searchsorted(between, ticks), axis=0), reached)
         self._frames = total
 
     def finish(self) -> Iterator[Frames]:

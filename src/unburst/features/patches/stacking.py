@@ -8,6 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ...datasets.descriptors import Descriptors
+from ...fast.jit import kernel, kernel_input
 from ...media.blocks import Blocks
 from ...reference.types import Floats
 from ..base import BATCH
@@ -91,7 +92,28 @@ class _Stack:
 
 
 def _summary(pools: Floats) -> Floats:
-    if pools.shape[1] == 1:
+    """Return one step for each pool of frames (N, pool, C)."""
+    count, pool, channels = pools.shape
+    if pool == 1:
         return pools[:, 0]
-    change = np.sqrt(np.mean(np.diff(pools, axis=1) ** 2, axis=1))
-    return np.hstack([pools.mean(axis=1), pools.std(axis=1), change])
+    steps = np.zeros((count, 3, channels))
+    _summarize(kernel_input(pools), steps)
+    return steps.reshape(count, 3 * channels)
+
+
+@kernel
+def _summarize(pools: Floats, steps: Floats) -> None:
+    count, pool, channels = pools.shape
+    for n in range(count):
+        for c in range(channels):
+            total = squares = changes = 0.0
+            for t in range(pool):
+                total += pools[n, t, c]
+            mean = total / pool
+            for t in range(pool):
+                squares += (pools[n, t, c] - mean) ** 2
+            for t in range(1, pool):
+                changes += (pools[n, t, c] - pools[n, t - 1, c]) ** 2
+            steps[n, 0, c] = mean
+            steps[n, 1, c] = math.sqrt(squares / pool)
+            steps[n, 2, c] = math.sqrt(changes / (pool - 1))
