@@ -15,7 +15,7 @@ import subprocess
 from pathlib import Path
 
 import pandas as pd
-from browsing import open_browser
+from browsing import open_browser, press
 from PIL import Image
 
 from unburst import running
@@ -126,8 +126,8 @@ def _verdicts(page):
     """Yes to what `answers.csv` lists, and no to the rest."""
     html, answers = page.read_text(encoding="utf-8"), pd.read_csv(page.with_name("answers.csv"))
     data, rows = json.loads(re.search(r'<script id="data".*?>(.*?)</script>', html, re.S)[1]), []
-    for item in data["items"]:
-        path, label, window = data["files"][item["file"]]["path"], item["label"], item["window"]
+    for item in data["questions"]:
+        path, label, window = item["path"], item["label"], {k: item[k] for k in ("start", "end")}
         middle = (window["start"] + window["end"]) / 2
         there = answers[
             (answers.start < middle) & (middle < answers.end) & (answers.label == label)
@@ -142,7 +142,6 @@ def _photograph(page):
     with open_browser() as browser:
         tab = browser.new_page(offline=True, viewport={"width": 1100, "height": 620})
         tab.goto(page.as_uri())
-        tab.uncheck("#autoplay")
-        for verdict in _verdicts(page).verdict[:2]:
-            tab.keyboard.press(verdict[0])
+        tab.evaluate("$('autoplay').checked = false")
+        press(tab, *(verdict[0] for verdict in _verdicts(page).verdict[:2]))
         tab.screenshot(path=page.with_name("review.png"))

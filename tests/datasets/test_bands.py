@@ -27,7 +27,7 @@ from unburst.learning.inputs import Input
 from unburst.learning.results import Results
 from unburst.localization.in_memory import dataset_in_memory
 from unburst.media.opening import open_file
-from unburst.review.sources import open_source
+from unburst.counting.record import open_record
 
 HEADER = "path,label,start,end,low,high\n"
 RAVEN = "Selection\tBegin Time (s)\tEnd Time (s)\tLow Freq (Hz)\tHigh Freq (Hz)\tSpecies\n"
@@ -149,5 +149,5 @@ def test_review_reads_the_bands_of_detections_and_near_misses():
     Path("found.csv").write_text(as_text([SONG]))
     search = Search([SEARCHED], "t", ["song"], [], Path("found.csv"))
     write_record(search, [], [SONG._replace(start=5, end=6, score=0.4)], 0.5, "sound", Reading())
-    source = open_source("found.csv", None, {})
-    assert [each.band for each in source.listed + source.near_misses] == [(500, 3000)] * 2
+    record = open_record("found.csv")
+    assert [each.band for each in (*record.detections, *record.near_misses)] == [(500, 3000)] * 2

@@ -56,7 +56,14 @@ def test_a_file_is_known_by_its_path_and_may_be_known_in_full(tmp_path):
     known = [
         Recording("a", tmp_path / "a"),
         Recording("b", tmp_path / "b", events=[Box("x", 0, 6, 9, 20)], partial=True),
-        Recording("c", tmp_path / "c", events=[Box("x", 0, 2, 9, 20)], partial=True),
+        Recording("c", tmp_path / "c", events=[Box("x", 0, 2, 9, 10)], partial=True),
     ]
     assert review_order(found, 0.5, known) == found[1:2]
     assert review_order([], 0.5) == []
+
+
+def test_a_known_box_answers_only_one_of_those_that_crowd_it():
+    found = [BoxDetection("a", "x", left, 0, left + 10, 10, 0.9) for left in (0, 1, 4, 20, 21)]
+    events, rejected = [Box("y", 1, 0, 11, 10)], [Box("x", 20, 0, 30, 10)]
+    known = Recording("a", Path("a"), events=events, rejected=rejected, partial=True)
+    assert [each.xmin for each in review_order(found, 0.5, [known])] == [0, 4, 21]

@@ -9,7 +9,7 @@ from recordings import sensor_recording, write_table
 from sounds import write_sound
 
 from unburst import Detection, InputError, InputWarning, load
-from unburst.review import clips, write_page
+from unburst.review import write_page, writing
 
 
 @pytest.fixture
@@ -22,7 +22,7 @@ def data_of(page="page.html"):
 
 
 def scores_of(page="page.html"):
-    return sorted(item["score"] for item in data_of(page)["items"])
+    return sorted(item["score"] for item in data_of(page)["questions"])
 
 
 def test_predict_leaves_near_misses_threshold_and_rate_for_review(here, told):
@@ -85,7 +85,9 @@ def test_known_events_are_drawn_and_not_asked(here):
     review = write_page("found.csv", "page.html", "five.csv", threshold=0.5)
     assert [each.start for each in review.detections] == [4]
     assert review.left_out.startswith("Left out: 1 that is already labelled")
-    assert data_of()["files"][0]["known"] == [{"label": "b", "window": {"start": 1, "end": 3.5}}]
+    assert [(mark["label"], mark["start"], mark["end"]) for mark in data_of()["known"]] == [
+        ("b", 1, 3.5)
+    ]
 
 
 @pytest.mark.parametrize(
@@ -120,10 +122,10 @@ def test_a_fast_signal_keeps_its_peak_and_its_gap(tmp_path):
     values[4321] = 5, -2, 1
     log = write_table(tmp_path / "a.csv", times, values, "time,acc_x,acc_y,humidity")
     write_page([Detection(str(log), "knock", 3, 6, 1)], tmp_path / "page.html", threshold=0.5)
-    [clip] = data_of(tmp_path / "page.html")["clips"]
+    [clip] = data_of(tmp_path / "page.html")["files"][str(log)]["clips"]
     assert [lane["name"] for lane in clip["lanes"]] == ["acc", "humidity"]
     x, y = (np.array(line["values"], float) for line in clip["lanes"][0]["lines"])
-    assert (np.nanmax(x), np.nanmin(y), len(x) < 500) == (5, -2, True)
+    assert (np.nanmax(x), np.nanmin(y), len(x) < 800) == (5, -2, True)
     assert clip["times"][np.nanargmax(x)] == pytest.approx(4.321, abs=0.05)
     assert np.array(clip["times"])[np.isnan(x)] == pytest.approx([7], abs=0.05)
 
@@ -141,12 +143,12 @@ def test_body_points_are_shown_as_a_pose_and_sensors_are_not(tmp_path, names, pa
     values = np.random.default_rng(0).normal(size=(99, names.count(",") + 1))
     log = write_table(tmp_path / "log.csv", np.arange(99) / 25, values, f"time,{names}")
     write_page([Detection(str(log), "a", 1, 2, 1)], tmp_path / "page.html", threshold=0.5)
-    [clip] = data_of(tmp_path / "page.html")["clips"]
-    assert [line["name"] for line in clip["lanes"][0]["lines"] if "isPose" in clip] == parts
+    [clip] = (file := data_of(tmp_path / "page.html")["files"][str(log)])["clips"]
+    assert [line["name"] for line in clip["lanes"][0]["lines"] if file["isPose"]] == parts
 
 
 def test_a_page_holds_only_so_much_sound(tmp_path, monkeypatch):
-    monkeypatch.setattr(clips, "_MOST_SOUND_SECONDS", 9)
+    monkeypatch.setattr(writing, "_MOST_SOUND_SECONDS", 9)
     silence = str(write_sound(tmp_path / "a.wav", np.zeros(80_000), 8000))
     found = [Detection(silence, "x", n, n + 1, 0.9) for n in range(9)]  # each in a view of 4 s
     assert "the 2 most doubtful of 9" in write_page(found, tmp_path / "a.html", threshold=0.5)[2]

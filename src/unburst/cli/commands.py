@@ -71,6 +71,13 @@ def predict(options: Namespace) -> None:
     run_prediction(options)
 
 
+def label(options: Namespace) -> None:
+    require("label")
+    from .labelling import run_label
+
+    run_label(options)
+
+
 def review(options: Namespace) -> None:
     from .reviewing import run_review
 

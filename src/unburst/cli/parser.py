@@ -73,6 +73,7 @@ def make_parser() -> argparse.ArgumentParser:
         description="Find events in sound, sensor logs, pose tracks and video, find objects in\n"
         "photos, and sort files into classes. `unburst COMMAND --help` tells more.",
         epilog=_listed(
+            "label recordings/",
             "generate sound",
             "train sound/train -o birds.unburst",
             "predict birds.unburst sound/new -o found.csv",
@@ -96,7 +97,7 @@ def make_parser() -> argparse.ArgumentParser:
         added.set_defaults(run=run)
         return added
 
-    for add in (_train, _predict, _review, _count, _audit, _evaluate):
+    for add in (_label, _train, _predict, _review, _count, _audit, _evaluate):
         add(command)
     for add in (_generate, _demo, _extract, _compare, _verify):
         add(command)
@@ -106,6 +107,28 @@ def make_parser() -> argparse.ArgumentParser:
 def _listed(*examples: str) -> str:
     lines = "\n".join(f"unburst {example}" for example in examples)
     return f"example{'s' * (len(examples) > 1)}:\n{textwrap.indent(lines, '  ')}"
+
+
+def _label(command: _Command) -> None:
+    parser = command(
+        commands.label,
+        "FOLDER [options]",
+        "mark, find, check and count events or objects, in one window",
+        "recordings/",
+        "tracks/ --rate 25 --labels anna.csv",
+    )
+    add = parser.add_argument
+    add("folder", type=Path, metavar="FOLDER", help="of sound, tables, video or photos")
+    labels = "where the work is kept (default: FOLDER/labels.csv)"
+    add("--labels", type=Path, metavar="FILE", help=labels)
+    kinds = "sound", "tables", "video", "photos"
+    kind = f"of a mixed folder: {', '.join(kinds)} (default: the most common)"
+    add("--kind", choices=kinds, metavar="KIND", help=kind)
+    other = parser.group("the window")
+    other("--port", **_NUMBER, default=0, help="on 127.0.0.1 (default: any that is free)")
+    other("--no-browser", **_SWITCH, help="only print its address")
+    parser.group(_READING, *_TIMING)
+    parser.group(*_WORKING[:2])
 
 
 def _train(command: _Command) -> None:

@@ -48,7 +48,9 @@ def excerpt_parts(
         if isinstance(media, Video):
             parts = _frames_on_view(_frames(media, start, short_side), its)
         else:
-            parts = cut(_samples(media, start) if isinstance(media, Sound) else media.chunks(), its)
+            parts = cut(
+                timed_samples(media, start) if isinstance(media, Sound) else media.chunks(), its
+            )
         yield from ((run[number], part) for number, part in parts)
 
 
@@ -103,9 +105,10 @@ def _runs(media: Media, spans: Sequence[Span]) -> list[list[int]]:
     return runs
 
 
-def _samples(sound: Sound, start: float) -> Iterator[Excerpt]:
+def timed_samples(sound: Sound, start: float, *, seek: bool = False) -> Iterator[Excerpt]:
+    """Yield a sound's chunks from this second on, with times. `seek` is as in `Sound.chunks`."""
     count = max(math.floor(start * sound.rate), 0)
-    for chunk in sound.chunks(count):
+    for chunk in sound.chunks(count, seek=seek):
         yield Excerpt((count + np.arange(len(chunk))) / sound.rate, chunk)
         count += len(chunk)
 

@@ -1,131 +1,171 @@
-"""The sound, signals, video or photos around the detections, from one pass over each file."""
+"""Stretches of a recording and parts of a photo, in the form that the front end draws and plays.
 
-from collections import defaultdict
+A clip has the edges of what it shows, such as `start` and `end`. To look at, it has the `levels`
+of a spectrogram, `lanes` of curves, `stills` of a video, or a `photo`. To play, it has a `pace`,
+and a `sound`, a `video` or the `lanes` of a pose. The modules that need an extra are imported
+late, when a file of their kind has been opened.
+"""
+
+import functools
+import math
 from collections.abc import Iterator, Sequence
-from pathlib import Path
-from statistics import median
-from typing import Any, NamedTuple
+from contextlib import suppress
+from datetime import UTC
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..datasets.annotations import LABELLED, WINDOW_COLUMNS, Axes, Found
+from ..datasets.annotations import Band
+from ..datasets.reading import Reading
+from ..media.audio import Sound
 from ..media.base import Media
-from ..media.excerpts import Span
+from ..media.excerpts import Excerpt, Span, cut, excerpt_parts, excerpts, gathered, timed_samples
 from ..media.image import Image
-from ..media.opening import kind_of_file, open_file
+from ..media.video import Video
 from ..runtime.errors import InputError
-from ..runtime.progress import Progress
-from ..runtime.workers import locally, spread
-from .contexts import Clip, Scale, Stretch, pace_for, span_of, stretches, view_of
-from .signals import signal_clips
-from .sources import Source
+from .signals import curves, pose_lanes
 
-_MOST_SOUND_SECONDS = 4 * 3600
-_BITS = 8 * 25e6  # for all the sound or video of a page, if its quality allows
-_FEW = 100  # detections, whose pictures may then be larger
+Clip: TypeAlias = dict[str, Any]
 
-# Each clip of a file, with the window that is on view for each of its detections' numbers.
-_Cut = Iterator[tuple[Clip, dict[int, Sequence[float]]]]
+_LONGEST_LOOP = 15  # seconds
+_STILLS = 12  # in one view
 
 
-class Shown(NamedTuple):
-    """A detection's clip, by its number, and the part of it that is on view, by edge."""
+class Detail(NamedTuple):
+    """How fine clips are. The defaults suit one clip at a time, and a page has coarser ones."""
 
-    clip: int
-    view: dict[str, float]
-
-
-def make_clips(
-    found: Sequence[Found], axes: Axes, source: Source, progress: Progress
-) -> tuple[list[Clip], list[Shown]]:
-    """For as many of the first detections as a page can hold, which as a rule is all."""
-    usual_kinds = {"t": None if source.reading.axes else "sequence", "xy": "image"}
-    kind = source.kind or usual_kinds.get(axes)
-    count, scale = _fit(found, is_sound=kind_of_file(Path(found[0].path), kind) == "sound")
-    by_file: defaultdict[str, dict[int, Found]] = defaultdict(dict)
-    for number, each in enumerate(found[:count]):
-        by_file[each.path][number] = each
-
-    def cut(path: str) -> list[Any]:
-        if not Path(path).is_file():
-            raise InputError(f"{path}: no such file; only recordings in files can be reviewed")
-        media = open_file(Path(path), kind, source.reading)
-        media.place_on(axes)
-        if media.kind != "descriptors" and (
-            ("t" in axes) == isinstance(media, Image) or ("x" in axes and not media.side)
-        ):
-            raise InputError(f"{path}: this {media.kind} has no {LABELLED[axes]}; correct the path")
-        clips = list((_in_time if "t" in axes else _in_picture)(media, by_file[path], scale))
-        for _, views in clips:
-            for number, view in views.items():
-                _check_on_view(found[number], view)
-        return clips
-
-    clips, shown, paths = list[Clip](), {}, list(by_file)
-    done = spread(cut, paths, paths, where=locally)
-    for _, its in progress.over(done, "Cutting clips", len(paths)):
-        for clip, views in its:
-            for number, view in views.items():
-                edges = zip(WINDOW_COLUMNS[axes], map(float, view), strict=True)
-                shown[number] = Shown(len(clips), dict(edges))
-            clips.append(clip)
-    return clips, [shown[number] for number in range(count)]
+    columns: int = 1200  # of a spectrogram, or points of a curve, in one view
+    photo_side: int = 1600  # the long side
+    frame_side: int = 540  # the short side
+    frame_rate: float = 60
+    bits_a_second: float = 3e6
+    band: Band | None = None  # of a spectrogram, if not all frequencies are wanted
 
 
-def _fit(found: Sequence[Found], *, is_sound: bool) -> tuple[int, Scale]:
-    """Other loops can be played faster, but sound takes its time, and so its bytes."""
-    usual = median(end - start for start, end in map(span_of, found)) or 1.0
-    seconds = [end - start for start, end in (view_of(each, usual) for each in found)]
-    if is_sound:
-        del seconds[max(int(np.searchsorted(np.cumsum(seconds), _MOST_SOUND_SECONDS)), 1) :]
+class Stretch(NamedTuple):
+    """The time of one clip, and the seconds of it that are on view at once."""
+
+    start: float
+    end: float
+    view: float
+
+
+def describe(media: Media, end: float) -> dict[str, Any]:
+    """Return what the front end must know of a file. Its `end` may be an estimate."""
+    origin = media.origin
+    return {
+        "kind": media.kind,
+        "start": float(media.start),
+        "end": float(end),
+        "rate": float(media.rate),
+        "size": media.size,
+        "isPose": media.kind == "sequence" and bool(pose_lanes(media.channels)),
+        # The file's own clock is written as if it were UTC, so that no browser converts it.
+        "origin": origin and origin.replace(tzinfo=UTC).timestamp(),
+        "zone": origin and origin.tzname(),
+    }
+
+
+def drawn(media: Media, excerpt: Excerpt, view: float, detail: Detail) -> Clip:
+    """Return an excerpt of a sound or a sequence, to look at."""
+    if not isinstance(media, Sound):
+        return _span(media, excerpt) | curves(excerpt, media.channels, view, detail.columns)
+    from .sounds import spectrogram
+
+    picture = spectrogram(excerpt.values, media.rate, view, detail.columns, detail.band)
+    return _span(media, excerpt) | picture
+
+
+def heard(sound: Media, excerpt: Excerpt, detail: Detail) -> Clip:
+    """Return an excerpt of a sound, to play."""
+    from .sounds import playable
+
+    return _span(sound, excerpt) | playable(excerpt.values, sound.rate, detail.bits_a_second)
+
+
+def _sound_of(video: Media) -> Sound | None:
+    """Open a video's sound, if it has one."""
+    with suppress(InputError):
+        assert video.path
+        return Sound.from_file(video.path, Reading())
+    return None
+
+
+def pace_for(view: float) -> int:
+    """Return the seconds that pass in one of playing. A page speeds up long views of video."""
+    return math.ceil(view / _LONGEST_LOOP)
+
+
+def photo_clips(image: Image, regions: Sequence[Sequence[float]], detail: Detail) -> list[Clip]:
+    """Return each region, which is xmin, ymin, xmax, ymax."""
+    from .pictures import photo
+
+    zoomed = functools.cache(image.color)
+    return [photo(zoomed, image.size, region, detail.photo_side) for region in regions]
+
+
+def timed_clips(media: Media, stretches: Sequence[Stretch], detail: Detail) -> list[Clip]:
+    """Return the stretches that hold something, to look at and to play, from one pass."""
+    spans = [(each.start, each.end) for each in stretches]
+    if isinstance(media, Video):
+        films = dict(_films(media, stretches, detail))
+        _add_sound(media, [film for film in films.values() if film["pace"] == 1], detail)
+        return list(films.values())
+    clips = []
+    for number, excerpt in excerpts(media, spans):
+        if len(excerpt.times):
+            playing = heard(media, excerpt, detail) if isinstance(media, Sound) else {"pace": 1}
+            clips.append(drawn(media, excerpt, stretches[number].view, detail) | playing)
+    return clips
+
+
+def stills(video: Video, span: Span, view: float) -> Clip:
+    """Return small pictures at even steps in a span of any length, to look at."""
+    from .pictures import STILL_SIDE, still
+
+    step, side = view / _STILLS, min(*video.size, STILL_SIDE)
+    times = np.arange(span[0], min(span[1], video.end), step).tolist()
+    if step < 2 or not video.can_skip:
+        frames = excerpts(video, [(time, time + 1e-3) for time in times], side)
+        pictures = [still(times[n], its.values[0]) for n, its in frames if len(its.times)]
     else:
-        seconds = [each / pace_for(each) for each in seconds]
-    return len(seconds), Scale(usual, _BITS / sum(seconds), len(seconds) > _FEW)
+        firsts = (next(video.rgb_frames(side, time), None) for time in times)
+        pictures = [still(*first) for first in firsts if first]
+    return {"start": span[0], "end": span[1], "stills": pictures}
 
 
-def _in_picture(media: Media, found: dict[int, Found], scale: Scale) -> _Cut:
-    if not isinstance(media, Image):
-        yield {"isBlank": True}, dict.fromkeys(found, (0, 0, *media.size))
-        return
-    from .pictures import photo_clips  # the extras are there once a file has opened
-
-    for clip, region, numbers in photo_clips(media, found, scale):
-        yield clip, dict.fromkeys(numbers, region)
+def _span(media: Media, excerpt: Excerpt) -> Clip:
+    return {"start": float(excerpt.times[0]), "end": float(excerpt.times[-1] + 1 / media.rate)}
 
 
-def _in_time(media: Media, found: dict[int, Found], scale: Scale) -> _Cut:
-    parts = stretches({n: view_of(each, scale.usual_length) for n, each in found.items()})
-    is_boxed = len(next(iter(found.values())).window) > 2
+def _films(
+    video: Video, stretches: Sequence[Stretch], detail: Detail
+) -> Iterator[tuple[int, Clip]]:
+    """Frames are encoded as they come, since a minute of them would fill gigabytes."""
+    from .pictures import Film, still
 
-    def on_view(view: Span) -> Sequence[float]:
-        start, end = max(view[0], media.start), min(view[1], media.end)
-        return (start, 0, 0, end, *media.size) if is_boxed else (start, end)
-
-    clips = dict(_timed_clips(media, parts, scale))  # by then the file's end is known, if it is met
-    for number, part in enumerate(parts):
-        blank = {"isBlank": True}
-        yield clips.get(number, blank), {n: on_view(view) for n, view in part.views.items()}
-
-
-def _timed_clips(media: Any, parts: list[Stretch], scale: Scale) -> Iterator[tuple[int, Clip]]:
-    """Of the stretches that have something to show."""
-    if media.kind == "sequence":
-        yield from signal_clips(media, parts)
-    elif media.kind == "sound":
-        from .sounds import sound_clips
-
-        yield from sound_clips(media, parts, scale)
-    elif media.kind == "video":
-        from .pictures import video_clips
-
-        yield from video_clips(media, parts, scale)
+    films: dict[int, tuple[Film, list[dict[str, Any]]]] = {}
+    spans = [(each.start, each.end) for each in stretches]
+    for number, part in excerpt_parts(video, spans, min(*video.size, detail.frame_side)):
+        if part is not None and spans[number][0] < video.end:
+            time, frame, view = float(part.times[0]), part.values[0], stretches[number].view
+            if number not in films:
+                quality = pace_for(view), detail.frame_rate, detail.bits_a_second
+                films[number] = Film(video, spans[number], frame, *quality), []
+            film, pictures = films[number]
+            film.add(time, frame)
+            if not pictures or time >= pictures[-1]["time"] + view / _STILLS:
+                pictures.append(still(time, frame))
+        elif number in films:
+            film, pictures = films.pop(number)
+            yield number, film.finish() | {"stills": pictures}
 
 
-def _check_on_view(found: Found, view: Sequence[float]) -> None:
-    starts, ends = np.hsplit(np.array([found.window, view]), 2)
-    if (starts.max(axis=0) >= ends.min(axis=0)).any():
-        where = ", ".join(f"{value:g}" for value in found[2:-1])
-        raise InputError(
-            f"{found.path}: the detection at {where} lies outside this file; give the --rate or "
-            "--time-unit that it was found with, or run predict again"
-        )
+def _add_sound(video: Video, films: Sequence[Clip], detail: Detail) -> None:
+    if films and (sound := _sound_of(video)):
+        spans = [(film["start"], film["end"]) for film in films]
+        samples = timed_samples(sound, min(spans)[0], seek=True)
+        for number, excerpt in gathered(cut(samples, spans)):
+            if len(excerpt.times):
+                quality = detail._replace(bits_a_second=detail.bits_a_second / 4)
+                films[number]["sound"] = heard(sound, excerpt, quality)["sound"]

@@ -3,11 +3,12 @@
 import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..datasets.annotations import Found, Recording
+from ..datasets.annotations import Annotation, Found, Recording
 from ..metrics.matching import best_first, is_checked, overlaps
 from ..reference.types import Floats
 
@@ -116,11 +117,34 @@ def _unanswered(candidates: Iterable[Found], known: Iterable[Recording]) -> list
 
 
 def _is_answered(candidates: Sequence[Found], recording: Recording) -> NDArray[np.bool_]:
-    """An event of any label answers for its place, since the page has offered to relabel it."""
+    """An event of any label answers for its place, since the page has offered to relabel it.
+
+    Objects may crowd and hide each other, so there each known box answers only one candidate.
+    """
     windows = np.array([each.window for each in candidates], np.float64)
     labels = np.array([each.label for each in candidates])
-    events = [event.window for event in recording.events]
-    answered = np.asarray((overlaps(windows, events) >= _SAME_PLACE).any(axis=1))
+    events = [*recording.events, *recording.unsure]
+    if windows.shape[1] == 2:
+        shared = overlaps(windows, [event.window for event in events])
+        answered = np.asarray((shared >= _SAME_PLACE).any(axis=1))
+    else:
+        rejected = [row for row in recording.rejected if row.label]
+        answered = _best_fits(windows, labels, [*events, *rejected], len(events))
+        empty = [row for row in recording.rejected if not row.label]
+        recording = replace(recording, events=[], rejected=empty)
     for label in np.unique(labels):
         answered[labels == label] |= is_checked(recording, label, windows[labels == label])
     return answered
+
+
+def _best_fits(
+    windows: Floats, labels: NDArray[np.str_], rows: Sequence[Annotation], events: int
+) -> NDArray[np.bool_]:
+    """Return which windows are a row's closest fit. Only the first `events` rows fit any label."""
+    is_taken = np.zeros(len(windows), bool)
+    for number, row in enumerate(rows):
+        [shared], is_same_label = overlaps([row.window], windows), labels == row.label
+        fits = (shared >= _SAME_PLACE) & (is_same_label | (number < events))
+        if fits.any():
+            is_taken[np.argmax(fits * (shared + is_same_label))] = True
+    return is_taken

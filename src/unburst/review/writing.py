@@ -1,28 +1,39 @@
 """`write_page`: from detections to one HTML file that holds all that it shows."""
 
-import base64
 import hashlib
-import json
 import math
 import os
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
-from importlib.resources import files
 from pathlib import Path
-from string import Template
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from ..counting.record import Detections, SearchRecord, absolute, open_record
 from ..datasets import Recording, read_dataset
-from ..datasets.annotations import FOUND_TYPES, LABELLED, Annotation, Axes, Found, window_columns
+from ..datasets.annotations import LABELLED, Axes, Found, window_columns
+from ..datasets.folders import fingerprint
 from ..datasets.outputs import check_output
-from ..runtime.errors import InputError, PathLike, whole_number
+from ..media.base import Media
+from ..media.image import Image
+from ..media.opening import kind_of_file, open_file
+from ..runtime.errors import InputError, PathLike, warn, whole_number
 from ..runtime.output import write_atomically
 from ..runtime.progress import Progress
-from .clips import Shown, make_clips
+from ..runtime.workers import locally, spread
+from .clips import Detail, Stretch, describe, pace_for, photo_clips, timed_clips
 from .ordering import review_order
-from .sources import Source, open_source
+from .page import assemble
+from .questions import Item, as_marks, as_questions, examples_for
 
-_SCRIPTS = ("elements", "verdicts", "player", "screen", "lists", "controls", "start")
+_LEAST_LIKELY_THRESHOLD, _USUAL_THRESHOLD = 0.1, 0.5
+_MOST_SOUND_SECONDS = 4 * 3600
+_BITS, _MOST_BITS_A_SECOND = 8 * 25e6, 800_000  # for all the sound or video of a page
+_FEW = 100  # questions, whose pictures may then be larger
+_FINE, _COARSE = Detail(700, 1400, 360, 30), Detail(500, 800, 240, 15)
+_LONGEST_SHARED = 4  # in views
+_SMALL_BOX, _CLOSE_UP = 1 / 20, 8  # of the photo, and in boxes
 
 
 class Review(NamedTuple):
@@ -34,7 +45,7 @@ class Review(NamedTuple):
 
 
 def write_page(
-    found: PathLike | Sequence[Found],
+    found: Detections,
     output: PathLike,
     known: PathLike | Sequence[PathLike] = (),
     *,
@@ -52,47 +63,84 @@ def write_page(
     limit = whole_number("limit", limit, 1, 10**6)
     if Path(output).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{output}: a browser would not open this name; end it with .html")
-    source = open_source(found, threshold, reading)
-    if not (candidates := source.listed + source.near_misses):
+    record = open_record(found, **reading)
+    threshold = _threshold(record, threshold)
+    if not (candidates := [*record.detections, *record.near_misses]):
         raise InputError(
-            f"{source.name}: no detections to review; `unburst predict --all` lists weak ones too"
+            f"{record.name}: no detections to review; `unburst predict --all` lists weak ones too"
         )
-    axes = next(axes for axes, kind in FOUND_TYPES.items() if isinstance(candidates[0], kind))
-    recordings = _read_known(known, source, axes)
-    if not (ordered := review_order(candidates, source.threshold, recordings)):
-        raise InputError(f"{source.name}: all of it is already labelled; predict on other files")
-    check_output(output, {source.name, *(each.path for each in candidates)})
+    recordings = _read_known(known, record)
+    if not (ordered := review_order(candidates, threshold, recordings)):
+        raise InputError(f"{record.name}: all of it is already labelled; predict on other files")
+    check_output(output, {record.name, *(each.path for each in candidates)})
 
-    clips, shown = make_clips(ordered[:limit], axes, source, Progress(progress))
-    asked, left_out = ordered[: len(shown)], _left_out(source, ordered, len(shown))
-    data = _page_data(source, axes, asked, shown, recordings)
-    data |= {"name": Path(output).stem, "clips": clips, "leftOut": left_out}
-    write_atomically(output, _html(data))
-    return Review(asked, sum(each.score < source.threshold for each in asked), left_out)
+    kind = _kind(record, Path(ordered[0].path))
+    questions, detail = _fit(as_questions(ordered[:limit], record.axes, str), kind)
+    names = {os.path.realpath(each["path"]): each["path"] for each in questions}
+    marks = as_marks(
+        recordings, record.axes, lambda path: names.get(os.path.realpath(path), absolute(path))
+    )
+    examples = examples_for(questions, marks)
+    files = _cut_files(questions, examples, record, kind, detail, Progress(progress))
+    asked, left_out = ordered[: len(questions)], _left_out(record, ordered, len(questions))
+    data = {
+        # The browser keeps answers under this, so it must not depend on `limit` or `known`.
+        "id": hashlib.sha256(repr(sorted(each[:-1] for each in candidates)).encode()).hexdigest(),
+        "name": Path(output).stem,
+        "title": f"Review of {Path(record.name).name}",
+        "edges": window_columns(record.axes),
+        "labels": sorted({*record.labels, *(each.label for each in candidates)}),
+        "threshold": threshold,
+        "questions": questions,
+        "examples": examples,
+        "known": [mark for mark in marks if mark["path"] in files],
+        "files": files,
+        "leftOut": left_out,
+    }
+    write_atomically(output, assemble("page", data))
+    return Review(asked, sum(each.score < threshold for each in asked), left_out)
 
 
-def _read_known(
-    known: PathLike | Sequence[PathLike], source: Source, axes: Axes
-) -> list[Recording]:
+def _threshold(record: SearchRecord, given: float | None) -> float:
+    """Return the given threshold, or the search's, or else the lowest score.
+
+    The lowest score is not used if it is a probability too low to have passed any threshold.
+    """
+    if given is not None and not math.isfinite(given):
+        raise InputError(f"threshold must be a number, got {given!r}")
+    if (stated := record.threshold if given is None else given) is not None:
+        return float(stated)
+    if not (scores := [each.score for each in record.detections if not math.isnan(each.score)]):
+        return 0.0
+    is_unfiltered = 0 <= min(scores) < _LEAST_LIKELY_THRESHOLD and max(scores) <= 1
+    guess = _USUAL_THRESHOLD if is_unfiltered else float(min(scores))
+    warn(
+        f"{record.name}: the threshold is not known, and is taken as {guess:.3g}; give it as "
+        "--threshold"
+    )
+    return guess
+
+
+def _read_known(known: PathLike | Sequence[PathLike], record: SearchRecord) -> list[Recording]:
     if not known:
         return []
-    data = read_dataset(known, reading=source.reading)
-    if data.axes != axes:
+    data = read_dataset(known, reading=record.reading)
+    if data.axes != record.axes:
         raise InputError(
-            f"{data.name} labels {LABELLED[data.axes]}, but {source.name} has {LABELLED[axes]}; "
-            "give the data that the model was trained on"
+            f"{data.name} labels {LABELLED[data.axes]}, but {record.name} has "
+            f"{LABELLED[record.axes]}; give the data that the model was trained on"
         )
     return data.recordings
 
 
-def _left_out(source: Source, ordered: list[Found], count: int) -> str:
+def _left_out(record: SearchRecord, ordered: list[Found], count: int) -> str:
     notes = []
     if count < len(ordered):
         notes.append(
             f"The page has the {count:,} most doubtful of {len(ordered):,}. For the next ones, "
             "run review again with the file of verdicts added."
         )
-    if passed := len({*source.listed} - {*ordered}):
+    if passed := len({*record.detections} - {*ordered}):
         notes.append(
             f"Left out: {passed:,} that {'is' if passed == 1 else 'are'} already labelled, far "
             "below the threshold, or below it and in the place of a better one."
@@ -100,61 +148,106 @@ def _left_out(source: Source, ordered: list[Found], count: int) -> str:
     return " ".join(notes)
 
 
-def _page_data(
-    source: Source, axes: Axes, asked: list[Found], shown: list[Shown], known: list[Recording]
-) -> dict[str, Any]:
-    def window(of: Annotation | Found) -> dict[str, float]:
-        return {edge: float(getattr(of, edge)) for edge in window_columns(axes)}
-
-    paths = sorted({each.path for each in asked})
-    events = {os.path.realpath(each.path): each.events for each in known}
-    labels = {event.label for its in events.values() for event in its}
-    labels.update(source.labels, (each.label for each in (*source.listed, *asked)))
-    identity = json.dumps([(each.path, each.label, window(each)) for each in asked])
-    names = Counter(Path(path).name for path in paths)
-    numbers = {path: number for number, path in enumerate(paths)}
-    return {
-        "id": hashlib.sha256(identity.encode()).hexdigest(),  # under which the browser remembers
-        "title": Path(source.name).name,
-        "edges": window_columns(axes),
-        "labels": sorted(labels),
-        "threshold": float(source.threshold),
-        "files": [
-            {
-                "path": path,
-                "name": path if names[Path(path).name] > 1 else Path(path).name,
-                "known": [
-                    {"label": event.label, "window": window(event)}
-                    for event in events.get(os.path.realpath(path), ())
-                ],
-            }
-            for path in paths
-        ],
-        "items": [
-            {
-                "file": numbers[each.path],
-                "label": each.label,
-                "score": None if math.isnan(each.score) else float(each.score),
-                "window": window(each),
-                **its._asdict(),
-            }
-            for each, its in zip(asked, shown, strict=True)
-        ],
-    }
+def _kind(record: SearchRecord, first: Path) -> str | None:
+    """Return the kind of media that was searched, since some files can be read in two ways."""
+    usual = {"t": None if record.reading.axes else "sequence", "xy": "image"}
+    return record.kind or kind_of_file(first, usual.get(record.axes))
 
 
-def _html(data: dict[str, Any]) -> bytes:
-    """The page's policy lets only its own script run, and lets nothing be fetched."""
+def _fit(questions: list[Item], kind: str | None) -> tuple[list[Item], Detail]:
+    """Return as many of the first questions as a page can hold, and the detail it can afford.
 
-    def read(name: str) -> str:
-        return (files(__package__) / "page" / name).read_text(encoding="utf-8")
+    As a rule that is all of them. Long video is sped up, but sound takes its time and its bytes.
+    """
+    views = (each.get("view", {"start": 0, "end": 1}) for each in questions)
+    seconds = [view["end"] - view["start"] for view in views]
+    if kind == "sound":
+        del seconds[max(int(np.searchsorted(np.cumsum(seconds), _MOST_SOUND_SECONDS)), 1) :]
+    else:
+        seconds = [each / pace_for(each) for each in seconds]
+    detail = _FINE if len(seconds) <= _FEW else _COARSE
+    bits = min(_BITS / sum(seconds), _MOST_BITS_A_SECOND)
+    return questions[: len(seconds)], detail._replace(bits_a_second=bits)
 
-    script = "\n".join(read(f"{name}.js") for name in _SCRIPTS)
-    page = Template(read("page.html")).substitute(
-        style=read("page.css"),
-        script=script,
-        digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        # Without a "<", no label can end the element that holds it.
-        data=json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", r"\u003c"),
-    )
-    return page.encode()
+
+def _cut_files(
+    questions: list[Item],
+    examples: list[Item],
+    record: SearchRecord,
+    kind: str | None,
+    detail: Detail,
+    progress: Progress,
+) -> dict[str, dict[str, Any]]:
+    """Return each file's description, with the `clips` around its questions and examples."""
+    by_file = defaultdict(list)
+    for item in (*questions, *examples):
+        by_file[item["path"]].append(item)
+
+    def cut(path: str) -> dict[str, Any]:
+        media, items = _open(Path(path), kind, record), by_file[path]
+        if isinstance(media, Image):
+            clips = photo_clips(media, _regions(items, media.size, detail), detail)
+        elif media.kind == "descriptors":
+            clips = []
+        else:
+            clips = timed_clips(media, _stretches(items), detail)
+        for item in filter(lambda item: "score" in item, items):
+            _check_inside(item, media, record.axes)
+        # The end of a file is known only if the last excerpt met it.
+        reached = max(item.get("view", {"end": 0})["end"] for item in items)
+        description = describe(
+            media, media.end if media.end < math.inf else media.stated or reached
+        )
+        return description | {"clips": clips, "fingerprint": fingerprint(Path(path))}
+
+    paths = list(by_file)
+    done = progress.over(spread(cut, paths, paths, where=locally), "Cutting clips", len(paths))
+    return {paths[number]: file for number, file in done}
+
+
+def _open(path: Path, kind: str | None, record: SearchRecord) -> Media:
+    if not path.is_file():
+        raise InputError(f"{path}: no such file; only recordings in files can be reviewed")
+    media, axes = open_file(path, kind, record.reading), record.axes
+    media.place_on(axes)
+    lacks_axes = ("t" in axes) == isinstance(media, Image) or ("x" in axes and not media.side)
+    if lacks_axes and media.kind != "descriptors":
+        raise InputError(f"{path}: this {media.kind} has no {LABELLED[axes]}; correct the path")
+    return media
+
+
+def _stretches(items: list[Item]) -> list[Stretch]:
+    """Return the items' views. Those that overlap are joined, to store their content once."""
+    joined: list[Stretch] = []
+    for start, end in sorted((item["view"]["start"], item["view"]["end"]) for item in items):
+        if joined and start < (last := joined[-1]).end:
+            both = Stretch(last.start, max(last.end, end), min(last.view, end - start))
+            if both.end - both.start <= _LONGEST_SHARED * both.view:
+                joined[-1] = both
+                continue
+        joined.append(Stretch(start, end, end - start))
+    return joined
+
+
+def _regions(boxes: list[Item], size: tuple[int, int], detail: Detail) -> list[Sequence[float]]:
+    """Return the whole photo, and a close-up of each box that would be blurred in it."""
+    regions: list[Sequence[float]] = [(0, 0, *size)]
+    for box in boxes if max(size) > detail.photo_side else ():
+        side = max(box["xmax"] - box["xmin"], box["ymax"] - box["ymin"], 8)
+        if side < _SMALL_BOX * max(size):
+            x, y = (box["xmin"] + box["xmax"]) / 2, (box["ymin"] + box["ymax"]) / 2
+            reach = _CLOSE_UP * side / 2
+            regions.append((x - reach, y - reach, x + reach, y + reach))
+    return regions
+
+
+def _check_inside(item: Item, media: Media, axes: Axes) -> None:
+    pairs = {"t": ("start", "end"), "x": ("xmin", "xmax"), "y": ("ymin", "ymax")}
+    for axis in axes:
+        (low, high), (first, last) = pairs[axis], media.window(axis)
+        if item[low] >= last or item[high] <= first:
+            where = ", ".join(f"{item[edge]:g}" for edge in window_columns(axes))
+            raise InputError(
+                f"{item['path']}: the detection at {where} lies outside this file; give the --rate "
+                "or --time-unit that it was found with, or run predict again"
+            )

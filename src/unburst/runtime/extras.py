@@ -8,6 +8,7 @@ from importlib.util import find_spec
 _MODULES = {
     "vision": ("av", "cv2", "PIL"),
     "audio": ("av",),
+    "label": ("flask", "waitress", "filelock", "av", "matplotlib"),
     "plot": ("matplotlib",),
     "wfdb": ("wfdb",),
     "edf": ("edfio",),

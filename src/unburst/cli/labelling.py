@@ -1,0 +1,24 @@
+"""`unburst label`: serve a folder's window until Ctrl-C."""
+
+import sys
+import threading
+import webbrowser
+from argparse import Namespace
+
+from ..review.project import Project
+from ..review.server import Server
+from ..runtime.errors import whole_number
+from .options import reading
+
+
+def run_label(options: Namespace) -> None:
+    port = whole_number("port", options.port, 0, 65535)
+    project = Project(
+        options.folder, options.labels, options.kind, options.jobs, **reading(options)
+    )
+    server = Server(project, port)
+    print(server.address, flush=True)
+    print(f"Each answer is saved in {project.labels.path}. Ctrl-C stops.", file=sys.stderr)
+    if not options.no_browser:  # starting a browser may not return until that is closed
+        threading.Thread(target=webbrowser.open, args=[server.entrance], daemon=True).start()
+    server.run()
