@@ -15,6 +15,7 @@ _SHAPE = 0.4  # of a spectrogram on the screen: its height over its width
 _SHORTEST_WINDOW, _LONGEST_WINDOW, _SHORTEST_FFT = 64, 8192, 512
 _MOST_ROWS = 384
 _DECIBELS = 70  # the most that lie between black and white
+_BELOW_NOISE = 5  # decibels, so that what is as faint as the noise can be seen
 _ULTRASOUND_RATE, _SLOWED_RATE = 100_000, 32_000
 _MOST_GAIN = 100  # so that near silence is not played as a roar
 # Bits a second, with the highest sample rate that each can carry.
@@ -74,8 +75,9 @@ def _spectra(samples: NDArray[np.float32], window: int, size: int, count: int) -
 
 
 def _gray(magnitudes: NDArray[Any]) -> NDArray[np.uint8]:
-    """The quieter half of the noise is black, and the loudest sound is white."""
+    """Black lies a little below the usual noise, and white at the loudest sounds."""
     levels = 20 * np.log10(magnitudes + 1e-6)
-    black = max(levels.max() - _DECIBELS, np.percentile(levels[:, ::8], 45))
-    shares = (levels - black) / max(levels.max() - black, _DECIBELS / 2)
+    noise, white = np.percentile(levels[:, ::2], (50, 99.99))
+    black = max(white - _DECIBELS, noise - _BELOW_NOISE)
+    shares = (levels - black) / max(white - black, _DECIBELS / 2)
     return np.asarray(255 * shares.clip(0, 1), np.uint8)

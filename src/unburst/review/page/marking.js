@@ -1,6 +1,7 @@
 // The step Mark: any file of the folder, to look at and to mark in.
 
 const COVERED = 0.999; // of a part of a file, for it to count as complete
+const OPTION = /--(rate|time-column|time-unit|time-format|date-order)/;
 const marking = { path: data.names[0], names: data.names, wanted: {} };
 
 /** Returns the part of the file that is on view, without the edges on which that is all of it. */
@@ -69,7 +70,7 @@ steps.mark = {
   enter: () => openFile(viewer.path ?? marking.path, { ...viewer.wanted, top: null }),
 
   facts() {
-    const hasProblem = /--(rate|time-unit|date-order)/.test(viewer.problem);
+    const hasProblem = OPTION.test(viewer.problem);
     const isNew = !marks.own.size && data.tasks.length > 1;
     return { mark: true, aside: true, viewer: true, needsOption: hasProblem, isNew };
   },
@@ -81,7 +82,7 @@ steps.mark = {
     viewer.setShapes(shapesIn(viewer.path, suggestionsIn(viewer.path)));
     list.set(marking.names, marking.path, fileRow, openFile);
     $("complete").ariaPressed = Boolean(viewer.file) && covering(partOnView()).length > 0;
-    const option = viewer.problem?.match(/--(rate|time-unit|date-order)/);
+    const option = viewer.problem?.match(OPTION);
     if (option) $("option-name").textContent = option[0];
   },
 

@@ -26,7 +26,7 @@ const store = {
   doneText: "All are checked. Find more learns from your answers.",
   version: "", // of the label file, as the page knows it
   round: { status: "idle", number: null },
-  askedRound: 0, // from which the questions are
+  askedRound: null, // from which the questions are
   problem: "",
   told: new Set(),
   cache: new Map(),

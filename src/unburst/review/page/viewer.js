@@ -29,7 +29,7 @@ function edgesAround(axis, centre, length, [least, most]) {
 function timeView(file, wanted) {
   const duration = file.end - file.start;
   const usual = Math.min(
-    FIRST_SECONDS[file.kind] ?? Infinity,
+    FIRST_SECONDS[file.isPose ? "video" : file.kind] ?? Infinity,
     FIRST_SAMPLES[file.kind] / file.rate || Infinity,
   );
   const most = Math.min(duration, file.longest ?? Infinity);
