@@ -16,6 +16,8 @@ from unburst import BoxDetection, BoxEventDetection, Detection
 from unburst.datasets import read_dataset, write_detections
 from unburst.review import write_page
 
+pytestmark = pytest.mark.filterwarnings("ignore:Moved the earlier")
+
 
 @pytest.fixture(params=["page", "window"])
 def store(request):

@@ -146,6 +146,7 @@ def test_a_missing_rate_is_asked_for_and_remembered(folder, serve, visit):
         folder / "a.csv", index=False
     )
     tab = visit(serve().address, settles=False)
+    tab.select_option("#option-name", "--rate")
     tab.fill("#option-value", "25")
     tab.keyboard.press("Enter")
     expect(tab.locator("#window")).to_have_text("0.00 s – 4.00 s")

@@ -65,6 +65,7 @@ async function showSmall(small, item) {
 
 async function ask(question, { quietly = false } = {}) {
   if (question && !isListed(question)) asking.onlyLabel = null;
+  const earlier = asking.current;
   asking.current = state.selected = question ?? null;
   state.draft = null;
   store.remember?.();
@@ -72,8 +73,9 @@ async function ask(question, { quietly = false } = {}) {
   state.label = standing(question).label;
   const time = "start" in question ? middle(standing(question), TIME) : null;
   const isPhoto = data.edges[0] === "xmin";
+  const staysInPhoto = isPhoto && earlier !== question && earlier?.path === question.path;
   const isInSight =
-    isPhoto && question.path === viewer.path && shareIn(question, viewer.view) > 0.9;
+    staysInPhoto && viewer.path === question.path && shareIn(question, viewer.view) > 0.9;
   const shown = viewer.show(question.path, isInSight ? viewer.wanted : viewAround(question), time);
   refresh();
   if (!(await shown)) return;

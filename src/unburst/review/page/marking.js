@@ -1,7 +1,7 @@
 // The step Mark: any file of the folder, to look at and to mark in.
 
 const COVERED = 0.999; // of a part of a file, for it to count as complete
-const OPTION = /--(rate|time-column|time-unit|time-format|date-order)/;
+const OPTIONS = /--(rate|time-column|time-unit|time-format|date-order)/g;
 const marking = { path: data.names[0], names: data.names, wanted: {} };
 
 /** Returns the part of the file that is on view, without the edges on which that is all of it. */
@@ -70,7 +70,7 @@ steps.mark = {
   enter: () => openFile(viewer.path ?? marking.path, { ...viewer.wanted, top: null }),
 
   facts() {
-    const hasProblem = OPTION.test(viewer.problem);
+    const hasProblem = Boolean(viewer.problem?.match(OPTIONS));
     const isNew = !marks.own.size && data.tasks.length > 1;
     return { mark: true, aside: true, viewer: true, needsOption: hasProblem, isNew };
   },
@@ -82,8 +82,7 @@ steps.mark = {
     viewer.setShapes(shapesIn(viewer.path, suggestionsIn(viewer.path)));
     list.set(marking.names, marking.path, fileRow, openFile);
     $("complete").ariaPressed = Boolean(viewer.file) && covering(partOnView()).length > 0;
-    const option = viewer.problem?.match(OPTION);
-    if (option) $("option-name").textContent = option[0];
+    drawOptions();
   },
 
   go(direction) {
@@ -111,10 +110,17 @@ $("task").append(
 );
 $("task").onchange = ({ target }) => store.configure({ axes: target.value || null });
 
-// A file that does not state its rate or its unit of time has named the option that does.
+/** A file that does not state its rate or its clock has named the options that could. */
+function drawOptions() {
+  const names = [...new Set(viewer.problem?.match(OPTIONS))];
+  if (String(names) === String([...$("option-name")].map((option) => option.value))) return;
+  $("option-name").replaceChildren(...names.map((name) => new Option(name)));
+}
+
 $("option").onsubmit = (event) => {
   event.preventDefault();
-  const name = $("option-name").textContent.slice(2).replace("-", "_");
-  const { value } = $("option-value");
-  store.configure({ [name]: name === "rate" ? Number(value.replace(",", ".")) : value.trim() });
+  const name = $("option-name").value.slice(2).replace("-", "_");
+  const text = $("option-value").value.trim();
+  const value = name === "rate" ? Number(text.replace(",", ".")) : text;
+  store.configure({ [name]: value || null });
 };
