@@ -40,7 +40,7 @@ class Oscillations(Patches):
 
     @classmethod
     def beside(cls, patches: Patches, scale: Scale) -> list[Self]:
-        """The views that may serve better than these adapted patches. There may be none."""
+        """Returns the views that may serve better than these adapted patches. There may be none."""
         step = step_for(scale)
         if patches.skeleton or patches.mixing or step * patches.rate < _LEAST_FRAMES_PER_STEP:
             return []
@@ -54,7 +54,7 @@ class Oscillations(Patches):
         return [cls(**reading, spectrogram=each) for each in spectrograms]
 
     def adapted(self, media: abc.Sequence[Sequence], scale: Scale | None) -> Self:
-        """As when a trained model's extractor is given again."""
+        """This is called only when a trained model's extractor is given to a new one."""
         patches = Patches(**_reading(self)).adapted(media, scale)
         for view in self.beside(patches, scale) if scale else ():
             if self.spectrogram.contrast in ("", view.spectrogram.contrast):

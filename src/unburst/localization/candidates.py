@@ -32,7 +32,7 @@ class Candidates(NamedTuple):
         return Candidates(self.windows[rows], self.labels[rows], self.scores[rows])
 
     def above(self, floor: float, always: int) -> NDArray[np.bool_]:
-        """Which reach the floor, or are among the `always` best of their label."""
+        """Returns whether each reaches the floor, or is among the `always` best of its label."""
         order = np.lexsort([-self.scores, self.labels])
         rank, labels = np.empty_like(order), self.labels[order]
         rank[order] = np.arange(len(order)) - np.searchsorted(labels, labels)
@@ -40,13 +40,13 @@ class Candidates(NamedTuple):
 
 
 def shortlist(windows: Ints, scores: Floats, floor: Floats | float, always: int) -> Candidates:
-    """Those whose finite scores (W, C) reach the floor, or are a label's `always` best."""
+    """Returns the windows whose scores (W, C) reach the floor, and each label's `always` best."""
     row, label, score = best_of(scores, floor, always)
     return Candidates(windows[row], label, score)
 
 
 def thin(found: Candidates, iou: Floats | float) -> Candidates:
-    """Best first, without any that overlaps a better one of its label by more than its `iou`."""
+    """Sorts best first, and drops each that overlaps a better one of its label by over `iou`."""
     return found.take(list_suppression.thin(*found, iou))
 
 
@@ -56,13 +56,16 @@ def deficits(found: Candidates, most: Overlap) -> Floats:
 
 
 def peaks(found: Candidates, most: Overlap) -> tuple[Candidates, Ints]:
-    """Best first, and their rows. Each is averaged with its close rivals, so ends are floats."""
+    """Returns the best window of each place, best first, and their rows in `found`.
+
+    The ends of each are averaged with those of its close rivals, so they are no whole numbers.
+    """
     rows, averaged = list_suppression.peaks(*found, *most)
     return found.take(rows)._replace(windows=averaged), rows
 
 
 def apart(found: Candidates) -> Candidates:
-    """Intervals (n, 2), best first, each shortened to leave its label's better neighbours whole."""
+    """Shortens intervals, which come best first, until none overlaps a better one of its label."""
     order = np.lexsort([found.windows[:, 0], found.labels])
     earlier, later, windows = order[:-1], order[1:], found.windows.copy()
     meet = (found.labels[earlier] == found.labels[later]) & (

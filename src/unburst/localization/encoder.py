@@ -1,17 +1,17 @@
-"""From a stream of descriptors to tables of integral sums, a stretch of the file at a time.
+"""Turns a stream of descriptors into tables of integral sums, one stretch of the file at a time.
 
-Two features join the Fisher vector. Both are sums over cells, so search treats them like the rest.
+We add two features to the Fisher vector. Both are sums over cells, as its gradients are.
 
 - Each component's 2d gradients are followed by its mass. Gradients sum to zero over the
-  descriptors that a component was fitted to, so alone they miss a component that only one kind of
-  event uses.
-- One more component takes a video's cells without descriptors. Otherwise stillness would cost a
-  window nothing, and the best window would join two events across the pause between them.
+  descriptors that a component was fitted to, so they cannot show that a window uses a component
+  which only one kind of event has.
+- One more component stands for the cells of a video that have no descriptors. Without it,
+  stillness would cost a window nothing, and the best window would span the pause between events.
 
-A network's tokens lie elsewhere than a video's tracks, so they have a vocabulary of their own. Its
-components follow the first one's.
+A network's tokens lie at other places than a video's tracks, so they have a vocabulary of their
+own, whose components follow those of the first.
 
-A table also holds the extractor's picture, with its mean in each cell, for templates.
+For templates, a table also holds the extractor's picture, averaged within each cell.
 """
 
 import math
@@ -24,7 +24,7 @@ from numpy.typing import NDArray
 
 from ..datasets.descriptors import Descriptors
 from ..fast.fisher import visit_cells
-from ..fast.window_search.corner_sums import boxes_in, integrate, sum_boxes
+from ..fast.window_search.corner_sums import boxes_in, extent, integrate, sum_boxes
 from ..fast.window_search.label_scores import LabelScores
 from ..fast.window_search.thumbnails import PictureSums
 from ..fast.window_search.vector_table import VectorTable, write_cells
@@ -38,7 +38,7 @@ from .rows import Rows, in_row_order, plain
 
 
 class CellTable(NamedTuple):
-    """Answers for the windows that start in `core` on the first axis, and for their surroundings.
+    """The sums of one stretch, for the windows that start in the rows `core` of the first axis.
 
     A vector has K + 1 components of 2d + 1 entries: see `Encoder`.
     """
@@ -49,7 +49,7 @@ class CellTable(NamedTuple):
     picture: PictureSums | None = None
 
     def copy(self) -> "CellTable":
-        """One that the next table does not overwrite."""
+        """Returns a copy that the next table does not overwrite."""
         return self._replace(vectors=self.vectors._replace(sums=self.vectors.sums.copy()))
 
     def holds(self, windows: Ints) -> NDArray[np.bool_]:
@@ -57,19 +57,19 @@ class CellTable(NamedTuple):
         return (self.core.start <= windows[:, 0]) & (windows[:, 0] < self.core.stop)
 
     def rows_under(self, largest: Ints) -> range:
-        """Those that the core's windows cover, if none is larger than any of these (C, D)."""
+        """The rows that windows from the core can cover, given each label's largest size (C, D)."""
         return range(self.core.start, min(self.core.stop + largest[:, 0].max(), self.shape[0]))
 
     def clip(self, windows: Numbers) -> Numbers:
-        """To the grid."""
+        """Cuts windows off at the edges of the grid."""
         return windows.clip(0, 2 * self.shape)
 
     def exact_vectors(self, windows: Ints, *, power: bool = True, l2: bool = True) -> Floats:
-        """With the signed root, and with l2: (W, F) float32. An empty window gives zeros."""
+        """Each window's normalized Fisher vector (W, F) in float32. An empty window gives zeros."""
         return self.vectors.normalized(windows, power=power, l2=l2)
 
     def approximate_scores(self, rows: range, w: Floats) -> LabelScores:
-        """For the windows within these rows. One that holds only still cells gets none."""
+        """Returns a scorer of the windows within these rows. A wholly still one scores −∞."""
         return LabelScores(self.vectors, rows, w, len(self.vectors.scale) - 1)
 
     def is_described(self, windows: Ints) -> NDArray[np.bool_]:
@@ -101,7 +101,7 @@ class Reach(NamedTuple):
 
     @property
     def rows(self) -> int:
-        """In the smallest table that serves: its core is as long as what follows it."""
+        """The fewest rows that a table needs. Its core is then as long as the part after it."""
         return self.before + 2 * self.after
 
 
@@ -119,7 +119,7 @@ def projected(
     picture: PictureUnits | None,
     name: str,
 ) -> Descriptors:
-    """Each row then holds its projected descriptors side by side, and any picture after them."""
+    """Returns rows that hold their projected descriptors side by side, and then any picture."""
     if not (rows := len(found.positions)):
         return found._replace(channels={"": np.empty((0, projection.axes.shape[1]), np.float32)})
     x, pixels = extractor.split(found.values)
@@ -152,7 +152,7 @@ def marked(found: Descriptors, vocabulary: int, width: int) -> Descriptors:
 
 @dataclass(frozen=True)
 class Encoder:
-    """Works on projected descriptors. With a `second` vocabulary, they are `marked`."""
+    """Sums projected descriptors into cells. With a `second` vocabulary they must be `marked`."""
 
     mixture: Mixture
     cells: Cells
@@ -165,7 +165,7 @@ class Encoder:
 
     @property
     def shape(self) -> tuple[int, int]:
-        """Of a window's vector, and of a classifier: (K + 1, 2d + 1)."""
+        """The shape (K + 1, 2d + 1) of a window's vector, and of a classifier's weights."""
         components, d = zip(*(each.means.shape for each in self._mixtures), strict=True)
         return sum(components) + 1, 2 * max(d) + 1
 
@@ -175,7 +175,7 @@ class Encoder:
 
     @property
     def blind(self) -> int:
-        """The rows of the `margin`."""
+        """The rows at each end of a recording that lie in its `margin`."""
         return math.ceil(self.margin / self.cells.seconds - 1e-6) if self.still_mass else 0
 
     @property
@@ -189,7 +189,7 @@ class Encoder:
         projection: Projection,
         name: str,
     ) -> Iterator[Descriptors]:
-        """The extractor's batches as `Rows` takes them. `projection` is the first vocabulary's."""
+        """Projects and orders an extractor's batches. `projection` is the first vocabulary's."""
         axes = self.cells.axes
         if not (second := self.second):
             ordered = in_row_order(batches, axes, name)
@@ -204,40 +204,44 @@ class Encoder:
         return in_row_order(map(project, batches), axes, name)
 
     def tables(self, rows: Rows, reach: Reach, stretch: int | None = None) -> Iterator[CellTable]:
-        """In order, with cores of at most `stretch` rows. Each overwrites the one before it.
+        """Yields the file's tables in order. A core has at most `stretch` rows.
 
-        Long runs of rows without any descriptor are passed over.
+        Each table overwrites the one before it. Long runs of rows without descriptors get no table.
         """
         length, *across = rows.grid.shape
-        section = (*(*across, 1, 1)[:2], math.prod(self.shape))
-        around, run = reach.before + reach.after, max(_ENTRIES_PER_RUN // math.prod(section), 1)
-        step = min(
-            max(ENTRIES_PER_TABLE // math.prod(section) - around, reach.after), stretch or length
-        )
-        step = length if length <= step + around + run else step
-        unit = _LARGEST_ENTRY * self.density * int(reach.largest.prod()) / (2**31 - 1)
-        weights = np.hstack([*(m.weights for m in self._mixtures), self.mixture.weights.mean()])
-        scale = np.full(self.shape, unit, np.float32)
-        scale[:, -1] = unit * (self.mass_weight / np.sqrt(weights))
-        sums = np.zeros((min(step + around, length) + 1, *section), np.int32)
+        section = (*extent(rows.grid.shape)[1:], math.prod(self.shape))
+        rows_at_a_time = max(_ENTRIES_PER_RUN // math.prod(section), 1)
+        context = reach.before + reach.after
+        step = max(ENTRIES_PER_TABLE // math.prod(section) - context, reach.after)
+        step = min(step, stretch or length)
+        if length <= step + context + rows_at_a_time:
+            step = length
+        unit, scale = self._units(reach.largest)
+        sums = np.zeros((min(step + context, length) + 1, *section), np.int32)
         picture = np.zeros((len(sums) - 1, *across, self.picture_width), np.float32)
-        start = first = done = described = 0
+        # The table holds the rows from `first` to `done`, and its core begins at `start`. No row
+        # from `empty_from` to `done` has a descriptor.
+        start = first = done = empty_from = 0
         while start < rows.grid.shape[0]:
-            ahead = start + (rows.next_occupied() - reach.after - start - step) // step * step
-            if described <= start and ahead - reach.before > done:
-                start, sums[0] = ahead, 0
+            empty_cores = (rows.next_occupied() - reach.after - start) // step - 1
+            skip_to = start + empty_cores * step
+            if empty_from <= start and skip_to - reach.before > done:
+                start, sums[0] = skip_to, 0
                 first = done = start - reach.before
             if dropped := max(start - reach.before, 0) - first:
                 sums[: done - first - dropped + 1] = sums[dropped : done - first + 1]
                 picture[: done - first - dropped] = picture[dropped : done - first]
                 first += dropped
-            while done < min(needed := start + step + reach.after, rows.grid.shape[0]):
-                stop, found = rows.take(done, min(done + run, needed))
+            needed = start + step + reach.after
+            while done < min(needed, rows.grid.shape[0]):
+                stop, found = rows.take(done, min(done + rows_at_a_time, needed))
                 new = sums[done - first + 1 : stop - first + 1]
                 new_picture = picture[done - first : stop - first]
                 self._fill(new, new_picture, range(done, stop), found, rows.grid, unit)
                 integrate(sums[: stop - first + 1], done - first + 1)
-                done, described = stop, stop if found else described
+                done = stop
+                if found:
+                    empty_from = stop
             # What is found must not depend on how soon the end became known.
             shape = (done if rows.is_endless else length, *across)
             core = range(start, min(start + step, done))
@@ -245,6 +249,17 @@ class Encoder:
             picture_sums = PictureSums(picture[: done - first], first) if self.picture else None
             yield CellTable(vectors, core, shape, picture_sums)
             start += step
+
+    def _units(self, largest: Ints) -> tuple[float, Floats]:
+        """What 1 is worth in the integer sums, and the factors that turn those into a vector.
+
+        The unit is so large that no window up to this size (D,) can overflow.
+        """
+        unit = _LARGEST_ENTRY * self.density * int(largest.prod()) / (2**31 - 1)
+        weights = np.hstack([*(m.weights for m in self._mixtures), self.mixture.weights.mean()])
+        scale = np.full(self.shape, unit, np.float32)
+        scale[:, -1] = unit * (self.mass_weight / np.sqrt(weights))
+        return unit, scale
 
     def _fill(
         self,
@@ -276,7 +291,7 @@ class Encoder:
                     picture[:] = _cell_means(pixels, flat, len(by_cell)).reshape(picture.shape)
 
     def _write_both(self, out: Ints, cells: Ints, values: Floats, unit: float) -> None:
-        """The shorter blocks begin with zeros, so that every component's mass comes last."""
+        """Writes both vocabularies. Shorter blocks begin with zeros, so each mass comes last."""
         assert self.second
         first = 0
         for number, weight in enumerate((1.0, self.second.weight)):

@@ -19,7 +19,7 @@ ENDLESS = 2**40  # rows of a recording whose end is not known yet
 
 
 class Grid(NamedTuple):
-    """In the file's own units, `whole` is the file as a window and `step` (D,) is a cell."""
+    """`whole` is the file as a window, and `step` (D,) is a cell's size, in seconds and pixels."""
 
     whole: Floats
     step: Floats
@@ -44,7 +44,7 @@ class Grid(NamedTuple):
         return placed
 
     def snap(self, windows: Floats) -> Ints:
-        """The nearest windows of whole cells, at least one, inside the grid."""
+        """Rounds windows to whole cells inside the grid. Each keeps at least one cell."""
         start, stop = ends(np.rint(windows).astype(np.int64))
         start = start.clip(0, np.subtract(self.shape, 1))
         return np.hstack([start, stop.clip(start + 1, self.shape)])
@@ -95,7 +95,7 @@ def distinct(rows: Ints) -> tuple[Ints, Ints]:
 
 
 def first_of_each(rows: Ints) -> tuple[Ints, Ints]:
-    """Where each distinct row first stands, and which of them each row is."""
+    """Returns where each distinct row first occurs, and for every row the number of its kind."""
     keys = np.zeros(len(rows), np.int64)
     if len(rows):
         columns = rows.T.copy()

@@ -14,7 +14,7 @@ _WINDOWS_PER_BATCH = 2**16
 
 
 class Limits(NamedTuple):
-    """Inclusive, in cells. The aspect ratio is width over height, on the last two axes."""
+    """Each label's smallest and largest size in cells, and its range of width over height."""
 
     smallest: Ints  # (C, D)
     largest: Ints  # (C, D)
@@ -22,7 +22,7 @@ class Limits(NamedTuple):
 
     @classmethod
     def around(cls, by_label: list[Floats]) -> "Limits":
-        """A little wider than each label's sizes (n, D), without their rare extremes.
+        """Returns limits a little wider than each label's sizes (n, D), but for rare extremes.
 
         A few examples show little of the range, so theirs is widened more.
         """
@@ -50,13 +50,13 @@ class Limits(NamedTuple):
         return Limits._make(each[labels] for each in self)
 
     def within(self, shape: tuple[int, ...]) -> "Limits":
-        """For a grid of this shape: one that is too small may still be taken whole."""
+        """Returns the limits on a grid of this shape. Too small a grid may be one window."""
         smallest, largest = np.minimum(self.smallest, shape), np.minimum(self.largest, shape)
         too_small = (smallest < self.smallest).any(axis=1, keepdims=True)
         return Limits(smallest, largest, np.where(too_small, [0, np.inf], self.aspect))
 
     def allow(self, sizes: Ints) -> NDArray[np.bool_]:
-        """Sizes (…, D), which broadcast against the labels."""
+        """Returns whether each label allows each size (…, D). The two broadcast."""
         ratio, (least, most) = _aspect(sizes.clip(1)), np.moveaxis(self.aspect, -1, 0)
         allowed: NDArray[np.bool_] = (least <= ratio) & (ratio <= most)
         for a in range(sizes.shape[-1]):
@@ -114,7 +114,7 @@ def _shapes(lengths: Sequence[Sequence[int]]) -> Ints:
 
 
 def _lengths(smallest: Ints, largest: Ints, spacing: float) -> list[int]:
-    """No step passes over a label's whole range."""
+    """Returns the lattice's lengths. At least one lies within each label's range."""
     ranges = list(zip(smallest.tolist(), largest.tolist(), strict=True))
     lengths, last = [int(smallest.min())], int(largest.max())
     while (length := lengths[-1]) < last:
@@ -124,9 +124,10 @@ def _lengths(smallest: Ints, largest: Ints, spacing: float) -> list[int]:
 
 
 def _intervals(span: range, lengths: list[int], cells: int, spacing: float) -> Ints:
-    """The start, the stop and the length's place (3, n) of those that start in `span`, by start.
+    """Returns the lattice's intervals that start in `span`, sorted by their start.
 
-    Those of one length are evenly spread from one end of the axis to the other.
+    The rows (3, n) are start, stop, and the index into `lengths`. Intervals of one length are
+    spread evenly from one end of the axis to the other.
     """
     starts = []
     for length in lengths:

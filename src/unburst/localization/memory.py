@@ -57,7 +57,7 @@ def _check_table(
     rows: int,
     stretch: int | None = None,
 ) -> int:
-    """For vectors (K + 1, 2d + 1), if a search needs this many rows at once. Returns a table's."""
+    """Refuses a table of at least `rows` rows that is too large. Returns the rows that it gets."""
     section, length = math.prod(shape[1:]), math.prod(vector)
     fitting = min(ENTRIES_PER_TABLE // (section * length), rows + (stretch or shape[0]))
     rows = min(max(rows, fitting), shape[0])
@@ -71,7 +71,7 @@ def _check_table(
 def check_training(
     checked: Sequence[Input], cells: Cells, components: int, dimensions: int
 ) -> None:
-    """From the annotations alone, so that no descriptor need be extracted."""
+    """Refuses files that are too large to train on, before any descriptor is extracted."""
     by_label: dict[str, list[Floats]] = {}
     for recording, media in checked:
         step = cells.grid(media).step

@@ -22,7 +22,7 @@ class Model:
 
     @property
     def extractor(self) -> Extractor:
-        """The first view's. All views open their input in the same way."""
+        """The first view's extractor. All views open their input in the same way."""
         return self.views[0].extractor
 
     @property
@@ -39,7 +39,7 @@ class Model:
         return self.views[0].calibration is not None
 
     def tell_if_implausible(self, found: Iterable[Found], amount: float) -> None:
-        """For the detections in so many seconds or pictures."""
+        """Warns if these detections are far too many or few for `amount` seconds or pictures."""
         counts = Counter(each.label for each in found if each.score >= self.threshold)
         for view in self.views:
             for label, rate in zip(view.labels, view.rates, strict=False):
@@ -52,14 +52,14 @@ class Model:
 
 
 def in_order_of_time(by_view: Sequence[list[Found]]) -> list[Found]:
-    """One view's detections keep their order."""
+    """Merges the views' detections. Those of a single view keep their order."""
     if len(by_view) == 1:
         return by_view[0]
     return sorted((each for its in by_view for each in its), key=lambda each: each.window[0])
 
 
 def merged(by_view: Sequence[Iterator[Settled]]) -> Iterator[list[Found]]:
-    """The detections of one recording, each as soon as no view can find an earlier one."""
+    """Yields one recording's detections, each as soon as no view can find an earlier one."""
     if len(by_view) == 1:
         yield from (each.found for each in by_view[0])
         return

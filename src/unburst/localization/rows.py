@@ -14,12 +14,12 @@ from .grid import ENDLESS, Grid
 
 
 def plain(values: Floats, positions: Floats, axes: str, reached: float = -math.inf) -> Descriptors:
-    """With all channels as one."""
+    """Returns descriptors that have a single channel."""
     return Descriptors({"": values}, positions, axes, reached=reached)
 
 
 def in_row_order(batches: Iterable[Descriptors], axes: str, name: str) -> Iterator[Descriptors]:
-    """At positions on these axes, of which the first never decreases."""
+    """Yields the descriptors with positions on these axes, sorted by the first axis."""
     if "t" not in axes:
         listed = list(batches)
         batches = [join(listed)] if listed else []
@@ -42,10 +42,10 @@ def in_row_order(batches: Iterable[Descriptors], axes: str, name: str) -> Iterat
 
 
 class Rows:
-    """Pulls no more batches than it needs, so a stream is never kept waiting.
+    """Hands out descriptors by rows of the grid. It reads no more batches than it needs.
 
-    If the grid is endless, `whole_grid` replaces it when the batches run out, and until then the
-    last `lag` rows are held back, since they may turn out to lie at the end.
+    If the recording's end is not known, the grid is endless until the batches run out, and then
+    `whole_grid` replaces it. The latest `lag` rows are held back, since they may be the last.
     """
 
     def __init__(
@@ -61,13 +61,13 @@ class Rows:
         self._pending: list[Descriptors] = []
 
     def next_occupied(self) -> int:
-        """No descriptor that is still to be taken lies before this row."""
+        """Returns a row before which no descriptor is left."""
         if not self._pending:
             return self._complete
         return min(self._row_of(self._pending[0].positions[0]), self._complete)
 
     def take(self, done: int, stop: int) -> tuple[int, Descriptors | None]:
-        """The rows from `done` up to at most `stop`: where they end, and their descriptors."""
+        """Takes rows from `done` to at most `stop`. Returns their end and their descriptors."""
         while self._complete < min(stop, self.grid.shape[0]) and not (
             self._complete > done and self._count >= BATCH
         ):

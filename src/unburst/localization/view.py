@@ -39,6 +39,7 @@ _FEWEST_WINDOWS, _MOST_WINDOWS, _LEAST_ROWS, _AMPLE_DESCRIPTORS = 4, 20, 64, 2**
 
 
 def shortest_stretch(limits: Limits) -> int:
+    """In rows of time."""
     return max(_FEWEST_WINDOWS * int(limits.largest[:, 0].max()), _LEAST_ROWS)
 
 
@@ -55,7 +56,7 @@ class Settled(NamedTuple):
 
 @dataclass(frozen=True)
 class View:
-    """For the labels of a model that are alike in length and band."""
+    """Finds a group of labels whose events are alike in length and band."""
 
     extractor: Extractor
     projection: Projection
@@ -77,9 +78,9 @@ class View:
 
     @property
     def delay(self) -> float:
-        """The most seconds that descriptors must reach past a detection for it to be final.
+        """The most seconds of descriptors that must follow an event before it is reported.
 
-        They count from where the recording stops looking like that detection.
+        They count from where the recording stops looking like that event.
         """
         limits, encoder = self.detector.limits, self.encoder
         reach = self.detector.reach(limits.largest.max(axis=0))
@@ -88,27 +89,26 @@ class View:
         return (rows + 2 * PROBE) * encoder.cells.seconds
 
     def hurried(self) -> "View":
-        """With the shortest stretches, for a stream that must answer soon."""
+        """Returns this view with the shortest stretches, for a stream that must answer soon."""
         shortest = shortest_stretch(self.detector.limits)
         return replace(self, stretch=min(self.stretch or shortest, shortest))
 
     @property
     def division(self) -> Division:
-        """Of a long file, for `search`."""
+        """Where a long file may be cut, so that threads can `search` its spans apart."""
         reach = self.detector.reach(self.detector.limits.largest.max(axis=0))
         cell = self.encoder.cells.seconds
         return Division(self.extractor, (self.stretch or 0) * cell, (reach.before + 1) * cell)
 
     def detect(self, name: str, media: Media, batches: Iterator[Descriptors]) -> Iterator[Settled]:
-        """Every candidate, as it becomes final: in order of time, and in an image best first."""
+        """Yields every candidate once it is final: in order of time, or in an image best first."""
         return self.settle(name, media, self.search(media, telling_if_none(batches, media.name)))
 
     def search(
         self, media: Media, batches: Iterator[Descriptors], span: Span = WHOLE
     ) -> Iterator[Searched]:
-        """Each table whose core begins in the span."""
-        largest, cell = self.detector.limits.largest.max(axis=0), self.encoder.cells.seconds
-        tables = self._tables(media, batches, largest, self.stretch)
+        """Yields what is found in each table whose core begins in the span."""
+        tables, cell = self.tables(media, batches), self.encoder.cells.seconds
         if self.stretch and media.path and not part_seconds(self.extractor):
             # The file cannot be read in spans, so one thread reads it while the others search.
             yield from parallel_map(
@@ -122,7 +122,7 @@ class View:
                 return
 
     def settle(self, name: str, media: Media, searched: Iterable[Searched]) -> Iterator[Settled]:
-        """What `detect` gives, from what `search` has found in all spans."""
+        """Turns what `search` has found in all spans into what `detect` yields."""
 
         def placed(found: Candidates) -> list[Found]:
             found = _on_whole_cells(found) if self.extractor.on_whole_cells else found
@@ -148,7 +148,7 @@ class View:
     def score(
         self, recording: Recording, media: Media, batches: Iterator[Descriptors]
     ) -> list[list[Found]]:
-        """Each of the recording's events, where it stands, with every label and its probability."""
+        """Scores each of the recording's events for every label, without moving it."""
         windows = np.reshape([row.window for row in recording.events], (-1, 2 * len(self.axes)))
         bands = self.bands or [None] * len(self.labels)
         return [
@@ -186,10 +186,14 @@ class View:
         probes = self.joining.probes(table, found, score, detector.proposer.bias)
         return Searched(found, probes, table.core.stop)
 
+    def tables(self, media: Media, batches: Iterator[Descriptors]) -> Iterator[CellTable]:
+        """Yields a table for each stretch."""
+        return self._tables(media, batches, self.detector.limits.largest.max(axis=0), self.stretch)
+
     def _tables(
         self, media: Media, batches: Iterator[Descriptors], largest: Ints, stretch: int | None
     ) -> Iterator[CellTable]:
-        """With a `stretch` the end is not used before it is reached, as a stream cannot."""
+        """With a `stretch`, the file's length is not used, so that a stream gives the same."""
         encoder, cells = self.encoder, self.encoder.cells
         grid = cells.grid(media, endless=stretch is not None)
         if "t" in self.axes and media.end < math.inf:
@@ -209,6 +213,6 @@ def _on_whole_cells(found: Candidates) -> Candidates:
 
 
 def _is_mostly_lost(event: Any, media: Media) -> bool:
-    """A hole has no descriptors, and so would pass for stillness."""
+    """Whether it lies mostly in damaged parts. They have no descriptors, and so seem still."""
     lost = sum(max(min(event.end, end) - max(event.start, start), 0) for start, end in media.holes)
     return bool(lost and lost > (event.end - event.start) / 2)

@@ -101,7 +101,7 @@ class Spectrogram(Extractor):
         return (max(low, self.low), high) if self.low < high else (self.low, top)
 
     def for_events(self, rates: list[float], step: float, band: Band | None = None) -> Self:
-        """For events that lie in this band, with about this step unless it has one."""
+        """Returns settings for events in this band. `step` is used unless one was given."""
         rate = working_rate(rates)
         window = self.window or _STEPS_PER_WINDOW * (self.step or step)
         window = max(min(window, _MOST_WINDOW / max(rates)), _LEAST_EVENT_WINDOW / rate)
@@ -140,14 +140,14 @@ class Spectrogram(Extractor):
         return task._fitted(window, self.step or window / 2, low, high)._checked()
 
     def _fitted(self, window: float, step: float, low: float, high: float) -> Self:
-        """With a band that is wide enough for the window, and bands that it can tell apart."""
+        """Widens the band, and lowers the number of bands, until the window can tell them apart."""
         high = max(high, (_LEAST_TEXTURE_BANDS + 3) / window)
         low = max(min(low, high - (_LEAST_TEXTURE_BANDS + 2) / window), 0.5 / window)
         bands = min(int((high - low) * window) - 1, max(self.bands, _LEAST_TEXTURE_BANDS))
         return replace(self, window=window, step=step, low=low, high=high, bands=bands)
 
     def _active_band(self, media: Sequence[Sound]) -> Band:
-        """From the lowest frequency at which sounds stand out to the highest, with a margin."""
+        """Returns the band in which sounds stand out, with a margin."""
         held, edges = [sound for sound in media if sound.rate >= 2 * self.high], self.edges
         counts = parallel_map(lambda sound: spectra.count_activity(self.powers(sound), edges), held)
         leading, near = np.sum(list(counts), axis=0)
@@ -158,7 +158,7 @@ class Spectrogram(Extractor):
     def taught(
         self, recordings: Sequence[Recording], media: Sequence[Any], seed: int, progress: Progress
     ) -> Self:
-        """With the backgrounds at the start of the training files."""
+        """Notes the background at the start of each training file, to notice unlike ones later."""
 
         def first_background(sound: Sound) -> Floats | None:
             contexts = in_context(self.powers(sound), self._reach)
@@ -262,7 +262,7 @@ class Spectrogram(Extractor):
 
     @property
     def edges(self) -> Floats:
-        """Of the bands. They are spaced by equal ratios, and evenly within the lowest few bins."""
+        """The bands' edges in Hz. They are spaced by equal ratios, but evenly at the low end."""
         if self.contrast:
             knee = _EVEN_BINS / self.window
             edges = np.geomspace(self.low + knee, self.high + knee, self.bands + 2) - knee
@@ -291,7 +291,10 @@ def _bands_at(spectrogram: Spectrogram, rate: float) -> Bands:
 
 
 def step_for(scale: Scale) -> float:
-    """In seconds. Where lengths vary widely, finer steps would see usual events only in pieces."""
+    """Returns the seconds from one spectrum to the next.
+
+    It suits the short events, but is never so fine that a patch sees only a sliver of a usual one.
+    """
     lengths = defaultdict(list)
     for _, event in scale.examples:
         lengths[event.label].append(np.ptp(event.window))
@@ -300,7 +303,7 @@ def step_for(scale: Scale) -> float:
 
 
 def _background_in_db(power: Frames) -> Floats | None:
-    """At the start of a sound, relative to the mean of its bands. Digital silence has none."""
+    """Returns each band's background at the start, relative to their mean. None if it is silent."""
     head = power[: local_patches.REACH]
     if np.mean(head.max(axis=1) <= SILENT) > 0.1:
         return None

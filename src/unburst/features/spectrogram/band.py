@@ -21,7 +21,7 @@ _FAINT = 0.03  # of the highest power
 
 
 def band_of_examples(examples: Sequence[Example], top: float) -> Band:
-    """As they state it, or else as they show it. It ends at `top` Hz or below."""
+    """Returns the band that the examples state, or else show. It ends at `top` Hz or below."""
     if stated := [band for _, event in examples if (band := band_of(event))]:
         lows, highs = np.transpose(stated).clip(max=top)
         if (low := float(np.quantile(lows, 0.1))) < (high := float(np.quantile(highs, 0.9))):

@@ -46,7 +46,7 @@ def background(power: Frames) -> Frames:
     some = power[::2].transpose(1, 2, 0).copy()
     rank = int(_QUIET * (some.shape[2] - 1))
     some.partition(rank)
-    floor = _RANGE * some.max(axis=(1, 2))[:, None] + SILENT
+    floor = _RANGE * power.max(axis=0).max(axis=1)[:, None] + SILENT
     return np.asarray(np.maximum(some[..., rank], floor))
 
 

@@ -76,9 +76,10 @@ def sliding_windows(
 def in_context(
     blocks: Iterable[Frames], reach: int, done: int = 0
 ) -> Iterator[tuple[int, Frames, Ints]]:
-    """The number of a first frame, frames, and the rows that are new and have their context.
+    """Yields runs of frames, each with the number of its first frame and its new rows.
 
-    That is `reach` frames on each side, or as many as the recording has. Rows begin at `done`.
+    A new row has `reach` frames on each side, or as many as the recording has. The rows before
+    `done` are never new.
     """
     held, first = None, 0
     for block in blocks:

@@ -35,7 +35,7 @@ class Bouts:
 
     @classmethod
     def of(cls, encoder: Encoder, limits: Limits) -> "Bouts":
-        """For an encoder with the `plain_vocabulary`."""
+        """Returns the detector for an encoder that has the `plain_vocabulary`."""
         labels = len(limits.largest)
         w = np.zeros((labels, *encoder.shape))
         w[:, 0, :labels] = np.eye(labels) / encoder.density
@@ -45,7 +45,7 @@ class Bouts:
         return Reach.without_context(largest)
 
     def search(self, table: CellTable) -> Candidates:
-        """The runs within its core. `separate` joins those that go on in the next."""
+        """Returns the runs within the core. `separate` joins those that go on in the next table."""
         odds = self._odds(table, table.core)
         changes = np.diff(odds > 0, axis=0, prepend=False, append=False)
         labels, rows = np.nonzero(changes.T)
@@ -55,7 +55,7 @@ class Bouts:
         return Candidates(windows + table.core.start, labels, scores)
 
     def separate(self, found: Candidates) -> Candidates:
-        """Best first, with runs joined across short pauses."""
+        """Joins runs across short pauses, and sorts them best first."""
         if not len(found.labels):
             return found
         runs, labels, scores = found.take(np.lexsort([found.windows[:, 0], found.labels]))
@@ -73,21 +73,21 @@ class Bouts:
         return _scores(evidence / self._weights(windows[:, None], np.arange(len(self.w))))
 
     def _weights(self, windows: Ints, labels: Ints) -> Floats:
-        """The cells over which their odds are averaged."""
+        """Returns the number of cells over which each window's odds are averaged."""
         return np.asarray(sizes(windows)[..., 0] + _EVEN * self._middling[labels])
 
     def _odds(self, table: CellTable, rows: range) -> Floats:
-        """(rows, C), with 0 for a cell in a gap."""
+        """Returns the log odds (rows, C). They are 0 in a gap."""
         return np.asarray(table.cell_columns(rows, self.w)[1:, 0, 0, 2:].sum(axis=-1))
 
     @property
     def _middling(self) -> Floats:
-        """(C,) cells."""
+        """Each label's middling length, in cells."""
         return np.asarray(np.sqrt(self.limits.smallest * self.limits.largest)[:, 0])
 
 
 def _scores(odds: Floats) -> Floats:
-    """On an SVM's scale, which calibration expects: −1 for even odds, and about 1 for sure ones."""
+    """Puts log odds on an SVM's scale, as calibration expects: −1 if even, about 1 if sure."""
     return np.asarray(np.arcsinh(odds) - 1)
 
 

@@ -21,12 +21,12 @@ APART = {1: Overlap(1.0, 0.3), 2: Overlap(0.3, 0.95), 3: Overlap(0.1, 0.5)}
 # Refined boxes have moved onto their objects, which may overlap, or lie in a box around several.
 _REFINED_APART = Overlap(0.5, 1.0)
 _CLIMB_FROM = {1: -0.3, 2: -0.8, 3: -0.5}  # a proposal that is rescored lower stays where it is
-_SAME_HILL = {1: 0.6, 2: 0.5, 3: 0.3}  # as does one that overlaps a better one by this IoU
+_SAME_HILL = {1: 0.6, 2: 0.5, 3: 0.3}  # so does one that overlaps a better one by this IoU
 _SHORTLIST = 10  # a label keeps so many of a table's windows, even below its floor
 
 
 def reach_of(largest: Ints, shares: Floats) -> Reach:
-    """For windows up to this size (D,) with these parts, whose ends may yet move."""
+    """Returns the rows that a table needs around its core, for these sizes (D,) and parts."""
     longest, slack = int(largest[0]), int(largest[0]) // 2
     before, after = -shares[:, 0].min() * longest, shares[:, len(largest)].max() * longest
     return Reach(math.ceil(before) + slack, math.ceil(after) + slack, largest)
@@ -58,13 +58,13 @@ class TwoStages:
         return found
 
     def _rescored(self, table: CellTable, windows: Ints) -> Candidates:
-        """For every label: the first stage often takes an unusual event for a similar label's."""
+        """Scores each proposal for all labels, since the first stage confuses similar ones."""
         allowed = self.limits.within(table.shape).allow(sizes(windows)[:, None])
         scores = self.rescorer.scores(table, windows, self.limits, allowed)
         return shortlist(windows, scores, self.rescorer.floors, _SHORTLIST)
 
     def _with_templates(self, table: CellTable, found: Candidates) -> Candidates:
-        """With their final scores, and without intervals that cannot become their place's best."""
+        """Adds the templates' scores. Intervals that are too far behind to win are dropped."""
         if not self.templates:
             return found
         if len(table.shape) == 1:  # among boxes, templates often overturn a clear lead
@@ -72,7 +72,7 @@ class TwoStages:
         return found._replace(scores=self.templates.mix(table, *found))
 
     def separate(self, found: Candidates) -> Candidates:
-        """Intervals of one label do not overlap."""
+        """Keeps the best window of each place and label, and makes intervals not overlap."""
         axes = self.limits.largest.shape[1]
         most = _REFINED_APART if self.refiner and axes == 2 else APART[axes]
         found = found.take(peaks(found, most)[1])

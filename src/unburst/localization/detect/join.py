@@ -43,7 +43,7 @@ class Joining(NamedTuple):
         reported: Floats,
         first: Proposer,
     ) -> "Joining":
-        """From each file's labelled intervals, and first-stage vectors (n, F) of the background."""
+        """Learns from each file's intervals, and from the background's first-stage vectors."""
         gaps = np.full(len(reported), ANY_GAP)
         for label in range(len(gaps)):
             own = (np.sort(windows[labels == label], axis=0) for windows, labels in events)
@@ -57,7 +57,7 @@ class Joining(NamedTuple):
     def probes(
         self, table: CellTable, found: Candidates, score: LabelScores, bias: Floats
     ) -> Candidates:
-        """Those of its core that beat the background, for the labels that may be joined here."""
+        """Returns the core's probes that beat the background, for labels that may be joined."""
         labels = np.union1d(found.labels[self._is_piece(found)], np.flatnonzero(self.gaps > PROBE))
         if not len(labels):
             return Candidates.join([], len(table.shape))
@@ -68,9 +68,10 @@ class Joining(NamedTuple):
         return Candidates(windows[row], labels[label], scores[row, label])
 
     def join(self, found: Candidates, probes: Candidates) -> tuple[Candidates, Ints, Floats]:
-        """The candidates with their pieces joined, and which of those each one has become.
+        """Joins pieces, and returns three things.
 
-        Also, for each result, the latest start of a piece that would still continue it.
+        They are the joined candidates, the number of the one that each old candidate is now part
+        of, and for each the latest start of a piece that could still continue it.
         """
         windows, into = found.windows.astype(np.float64), np.arange(len(found.labels))
         scores, open_until = found.scores.copy(), ends(windows)[1][:, 0].copy()

@@ -23,7 +23,7 @@ _ALWAYS, _SHORTLIST = {1: 10, 2: 3, 3: 3}, 100
 
 
 def approximate_vectors(table: CellTable, windows: Ints) -> Floats:
-    """The vectors (W, F) whose product with w is the approximate score, for ρ = ½."""
+    """Returns the vectors (W, F) whose product with w is the approximate score, for ρ = ½."""
     rows = range(windows[:, 0].min(), windows[:, len(table.shape)].max())
     no_labels = np.empty((0, *table.vectors.scale.shape))
     mass, sqnorm = table.approximate_scores(rows, no_labels).mass_and_sqnorm(windows)
@@ -39,7 +39,7 @@ class Proposer:
     repeats: Floats  # (C,) the IoU above which a proposal repeats a better one
 
     def scorer(self, table: CellTable, limits: Limits) -> LabelScores:
-        """For the windows that start in its core. The scores lack the bias."""
+        """Returns a scorer of the windows that start in the core. It leaves out the bias."""
         return table.approximate_scores(table.rows_under(limits.largest), self.w)
 
     def propose(self, table: CellTable, limits: Limits, score: LabelScores) -> Candidates:

@@ -27,9 +27,9 @@ _VOTERS_AT_A_TIME = 64
 
 @dataclass(frozen=True)
 class Refiner:
-    """Gives each side's distance to the event's as a share of the window, and then their IoU.
+    """Predicts how far each side of a window must move, and the window's IoU with its event.
 
-    A label whose weights are all 0 is left as it is.
+    Moves are shares of the window's size. A label whose weights are all 0 is not refined.
     """
 
     w: Floats  # (C, 2D + 1, P · F) float32
@@ -43,7 +43,7 @@ class Refiner:
         rescorer: Rescorer,
         limits: Limits,
     ) -> Candidates:
-        """`met` are all the windows that the search has scored."""
+        """Moves the sides of `found`. The voters are among `met`, all windows that were scored."""
         windows, shares = found.windows.astype(np.float64), rescorer.shares
         is_worth_it = found.scores > rescorer.floors[found.labels] + _ABOVE_FLOOR
         for label in np.flatnonzero(self.w.any(axis=(1, 2))).tolist():
@@ -61,7 +61,7 @@ class Refiner:
     def _voted(
         self, table: CellTable, detections: Floats, scored: Ints, shares: Floats, label: int
     ) -> Floats:
-        """Where the best of the scored windows around each detection take it to be."""
+        """Returns the weighted mean of where each detection's voters place the event."""
         most = _VOTERS[len(table.shape)]
         chosen = _voters(detections, scored, most)
         voters, place = np.unique(chosen, return_inverse=True)
@@ -85,7 +85,7 @@ class Refiner:
 
 @kernel
 def _voters(detections: Floats, scored: Ints, most: int) -> Ints:
-    """For each detection, the first rows of `scored` that are close to it, and then −1."""
+    """Returns each detection's first `most` close rows of `scored`, padded with −1."""
     axes, chosen = scored.shape[1] // 2, np.full((len(detections), most), -1)
     ious = np.empty(len(scored))
     for n, detection in enumerate(detections):

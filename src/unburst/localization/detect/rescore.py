@@ -18,9 +18,10 @@ _SHAPE_WEIGHT = 0.3  # beside the parts, which have length 1 together
 
 
 def part_shares(axes: int) -> Floats:
-    """Parts (P, 2D) of the window from 0 to 1: its middle, each side's rim, and what lies beyond.
+    """Returns the parts (P, 2D) of a window that runs from 0 to 1 on each axis.
 
-    A rim and the context next to it differ most when that side of the window is in place.
+    They are its middle, a rim inside each side, and the context outside each side. A rim differs
+    most from its context when that side of the window is in the right place.
     """
     spans = [(0, _RIM), (1 - _RIM, 1)], [(-_RIM, 0), (1, 1 + _RIM)]
     cuts = [(axis, span) for pair in spans for axis in range(axes) for span in pair]
@@ -43,7 +44,7 @@ def inner_parts(shares: Floats) -> int:
 
 
 def parts_of(windows: Ints, shares: Floats) -> Ints:
-    """(W · P, 2D), each rounded outwards to whole cells. They may reach beyond the grid."""
+    """Returns the parts (W · P, 2D), rounded outwards to cells. They may reach beyond the grid."""
     start, size = ends(windows)[0][:, None], sizes(windows)[:, None]
     low, high = (start + size * share for share in ends(shares))
     parts = np.concatenate([np.floor(low), np.ceil(high)], axis=2)
@@ -51,9 +52,10 @@ def parts_of(windows: Ints, shares: Floats) -> Ints:
 
 
 def shape_features(size: Ints, limits: Limits) -> Floats:
-    """(…, 2D + 1): each log size from −1 to 1 within its limits, its square, and the aspect's.
+    """Returns features (…, 2D + 1) from which a label learns which shapes are unusual.
 
-    With them a label learns how to rescale scores by size, and which shapes are unusual.
+    They are the log of each size, scaled to run from −1 to 1 within its limits, the squares of
+    those, and the square of their difference.
     """
     low, high = np.log(limits.smallest - 0.5), np.log(limits.largest + 0.5)
     scaled = ((2 * np.log(size) - low - high) / (high - low)).clip(-2, 2)
@@ -80,7 +82,7 @@ class Rescorer:
         limits: Limits,
         allowed: NDArray[np.bool_] | bool = True,
     ) -> Floats:
-        """Each window for every label: (W, C), with −∞ where that is not `allowed`."""
+        """Scores each window for every label: (W, C), with −∞ where that is not `allowed`."""
         priors = np.where(allowed, self._shape_scores(sizes(windows), limits), -np.inf)
         return part_scores(table.vectors, self.shares, self.w, windows, priors)
 
@@ -96,7 +98,7 @@ class Rescorer:
         return Candidates(*climb(*scorer, starts.windows, starts.labels, rows, _MOST_MOVES[axes]))
 
     def _shape_scores(self, size: Ints, limits: Limits) -> Floats:
-        """With the bias: (…, D) -> (…, C)."""
+        """Returns what a window's size (…, D) and the bias add to each label's score (…, C)."""
         shapes, places = distinct(size.reshape(-1, size.shape[-1]))
         features = shape_features(shapes[:, None], limits)
         scores = np.einsum("nce,ce->nc", features, self.shape_w) + self.bias

@@ -1,6 +1,6 @@
-"""From what each table gave to a file's detections: one in each place, as soon as it is final.
+"""Turns the candidates of a file's tables into detections, with one in each place.
 
-Labels that never share a place in the training data compete for each detection.
+Labels that never overlap in the training data compete for each place.
 """
 
 import math
@@ -36,7 +36,7 @@ def covered(a: Numbers, b: Numbers) -> Floats:
 
 
 def _beaten(found: Candidates, strong: NDArray[np.bool_], rank: Floats) -> NDArray[np.bool_]:
-    """Those that share their place with a `strong` one of another label, which ranks higher."""
+    """Returns whether each loses its place to a `strong` one of another label that ranks higher."""
     windows, by_start = kernel_input(found.windows), np.argsort(found.windows[:, 0])
     starts, longest = windows[by_start, 0], sizes(windows)[:, 0].max(initial=0)
     near = starts.searchsorted(np.column_stack([windows[:, 0] - longest, ends(windows)[1][:, 0]]))
@@ -62,9 +62,9 @@ def _take_turns(
 
 
 def compete(found: Candidates, rank: Floats) -> Candidates:
-    """In the same order, with the losers' probabilities lowered and the winners kept apart.
+    """Lets labels compete. Of the likely candidates in one place, the highest `rank` wins.
 
-    Of the likely candidates in one place, that with the highest `rank` wins.
+    The losers' probabilities are lowered, and winning intervals are shortened until none overlap.
     """
     strong = found.scores > RUNNER_UP
     has_lost, windows = _beaten(found, strong, rank), found.windows.astype(np.float64)
@@ -80,14 +80,14 @@ class Searcher(Protocol):
     def limits(self) -> Limits: ...
 
     def search(self, table: CellTable) -> Candidates:
-        """Windows that start in its core, or have moved from there by `limits.slack` at most."""
+        """Returns windows that start in the table's core, or within `limits.slack` rows of it."""
 
     def separate(self, found: Candidates) -> Candidates:
-        """Best first, without those of neighbouring tables that repeat each other."""
+        """Sorts best first, and drops windows that neighbouring tables have both found."""
 
 
 class Searched(NamedTuple):
-    """What one table has given."""
+    """What was found in one table."""
 
     found: Candidates
     probes: Candidates  # for `Joining`
@@ -95,7 +95,7 @@ class Searched(NamedTuple):
 
 
 class Pending:
-    """A detector's candidates, until no later table can change them or come before them.
+    """Holds candidates back until no later table can change them or come before them.
 
     If labels are `exclusive`, those in one place compete: `by_score`, or else by probability.
     """
@@ -116,7 +116,7 @@ class Pending:
         self.reached = -math.inf  # the row before which every candidate has been returned
 
     def merge(self, new: Searched) -> Candidates:
-        """Returns those that have become final."""
+        """Adds the next table's candidates, and returns those that have become final."""
         self._found = self._detector.separate(Candidates.join([self._found, new.found], self._axes))
         self._probes = Candidates.join([self._probes, new.probes], self._axes)
         return self._release(new.stop - self._detector.limits.slack)
@@ -125,7 +125,7 @@ class Pending:
         return self._release(math.inf)
 
     def _release(self, horizon: float) -> Candidates:
-        """No later candidate starts before the horizon."""
+        """Returns the final candidates, given that no later one starts before the row `horizon`."""
         found, into, open_until = self._joining.join(self._found, self._probes)
         scores = found.scores
         if self._calibration:
@@ -154,7 +154,7 @@ def detections(
     labels: tuple[str, ...],
     bands: Sequence[Band] = (),
 ) -> list[Found]:
-    """To a microsecond and a tenth of a pixel."""
+    """Converts cells to the file's units, rounded to a microsecond or a tenth of a pixel."""
     placed = grid.from_cells(found.windows)
     for column, axis in enumerate(2 * axes):
         placed[:, column] = placed[:, column].round(6 if axis == "t" else 1)
@@ -166,7 +166,7 @@ def detections(
 
 
 def rounded(score: float) -> float:
-    """To significant digits, so that probabilities near 0 and near 1 keep their order."""
+    """Rounds to significant digits, so that probabilities near 0 and near 1 keep their order."""
     if _NEARLY_SURE < score <= 1:
         doubt = max(1 - score, _LEAST_DOUBT)
         return round(1 - doubt, min(2 - math.floor(math.log10(doubt)), 15))

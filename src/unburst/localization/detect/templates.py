@@ -25,12 +25,12 @@ _USUAL_ADVANTAGE, _LEAST_LEEWAY = 0.3, 0.1
 
 
 def thumbnail_size(axes: int) -> int:
-    """Samples on each axis."""
+    """The number of samples on each axis of a thumbnail."""
     return round(_SAMPLES * math.pow(_VOLUME, 1 / axes))
 
 
 def thumbnails(table: CellTable, windows: Ints) -> Floats:
-    """(W, L): each window with its context, with a mean of 0 and a length of 1."""
+    """Returns a small picture (W, L) of each window and its context, with mean 0 and length 1."""
     assert table.picture
     axes = len(table.shape)
     context = (_VOLUME ** (1 / axes) - 1) / 2
@@ -40,12 +40,12 @@ def thumbnails(table: CellTable, windows: Ints) -> Floats:
 
 
 def unit_length(x: Floats) -> Floats:
-    """What is flat but for rounding stays near 0."""
+    """Scales rows to length 1. A row that is 0 but for rounding stays near 0."""
     return np.asarray(x / np.sqrt(np.einsum("ij,ij->i", x, x) + 1e-6)[:, None])
 
 
 def likeness(a: Floats, b: Floats) -> Floats:
-    """(n, m) from 0 to 1, for whitened thumbnails of length 1. It is a Gaussian kernel."""
+    """Returns a Gaussian kernel (n, m) between whitened thumbnails of length 1."""
     exponents = (_SHARPNESS * a) @ b.T
     exponents -= _SHARPNESS
     return np.asarray(np.exp(exponents, out=exponents))
@@ -63,7 +63,7 @@ class Templates:
 
     @property
     def leeway(self) -> Floats:
-        """(C,): by how much a window's Fisher vectors may score less than a rival's, and it win."""
+        """(C,): the largest deficit in the Fisher score that templates can make up for."""
         odds = self.shares / (1 - self.shares).clip(1e-9)
         return np.asarray(_LEAST_LEEWAY + _USUAL_ADVANTAGE * odds)
 
