@@ -19,11 +19,10 @@ from .threads import get_num_threads, set_num_threads
 from .window_search.approximate import IntegralSums, search, upper_bound, window_scores
 from .window_search.climbing import climb_windows
 from .window_search.exact import exact_search, exact_window_scores
-from .window_search.integral_sums import integral_sums, window_sums
 from .window_search.label_scores import propose_windows
 from .window_search.list_suppression import suppress_windows
-from .window_search.thumbnails import window_thumbnails
-from .window_search.vector_table import window_vectors
+from .window_search.sums import integral_sums, window_sums
+from .window_search.vector_table import window_thumbnails, window_vectors
 from .words import bag_of_words, nearest_center, vlad
 
 __all__ = [

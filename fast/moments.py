@@ -11,8 +11,7 @@ import numpy as np
 
 from ..reference import checks
 from ..reference.types import Floats, Ints
-from .block_gradients import Members, Sums, accumulate
-from .block_posteriors import empty_block
+from .blocks import Members, Sums, accumulate, empty_block
 from .jit import is_single, kernel_input
 from .prepared_mixture import Prepared
 from .threads import parallel_map, pieces

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ..reference.types import Floats, Mixture
+from .jit import remembered
 from .jit.wide import padded
-from .remembering import remembered
 
 # Posteriors below this are dropped. The loss adds up with N while
 # a vector of well-fitted descriptors grows only with √N, so VLFeat's 1e-6 would be too coarse.

@@ -1,18 +1,153 @@
-"""Exact nearest centers, the bag of words, and VLAD."""
+"""Exact nearest centers, the bag of words, and VLAD.
+
+A screen first finds the few centers that may be the nearest, which has the highest x · c − ½‖c‖².
+Both sides are scaled to a length of 2¹⁵ and rounded to int16, whose products run at twice the rate
+of float32's. The rounding has a bound, so no candidate is lost. It is no BLAS call, since BLAS
+starts threads that fight the pool's.
+"""
+
+import math
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from ..reference import checks
 from ..reference.types import Floats, Ints
-from .jit import is_single, kernel, kernel_input
-from .jit.simd import load, lowest_bit, not_below, spread, total
-from .jit.subkernels import subkernel
-from .jit.wide import SINGLES, converted, load_clipped, store_clipped, width
+from .jit import is_single, kernel, kernel_input, remembered, subkernel
+from .jit.simd import (
+    as_singles,
+    larger,
+    load,
+    lowest_bit,
+    not_below,
+    pair_products,
+    spread,
+    store,
+    total,
+)
+from .jit.wide import (
+    SINGLES,
+    as_shorts,
+    converted,
+    load_clipped,
+    padded,
+    store_clipped,
+    transpose,
+    width,
+)
 from .moments import by_owner
-from .remembering import remembered
-from .screening import TILE, Screen, make_screen, round_rows, sift
 from .threads import parallel_for, pieces
+
+Pairs: TypeAlias = NDArray[np.int32]  # two int16 in each
+
+TILE = 4  # centers whose products are held in registers
+_LENGTH = 32767.0
+# Shorter vectors are scaled as if they had this length. For longer ones nothing is ruled out, as
+# float64 itself may take two of their scores for equal.
+_SHORTEST, _LONGEST = 1e-3, 1e6
+
+
+class Screen(NamedTuple):
+    """K centers, the last of which is repeated to fill a tile. It sees (x − origin) / unit."""
+
+    origin: Floats  # (≥ d,)
+    inverse_unit: float
+    fits_single: bool  # whether float32 holds those two
+    centers: Pairs  # (K / TILE, ⌈d / 2⌉, TILE)
+    units: Floats  # (K,) what 1 stands for in them
+    low: Floats  # (K,) −½‖c‖², rounded down
+    high: Floats  # (K,) and up
+
+
+def make_screen(centers: Floats) -> Screen:
+    (count, d), origin = centers.shape, centers.mean(axis=0)
+    unit = float(np.abs(centers - origin).max()) or 1.0
+    if fits_single := 1e-30 < unit < 1e30 and bool(np.abs(origin).max() < 1e6 * unit):
+        origin = origin.astype(np.float32).astype(np.float64)
+    inverse_unit = float(np.float32(1 / unit)) if fits_single else 1 / unit
+    shifted = (
+        centers[np.arange(count + -count % TILE).clip(max=count - 1)] - origin
+    ) * inverse_unit
+    squares = np.einsum("kj,kj->k", shifted, shifted)
+    units = np.sqrt(squares).clip(_SHORTEST) / _LENGTH
+    rounded = np.zeros((len(shifted), d + d % 2), np.int16)
+    rounded[:, :d] = np.rint(shifted / units[:, None])
+    tiles = rounded.view(np.int32).reshape(len(rounded) // TILE, TILE, -1).swapaxes(1, 2).copy()
+    offsets = -0.5 * squares * (1 + 2.0**-21), -0.5 * squares * (1 - 2.0**-21)
+    return Screen(
+        padded(origin), inverse_unit, fits_single, tiles, *np.array([units, *offsets], np.float32)
+    )
+
+
+@subkernel
+def round_rows(
+    x: Floats,
+    origin: Floats,
+    inverse_unit: float,
+    shifted: Floats,
+    rounded: NDArray[np.int16],
+    scales: Floats,
+) -> bool:
+    """Of up to SINGLES rows. Returns False if one is too long or not finite: its scale is 0."""
+    lanes, all_fit = width(x), True
+    for n in range(len(x)):
+        squares = spread(x.dtype.type(0), lanes)
+        for j in range(0, x.shape[1], lanes):
+            part = (load_clipped(x, (n, j), lanes) - load(origin, (j,), lanes)) * inverse_unit
+            store(shifted, (j,), part)
+            squares = squares + part * part
+        square = total(squares)
+        scales[n] = _LENGTH / max(math.sqrt(square), _SHORTEST) if square < _LONGEST**2 else 0
+        scale = scales[n]
+        all_fit &= scale > 0
+        for j in range(0, x.shape[1], lanes):
+            part = load(shifted, (j,), lanes) * scale
+            store(rounded, (n, j), as_shorts(part if scale else spread(x.dtype.type(0), lanes)))
+    return all_fit
+
+
+@subkernel
+def sift(
+    rows: Pairs, scales: Floats, screen: Screen, columns: Pairs, tiles: Ints, highest: Floats
+) -> int:
+    """List the tiles that may hold a row's nearest center, and return their number.
+
+    `highest` (tiles · TILE + 1, SINGLES) gets the most that their centers' scores may be, and in
+    its last row the least that the best score is. Scores are multiplied by the rows' `scales`.
+    """
+    centers, pairs = screen.centers, screen.centers.shape[1]
+    for j in range(0, pairs, SINGLES // 2):
+        for n in range(0, SINGLES, SINGLES // 2):
+            transpose(rows, n, j, columns, n)
+    # Rounding moves a vector by ½√d at most. The last term is for float32's own rounding.
+    slip = 0.5 * math.sqrt(2 * pairs)
+    error = np.int32(slip * (2 * _LENGTH + slip) + 2.0**-19 * _LENGTH**2)
+    scale, least, count = load(scales, (0,), SINGLES), spread(np.float32(-np.inf), SINGLES), 0
+    for tile in range(len(centers)):
+        a = b = c = d = spread(error, SINGLES)
+        for j in range(pairs):
+            x, four = load(columns, (j, 0), SINGLES), centers[np.uint64(tile), np.uint64(j)]
+            a, b = a + pair_products(x, four[0]), b + pair_products(x, four[1])
+            c, d = c + pair_products(x, four[2]), d + pair_products(x, four[3])
+        span = slice(TILE * tile, TILE * tile + TILE)
+        units, low, high = screen.units[span], screen.low[span], screen.high[span]
+        dots = as_singles(a), as_singles(b), as_singles(c), as_singles(d)
+        most = (
+            dots[0] * units[0] + scale * high[0],
+            dots[1] * units[1] + scale * high[1],
+            dots[2] * units[2] + scale * high[2],
+            dots[3] * units[3] + scale * high[3],
+        )
+        if not_below(larger(larger(most[0], most[1]), larger(most[2], most[3])), least):
+            for i in range(TILE):
+                store(highest, (TILE * count + i, 0), most[i])
+                least = larger((dots[i] - 2 * np.float32(error)) * units[i] + scale * low[i], least)
+            tiles[count] = tile
+            count += 1
+    store(highest, (len(highest) - 1, 0), least)
+    return count
+
 
 _ROWS_PER_TASK = 4096
 

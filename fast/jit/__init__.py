@@ -1,5 +1,11 @@
-"""How kernels are compiled, and how arrays reach them."""
+"""How kernels are compiled, and how arrays reach them.
 
+A subkernel is called only by other kernels, and allocates nothing. It counts no references, which
+in a tight loop costs more than the arithmetic. It has no wrapper for Python either, which would
+take longer to compile than the subkernel does. Its callers cache it.
+"""
+
+import functools
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -8,6 +14,7 @@ import numpy as np
 from numba.extending import is_jitted
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from ...reference.types import Floats
 from . import disk_cache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -46,3 +53,54 @@ def _compile(function: Function, fastmath: bool | set[str]) -> Function:
     if is_jitted(compiled):  # not with NUMBA_DISABLE_JIT
         disk_cache.enable(compiled)
     return cast(Function, compiled)
+
+
+# For arguments: numba compiles a kernel once more for each plain constant that it is given.
+ZERO, ONE, TWO = cast(list[int], np.arange(3))
+NO, YES = cast(list[bool], np.array([False, True]))
+
+
+def subkernel(function: Function) -> Function:
+    """Compile a subkernel with strict IEEE arithmetic."""
+    return _compile_subkernel(function, set())
+
+
+def summing_subkernel(function: Function) -> Function:
+    """Compile a subkernel whose sums may be reordered. It is inlined, as such kernels are."""
+    return _compile_subkernel(function, SUMMING, forceinline=True)
+
+
+def estimating_subkernel(function: Function) -> Function:
+    """Also, values are finite, and a float32 root or quotient may be off by 2⁻²¹."""
+    return _compile_subkernel(function, SUMMING | {"arcp", "afn", "ninf"})
+
+
+def inlined_subkernel(function: Function) -> Function:
+    """For a long formula in a loop that must vectorize. A product may be fused with a sum."""
+    return _compile_subkernel(function, {"contract"}, forceinline=True)
+
+
+def _compile_subkernel(function: Function, fastmath: set[str], **options: bool) -> Function:
+    options |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+    return cast(Function, numba.njit(function, error_model="numpy", fastmath=fastmath, **options))
+
+
+Made = TypeVar("Made")
+
+_LARGEST = 2**18  # entries of an array
+
+
+def remembered(make: Callable[..., Made], *arrays: Floats) -> Made:
+    """Returns make(*arrays), and keeps it, since callers bring one vocabulary again and again.
+
+    The arrays are float64. They are known by their content, since a caller may edit them.
+    """
+    if max(array.size for array in arrays) > _LARGEST:
+        return make(*arrays)
+    made: Made = _from_bytes(make, *((array.tobytes(), array.shape) for array in arrays))
+    return made
+
+
+@functools.lru_cache(maxsize=16)
+def _from_bytes(make: Callable[..., Made], *arrays: tuple[bytes, tuple[int, ...]]) -> Made:
+    return make(*(np.frombuffer(content).reshape(shape) for content, shape in arrays))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
-from .subkernels import inlined_subkernel
+from . import inlined_subkernel
 
 POWER_ERROR = 2.0**-15  # of `rough_power`, as a share of the result
 

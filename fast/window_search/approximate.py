@@ -9,9 +9,8 @@ from numpy.typing import ArrayLike
 
 from ...reference import checks
 from ...reference.types import Floats, Ints, Method, Scoring, Windows
-from ..jit import kernel
+from ..jit import kernel, subkernel, summing_subkernel
 from ..jit.powers import power
-from ..jit.subkernels import subkernel, summing_subkernel
 from ..normalization import times_squared
 from ..threads import parallel_for, plain_interrupts
 from .bounds import (
@@ -25,8 +24,8 @@ from .bounds import (
     bound_on_scores,
     search_bounds,
 )
-from .integral_sums import IntegralTable, build_table, repair_faint, sum_limbs
 from .search import Search
+from .sums import IntegralTable, build_table, repair_faint, sum_limbs
 from .window_sets import NOTHING, START, Axes, Limits, rescaled, score_in_parts, sharing
 
 _LOOKUPS_PER_TASK = 4096

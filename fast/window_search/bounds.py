@@ -11,14 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ...reference.types import Floats, Ints, Scoring
-from ..jit import kernel, summing_kernel
+from ..jit import estimating_subkernel, kernel, subkernel, summing_kernel
 from ..jit.powers import POWER_ERROR, rough_power
 from ..jit.simd import aligned_zeros
-from ..jit.subkernels import estimating_subkernel, subkernel
 from ..normalization import mass_factor, times_squared
 from ..threads import parallel_map, pieces
-from .corner_sums import empty_table, integrate, sum_box
-from .integral_sums import IntegralTable, build_table, sum_windows
+from .sums import IntegralTable, build_table, empty_table, integrate, sum_box, sum_windows
 from .window_sets import START_HIGH, START_LOW, STOP_HIGH, STOP_LOW, Limits, rescaled
 
 # A cell's rows (3, K) are its mass q, sqnorm m and score s. The rounded table adds s⁺, (s⁺)²/q and

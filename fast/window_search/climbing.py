@@ -8,10 +8,9 @@ from numpy.typing import ArrayLike
 
 from ...reference import detection_checks
 from ...reference.types import FIRST_STEP, Detections, Floats, Ints
-from ..jit import kernel, kernel_input
-from ..jit.subkernels import inlined_subkernel, subkernel
+from ..jit import inlined_subkernel, kernel, kernel_input, subkernel
 from ..threads import pieces
-from .corner_sums import boxes_in, extent, sum_box
+from .sums import boxes_in, extent, sum_box
 from .vector_table import VectorTable, dot, signed_roots, table_of
 from .window_sets import copy
 

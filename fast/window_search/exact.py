@@ -13,9 +13,8 @@ from numpy.typing import ArrayLike
 
 from ...reference import checks
 from ...reference.types import Floats, Ints, Windows
-from ..jit import is_single, kernel, kernel_input, summing_kernel
+from ..jit import is_single, kernel, kernel_input, subkernel, summing_kernel, summing_subkernel
 from ..jit.powers import power
-from ..jit.subkernels import subkernel, summing_subkernel
 from ..threads import parallel_for, plain_interrupts
 from .search import Search
 from .window_sets import NOTHING, START, Axes, rescaled, score_in_parts, sharing

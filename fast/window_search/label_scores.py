@@ -7,11 +7,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from ...reference import detection_checks
 from ...reference.types import Floats, Ints, Proposals
-from ..jit import kernel, kernel_input
-from ..jit.powers import power
-from ..jit.subkernels import summing_subkernel
+from ..jit import kernel, kernel_input, summing_subkernel
 from ..normalization import times_squared
-from .corner_sums import boxes_in, integrate, sum_box, sum_boxes
+from .sums import boxes_in, integrate, sum_box, sum_boxes
 from .vector_table import VectorTable, table_of
 
 MASS, SQNORM, SCORES = range(3)  # rows of a window's sums (2 + C, K)
@@ -76,14 +74,10 @@ def best_of(scores: Floats, floor: Floats | float, always: int) -> Proposals:
 
 
 @summing_subkernel
-def discount(totals: Floats, rho: float, factor: Floats) -> float:
-    """Write each component's Q^(ρ−1), or 0, from a window's sums. Returns L of Eq. 14."""
-    if rho == 0.5:  # spelled out, so that the loop vectorizes
-        for k in range(len(factor)):
-            factor[k] = 1 / math.sqrt(totals[MASS, k] if totals[MASS, k] > 0 else math.inf)
-    else:
-        for k in range(len(factor)):
-            factor[k] = power(totals[MASS, k], rho - 1)
+def _discount(totals: Floats, factor: Floats) -> float:
+    """Write each component's 1 / √Q, or 0, from a window's sums. Returns L of Eq. 14."""
+    for k in range(len(factor)):
+        factor[k] = 1 / math.sqrt(totals[MASS, k] if totals[MASS, k] > 0 else math.inf)
     sqnorm = 0.0
     for k in range(len(factor)):
         sqnorm += times_squared(factor[k], totals[SQNORM, k])
@@ -91,7 +85,7 @@ def discount(totals: Floats, rho: float, factor: Floats) -> float:
 
 
 @summing_subkernel
-def discounted_sum(factor: Floats, values: Floats) -> float:
+def _discounted_sum(factor: Floats, values: Floats) -> float:
     """Eq. 5."""
     total = 0.0
     for k in range(len(factor)):
@@ -108,10 +102,10 @@ def _score_all(
     factor = np.empty(totals.shape[1])
     for n in range(len(boxes)):
         sum_box(sums, boxes[n], flat)
-        sqnorm, k = discount(totals, 0.5, factor), 0
+        sqnorm, k = _discount(totals, factor), 0
         while k < telling and factor[k] == 0:
             k += 1
         per_norm = 1 / math.sqrt(sqnorm) if sqnorm > 0 else 0.0
         for label in range(scores.shape[1] if k < telling else 0):
             if allowed[n, label]:
-                scores[n, label] = per_norm * discounted_sum(factor, totals[SCORES + label])
+                scores[n, label] = per_norm * _discounted_sum(factor, totals[SCORES + label])

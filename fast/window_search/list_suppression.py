@@ -8,8 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ...reference import detection_checks
 from ...reference.types import PULL_OVERLAP, PULL_RANGE, Floats, Ints, Peaks
-from ..jit import kernel, kernel_input
-from ..jit.subkernels import inlined_subkernel
+from ..jit import inlined_subkernel, kernel, kernel_input
 
 Ends: TypeAlias = NDArray[Any]
 

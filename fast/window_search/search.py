@@ -12,8 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...reference.types import Floats, Ints, Query, Scoring, Windows
-from ..jit import kernel
-from ..jit.subkernels import subkernel
+from ..jit import kernel, subkernel
 from ..threads import parallel_map, plain_interrupts
 from .bounds import SearchBounds, bound_on_scores
 from .list_suppression import ranking

@@ -17,10 +17,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...reference.types import Floats, Ints, Query
-from ..jit import kernel
-from ..jit.subkernels import ONE, TWO, ZERO, subkernel
+from ..jit import ONE, TWO, ZERO, kernel, subkernel
 from ..threads import parallel_map
-from .corner_sums import extent
+from .sums import extent
 
 START_LOW, START_HIGH, STOP_LOW, STOP_HIGH = range(4)
 # What a box shares with the box before it: nothing, its cross-section, or also its start.

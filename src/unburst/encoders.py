@@ -17,10 +17,10 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from .classification.methods import Method, normalize
-from .fast.block_gradients import Sums
+from .fast.blocks import Sums
+from .fast.jit import remembered
 from .fast.moments import write_sums
 from .fast.prepared_mixture import prepare
-from .fast.remembering import remembered
 from .fast.threads import parallel_map
 from .fast.words import Words
 from .learning.sets import Batch, Set, Weighted, batches, check_finite, draw, join, read_sets

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from unburst import fast, reference
+from unburst.fast.mixture import spread_out
 from unburst.fast.projection import project
-from unburst.fast.seeding import spread_out
 from unburst.verify import PROPERTIES, Domain
 
 PROMISE = 1e-4

@@ -6,9 +6,8 @@ from the solution for another C. A dual weight has its file's sign, so the weigh
 
 import numpy as np
 
-from ..fast.jit import kernel
+from ..fast.jit import kernel, subkernel
 from ..fast.jit.simd import aligned_zeros, lane, larger, load, lowest_bit, not_below, spread, store
-from ..fast.jit.subkernels import subkernel
 from ..fast.threads import stop_if_unwanted
 from ..reference.types import Floats
 

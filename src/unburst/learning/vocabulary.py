@@ -8,9 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..fast.jit import is_single
-from ..fast.mixture import improve
+from ..fast.mixture import improve, spread_out
 from ..fast.projection import project
-from ..fast.seeding import spread_out
 from ..fast.threads import pieces
 from ..fast.words import Words
 from ..reference.types import Floats, Mixture

@@ -24,10 +24,9 @@ from numpy.typing import NDArray
 
 from ..datasets.descriptors import Descriptors
 from ..fast.fisher import visit_cells
-from ..fast.window_search.corner_sums import boxes_in, extent, integrate, sum_boxes
 from ..fast.window_search.label_scores import LabelScores
-from ..fast.window_search.thumbnails import PictureSums
-from ..fast.window_search.vector_table import VectorTable, write_cells
+from ..fast.window_search.sums import boxes_in, extent, integrate, sum_boxes
+from ..fast.window_search.vector_table import PictureSums, VectorTable, write_cells
 from ..features import Extractor
 from ..features.network.tokens import PATCH_TOKENS
 from ..learning.vocabulary import Projection

@@ -7,9 +7,8 @@ import bisect
 
 import numpy as np
 
-from ...fast.jit import kernel, kernel_input
+from ...fast.jit import kernel, kernel_input, subkernel
 from ...fast.jit.simd import aligned_zeros, load, spread, store, total
-from ...fast.jit.subkernels import subkernel
 from ...fast.jit.wide import WIDE_BYTES, load_clipped, padded, transpose, width
 from ...reference.types import Floats, Ints
 

@@ -5,8 +5,7 @@ import math
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ...fast.jit import kernel, kernel_input, summing_kernel
-from ...fast.jit.subkernels import subkernel
+from ...fast.jit import kernel, kernel_input, subkernel, summing_kernel
 from ...reference.types import Floats, Ints
 from .powers import SILENT, Frames
 

@@ -9,8 +9,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from ...fast.jit import kernel
-from ...fast.jit.subkernels import NO, YES, subkernel, summing_subkernel
+from ...fast.jit import NO, YES, kernel, subkernel, summing_subkernel
 from ...reference.types import Floats, Ints
 
 _SAMPLES = 300  # about this many grid points, before the plain ones are dropped

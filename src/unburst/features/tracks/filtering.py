@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from ...fast.jit import kernel
+from ...fast.jit import kernel, subkernel
 from ...fast.jit.simd import load, spread, store
-from ...fast.jit.subkernels import subkernel
 from ...reference.types import Floats, Ints
 
 _WIDE, _NARROW = 64, 16  # lanes

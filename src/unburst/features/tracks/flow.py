@@ -10,9 +10,8 @@ from typing import TypeAlias, cast
 import cv2
 import numpy as np
 
-from ...fast.jit import kernel
+from ...fast.jit import ONE, kernel, subkernel
 from ...fast.jit.simd import lane, larger, load, store
-from ...fast.jit.subkernels import ONE, subkernel
 from ...media.base import Frame
 from ...reference.types import Floats, Ints
 from .filtering import repeat_edges, rows_around, weighted_sum
