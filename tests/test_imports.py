@@ -76,7 +76,7 @@ def sounds(tmp_path_factory):
 @pytest.mark.parametrize("prediction", PREDICTIONS)
 def test_predicting_on_sound_imports_little(sounds, prediction, task):
     loaded = imported_by(prediction, sounds / task, sounds / "0.wav")
-    assert "av" in loaded
+    assert "numba" in loaded
     assert not loaded & {*SLOW, "pandas", "pyarrow"}
 
 
