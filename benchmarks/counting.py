@@ -22,7 +22,7 @@ import unburst
 from unburst import cli
 from unburst.counting import Sample
 from unburst.counting.record import SearchRecord, open_for_counting
-from unburst.counting.stretches import Partition
+from unburst.counting.sample import Partition
 from unburst.counting.verdicts import marked_events, said_of
 from unburst.datasets import Detection, Event, Recording
 

@@ -1,13 +1,16 @@
 """Reading and writing the rows of CSV files: results, manifests, and text that stays text."""
 
 import csv
+import io
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from itertools import chain
+from pathlib import Path
 from typing import Any, TextIO
 
+from ..runtime.output import write_atomically
 from .annotations import (
     FOUND_TYPES,
     Axes,
@@ -32,6 +35,12 @@ def write_rows(
     writer = csv.writer(file, delimiter=delimiter, lineterminator="\n")
     for row in chain([columns], rows):
         writer.writerow([escape_cell(cell) if isinstance(cell, str) else cell for cell in row])
+
+
+def save_rows(path: Path, columns: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
+    """Write a whole CSV file, or a TSV file if its name says so."""
+    write_rows(columns, rows, text := io.StringIO(), Search([], None, [], [], path).delimiter)
+    write_atomically(path, text.getvalue().encode(errors="surrogateescape"))
 
 
 def named_rows(table: Table, problems: list[str]) -> Iterator[tuple[int, dict[str, str]]]:

@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from PIL import Image
 from surveys import read, write, write_silence
 
 import unburst
-from unburst import InputError
+from unburst import InputError, InputWarning
 
 FOUND, VERDICTS = "path,label,start,end,score", "path,label,start,end,verdict"
 BOXES = "path,label,xmin,ymin,xmax,ymax"
@@ -56,10 +57,48 @@ def counted(*verdicts):
         ([["x,1,2,yes"], ["x,1.2,2.2,yes"]], "x,1.2,2.2! x,11,12 y,21,22"),
         ([["x,1.2,2.2,yes"], ["x,1,2,yes"]], "x,1.2,2.2! x,11,12 y,21,22"),
         ([["x,1.2,2.2,yes"], ["x,1,2,yes"], ["x,11,12,no"]], "x,1.2,2.2! y,21,22"),
+        ([["x,1.2,2.2,yes"], ["x,1.2,2.2,undone", "x,1,2,yes"]], "x,1,2! x,11,12 y,21,22"),
+        ([["x,1,2,yes"], ["z,1,2,yes"]], "z,1,2! x,11,12 y,21,22"),
+        ([["z,1,2,yes"], ["x,1,2,yes"]], "x,1,2! x,11,12 y,21,22"),
+        ([["x,1,2,yes"], [",0,10,complete", "x,1,6,yes"]], "x,1,6! x,11,12 y,21,22"),
+        ([[",0,10,complete", "x,1,6,yes"], ["x,1,2,yes"]], "x,1,6! x,11,12 y,21,22"),
+        ([["x,1,2,yes"], [",,,complete", "x,1.2,2.2,yes"]], "x,1.2,2.2!"),
+        ([[",,,complete", "x,1,2,yes", "x,1,3,yes"], ["x,1,3,yes"]], "x,1,2! x,1,3!"),
+        ([["x,1,2,yes"], ["x,1,2,undone"], ["x,11,12,"]], "x,1,2 x,11,12 y,21,22"),
     ],
 )
 def test_verdicts_overrule_the_model(verdicts, events):
     assert counted(*verdicts) == events.split()
+
+
+def test_two_detected_labels_of_one_window_can_both_be_accepted():
+    counted(["x,1,2,yes"], ["y,1,2,yes"])
+    write("found.csv", FOUND, "a.wav,x,1,2,0.9", "a.wav,y,1,2,0.8")
+    assert unburst.count("found.csv", ["0.csv", "1.csv"]).table["checked"].tolist() == [1, 1]
+
+
+def test_verdicts_follow_a_copied_folder_but_not_a_namesake():
+    write_silence("old/a.wav", 60)
+    write_silence("old/b.wav", 60)
+    write("old/v.csv", VERDICTS, "a.wav,x,1,2,no", "b.wav,x,1,2,no")
+    shutil.copytree("old", "new")
+    write_silence("new/b.wav", 61)
+    write("new/found.csv", FOUND, "a.wav,x,1,2,0.9", "b.wav,x,1,2,0.9")
+    with pytest.warns(InputWarning, match=r"b\.wav: not searched"):
+        assert unburst.count("new/found.csv", "old/v.csv", by="file").table["count"].tolist() == [
+            0,
+            1,
+        ]
+
+
+def test_marks_that_cannot_be_meant_are_named():
+    with pytest.raises(InputError, match=r"0\.csv, line 2: lies outside a\.wav"):
+        counted(["x,1000,2000,yes"])
+    with pytest.warns(InputWarning, match="'X' and 'x' count as two labels"):
+        counted(["X,1,2,no"])
+    shutil.copy("found.csv", "copy.csv")
+    with pytest.raises(InputError, match=r"copy\.csv: has scores but no verdicts"):
+        unburst.count("found.csv", "copy.csv")
 
 
 def test_an_accepted_box_leaves_its_crowded_neighbour():
@@ -141,9 +180,10 @@ def test_a_missing_start_is_asked_for():
         unburst.count("found.csv", by="day")
     write("starts.csv", "path;start time", "12345678_123456.wav;2027-01-02 03:04")
     assert unburst.count("found.csv", by="hour", starts="starts.csv").table["hour"].tolist() == [3]
-    write("starts.csv", "path,start_time", "12345678_123456.wav,01/02/2027")
-    with pytest.raises(InputError, match="line 2: '01/02/2027' is not a date"):
-        unburst.count("found.csv", by="hour", starts="starts.csv")
+    for start in ("01/02/2027 03:04", "2027-01-02"):
+        write("starts.csv", "path,start_time", f"12345678_123456.wav,{start}")
+        with pytest.raises(InputError, match=f"line 2: '{start}' is not a date and time"):
+            unburst.count("found.csv", by="hour", starts="starts.csv")
 
 
 @pytest.fixture
@@ -180,13 +220,22 @@ def test_a_failed_file_is_no_zero_and_an_empty_one_is(searched, told):
 def test_weak_candidates_do_not_count(searched, sensors):
     searched()
     expected = unburst.count("found.csv").table
-    searched("--all")
-    assert len(read("found.csv")) > expected["count"].sum() > 0
+    with open("found.csv", "a") as file:
+        file.write("logs/test0.csv,tilt,0,0.5,0.01\n")
     assert unburst.count("found.csv").table.equals(expected)
     files = [f"logs/{name}.csv" for name in ("short", "test0", "test1")]
     assert unburst.count(unburst.load(sensors / "model.unburst").predict(files)).table.equals(
         expected
     )
+
+
+def test_a_file_that_was_searched_twice_counts_once(searched, sensors, told):
+    searched()
+    expected = unburst.count("found.csv").table
+    told("predict", sensors / "model.unburst", "logs", "./logs/test0.csv", "-o", "twice.csv")
+    sample = unburst.audit("twice.csv", size=5000)
+    assert len({each[:2] for each in sample.stretches}) == len(sample.stretches)
+    assert unburst.count("twice.csv", audit=sample).table[expected.columns].equals(expected)
 
 
 def test_verdicts_may_be_typed_into_the_detections(searched, told):

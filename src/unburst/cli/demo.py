@@ -10,7 +10,7 @@ from ..datasets.reading import Reading
 from ..localizer import Localizer
 from ..media.video import Video
 from ..metrics import at_threshold, evaluate
-from ..plot.illustration import illustrate
+from ..plot import illustrate
 from ..runtime.cache import without_cache
 from ..runtime.errors import InputError
 from ..runtime.progress import Progress

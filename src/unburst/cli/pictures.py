@@ -44,8 +44,7 @@ def draw_pictures(
     reopen: Callable[[Path], Media],
     options: Namespace,
 ) -> None:
-    from ..plot import save_figure  # these two need the plot extra
-    from ..plot.illustration import illustrate
+    from ..plot import illustrate, save_figure  # which need the plot extra
 
     by_file: defaultdict[str, tuple[list[Found], list[Found]]] = defaultdict(lambda: ([], []))
     for side, detections in enumerate((found, candidates)):

@@ -7,9 +7,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ..counting.tally import summary_text
 from ..datasets import InputError, Recording, Searched, write_results
 from ..datasets.annotations import Search
+from ..datasets.csv_rows import save_rows
 from ..datasets.outputs import check_folder, check_output, check_outputs
 from ..datasets.reading import Reading
 from ..datasets.results import choose_format, note_results
@@ -21,7 +21,7 @@ from ..localizer import Localizer
 from ..media.base import Media
 from ..media.opening import open_file
 from ..runtime.errors import PathLike, raise_problems, refuse_for, salvage
-from ..runtime.output import deliver, write_atomically
+from ..runtime.output import deliver
 from ..runtime.progress import Progress
 from .clips import plan_clips, save_clips
 from .options import given, reading
@@ -61,7 +61,7 @@ def run_prediction(options: Namespace) -> None:
     deliver(texts, len(found), "detection" if axes else "label")
     search = Search(results.searched, axes, trained.labels, [], summary)
     if summary:
-        write_atomically(summary, summary_text(found, search).encode(errors="surrogateescape"))
+        _save_summary(found, search)
     if isinstance(trained, Localizer):
         done = {file.name for file in results.searched}
         failed = [file.name for file in files if file.name not in done]
@@ -119,6 +119,15 @@ def _search(
     with resuming((file.path for file in files), repr(search.keywords), Progress(True)):
         results = salvage(search, problems)
     return results, select(results)
+
+
+def _save_summary(found: list[Any], search: Search) -> None:
+    assert search.output
+    reported = Results(found, search.axes, labels=search.labels)
+    reported.searched = list(search.files)
+    table = reported.summary()
+    table["path"] = table["path"].map({file.name: search.link(file) for file in search.files})
+    save_rows(search.output, table.columns, table.itertuples(index=False))
 
 
 def _reopen(localizer: Localizer, how: Reading, path: Path) -> Media:

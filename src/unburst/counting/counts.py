@@ -1,6 +1,5 @@
 """`count`: how many events there are, where and when, and how sure that is."""
 
-import io
 import math
 import os
 from collections.abc import Sequence
@@ -9,26 +8,27 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..datasets import Recording, write_results
-from ..datasets.annotations import Found, Search
-from ..datasets.csv_rows import write_rows
+from ..datasets.annotations import Found
+from ..datasets.checking import first_of, warn_of_near_twins
+from ..datasets.csv_rows import save_rows
 from ..datasets.outputs import check_output, check_outputs
 from ..datasets.results import choose_format, note_results
-from ..runtime.errors import InputError, PathLike, warn
+from ..learning.results import durations
+from ..runtime.errors import InputError, PathLike
 from ..runtime.extras import require
 from ..runtime.output import naming_errors, write_atomically
-from .clock import Clock, read_clock
-from .estimate import FEWEST_STRETCHES, AnsweredAudit, Estimate
-from .record import Detections, SearchRecord, has_verdicts, open_for_counting, some_names
+from .estimate import FEWEST_STRETCHES, AnsweredAudit
+from .groups import GROUP_COLUMNS, HOUR, Clock, Grouping, read_clock
+from .record import Detections, SearchRecord, open_for_counting
 from .sample import Sample, read_sample
-from .tally import GROUP_COLUMNS, HOUR, Grouping, durations
-from .verdicts import marked_events, read_verdicts, said_of, unchecked_detections
+from .verdicts import has_verdicts, marked_events, read_verdicts, said_of, unchecked_detections
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
 _COLUMNS = ("label", "count", "checked", "duration", "hours", "per_hour")
-_FEWEST_EVENTS = 5  # in the sample; with fewer, it cannot show how they cluster
+_AUDIT_COLUMNS = ("estimate", "low", "high")
 
 
 def count(
@@ -54,15 +54,14 @@ def count(
     record = open_for_counting(found, **reading)
     sample = audit if isinstance(audit, Sample | None) else read_sample(audit)
     given = [verdicts] if isinstance(verdicts, str | os.PathLike) else list(verdicts)
-    recordings = [each for each in given if isinstance(each, Recording)]
     paths = [each for each in given if not isinstance(each, Recording)]
+    first, last = ([it] if isinstance(it, str | os.PathLike) else [] for it in (found, audit))
     # In a spreadsheet, verdicts go straight into the detections and the sample.
-    ordered = *_if_answered(found), *paths, *_if_answered(audit)
-    sources = {os.path.realpath(path): path for path in ordered}
-    recordings += read_verdicts(list(sources.values()), record)
-    inputs = [
-        each for each in (found, audit, starts, *paths) if isinstance(each, str | os.PathLike)
-    ]
+    ordered = *filter(has_verdicts, first), *paths, *filter(has_verdicts, last)
+    recordings = [each for each in given if isinstance(each, Recording)]
+    for source in {os.path.realpath(path): path for path in ordered}.values():
+        recordings += read_verdicts(source, record)
+    inputs = [*first, *paths, *last, *([starts] if starts else [])]
     return Counts(record, recordings, columns, sample, starts, shift, inputs)
 
 
@@ -91,13 +90,15 @@ class Counts:
         self.events.sort(key=lambda each: (each.path, each.window, each.label))
         labels = {each.label for each in (*self.events, *record.detections)}
         self.labels = sorted(labels.union(record.labels))
+        rejected = (row.label for each in said.values() for row in each.rejected if row.label)
+        warn_of_near_twins(record.name, [*self.labels, *rejected])
         self._audit = AnsweredAudit(sample, record, said, self._marked) if sample else None
-        self._answered = self._answered_labels(self._audit) if self._audit else []
+        self._answered = self._audit.answered_labels(self.labels) if self._audit else []
         self.table = self._table(by)
 
     @cached_property
     def totals(self) -> "pd.DataFrame":
-        """With an audit, it also has the model's `precision` and `recall`, from 0 to 1."""
+        """A row for each label. An audit adds the model's `precision` and `recall`, from 0 to 1."""
         totals = self._table(()) if self._by else self.table.copy()
         if self._audit:
             shares = self._audit.precision_and_recall(self._answered)
@@ -110,22 +111,11 @@ class Counts:
     def notes(self) -> list[str]:
         """What a reader of these figures should know, in sentences."""
         notes = [self._clock.description] if {"day", "hour"} & {*self._by} else []
-        if not (self._audit and self._answered):
-            return notes
-        drawn, noun = len(self._audit.sample.stretches), self._audit.sample.noun
-        if not (more := self._audit.more_to_halve()):
-            return [*notes, "The audit covers everything, so its totals are exact."]
-        notes.append(
-            f"The intervals are for 95%, from {drawn} {noun}. About {more} more would halve them: "
-            f"audit again with --size {drawn + more}."
-        )
-        seen = self._audit.events_seen()
-        if few := [f"{n} ({seen[n]})" for n in self._answered if seen[n] < _FEWEST_EVENTS]:
-            notes.append(f"The audit has too few events for a reliable interval: {', '.join(few)}.")
-        if unsure := self._audit.unsure():
-            notes.append(f"The estimates leave out what is marked unsure in the audit ({unsure}).")
-        if self.table["estimate"][self.table["label"].isin(self._answered)].isna().any():
-            notes.append(f"Groups with fewer than {FEWEST_STRETCHES} {noun} have no estimate.")
+        if self._audit and self._answered:
+            notes += self._audit.notes(self._answered)
+            if self.table["estimate"][self.table["label"].isin(self._answered)].isna().any():
+                few = f"fewer than {FEWEST_STRETCHES} {self._audit.sample.noun}"
+                notes.append(f"Groups with {few} have no estimate.")
         return notes
 
     def __str__(self) -> str:
@@ -140,9 +130,7 @@ class Counts:
         self.check_output(path)
         choose_format(Path(path), "csv", None)
         rows = self.table.astype(object).where(self.table.notna(), "").itertuples(index=False)
-        delimiter = Search([], None, [], [], Path(path)).delimiter
-        write_rows(self.table.columns, rows, text := io.StringIO(), delimiter)
-        write_atomically(path, text.getvalue().encode(errors="surrogateescape"))
+        save_rows(Path(path), self.table.columns, rows)
 
     def save_events(self, path: PathLike, format: str | None = None) -> None:
         """Write the `events` in any format of `unburst predict`, by its name or the suffix."""
@@ -165,7 +153,7 @@ class Counts:
         check_output(path, self._inputs)
 
     def plot(self) -> "Figure":
-        """Each label's rate by hour of day and by day, for each folder. Without dates, by file."""
+        """Draw each label's rate in each folder, by hour and by day or, without dates, by file."""
         require("plot")
         from ..plot import rates
 
@@ -185,7 +173,7 @@ class Counts:
         is_dated = bool({"day", "hour"} & {*by})
         if is_dated and (undated := self._clock.undated):
             raise InputError(
-                f"{some_names(undated)}: no date and time in the metadata, or in a name such as "
+                f"{first_of(undated)}: no date and time in the metadata, or in a name such as "
                 "20270511_060000; list them as path,start_time in a file, and give it as --starts"
             )
         grouping = Grouping(by, self._record.files, self._clock.origins if is_dated else {})
@@ -202,27 +190,7 @@ class Counts:
                     times = [math.nan] * len(times)
                 row = [*group, label, len(events), checked, *(float(f"{t:.9g}") for t in times)]
                 if audit:  # no total is below the events that a person has seen
-                    ends = audited.get((group, label), Estimate())
+                    ends = audited.get((group, label), [math.nan] * len(_AUDIT_COLUMNS))
                     row += [float(checked) if end < checked else round(end, 1) for end in ends]
                 rows.append(row)
-        return pd.DataFrame(rows, columns=[*by, *_COLUMNS, *(Estimate._fields if audit else ())])
-
-    def _answered_labels(self, audit: AnsweredAudit) -> list[str]:
-        """The labels for which every stretch is answered. Those that are skipped may be hard."""
-        if not audit.unanswered(""):
-            return self.labels
-        missing = {label: audit.unanswered(label) for label in self.labels}
-        if lacking := [label for label in missing if missing[label]]:
-            sample, stretches = audit.sample, missing[lacking[0]]
-            which = "" if lacking == self.labels else f" of {', '.join(lacking)}"
-            warn(
-                f"{sample.name}: {len(stretches)} of {len(sample.stretches)} {sample.noun} are "
-                f"unanswered, first {stretches[0]}, so there is no estimate{which}; mark their "
-                "events, and give each the verdict complete"
-            )
-        return [label for label in missing if not missing[label]]
-
-
-def _if_answered(source: object) -> list[PathLike]:
-    """The source in a list if it is a file with verdicts, and otherwise an empty list."""
-    return [source] if isinstance(source, str | os.PathLike) and has_verdicts(Path(source)) else []
+        return pd.DataFrame(rows, columns=[*by, *_COLUMNS, *(_AUDIT_COLUMNS if audit else ())])

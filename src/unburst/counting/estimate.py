@@ -3,7 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -13,23 +13,15 @@ from ..metrics.matching import HIT, Matcher, best_first
 from ..reference import counting
 from ..reference.types import Floats, Ints
 from ..runtime.errors import InputError, warn
-from .record import SearchRecord
-from .sample import Sample, is_answered
-from .stretches import Partition, Strata, windows_on
-from .tally import Group, Grouping
+from .groups import Group, Grouping
+from .record import SearchRecord, windows_on
+from .sample import Partition, Sample, Strata, is_answered
 from .verdicts import Said, by_path
 
 FEWEST_STRETCHES = 5  # in a group, for an estimate of its own
+_FEWEST_EVENTS = 5  # in the sample; with fewer, it cannot show how they cluster
 
 _Counts: TypeAlias = dict[tuple[Group, str], Floats]  # by group and label
-
-
-class Estimate(NamedTuple):
-    """A total and its 95% interval. They are NaN where the audit tells nothing."""
-
-    estimate: float = math.nan
-    low: float = math.nan
-    high: float = math.nan
 
 
 class AnsweredAudit:
@@ -64,34 +56,53 @@ class AnsweredAudit:
                 "precision and recall, give the earlier detections"
             )
 
-    def unanswered(self, label: str) -> list[str]:
-        """The stretches in which this label is not completely marked, each named for a message."""
-        return [
-            f"{stretch.path} at {', '.join(f'{end:.12g}' for end in stretch.window)}"
-            for stretch in self.sample.stretches
-            if not is_answered(stretch.window, self._said.get(stretch.path), label)
-        ]
+    def answered_labels(self, labels: list[str]) -> list[str]:
+        """Return the labels that are answered in every stretch, and warn of the others.
 
-    def events_seen(self) -> Counter[str]:
-        """The marked events of each label that lie in the sample."""
-        homes = self._partition.stretch_of(self._marked).tolist()
-        pairs = zip(self._marked, homes, strict=True)
-        return Counter(event.label for event, home in pairs if home in self._rows)
+        They get no estimate, because the stretches that a person skips may be the hard ones.
+        """
+        sample, said = self.sample, list(self._said.values())
+        if all(sample.answered(said)):
+            return labels
+        answered = {label: sample.answered(said, label) for label in labels}
+        if lacking := [label for label in labels if not all(answered[label])]:
+            flags = answered[lacking[0]]
+            first = sample.stretches[flags.index(False)]
+            place = f"{first.path} at {', '.join(f'{end:.12g}' for end in first.window)}"
+            which = "" if lacking == labels else f" of {', '.join(lacking)}"
+            warn(
+                f"{sample.name}: {flags.count(False)} of {len(flags)} {sample.noun} "
+                f"are unanswered, first {place}, so there is no estimate{which}; mark their "
+                "events, and give each the verdict complete"
+            )
+        return [label for label in labels if label not in lacking]
 
-    def unsure(self) -> int:
-        """The number of rows in the sample with the verdict unsure."""
-        weights = (self._weights(path, each.unsure) for path, each in self._said.items())
-        return sum(weight > 0 for its in weights for weight in its)
-
-    def more_to_halve(self) -> int:
-        """The further stretches that would halve an interval, whose square goes as 1/n − 1/N."""
+    def notes(self, labels: list[str]) -> list[str]:
+        """Return what a reader of these labels' estimates should know, in sentences."""
         drawn, whole = len(self._rows), self._partition.size
-        return math.ceil(4 * drawn * whole / (whole + 3 * drawn)) - drawn
+        if drawn == whole:
+            notes = ["The audit covers everything, so its totals are exact."]
+        else:  # the square of an interval's width goes as 1/n − 1/N
+            size = math.ceil(4 * drawn * whole / (whole + 3 * drawn))
+            notes = [
+                f"The intervals are for 95%, from {drawn} {self.sample.noun}. About {size - drawn} "
+                f"more would halve them: repeat the audit with --size {size}."
+            ]
+            seen = self._in_sample(self._marked, Grouping((), self._partition.files, {}))
+            sums = {label: round(seen[(), label].sum()) for label in labels}
+            if few := [f"{label} ({n})" for label, n in sums.items() if n < _FEWEST_EVENTS]:
+                notes.append(
+                    f"The audit has too few events for a reliable interval: {', '.join(few)}."
+                )
+        weights = (self._weights(path, each.unsure) for path, each in self._said.items())
+        if unsure := sum(map(np.count_nonzero, weights)):
+            notes.append(f"The estimates leave out what is marked unsure in the audit ({unsure}).")
+        return notes
 
     def estimates(
         self, grouping: Grouping, labels: Sequence[str]
-    ) -> dict[tuple[Group, str], Estimate]:
-        """For these labels, in each group that holds enough of the sample, or is all in it."""
+    ) -> dict[tuple[Group, str], tuple[float, ...]]:
+        """Return a total and its 95% interval for each label and group with enough stretches."""
         drawn = Counter(map(grouping.of, self.sample.stretches))
         is_all = not grouping.by or len(self._rows) == self._partition.size
         groups = (
@@ -105,12 +116,11 @@ class AnsweredAudit:
             crowd = crowds.get(key[1], 1.0)
             audit = counting.Audit(y[key], x[key], self._stratum, self._sizes, totals[key], crowd)
             slopes = counting.slopes(audit)
-            low, high = counting.interval(audit, slopes)
-            estimates[key] = Estimate(counting.total(audit, slopes), low, high)
+            estimates[key] = counting.total(audit, slopes), *counting.interval(audit, slopes)
         return estimates
 
     def precision_and_recall(self, labels: Sequence[str]) -> dict[str, tuple[float, float]]:
-        """The model's own, where each stretch counts for as many as it stands for.
+        """Return them for each label. Each stretch counts for as many as it was drawn from.
 
         A detection that reaches out of the labelled part is not judged: its event may be unmarked.
         """
@@ -136,7 +146,7 @@ class AnsweredAudit:
         }
 
     def _check_design(self, numbers: Ints) -> None:
-        """The strata in the file must still describe a draw from these stretches."""
+        """Raise an InputError unless the sample's strata describe a draw from these stretches."""
         is_whole = np.array_equal(np.unique(self._stratum), np.arange(len(self._sizes)))
         is_intact = is_whole and self._sizes.sum() == self._partition.size
         if is_intact and self.uses_model:
@@ -148,12 +158,12 @@ class AnsweredAudit:
             )
 
     def _in_sample(self, events: Sequence[Found], grouping: Grouping) -> _Counts:
-        """The events in each drawn stretch."""
+        """Count the events in each drawn stretch."""
         rows = [self._rows.get(home) for home in self._partition.stretch_of(events).tolist()]
         return _counted(events, grouping, rows, len(self._rows))
 
     def _crowds(self) -> dict[str, float]:
-        """For each label, how many of its detections share the stretch of an average one."""
+        """Return for each label how many detections a typical one's stretch holds."""
         labels, crowds = np.array([each.label for each in self._found]), {}
         for label in np.unique(labels).tolist():
             counts = np.bincount(self._strata.homes[labels == label])
@@ -161,7 +171,7 @@ class AnsweredAudit:
         return crowds
 
     def _weights(self, path: str, rows: Sequence[object]) -> list[float]:
-        """For each event in a file, the stretches that its own stands for: 0 outside the sample."""
+        """Return how many stretches each row's own stands for, or 0 if that was not drawn."""
         weights = (self._sizes / np.bincount(self._stratum))[self._stratum]
         homes = self._partition.locate([path] * len(rows), windows_on(self.sample.axes, rows))
         return [weights[self._rows[home]] if home in self._rows else 0.0 for home in homes.tolist()]

@@ -15,13 +15,26 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
+
 from ..datasets import read_windows
-from ..datasets.annotations import FOUND_TYPES, Axes, Found, Search, Searched, band_of, found_at
+from ..datasets.annotations import (
+    FOUND_TYPES,
+    WINDOW_COLUMNS,
+    Axes,
+    Found,
+    Search,
+    Searched,
+    band_of,
+    found_at,
+)
+from ..datasets.checking import first_of
 from ..datasets.columns import axes_of, open_manifest
 from ..datasets.csv_rows import named_rows
 from ..datasets.kinds import kind_of
 from ..datasets.reading import Reading
 from ..media.opening import KINDS, open_file
+from ..reference.types import Floats
 from ..runtime.errors import InputError, PathLike, check_each, raise_problems, warn
 from ..runtime.output import write_atomically
 
@@ -41,6 +54,17 @@ class SearchRecord(NamedTuple):
     threshold: float | None = None
     kind: str | None = None  # of media, since some files can be read in two ways
     reading: Reading = Reading()
+
+    @property
+    def cut_axes(self) -> Axes:
+        """The axes along which an audit cuts the files. Boxes in a video are cut only in time."""
+        return "xy" if self.axes == "xy" else "t"
+
+    def extents(self) -> Floats:
+        """Return each file's whole window on the `cut_axes`."""
+        if self.axes == "xy":
+            return np.array([(0, 0, *file.size) for file in self.files], np.float64)
+        return windows_on("t", self.files)
 
 
 Detections: TypeAlias = PathLike | Sequence[Found] | SearchRecord
@@ -74,25 +98,23 @@ def open_for_counting(found: Detections, **reading: Any) -> SearchRecord:
         record = record._replace(files=check_each(partial(_measured, record), record.files))
     if record.failed:
         warn(
-            f"{record.name}: predict failed on {some_names(record.failed)}; the counts and hours "
+            f"{record.name}: predict failed on {first_of(record.failed)}; the counts and hours "
             "are those of the other files"
         )
     threshold = -math.inf if record.threshold is None else record.threshold
     counted = [each for each in record.detections if not each.score < threshold]
     if weak := len(record.detections) - len(counted):
         warn(f"{record.name}: {weak} below the search's threshold of {threshold:.3g} do not count")
-    return record._replace(detections=counted)
+    # A file may have been given to predict twice, by itself and through its folder.
+    files = {file.path: file for file in reversed(record.files)}
+    return record._replace(detections=[*dict.fromkeys(counted)], files=[*files.values()][::-1])
 
 
-def has_verdicts(path: Path) -> bool:
-    """Whether someone has written a verdict into this CSV file."""
-    with open_manifest(path) as table:
-        rows = named_rows(table, []) if "verdict" in table.columns else ()
-        return any(row["verdict"] for _, row in rows)
-
-
-def some_names(names: Sequence[str]) -> str:
-    return names[0] if len(names) == 1 else f"{names[0]} and {len(names) - 1} more"
+def windows_on(axes: Axes, rows: Sequence[Any]) -> Floats:
+    """Return the windows (n, 2D) of annotations or detections, on these axes alone."""
+    columns = WINDOW_COLUMNS[axes]
+    ends = [[getattr(row, name) for name in columns] for row in rows]
+    return np.reshape(np.array(ends, np.float64), (-1, len(columns)))
 
 
 def write_record(
@@ -103,7 +125,7 @@ def write_record(
     kind: str,
     reading: Reading,
 ) -> bool:
-    """Save the record beside the search's output, if that is a CSV file. Returns whether it did."""
+    """Save the record beside the search's output, if that is a CSV file. Return whether it did."""
     output = search.output
     if output is None or output.suffix.lower() not in (".csv", ".tsv") or not output.is_file():
         return False
@@ -134,8 +156,13 @@ def write_record(
 
 
 def absolute(path: Path) -> str:
-    """The path from the root. A link keeps its own name, whose suffix tells what it holds."""
+    """Return the path from the root. A link keeps its own name, whose suffix tells its kind."""
     return str(path.parent.resolve() / path.name)
+
+
+def located(folder: Path, name: object) -> str:
+    """Return the absolute path of a file that a list in this folder names, on any system."""
+    return absolute(folder / str(name).replace("\\", "/"))
 
 
 def _measured(record: SearchRecord, file: Searched) -> Searched:
@@ -168,9 +195,10 @@ def _from_file(path: Path, reading: dict[str, Any]) -> SearchRecord:
     listed = _read_detections(path, replace(saved.reading, **reading))
     if not saved.kind:
         return listed
-    record = saved._replace(detections=listed.detections, reading=listed.reading)
+    files = saved.files or listed.files  # which an older record does not list
+    record = saved._replace(detections=listed.detections, files=files, reading=listed.reading)
     if is_current:
-        return record if saved.files else record._replace(files=listed.files)
+        return record
     # A file that was only corrected still comes from the same search.
     is_same_search = {file.path for file in listed.files} <= {file.path for file in saved.files}
     if is_same_search and saved.files:
@@ -181,7 +209,7 @@ def _from_file(path: Path, reading: dict[str, Any]) -> SearchRecord:
 
 
 def _read_record(found: Path) -> tuple[SearchRecord, bool]:
-    """The saved record, or an empty one, and whether it was written for just these bytes."""
+    """Return the saved record, or an empty one, and whether it was written for just these bytes."""
     if not (path := _record_path(found)).is_file():
         return SearchRecord(str(found)), False
     try:
@@ -214,7 +242,7 @@ def _searched(folder: Path, entry: dict[str, Any]) -> Searched:
     width, height = entry["size"]
     return Searched(
         str(entry["path"]),
-        Path(_located(folder, entry["path"])),
+        Path(located(folder, entry["path"])),
         (int(width), int(height)),
         datetime.fromisoformat(entry["origin"]) if entry["origin"] else None,
         float(entry["rate"]),
@@ -228,16 +256,12 @@ def _searched(folder: Path, entry: dict[str, Any]) -> Searched:
 def _near_miss(folder: Path, axes: Axes, row: Sequence[Any]) -> Found:
     name, label, window, score, *hertz = row
     band = (float(hertz[0]), float(hertz[1])) if hertz else None
-    path = _located(folder, name)
+    path = located(folder, name)
     return found_at(axes, path, str(label), [*map(float, window)], float(score), band)
 
 
-def _located(folder: Path, name: object) -> str:
-    return absolute(folder / str(name).replace("\\", "/"))
-
-
 def _read_detections(path: Path, reading: Reading) -> SearchRecord:
-    """What the CSV file alone tells. A row with only a path lists a file without detections."""
+    """Read the CSV file without its record. A row with only a path lists a file with no finding."""
     axes, scores = _read_scores(path)
     if not scores:
         return SearchRecord(str(path), axes, reading=reading)
@@ -256,14 +280,14 @@ def _read_detections(path: Path, reading: Reading) -> SearchRecord:
 
 
 def _read_scores(path: Path) -> tuple[Axes, dict[int, float]]:
-    """The file's axes, and the score on each line."""
+    """Return the file's axes, and the score on each line."""
     scores, problems = {}, list[str]()
     with open_manifest(path) as table:
         axes = axes_of(table)
         if "path" in table.columns and not axes:
             raise InputError(
-                f"{path}: labels whole files, and this is only for events and boxes; correct its "
-                "labels in a spreadsheet, and count them with `predict --summary`"
+                f"{path}: labels whole files, and this is only for events and boxes; to count the "
+                "files of each label, use `predict --summary`"
             )
         for line, row in named_rows(table, problems):
             cell = row.get("score") or row.get("confidence", "")

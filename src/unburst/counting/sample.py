@@ -1,6 +1,6 @@
 """`audit`: a random sample of stretches for a person to label completely, and its CSV file."""
 
-import io
+import hashlib
 import itertools
 import math
 import os
@@ -13,16 +13,25 @@ import numpy as np
 
 from ..datasets.annotations import WINDOW_COLUMNS, Axes, Recording, Search, Searched, window_columns
 from ..datasets.columns import axes_of, check_columns, open_manifest
-from ..datasets.csv_rows import named_rows, write_rows
+from ..datasets.csv_rows import named_rows, save_rows
 from ..datasets.outputs import check_output
+from ..datasets.overlap import ROUNDING, volumes
 from ..datasets.results import choose_format
 from ..datasets.table import Table
 from ..datasets.verdicts import parse_verdict
+from ..reference.types import Floats, Ints
 from ..runtime.errors import InputError, PathLike, raise_problems, whole_number
-from ..runtime.output import write_atomically
-from .record import Detections, absolute, has_verdicts, open_for_counting
-from .stretches import Partition, Strata, usual_length, windows_on
+from .record import Detections, SearchRecord, located, open_for_counting, windows_on
+from .verdicts import has_verdicts
 
+_STRATA = 10
+# This share of the draws is kept for stretches with detections. If the model is useless, the rest
+# of the recordings then gets 0.9 of an even draw, which raises the error by 5% at most.
+_FOR_DETECTIONS = 0.1
+_SHORTEST_REST = 0.25  # of a stretch; a shorter rest of a file joins the stretch before it
+_MOST_STRETCHES = 20_000_000
+# The default stretch: see `usual_length`.
+_DETECTIONS_IN_ONE, _FEWEST_STRETCHES, _LONGEST_SECONDS, _EVENT_LENGTHS = 10, 200, 60, 4
 # The sample's size, the stretches' length, and digests of the files and of the detections.
 _CODE = re.compile(r"n(\d{1,9})_s(\d+\.?\d*(?:e[-+]\d+)?)_([0-9a-f]{8})_([0-9a-f]{8})")
 _OWN_COLUMNS = ("stratum", "among", "audit")
@@ -50,7 +59,7 @@ class Sample(NamedTuple):
 
     @property
     def axes(self) -> Axes:
-        """Those of the stretches' windows: "xy" for tiles, and otherwise "t"."""
+        """The axes of the stretches' windows: "xy" for tiles, and otherwise "t"."""
         return "xy" if self.event_axes == "xy" else "t"
 
     @property
@@ -82,9 +91,7 @@ class Sample(NamedTuple):
             window = dict(zip(WINDOW_COLUMNS[self.axes], stretch.window, strict=True))
             cells = [window.get(name, "") for name in ends]
             rows.append([link, *cells, "", "", stretch.stratum, stretch.among, code])
-        columns = "path", *ends, "label", "verdict", *_OWN_COLUMNS
-        write_rows(columns, rows, text := io.StringIO(), search.delimiter)
-        write_atomically(output, text.getvalue().encode(errors="surrogateescape"))
+        save_rows(output, ("path", *ends, "label", "verdict", *_OWN_COLUMNS), rows)
 
 
 def audit(
@@ -138,8 +145,8 @@ def read_sample(path: PathLike) -> Sample:
     code = _CODE.fullmatch(codes.pop()) if len(codes) == 1 else None
     if not (code and int(code[1]) == len(stretches) and float(code[2])):
         raise InputError(
-            f"{path}: stretches were removed, changed or added; draw the sample again under "
-            "another name, keep its rows as they are, and give each event a new row"
+            f"{path}: stretches were removed, changed or added; keep the sample's own rows, give "
+            "them no verdict but complete, and give each event a new row with the verdict yes"
         )
     return Sample(sorted(stretches), axes, float(code[2]), code[3], code[4], str(path))
 
@@ -165,14 +172,117 @@ def is_answered(window: Sequence[float], recording: Recording | None, label: str
     return bool(covered >= _COVERED * np.prod(np.subtract(window[half:], window[:half])))
 
 
+def usual_length(record: SearchRecord) -> float:
+    """Return the seconds of a stretch, or a tile's side in pixels, to one digit.
+
+    A stretch holds about ten detections, but no more than a minute or a 200th of everything. It is
+    never shorter than four events, so that few of them cross its ends.
+    """
+    axes, whole = record.cut_axes, float(volumes(record.extents()).sum())
+    share = min(_DETECTIONS_IN_ONE / max(len(record.detections), 1), 1 / _FEWEST_STRETCHES)
+    length = math.sqrt(share * whole) if axes == "xy" else min(share * whole, _LONGEST_SECONDS)
+    if events := record.detections or record.near_misses:
+        sides = volumes(windows_on(axes, events)) ** (1 / len(axes))
+        length = max(length, _EVENT_LENGTHS * float(np.median(sides)))
+    return float(f"{length:.0e}")
+
+
+class Partition:
+    """Each searched file, cut into stretches of about `length` seconds or pixels.
+
+    The stretches are numbered through all files, in the order of their paths.
+    """
+
+    def __init__(self, record: SearchRecord, length: float) -> None:
+        record = record._replace(files=sorted(record.files, key=lambda file: file.path))
+        self.axes, self.length, self.files = record.cut_axes, length, record.files
+        self._numbers = {str(file.path): n for n, file in enumerate(self.files)}
+        self._starts, self._ends = np.hsplit(record.extents(), 2)
+        shapes = np.ceil((self._ends - self._starts) / length - _SHORTEST_REST).clip(1)
+        if shapes.prod(axis=1).sum() > _MOST_STRETCHES:
+            raise InputError(
+                f"{record.name}: stretches of {length:g} are too many; take longer ones"
+            )
+        self._shapes = shapes.astype(np.intp)
+        self._firsts = np.append(0, self._shapes.prod(axis=1).cumsum())
+        self.size = int(self._firsts[-1])
+
+    def locate(self, paths: Sequence[str], windows: Floats) -> Ints:
+        """Return the number of the stretch that holds the middle of each window."""
+        files = np.array([self._numbers[path] for path in paths], np.intp)
+        middles = np.mean(np.hsplit(windows, 2), axis=0) - self._starts[files]
+        shapes = self._shapes[files]
+        places = np.floor(middles / self.length + ROUNDING).clip(0, shapes - 1).astype(np.intp)
+        within = places[:, 0] + (places[:, 1] * shapes[:, 0] if self.axes == "xy" else 0)
+        return np.asarray(self._firsts[files] + within)
+
+    def stretch_of(self, events: Sequence[Any]) -> Ints:
+        return self.locate([each.path for each in events], windows_on(self.axes, events))
+
+    def window(self, number: int) -> tuple[str, tuple[float, ...]]:
+        """Return the path of a stretch's file, and its starts and ends."""
+        file = int(np.searchsorted(self._firsts, number, side="right")) - 1
+        shape = self._shapes[file]
+        place = np.array(np.unravel_index(number - self._firsts[file], shape, order="F"))
+        starts = self._starts[file] + place * self.length
+        ends = np.where(place == shape - 1, self._ends[file], starts + self.length)
+        return str(self.files[file].path), tuple(np.append(starts, ends).round(6).tolist())
+
+    def digest(self) -> str:
+        """Return a digest of the files' names and lengths. Moving their folder keeps it."""
+        return _digest([file.path.name for file in self.files], self._shapes)
+
+
+class Strata:
+    """The stretches in order of their detections, divided into strata that get equal draws.
+
+    Among stretches with equal counts, those with the same label and from neighbouring files and
+    times stay together, so that a sample is spread over these too.
+    """
+
+    def __init__(self, partition: Partition, detections: Sequence[Any], size: int) -> None:
+        self.homes = partition.stretch_of(detections)
+        names, labels = np.unique([each.label for each in detections], return_inverse=True)
+        counts = np.bincount(self.homes, minlength=partition.size)
+        last_label = np.zeros(partition.size, np.intp)
+        np.maximum.at(last_label, self.homes, labels)
+        order = np.lexsort((last_label, counts))
+        is_detected = counts[order] > 0
+        shares = (1 - _FOR_DETECTIONS) / partition.size + (
+            _FOR_DETECTIONS * is_detected / max(is_detected.sum(), 1)
+        )
+        places = (shares.cumsum() - shares / 2) / shares.sum()
+        # A variance needs two draws from each stratum.
+        count = min(_STRATA, max(min(size, partition.size) // 2, 1))
+        self.stratum = np.empty(partition.size, np.intp)
+        self.stratum[order] = np.unique((places * count).astype(np.intp), return_inverse=True)[1]
+        self.sizes = np.bincount(self.stratum)
+        self.digest = _digest(names.tolist(), np.sort(self.homes * len(names) + labels))
+
+    def draw(self, size: int, seed: int) -> Ints:
+        """Return the numbers of `size` stretches. The strata take turns, each in a random order.
+
+        The detections are part of the seed. Otherwise a model that was trained on one audit would
+        be measured on the same stretches again.
+        """
+        rng = np.random.default_rng([seed, int(self.digest, 16)])
+        order = np.lexsort((rng.random(len(self.stratum)), self.stratum))
+        turns = np.arange(len(order)) - np.repeat(self.sizes.cumsum() - self.sizes, self.sizes)
+        return np.sort(order[np.argsort(turns, kind="stable")[:size]])
+
+
+def _digest(names: Sequence[str], numbers: Ints) -> str:
+    text = "\n".join(names).encode(errors="surrogateescape")
+    return hashlib.sha256(text + numbers.astype("<i8").tobytes()).hexdigest()[:8]
+
+
 def _read_stretch(table: Table, row: dict[str, str], axes: Axes) -> Stretch:
     cells = [row[name] for name in (*WINDOW_COLUMNS["xy" if axes == "xy" else "t"], "stratum")]
     numbers = table.seconds([*cells, row["among"]])
     if not np.isfinite(numbers).all():
         raise InputError("a number of this stretch is missing; keep the sample's rows as they are")
     *window, stratum, among = numbers.tolist()
-    file = table.path.parent / row["path"].replace("\\", "/")
-    return Stretch(absolute(file), tuple(window), int(stratum), int(among))
+    return Stretch(located(table.path.parent, row["path"]), tuple(window), int(stratum), int(among))
 
 
 def _is_blank_sample(path: Path) -> bool:

@@ -1,10 +1,12 @@
 """What people said, applied to what the model found."""
 
+import filecmp
 import os
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
@@ -12,59 +14,93 @@ from numpy.typing import NDArray
 
 from ..datasets import Recording, read_dataset
 from ..datasets.annotations import LABELLED, Annotation, Found, band_of, found_at, is_ambiguous
+from ..datasets.checking import first_of
+from ..datasets.columns import is_manifest, open_manifest
+from ..datasets.csv_rows import named_rows
 from ..datasets.overlap import intersections, overlaps, volumes
+from ..datasets.verdicts import join_files
 from ..metrics.matching import is_checked
-from ..reference.types import Floats
-from ..runtime.errors import InputError, PathLike, held_warnings
-from .record import SearchRecord
+from ..runtime.errors import InputError, PathLike, raise_problems, warn
+from .record import SearchRecord, windows_on
 
 # What is said of each searched file, under the path that its detections have.
 Said: TypeAlias = dict[str, Recording]
 
 _SAME_EVENT, _SAME_WINDOW = 0.5, 0.99  # of IoU
-_PAIRS_AT_A_TIME = 2**20
 
 
-def read_verdicts(sources: Sequence[PathLike], record: SearchRecord) -> list[Recording]:
-    """Merge the sources as `train` does, so that a later one wins.
+def has_verdicts(path: PathLike) -> bool:
+    """Whether someone has written a verdict into this CSV file."""
+    with open_manifest(Path(path)) as table:
+        rows = named_rows(table, []) if "verdict" in table.columns else ()
+        return any(row["verdict"] for _, row in rows)
 
-    There is one exception. Accepting a detection as it stands does not undo corrected ends.
-    """
-    if not sources:
-        return []
-    data = read_dataset(sources, reading=record.reading)
+
+def read_verdicts(source: PathLike, record: SearchRecord) -> list[Recording]:
+    """Read one file or folder of labels or verdicts on the record's detections."""
+    if is_manifest(Path(source)) and not has_verdicts(source):
+        with open_manifest(Path(source)) as table:
+            if "verdict" in table.columns:
+                warn(f"{source}: no row has a verdict yet")
+                return []
+            if "score" in table.columns:
+                raise InputError(
+                    f"{source}: has scores but no verdicts, so it is a model's work; add a column "
+                    "`verdict`, with yes or no in the rows that you have checked"
+                )
+    data = read_dataset(source, reading=record.reading)
     if data.axes != record.axes:
         raise InputError(
             f"{data.name} labels {LABELLED[data.axes]}, but {record.name} has "
             f"{LABELLED[record.axes]}; give verdicts on these detections"
         )
-    said = said_of(data.recordings, record)
-    for source in reversed(sources[:-1]):
-        with held_warnings(), suppress(InputError):  # such as for a file with no verdict yet
-            earlier = read_dataset(source, reading=record.reading).recordings
-            _keep_corrections(said, said_of(earlier, record), record)
     return data.recordings
 
 
-def said_of(recordings: Sequence[Recording], record: SearchRecord) -> Said:
-    """Files that were not searched are left out, such as those that were only trained on."""
-    real = {os.path.realpath(each.path): each for each in recordings}
-    searched = ((str(file.path), os.path.realpath(file.path)) for file in record.files)
-    return {path: real[key] for path, key in searched if key in real}
+def said_of(recordings: Iterable[Recording], record: SearchRecord) -> Said:
+    """Merge the recordings in their order. Those that were not searched are left out."""
+    searched = {os.path.realpath(file.path): file.path for file in record.files}
+    namesakes = defaultdict(list)
+    for file in record.files:
+        namesakes[file.path.name].append(file.path)
+    proposed = by_path([*record.detections, *record.near_misses])
+    said, unsearched = Said(), []
+    for each in recordings:
+        path = searched.get(os.path.realpath(each.path))
+        if path := path or _copy_of(each.path, namesakes[each.path.name]):
+            later = replace(each, path=path, has_verdicts=True)
+            earlier = said.get(str(path))
+            said[str(path)] = _merged(earlier, later, proposed[str(path)]) if earlier else later
+        elif each.rows:
+            unsearched.append(each.name)
+    if unsearched:
+        warn(f"{first_of(unsearched)}: not searched for {record.name}, so its marks do not count")
+    return said
 
 
 def marked_events(said: Said, record: SearchRecord) -> list[Found]:
-    """The events that people accepted, moved or added. Each gets the score 1."""
-    return [
-        found_at(record.axes, path, event.label, event.window, 1.0, band_of(event))
-        for path, recording in said.items()
-        for event in recording.events
-        if not is_ambiguous(event)
-    ]
+    """Return the events that people accepted, moved or added, each with the score 1."""
+    marked, problems = [], []
+    extents = dict(zip((str(file.path) for file in record.files), record.extents(), strict=True))
+    for path, recording in said.items():
+        events = [event for event in recording.events if not is_ambiguous(event)]
+        inside = intersections(windows_on(record.cut_axes, events), extents[path][None])[:, 0] > 0
+        for event, is_inside in zip(events, inside, strict=True):
+            if is_inside:
+                marked.append(
+                    found_at(record.axes, path, event.label, event.window, 1.0, band_of(event))
+                )
+            elif not recording.lenient:
+                problems.append(
+                    f"{recording.where(event)}: lies outside {recording.name}; correct its "
+                    f"{'corners' if record.axes == 'xy' else 'times'}, or remove it"
+                )
+    raise_problems(problems)
+    return marked
 
 
 def unchecked_detections(said: Said, record: SearchRecord) -> list[Found]:
-    """The detections that no verdict has rejected, or replaced by a marked event."""
+    """Return the detections that no verdict has rejected, or replaced by a marked event."""
     kept = []
     for path, found in by_path(record.detections).items():
         if path not in said:
@@ -81,12 +117,50 @@ def by_path(detections: Sequence[Found]) -> dict[str, list[Found]]:
     return files
 
 
+def _copy_of(path: Path, namesakes: list[Path]) -> Path | None:
+    """Return the namesake that has this file's bytes, as when its folder was copied."""
+    for namesake in namesakes:
+        with suppress(OSError):
+            if filecmp.cmp(namesake, path, shallow=False):
+                return namesake
+    return None
+
+
+def _merged(earlier: Recording, later: Recording, proposed: list[Found]) -> Recording:
+    """Merge what two sources say of a file, so that an event which both have marked counts once.
+
+    The later source wins, as in training, also where it only changes a label. But an event whose
+    ends a person has drawn wins over one that has the window of a `proposed` detection.
+    """
+    earlier = replace(earlier, events=[*earlier.events], merged={**earlier.merged})
+    [earlier] = join_files([earlier, replace(later, events=[])])
+    old, new = _not_in(earlier.events, later.events), _not_in(later.events, earlier.events)
+    rough = Counter(each.window for each in proposed)
+    # If the model gave a window two labels, accepting the second does not undo the first.
+    relabelled = {event.window for event in new if rough[event.window] < 2}
+    replaced = {event for event in old if event.window in relabelled}
+    for own, others in ((old, new), (new, old)):
+        accepted = [event for event in own if event.window in rough]
+        drawn = [event for event in others if event.window not in rough]
+        replaced.update(accepted[n] for n in np.flatnonzero(_is_marked(accepted, drawn)))
+    earlier.events = [event for event in earlier.events if event not in replaced]
+    events = [event for event in later.events if event not in replaced]
+    only_events = replace(later, events=events, rejected=[], complete=[], unsure=[], undone=[])
+    return join_files([earlier, only_events])[0]
+
+
+def _not_in(events: list[Annotation], others: list[Annotation]) -> list[Annotation]:
+    listed = {(event.label, event.window) for event in others}
+    return [event for event in events if (event.label, event.window) not in listed]
+
+
 def _is_settled(found: list[Found], recording: Recording) -> NDArray[np.bool_]:
+    """Whether each detection is marked, is rejected, or has its middle in a `complete` row."""
     windows = np.array([each.window for each in found], np.float64)
     labels = np.array([each.label for each in found])
     half = windows.shape[1] // 2
     middles = (windows[:, :half] + windows[:, half:]) / 2
-    settled = _is_marked(windows, labels, recording.events)
+    settled = _is_marked(found, recording.events)
     for row in recording.complete:
         inside = ((middles >= row.window[:half]) & (middles < row.window[half:])).all(axis=1)
         settled |= inside & ((labels == row.label) | (not row.label))
@@ -96,49 +170,28 @@ def _is_settled(found: list[Found], recording: Recording) -> NDArray[np.bool_]:
     return settled
 
 
-def _is_marked(
-    windows: Floats, labels: NDArray[np.str_], events: list[Annotation]
-) -> NDArray[np.bool_]:
+def _is_marked(found: Sequence[Found | Annotation], events: list[Annotation]) -> NDArray[np.bool_]:
     """Whether each detection shows one of the marked events.
 
-    An event stands for the detections that fit it well. Failing those, it stands for one that has
-    its window but another label, or else for those that share half of the smaller of the two: in
-    time for all of them, as pieces of one event, and among boxes, which may be crowded, for one.
+    An event replaces the detections of its label that fit it well, or else one that has its window
+    and another label. Failing both, it replaces those that share half of the smaller window: in
+    time all of them, as its pieces, and among boxes, which may be crowded, only the closest.
     """
-    marked, loose = np.zeros(len(windows), bool), list[NDArray[np.intp]]()
-    step = max(_PAIRS_AT_A_TIME // len(windows), 1)
-    for first in range(0, len(events), step):
-        some = events[first : first + step]
-        theirs = np.array([event.window for event in some], np.float64)
-        ious = overlaps(theirs, windows)
-        shares = intersections(theirs, windows) / np.minimum.outer(
-            volumes(theirs), volumes(windows)
-        )
-        for event, iou, share in zip(some, ious, shares, strict=True):
-            has_label = labels == event.label
-            fitting = has_label & (iou >= _SAME_EVENT)
-            if not fitting.any():
-                fitting = iou >= _SAME_WINDOW
+    windows = np.array([each.window for each in found], np.float64)
+    labels = np.array([each.label for each in found])
+    marked, loose = np.zeros(len(found), bool), []
+    for event in events if found else ():
+        window, has_label = np.array([event.window]), labels == event.label
+        [iou] = overlaps(window, windows)
+        if (fitting := has_label & (iou >= _SAME_EVENT)).any():
             marked |= fitting
-            if not fitting.any():
-                near = np.flatnonzero(has_label & (share > _SAME_EVENT))
-                loose.append(near[np.argsort(-iou[near])])
+        elif (relabelled := iou >= _SAME_WINDOW).any():
+            marked |= relabelled
+        else:
+            [share] = intersections(window, windows) / np.minimum(volumes(window), volumes(windows))
+            near = np.flatnonzero(has_label & (share > _SAME_EVENT))
+            loose.append(near[np.argsort(-iou[near])])
     for near in loose:
         free = near[~marked[near]]
         marked[free if windows.shape[1] == 2 else free[:1]] = True
     return marked
-
-
-def _keep_corrections(said: Said, earlier: Said, record: SearchRecord) -> None:
-    """Put back each event with a person's own ends that an accepted detection has replaced."""
-    rough = {(each.path, each.window) for each in (*record.detections, *record.near_misses)}
-    for path in earlier.keys() & said.keys():
-        events, rejected = said[path].events, [row.window for row in said[path].rejected]
-        standing = {event.window for event in events}
-        for lost in earlier[path].events:
-            if lost.window in standing or (path, lost.window) in rough:
-                continue
-            ious = overlaps([lost.window], [event.window for event in events]).ravel()
-            ious *= [e.label == lost.label and (path, e.window) in rough for e in events]
-            if ious.any() and not (overlaps([lost.window], rejected) >= _SAME_EVENT).any():
-                events[ious.argmax()] = lost

@@ -1,16 +1,30 @@
 """What a model found, as a list that also makes a DataFrame."""
 
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from ..datasets.annotations import FOUND_TYPES, Axes, Prediction, band_of, gives_bands
 from ..datasets.checking import BAND_COLUMNS
+from ..datasets.columns import SUMMARY_COLUMNS
 from .inputs import Input
 
 if TYPE_CHECKING:
     import pandas as pd
 
 Row = TypeVar("Row")
+Group = TypeVar("Group")
+
+
+def durations(
+    events: Iterable[Any], group_of: Callable[[Any], Group]
+) -> defaultdict[tuple[Group, str], list[float]]:
+    """Return the seconds of each event, by its group and label. What has no time lasts 0."""
+    lengths = defaultdict(list)
+    for each in events:
+        seconds = each.end - each.start if hasattr(each, "end") else 0.0
+        lengths[group_of(each), each.label].append(seconds)
+    return lengths
 
 
 class Results(list[Row]):
@@ -36,13 +50,16 @@ class Results(list[Row]):
         """Each file's count for each label, zeros included, and in time their total duration."""
         import pandas as pd
 
-        from ..counting.tally import summarize
-
         rows: list[Any] = self
         labels = self.labels or sorted({each.label for each in rows})
         names = [each.name for each in self.searched] or [each.path for each in rows]
-        columns, totals = summarize(rows, {name: name for name in names}, labels, self.axes)
-        return pd.DataFrame(totals, columns=list(columns))
+        lengths, totals = durations(rows, lambda each: each.path), []
+        for name in dict.fromkeys(names):
+            for label in labels:
+                seconds = lengths[name, label]
+                totals.append((name, label, len(seconds), round(float(sum(seconds)), 6)))
+        table = pd.DataFrame(totals, columns=list(SUMMARY_COLUMNS))
+        return table if "t" in (self.axes or "") else table.drop(columns="duration")
 
     def to_frame(self) -> "pd.DataFrame":
         """A column for each field, also without rows.

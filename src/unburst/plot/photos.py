@@ -12,8 +12,25 @@ from matplotlib.patheffects import withStroke
 from numpy.typing import NDArray
 
 from ..datasets.annotations import BoxDetection, BoxEventDetection
-from .figures import TEXT_POINTS, Rectangle, claim, framed, grid_shape, panels, shorten, text_inches
-from .outcomes import DIFFICULT, MISSED, TRUE, UNCHECKED, Judged, Look, Truth, judge, marker_style
+from .figures import (
+    DIFFICULT,
+    MISSED,
+    TEXT_POINTS,
+    TRUE,
+    UNCHECKED,
+    Judged,
+    Look,
+    Rectangle,
+    Truth,
+    claim,
+    framed,
+    grid_shape,
+    judge,
+    marker_style,
+    panels,
+    shorten,
+    text_inches,
+)
 
 Picture: TypeAlias = NDArray[np.uint8]
 

@@ -24,24 +24,29 @@ from .figures import (
     ACCENT,
     FOUND,
     INK,
+    MISSED,
     RULE,
     TEXT_POINTS,
+    UNCHECKED,
+    WRONG,
+    Judged,
+    Look,
     Rectangle,
+    Truth,
     claim,
     framed,
+    judge,
+    marker_style,
     shorten,
     text_inches,
 )
-from .outcomes import MISSED, UNCHECKED, WRONG, Judged, Look, Truth, judge, marker_style
 
 ScoreCurves: TypeAlias = Mapping[str, tuple[ArrayLike, ArrayLike]]
-
-# The vertical axis counts inches downwards.
-_WIDTH, _GAP = 11.0, 0.05
-_MOST_POINTS = 2000
 _Bars: TypeAlias = Sequence[tuple[Any, Look]]
 
-_BAR = 0.15  # inches
+# The vertical axis counts inches downwards.
+_WIDTH, _BAR, _GAP = 11.0, 0.15, 0.05
+_MOST_POINTS = 2000
 
 
 def timeline(

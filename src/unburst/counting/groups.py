@@ -1,21 +1,28 @@
-"""The date and time at which each recording began, and the clock that tells it."""
+"""Groups by file, folder, day and hour, and the date and time at which each recording began."""
 
+import itertools
 import math
 import os
 import re
 import struct
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
-from pathlib import Path
-from typing import NamedTuple
+from pathlib import Path, PurePosixPath
+from typing import Any, NamedTuple, TypeAlias
 
 from ..datasets.annotations import Searched
 from ..datasets.csv_rows import named_rows
 from ..datasets.table import open_table
 from ..runtime.errors import InputError, PathLike, raise_problems
 from ..runtime.extras import require
+from .record import located
+
+GROUP_COLUMNS = ("file", "folder", "day", "hour")
+HOUR = 3600
+
+Group: TypeAlias = tuple[str | int, ...]  # a value for each column that is grouped by
 
 # As in 20230511_060000, 20230511$060000, 20230511T060000 and 2023-05-11 06-00-00.
 _IN_NAME = re.compile(
@@ -25,6 +32,54 @@ _GUANO = re.compile(r"^Timestamp:\s*(\d[-+:.\dTZ ]+)", re.MULTILINE)
 _AUDIOMOTH = re.compile(r"Recorded at (\S+) (\d\d)/(\d\d)/(\d{4}) \(UTC(?:([-+])(\d+):?(\d*))?\)")
 _EXIF_BLOCK, _EXIF_TAKEN, _EXIF_ZONE = 0x8769, 0x9003, 0x9011
 _MOST_CHUNKS, _MOST_CHUNK_BYTES = 64, 2**16
+
+
+class Grouping:
+    """Tells the group of each event, and the time that was searched in each group.
+
+    `origins` are those of a `Clock`, or empty if the groups have no day or hour.
+    """
+
+    def __init__(
+        self, by: Sequence[str], files: Sequence[Searched], origins: Mapping[str, datetime]
+    ) -> None:
+        self.by, self._files = tuple(by), {str(file.path): file for file in files}
+        self._origins = origins
+
+    def of(self, event: Any) -> Group:
+        """Return the group of an event or a stretch, which has the hour of its middle."""
+        file, half = self._files[event.path], len(event.window) // 2
+        middle = (event.window[0] + event.window[half]) / 2
+        return self._at(event.path, max(min(middle, file.end - 1e-6), file.start))
+
+    def seconds(self) -> dict[Group, float]:
+        """Return the time searched in each group. A photo makes a group too, with no time."""
+        totals = defaultdict[Group, float](float)
+        for path, file in self._files.items():
+            for start, end in itertools.pairwise(self._cuts(file)):
+                lost = sum(max(min(end, b) - max(start, a), 0) for a, b in file.holes)
+                if end - start - lost > 1e-6 or file.start == file.end:
+                    totals[self._at(path, (start + end) / 2)] += end - start - lost
+        return totals
+
+    def _cuts(self, file: Searched) -> Iterator[float]:
+        """Yield the file's start, each full hour within it, and its end."""
+        yield file.start
+        if origin := self._origins.get(str(file.path)):
+            began = origin + timedelta(seconds=file.start)
+            cut = (began.replace(minute=0, second=0, microsecond=0) - origin).total_seconds()
+            while (cut := cut + HOUR) < file.end:
+                yield cut
+        yield file.end
+
+    def _at(self, path: str, seconds: float) -> Group:
+        name = self._files[path].name
+        folder = str(PurePosixPath(name.replace("\\", "/")).parent)
+        values: dict[str, str | int] = {"file": name, "folder": folder}
+        if self._origins:
+            moment = self._origins[path] + timedelta(seconds=seconds)
+            values |= {"day": moment.date().isoformat(), "hour": moment.hour}
+        return tuple(values[column] for column in self.by)
 
 
 class Clock(NamedTuple):
@@ -56,7 +111,7 @@ def read_clock(files: Sequence[Searched], starts: PathLike | None, shift: float)
 
 
 def _origin(file: Searched, given: datetime | None) -> tuple[str, datetime | None]:
-    """The source of a file's time, and the time at its second 0."""
+    """Return the source of a file's time, and the time at its second 0."""
     if file.origin and not given:
         return "the tables' timestamps", file.origin
     if given:
@@ -71,7 +126,7 @@ def _origin(file: Searched, given: datetime | None) -> tuple[str, datetime | Non
 
 
 def _in_name(name: str) -> datetime | None:
-    if found := _IN_NAME.search(name):
+    for found in _IN_NAME.finditer(name):
         with suppress(ValueError):  # other digits, such as a serial number
             return datetime.fromisoformat("{}-{}-{}T{}:{}:{}".format(*found.groups()))
     return None
@@ -87,7 +142,7 @@ def _in_metadata(file: Searched) -> datetime | None:
 
 
 def _in_wav(path: Path) -> datetime | None:
-    """GUANO's `Timestamp`, or else the time in an AudioMoth's comment."""
+    """Read GUANO's `Timestamp`, or else the time in an AudioMoth's comment."""
     texts = {}
     with path.open("rb") as file:
         if file.read(12)[8:] != b"WAVE":
@@ -120,17 +175,18 @@ def _in_exif(path: Path) -> datetime:
 
 
 def _read_starts(path: Path) -> dict[str, datetime]:
-    """A table `path,start_time`, by the real path of each file."""
+    """Read a table `path,start_time`. The keys are the files' real paths."""
     starts, problems = {}, list[str]()
     with open_table(path, "start_time") as table:
         for line, row in named_rows(table, problems):
-            file = path.parent / row.get("path", "").replace("\\", "/")
-            if not file.is_file():
+            if not os.path.isfile(file := located(path.parent, row.get("path", ""))):
                 problems.append(
                     f"{path}, line {line}: no file {row.get('path', '')!r}; give a column `path`, "
                     "with paths that are absolute or relative to this list"
                 )
             try:
+                if ":" not in row["start_time"]:  # a date alone would pass for midnight
+                    raise ValueError
                 starts[os.path.realpath(file)] = datetime.fromisoformat(row["start_time"])
             except ValueError:
                 problems.append(
