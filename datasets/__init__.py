@@ -15,18 +15,17 @@ from .annotations import (
     Searched,
     Split,
 )
-from .archive import descriptor_source, write_descriptors
-from .csv_rows import write_detections, write_manifest
+from .columns import write_detections, write_manifest
 from .densetrack import is_densetrack
 from .descriptor_files import read_descriptors, settle_axes
-from .descriptors import Descriptors, join
+from .descriptors import Descriptors, descriptor_source, join, write_descriptors
 from .folders import detect_kind
 from .formats.activitynet import write_activitynet
 from .formats.webvtt import write_webvtt
 from .generated import generate
 from .kinds import kind_of
 from .manifest import read_windows
-from .results import write_results
+from .outputs import write_results
 from .sources import list_files, read_annotations, read_dataset
 
 DescriptorSet = Descriptors

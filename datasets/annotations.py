@@ -16,6 +16,7 @@ Axes: TypeAlias = Literal["t", "xy", "txy"]
 Part: TypeAlias = Literal["train", "test"]
 Metric: TypeAlias = Literal["accuracy", "ap", "voc07"]
 Band: TypeAlias = tuple[float, float]  # the lowest and highest frequency of a sound, in Hz
+Corners: TypeAlias = tuple[float, float, float, float]  # xmin, ymin, xmax, ymax
 
 AMBIGUOUS = "Ambiguous"  # THUMOS's label for a stretch that may show any of the classes
 

@@ -10,9 +10,8 @@ from pathlib import Path
 from statistics import median
 
 from ..runtime.errors import InputError, PathLike, warn
-from .annotations import WINDOW_COLUMNS, Annotation, Band, Dataset, Event, Recording
+from .annotations import WINDOW_COLUMNS, Annotation, Band, Corners, Dataset, Event, Recording
 from .kinds import kind_of
-from .pictures import Corners
 
 _PAIRS = (("start", "end"), ("xmin", "xmax"), ("ymin", "ymax"))
 _YES, _NO = ("1", "1.0", "true", "yes", "y"), ("", "0", "0.0", "false", "no", "n")

@@ -1,52 +1,155 @@
-"""Reading and writing the rows of CSV files: results, manifests, and text that stays text."""
+"""Reading and writing delimited text row by row, as people and spreadsheets save it."""
 
 import csv
-import io
-import math
+import itertools
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from datetime import UTC, datetime, timedelta
-from itertools import chain
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TextIO
 
-from ..runtime.output import write_atomically
-from .annotations import (
-    FOUND_TYPES,
-    Axes,
-    Found,
-    Prediction,
-    Recording,
-    Search,
-    band_of,
-    gives_bands,
-    window_columns,
-)
-from .checking import BAND_COLUMNS
-from .table import Table
+import numpy as np
+from numpy.typing import NDArray
 
+from ..runtime.errors import InputError, warn
+from .text import DecimalMarks, not_text, open_text
+
+DELIMITERS = ",;\t|"
+LINES_BEFORE_HEADER = 5000
+_MOST_COLUMNS = 20_000
+_CLOCK = re.compile(r"(?:(\d{1,9}):([0-5]?\d)|(\d{1,9})):([0-5]\d(?:[.,]\d*)?)")
 # A spreadsheet runs text that starts like this, unless an apostrophe comes first.
 _FORMULA = re.compile(r"'*(?![-+]\d+$)[=+\-@\t\r]")
+TOTALS = re.compile(r"(?im)^[^\w\n]*(?:totals?|sum|summe|mean|average|avg)\b")
+
+
+class Table:
+    """The rows below a header that names one of `keys`. "Acc X" is named acc_x."""
+
+    def __init__(self, path: Path, lines: Iterator[str], keys: Sequence[str]) -> None:
+        self.path, self._lines = path, lines
+        self._header_line, self._delimiter, self.columns = self._find_header(keys)
+        check_names(path, self.columns)
+        self.marks = DecimalMarks.between(self._delimiter)
+
+    def rows(self, problems: list[str]) -> Iterator[tuple[int, dict[str, str]]]:
+        """Yield the line number and the cells, by column, of each row that is not blank.
+
+        A row with too many cells joins the `problems`. A row of totals is left out.
+        """
+        above, width = self._header_line, len(self.columns)
+        for line, cells in read_rows(
+            self.path, self._lines, above, self._delimiter, width, problems
+        ):
+            first, *rest = [cell.strip() for cell in cells if cell.strip()] or [""]
+            if TOTALS.fullmatch(first.rstrip(":")) and not re.search("[A-Za-z]", "".join(rest)):
+                warn(f"{self.path}, line {line}: the row {first!r} is left out, as a sum of others")
+            elif first:
+                yield line, dict(zip(self.columns, map(unescape_cell, cells), strict=True))
+
+    def numbers(self, cells: Sequence[str]) -> NDArray[np.float64]:
+        """Numbers with a decimal point or comma, and NaN for anything else."""
+        return self.marks.numbers(cells)
+
+    def seconds(self, cells: Sequence[str]) -> NDArray[np.float64]:
+        """As `numbers`, and also mm:ss and hh:mm:ss."""
+        if ":" not in "".join(cells):
+            return self.numbers(cells)
+        clocks = [_CLOCK.fullmatch(cell.strip()) for cell in cells]
+        minutes = [60 * int(c[1] or 0) + int(c[2] or c[3]) if c else 0 for c in clocks]
+        rest = [clock[4] if clock else cell for clock, cell in zip(clocks, cells, strict=True)]
+        seconds: NDArray[np.float64] = 60.0 * np.array(minutes) + self.numbers(rest)
+        return seconds
+
+    def _find_header(self, keys: Sequence[str]) -> tuple[int, str, list[str]]:
+        widest: list[str] = []
+        for number, line in enumerate(itertools.islice(self._lines, LINES_BEFORE_HEADER), start=1):
+            for delimiter in DELIMITERS:
+                names = [normalize(cell) for cell in split_line(line, delimiter)]
+                if any(key in names for key in keys) and (len(names) > 1 or names == ["path"]):
+                    return number, delimiter, trimmed(names)
+                widest = max(widest, trimmed(names), key=len)
+        wanted = " or ".join(map(repr, keys))
+        raise no_header(self.path, f"with a {wanted} column", widest, "add or rename one")
+
+
+def normalize(name: object) -> str:
+    """Returns the name by which a column is known, such as acc_x for "Acc X"."""
+    return "_".join(str(name).lower().split())
+
+
+def show_names(names: Sequence[str]) -> str:
+    """Lists names for a message of one line."""
+    shown = [name[:40] if name.isprintable() else ascii(name[:40]) for name in names[:40] if name]
+    return ", ".join(shown) + ", …" * (len(names) > 40)
+
+
+def split_line(line: str, delimiter: str) -> list[str]:
+    """Splits a line into cells. A delimiter of " " stands for any white space."""
+    if delimiter == " ":
+        line = " ".join(line.split())
+    return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+
+
+def trimmed(cells: list[str]) -> list[str]:
+    """Returns the cells without the empty ones at the end."""
+    return cells[: max((n + 1 for n, cell in enumerate(cells) if cell.strip()), default=0)]
+
+
+def read_rows(
+    path: Path, lines: Iterable[str], above: int, delimiter: str, width: int, problems: list[str]
+) -> Iterator[tuple[int, list[str]]]:
+    """Yields each row's line number and `width` cells. `above` lines of the file came before."""
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    line = above
+    try:
+        for cells in reader:
+            line = above + reader.line_num
+            if "".join(cells[width:]).strip():
+                problems.append(
+                    f"{path}, line {line}: {len(cells)} cells under {width} columns; "
+                    f"put quotes around values that contain {delimiter!r}"
+                )
+            elif len(cells) > 1 or "".join(cells).strip():
+                yield line, (cells + [""] * width)[:width]
+    except csv.Error as error:
+        raise InputError(
+            f"{path}, line {line + 1}: {error}; a quote must open and close a whole cell"
+        ) from None
+
+
+def check_names(name: object, columns: Sequence[str]) -> None:
+    if len(columns) > _MOST_COLUMNS:
+        raise InputError(f"{name}: more than {_MOST_COLUMNS:,} columns; save it as .npy")
+    for column, count in Counter(filter(None, columns)).items():
+        if count > 1:
+            raise InputError(f"{name}: two columns are named {column!r}; rename or remove one")
+
+
+def no_header(path: Path, wanted: str, found: Sequence[str], remedy: str) -> InputError:
+    if "\0" in "".join(found):  # as in UTF-16, whose bytes may all be valid UTF-8
+        return not_text(path, "".join(found).encode(), "a CSV file")
+    seen = f", only the columns {show_names(found)}" if found else ""
+    return InputError(f"{path}: no header row {wanted}{seen}; {remedy}")
+
+
+@contextmanager
+def open_table(
+    path: Path, *keys: str, mend: Callable[[Iterator[str]], Iterator[str]] = iter
+) -> Iterator[Table]:
+    """Open a table, whose lines go through `mend`. At the end its decimal marks are checked."""
+    with open_text(path, "a CSV file") as lines:
+        yield (table := Table(path, mend(lines), keys))
+    table.marks.check(path)
 
 
 def write_rows(
     columns: Iterable[str], rows: Iterable[Iterable[object]], file: TextIO, delimiter: str = ","
 ) -> None:
     writer = csv.writer(file, delimiter=delimiter, lineterminator="\n")
-    for row in chain([columns], rows):
+    for row in itertools.chain([columns], rows):
         writer.writerow([escape_cell(cell) if isinstance(cell, str) else cell for cell in row])
-
-
-def save_rows(path: Path, columns: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
-    """Write a whole CSV file, or a TSV file if its name says so."""
-    write_rows(columns, rows, text := io.StringIO(), Search([], None, [], [], path).delimiter)
-    write_atomically(path, text.getvalue().encode(errors="surrogateescape"))
-
-
-def named_rows(table: Table, problems: list[str]) -> Iterator[tuple[int, dict[str, str]]]:
-    """Each row's line, and its cells by column."""
-    for line, cells in table.rows(problems):
-        yield line, dict(zip(table.columns, map(unescape_cell, cells), strict=True))
 
 
 def escape_cell(text: str) -> str:
@@ -56,73 +159,3 @@ def escape_cell(text: str) -> str:
 def unescape_cell(cell: str) -> str:
     text = cell.strip()
     return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
-
-
-def write_manifest(recordings: Iterable[Recording], file: TextIO, axes: Axes | None) -> None:
-    """Write the files' labels or, with `axes`, their annotations."""
-    columns = ["path", "label", *(window_columns(axes) if axes else ()), "group"]
-    rows: list[dict[str, Any]] = []
-    recordings = list(recordings)
-    has_verdicts = any(each.partial or each.rejected for each in recordings)
-    columns += ["verdict"] * has_verdicts
-    for each in recordings:
-        marks = [e._asdict() for e in each.events] if axes else [{"label": n} for n in each.labels]
-        if has_verdicts:
-            marks = _with_verdicts(each, marks)
-        rows += [{"path": each.name, "group": each.group, **mark} for mark in marks or [{}]]
-    columns += ["difficult"] * any(row.get("difficult") for row in rows)
-    if banded := [row for row in rows if row.get("band")]:
-        columns += BAND_COLUMNS
-        for row in banded:
-            row.update(zip(BAND_COLUMNS, row["band"], strict=True))
-    write_rows(columns, ([row.get(name, "") for name in columns] for row in rows), file)
-
-
-def _with_verdicts(recording: Recording, marks: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    rows = [mark | {"verdict": "yes"} for mark in marks]
-    for verdict, listed in (("no", recording.rejected), ("complete", recording.complete)):
-        for row in listed:
-            ends = {k: v for k, v in row._asdict().items() if v not in (-math.inf, math.inf)}
-            rows.append(ends | {"verdict": verdict})
-    return rows + [{"verdict": "complete"}] * (not recording.partial)
-
-
-def write_detections(detections: Iterable[Found], file: TextIO, axes: Axes = "t") -> None:
-    """Write a manifest with a `score` column. `axes` gives the columns if there is no detection."""
-    rows = list(detections)
-    if len(kinds := set(map(type, rows))) > 1:
-        raise ValueError("the detections have different axes; write each kind to its own file")
-    axes = next((name for name, kind in FOUND_TYPES.items() if kind in kinds), axes)
-    write_csv(rows, file, Search([], axes, [], [], None))
-
-
-def write_csv(
-    results: Sequence[Found | Prediction],
-    file: TextIO,
-    search: Search,
-    clips: Sequence[str] | None = None,
-) -> None:
-    columns = list((FOUND_TYPES[search.axes] if search.axes else Prediction)._fields)
-    links = {each.name: search.link(each) for each in search.files}
-    rows: list[list[object]] = [[links.get(each.path, each.path), *each[1:]] for each in results]
-    origins = {each.name: each.origin for each in search.files if each.origin}
-    if origins and "start" in columns:
-        columns += ["start_time", "end_time"]
-        for row, each in zip(rows, results, strict=True):
-            row += [_timestamp(origins.get(each.path), getattr(each, n)) for n in ("start", "end")]
-    if gives_bands(results, search.axes, search.files):
-        columns += BAND_COLUMNS
-        for row, each in zip(rows, results, strict=True):
-            row += band_of(each) or ("", "")
-    if clips is not None:
-        columns, rows = ["clip", *columns], [[c, *row] for c, row in zip(clips, rows, strict=True)]
-    write_rows(columns, rows, file, search.delimiter)
-
-
-def _timestamp(origin: datetime | None, seconds: float) -> str:
-    if origin is None:
-        return ""
-    step, zone = timedelta(seconds=round(float(seconds), 3)), origin.tzinfo
-    # A sum in a zone such as Europe/Berlin would miss the change to summer time.
-    moment = (origin.astimezone(UTC) + step).astimezone(zone) if zone else origin + step
-    return moment.isoformat(timespec="milliseconds")

@@ -10,9 +10,8 @@ from numpy.typing import NDArray
 from ..runtime.disk import ScratchFile
 from ..runtime.errors import InputError, PathLike
 from .descriptors import Descriptors
-from .kinds import DENSETRACK_SUFFIXES
-from .table import is_table, open_text
-from .text import head_lines
+from .kinds import DENSETRACK_SUFFIXES, is_table
+from .text import head_lines, open_text
 
 # Counted from the end, since the older release lacks columns 7 to 9.
 _CHANNELS = {
@@ -34,18 +33,17 @@ def is_densetrack(path: PathLike) -> bool:
         return True
     if not is_table(path) and path.suffix.lower() != ".gz":
         return False
-    line = _first_line(path)
+    try:
+        line = next(filter(str.strip, head_lines(path)), "")
+    except InputError:
+        return False
     if line == "":
         return not {".csv", ".tsv"} & {suffix.lower() for suffix in path.suffixes}
     # Other settings give other widths, which the reader then names.
-    if line is None or len(cells := line.split()) < 100 or "time" in line.lower():
+    if len(cells := line.split()) < 100 or "time" in line.lower():
         return False
     frame = _numbers(cells[:1], 1)
     return frame is not None and frame.item().is_integer()
-
-
-def has_no_tracks(path: Path) -> bool:
-    return _first_line(path) == ""
 
 
 def read_densetrack(path: Path) -> Iterator[Descriptors]:
@@ -90,14 +88,6 @@ class _PictureSize:
 def _middles(rows: NDArray[np.float32]) -> NDArray[np.float32]:
     """The middle of each track. The file gives the number of its last frame."""
     return np.maximum(rows[:, [1, 2, 0]] - np.array([0, 0, _HALF_TRACK], np.float32), 0)
-
-
-def _first_line(path: Path) -> str | None:
-    """The first line that is not blank: "" if there is none, and None if this is no text."""
-    try:
-        return next(filter(str.strip, head_lines(path)), "")
-    except InputError:
-        return None
 
 
 def _parse(path: Path) -> Iterator[NDArray[np.float32]]:

@@ -13,7 +13,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..runtime.errors import InputError, PathLike, raise_problems
-from .archive import is_archive, read_archive
 from .arrays import (
     VALUES_AT_A_TIME,
     StoredArray,
@@ -23,7 +22,7 @@ from .arrays import (
     open_binary,
 )
 from .densetrack import read_densetrack
-from .descriptors import Descriptors
+from .descriptors import Descriptors, is_archive, read_archive
 from .kinds import kind_of
 
 _CHANNEL = "descriptors"

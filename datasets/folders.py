@@ -1,26 +1,25 @@
 """Telling apart what folders hold: recordings, label files, results and clutter."""
 
-import functools
 import hashlib
+import itertools
 import json
 import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path, PurePath
-from typing import Literal, TypeAlias
 
-from ..runtime.errors import InputError, PathLike, warn
+from ..runtime.errors import InputError, PathLike, held_warnings, warn
 from .checking import first_of
-from .columns import is_manifest
-from .densetrack import has_no_tracks, is_densetrack
-from .kinds import Kind, is_wfdb_part, kind_of
+from .columns import axes_of, is_summary, open_manifest
+from .csv_rows import Table
+from .densetrack import is_densetrack
+from .kinds import Kind, is_table, is_wfdb_part, kind_of
 from .reading import Reading
-from .table import is_table, parse_number
-from .tables import holds_samples, open_samples
-from .text import head_lines
-
-Tool: TypeAlias = Literal["audacity", "raven", "boris", "das"]
+from .tables import ONLY_SAMPLES, open_samples
+from .tables.channels import CLOCK, says
+from .tables.header import Header, is_value, read_header
+from .text import first_lines, parse_decimal, remembered
 
 UNSUPPORTED = {
     ".textgrid": "Praat's TextGrid is not supported; export its intervals as a manifest",
@@ -34,13 +33,18 @@ _AUDACITY_LINE = re.compile(
     r"\s*(-?\d[-+\d.,eE]*) *\t *(-?\d[-+\d.,eE]*) *(?:\t[^\t]*|\t[^\W\d].*)?\s*"
 )
 _PATH_COLUMN = re.compile(r"(^|[,;\t])\W*path\W*([,;\t]|$)", re.IGNORECASE)
-_HEADERS: dict[Tool, re.Pattern[str]] = {
+_HEADERS = {
     "raven": re.compile(r"(?=.*begin time \(s\)).*end time \(s\)", re.IGNORECASE),
     "boris": re.compile(r"(?=.*behaviou?r\b).*(start \(s\)|media file)", re.IGNORECASE),
     "das": re.compile(r"(?=.*\bname\b)(?=.*\bstart_seconds).*\bstop_seconds", re.IGNORECASE),
 }
+_TOOLS, _DENSETRACK = ("audacity", *_HEADERS), ("densetrack", "empty")
+_MANIFEST_WORD = re.compile("path|label", re.IGNORECASE)
+_STARTS = re.compile(r"(?:start|begin|onset)(?:_?time)?(?:_\W*m?s\W*)?|xmin")
+_ENDS = re.compile(r"(?:end|stop|offset)(?:_?time)?(?:_\W*m?s\W*)?|xmax")
+_OF_MANIFESTS = ("path", "label", "group", "score", "verdict", "")
 # These show that predict wrote a file. Audacity's format has no place for such a mark, so a
-# hidden file in each folder lists the results there: see `results.note_results`.
+# hidden file in each folder lists the results there: see `outputs.note_results`.
 RESULTS_LIST = ".unburst-results.jsonl"
 COCO_RESULT_INFO = {"description": "unburst results"}
 RAVEN_RESULT_COLUMNS = (
@@ -64,83 +68,117 @@ _DOCUMENT_SUFFIXES = {
 
 
 def detect_kind(path: PathLike) -> Kind | None:
-    """As `kind_of`, but text is opened: it is DenseTrack output, a table of samples, or None."""
+    """Return the kind of data in a file. Unlike `kind_of`, it gives None for labels and notes."""
     path = Path(path)
-    if _NOTE_NAME.match(path.name):  # it may quote a header or a track
+    if _NOTE_NAME.match(path.name) or is_wfdb_part(path):  # a note may quote a header or a track
         return None
-    if is_wfdb_part(path):
-        return None
-    if is_densetrack(path):
-        return "descriptors"
-    if is_table(path) and _table_role(path) != "samples":
-        return None
-    return kind_of(path)
+    if not _is_text(path):
+        return kind_of(path)
+    content = _content_of(path)
+    return "table" if content == "samples" else "descriptors" if content in _DENSETRACK else None
 
 
-def tool_of(path: Path) -> Tool | None:
-    """The tool that saved this file of labels. An empty file gives None."""
-    if path.suffix.lower() not in (".txt", ".tsv", ".csv"):
-        return None
+def tool_of(path: Path) -> str | None:
+    """Return the name of the tool that saved this file of labels. An empty file gives None."""
+    content = _content_of(path) if path.suffix.lower() in (".txt", ".tsv", ".csv") else ""
+    return "raven" if content == "raven results" else content if content in _TOOLS else None
+
+
+def is_manifest(path: Path) -> bool:
+    return is_table(path) and _content_of(path) == "manifest"
+
+
+def holds_samples(path: Path) -> bool:
+    """Return whether this is a table of samples, and not a manifest or a note."""
+    return is_table(path) and _content_of(path) == "samples"
+
+
+@remembered(200_000)
+def _content_of(path: Path) -> str:
+    """Name what a table or another text file holds. Each file is opened once for all questions."""
+    if path.suffix.lower() in ONLY_SAMPLES:
+        return "samples"
     lines = first_lines(path)
+    if is_densetrack(path):
+        return "densetrack" if lines else "empty"
+    if not is_table(path):
+        return ""
+    if tool := _tool_that_wrote(lines):
+        return "raven results" if tool == "raven" and _starts_as_result(lines) else tool
+    has_paths = False
+    if any(map(_MANIFEST_WORD.search, lines)):  # spares a search for the header
+        with suppress(InputError), held_warnings(), open_manifest(path) as table:
+            if (has_paths := "path" in table.columns) and _labels_files(table):
+                return "manifest"
+    with suppress(InputError):
+        if _are_samples(read_header(path)):
+            return "samples"
+    return "manifest" if has_paths else ""
+
+
+def _labels_files(table: Table) -> bool:
+    """Return whether the rows label their files. Samples may name one file on every row."""
+    files = {row["path"] for _, row in itertools.islice(table.rows([]), 200)}
+    lists_files = all(map(kind_of, files - {""})) and (len(files) > 1 or bool(axes_of(table)))
+    is_labelled = "label" in table.columns and "time" not in table.columns
+    return is_summary(table.columns) or (lists_files and is_labelled)
+
+
+def _are_samples(header: Header) -> bool:
+    """Return whether the rows are measurements, and not windows or a list of files or people."""
+    names = header.names
+    if any(map(_STARTS.fullmatch, names)) and any(map(_ENDS.fullmatch, names)):
+        return False
+    columns = dict(zip(names, zip(*header.rows, strict=True), strict=False))
+    numeric = {name for name, cells in columns.items() if any(map(is_value, cells))}
+    clocks = {name for name in numeric if says(CLOCK, name)}
+    lists = {n for n in set(columns) - numeric if 2 * len(set(columns[n])) > len(header.rows)}
+    if "path" not in names:
+        return bool(clocks or (numeric and not lists))
+    is_list = "path" in lists and ("label" in names or not clocks)
+    return bool(numeric - clocks - set(_OF_MANIFESTS)) and not is_list
+
+
+def _starts_as_result(lines: list[str]) -> bool:
+    header = "".join(lines[:1])
+    return header.startswith(_RESULT_STARTS) and "verdict" not in header.lower()
+
+
+def _tool_that_wrote(lines: list[str]) -> str | None:
     if any(map(_PATH_COLUMN.search, lines[:1])):
         return None
     for tool, header in _HEADERS.items():
         if any(map(header.match, lines[:20])):
             return tool
     labels = [_AUDACITY_LINE.fullmatch(line) for line in lines if not line.startswith("\\")]
-    times = [[parse_number(t.replace(",", ".")) for t in m.groups()] for m in labels if m]
-    in_order = sum(start <= end for start, end in times)
+    in_order = sum(parse_decimal(m[1]) <= parse_decimal(m[2]) for m in labels if m)
     return "audacity" if labels and labels[0] and 2 * in_order >= len(labels) else None
 
 
-def first_lines(path: Path) -> list[str]:
-    """The first lines that are not blank.
-
-    Of a file that is not UTF-8 they have the ASCII letters, so that its reader can name the fault.
-    """
-    try:
-        lines: Sequence[str] = head_lines(path)
-    except InputError:
-        lines = []
-        with suppress(OSError), path.open("rb") as file:
-            lines = file.read(4096).decode("ascii", "ignore").splitlines()
-    return [line.replace("\0", "")[:4096] for line in lines if line.strip("\0 \t")]
-
-
 def is_result(path: Path) -> bool:
-    """Whether predict wrote this file in a labelling tool's format. Such files are no labels."""
-    if path.suffix.lower() == ".json" or tool_of(path) == "raven":
-        header = "".join(first_lines(path)[:1])
-        if header.startswith(_RESULT_STARTS) and "verdict" not in header.lower():
-            return True
-    return is_unedited_result(path)
+    """Return whether predict wrote this file in a labelling tool's format. It is then no label."""
+    if path.suffix.lower() == ".json":
+        return _starts_as_result(first_lines(path))
+    return (is_table(path) and _content_of(path) == "raven results") or is_unedited_result(path)
 
 
 def is_unedited_result(path: Path) -> bool:
     """Whether the folder's list of results has this file, with its present content."""
-    noted = _noted_results(path.parent).get(path.name, {})
+    noted = _noted_results(path.parent / RESULTS_LIST).get(path.name, {})
     return bool(noted) and os.path.isfile(path) and content_hash(path.read_bytes()) in noted
 
 
 def noted_recording(result: Path) -> Path | None:
     """The recording for which predict last wrote a file of this name, if it is still there."""
-    links = list(_noted_results(result.parent).get(result.name, {}).values())
+    links = list(_noted_results(result.parent / RESULTS_LIST).get(result.name, {}).values())
     return next(filter(os.path.isfile, (result.parent / link for link in links[-1:])), None)
 
 
-def _noted_results(folder: Path) -> dict[str, dict[str, str]]:
-    """By the name of each result and the hash of its content, the path of its recording."""
-    try:
-        status = (file := folder / RESULTS_LIST).stat()
-    except OSError:
-        return {}
-    return _read_results_list(file.absolute(), status.st_mtime_ns, status.st_size)
-
-
-@functools.lru_cache(maxsize=8)
-def _read_results_list(file: Path, *_version: int) -> dict[str, dict[str, str]]:
+@remembered(8)
+def _noted_results(listed: Path) -> dict[str, dict[str, str]]:
+    """Return the path of each result's recording, by the result's name and then by its hash."""
     noted: dict[str, dict[str, str]] = {}
-    for line in file.read_bytes().splitlines():
+    for line in listed.read_bytes().splitlines() if os.path.isfile(listed) else ():
         with suppress(ValueError, TypeError):  # a run was stopped, and never wrote this result
             name, content, link = map(str, json.loads(line))
             noted.setdefault(name, {}).pop(content, None)  # so that the latest comes last
@@ -173,7 +211,7 @@ def data_files(folder: Path, bad_tables: list[str] | None = None) -> list[Path]:
     twins = {file.with_suffix(".h5") for file in kinds if file.suffix == ".csv" and kinds[file]}
     kinds = {file: kind for file, kind in kinds.items() if file not in twins}
     text = {file for file, kind in kinds.items() if kind and _is_text(file)}
-    empty = {file for file in text if has_no_tracks(folder / file)}
+    empty = {file for file in text if _content_of(folder / file) == "empty"}
     # A still video leaves an empty DenseTrack file, which only its neighbours tell from a note.
     if not any(kinds[file] == "descriptors" for file in text - empty):
         kinds |= dict.fromkeys(empty)
@@ -246,13 +284,7 @@ def _is_document(path: Path, among_text: bool) -> bool:
         return True
     if suffix in (".log", ".txt") and not among_text:
         return True
-    return is_table(path) and _table_role(path) == "manifest"
-
-
-def _table_role(path: Path) -> str:
-    if tool_of(path) or is_manifest(path):
-        return "manifest"
-    return "samples" if holds_samples(path) else "unknown"
+    return is_manifest(path) or bool(tool_of(path))
 
 
 def _why_unusable(path: Path) -> str:

@@ -53,3 +53,7 @@ def is_wfdb_part(path: Path) -> bool:
 def bare_name(name: str) -> str:
     """What a.avi, a.npz and a.avi.txt.gz have in common."""
     return _ENDING.sub("", name)
+
+
+def is_table(path: Path) -> bool:
+    return kind_of(path) == "table"

@@ -34,15 +34,15 @@ from .checking import (
     reported_at,
     tidy,
 )
-from .columns import axes_of, check_columns, is_manifest, open_manifest
-from .csv_rows import named_rows
+from .columns import axes_of, check_columns, open_manifest
+from .csv_rows import Table
 from .dates import SERIAL_YEARS
 from .finder import Finder, stated_file
-from .folders import fingerprint
+from .folders import fingerprint, holds_samples, is_manifest
 from .kinds import SUFFIXES, kind_of
 from .reading import Reading
-from .table import Table, is_table
-from .tables import SampleSource, holds_samples, open_samples
+from .samples import SampleSource
+from .tables import open_samples
 from .verdicts import add_row, parse_verdict, refuse_misnamed_verdicts, settle_rows
 
 _PLAIN_SECONDS = re.compile(r"[-+]?\d{0,8}([.,]\d*)?")  # more digits may count from 1970
@@ -116,7 +116,7 @@ def _read_rows(
     finders = [Finder(folder, tuple(SUFFIXES)) for folder in (table.path.parent, Path())]
     locate = functools.cache(functools.partial(_locate, table.path, finders))
     resolve = functools.cache(Path.resolve)
-    for line, row in named_rows(table, problems):
+    for line, row in table.rows(problems):
         rows.append(row)
         is_unchecked = has_verdicts and not row["verdict"]
         if is_unchecked and not _lists_only_its_file(row, axes):
@@ -132,10 +132,9 @@ def _read_rows(
                 _join_group(recording, group)
             if annotate and not is_unchecked:
                 annotate(recording, clean_label(row.get("label", "")), row, line)
-    table.check_decimal_marks()
     if not rows and not problems:
         raise InputError(f"{table.path}: no rows below the header; list at least one file")
-    if is_truth and not has_verdicts:
+    if is_truth:
         others = [name for name in table.columns if name not in _KNOWN_COLUMNS]
         refuse_misnamed_verdicts(table.path, [row for row in rows if row["label"]], others)
     return Dataset(str(table.path), list(recordings.values()), problems, axes)
@@ -322,4 +321,4 @@ class _WindowReader:
         return float(self._table.seconds([text])[0])
 
     def _open(self, path: Path) -> SampleSource | None:
-        return open_samples(path, self._reading) if is_table(path) and holds_samples(path) else None
+        return open_samples(path, self._reading) if holds_samples(path) else None

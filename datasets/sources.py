@@ -20,14 +20,14 @@ from ..runtime.errors import (
 )
 from .annotations import LABELLED, Dataset, Part, Recording, Split
 from .checking import first_of, tidy
-from .columns import is_manifest, open_manifest
+from .columns import open_manifest
 from .densetrack import is_densetrack
-from .folders import data_files, warn_of_skipped
-from .formats.registry import FORMATS, format_of
+from .folders import data_files, is_manifest, warn_of_skipped
+from .formats import FORMATS, format_of
+from .kinds import is_table
 from .manifest import read_paths, saved_verdicts
 from .reading import Reading
 from .splits import role_of
-from .table import is_table
 from .verdicts import join_files, settle_classes
 
 

@@ -1,23 +1,29 @@
-"""Text files, and numbers as people write them."""
+"""Reading text: its lines, JSON, XML and YAML, and numbers as people write them."""
 
 import csv
 import functools
 import gzip
 import itertools
+import json
 import math
+import os
 import re
 import time
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import IO, Any, TypeVar
+from xml.etree.ElementTree import Element, TreeBuilder
+from xml.parsers import expat
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..runtime.errors import InputError
+from ..runtime.errors import InputError, brief
+
+Fact = TypeVar("Fact")
 
 LONGEST_LINE = 500_000
 _HEAD_CHARACTERS, _HEAD_LINES = 1 << 16, 64
@@ -26,6 +32,8 @@ _BINARY = re.compile(rb"[\x01-\x08\x0e-\x19]|\0{4}")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 _POINTED_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}\.\d{3}")
 _HUNDREDS = re.compile(r"[-+]?[1-9]\d\d")
+MOST_JSON_BYTES = 100 * 10**6
+_MOST_XML_BYTES = 20 * 10**6
 
 
 @contextmanager
@@ -50,32 +58,48 @@ def not_text(path: Path, content: bytes, expected: str) -> InputError:
     return InputError(f"{path}: not UTF-8 text; save it as {expected} in UTF-8")
 
 
+def remembered(most: int) -> Callable[[Callable[[Path], Fact]], Callable[[Path], Fact]]:
+    """Make a function of a file keep its results for so many files, until a file changes."""
+
+    def decorate(function: Callable[[Path], Fact]) -> Callable[[Path], Fact]:
+        kept = functools.lru_cache(most)(lambda path, *version: function(path))
+
+        @functools.wraps(function)
+        def recall(path: Path) -> Fact:
+            with suppress(OSError):
+                now = path.stat()
+                # A file that was changed just now may change again without a new time.
+                if abs(time.time() - now.st_mtime) > _SETTLED_SECONDS:
+                    return kept(path, now.st_ino, now.st_size, now.st_ctime_ns, now.st_mtime_ns)
+            return function(path)
+
+        return recall
+
+    return decorate
+
+
+@remembered(32)
 def head_lines(path: Path) -> tuple[str, ...]:
-    """Returns the first lines of a text file, without their endings.
-
-    Everything that asks what a file holds looks at these, so they are read only once.
-    """
-    with suppress(OSError):
-        status = path.stat()
-        # A file that was changed just now may change again without a new time.
-        if abs(time.time() - status.st_mtime) > _SETTLED_SECONDS:
-            return _kept_head(
-                path, status.st_ino, status.st_size, status.st_ctime_ns, status.st_mtime_ns
-            )
-    return _read_head(path)
-
-
-@functools.lru_cache(maxsize=32)
-def _kept_head(path: Path, *version: int) -> tuple[str, ...]:
-    return _read_head(path)
-
-
-def _read_head(path: Path) -> tuple[str, ...]:
+    """Return the first lines of a text file, without their endings."""
     with open_utf8(path, "a CSV file") as file:
         text = read_block(path, file, _HEAD_CHARACTERS)
         if text.count("\n") < _HEAD_LINES:  # a wide table
             text += read_block(path, file, _HEAD_LINES * _HEAD_CHARACTERS // 2)
     return tuple(text.removesuffix("\n").split("\n"))
+
+
+def first_lines(path: Path) -> list[str]:
+    """Return the first lines that are not blank, to tell what a file holds.
+
+    A file that is not UTF-8 gives its ASCII letters, so that its reader can name the fault.
+    """
+    try:
+        lines: Sequence[str] = head_lines(path)
+    except InputError:
+        lines = []
+        with suppress(OSError), path.open("rb") as file:
+            lines = file.read(4096).decode("ascii", "ignore").splitlines()
+    return [line.replace("\0", "")[:4096] for line in lines if line.strip("\0 \t")]
 
 
 def read_block(path: Path, file: IO[str], size: int) -> str:
@@ -95,6 +119,12 @@ def open_text(path: Path, expected: str, longest: int = LONGEST_LINE) -> Iterato
         yield read_lines(path, file, longest)
 
 
+def stripped_lines(path: Path, expected: str) -> list[str]:
+    """Return all lines of a small file, without the white space at their ends."""
+    with open_text(path, expected) as lines:
+        return [line.strip() for line in lines]
+
+
 def read_lines(path: Path, file: IO[str], longest: int = LONGEST_LINE) -> Iterator[str]:
     """Yields the lines, but refuses a very long one, which even a small gzipped file may hold."""
     while line := file.readline(longest + 1):
@@ -111,6 +141,11 @@ def parse_number(text: str) -> float:
         return float(text.replace("−", "-"))
     except ValueError:
         return math.nan
+
+
+def parse_decimal(text: str) -> float:
+    """Read a number from a tool that may write a decimal comma, but never groups thousands."""
+    return parse_number(text.replace(",", "."))
 
 
 @dataclass
@@ -162,3 +197,56 @@ class DecimalMarks:
         else:
             return
         raise InputError(f"{name}: {doubt}; write all numbers like 1234.5")
+
+
+def load_json(path: Path) -> Any:
+    with open_text(path, "a JSON file", MOST_JSON_BYTES) as lines:
+        _check_size(path, MOST_JSON_BYTES, "split it, or give a manifest")
+        text = "".join(lines)
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: not JSON ({error}); save or copy it again") from None
+
+
+def load_xml(path: Path) -> Element:
+    def refuse_entity(*_: object) -> None:
+        raise InputError(
+            f"{path}: declares an entity or attribute, which is not expanded; remove the DOCTYPE"
+        )
+
+    # ElementTree's own parser cannot refuse entities, which may grow without bound.
+    parser, builder = expat.ParserCreate(), TreeBuilder()
+    parser.StartElementHandler, parser.EndElementHandler = builder.start, builder.end
+    parser.CharacterDataHandler, parser.EntityDeclHandler = builder.data, refuse_entity
+    parser.AttlistDeclHandler = refuse_entity  # its defaults are copied into every element
+    try:
+        _check_size(path, _MOST_XML_BYTES, "give one XML file for each image")
+        parser.Parse(path.read_bytes(), True)
+    except InputError:
+        raise
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}; give a file that can be read") from None
+    except (expat.ExpatError, LookupError, ValueError) as error:
+        raise InputError(f"{path}: not XML ({error}); save it again, in UTF-8") from None
+    return builder.close()
+
+
+def load_yaml(path: Path) -> Any:
+    """All values are text, so that a class named "no" does not become False."""
+    try:
+        import yaml
+    except ModuleNotFoundError:
+        raise InputError(f"{path}: needs PyYAML; run pip install 'unburst[vision]'") from None
+    with open_text(path, "a YAML file") as lines:
+        text = "".join(lines)
+    try:
+        return yaml.load(text, yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError) as error:
+        raise InputError(f"{path}: not YAML ({brief(error)}); correct it") from None
+
+
+def _check_size(path: Path, most: int, remedy: str) -> None:
+    """Refuse a file that is too large to be parsed whole."""
+    if os.path.getsize(path) > most:
+        raise InputError(f"{path}: larger than {most / 1e6:,g} MB; {remedy}")

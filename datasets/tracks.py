@@ -14,9 +14,8 @@ import numpy as np
 
 from ..runtime.errors import InputError
 from ..runtime.extras import require
-from .samples import Rows, SampleSource, rows_at_a_time
-from .signals import explained
-from .table import normalize
+from .csv_rows import normalize
+from .samples import Rows, SampleSource, explained, rows_at_a_time
 
 _SLEAP_AXES = ("frame", "track", "node", "xy")
 

@@ -54,7 +54,7 @@ def refuse_misnamed_verdicts(
 ) -> None:
     """Ask about a column that says yes and no, so that rejected rows do not become events."""
     yes, no = set(_WORDS["yes"]), set(_WORDS["no"])
-    for name in columns:
+    for name in [] if rows and "verdict" in rows[0] else sorted(columns):
         cells = {row[name].lower() for row in rows}
         answers = cells - {""}
         if answers <= {"0", "0.0", "1", "1.0"}:

@@ -16,8 +16,7 @@ from ..checking import check_window, clean_label, reported_at
 from ..finder import Finder
 from ..kinds import bare_name
 from ..splits import Sides, read_sides
-from ..table import parse_number
-from .documents import load_json
+from ..text import load_json, parse_number
 
 _SUBSETS = {"train": "training", "val": "validation", "valid": "validation", "test": "testing"}
 # A YouTube id has 11 characters, and may itself start with v_.

@@ -11,7 +11,7 @@ from typing import TextIO
 from ..annotations import Band, BoxEventDetection, Detection, Event, Recording, Search
 from ..checking import drawn_band, may_have_band, reported_at, timed_event
 from ..finder import Finder
-from ..table import open_text, parse_number
+from ..text import open_text, parse_number
 
 _OPEN = -1  # Audacity's frequency for a selection that reaches the top or the bottom of the view
 

@@ -10,10 +10,10 @@ from typing import NamedTuple
 from ...runtime.errors import InputError, collecting
 from ..annotations import Event, Recording
 from ..checking import reported_at, timed_event
-from ..csv_rows import named_rows
+from ..csv_rows import open_table
 from ..finder import Finder, duration_of, labelled_by
 from ..reading import Reading
-from ..table import open_table, parse_number
+from ..text import parse_number
 
 _START, _STOP = "start_(s)", "stop_(s)"
 
@@ -51,7 +51,7 @@ def _read_observations(path: Path, problems: list[str]) -> dict[str, list[_Row]]
     with open_table(path, "behavior", "behaviour") as table:
         if not {_START, _STOP} <= set(table.columns):
             raise InputError(f"{path}: no Start (s) and Stop (s); export BORIS's aggregated events")
-        for line, row in named_rows(table, problems):
+        for line, row in table.rows(problems):
             typed = row[_START], row[_START if row.get("behavior_type") == "POINT" else _STOP]
             # BORIS adds the observation's offset to each time that it records.
             offset = table.seconds([row.get("time_offset_(s)") or "0"])
@@ -60,7 +60,6 @@ def _read_observations(path: Path, problems: list[str]) -> dict[str, list[_Row]]
                 event = timed_event(label, (table.seconds(typed) - offset).tolist(), typed, line)
                 name = row.get("observation_id") or _media(row)
                 observations.setdefault(name, []).append(_Row(event, row))
-        table.check_decimal_marks()
     return observations
 
 

@@ -13,11 +13,10 @@ from ..annotations import Box, BoxDetection, Dataset, Part, Recording, Search
 from ..checking import checked_corners, clean_label, reported_at
 from ..finder import Finder
 from ..folders import COCO_RESULT_INFO, is_result, readable_entries
-from ..placement import Placement, Size, around_rotated, enclosing, place_boxes
+from ..pictures import Placement, Size, around_rotated, enclosing, place_boxes
 from ..splits import read_sides, role_of, sides_of
-from ..table import parse_number
+from ..text import MOST_JSON_BYTES, load_json, parse_number
 from ..verdicts import join_files
-from .documents import MOST_JSON_BYTES, load_json
 
 _IMAGES, _DATABASE = re.compile(rb'"images"\s*:\s*\['), re.compile(rb'"database"\s*:\s*\{')
 _MOST_FILES = 12  # more JSON files in a folder are one for each picture

@@ -6,25 +6,21 @@ from pathlib import Path
 
 from ...runtime.errors import collecting
 from ..annotations import Dataset, Part, Recording
-from ..columns import is_manifest
+from ..checking import reported_at, timed_event
+from ..csv_rows import open_table
 from ..finder import Finder, name_key
-from ..folders import Tool, detect_kind, first_lines, is_result, tool_of, walk, warn_of_skipped
+from ..folders import detect_kind, is_manifest, is_result, tool_of, walk, warn_of_skipped
 from ..kinds import kind_of
 from ..reading import Reading
 from ..splits import read_sides, role_of, sides_of
-from ..verdicts import join_files
+from ..text import first_lines
+from ..verdicts import add_row, join_files, refuse_misnamed_verdicts
 from .audacity import read_audacity
 from .boris import read_boris
-from .das import read_das
 from .raven import read_raven
 
-_READERS: dict[Tool, Callable[[Path, Finder, list[str], Reading], list[Recording]]] = {
-    "audacity": read_audacity,
-    "raven": read_raven,
-    "boris": read_boris,
-    "das": read_das,
-}
 _UNNAMED = "event"
+_DAS_COLUMNS = {"name", "start_seconds", "stop_seconds"}
 
 
 def has_label_files(path: Path) -> bool:
@@ -62,10 +58,12 @@ def read_label_files(path: Path, part: Part | None, reading: Reading) -> Dataset
 def _read(
     finder: Finder, reading: Reading, files: list[Path], problems: list[str]
 ) -> list[Recording]:
+    readers: dict[str | None, Callable[..., list[Recording]]]
+    readers = {"raven": read_raven, "boris": read_boris, "das": _read_das}
     recordings = []
     for file in files:
         with collecting(problems):
-            recordings += _READERS[tool_of(file) or "audacity"](file, finder, problems, reading)
+            recordings += readers.get(tool_of(file), read_audacity)(file, finder, problems, reading)
     # With one kind of event, people leave its name out.
     if not any(event.label for each in recordings for event in each.events):
         for each in recordings:
@@ -101,3 +99,20 @@ def _unlabelled(finder: Finder, dataset: Dataset, part: Part | None) -> list[Pat
     if part and dataset.splits:  # the other part's labels were not read
         return [file for file in left if file.parent in folders]
     return left
+
+
+def _read_das(path: Path, finder: Finder, problems: list[str], *_: object) -> list[Recording]:
+    """Read NAME_annotations.csv, which DAS, the Deep Audio Segmenter, saves beside NAME.wav."""
+    recording = finder.own_recording(path)
+    with open_table(path, "start_seconds") as table:
+        rows = dict(table.rows(problems))
+        recording.has_verdicts = recording.partial = "verdict" in table.columns
+        refuse_misnamed_verdicts(path, list(rows.values()), set(table.columns) - _DAS_COLUMNS)
+        for line, row in rows.items():
+            typed = row["start_seconds"], row.get("stop_seconds", "")
+            if typed[0].lower() in ("", "nan"):  # the row only declares a type of song
+                continue
+            with reported_at(f"{path}, line {line}", problems):
+                event = timed_event(row.get("name", ""), table.seconds(typed).tolist(), typed, line)
+                add_row(recording, event, row.get("verdict", "yes"))
+    return [recording]

@@ -14,12 +14,11 @@ from typing import NamedTuple, TextIO
 from ...runtime.errors import InputError
 from ..annotations import BoxEventDetection, Detection, Event, Recording, Search, band_of
 from ..checking import drawn_band, may_have_band, reported_at, timed_event
-from ..csv_rows import named_rows, write_rows
+from ..csv_rows import open_table, write_rows
 from ..finder import Finder, duration_of, labelled_by
 from ..folders import RAVEN_RESULT_COLUMNS, is_result
 from ..kinds import kind_of
 from ..reading import Reading
-from ..table import Table, open_text
 from ..verdicts import add_row, refuse_misnamed_verdicts, settle_rows
 
 _BEGIN, _END, _OFFSET = "begin_time_(s)", "end_time_(s)", "file_offset_(s)"
@@ -105,25 +104,23 @@ def write_raven(
 
 def _read_selections(path: Path, problems: list[str]) -> tuple[list[_Selection], list[str]]:
     """Each selection once, and the table's columns. The events' bands are not checked yet."""
-    with open_text(path, "a selection table") as lines:
-        table = Table(path, _as_csv(lines), [_BEGIN])
-        rows = list(named_rows(table, problems))
-    column = _label_column(path, [row for _, row in rows], table.columns)
-    selections: dict[object, _Selection] = {}
-    for line, row in rows:
-        with reported_at(f"{path}, line {line}", problems):
-            typed = row[_BEGIN], row.get(_END, "")
-            start, end, offset = table.seconds([*typed, row.get(_OFFSET, typed[0])]).tolist()
-            low, high = table.numbers([row.get(name, "") for name in _BAND]).tolist()
-            event = timed_event(row.get(column, ""), (start, end), typed, line)
-            if math.isnan(offset):
-                raise InputError(f"the file offset {row[_OFFSET]!r} is not a time; correct it")
-            file = row.get("begin_path") or row.get("begin_file", "")
-            file_start = start - offset if abs(start - offset) > _ROUNDING else 0.0
-            selection = _Selection(event._replace(band=(low, high)), file, file_start, row)
-            # A selection has a row for each view and channel.
-            selections.setdefault((row.get("selection"), file, *event[:3]), selection)
-    table.check_decimal_marks()
+    with open_table(path, _BEGIN, mend=_as_csv) as table:
+        rows = list(table.rows(problems))
+        column = _label_column(path, [row for _, row in rows], table.columns)
+        selections: dict[object, _Selection] = {}
+        for line, row in rows:
+            with reported_at(f"{path}, line {line}", problems):
+                typed = row[_BEGIN], row.get(_END, "")
+                start, end, offset = table.seconds([*typed, row.get(_OFFSET, typed[0])]).tolist()
+                low, high = table.numbers([row.get(name, "") for name in _BAND]).tolist()
+                event = timed_event(row.get(column, ""), (start, end), typed, line)
+                if math.isnan(offset):
+                    raise InputError(f"the file offset {row[_OFFSET]!r} is not a time; correct it")
+                file = row.get("begin_path") or row.get("begin_file", "")
+                file_start = start - offset if abs(start - offset) > _ROUNDING else 0.0
+                selection = _Selection(event._replace(band=(low, high)), file, file_start, row)
+                # A selection has a row for each view and channel.
+                selections.setdefault((row.get("selection"), file, *event[:3]), selection)
     return list(selections.values()), table.columns
 
 
@@ -150,7 +147,7 @@ def _label_column(path: Path, rows: list[dict[str, str]], columns: list[str]) ->
     usual = [name for name in _LABELS if name in filled]
     # Some of Raven's measurements, such as Occupancy, have no unit in their names.
     filled = [n for n in filled if n in usual or not all(_FRACTION.fullmatch(r[n]) for r in rows)]
-    if "verdict" not in columns and not (len(filled) == 1 and usual):
+    if not (len(filled) == 1 and usual):
         refuse_misnamed_verdicts(path, rows, filled)
     if len(filled) > 1 and not usual:
         raise InputError(

@@ -10,7 +10,7 @@ from pathlib import Path, PureWindowsPath
 from xml.etree.ElementTree import Element
 
 from ...runtime.errors import InputError, collecting
-from ..annotations import WINDOW_COLUMNS, Box, Dataset, Part, Recording
+from ..annotations import WINDOW_COLUMNS, Box, Corners, Dataset, Part, Recording
 from ..checking import (
     check_window,
     checked_corners,
@@ -22,11 +22,9 @@ from ..checking import (
 from ..finder import MEDIA_FOLDER, Finder, name_key, stated_file, tails
 from ..folders import parent_of, readable_entries, walk
 from ..kinds import bare_name, kind_of
-from ..pictures import Corners
-from ..placement import Size, around_rotated, enclosing, place_boxes
+from ..pictures import Size, around_rotated, enclosing, place_boxes
 from ..splits import Sides, read_sides, role_of, sides_of
-from ..table import open_text, parse_number
-from .documents import load_xml
+from ..text import load_xml, open_text, parse_number
 
 _ROOT_TAG = re.compile(rb"<annotation[\s>]")
 _FLAG = re.compile(r"\s+(-1|0|1)$")  # in a class's list, whether the picture shows it

@@ -31,7 +31,7 @@ def write_webvtt(
     file.write("WEBVTT\n" + "".join(cues))
 
 
-def write_results(found: Sequence[Found], file: TextIO, search: Search) -> None:
+def write_subtitles(found: Sequence[Found], file: TextIO, search: Search) -> None:
     write_webvtt(found, file, search.files[0].size)
 
 

@@ -16,7 +16,7 @@ from ..checking import clean_label
 from ..folders import entries, warn_of_skipped
 from ..kinds import is_wfdb_header, is_wfdb_part
 from ..reading import Reading
-from ..signals import WfdbSamples, explained
+from ..samples import WfdbSamples, explained
 from ..splits import read_sides, role_of, sides_of
 
 _REFERENCE = ".atr"  # the annotator whose files a folder stands for

@@ -10,13 +10,11 @@ from ...runtime.errors import InputError, collecting, warn
 from ..annotations import Box, Dataset, Part, Recording
 from ..checking import checked_corners, clean_label, first_of, reported_at
 from ..finder import tails
-from ..folders import first_lines, parent_of, readable_entries, walk, warn_of_skipped
+from ..folders import parent_of, readable_entries, walk, warn_of_skipped
 from ..kinds import kind_of
-from ..pictures import picture_header
-from ..placement import Size, enclosing, scaled
+from ..pictures import Size, enclosing, picture_header, scaled
 from ..splits import read_sides, role_of, sides_of
-from ..table import open_text, parse_number
-from .documents import load_yaml
+from ..text import first_lines, load_yaml, open_text, parse_number
 
 _NAME_LIST = re.compile(r"classes\.txt|.+\.names|_darknet\.labels", re.IGNORECASE)
 _PLAIN_FOLDER = re.compile(r"images|obj|data", re.IGNORECASE)

@@ -1,37 +1,41 @@
 """Tables, signal files, pose tracks and arrays, read in pieces as samples at times.
 
-`header` finds the names in a text file, `cells` gives its rows, `time` makes its clock,
-`channels` knows what the names mean, and `reading` joins these. pandas and pyarrow are imported
-only when a table needs them.
+`header` finds the names in a text file, `cells` gives its rows, `time` makes its clock, and
+`channels` knows what the names mean. pandas and pyarrow are imported only when they are needed.
 """
 
-import re
-from collections.abc import Iterable
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...runtime.errors import InputError
+from ..csv_rows import show_names
 from ..kinds import is_wfdb_part
 from ..reading import Reading
-from ..samples import ArraySamples, Chunks
-from ..samples import Rows as Rows
-from ..samples import SampleSource as SampleSource
-from ..signals import EdfSamples, WfdbSamples
-from ..tracks import TrackFrames
-from .cells import FrameTable, ParquetFrames, TextTable
-from .channels import CLOCK, says
-from .header import is_value, read_header
-from .reading import read_table
+from ..samples import (
+    ArraySamples,
+    Chunks,
+    EdfSamples,
+    Rows,
+    SampleSource,
+    WfdbSamples,
+    mark_missing,
+    too_little,
+)
+from ..tracks import TrackFrames, side_by_side, untracked
+from .cells import AnyTable, Cells, FrameTable, ParquetFrames, TextTable
+from .channels import SOURCE, says, signals_among
+from .time import find_clock
 
 _SIGNALS = {".npy": ArraySamples, ".hea": WfdbSamples, ".edf": EdfSamples, ".bdf": EdfSamples}
 _PARQUET = (".parquet", ".pq")
 _TRACKS = (".h5", ".hdf5", ".slp")
 ONLY_SAMPLES = (*_SIGNALS, *_PARQUET, *_TRACKS)  # the suffixes that no manifest has
-_STARTS = re.compile(r"(?:start|begin|onset)(?:_?time)?(?:_\W*m?s\W*)?|xmin")
-_ENDS = re.compile(r"(?:end|stop|offset)(?:_?time)?(?:_\W*m?s\W*)?|xmax")
-_OF_MANIFESTS = ("path", "label", "group", "score", "verdict", "")
+_JITTER_SECONDS, _JITTER_ROWS = 0.25, 32  # a clock that goes back farther has started again
 
 
 def open_samples(path: Path, reading: Reading) -> SampleSource:
@@ -55,31 +59,123 @@ def samples_in_memory(name: str, chunks: Iterable[Any], reading: Reading) -> Sam
     return read_table(FrameTable(name, pieces), reading)
 
 
-def holds_samples(path: Path) -> bool:
-    """Whether this is a table of samples, and not a manifest or a note."""
-    if path.suffix.lower() in ONLY_SAMPLES:
-        return True
-    try:
-        header = read_header(path)
-    except InputError:
-        return False
-    names, rows = header.names, header.rows
-    if any(map(_STARTS.fullmatch, names)) and any(map(_ENDS.fullmatch, names)):
-        return False
-    cells = [[row[n] for row in rows if n < len(row)] for n in range(len(names))]
-    numeric = {
-        name for name, column in zip(names, cells, strict=True) if any(map(is_value, column))
-    }
-    clocks = {name for name in numeric if says(CLOCK, name)}
-    if "path" not in names and clocks:
-        return True
-    # A list of files or of people names another on every row.
-    lists = {
-        name
-        for name, column in zip(names, cells, strict=True)
-        if name not in numeric and 2 * len(set(column)) > len(rows)
-    }
-    if "path" not in names:
-        return bool(numeric) and not lists
-    is_list = "path" in lists and ("label" in names or not clocks)
-    return bool(numeric - clocks - set(_OF_MANIFESTS)) and not is_list
+def read_table(table: AnyTable, reading: Reading) -> SampleSource:
+    samples = TableSamples(table, reading)
+    if samples.counts_frames and samples.animal and table.can_repeat:
+        return side_by_side(samples, samples.rows_of_animals).choose(reading.channels)
+    return samples.choose(reading.channels)
+
+
+class TableSamples(SampleSource):
+    """A table's first rows settle its clock, and which of its columns hold numbers."""
+
+    def __init__(self, table: AnyTable, reading: Reading) -> None:
+        self.name, self._table, names, head = table.name, table, table.names, table.head()
+        self._clock = clock = find_clock(table, head, reading)
+        self.rate, self.calendar = clock.rate, clock.calendar
+        times = clock.read(head, 0, -np.inf)
+        steps, self._stamps_few = np.abs(np.diff(times)), np.isnan(times).mean() > 1 / 3
+        self._jitter = min(_JITTER_SECONDS, _JITTER_ROWS * np.nanmax(steps, initial=0) or np.inf)
+        filled = {n: head.count(n) for n in range(len(names))}
+        numeric = [n for n, (numbers, texts) in filled.items() if numbers >= texts]
+        numeric = [n for n in numeric if clock.rate or n not in clock.columns]
+        if any(names):  # unnamed first columns are the row index that pandas and R write
+            first = next(n for n, name in enumerate(names) if name)
+            if any(n > first and not names[n] and filled[n][0] for n in numeric):
+                raise InputError(f"{self.name}: a column has no name; name it or remove it")
+            numeric = [n for n in numeric if names[n]]
+        if not numeric:
+            raise too_little(self.name)
+        self._numeric, self.columns = numeric, tuple(names[n] for n in numeric)
+        self._blank = [n for n in numeric if not any(filled[n])]
+        self.counts_frames = bool(clock.rate and clock.columns)
+        sources = [
+            n
+            for n, name in enumerate(names)
+            if (said := says(SOURCE, name)) and (said.lastgroup or name == "track" or filled[n][1])
+        ]
+        self.animal = sources[:1] if self.counts_frames else []  # the column that names it
+        for n in [] if self.counts_frames else sources:
+            self._check_one_source(head, n)
+
+    def signals(self) -> list[str]:
+        """Columns that begin blank are read on until they show numbers, or else left out."""
+        names, blank, remarks = self._table.names, set(self._blank), set()
+        for cells in self._table.blocks(list(blank)) if blank and self._table.can_repeat else ():
+            counts = {n: cells.count(n) for n in blank}
+            remarks |= {n for n, (numbers, texts) in counts.items() if texts > numbers}
+            if not (blank := {n for n in blank if not any(counts[n])}):
+                break
+        unused = {names[n] for n in blank | remarks if self._table.can_repeat}
+        if self.rate:  # then a `t` may count the rows
+            unused |= {"t", *(names[n] for n in self._clock.columns)} - {""}
+        return [name for name in signals_among(self.columns) if name not in unused]
+
+    def chunks(self, channels: Sequence[str] | None = None) -> Iterator[Rows]:
+        last = -np.inf
+        for rows, _ in self.rows_of_animals(channels):
+            if self.counts_frames and (same := np.diff(rows.times, prepend=last) == 0).any():
+                raise untracked(self, rows.times[same][0])
+            last = rows.times[-1]
+            yield rows
+
+    def rows_of_animals(self, channels: Sequence[str] | None) -> Iterator[tuple[Rows, list[str]]]:
+        """Yields the rows as they stand, with each one's animal if a column names it."""
+        chosen, clock = [self._numeric[n] for n in self.find(channels)], self._clock
+        numbers, texts = ([], clock.columns) if clock.reads_text else (clock.columns, [])
+        done, latest = 0, -np.inf
+        for cells in self._table.blocks(chosen + numbers, texts + self.animal):
+            values = self._values(cells, chosen)
+            times = self._in_order(cells, clock.read(cells, done, latest), latest)
+            animals = cells.texts(self.animal[0]) if self.animal else []
+            done += cells.length
+            if self._stamps_few:  # the rows between two stamps share the first
+                times = np.fmax.accumulate(np.append(latest, times))[1:]
+            if not (kept := np.isfinite(times)).all():
+                times, values = times[kept], values[kept]
+                animals = list(itertools.compress(animals, kept))
+            if len(times):
+                yield Rows(times, values), animals
+                latest = times[-1]
+
+    def _check_one_source(self, head: Cells, index: int) -> None:
+        texts = np.array([text for text in head.texts(index) if text])
+        turns, kinds = int((texts[1:] != texts[:-1]).sum()), sorted(set(texts))
+        if turns > max(len(texts) / 8, 2 * len(kinds)):
+            raise InputError(
+                f"{self.name}: rows of {show_names(kinds)} take turns in column "
+                f"{self._table.names[index]!r}; keep one of them, or give each its own columns"
+            )
+
+    def _in_order(
+        self, cells: Cells, times: NDArray[np.float64], latest: float
+    ) -> NDArray[np.float64]:
+        """A clock that steps back a little is made to wait instead."""
+        if times[0] >= latest and (times[1:] >= times[:-1]).all():
+            return times
+        reached = np.fmax.accumulate(np.append(latest, times))[1:]
+        for row in np.flatnonzero(reached - times > self._jitter)[:1]:
+            raise InputError(
+                f"{self.name}, {cells.place(int(row))}: time {times[row]} follows {reached[row]} "
+                f"in column {self._clock.title!r}; sort the rows by time, cut the recording in two "
+                "there, or name the right column with --time-column"
+            )
+        return np.maximum(times, reached)
+
+    def _values(self, cells: Cells, chosen: list[int]) -> NDArray[np.float64]:
+        numbers, are_text = zip(*map(cells.numbers, chosen), strict=True)
+        values = np.stack(numbers, axis=1)
+        # In a stream, nobody knows yet whether a blank column will hold numbers or remarks.
+        unknown = () if self._table.can_repeat else self._blank
+        faults = [
+            (int(is_text.argmax()), k)
+            for k, is_text in enumerate(are_text)
+            if is_text.any() and chosen[k] not in unknown
+        ]
+        if fault := min(faults, default=None) or mark_missing(values):
+            row, n = fault[0], chosen[fault[1]]
+            raise InputError(
+                f"{self.name}, {cells.place(row)}: {str(cells.columns[n][row])[:60]!r} in column "
+                f"{self._table.names[n]!r} is not a usable number; correct it, or remove the row"
+            )
+        return values

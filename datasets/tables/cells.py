@@ -14,14 +14,13 @@ from numpy.typing import NDArray
 
 from ...runtime.errors import InputError, brief, raise_problems
 from ..arrays import open_binary
+from ..csv_rows import TOTALS, check_names, normalize, read_rows, show_names, split_line
 from ..samples import Chunks, rows_at_a_time, too_little
-from ..table import check_names, normalize, read_rows, show_names, split_line
 from ..text import DecimalMarks, head_lines, open_utf8, read_block
 from .header import COMMENT, MISSING, is_value, pose_names, read_header
 
 _CHARACTERS_AT_A_TIME = 1 << 20
 _HEAD_ROWS, _STREAM_HEAD_ROWS = 128, 32
-_TOTALS = re.compile(r"(?im)^[^\w\n]*(?:totals?|sum|summe|mean|average|avg)\b")
 _UNFINISHED = re.compile(r'[-+−]|.*\d[eE][-+]?|"[^"]*')
 
 
@@ -127,7 +126,7 @@ class TextTable:
         if self._delimiter == " ":
             text = "\n".join(" ".join(line.split()) for line in text.split("\n"))
         is_doubtful = not has_commas and not marks.point_is_decimal
-        if is_doubtful or _TOTALS.search(text[-1000:]) or max([*numbers, *texts]) >= width:
+        if is_doubtful or TOTALS.search(text[-1000:]) or max([*numbers, *texts]) >= width:
             return {}
         types = dict.fromkeys(range(len(self.names), width), "null")  # after a closing delimiter
         types |= dict.fromkeys(numbers, "float64") | dict.fromkeys(texts, "string")
@@ -159,7 +158,7 @@ class TextTable:
         repeated, width = set(self.preamble), len(self.names)
 
         def cleaned(line: str) -> str:
-            if line.lstrip("\ufeff") in repeated or COMMENT.match(line) or _TOTALS.match(line):
+            if line.lstrip("\ufeff") in repeated or COMMENT.match(line) or TOTALS.match(line):
                 return ""
             return " ".join(line.split()) if self._delimiter == " " else line
 
@@ -256,7 +255,7 @@ class FrameTable:
         return [""] * len(names) if is_numbered else names, columns
 
 
-Table: TypeAlias = TextTable | FrameTable
+AnyTable: TypeAlias = TextTable | FrameTable
 
 
 def _cells(series: list[Any], done: int) -> Cells:

@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import mode
 from typing import NamedTuple
 
-from ..table import check_names, no_header, normalize, split_line, trimmed
+from ..csv_rows import check_names, no_header, normalize, split_line, trimmed
 from ..text import head_lines
 from .channels import CLOCK, COUNTER, TIME, says
 

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...runtime.errors import InputError, brief, warn
+from ..csv_rows import normalize, show_names
 from ..dates import (
     ASK_FOR_ORDER,
     DAY,
@@ -25,8 +26,7 @@ from ..dates import (
     readings_of,
 )
 from ..reading import DATE_ORDERS, Reading
-from ..table import normalize, show_names
-from .cells import Cells, Table
+from .cells import AnyTable, Cells
 from .channels import CLOCK, DATE, FRAME, TIME, points_among, says, unit_in
 from .header import MISSING, is_actigraph
 
@@ -43,7 +43,7 @@ class Clock:
 
     reads_text = False
 
-    def __init__(self, table: Table, columns: list[int], rate: float | None = None) -> None:
+    def __init__(self, table: AnyTable, columns: list[int], rate: float | None = None) -> None:
         self.table, self.columns, self.rate, self.calendar = table, columns, rate, Calendar()
         self.title = ", ".join(table.names[n] for n in columns)
 
@@ -68,7 +68,7 @@ class Clock:
 class NumberClock(Clock):
     """Numbers of one unit. Those that are dates count from the first row."""
 
-    def __init__(self, table: Table, head: Cells, index: int, reading: Reading) -> None:
+    def __init__(self, table: AnyTable, head: Cells, index: int, reading: Reading) -> None:
         super().__init__(table, [index])
         values = head.numbers(index)[0]
         values = values[np.isfinite(values)]
@@ -125,7 +125,7 @@ class StampClock(Clock):
 
     reads_text = True
 
-    def __init__(self, table: Table, head: Cells, columns: list[int], reading: Reading) -> None:
+    def __init__(self, table: AnyTable, head: Cells, columns: list[int], reading: Reading) -> None:
         import pandas as pd
 
         super().__init__(table, columns)
@@ -240,7 +240,7 @@ def _texts(cells: Cells, index: int) -> list[str]:
     return [text.removesuffix(" 00:00:00") for text in texts] if is_dated else texts
 
 
-def find_clock(table: Table, head: Cells, reading: Reading) -> Clock:
+def find_clock(table: AnyTable, head: Cells, reading: Reading) -> Clock:
     """Returns the clock of --time-column, or of a column that is named as one, or of --rate."""
     names = table.names
     reading, start = _with_actigraph_preamble(table, reading)
@@ -280,7 +280,7 @@ def find_clock(table: Table, head: Cells, reading: Reading) -> Clock:
     )
 
 
-def _candidates(table: Table, head: Cells, reading: Reading) -> Iterator[list[int]]:
+def _candidates(table: AnyTable, head: Cells, reading: Reading) -> Iterator[list[int]]:
     """Yields the columns that may be the clock, with the most plainly named first."""
     names = table.names
     if reading.time_column:
@@ -320,7 +320,7 @@ def _candidates(table: Table, head: Cells, reading: Reading) -> Iterator[list[in
             yield [n]
 
 
-def _with_actigraph_preamble(table: Table, reading: Reading) -> tuple[Reading, datetime | None]:
+def _with_actigraph_preamble(table: AnyTable, reading: Reading) -> tuple[Reading, datetime | None]:
     """Adds the rate and the order of dates that ActiGraph's preamble states, and its start."""
     if not is_actigraph(table.preamble):
         return reading, None

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from scipy.io import wavfile
 
-from unburst.counting.record import write_record
+from unburst.counting.record import open_record, write_record
 from unburst.datasets import (
     Detection,
     InputError,
@@ -27,7 +27,6 @@ from unburst.learning.inputs import Input
 from unburst.learning.results import Results
 from unburst.localization.in_memory import dataset_in_memory
 from unburst.media.opening import open_file
-from unburst.counting.record import open_record
 
 HEADER = "path,label,start,end,low,high\n"
 RAVEN = "Selection\tBegin Time (s)\tEnd Time (s)\tLow Freq (Hz)\tHigh Freq (Hz)\tSpecies\n"

@@ -9,10 +9,10 @@ from numpy.testing import assert_array_equal
 from unburst.datasets import (
     Descriptors,
     InputError,
-    archive,
     densetrack,
     descriptor_files,
     descriptor_source,
+    descriptors,
     is_densetrack,
     read_descriptors,
     settle_axes,
@@ -38,7 +38,7 @@ FORMAT_1 = {
 def _small_batches(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(descriptor_files, "VALUES_AT_A_TIME", 24)
-    monkeypatch.setattr(archive, "VALUES_AT_A_TIME", 24)
+    monkeypatch.setattr(descriptors, "VALUES_AT_A_TIME", 24)
     monkeypatch.setattr(densetrack, "_ROWS_AT_A_TIME", 2)
 
 

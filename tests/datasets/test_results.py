@@ -19,7 +19,7 @@ from unburst.datasets import (
     write_results,
 )
 from unburst.datasets.folders import without_shared_folders
-from unburst.datasets.results import check_replaceable, note_results
+from unburst.datasets.outputs import check_replaceable, note_results
 
 pytestmark = pytest.mark.filterwarnings("error")
 

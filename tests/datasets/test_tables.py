@@ -12,8 +12,9 @@ import pytest
 
 from unburst.datasets import InputError, InputWarning
 from unburst.datasets import samples as source
+from unburst.datasets.folders import holds_samples
 from unburst.datasets.reading import Reading
-from unburst.datasets.tables import cells, holds_samples, open_samples, samples_in_memory
+from unburst.datasets.tables import cells, open_samples, samples_in_memory
 
 COUNT = 100
 TIMES = np.arange(COUNT) / 50

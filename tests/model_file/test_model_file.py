@@ -9,7 +9,7 @@ from synthetic import descriptor_sets, write_clips, write_movements, write_pictu
 from tampering import MODELS, npy, tampered
 
 import unburst
-from unburst.datasets.generated.video import write_dataset
+from unburst.datasets.generated.vision import write_dataset
 
 
 def test_numpy_alone_can_open_it(sensors):

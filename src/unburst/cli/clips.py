@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..datasets import InputError
 from ..datasets.annotations import Found, Search
-from ..datasets.csv_rows import write_csv
+from ..datasets.columns import write_csv
 from ..datasets.kinds import bare_name
 from ..datasets.outputs import check_folder
 from ..media.base import Media

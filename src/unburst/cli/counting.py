@@ -5,7 +5,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from ..counting import audit, count
-from ..datasets.results import choose_format
+from ..datasets.outputs import choose_format
 from ..runtime.errors import InputError
 from ..runtime.extras import require
 from .options import given, reading

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..datasets import read_annotations
 from ..datasets.generated import NOTICE_FILE
-from ..datasets.generated.video import ACTIONS, write_dataset
+from ..datasets.generated.vision import ACTIONS, write_dataset
 from ..datasets.reading import Reading
 from ..localizer import Localizer
 from ..media.video import Video

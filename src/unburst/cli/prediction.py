@@ -9,10 +9,15 @@ from typing import Any
 
 from ..datasets import InputError, Recording, Searched, write_results
 from ..datasets.annotations import Search
-from ..datasets.csv_rows import save_rows
-from ..datasets.outputs import check_folder, check_output, check_outputs
+from ..datasets.columns import save_rows
+from ..datasets.outputs import (
+    check_folder,
+    check_output,
+    check_outputs,
+    choose_format,
+    note_results,
+)
 from ..datasets.reading import Reading
-from ..datasets.results import choose_format, note_results
 from ..learning.inputs import find_recordings
 from ..learning.results import Results
 from ..learning.resuming import resuming

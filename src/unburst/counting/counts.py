@@ -10,9 +10,8 @@ from typing import TYPE_CHECKING, Any
 from ..datasets import Recording, write_results
 from ..datasets.annotations import Found
 from ..datasets.checking import first_of, warn_of_near_twins
-from ..datasets.csv_rows import save_rows
-from ..datasets.outputs import check_output, check_outputs
-from ..datasets.results import choose_format, note_results
+from ..datasets.columns import save_rows
+from ..datasets.outputs import check_output, check_outputs, choose_format, note_results
 from ..learning.results import durations
 from ..runtime.errors import InputError, PathLike
 from ..runtime.extras import require

@@ -13,8 +13,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple, TypeAlias
 
 from ..datasets.annotations import Searched
-from ..datasets.csv_rows import named_rows
-from ..datasets.table import open_table
+from ..datasets.csv_rows import open_table
 from ..runtime.errors import InputError, PathLike, raise_problems
 from ..runtime.extras import require
 from .record import located
@@ -178,7 +177,7 @@ def _read_starts(path: Path) -> dict[str, datetime]:
     """Read a table `path,start_time`. The keys are the files' real paths."""
     starts, problems = {}, list[str]()
     with open_table(path, "start_time") as table:
-        for line, row in named_rows(table, problems):
+        for line, row in table.rows(problems):
             if not os.path.isfile(file := located(path.parent, row.get("path", ""))):
                 problems.append(
                     f"{path}, line {line}: no file {row.get('path', '')!r}; give a column `path`, "

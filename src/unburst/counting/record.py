@@ -30,7 +30,6 @@ from ..datasets.annotations import (
 )
 from ..datasets.checking import first_of
 from ..datasets.columns import axes_of, open_manifest
-from ..datasets.csv_rows import named_rows
 from ..datasets.kinds import kind_of
 from ..datasets.reading import Reading
 from ..media.opening import KINDS, open_file
@@ -289,7 +288,7 @@ def _read_scores(path: Path) -> tuple[Axes, dict[int, float]]:
                 f"{path}: labels whole files, and this is only for events and boxes; to count the "
                 "files of each label, use `predict --summary`"
             )
-        for line, row in named_rows(table, problems):
+        for line, row in table.rows(problems):
             cell = row.get("score") or row.get("confidence", "")
             scores[line] = float(table.numbers([cell])[0]) if cell else math.nan
             if cell and not math.isfinite(scores[line]):

@@ -12,12 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..datasets.annotations import WINDOW_COLUMNS, Axes, Recording, Search, Searched, window_columns
-from ..datasets.columns import axes_of, check_columns, open_manifest
-from ..datasets.csv_rows import named_rows, save_rows
-from ..datasets.outputs import check_output
+from ..datasets.columns import axes_of, check_columns, open_manifest, save_rows
+from ..datasets.csv_rows import Table
+from ..datasets.outputs import check_output, choose_format
 from ..datasets.overlap import ROUNDING, volumes
-from ..datasets.results import choose_format
-from ..datasets.table import Table
 from ..datasets.verdicts import parse_verdict
 from ..reference.types import Floats, Ints
 from ..runtime.errors import InputError, PathLike, raise_problems, whole_number
@@ -131,7 +129,7 @@ def read_sample(path: PathLike) -> Sample:
         if not ({*_OWN_COLUMNS} <= {*table.columns} and (axes := axes_of(table))):
             raise InputError(f"{path}: not a sample; give what `unburst audit` wrote, in full")
         check_columns(table, axes, ("path",))
-        for line, row in named_rows(table, problems):
+        for line, row in table.rows(problems):
             try:
                 if row.get("label") and not row.get("verdict"):
                     raise InputError("a label but no verdict; write yes, or remove the row")

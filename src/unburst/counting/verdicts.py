@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from ..datasets import Recording, read_dataset
 from ..datasets.annotations import LABELLED, Annotation, Found, band_of, found_at, is_ambiguous
 from ..datasets.checking import first_of
-from ..datasets.columns import is_manifest, open_manifest
-from ..datasets.csv_rows import named_rows
+from ..datasets.columns import open_manifest
+from ..datasets.folders import is_manifest
 from ..datasets.overlap import intersections, overlaps, volumes
 from ..datasets.verdicts import join_files
 from ..metrics.matching import is_checked
@@ -32,7 +32,7 @@ _SAME_EVENT, _SAME_WINDOW = 0.5, 0.99  # of IoU
 def has_verdicts(path: PathLike) -> bool:
     """Whether someone has written a verdict into this CSV file."""
     with open_manifest(Path(path)) as table:
-        rows = named_rows(table, []) if "verdict" in table.columns else ()
+        rows = table.rows([]) if "verdict" in table.columns else ()
         return any(row["verdict"] for _, row in rows)
 
 

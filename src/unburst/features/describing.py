@@ -6,8 +6,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from ..datasets.archive import descriptor_source
-from ..datasets.descriptors import Descriptors
+from ..datasets.descriptors import Descriptors, descriptor_source
 from ..media.base import Media
 from ..media.ready import Ready
 from ..runtime.errors import InputError, PathLike, warn

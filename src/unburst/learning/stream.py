@@ -13,7 +13,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from ..datasets.annotations import Axes
-from ..datasets.table import normalize
+from ..datasets.csv_rows import normalize
 from ..runtime.errors import InputError, held_warnings, warn
 from .inputs import Input
 from .results import Results

@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..datasets import Recording
+from ..datasets.csv_rows import normalize
 from ..datasets.reading import Reading
-from ..datasets.table import normalize
-from ..datasets.tables import SampleSource, open_samples, samples_in_memory
+from ..datasets.samples import SampleSource
+from ..datasets.tables import open_samples, samples_in_memory
 from ..datasets.tables.channels import FRAME, points_among, says
 from ..media.base import Media
 from ..media.sequence import Sequence as Samples

@@ -20,7 +20,7 @@ from ..datasets.checking import (
     tidy,
 )
 from ..datasets.reading import Reading
-from ..datasets.table import parse_number
+from ..datasets.text import parse_number
 from ..learning.inputs import (
     Inputs,
     as_recording,

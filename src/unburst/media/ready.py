@@ -10,7 +10,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..datasets.archive import descriptor_source
 from ..datasets.descriptor_files import (
     check_axes,
     fit_shape,
@@ -19,7 +18,7 @@ from ..datasets.descriptor_files import (
     read_descriptors,
     settle_axes,
 )
-from ..datasets.descriptors import Descriptors
+from ..datasets.descriptors import Descriptors, descriptor_source
 from ..datasets.reading import Reading
 from ..reference import checks
 from ..runtime.errors import InputError

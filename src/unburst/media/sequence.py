@@ -11,7 +11,8 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from ..datasets.reading import Reading
-from ..datasets.tables import Rows, SampleSource, open_samples, samples_in_memory
+from ..datasets.samples import Rows, SampleSource
+from ..datasets.tables import open_samples, samples_in_memory
 from ..reference.types import Floats, Ints
 from ..runtime.errors import InputError, warn
 from .base import Media

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..datasets.tables import Rows
+from ..datasets.samples import Rows
 from ..reference.types import Floats
 from ..runtime.errors import InputError
 from .rates import typical_rate

@@ -8,10 +8,11 @@ from functools import cached_property
 from pathlib import Path
 
 from ..datasets import detect_kind, kind_of
-from ..datasets.columns import is_manifest, open_manifest
-from ..datasets.folders import walk
-from ..datasets.formats.registry import format_of
-from ..datasets.table import is_table, open_text
+from ..datasets.columns import open_manifest
+from ..datasets.folders import is_manifest, walk
+from ..datasets.formats import format_of
+from ..datasets.kinds import is_table
+from ..datasets.text import open_text
 from ..media.opening import kind_of_file
 from ..runtime.errors import InputError
 

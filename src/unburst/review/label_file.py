@@ -19,8 +19,7 @@ from filelock import FileLock
 from ..datasets.annotations import Axes, window_columns
 from ..datasets.checking import BAND_COLUMNS, check_window, checked_band, clean_label
 from ..datasets.columns import usual_names
-from ..datasets.csv_rows import escape_cell, unescape_cell
-from ..datasets.table import DELIMITERS, normalize
+from ..datasets.csv_rows import DELIMITERS, escape_cell, normalize, unescape_cell
 from ..datasets.verdicts import parse_verdict
 from ..runtime.errors import InputError
 from ..runtime.output import naming_errors, write_atomically

@@ -14,7 +14,7 @@ from ..counting.record import SearchRecord, open_record
 from ..datasets import Recording, read_dataset
 from ..datasets.annotations import LABELLED, WINDOW_COLUMNS, Axes, Dataset, window_columns
 from ..datasets.columns import open_manifest
-from ..datasets.csv_rows import named_rows, write_rows
+from ..datasets.csv_rows import write_rows
 from ..datasets.reading import Reading
 from ..datasets.sources import read_source
 from ..runtime.errors import InputError, collecting, warn
@@ -235,7 +235,7 @@ class Project:
     def _predicted(self, folder: Path) -> list[Item]:
         """Return the labels that a round has given to whole files."""
         with open_manifest(folder / FOUND) as table:
-            rows = [row for _, row in named_rows(table, [])]
+            rows = [row for _, row in table.rows([])]
         return [
             {"path": name, "label": row["label"], "score": float(row["score"])}
             for row in rows

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ...datasets.tables import Rows
+from ...datasets.samples import Rows
 from ...datasets.tables.channels import points_among
 from ...media.blocks import Blocks
 from ...media.sequence import Samples, Sequence

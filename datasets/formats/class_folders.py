@@ -4,12 +4,20 @@ import os
 import re
 from pathlib import Path
 
-from ..runtime.errors import InputError, warn
-from .annotations import Dataset, Recording, Split
-from .checking import clean_label
-from .columns import is_manifest
-from .folders import UNSUPPORTED, data_files, entries, is_result, tool_of, walk, warn_of_skipped
-from .formats.voc import is_voc
+from ...runtime.errors import InputError, warn
+from ..annotations import Dataset, Recording, Split
+from ..checking import clean_label
+from ..folders import (
+    UNSUPPORTED,
+    data_files,
+    entries,
+    is_manifest,
+    is_result,
+    tool_of,
+    walk,
+    warn_of_skipped,
+)
+from .voc import is_voc
 
 _OTHER_LABELS = (".textgrid", ".eaf", ".boris")
 _PART = re.compile(

@@ -1,10 +1,8 @@
-"""Generated videos: a figure that acts now and then, before a cluttered background.
-
-The figure strolls and sways between actions, and a ball flies about, so motion alone does not
-give an action away. Needs the `vision` extra.
-"""
+"""Generated videos and photos. They need the `vision` extra."""
 
 import math
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,12 +11,14 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from ..annotations import Event
-from .layout import write_manifest, write_manifests, write_parts
+from ..annotations import Box, Event
+from . import write_labels, write_manifests, write_parts
 
 ACTIONS = ("jump", "squat", "wave")
 WIDTH, HEIGHT, RATE = 160, 120, 25
 Image = NDArray[np.uint8]
+PARTS = ("gear", "nut", "washer")
+_PLACE = 96  # pixels on each side of the square in which one part lies
 
 
 class _Pose(NamedTuple):
@@ -28,7 +28,12 @@ class _Pose(NamedTuple):
     stride: float = 0.0  # angle of the legs
 
 
-def write_examples(folder: Path) -> None:
+def write_videos(folder: Path) -> None:
+    """Write videos of a figure that acts now and then, before a cluttered background.
+
+    It strolls between actions, and a ball flies about, so motion alone gives no action away.
+    """
+
     def write(path: Path, rng: np.random.Generator) -> list[Event]:
         return write_video(path, 2, rng)
 
@@ -41,7 +46,7 @@ def write_dataset(manifest: Path, *, videos: int, repeats: int, seed: int) -> No
     for number in range(1, videos + 1):
         name, rng = f"{manifest.stem}{number}.mp4", np.random.default_rng([seed, number])
         files[name] = write_video(manifest.parent / name, repeats, rng)
-    write_manifest(manifest, files)
+    write_labels(manifest, files)
 
 
 def write_video(path: Path, repeats: int, rng: np.random.Generator) -> list[Event]:
@@ -78,7 +83,7 @@ def write_video(path: Path, repeats: int, rng: np.random.Generator) -> list[Even
 
 
 def _act(event: Event, time: float, tempo: float) -> _Pose:
-    """A whole number of cycles, so that the figure starts and ends at rest."""
+    """Return the pose at this time. An action has whole cycles, so it begins and ends at rest."""
     length = event.end - event.start
     swing = math.sin(math.pi * round(length * tempo) * (time - event.start) / length)
     if event.label == "jump":
@@ -117,3 +122,61 @@ def _stroke(
 ) -> None:
     a, b = ([round(16 * value) for value in point] for point in (start, end))  # 1/16 of a pixel
     cv2.line(image, a, b, colour, width, cv2.LINE_AA, shift=4)
+
+
+def write_photos(folder: Path) -> None:
+    """Write photos of nuts, washers and gears: one each in `classes`, and several in `boxes`."""
+    for n, label in enumerate(PARTS):
+        for part, numbers in (("train", range(1, 11)), ("test", range(11, 16)), ("new", [n + 1])):
+            its = folder / "classes" / part / ("" if part == "new" else label)
+            its.mkdir(parents=True, exist_ok=True)
+            for number in numbers:
+                rng = np.random.default_rng([n, number, part == "new"])
+                _write_photo([label], 1, its / f"{number}.jpg", rng)
+    write = partial(_write_photo, [*PARTS, "", "", ""], 3)
+    parts = write_parts(folder / "boxes", "bench{}.jpg", write, train=10, test=3, new=1)
+    write_manifests(folder / "boxes", parts)
+
+
+def _write_photo(
+    labels: Sequence[str], columns: int, path: Path, rng: np.random.Generator
+) -> list[Box]:
+    """The parts take their places in random order. An empty label leaves its place empty."""
+    width, height = columns * _PLACE, len(labels) // columns * _PLACE
+    grain = cv2.resize(rng.normal(0, 12, (height // 3, 5)), (width, height))
+    picture = (grain[..., None] + rng.uniform(0.8, 1.1) * np.array([95, 135, 175])).astype(np.uint8)
+    boxes = []
+    for place, label in enumerate(map(str, rng.permutation(labels))):
+        if label:
+            radius = rng.uniform(26, 36)
+            corner = _PLACE * np.array([place % columns, place // columns])
+            middle = corner + rng.uniform(radius + 3, _PLACE - radius - 3, 2)
+            outline = _draw_part(picture, label, middle, radius, rng)
+            corners = np.rint([*outline.min(axis=0), *outline.max(axis=0)])
+            boxes.append(Box(label, *corners.astype(int).tolist()))
+    noisy = (picture + rng.normal(0, 3, picture.shape)).clip(0, 255).astype(np.uint8)
+    path.write_bytes(cv2.imencode(".jpg", noisy)[1].tobytes())
+    return boxes
+
+
+def _draw_part(
+    picture: NDArray[np.uint8],
+    label: str,
+    middle: NDArray[np.float64],
+    radius: float,
+    rng: np.random.Generator,
+) -> NDArray[np.float64]:
+    """Draw one part, and return the points of its outline."""
+    angles = np.linspace(0, 2 * np.pi, 240, endpoint=False)
+    rim, hole = {
+        "gear": (0.88 + 0.12 * (3 * np.sin(10 * angles)).clip(-1, 1), 0.25),
+        "nut": (np.cos(np.pi / 6) / np.cos(angles % (np.pi / 3) - np.pi / 6), 0.45),
+        "washer": (np.ones_like(angles), 0.45),
+    }[label]
+    turned = angles + rng.uniform(0, 2 * np.pi)
+    circle = radius * np.column_stack([np.cos(turned), np.sin(turned)])
+    outline: NDArray[np.float64] = middle + rim[:, None] * circle
+    edges = [np.rint(16 * edge).astype(np.int32) for edge in (outline, middle + hole * circle)]
+    cv2.fillPoly(picture, edges, [rng.uniform(170, 225)] * 3, cv2.LINE_AA, shift=4)
+    cv2.polylines(picture, edges, True, [60] * 3, 1, cv2.LINE_AA, shift=4)
+    return outline

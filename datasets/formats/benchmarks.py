@@ -19,14 +19,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..runtime.errors import InputError, raise_problems, warn
-from .annotations import Dataset, Metric, Recording, Split
-from .checking import clean_label
+from ...runtime.errors import InputError, raise_problems, warn
+from ..annotations import Dataset, Metric, Recording, Split
+from ..checking import clean_label
+from ..folders import entries, walk
+from ..kinds import bare_name
+from ..text import open_text
 from .class_folders import read_class_folders
-from .folders import entries, walk
-from .formats.voc import is_voc
-from .kinds import bare_name
-from .table import open_text
+from .voc import is_voc
 
 _HMDB_LIST = re.compile(r"(.+)_test_split(\d)\.txt")
 _HMDB_LINE = re.compile(r"(.+?)\s+([012])"), "clip.avi 1"
