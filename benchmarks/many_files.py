@@ -40,8 +40,10 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder, model = Path(name), Path(name, "model.unburst")
         unburst.datasets.generate("sound", folder / "practice")
-        unburst.Localizer().fit(folder / "practice" / "train").save(model)
-        command = [sys.executable, "-m", "unburst", "predict", model]
+        program = [sys.executable, "-m", "unburst"]
+        # Not in this process, whose peak of memory the runs below would inherit.
+        run_alone([*program, "train", folder / "practice" / "train", "-o", model])
+        command = [*program, "predict", model]
         write_files(folder / "one", 1)
         run_alone([*command, folder / "one"])  # it compiles what training has not
         start = run_alone([*command, folder / "one"])
