@@ -22,8 +22,8 @@ from unburst.datasets import Recording, read_dataset
 from unburst.datasets.annotations import Detection, Found, Part
 from unburst.datasets.reading import Reading
 from unburst.datasets.tables.channels import points_among
-from unburst.learning.folds import assign_event_folds
 from unburst.learning.inputs import Input
+from unburst.learning.validation import event_folds
 from unburst.media.opening import open_file
 from unburst.metrics.detections import Evaluation, evaluate
 from unburst.reference.types import Floats
@@ -162,7 +162,8 @@ def rival(train: str, test: str, reading: Reading, *, distances: bool) -> Evalua
     inputs = opened(train, "train", reading)
     short = float(np.quantile([np.ptp(e.window) for r, _ in inputs for e in r.events], 0.1))
     files = [framed(each, short, distances) for each in inputs]
-    is_held = assign_event_folds([each.recording for each in files]) == 0
+    labels = [[event.label for event in each.recording.events] for each in files]
+    is_held = event_folds(labels, [each.recording.group for each in files]) == 0
     held, rest = (list(itertools.compress(files, mask)) for mask in (is_held, ~is_held))
     validated = scored(fit(rest or held), held, short, CHOICES)
     runs = CHOICES[np.argmax([each.mean_ap[0.5] for each in validated])]

@@ -60,7 +60,7 @@ STAGES = {
     ),
     "choosing a view": Stage(
         lambda trial, views: _searches_windows(trial, views) and views[0].extractor.fits_each_label,
-        lambda: patch(f"{_TRAIN}.choosing._best_view", lambda trials, _: next(trials)),
+        lambda: patch(f"{_TRAIN}.training.choose_view", lambda trials, _: next(trials)),
         trains=True,
     ),
     "labels apart": Stage(
@@ -75,7 +75,7 @@ STAGES = {
     ),
     "self-training": Stage(
         lambda trial, views: _searches_windows(trial, views) and trial.train[0].partial,
-        lambda: patch(f"{_TRAIN}.mining.with_guesses", lambda corpus, *_: corpus.knowledge),
+        lambda: patch(f"{_TRAIN}.mining.with_guesses", lambda corpus, *_: corpus.marks),
         trains=True,
     ),
     "climbing": Stage(_searches_windows, lambda: patch(f"{_DETECT}.rescore.Rescorer.climb", _stay)),

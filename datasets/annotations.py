@@ -220,7 +220,8 @@ class Recording:
     undone: list[Annotation] = field(default_factory=list)  # rows of earlier sources, taken back
     # If training reads only a share of the unlabelled time: the seconds that it reads of this file.
     excerpts: tuple[tuple[float, float], ...] = ()
-    read_share: float = 1.0
+    sampled: tuple[tuple[float, float], ...] = ()  # the parts of those that were drawn by chance
+    read_share: float = 1.0  # that chance
 
     @property
     def rows(self) -> list[Annotation]:

@@ -13,7 +13,7 @@ import numpy as np
 
 from unburst.datasets import Recording
 from unburst.datasets.annotations import Found
-from unburst.learning.folds import assign_event_folds
+from unburst.learning.validation import event_folds
 from unburst.reference.types import Floats, Ints
 
 from ..boosting import Framed, Runs, detect, fit, with_context
@@ -90,7 +90,8 @@ def _cross_fit(files: list[Framed]) -> tuple[list[Any], list[Floats]]:
 
 def _frame_folds(files: list[Framed], is_partial: bool) -> list[Ints]:
     """By group, if each fold then has events. Else events take turns, with the frames near them."""
-    by_group = assign_event_folds([each.recording for each in files])
+    labels = [[event.label for event in each.recording.events] for each in files]
+    by_group = event_folds(labels, [each.recording.group for each in files])
     filled = {fold for fold, each in zip(by_group, files, strict=True) if each.recording.events}
     if len(filled) == _FOLDS and not is_partial:
         return [np.full(len(each.times), fold) for each, fold in zip(files, by_group, strict=True)]

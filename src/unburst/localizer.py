@@ -81,11 +81,10 @@ class Localizer(Estimator[Model]):
         holds its (label, start, end) tuples, or one label for each row.
         """
         # Training's modules are slow to import, and prediction needs none of them.
-        from .localization.train.choosing import train_model
-        from .localization.train.plan import plan_views
-        from .localization.train.recipe import Recipe
+        from .localization.train.plan import EventRecipe, plan_views
+        from .localization.train.training import train_model
 
-        recipe, progress = Recipe(**self._settings()), Progress(self.progress)
+        recipe, progress = EventRecipe(**self._settings()), Progress(self.progress)
         given = Reading(rate, **reading)
         data, axes = read_events(X, y, "train", given, self.extractor)
         by_row = all(each.counts == RUN for each in data.recordings)

@@ -16,7 +16,7 @@ from unburst import Classifier, InputError, InputWarning, fast, reference
 from unburst.classification import svm, training
 from unburst.classification.offsets import fit_offsets
 from unburst.classification.svm import SETTINGS, Task
-from unburst.learning.folds import assign_folds, can_keep_groups
+from unburst.learning.validation import can_keep_groups, class_folds
 from unburst.metrics.classes import class_ap, evaluate_classes
 
 X, Y = descriptor_sets(8, seed=0)
@@ -330,10 +330,10 @@ def test_offsets_undo_a_bias_and_favour_no_large_class():
 
 def test_folds_keep_groups_whole_and_classes_even():
     targets = 2 * np.eye(3, dtype=int)[np.arange(60) % 3] - 1
-    fold = assign_folds(targets, [f"g{n // 6}" for n in range(60)], 5, 0)
+    fold = class_folds(targets, [f"g{n // 6}" for n in range(60)], 5, 0)
     assert (fold.reshape(10, 6) == fold[::6, None]).all()
     assert np.bincount(fold).tolist() == [12] * 5
-    assert np.bincount(assign_folds(targets, [""] * 60, 5, 0)[::3]).tolist() == [4] * 5
+    assert np.bincount(class_folds(targets, [""] * 60, 5, 0)[::3]).tolist() == [4] * 5
     assert not can_keep_groups(targets, [f"g{n % 3}" for n in range(60)])
 
 

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from unburst.localization.train.calibration import calibrate, expected_hits, threshold_for
-from unburst.localization.train.evidence import Evidence
+from unburst.localization.train.calibration import Evidence, calibrate, choose_threshold
 
 NONE = np.empty(0)
 
@@ -26,7 +25,7 @@ def test_complete_labels_give_the_true_probabilities_and_the_best_threshold():
     def f1(threshold):
         return 2 * hits[found >= threshold].sum() / ((found >= threshold).sum() + hits.sum())
 
-    chosen = threshold_for(*expected_hits(evidence, calibration), hits.sum())
+    chosen = choose_threshold([(evidence, calibration)])
     assert f1(chosen) > max(map(f1, np.arange(101) / 100)) - 0.003
 
 
@@ -41,9 +40,20 @@ def test_five_examples_tell_about_how_many_events_there_are(events, usual_score)
         scores = np.append(real, others)
         evidence = [Evidence(NONE, NONE, scores, NONE, real[:5], places=10_000)]
         calibration = calibrate(evidence)
-        threshold = threshold_for(*expected_hits(evidence, calibration), 0)
+        threshold = choose_threshold([(evidence, calibration)])
         reported = np.sum(calibration.apply(scores, np.array(0)) >= threshold)
         assert events / 2 <= reported <= 2 * events
+
+
+def test_a_sampled_candidate_counts_as_often_as_its_weight_says():
+    rng = np.random.default_rng(0)
+    near, sampled = rng.normal(0.2, 0.3, 20), rng.normal(-0.5, 0.25, 200)
+    whole = Evidence(NONE, NONE, np.append(near, sampled.repeat(30)), NONE, near[:5], 10_000)
+    part = whole._replace(unlisted=np.append(near, sampled), weights=np.repeat([1, 30], [20, 200]))
+    calibration, unweighted = calibrate([part]), calibrate([part._replace(weights=1.0)])
+    assert calibration.scores_of(0.5) == pytest.approx(calibrate([whole]).scores_of(0.5), abs=0.02)
+    assert calibration.scores_of(0.5) > unweighted.scores_of(0.5) + 0.04
+    assert choose_threshold([([part], calibration)]) == choose_threshold([([whole], calibration)])
 
 
 def test_rejected_candidates_raise_the_level():
@@ -59,4 +69,4 @@ def test_without_any_candidate_there_is_still_a_threshold():
     evidence = [Evidence(NONE, NONE, NONE, NONE, np.full(3, -np.inf), places=100)]
     calibration = calibrate(evidence)
     background, example = calibration.apply(np.array([-1.0, 1.0]), np.array(0))
-    assert background < threshold_for(*expected_hits(evidence, calibration), 0) < example
+    assert background < choose_threshold([(evidence, calibration)]) < example

@@ -5,7 +5,7 @@ import pytest
 from sounds import RATE, sweep, write_sound
 
 from unburst import Localizer
-from unburst.localization.train import describe, excerpts
+from unburst.localization.train import files
 
 SECONDS = 600
 
@@ -35,16 +35,20 @@ def night(tmp_path_factory):
 @pytest.mark.parametrize("manifest", ["long.csv", "clips.csv"])
 def test_excerpts_bound_the_disk_and_find_the_same(night, manifest, monkeypatch):
     (folder, starts), rows = night, []
-    monkeypatch.setattr(excerpts, "MOST_UNLABELLED_CELLS", 8000)  # of 60,000
-    write = describe.StoredDescriptors.write
+    monkeypatch.setattr(files, "MOST_UNLABELLED_CELLS", 8000)  # of 60,000
+    write = files.StoredDescriptors.write
 
     def counted(file, batches):
         stored = write(file, batches)
         rows.append(stored.count * (file.suffix == ""))
         return stored
 
-    monkeypatch.setattr(describe.StoredDescriptors, "write", counted)
+    monkeypatch.setattr(files.StoredDescriptors, "write", counted)
     localizer = Localizer(components=8, dimensions=8).fit(folder / manifest)
     assert 8000 < sum(rows) < 20_000
     found = localizer.predict(folder / "long.wav")
     assert [each.start for each in found] == pytest.approx(starts, abs=0.05)
+    # Half of what is read lies around the marks, and must not be scaled up as the rest is.
+    monkeypatch.undo()
+    whole = Localizer(components=8, dimensions=8).fit(folder / manifest)
+    assert localizer.model.views[0].rates == pytest.approx(whole.model.views[0].rates, rel=0.3)

@@ -18,9 +18,9 @@ def test_a_sample_gives_the_vocabulary_and_a_part_is_searched(tmp_path, monkeypa
         row_bytes.append((stored := write(file, batches)).row.itemsize)
         return stored
 
-    monkeypatch.setattr(describe, "_MOST_RAW_BYTES", 0)
-    monkeypatch.setattr(describe, "_SAMPLED_RAW_BYTES", 0)
-    monkeypatch.setattr(corpus, "_AMPLE_EVENTS", 8)
+    monkeypatch.setattr(describe, "MOST_RAW_BYTES", 0)
+    monkeypatch.setattr(describe, "SAMPLED_RAW_BYTES", 0)
+    monkeypatch.setattr(corpus, "ENOUGH_EVENTS", 8)
     monkeypatch.setattr(StoredDescriptors, "write", measured)
     monkeypatch.setattr(
         TwoStages, "search", lambda *it: searches.append(it[1].vectors.sums.sum()) or search(*it)

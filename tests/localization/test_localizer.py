@@ -1,5 +1,4 @@
 import itertools
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,8 +15,8 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import unburst
 from unburst import InputError, InputWarning, Localizer, fast
-from unburst.datasets import Event, Recording, read_dataset
-from unburst.learning.folds import assign_event_folds
+from unburst.datasets import read_dataset
+from unburst.learning.validation import event_folds
 from unburst.learning.vocabulary import fit_mixture
 from unburst.metrics import ranked_hits
 from unburst.runtime.progress import Progress
@@ -278,9 +277,7 @@ def test_all_problems_are_reported_before_training(tmp_path):
 
 
 def test_a_group_stays_in_one_fold():
-    groups = "aabbccdd"
-    recordings = [Recording(str(n), Path(), g, [Event("x", 0, 1)]) for n, g in enumerate(groups)]
-    folds = assign_event_folds(recordings).tolist()
+    folds = event_folds([["x"]] * 8, list("aabbccdd")).tolist()
     assert folds[::2] == folds[1::2]
     assert set(folds) == {0, 1, 2}
 
@@ -296,7 +293,7 @@ def test_mixture_of_repeated_rows():
 
 def test_training_leaves_the_callers_blas_as_it_was(monkeypatch):
     """Also when a later view takes over from the first, whose files are closed before its own."""
-    monkeypatch.setattr("unburst.localization.train.choosing._LITTLE_LOSS", -1)
+    monkeypatch.setattr("unburst.localization.train.training.LITTLE_LOSS", -1)
     made = [calls(8000, 0.2, 900, 1500, seed) for seed in range(3)]
     with threadpool_limits(2, "blas"):
         before = threadpool_info()

@@ -14,7 +14,7 @@ from unburst import Localizer
 from unburst.localization.candidates import Candidates
 from unburst.localization.detect.calibrate import Calibration
 from unburst.localization.detect.suppress import RUNNER_UP, compete
-from unburst.localization.train.knowledge import Windows, never_overlap
+from unburst.localization.train.marks import LabelledWindows, never_overlap
 
 RATE = 25
 
@@ -92,7 +92,9 @@ def test_a_label_with_a_low_level_does_not_take_anothers_events(bouts, by_score,
 
 def test_annotations_that_only_meet_do_not_overlap():
     def events(*rows):
-        return [Windows(np.array([row[1:] for row in rows], float), np.array([r[0] for r in rows]))]
+        return [
+            LabelledWindows(np.array([r[1:] for r in rows], float), np.array([r[0] for r in rows]))
+        ]
 
     assert never_overlap(events((0, 0, 10), (1, 9.5, 20), (1, 15, 25)), 2)
     assert not never_overlap(events((0, 0, 10), (1, 7, 20)), 2)

@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ..learning.choosing import first_best
+from ..learning.validation import first_best
 from ..metrics.classes import class_ap
 from .methods import Method, Plan
 from .svm import Task, Trial

@@ -18,10 +18,9 @@ from ..features import Extractor
 from ..features.describing import describe_whole, telling_if_none
 from ..features.network import with_network
 from ..features.pair import NoDescriptorsError
-from ..learning.folds import taking_turns
 from ..learning.inputs import Input, choose_extractor, fitting, open_inputs, training_kind
 from ..learning.passes import each_input
-from ..learning.vocabulary import SAMPLES
+from ..learning.vocabulary import SAMPLES, taking_turns
 from ..reference.types import Floats, Ints
 from ..runtime.disk import check_space
 from ..runtime.errors import check_each, raise_problems
@@ -105,7 +104,7 @@ class Corpus:
 
     def sample(self, rows: Ints, strata: Ints, seed: int) -> Sample:
         """Descriptors from some of these files, which take turns by stratum."""
-        order = rows[taking_turns(strata, np.random.default_rng(seed))]
+        order = rows[taking_turns(strata, seed)]
         quota = math.ceil(SAMPLES / min(len(order), _SAMPLED_FILES))
         draw = functools.partial(_draw, quota=quota, seed=seed)
         drawn: dict[int, tuple[Descriptors, int]] = {}

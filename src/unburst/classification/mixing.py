@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..learning.choosing import first_best
+from ..learning.validation import first_best
 from .selection import Selection
 from .svm import Kernels, Task, Trial
 

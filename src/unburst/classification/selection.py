@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.cluster import KMeans
 
-from ..learning.choosing import first_best
+from ..learning.validation import first_best
 from ..reference.types import Floats
 from ..runtime.progress import Progress
 from .calibration import CLUSTERS, best_of, calibrate, calibrate_classes, calibrate_clusters

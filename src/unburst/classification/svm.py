@@ -9,9 +9,8 @@ from numpy.typing import NDArray
 
 from ..datasets.annotations import Metric
 from ..fast.threads import parallel_map
-from ..learning.choosing import first_best
-from ..learning.folds import assign_folds, can_keep_groups
 from ..learning.smo import Solver
+from ..learning.validation import class_folds, first_best
 from ..metrics.classes import mean_score
 from ..reference.types import Floats, Ints
 
@@ -58,8 +57,7 @@ class Task:
         seed: int,
     ) -> None:
         self.rows, self.targets, self.metric = rows, targets, metric
-        kept = groups if can_keep_groups(targets, groups) else [""] * len(groups)
-        self._fold = assign_folds(targets, kept, folds, seed)
+        self._fold = class_folds(targets, groups, folds, seed)
         self._left_out: Ints = rows[:0]
 
     def leave_out(self, rows: Ints) -> None:

@@ -13,9 +13,8 @@ from ..datasets.annotations import Metric, Recording
 from ..features import Extractor
 from ..features.network.tokens import CLASS_TOKEN, PATCH_TOKENS, Tokens
 from ..features.pair import each_member
-from ..learning.choosing import NETWORK_SHARES, shares_in_words
-from ..learning.folds import can_keep_groups
 from ..learning.inputs import Input
+from ..learning.validation import NETWORK_SHARES, can_keep_groups, choose_network_share
 from ..metrics.classes import METRIC_NAMES, label_targets, precision_steps
 from ..reference.types import Floats, Ints
 from ..runtime.disk import workspace
@@ -149,8 +148,9 @@ def _weighed(pair: Extractor, own: _Side, tokens: _Side, task: Task, progress: P
     """Both, unless one of them gets no share."""
     task.leave_out(tokens.empty)
     best, trials = best_blend(own.mix, tokens.mix, NETWORK_SHARES, task)
-    share, tried = NETWORK_SHARES[best], [trial.score for trial in trials]
-    progress.note(shares_in_words(tried, METRIC_NAMES[task.metric]))
+    share = choose_network_share(
+        [each.score for each in trials], METRIC_NAMES[task.metric], progress
+    )
     validation = own.validation | tokens.validation
     if share in (0, 1):
         return (tokens if share else own)._replace(validation=validation)

@@ -18,7 +18,7 @@ from ..datasets.reading import Reading
 from ..datasets.sources import merge
 from ..features import Extractor
 from ..localization.annotations import read_events
-from ..localization.train.recipe import Recipe
+from ..localization.train.plan import EventRecipe
 from ..metrics.classes import METRIC_NAMES
 from ..reference.types import Floats
 from ..runtime.disk import workspace
@@ -56,7 +56,7 @@ def compare(
     if collection.axes:
         refuse_for("classes", words=words, stabilize=stabilize)
         localizing, (events, _) = (
-            Recipe(preset, components, dimensions, seed, extractor),
+            EventRecipe(preset, components, dimensions, seed, extractor),
             read_events(collection, None, "train", how),
         )
         return compare_localizers(events, test, localizing, how, Progress(progress))

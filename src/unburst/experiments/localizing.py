@@ -23,12 +23,11 @@ from ..localization.detect.suppress import Searcher
 from ..localization.encoder import Reach
 from ..localization.limits import all_windows
 from ..localization.train.corpus import Corpus
-from ..localization.train.describe import described
-from ..localization.train.files import Labelled
+from ..localization.train.describe import open_corpus
+from ..localization.train.files import TrainingFile
 from ..localization.train.learners import Learner, TwoStageLearner, WholeWindowLearner
-from ..localization.train.mining import Learned, rounds
-from ..localization.train.plan import plan_views
-from ..localization.train.recipe import Recipe
+from ..localization.train.mining import Learned, train_rounds
+from ..localization.train.plan import EventRecipe, plan_views
 from ..metrics.counts import usual_iou
 from ..metrics.detections import OVERLAPS, evaluate
 from ..reference.types import Floats, Ints, Method
@@ -48,19 +47,21 @@ _METHODS: tuple[Method, ...] = ("exhaustive", "branch_and_bound")
 
 
 def compare_localizers(
-    data: Dataset, test: PathLike | None, recipe: Recipe, reading: Reading, progress: Progress
+    data: Dataset, test: PathLike | None, recipe: EventRecipe, reading: Reading, progress: Progress
 ) -> Comparison:
     axes, unseen = data.axes or "t", []
-    [[plan, *_]] = plan_views(recipe, data, axes, reading, progress, apart=False)
+    [[plan, *_]] = plan_views(recipe, data, axes, reading, progress, one_group=True)
     if test:
         held_out, _ = read_events(test, None, "test", how := plan.extractor.reading(reading))
         unseen = open_annotated(held_out, axes, plan.extractor.kind, how, progress)
         unseen = fitting(_known(unseen, plan.labels, test), plan.extractor)
-    its_files = described(recipe, plan, unseen, progress, templates=False)
+    its_files = open_corpus(recipe, plan, progress, templates=False, unseen=unseen)
     with threadpool_limits(1, "blas"), its_files as corpus:  # the pool already fills the cores
         files, count, labels = corpus.files, len(plan.inputs), plan.labels
         parts = (files[:count], files[count:]) if test else _hold_out(corpus, data.name)
-        training, testing = map(corpus.of_files, parts)
+        training, testing = (
+            Corpus(part, corpus.vocabulary, labels, corpus.folder) for part in parts
+        )
         if missing := set(labels) - {e.label for its in training.recordings for e in its.events}:
             raise InputError(
                 f"{data.name}: too few events of {min(missing)!r} to hold some out; give --test"
@@ -79,9 +80,9 @@ def _known(checked: list[Input], labels: tuple[str, ...], test: PathLike) -> lis
     return with_labels(checked, labels)
 
 
-def _hold_out(corpus: Corpus, data: PathLike) -> tuple[list[Labelled], list[Labelled]]:
+def _hold_out(corpus: Corpus, data: PathLike) -> tuple[list[TrainingFile], list[TrainingFile]]:
     """The training files, and the second fold."""
-    training, testing = list[Labelled](), list[Labelled]()
+    training, testing = list[TrainingFile](), list[TrainingFile]()
     for n, (file, grid) in enumerate(zip(corpus.files, corpus.grids, strict=True)):
         stretches = list(corpus.folds.within(n, range(grid.shape[0])))
         if len(stretches) == 1 or "t" not in corpus.encoder.cells.axes:
@@ -95,7 +96,7 @@ def _hold_out(corpus: Corpus, data: PathLike) -> tuple[list[Labelled], list[Labe
     return training, testing
 
 
-def _stretch(file: Labelled, start: float, end: float) -> Labelled:
+def _stretch(file: TrainingFile, start: float, end: float) -> TrainingFile:
     def inside(rows: list[Any]) -> list[Any]:
         return [row for row in rows if start <= (row.start + row.end) / 2 < end]
 
@@ -110,7 +111,7 @@ def _stretch(file: Labelled, start: float, end: float) -> Labelled:
         complete=[row for row in clipped if row.start < row.end],
     )
     media.start, media.end = start, min(end, media.end)
-    return Labelled(recording, media, file.descriptors.between(start, end))
+    return TrainingFile(recording, media, file.descriptors.between(start, end))
 
 
 def _method(study: "_Study", axes: Axes, has_test: bool) -> str:
@@ -128,7 +129,7 @@ def _method(study: "_Study", axes: Axes, has_test: bool) -> str:
 
 class _Study:
     def __init__(
-        self, training: Corpus, testing: Corpus, recipe: Recipe, progress: Progress
+        self, training: Corpus, testing: Corpus, recipe: EventRecipe, progress: Progress
     ) -> None:
         self.training, self.testing, self._seed, self._progress = (
             training,
@@ -136,7 +137,7 @@ class _Study:
             recipe.seed,
             progress,
         )
-        self._limits = recipe.limits(training.sizes_by_label)
+        self._limits = recipe.limits(training.event_sizes)
         self.spacing = next((s for s in _SPACINGS if self._is_affordable(s)), _SPACINGS[-1])
 
     def run(self) -> list[Measurements]:
@@ -187,7 +188,7 @@ class _Study:
 
     def _learn(self, learner: Learner[Learned]) -> Learned:
         iou = usual_iou(self.training.axes)
-        *_, last = rounds(self.training, learner, iou, self._seed)
+        *_, last = train_rounds(self.training, learner, iou, self._seed)
         return last.detector
 
     def _search(self, detectors: Sequence[Searcher], reach: Reach) -> list[list[Candidates]]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..classification.svm import Task, Trial
 from ..datasets import Dataset
-from ..learning.folds import assign_folds, can_keep_groups
+from ..learning.validation import can_keep_groups, class_folds
 from ..metrics.classes import label_targets, mean_score
 from ..reference.types import Floats, Ints
 from ..runtime.errors import InputError
@@ -47,7 +47,7 @@ class Protocol:
                     "be left out to test on; add groups, or remove the column"
                 )
             # One fold more, which is never tested: the vocabularies come from it.
-            fold = assign_folds(self.targets, groups.tolist(), _FOLDS + 1, seed)
+            fold = class_folds(self.targets, groups.tolist(), _FOLDS + 1, seed)
             tested = np.unique(fold)[1:]
             splits = [(np.flatnonzero(fold != n), np.flatnonzero(fold == n)) for n in tested]
             self.spread = f"{len(splits)} folds"
@@ -65,8 +65,7 @@ class Protocol:
         if len(splits) == 1:
             test = self._tests[0]
             targets, its = self.targets[test], groups[test].tolist()
-            its = its if can_keep_groups(targets, its) else [""] * len(its)
-            self._parts = assign_folds(targets, its, _FOLDS, seed)
+            self._parts = class_folds(targets, its, _FOLDS, seed)
             self.spread = f"{len(np.unique(self._parts))} parts of the test set"
 
     @property

@@ -1,6 +1,7 @@
 """Learning the PCA projection, k-means centers and the Gaussian mixture from descriptors."""
 
 import math
+from collections import Counter
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ from ..fast.mixture import improve, spread_out
 from ..fast.projection import project
 from ..fast.threads import pieces
 from ..fast.words import Words
-from ..reference.types import Floats, Mixture
+from ..reference.types import Floats, Ints, Mixture
 from ..runtime.errors import InputError, warn
 from ..runtime.progress import Progress
 from .em import converge, merge
@@ -42,6 +43,17 @@ class Projection(NamedTuple):
     def apply(self, x: Floats) -> Floats:
         """float32 stays float32. A glitch or a fill value is cut off, so that sums stay finite."""
         return project(x, self.mean, self.axes, _FARTHEST)
+
+
+def taking_turns(strata: Ints, seed: int) -> Ints:
+    """Return an order in which to sample files: random, but with the strata taking turns."""
+    order = np.random.default_rng(seed).permutation(len(strata))
+    seen: Counter[int] = Counter()
+    turns = []
+    for stratum in strata[order].tolist():
+        turns.append(seen[stratum])
+        seen[stratum] += 1
+    return order[np.argsort(turns, kind="stable")]
 
 
 def fit_projection(sample: Floats, dimensions: int, *, whiten: bool = True) -> Projection:

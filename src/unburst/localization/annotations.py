@@ -1,4 +1,4 @@
-"""Labelled recordings, opened, with all that is wrong with them told before any long work."""
+"""Reading and opening annotated recordings. All mistakes are reported before any long work."""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
@@ -30,6 +30,7 @@ FINDS: dict[Axes, str] = {"t": "events in time", "xy": "boxes in images", "txy":
 def read_events(
     X: Inputs, y: Any, part: Part, reading: Reading, extractor: Extractor | None = None
 ) -> tuple[Dataset, Axes]:
+    """Return the data set that X and y describe, and the axes of its annotations."""
     if isinstance(X, Dataset):  # a command has read it
         data = X
     elif y is not None:
@@ -59,9 +60,9 @@ def open_annotated(
     skipped: list[str] | None = None,
     check: Callable[[Media], None] = lambda _: None,
 ) -> list[Input]:
-    """Its files, each readable and with its annotations inside it.
+    """Open the data set's files, and check that each annotation lies inside its file.
 
-    Given the list `skipped`, unreadable files join it and are not raised.
+    If the list `skipped` is given, the errors of unreadable files join it and are not raised.
     """
     if data.axes != axes:
         raise InputError(
@@ -72,7 +73,7 @@ def open_annotated(
     inputs = open_inputs(
         data.recordings, kind, reading, progress, unreadable, measured=True, axes=axes, check=check
     )
-    inputs = _cut_to_their_ends(inputs, axes, data.name)
+    inputs = _clip_to_files(inputs, axes, data.name)
     for recording, media in inputs:
         if ("t" in axes) != (media.duration > 0) or ("x" in axes and not media.side):
             problems.append(
@@ -89,7 +90,7 @@ def open_annotated(
 
 
 def check_time_unit(inputs: Sequence[Input], name: str) -> None:
-    """A table's clock in milliseconds, taken for seconds, makes every event tiny and early."""
+    """Refuse events that are all tiny or early, as when milliseconds are taken for seconds."""
     pairs = [(e.window, media) for recording, media in inputs for e in recording.events]
     frames = np.median([(at[len(at) // 2] - at[0]) * media.rate for at, media in pairs])
     latest = max((at[len(at) // 2] - media.start) / media.duration for at, media in pairs)
@@ -102,17 +103,17 @@ def check_time_unit(inputs: Sequence[Input], name: str) -> None:
 
 
 def with_labels(inputs: Sequence[Input], labels: Collection[str]) -> list[Input]:
-    """Without the events of other labels, and with the ambiguous ones set apart."""
+    """Drop the events of other labels, and move the ambiguous ones to `unsure`."""
     kept = []
-    for its, media in inputs:
-        events = [e for e in its.events if e.label in labels and not is_ambiguous(e)]
-        unsure = [*its.unsure, *filter(is_ambiguous, its.events)]
-        kept.append(Input(replace(its, events=events, unsure=unsure), media))
+    for recording, media in inputs:
+        events = [e for e in recording.events if e.label in labels and not is_ambiguous(e)]
+        unsure = [*recording.unsure, *filter(is_ambiguous, recording.events)]
+        kept.append(Input(replace(recording, events=events, unsure=unsure), media))
     return kept
 
 
-def _cut_to_their_ends(inputs: list[Input], axes: Axes, name: str) -> list[Input]:
-    """Published annotations cannot be corrected, and a few of them overshoot."""
+def _clip_to_files(inputs: list[Input], axes: Axes, name: str) -> list[Input]:
+    """Clip the few annotations of a benchmark that overshoot, since users cannot mend them."""
     cut, mended = [], []
     for recording, media in inputs:
         events, (low, high) = [], ends(media.window(axes))
@@ -127,7 +128,7 @@ def _cut_to_their_ends(inputs: list[Input], axes: Axes, name: str) -> list[Input
                 events.append(event)
         mended.append(Input(replace(recording, events=events), media))
     total = sum(len(recording.events) for recording, _ in inputs)
-    if len(cut) > max(total / 4, 3):  # that is no slip, but another unit or other files
+    if len(cut) > max(total / 4, 3):  # so many point to another unit, or to other files
         return inputs
     if cut:
         warn(
@@ -137,7 +138,11 @@ def _cut_to_their_ends(inputs: list[Input], axes: Axes, name: str) -> list[Input
 
 
 def _outside(event: Annotation, name: str, media: Media, axes: Axes) -> str | None:
-    """Annotations are rounded, so they may overshoot by two frames or pixels, or by a tenth."""
+    """Return a message if the annotation lies outside its file, and else None.
+
+    Annotations are rounded, so they may overshoot by two frames or pixels, or by a tenth of their
+    size.
+    """
     whole = media.window(axes)
     window = np.where(np.isinf(event.window), whole, event.window)  # a `complete` row's empty ends
     (start, end), (low, high) = ends(window), ends(whole)
@@ -151,9 +156,9 @@ def _outside(event: Annotation, name: str, media: Media, axes: Axes) -> str | No
         )
     if outside.any():
         corners = ", ".join(f"{value:g}" for value in (*start[-2:], *end[-2:]))
-        remedy = {"descriptors": "give the pixels of a map's cell with --stride"}.get(
-            media.kind, "give corners in the picture as a viewer shows it"
-        )
+        remedy = "give corners in the picture as a viewer shows it"
+        if media.kind == "descriptors":
+            remedy = "give the pixels of a map's cell with --stride"
         return (
             f"the box {corners} lies outside {name}, which is {media.size[0]} × {media.size[1]} "
             f"pixels; {remedy}"

@@ -82,9 +82,9 @@ def check_training(
     for recording, media in checked:
         vector = components + 1, 2 * dimensions + 1
         shape = grid_shape(media, cells.grid(media), cells)
-        check_length(
-            media, shape[0], cells, MOST_SEARCHED_ROWS if recording.excerpts else MOST_CELLS
-        )
+        rows_read = sum(round((end - start) / cells.seconds) for start, end in recording.excerpts)
+        check_length(media, rows_read or shape[0], cells, MOST_CELLS)
+        check_length(media, shape[0], cells, MOST_SEARCHED_ROWS)
         _check_table(media, shape, vector, len(by_label), rows)
 
 

@@ -1,75 +1,168 @@
-"""For each kind of detector: the vectors of its examples, and its SVMs."""
+"""Fitting detectors to the examples: the SVMs of both stages, and the templates.
+
+Everything is fitted once for each of the examples' `subsets`: without each fold in turn, for
+validation, and at last with all of them, for the model.
+"""
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Generic, Protocol, TypeVar
+from typing import Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
+from scipy.special import softmax
 
 from ...fast.threads import parallel_map
+from ...learning.smo import Solver
+from ...learning.vocabulary import Projection
 from ...reference.types import Floats, Ints
 from ..detect.detector import TwoStages, reach_of
 from ..detect.propose import FLOOR, REPEAT, Proposer, approximate_vectors
 from ..detect.refine import Refiner
 from ..detect.rescore import HOPELESS, Rescorer, inner_parts, part_shares, parts_of, shape_features
-from ..detect.templates import Templates, thumbnails
+from ..detect.templates import Templates, likeness, thumbnails, unit_length
 from ..encoder import CellTable, Reach
 from ..grid import sizes
 from ..limits import Limits
 from .corpus import Corpus
-from .examples import Describe, Examples
-from .matching import fit_templates
+from .examples import Examples, Vectorize
+from .marks import EVERY_LABEL
 from .refiners import fit_refiners
-from .svm import LinearSvms, rows_of
 
-Learned_co = TypeVar("Learned_co", covariant=True)
+Detector_co = TypeVar("Detector_co", covariant=True)
+
 _PROPOSED = 2.5  # with n events on D axes, a share of 2.5 D / n of the background is proposed
-# A floor may rise to 3 / √n below the weakest held-out events. Noise lowers all scores, so the
-# first stage's rises no higher than −0.5, and the second's than the lowest possible threshold.
-_WEAKEST, _SAFETY, _HIGHEST_FIRST_FLOOR, _HIGHEST_SECOND_FLOOR = 0.05, 3.0, -0.5, -0.7
-# With n events, a proposal repeats a better one above an IoU of 0.6 + 2 / n.
+# With n events, a stage may drop what scores 3 / √n below the weakest 5% of held-out events.
+_SAFETY, _WEAKEST = 3.0, 0.05
+# Noise lowers all scores, so no floor rises above these. The second is the lowest threshold.
+_HIGHEST_FIRST_FLOOR, _HIGHEST_SECOND_FLOOR = -0.5, -0.7
+# With n events, a proposal counts as a repeat of a better one above an IoU of 0.6 + 2 / n.
 _SURE_REPEAT, _REPEAT_DOUBT = 0.6, 2.0
+_TEMPLATE_DIMENSIONS = 96
+_SHRINKAGE = 3  # whitening does not amplify directions with less than 3 times the mean variance
+_TEMPLATE_SHARES = np.linspace(0.05, 0.95, 10)
 
 
-class Learner(Protocol[Learned_co]):
+class Svms(NamedTuple):
+    """One label's SVMs, one for each subset."""
+
+    weights: Floats  # (subsets, n) of the label's examples or, if linear, of the features
+    bias: Floats  # (subsets,)
+    held_out: Floats  # (n,) each example's score by the SVM that did not see its fold
+
+
+def fit_svms(kernel: Floats, examples: Examples, label: int) -> Svms:
+    """Fit a label's SVMs to the kernel between its examples, whose diagonal must be about 1.
+
+    The cost C is 1, and all positives together weigh as much as all negatives. Where a subset lacks
+    positives or negatives, its SVM is fitted to all examples instead.
+    """
+    rows, targets, solver = examples.rows_of(label), examples.targets(label), Solver(kernel)
+    subsets = examples.subsets[:, rows]
+    weights, bias = np.zeros(subsets.shape, np.float32), np.zeros(len(subsets))
+    previous: Floats = np.zeros(len(rows))
+    for n, subset in enumerate(subsets):
+        signs = targets * subset
+        if not signs.min() < 0 < signs.max():
+            signs = targets
+        class_size = np.where(signs > 0, np.sum(signs > 0), np.sum(signs < 0))
+        limits = signs * np.count_nonzero(signs) / (2 * class_size)
+        previous, bias[n] = solver.solve(limits, start=previous)
+        weights[n] = previous
+    scores = kernel @ weights.T + bias
+    return Svms(weights, bias, scores[np.arange(len(rows)), examples.fold[rows]])
+
+
+class _LinearFitter:
+    """Fits linear SVMs to some columns of the vectors. All labels share most inner products."""
+
+    def __init__(self, examples: Examples, columns: slice) -> None:
+        self._examples, self._columns = examples, columns
+        self._vectors = examples.vectors[:, columns]
+        self._shared = self._vectors[examples.owner == EVERY_LABEL]
+        self._gram = self._products("shared", self._shared, self._shared)
+
+    def fit(self, label: int, extra: Floats | None = None) -> Svms:
+        """Fit one label. The weights of any `extra` features (examples, E) come last.
+
+        The vectors are scaled to a mean length of 1, and the extra features are not.
+        """
+        rows, shared = self._examples.rows_of(label), self._shared
+        own = self._vectors[rows[len(shared) :]]
+        across = self._products(f"across {label}", own, shared)
+        among = self._products(f"own {label}", own, own)
+        gram = np.block([[self._gram, across.T], [across, among]])
+        unit = float(np.mean(gram.diagonal())) or 1.0
+        more = (np.empty((len(rows), 0)) if extra is None else extra[rows]).astype(np.float32)
+        gram /= unit
+        gram += more @ more.T
+        dual, bias, held_out = fit_svms(gram, self._examples, label)
+        w = (dual[:, : len(shared)] @ shared + dual[:, len(shared) :] @ own) / unit
+        return Svms(np.hstack([w, dual @ more]), bias, held_out)
+
+    def _products(self, name: str, a: Floats, b: Floats) -> Floats:
+        """Return a @ b.T. Examples are only ever added, so the last round's products are reused."""
+        file = self._examples.folder / f"{name} {self._columns.start} {self._columns.stop}.npy"
+        known = np.load(file) if file.exists() else np.empty((0, 0), np.float32)
+        (n, m), products = known.shape, np.empty((len(a), len(b)), np.float32)
+        products[:n, :m] = known
+        products[n:, :m] = a[n:] @ b[:m].T
+        products[:n, m:] = products[n:, :m].T if a is b else a[:n] @ b[m:].T
+        products[n:, m:] = a[n:] @ b[m:].T
+        np.save(file, products)
+        return products
+
+
+def _fit_every_label(examples: Examples, columns: slice) -> tuple[Floats, Floats, list[Floats]]:
+    """Return w (subsets, C, K + 1, 2d + 1), bias (subsets, C), and each label's held-out scores."""
+    corpus = examples.corpus
+    svms = list(parallel_map(_LinearFitter(examples, columns).fit, range(len(corpus.labels))))
+    bias = np.stack([each.bias for each in svms], axis=1)
+    w = np.stack([each.weights for each in svms], axis=1)
+    return w.reshape(*bias.shape, *corpus.encoder.shape), bias, [each.held_out for each in svms]
+
+
+class Learner(Protocol[Detector_co]):
+    """What `mining` needs in order to train one kind of detector."""
+
     limits: Limits
     reach: Reach
 
     @property
-    def describe(self) -> Describe: ...
+    def vectorize(self) -> Vectorize: ...
 
-    def fit(self, examples: Examples) -> Sequence[Learned_co]:
-        """A detector for each of the examples' `subsets`."""
+    def fit(self, examples: Examples) -> Sequence[Detector_co]:
+        """Return a detector for each of the examples' subsets."""
 
 
-class WholeWindowLearner(Generic[Learned_co]):
-    """One SVM for each label. `build` makes a detector of w (C, K + 1, 2d + 1) and bias (C,)."""
+class WholeWindowLearner(Generic[Detector_co]):
+    """Learns the paper's single stage. `build` makes a detector from its w and bias."""
 
     def __init__(
         self,
         corpus: Corpus,
         limits: Limits,
-        describe: Describe,
-        build: Callable[[Floats, Floats], Learned_co],
+        vectorize: Vectorize,
+        build: Callable[[Floats, Floats], Detector_co],
     ) -> None:
-        self.limits, self.describe, self._build = limits, describe, build
+        self.limits, self.vectorize, self._build = limits, vectorize, build
         self.reach = Reach.without_context(corpus.largest_example(limits))
-        self._shape = corpus.encoder.shape
 
-    def fit(self, examples: Examples) -> list[Learned_co]:
-        w, bias = LinearSvms(examples, slice(None)).fit_all()
-        return list(map(self._build, w.reshape(*bias.shape, *self._shape), bias))
+    def fit(self, examples: Examples) -> list[Detector_co]:
+        w, bias, _ = _fit_every_label(examples, slice(None))
+        return list(map(self._build, w, bias))
 
 
 class TwoStageLearner:
+    """Learns the usual detector: proposer, rescorer, refiner and templates."""
+
     def __init__(self, corpus: Corpus, limits: Limits) -> None:
-        self.limits, self._corpus, self._shares = limits, corpus, part_shares(corpus.axes)
-        largest = corpus.largest_example(limits)
-        self.reach = reach_of(largest, self._shares)
+        self.limits, self._shares = limits, part_shares(corpus.axes)
+        self.reach = reach_of(corpus.largest_example(limits), self._shares)
+        self._length = math.prod(corpus.encoder.shape)  # of one vector
         self._refiners: Sequence[Refiner | None] = ()
 
-    def describe(self, table: CellTable, windows: Ints) -> Floats:
-        """Each window's approximate vector, then those of its parts, then any thumbnail."""
+    def vectorize(self, table: CellTable, windows: Ints) -> Floats:
+        """Return each window's approximate vector, then those of its parts, then any thumbnail."""
         parts = table.exact_vectors(parts_of(windows, self._shares)).reshape(len(windows), -1)
         columns = [approximate_vectors(table, windows), parts]
         if table.picture:
@@ -77,76 +170,103 @@ class TwoStageLearner:
         return np.hstack(columns, dtype=np.float32)
 
     def fit(self, examples: Examples) -> list[TwoStages]:
-        corpus, shape = self._corpus, self._corpus.encoder.shape
-        length, subsets = math.prod(shape), len(examples.subsets)
-        parts, pictures = np.hsplit(examples.vectors[:, length:], [len(self._shares) * length])
+        length, count = self._length, len(self._shares)
+        _, parts, pictures = np.hsplit(examples.vectors, [length, (count + 1) * length])
         proposers = self._fit_proposers(examples)
         rescorers, held_out = self._fit_rescorers(examples)
-        templates: Sequence[Templates | None] = [None] * subsets
-        if corpus.encoder.picture:
-            templates = fit_templates(corpus, examples, pictures, held_out)
-        if corpus.axes == 3:  # one box for a moving thing has no sides that could be seen
-            self._refiners = [None] * subsets
-        if not self._refiners:  # once, since mining adds no examples of the annotated events
-            self._refiners = fit_refiners(corpus, examples, parts.reshape(len(parts), -1, length))
+        templates: Sequence[Templates | None] = [None] * len(proposers)
+        if examples.corpus.encoder.picture:
+            templates = _fit_templates(examples, pictures, held_out)
+        if not self._refiners:  # later rounds add no examples of the annotated events
+            self._refiners = fit_refiners(examples, parts.reshape(len(parts), count, length))
         stages = zip(proposers, rescorers, self._refiners, templates, strict=True)
-        return [TwoStages(self.limits, *its) for its in stages]
+        return [TwoStages(self.limits, *each) for each in stages]
 
     def _fit_proposers(self, examples: Examples) -> list[Proposer]:
-        """One for each subset. The more examples it has learned from, the less it must propose.
+        """Fit the first stage, with a bias that lets it propose less the more events it has seen.
 
-        With few, a new event scores little above the background, so a share of the held-out
+        With few events, a new one scores little above the background, so a share of the held-out
         background is let through. With many, the held-out events show how low one can score.
         """
-        corpus, shape = self._corpus, self._corpus.encoder.shape
-        svms = LinearSvms(examples, slice(math.prod(shape)))
-
-        def fit(label: int) -> tuple[Floats, Floats]:
-            w, bias, held_out = svms.fit(label)
-            rows = rows_of(examples, label)
-            floor, events = FLOOR[corpus.axes], len(corpus.sizes_by_label[label])
-            if len(background := held_out[examples.is_background[rows]]):
-                share = min(_PROPOSED * corpus.axes / events, 1)
+        axes, events = examples.corpus.axes, np.array([*map(len, examples.corpus.event_sizes)])
+        w, bias, held_out = _fit_every_label(examples, slice(self._length))
+        for label, scores in enumerate(held_out):
+            floor = FLOOR[axes]
+            if len(background := scores[examples.is_background[examples.rows_of(label)]]):
+                share = min(_PROPOSED * axes / int(events[label]), 1)
                 floor = min(floor, float(np.quantile(background, 1 - share)))
-            floor = max(
-                floor, min(self._safe_floor(examples, label, held_out), _HIGHEST_FIRST_FLOOR)
-            )
-            bias = bias + FLOOR[corpus.axes] - floor
-            return w.reshape(len(w), *shape), bias
-
-        w, bias = zip(*parallel_map(fit, range(len(corpus.labels))), strict=True)
-        events = np.array([len(its) for its in corpus.sizes_by_label])
-        repeats = np.minimum(_SURE_REPEAT + _REPEAT_DOUBT / events, REPEAT[corpus.axes])
-        by_subset = zip(np.stack(w, axis=1), np.stack(bias, axis=1), strict=True)
-        return [Proposer(*its, repeats) for its in by_subset]
-
-    def _safe_floor(self, examples: Examples, label: int, held_out: Floats) -> float:
-        """A score that hardly any new event will fall below."""
-        weakest = np.quantile(
-            held_out[examples.targets(label)[rows_of(examples, label)] > 0], _WEAKEST
-        )
-        return float(weakest) - _SAFETY / math.sqrt(len(self._corpus.sizes_by_label[label]))
+            floor = max(floor, min(_safe_floor(examples, label, scores), _HIGHEST_FIRST_FLOOR))
+            bias[:, label] = bias[:, label] + FLOOR[axes] - floor
+        repeats = np.minimum(_SURE_REPEAT + _REPEAT_DOUBT / events, REPEAT[axes])
+        return [Proposer(*each, repeats) for each in zip(w, bias, strict=True)]
 
     def _fit_rescorers(self, examples: Examples) -> tuple[list[Rescorer], list[Floats]]:
-        """One for each subset, and each label's held-out scores."""
-        corpus, labels = self._corpus, len(self._corpus.labels)
-        length, count = math.prod(corpus.encoder.shape), len(self._shares)
+        """Fit the second stage. Also return each label's held-out scores."""
+        corpus, length, count = examples.corpus, self._length, len(self._shares)
         # A clip or a crop has no context, and must not teach that events have none.
-        seen = np.where(corpus.is_cut_out, inner_parts(self._shares), count)
-        svms = {
-            n: LinearSvms(examples, slice(length, (n + 1) * length)) for n in set(seen.tolist())
-        }
-        w = np.zeros((len(examples.subsets), labels, count * length), np.float32)
-        shape_w, bias = np.zeros((*w.shape[:2], 2 * corpus.axes + 1)), np.zeros(w.shape[:2])
+        widths = np.where(corpus.is_cut_out, inner_parts(self._shares), count) * length
+        fitters = {n: _LinearFitter(examples, slice(length, length + n)) for n in set(widths)}
+        bias = np.zeros((len(examples.subsets), len(corpus.labels)))
+        w = np.zeros((*bias.shape, count * length), np.float32)
+        shape_w = np.zeros((*bias.shape, 2 * corpus.axes + 1))
 
-        def fit(c: int) -> Floats:
-            shapes = shape_features(sizes(examples.windows), self.limits.of(c))
-            its_w, bias[:, c], held_out = svms[seen[c]].fit(c, shapes)
-            w[:, c, : seen[c] * length], shape_w[:, c] = np.hsplit(its_w, [seen[c] * length])
+        def fit(label: int) -> Floats:
+            shapes = shape_features(sizes(examples.windows), self.limits.of(label))
+            weights, bias[:, label], held_out = fitters[widths[label]].fit(label, shapes)
+            w[:, label, : widths[label]], shape_w[:, label] = np.hsplit(weights, [widths[label]])
             return held_out
 
-        held_out = list(parallel_map(fit, range(labels)))
-        by_subset = zip(w.reshape(*bias.shape, count, length), shape_w, bias, strict=True)
-        safe = [self._safe_floor(examples, label, its) for label, its in enumerate(held_out)]
+        held_out = list(parallel_map(fit, range(len(corpus.labels))))
+        safe = [_safe_floor(examples, label, scores) for label, scores in enumerate(held_out)]
         floors = np.clip(safe, HOPELESS, _HIGHEST_SECOND_FLOOR)
-        return [Rescorer(self._shares, *its, floors) for its in by_subset], held_out
+        by_subset = zip(w.reshape(*bias.shape, count, length), shape_w, bias, strict=True)
+        return [Rescorer(self._shares, *each, floors) for each in by_subset], held_out
+
+
+def _safe_floor(examples: Examples, label: int, held_out: Floats) -> float:
+    """Return a score that hardly any new event will fall below."""
+    weakest = float(np.quantile(held_out[examples.targets(label) > 0], _WEAKEST))
+    return weakest - _SAFETY / math.sqrt(len(examples.corpus.event_sizes[label]))
+
+
+def _fit_templates(examples: Examples, pictures: Floats, rescored: list[Floats]) -> list[Templates]:
+    """Fit SVMs to the thumbnails, and weigh them against each label's held-out `rescored`."""
+    whitening = _fit_whitening(pictures[examples.owner == EVERY_LABEL])
+    x, labels = unit_length(whitening.apply(np.asarray(pictures))), len(rescored)
+    bias, shares = np.zeros((len(examples.subsets), labels)), np.zeros(labels)
+    weights = np.zeros((*bias.shape, len(x)), np.float32)
+
+    def fit(label: int) -> None:
+        rows = examples.rows_of(label)
+        own = x[rows]
+        svms = fit_svms(likeness(own, own), examples, label)
+        weights[:, label, rows], bias[:, label] = svms.weights, svms.bias
+        shares[label] = _template_share(examples, label, rescored[label], svms.held_out)
+
+    list(parallel_map(fit, range(labels)))
+    return [
+        Templates(whitening, x[is_support], weights[n][:, is_support], bias[n], shares)
+        for n, is_support in enumerate(weights.any(axis=1))
+    ]
+
+
+def _fit_whitening(pictures: Floats) -> Projection:
+    mean = pictures.mean(axis=0, dtype=np.float64)
+    centred = pictures - mean.astype(np.float32)
+    variances, axes = np.linalg.eigh((centred.T @ centred).astype(np.float64) / len(centred))
+    axes /= np.sqrt(variances + _SHRINKAGE * variances.mean() + 1e-12)
+    return Projection(mean, np.ascontiguousarray(axes[:, -_TEMPLATE_DIMENSIONS:]))
+
+
+def _template_share(examples: Examples, label: int, rescored: Floats, matched: Floats) -> float:
+    """Average the possible shares, weighing each by how high it ranks the held-out events.
+
+    With few events the result stays near a half. With many it approaches the best share.
+    """
+    targets, log_ranks = examples.targets(label), []
+    for share in _TEMPLATE_SHARES:
+        scores = rescored + share * (matched - rescored)
+        outranking = np.searchsorted(np.sort(-scores[targets < 0]), -scores[targets > 0])
+        log_ranks.append(np.log1p(outranking).mean())
+    events = len(examples.corpus.event_sizes[label])
+    return float(softmax(-events * np.array(log_ranks)) @ _TEMPLATE_SHARES)

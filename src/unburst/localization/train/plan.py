@@ -1,8 +1,8 @@
-"""What follows from the annotations alone: which labels share a view, and the sizes in it."""
+"""What is settled before any descriptor is extracted: which labels share a view, and its sizes."""
 
-import functools
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -10,31 +10,63 @@ import numpy as np
 from ...datasets import Dataset, Event
 from ...datasets.annotations import Axes, Band, is_ambiguous, is_difficult
 from ...datasets.reading import Reading
-from ...features import Extractor, Scale, Trajectories, usual_views
-from ...features.base import Example
-from ...features.network import with_network
+from ...features import Extractor, Scale, usual_views
+from ...features.base import Example, check_extractor
+from ...features.network import refuse_beside_preset, with_network
 from ...learning.inputs import Input, choose_extractor, fitting, training_kind
 from ...media.base import Media
 from ...reference.types import Floats
-from ...runtime.errors import InputError, warn
+from ...runtime.errors import InputError, PathLike, warn, whole_number
 from ...runtime.progress import Progress
 from .. import paper
 from ..annotations import check_time_unit, open_annotated, with_labels
 from ..grid import Cells, sizes
+from ..limits import Limits
 from ..memory import check_header_length, check_training
-from .excerpts import in_excerpts
-from .recipe import Recipe
+from .files import choose_excerpts
 
-# By the number of axes: cells in a short event, and at most in a long one.
+# By the number of axes: the cells that a short event spans, and the most that a long one may.
 _CELLS_PER_SHORT = {1: 8, 2: 8, 3: 4}
 _MOST_CELLS_PER_LONG = {1: 2048, 2: 64, 3: 32}
-# In a view, the longest label is at most so many of the shortest, and likewise for their bands.
-_LENGTHS_IN_A_VIEW, _BANDS_IN_A_VIEW = 6, 2
-FILLS = 0.9  # an event that takes this much of its file is a clip or a crop
+# Labels share a view if their lengths, and their bands, differ by no more than these factors.
+_LENGTH_FACTOR, _BAND_FACTOR = 6, 2
+CUT_OUT_SHARE = 0.9  # a file that is this full of one event is a clip or a crop of it
 
 
-class Plan(NamedTuple):
-    """One view of some labels, as it is settled before any descriptor is extracted."""
+@dataclass(frozen=True)
+class EventRecipe:
+    """A Localizer's settings. Sizes that are None come from the preset or the extractor."""
+
+    preset: str | None = None
+    components: int | None = None
+    dimensions: int | None = None
+    seed: int = 0
+    extractor: Extractor | None = None
+    network: PathLike | None = None
+
+    def __post_init__(self) -> None:
+        if self.preset not in (None, "oneata"):
+            raise InputError(f"preset must be oneata for events, got {self.preset!r}")
+        refuse_beside_preset(self.preset, self.network)
+        check_extractor(self.extractor)
+        for name in ("components", "dimensions"):
+            if (value := getattr(self, name)) is not None:
+                object.__setattr__(self, name, whole_number(name, value, 1, 4096))
+        object.__setattr__(self, "seed", whole_number("seed", self.seed, 0, 2**32 - 1))
+
+    def sizes(self, extractor: Extractor) -> tuple[int, int]:
+        """Return the vocabulary's components and dimensions."""
+        if self.preset:
+            return self.components or paper.COMPONENTS, self.dimensions or paper.DIMENSIONS
+        return self.components or extractor.components, self.dimensions or extractor.dimensions
+
+    def limits(self, event_sizes: list[Floats]) -> Limits:
+        """Return the sizes of window to search for, given those of each label's events."""
+        return paper.limits(len(event_sizes)) if self.preset else Limits.around(event_sizes)
+
+
+class ViewPlan(NamedTuple):
+    """One way to describe the training files for a group of labels."""
 
     inputs: list[Input]  # with the events of these labels only
     labels: tuple[str, ...]
@@ -44,48 +76,54 @@ class Plan(NamedTuple):
 
 
 def plan_views(
-    recipe: Recipe,
+    recipe: EventRecipe,
     data: Dataset,
     axes: Axes,
     reading: Reading,
     progress: Progress,
     *,
-    apart: bool = True,
-) -> list[list[Plan]]:
-    """For each group of labels, the views to choose from. Unless `apart`, there is one group."""
+    one_group: bool = False,
+) -> list[list[ViewPlan]]:
+    """Open the files, group the labels, and list for each group the views to choose from."""
     if recipe.preset and axes != "t":
         raise InputError("the preset oneata searches in time only; leave it out for boxes")
     kind, reading = training_kind(data.recordings, recipe.extractor, reading, axes)
-    check = functools.partial(check_header_length, _longest(data))
-    inputs, labels = _learnable(open_annotated(data, axes, kind, reading, progress, check=check))
+    inputs = open_annotated(data, axes, kind, reading, progress, check=_length_check(data))
+    labels = _learnable_labels(inputs)
+    inputs = with_labels(inputs, labels)
     if "t" in axes:
         check_time_unit(inputs, data.name)
+
     extractor, media = choose_extractor(inputs, kind, (), recipe.extractor)
-    is_saved = extractor.kind != kind
-    if recipe.preset and extractor == Trajectories() and not is_saved:
+    is_extracted = extractor.kind != kind  # the files come from `unburst extract`
+    if recipe.preset and kind == "video" and not recipe.extractor:
         extractor = paper.trajectories(media)
     extractor = with_network(recipe.network, extractor, media, bool(recipe.extractor))
-    bands = {} if is_saved else _bands(extractor, inputs, labels, media)
-    apart = apart and extractor.fits_each_label and not (recipe.preset or is_saved)
+    bands = {} if is_extracted else _bands(extractor, inputs, labels, media)
+    groups = [labels]
+    if extractor.fits_each_label and not (one_group or recipe.preset or is_extracted):
+        groups = group_labels(inputs, labels, bands)
+
     plans = []
-    for group in group_labels(inputs, labels, bands) if apart else [labels]:
-        own_bands = tuple(bands[label] for label in group if bands)
-        scale, cells = measure(examples_in(inputs, group), axes, own_bands)
-        if is_saved:
+    for group in groups:
+        group_bands = [bands[label] for label in group] if bands else []
+        scale, cells = _scale_and_cells(_events_of(inputs, group), axes, group_bands)
+        if is_extracted:
             views = [extractor.adapted(media, None)]
         elif recipe.extractor:
             views = extractor.views(media, scale)
         else:
             views = usual_views(extractor, media, scale)
-        reported = tuple(map(_rounded, own_bands))
-        plan = Plan(with_labels(inputs, group), group, extractor, cells, reported)
-        views = views[:1] if recipe.preset else views
-        plans.append([_checked(plan._replace(extractor=each), media, recipe) for each in views])
+        if recipe.preset:
+            views = views[:1]
+        reported = tuple(map(_round_band, group_bands))
+        plan = ViewPlan(with_labels(inputs, group), group, extractor, cells, reported)
+        plans.append([_complete(plan._replace(extractor=view), media, recipe) for view in views])
     return plans
 
 
-def _learnable(inputs: list[Input]) -> tuple[list[Input], tuple[str, ...]]:
-    """Without the labels that have only difficult boxes, and the other labels."""
+def _learnable_labels(inputs: list[Input]) -> tuple[str, ...]:
+    """Return the labels that have an event to learn from, and warn of the others."""
     events = [event for recording, _ in inputs for event in recording.events]
     labels = {event.label for event in events if not is_difficult(event)}
     for label in sorted({event.label for event in events if not is_ambiguous(event)} - labels):
@@ -93,116 +131,119 @@ def _learnable(inputs: list[Input]) -> tuple[list[Input], tuple[str, ...]]:
     rejected = {row.label for recording, _ in inputs for row in recording.rejected}
     for label in sorted(rejected - labels - {""}):
         warn(f"no row says yes to {label!r}, so it is not learned")
-    return with_labels(inputs, labels), tuple(sorted(labels))
+    return tuple(sorted(labels))
 
 
-def _longest(data: Dataset) -> float:
-    """The seconds of the longest event in time, or 0 if files may be read in excerpts."""
-    if any(each.partial for each in data.recordings):
-        return 0.0
-    events = (e for each in data.recordings for e in each.events if isinstance(e, Event))
-    return max((event.end - event.start for event in events), default=0.0)
+def _length_check(data: Dataset) -> Callable[[Media], None]:
+    """Return a check that refuses, by its header, a file that is too long to be read whole."""
+    events = (e for recording in data.recordings for e in recording.events if isinstance(e, Event))
+    longest = max((event.end - event.start for event in events), default=0.0)
+    in_excerpts = {recording.path for recording in data.recordings if recording.partial}
+    return lambda media: None if media.path in in_excerpts else check_header_length(longest, media)
+
+
+def _events_of(inputs: Sequence[Input], labels: Collection[str]) -> list[Example]:
+    return [Example(media, e) for file, media in inputs for e in file.events if e.label in labels]
 
 
 def _bands(
     extractor: Extractor, inputs: Sequence[Input], labels: Sequence[str], media: Sequence[Media]
 ) -> dict[str, Band]:
-    """Of every label, or of none."""
+    """Return the band of each label, or nothing unless every label has one."""
     usable = [each for each in inputs if each.media.kind == extractor.kind]
-    bands = {label: extractor.band_of(media, examples_in(usable, [label])) for label in labels}
+    bands = {label: extractor.band_of(media, _events_of(usable, [label])) for label in labels}
     return {label: band for label, band in bands.items() if band} if all(bands.values()) else {}
 
 
-def _rounded(band: Band) -> Band:
-    """To the fifth digit of its width, for people to read."""
+def _round_band(band: Band) -> Band:
+    """Round both edges to five digits of the band's width, for people to read."""
     low, high = band
     digits = 4 - math.floor(math.log10(high - low))
     return round(low, digits), round(high, digits)
 
 
-def _checked(plan: Plan, media: Sequence[Media], recipe: Recipe) -> Plan:
-    """With cells that suit its extractor. Refuses files that would not fit it, or the memory."""
-    extractor = plan.extractor
-    if recipe.preset:
-        cells = paper.cells(extractor, media, examples_in(plan.inputs, plan.labels))
-    else:
-        cells = fit_cells(plan.cells, extractor, media)
-    fitting(plan.inputs, extractor)
-    # Where a cell without descriptors means stillness, nothing can be left unread.
-    if cells.axes == "t" and not extractor.empty_is_still:
-        plan = plan._replace(inputs=in_excerpts(plan.inputs, cells))
-    components, dimensions = recipe.sizes(extractor)
-    dimensions = min(dimensions, extractor.row_parts.length or dimensions)
-    check_training(plan.inputs, cells, components, dimensions)
-    return plan._replace(cells=cells)
-
-
-def examples_in(inputs: Sequence[Input], labels: Collection[str]) -> list[Example]:
-    return [Example(media, e) for its, media in inputs for e in its.events if e.label in labels]
-
-
 def group_labels(
     inputs: Sequence[Input], labels: Sequence[str], bands: dict[str, Band]
 ) -> list[tuple[str, ...]]:
-    """Labels share a view if their events are alike in length, and lie in much the same band."""
+    """Group the labels whose events are alike in length and lie in much the same band."""
     lengths = {
-        label: np.median([np.ptp(event.window) for _, event in examples_in(inputs, [label])])
+        label: np.median([np.ptp(event.window) for _, event in _events_of(inputs, [label])])
         for label in labels
     }
 
-    def is_alike(group: list[str]) -> bool:
-        own = [lengths[label] for label in group]
-        if max(own) > _LENGTHS_IN_A_VIEW * min(own):
+    def are_alike(group: list[str]) -> bool:
+        medians = [lengths[label] for label in group]
+        if max(medians) > _LENGTH_FACTOR * min(medians):
             return False
-        edges = np.array([bands[label] for label in group if bands])
-        return not bands or bool(np.ptp(edges) <= _BANDS_IN_A_VIEW * np.diff(edges).min())
+        if not bands:
+            return True
+        edges = np.array([bands[label] for label in group])
+        return bool(np.ptp(edges) <= _BAND_FACTOR * np.diff(edges).min())
 
     groups: list[list[str]] = []
     for label in sorted(labels, key=lengths.__getitem__):
-        if fitting := [group for group in groups if is_alike([*group, label])]:
-            fitting[0].append(label)
+        if suitable := [group for group in groups if are_alike([*group, label])]:
+            suitable[0].append(label)
         else:
             groups.append([label])
     return sorted(tuple(sorted(group)) for group in groups)
 
 
-def measure(pairs: Sequence[Example], axes: Axes, bands: Sequence[Band]) -> tuple[Scale, Cells]:
-    """How small the events are, and the cells that they would like."""
-    extents = sizes(np.array([event.window for _, event in pairs]))
-    labels = np.array([event.label for _, event in pairs])
-    seconds = side = small = short = 0.0
-    relative = "x" in axes
+def _scale_and_cells(
+    events: Sequence[Example], axes: Axes, bands: Sequence[Band]
+) -> tuple[Scale, Cells]:
+    """Measure how small the events are, and derive the size of a cell from that."""
+    extents = sizes(np.array([event.window for _, event in events]))
+    labels = np.array([event.label for _, event in events])
+    short = seconds = small = side = 0.0
+    relative = False
     if "t" in axes:
         short, seconds = _short_and_cell(extents[:, 0], labels, len(axes))
     if "x" in axes:
         pixels = np.sqrt(extents[:, -2:].prod(axis=1))
-        shares = pixels / [media.side for media, _ in pairs]
-        # Pixels are the unit if boxes are crops, or are clearly more alike in pixels.
-        relative = axes == "txy" or bool(
-            np.median(shares) ** 2 < FILLS and np.log(pixels).std() >= 0.8 * np.log(shares).std()
-        )
+        shares = pixels / [media.side for media, _ in events]
+        are_crops = np.median(shares) ** 2 >= CUT_OUT_SHARE
+        are_alike_in_pixels = np.log(pixels).std() < 0.8 * np.log(shares).std()
+        relative = axes == "txy" or not (are_crops or are_alike_in_pixels)
         small, side = _short_and_cell(shares if relative else pixels, labels, len(axes))
     band = (float(np.min(bands)), float(np.max(bands))) if bands else None
-    return Scale(short, small, relative, band, pairs), Cells(axes, seconds, side, relative)
-
-
-def fit_cells(cells: Cells, extractor: Extractor, media: Sequence[Media]) -> Cells:
-    """No finer than the descriptors lie, and a whole number of their periods long."""
-    if cells.seconds and (period := extractor.period):
-        cells = cells._replace(seconds=max(round(cells.seconds / period), 1) * period)
-    if cells.side:
-        least = [
-            extractor.least_cell(each) / (each.side if cells.relative else 1) for each in media
-        ]
-        cells = cells._replace(side=max(cells.side, float(np.median(least))))
-    return cells
+    return Scale(short, small, relative, band, events), Cells(axes, seconds, side, relative)
 
 
 def _short_and_cell(lengths: Floats, labels: Floats, axes: int) -> tuple[float, float]:
-    """A short event is the 10th percentile, or the median of the label with the shortest."""
+    """Return the length of a short event and that of a cell.
+
+    A short event is the 10th percentile of all, or the lowest median of a label if that is less.
+    """
     medians = [np.median(lengths[labels == label]) for label in np.unique(labels)]
     short = min(np.quantile(lengths, 0.1), min(medians))
     long = max(np.quantile(lengths, 0.9), max(medians))
-    return float(short), float(
-        max(short / _CELLS_PER_SHORT[axes], long / _MOST_CELLS_PER_LONG[axes])
-    )
+    cell = max(short / _CELLS_PER_SHORT[axes], long / _MOST_CELLS_PER_LONG[axes])
+    return float(short), float(cell)
+
+
+def _complete(plan: ViewPlan, media: Sequence[Media], recipe: EventRecipe) -> ViewPlan:
+    """Suit the cells to the extractor, choose excerpts, and refuse what would not fit in memory."""
+    extractor = plan.extractor
+    if recipe.preset:
+        cells = paper.cells(extractor, media, _events_of(plan.inputs, plan.labels))
+    else:
+        cells = _cells_for(extractor, plan.cells, media)
+    inputs = fitting(plan.inputs, extractor)
+    # Where a cell without descriptors means stillness, an unread part would look still.
+    if cells.axes == "t" and not extractor.empty_is_still:
+        inputs = choose_excerpts(inputs, cells)
+    components, dimensions = recipe.sizes(extractor)
+    dimensions = min(dimensions, extractor.row_parts.length or dimensions)
+    check_training(inputs, cells, components, dimensions)
+    return plan._replace(inputs=inputs, cells=cells)
+
+
+def _cells_for(extractor: Extractor, cells: Cells, media: Sequence[Media]) -> Cells:
+    """Make cells last a whole number of the extractor's periods, and no finer than its grid."""
+    if cells.seconds and (period := extractor.period):
+        cells = cells._replace(seconds=max(round(cells.seconds / period), 1) * period)
+    if cells.side:
+        least = [extractor.least_cell(m) / (m.side if cells.relative else 1) for m in media]
+        cells = cells._replace(side=max(cells.side, float(np.median(least))))
+    return cells

@@ -1,4 +1,4 @@
-"""How well the detectors did on the places that they had not seen."""
+"""The report on how well the detectors did in the places that they had not seen."""
 
 import itertools
 from collections import defaultdict
@@ -12,21 +12,18 @@ from ...datasets.annotations import Annotation, Found, Recording, is_difficult
 from ...metrics.counts import AtThreshold, Counts, at_threshold, table_of_groups
 from ...metrics.detections import evaluate, ranked_hits
 from ...metrics.matching import is_listed
-from ...reference.types import Floats
 from ...runtime.errors import warn
-from ..detect.suppress import compete
-from .calibration import expected_hits
+from .calibration import as_predicted
 from .corpus import Corpus
-from .knowledge import in_cells
 from .mining import Round
 
-# Listed events show where a threshold should lie if there are so many, and their F1 is so high.
+# The threshold is trusted if at least so many events are listed, and found with this F1.
 _LEAST_EVENTS, _LEAST_F1 = 10, 0.3
 
 
 @dataclass(frozen=True)
 class Validation:
-    """`at_threshold` is None if no label has events in two folds."""
+    """What `train` prints. `at_threshold` is None if no label has events in two folds."""
 
     at_threshold: AtThreshold | None
     mean_ap: float | None  # from 0 to 1, where all events are listed
@@ -52,55 +49,52 @@ class Validation:
 
 
 class HeldOut(NamedTuple):
-    """Of one view's last round."""
+    """What the last round of one view found in the places that it had not seen."""
 
     found: list[Found]  # with probabilities
-    recordings: list[Recording]  # those that were searched, with the events that were held out
-    durations: list[float]
-    hits: tuple[Floats, Floats]  # from `expected_hits`
-    listed_events: int
+    files: list[tuple[Recording, float]]  # the searched ones' held-out events, and their seconds
 
     @classmethod
     def of(cls, corpus: Corpus, last: Round[Any], exclusive: bool) -> "HeldOut":
-        by_file = []
-        for n, its in enumerate(last.held_out):
-            its = its.take(corpus.is_held_out(n, its.windows, its.labels))
-            calibrated = its._replace(scores=last.calibration.apply(its.scores, its.labels))
-            by_file.append(compete(calibrated, its.scores) if exclusive else calibrated)
-        return cls(
-            corpus.detections(by_file),
-            [_with_held_out_events(corpus, n) for n in last.searched],
-            [corpus.files[n].media.duration for n in last.searched],
-            expected_hits(last.evidence, last.calibration),
-            sum(len(its.listed_events) for its in last.evidence),
-        )
+        by_file, files = [], []
+        for file, found in enumerate(last.held_out):
+            found = found.take(corpus.can_hold_out(file, found.windows, found.labels))
+            by_file.append(as_predicted(found, last.calibration, exclusive))
+        for file in last.searched:
+            recording, media, _ = corpus.files[file]
+            is_held_out = corpus.can_hold_out(file, *corpus.events[file])
+            events = list(itertools.compress(recording.events, is_held_out))
+            files.append((replace(recording, events=events), media.duration))
+        return cls(corpus.detections(by_file), files)
 
 
 def validate(by_view: Sequence[HeldOut], threshold: float, iou: float) -> Validation:
-    found = [each for its in by_view for each in its.found]
+    """Score the held-out detections of all views together."""
+    found = [each for view in by_view for each in view.found]
     files: dict[str, Recording] = {}
     durations: dict[str, float] = {}
-    for its in by_view:
-        for recording, duration in zip(its.recordings, its.durations, strict=True):
+    for view in by_view:
+        for recording, duration in view.files:
             earlier = files[recording.name].events if recording.name in files else []
             files[recording.name] = replace(recording, events=earlier + recording.events)
             durations[recording.name] = duration
     recordings = list(files.values())
-    is_partial = any(its.partial for its in recordings)
-    if not any(its.events for its in recordings):
+    is_partial = any(recording.partial for recording in recordings)
+    if not any(recording.events for recording in recordings):
         return Validation(None, None, _doubt(0, 0.0, is_partial))
     _warn_of_misses(found, recordings, iou)
     table = at_threshold(found, recordings, threshold, iou, list(durations.values()))
-    listed = list(map(_only_listed, recordings))
-    events = sum(not is_difficult(event) for its in listed for event in its.events)
+    # AP needs false alarms, which can be told only where all events are listed.
+    listed = [replace(r, events=[e for e in r.events if _is_listed(e, r)]) for r in recordings]
+    events = sum(not is_difficult(event) for recording in listed for event in recording.events)
     where_listed = [each for each in found if _is_listed(each, files[each.path])]
     mean_ap = evaluate(where_listed, listed).mean_ap[iou] if events else None
     doubt = _doubt(events, table.best_f1, is_partial)
-    return Validation(table, mean_ap, doubt, _by_group(found, recordings, threshold, iou))
+    return Validation(table, mean_ap, doubt, _by_group(found, files, threshold, iou))
 
 
 def _doubt(listed_events: int, best_f1: float, is_partial: bool) -> str:
-    """It is a warning too, unless the files are said to be labelled only in part."""
+    """Return why the threshold is an estimate, or "". With full labels that is also a warning."""
     doubt = ""
     if listed_events < _LEAST_EVENTS and is_partial:
         doubt = "the files are labelled only in part, so false alarms cannot be counted"
@@ -117,43 +111,32 @@ def _doubt(listed_events: int, best_f1: float, is_partial: bool) -> str:
 
 
 def _by_group(
-    found: list[Found], recordings: Sequence[Recording], threshold: float, iou: float
+    found: list[Found], files: dict[str, Recording], threshold: float, iou: float
 ) -> dict[str, Counts]:
     members, reported = defaultdict(list), defaultdict(list)
-    for recording in recordings:
+    for recording in files.values():
         members[recording.group].append(recording)
-    group_of = {recording.name: recording.group for recording in recordings}
+    if len(members) < 2:
+        return {}
     for each in found:
         if each.score >= threshold:
-            reported[group_of[each.path]].append(each)
-    groups = sorted(members.keys() - {""}) if len(members) > 1 else []
+            reported[files[each.path].group].append(each)
     return {
         group: at_threshold(reported[group], members[group], threshold, iou, None, None).overall
-        for group in groups
+        for group in sorted(members.keys() - {""})
     }
 
 
-def _with_held_out_events(corpus: Corpus, source: int) -> Recording:
-    recording = corpus.recordings[source]
-    events = in_cells(recording.events, corpus.grids[source], corpus.labels)
-    is_held_out = corpus.is_held_out(source, *events)
-    return replace(recording, events=list(itertools.compress(recording.events, is_held_out)))
-
-
-def _only_listed(recording: Recording) -> Recording:
-    """Elsewhere people mark events and not their absence, which says nothing of precision."""
-    return replace(recording, events=[e for e in recording.events if _is_listed(e, recording)])
-
-
 def _is_listed(row: Annotation | Found, recording: Recording) -> bool:
-    if not (recording.partial and recording.complete):
+    """Return whether the row lies where all events of its label are listed."""
+    if not (recording.partial and recording.complete):  # most recordings, and quick to answer
         return not recording.partial
     return bool(is_listed(recording, row.label, np.array([row.window]))[0])
 
 
 def _warn_of_misses(found: list[Found], recordings: Sequence[Recording], iou: float) -> None:
     ranked, hits = ranked_hits(found, recordings, iou)
-    sought = {event.label for its in recordings for event in its.events}
+    sought = {event.label for recording in recordings for event in recording.events}
     if missed := sorted(sought - {each.label for each in itertools.compress(ranked, hits)}):
         names = ", ".join(map(repr, missed))
         warn(f"validation found no event of {names} from its other examples; add more of them")
