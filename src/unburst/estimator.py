@@ -13,7 +13,7 @@ from .datasets.annotations import Axes, Recording
 from .datasets.descriptors import Descriptors
 from .datasets.reading import Reading
 from .fast.threads import pieces
-from .features import Extractor, Patches, given_from_saved, to_saved
+from .features import Extractor, given_from_saved, to_saved
 from .features.describing import check_fit, describe
 from .features.network.weights import public_name
 from .features.pair import copies
@@ -162,7 +162,7 @@ class Estimator(Generic[Model]):
 
     def _has_own_extractor_of_tables(self) -> bool:
         given = self.extractor
-        return given is not None and given.kind == "sequence" and not isinstance(given, Patches)
+        return given is not None and given.kind == "sequence" and given.picked_columns is None
 
     def _reading(self, given: Reading, recordings: Sequence[Recording] = ()) -> Reading:
         """Fill in what the model remembers. An array's columns are taken by position."""
@@ -217,7 +217,7 @@ class Estimator(Generic[Model]):
         if (extractor := self.model.extractor).kind == "image" or "t" not in axes:
             raise InputError("a model of pictures has no time to stream along; call predict")
 
-        channels = extractor.channels if isinstance(extractor, Patches) else self._columns
+        channels = extractor.picked_columns or self._columns
         opened: list[Input] = []
 
         def run(given: Iterator[Any]) -> Iterator[Iterable[Row]]:

@@ -91,6 +91,8 @@ class Localizer(Estimator[Model]):
         how = self._training_reading(data.recordings, given, may_hold_y=by_row)
         plans = plan_views(recipe, data, axes, how, progress)
         self.model_, self.validation_ = train_model(recipe, plans, progress)
+        views = (replace(v, extractor=v.extractor.after_training()) for v in self.model.views)
+        self.model_ = replace(self.model, views=tuple(views))
         self._remember(given, how)
         return self
 

@@ -11,18 +11,17 @@ import pytest
 from poses import RATE, elsewhere, in_pairs, tracks, wandering
 from scipy.signal import lfilter
 from sklearn.ensemble import HistGradientBoostingClassifier
+from tampering import tampered
 
-from unburst import Localizer, Patches, load
+from unburst import InputError, Localizer, Patches, load
 from unburst.datasets import Event, Recording
 from unburst.datasets.descriptors import join
 from unburst.datasets.overlap import overlaps
 from unburst.datasets.reading import Reading
 from unburst.features import Scale
-from unburst.features.patches.choosing.boosting import as_trees
-from unburst.features.patches.local_statistics import in_context, statistics
-from unburst.features.patches.saved_numbers import as_text
+from unburst.features.patches.choosing import as_trees
+from unburst.features.patches.chosen_channels import DEPTH, statistics, with_neighbours
 from unburst.features.patches.stacking import Frames
-from unburst.features.patches.trees import DEPTH, Trees
 from unburst.media.sequence import Sequence
 from unburst.runtime.progress import Progress
 
@@ -38,13 +37,13 @@ def wide(seed, showing=(7, 31), count=8):
     return x, events
 
 
-def opened(content):
-    return Sequence.from_chunks("log", [content], Reading(rate=RATE))
+def opened(content, name="new"):
+    return Sequence.from_chunks(name, [content], Reading(rate=RATE))
 
 
 def taught(pairs, seconds, partial=False):
     """The extractor, and the training media."""
-    media = [opened(content) for content, _ in pairs]
+    media = [opened(content, f"log{n}") for n, (content, _) in enumerate(pairs)]
     recordings = [
         Recording("log", Path(), events=[Event(*e) for e in events], partial=partial)
         for _, events in pairs
@@ -222,6 +221,12 @@ def test_training_files_get_the_odds_of_trees_that_have_not_seen_them():
     assert odds_in(misled, opened(table), moved) > -2.5
 
 
+def test_a_new_recording_is_not_taken_for_a_training_file_of_the_same_name(model, tmp_path):
+    model.save(tmp_path / "model")
+    tables, saved = [tracks(wandering(9)[0])], load(tmp_path / "model")
+    assert model.predict(tables, rate=RATE) == saved.predict(tables, rate=RATE)
+
+
 def test_trees_give_what_scikit_learn_predicts():
     x = np.random.default_rng(0).normal(size=(500, 6)).astype(np.float32)
     fitted = HistGradientBoostingClassifier(max_iter=9, max_depth=DEPTH, max_leaf_nodes=8)
@@ -229,15 +234,14 @@ def test_trees_give_what_scikit_learn_predicts():
     trees = as_trees(
         [each.nodes for [each] in fitted._predictors], fitted._baseline_prediction.item()
     )
-    stored = Trees.from_text(Trees(*(each[None, None] for each in trees)).as_text(), 6)
-    np.testing.assert_allclose(stored.log_odds(x, 0)[:, 0], fitted.decision_function(x), atol=1e-6)
+    np.testing.assert_allclose(trees.log_odds(x), fitted.decision_function(x), atol=1e-6)
 
 
 def test_statistics_of_steps_however_they_arrive():
     x = np.random.default_rng(0).normal(1e4, size=(60, 2))
     cuts = itertools.pairwise([0, 1, 1, 30, 33, 60])
     pieces = (Frames(np.arange(a, b), x[a:b], b, b == 60) for a, b in cuts)
-    found = np.concatenate([statistics(each.values, 8) for each in in_context(pieces, 8)])
+    found = np.concatenate([statistics(each.values, 8) for each in with_neighbours(pieces, 8)])
     near, around, slope = x[28:32], x[22:38], x[31:35].mean(0) - x[26:30].mean(0)
     means = [x[30], near.mean(0), around.mean(0), near.mean(0) - around.mean(0), slope]
     spreads = [near.std(0), around.std(0), np.abs(np.diff(x[28:33], axis=0)).mean(0)]
@@ -250,11 +254,7 @@ def test_statistics_of_steps_however_they_arrive():
     [
         {"kept": (10**6,)},
         {"inputs": (0,)},
-        {"trees": ((as_text(np.full(46, -1)),),)},
-        {"trees": ((as_text(np.full(46, np.nan)),),)},
-        {"trees": ((as_text(np.zeros(46)), as_text(np.zeros(92))),)},
-        {"trees": ((),)},
-        {"trees": ()},
+        {"trees": None},
         {"reach": 12},
         {"reach": 2**30},
     ],
@@ -263,3 +263,19 @@ def test_damaged_choice(model, damage):
     patches = model.model.extractor
     with pytest.raises(ValueError, match=r"damaged|must be|missing|shape"):
         Patches.from_settings(replace(patches, chosen=replace(patches.chosen, **damage)).settings())
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"extractor.0.npy": np.full((1, 3, 200, 15), -1)}, "its trees are damaged"),
+        ({"extractor.1.npy": np.zeros((1, 3, 199, 15))}, "its trees are damaged"),
+        ({"extractor.2.npy": np.full((1, 3, 200, 16), 1e100)}, "leaves must be"),
+        ({("extractor", "chosen", "trees", "leaves"): {"$array": "extractor.1"}}, "twice"),
+        ({("extractor", "chosen", "trees", "leaves"): [1, 2]}, "leaves must be"),
+    ],
+)
+def test_damaged_trees(model, tmp_path, changes, message):
+    model.save(tmp_path / "model")
+    with pytest.raises(InputError, match=message):
+        load(tampered(tmp_path / "model", tmp_path / "bad", changes))

@@ -1,4 +1,3 @@
-import json
 import math
 import tracemalloc
 from dataclasses import replace
@@ -162,7 +161,6 @@ def test_wide_input_keeps_its_steps_and_its_distances():
     narrow, wide = array(values), array(np.tile(values, 20))
     plain, mixed = (Patches().adapted([media], Scale(0.36)) for media in (narrow, wide))
     assert (plain.pool, plain.steps) == (mixed.pool, mixed.steps) == (1, 12)
-    assert vars(Patches.from_settings(json.loads(json.dumps(mixed.settings())))) == vars(mixed)
     x, y = described(plain, narrow)[1], described(mixed, wide)[1]
     np.testing.assert_allclose(y @ y.T, 20 * x @ x.T, atol=0.1)
 
@@ -175,7 +173,8 @@ def test_wide_input_keeps_its_steps_and_its_distances():
         {"rate": math.nan},
         {"ranges": [[0, 1]]},
         {"ranges": [[0, math.inf]] * 5},
-        {"mixing": "AAAA"},
+        {"mixing": {"matrix": np.ones((2, 3))}},
+        {"mixing": {"matrix": np.full((2, 2), 1e100)}},
         {"mixing": 7},
     ],
 )

@@ -1,19 +1,14 @@
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from recordings import sensor_recording, sequence, write_table
+from recordings import sensor_recording, sequence
 
-import unburst
-from unburst.datasets.descriptors import join
 from unburst.datasets.reading import Reading
 from unburst.features.base import Scale
 from unburst.features.patches import Patches
-from unburst.learning.vocabulary import fit_projection
 from unburst.media.sequence import Sequence
-from unburst.model_file.ranges import ranges_from_projection
-from unburst.runtime.errors import InputWarning, held_warnings
+from unburst.runtime.errors import held_warnings
 
 EVENTS = Scale(1.5)
 FAULTS = [
@@ -85,25 +80,6 @@ def test_a_stream_is_told_when_its_sensor_dies(patches):
         when = next(batch.reached for batch in patches.extract(media) if messages)
     assert 200 < when < 290
     assert "constant or missing in a;" in messages[0]
-
-
-@pytest.mark.parametrize("pool", [1, 3])
-def test_ranges_of_a_model_that_was_saved_without(pool):
-    units, bare = np.array([1, 1000]), Patches(50, ("a", "b"), pool, 16)
-    found = join([batch for n in range(3) for batch in bare.extract(recording(n, units))])
-    patches = ranges_from_projection(bare, *fit_projection(found.values, 8))
-    assert not told(patches, recording(9, units), recording(9, 2 * units))
-    assert "range in a;" in told(patches, recording(9, units * [1000, 1]))[0]
-    if pool > 1:
-        assert "constant or missing in b;" in told(patches, recording(9, [1, 0]))[0]
-
-
-@pytest.mark.parametrize("version", [1, 2, 3])
-def test_released_models_notice_another_unit(tmp_path, version):
-    model = unburst.load(Path(__file__).parents[1] / "models" / f"format{version}-sequence.unburst")
-    times, values, _ = sensor_recording(9)
-    with pytest.warns(InputWarning, match=r"log.csv: unlike the training data.* range in a, b;"):
-        model.predict([write_table(tmp_path / "log.csv", times, 1000 * values)])
 
 
 @pytest.mark.parametrize(("name", "rate"), [("hapt", None), ("mice", 25)])

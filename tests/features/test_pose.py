@@ -93,7 +93,7 @@ def test_frames_without_any_point_are_described_unless_the_model_is_older():
     saved = patches.settings()
     for setting in ("good_likelihood", "animals", "roles"):
         del saved["skeleton"][setting]
-    older = Patches.from_settings(saved | {"mixing": ""})
+    older = Patches.from_settings(saved | {"mixing": None})
     assert len(described(older, tracks(points))) < len(points) - 130
 
 

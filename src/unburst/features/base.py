@@ -17,7 +17,7 @@ from ..media.opening import KINDS
 from ..media.ready import Ready
 from ..reference import checks
 from ..reference.types import Floats
-from ..runtime.errors import InputError
+from ..runtime.errors import InputError, whole_number
 from ..runtime.progress import Progress
 
 BATCH = 8192  # descriptors that are handed on at a time
@@ -100,6 +100,10 @@ class Extractor:
         """After `adapted`, with what it learns from the events in these recordings."""
         return self
 
+    def after_training(self) -> Self:
+        """Return a copy without anything that `taught` noted about single training files."""
+        return self
+
     def prepare(self) -> None:
         """Load what it needs. An InputError from here is told once, and not for each file."""
 
@@ -167,9 +171,9 @@ class Extractor:
         return False
 
     @property
-    def on_whole_cells(self) -> bool:
-        """Whether the ends of detections are rounded to cells."""
-        return False
+    def picked_columns(self) -> tuple[str, ...] | None:
+        """The columns that it picks from a table, or None if the estimator must pick them."""
+        return None
 
     @property
     def period(self) -> float:
@@ -293,3 +297,15 @@ def check_rate(name: str, rate: float, learned: float) -> None:
 def saved_scale(name: str, value: float) -> float:
     """A positive number from a model file, of which a few can be multiplied and divided."""
     return checks.number(name, value, 1e-30, 1e30)
+
+
+def saved_indices(saved: Iterable[int], count: int) -> tuple[int, ...]:
+    """Check that indices from a model file point into `count` things."""
+    return tuple(whole_number("an index", each, 0, count - 1) for each in saved)
+
+
+def saved_singles(name: str, saved: object) -> Floats:
+    """Check that an array from a model file fits float32, and return it as that."""
+    if not isinstance(saved, np.ndarray) or not (np.abs(saved) <= np.finfo(np.float32).max).all():
+        raise ValueError(f"{name} must be an array of float32")
+    return saved.astype(np.float32)

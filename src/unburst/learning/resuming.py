@@ -147,7 +147,8 @@ def _key(each: Input, run: _Run) -> str:
 
 
 def _digest(header: dict[str, Any], arrays: dict[str, Any]) -> str:
-    digest = hashlib.sha256(json.dumps(header).encode())
+    text = json.dumps(header, default=lambda array: hashlib.sha256(array.tobytes()).hexdigest())
+    digest = hashlib.sha256(text.encode())
     for name, array in arrays.items():
         digest.update(repr((name, array.shape, array.dtype)).encode() + array.tobytes())
     return digest.hexdigest()

@@ -71,6 +71,7 @@ class View:
     rates: tuple[float, ...] = ()  # each label's events in a second or a picture of training data
     # Calibration learns from the winners by score. In format 4, labels compete by probability.
     competes_by_score: bool = True
+    on_whole_cells: bool = False  # whether ends are rounded to cells, as in some of format 4
 
     @property
     def axes(self) -> Axes:
@@ -125,7 +126,7 @@ class View:
         """Turns what `search` has found in all spans into what `detect` yields."""
 
         def placed(found: Candidates) -> list[Found]:
-            found = _on_whole_cells(found) if self.extractor.on_whole_cells else found
+            found = _on_whole_cells(found) if self.on_whole_cells else found
             order = np.argsort(found.windows[:, 0] if is_timed else -found.scores, kind="stable")
             grid = self.encoder.cells.grid(media)
             events = detections(found.take(order), grid, self.axes, name, self.labels, self.bands)

@@ -13,7 +13,7 @@ import numpy as np
 from ..datasets.reading import Reading
 from ..datasets.samples import Rows, SampleSource
 from ..datasets.tables import open_samples, samples_in_memory
-from ..reference.types import Floats, Ints
+from ..reference.types import Floats
 from ..runtime.errors import InputError, warn
 from .base import Media
 from .levels import LevelTally
@@ -36,17 +36,6 @@ class Samples(NamedTuple):
 
     times: Floats
     values: Floats
-
-
-class Folds(NamedTuple):
-    """A training recording begins in the `first` fold, and goes on to the next at each cut."""
-
-    cuts: tuple[float, ...]  # none, or one fewer than there are folds
-    first: int
-
-    def at(self, times: Floats) -> Ints:
-        folds = self.first + np.searchsorted(self.cuts, times, "right")
-        return folds % (len(self.cuts) + 1) if self.cuts else folds
 
 
 class Filler:
@@ -104,7 +93,6 @@ class Sequence(Media):
     top_rate: float = 0.0  # the highest that it keeps up for a while, once it is measured
     levels: LevelTally | None = None  # once it is measured
     told: set[str] = field(default_factory=set)  # the topics of the warnings so far
-    folds: Folds | None = None  # once an extractor has learned from its labels
     _begun: list[Iterator[Rows]] = field(default_factory=list, repr=False)
     _kept: list[Rows] | None = field(default=None, repr=False)
 

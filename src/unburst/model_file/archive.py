@@ -24,6 +24,7 @@ Loaded = TypeVar("Loaded")
 
 FORMAT_VERSION = 5
 _HEADER = "model.json"
+_REFERENCE = "$array"  # the only key of an object that stands for an array in the header
 _MOST_HEADER_BYTES = 20 * 10**6
 _LARGEST = 1e150  # squares must stay finite
 _SMALLER = "train with fewer components, words or labels"
@@ -35,12 +36,21 @@ DAMAGE = (
 
 
 def write_model(path: PathLike, task: str, header: dict[str, Any], arrays: Arrays) -> None:
-    """The same model gives the same bytes."""
+    """Write the file whole or not at all. The same model always gives the same bytes."""
+    in_header: Arrays = {}
+
+    def refer_to(array: NDArray[Any]) -> dict[str, str]:
+        name = f"extractor.{len(in_header)}"
+        in_header[name] = array
+        return {_REFERENCE: name}
+
     kind = {"format": "unburst", "format_version": FORMAT_VERSION, "task": task}
+    text = json.dumps(kind | header, indent=1, default=refer_to)
+    arrays = arrays | in_header
     check_memory(path, "the model", sum(array.nbytes for array in arrays.values()), _SMALLER)
     saving = open_atomically(path, backup=not _is_model(path))  # training again replaces a model
     with saving as file, zipfile.ZipFile(file, "w") as archive:
-        archive.writestr(zipfile.ZipInfo(_HEADER), json.dumps(kind | header, indent=1))
+        archive.writestr(zipfile.ZipInfo(_HEADER), text)
         for name, array in arrays.items():
             entry = zipfile.ZipInfo(f"{name}.npy")
             with archive.open(entry, "w", force_zip64=array.nbytes > 2**30) as stream:
@@ -48,7 +58,8 @@ def write_model(path: PathLike, task: str, header: dict[str, Any], arrays: Array
 
 
 def read_model(path: PathLike, build: Callable[[dict[str, Any], ReadArray], Loaded]) -> Loaded:
-    """Whatever `build` finds wrong with the header or an array is reported as damage."""
+    """Return what `build` makes of the file. Anything that it finds wrong is reported as damage."""
+    referred_to: set[str] = set()
 
     def array(name: str, shape: tuple[int, ...] | None) -> NDArray[Any]:
         entry = archive.getinfo(f"{name}.npy")
@@ -64,10 +75,18 @@ def read_model(path: PathLike, build: Callable[[dict[str, Any], ReadArray], Load
                 raise ValueError(f"{name} exceeds {_LARGEST:g}")
             return values
 
+    def resolve(node: dict[str, Any]) -> Any:
+        if node.keys() != {_REFERENCE}:
+            return node
+        if (name := node[_REFERENCE]) in referred_to:  # each copy would take memory
+            raise ValueError(f"its header refers to {name} twice")
+        referred_to.add(name)
+        return array(name, None)
+
     try:
         with zipfile.ZipFile(path) as archive:
             _check_entries(path, archive)
-            header = dict(json.loads(archive.read(_HEADER)))
+            header = dict(json.loads(archive.read(_HEADER), object_hook=resolve))
             if header["format_version"] > FORMAT_VERSION:
                 raise InputError(
                     f"{path}: model format {header['format_version']} is newer than this unburst "
@@ -101,7 +120,7 @@ def _is_model(path: PathLike) -> bool:
 
 
 def _check_entries(path: PathLike, archive: zipfile.ZipFile) -> None:
-    """After this, reading every entry takes no more memory than the file has bytes."""
+    """Make sure that reading every entry takes no more memory than the file has bytes."""
     entries = archive.infolist()
     if any(e.compress_type or e.flag_bits & 1 or e.compress_size != e.file_size for e in entries):
         raise ValueError("it is compressed or encrypted")

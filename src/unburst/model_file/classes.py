@@ -18,7 +18,7 @@ from ..reference.types import Floats, Mixture
 from .archive import Arrays, ReadArray
 
 _MOST_PYRAMID_PIECES = 64
-_SECOND = "network."  # before the encoding of a network that stands beside another extractor
+_SECOND = "network."  # begins the names of a network's parts, if it stands beside another extractor
 
 
 def pack(model: ClassModel) -> tuple[dict[str, Any], Arrays]:
@@ -27,7 +27,7 @@ def pack(model: ClassModel) -> tuple[dict[str, Any], Arrays]:
     for part in model.parts:
         first = part.codebooks[0]
         is_second = first.channel not in model.layout.widths
-        key = _SECOND * is_second + first.encoding
+        key = _SECOND + first.encoding if is_second else first.encoding
         parts[key] = {
             "channels": [codebook.channel for codebook in part.codebooks],
             "levels": first.levels,
@@ -65,7 +65,7 @@ def unpack(header: dict[str, Any], array: ReadArray) -> ClassModel:
     layout, parts = Layout(widths, str(header["positions"])), dict(header["parts"])
     if header["metric"] not in get_args(Metric) or not (labels and widths and parts):
         raise ValueError("its metric, labels, channels or parts are missing")
-    # They become one array, in which each takes as much room as the longest.
+    # The classes become one array, in which each takes as much room as the longest.
     classes, extractor = header["classes"], from_saved(header)
     is_flat = all(isinstance(each, str | int | float) for each in classes)
     if not is_flat or 4 * len(classes) * max(len(str(each)) for each in classes) > MOST_BYTES / 8:
@@ -145,7 +145,7 @@ def _codebook(
 
 
 def _numbers(saved: object) -> Floats:
-    """Left to choose, numpy would give each item the room of the longest string among them."""
+    """The type is stated, or numpy would give every item the room of the longest stray string."""
     return np.array(saved, np.float64)
 
 

@@ -34,7 +34,7 @@ _LARGEST_WEIGHT = 1e7  # templates multiply two of them, and square that, in flo
 
 
 def pack(model: Model) -> tuple[dict[str, Any], Arrays]:
-    """The first view stands in the header itself. The others follow, with numbered arrays."""
+    """The header itself describes the first view. The other views' arrays get numbered names."""
     (header, arrays), *others = map(_pack_view, model.views)
     header |= {"threshold": model.threshold, "more_views": [its for its, _ in others]}
     for number, (_, its) in enumerate(others, start=1):
@@ -74,6 +74,7 @@ def _pack_view(view: View) -> tuple[dict[str, Any], Arrays]:
         "joining": np.transpose(view.joining).tolist(),
         "exclusive": view.exclusive,
         "competes_by_score": view.competes_by_score,
+        "on_whole_cells": view.on_whole_cells,
     }
     first = detector.proposer if isinstance(detector, TwoStages) else detector
     arrays = {
@@ -110,20 +111,53 @@ def _pack_view(view: View) -> tuple[dict[str, Any], Arrays]:
 
 
 def _unpack_view(header: dict[str, Any], read: ReadArray) -> View:
-    def array(name: str, shape: tuple[int, ...] | None = None) -> Floats:
-        return read(name, shape).astype(np.float64)
-
     extractor, labels = from_saved(header), tuple(map(str, header["labels"]))
+    projection, encoder = _encoder(header, extractor, read)
+    count, axes = len(labels), len(encoder.cells.axes)
+    detector = _detector(header, extractor, encoder, read)
+    if isinstance(detector, TwoStages) and header.get("matches"):
+        templates, units = _templates(extractor, count, axes, read)
+        detector, encoder = replace(detector, templates=templates), replace(encoder, picture=units)
+    calibration = None
+    if "slope" in header:
+        slope = checks.positive("slope", header["slope"])
+        calibration = Calibration(slope, _doubles(read, "offsets", count))
+    joining = Joining(*np.array(header["joining"], np.float64).reshape(count, 3).T)
+    longest_gap = ANY_GAP if axes == 1 else 0
+    if not np.isfinite(joining).all() or joining.gaps.min() < 0 or joining.gaps.max() > longest_gap:
+        raise ValueError(f"its pieces are joined by {np.transpose(joining).tolist()}")
+    bands = tuple(map(tuple, _by_label(header, "bands", (count, 2))))
+    if any(high <= low for low, high in bands):
+        raise ValueError(f"its bands are {bands}")
+    return View(
+        extractor,
+        projection,
+        encoder,
+        labels,
+        detector,
+        calibration,
+        joining,
+        exclusive=bool(header["exclusive"] and calibration),
+        stretch=header["stretch"] and whole_number("stretch", header["stretch"], 1, 10**10),
+        bands=bands,
+        rates=tuple(_by_label(header, "rates", (count,))),
+        competes_by_score=bool(header.get("competes_by_score")),
+        on_whole_cells=bool(header.get("on_whole_cells")) and axes == 1,
+    )
+
+
+def _encoder(
+    header: dict[str, Any], extractor: Extractor, read: ReadArray
+) -> tuple[Projection, Encoder]:
+    own, *network = extractor.members
+    projection, mixture = _vocabulary("", own, read)
+    second = None
+    if network:
+        weight = saved_scale("network_weight", header["network_weight"])
+        second = Second(*_vocabulary("network.", network[0], read), weight)
     density = saved_scale("density", header["density"])
     most_still_mass = 16 * density if extractor.empty_is_still else 0
-    (projection, mixture), *others = (
-        _vocabulary(prefix, member, array)
-        for prefix, member in zip(("", "network."), extractor.members, strict=False)
-    )
-    second = None
-    if others:
-        second = Second(*others[0], saved_scale("network_weight", header["network_weight"]))
-    encoder = Encoder(
+    return projection, Encoder(
         mixture,
         _cells(header),
         density,
@@ -132,65 +166,49 @@ def _unpack_view(header: dict[str, Any], read: ReadArray) -> View:
         extractor.margin,
         second,
     )
-    count, axes = len(labels), len(encoder.cells.axes)
-    sizes = checks.integers("sizes", array("sizes", (count, 2 * axes)))
-    limits = Limits(sizes[:, :axes], sizes[:, axes:], array("aspect", (count, 2)))
+
+
+def _detector(
+    header: dict[str, Any], extractor: Extractor, encoder: Encoder, read: ReadArray
+) -> OneStage | TwoStages | Bouts:
+    count, axes = len(header["labels"]), len(encoder.cells.axes)
+    sizes = checks.integers("sizes", _doubles(read, "sizes", count, 2 * axes))
+    limits = Limits(sizes[:, :axes], sizes[:, axes:], _doubles(read, "aspect", count, 2))
     if sizes.min() < 1 or sizes.max() > 10**9 or (limits.largest < limits.smallest).any():
         raise ValueError(f"sizes are {sizes.tolist()}")
-    w, bias = read("w", (count, *encoder.shape)), array("bias", (count,))
-    detector: OneStage | TwoStages | Bouts
+    w, bias = read("w", (count, *encoder.shape)), _doubles(read, "bias", count)
     if extractor.gives_odds and axes == 1:
-        detector = Bouts(limits, w)
-    elif "size_power" in header and axes == 1:
-        detector = OneStage(
-            limits, w, bias, checks.number("size_power", header["size_power"], -16, 16)
+        return Bouts(limits, w)
+    if "size_power" in header and axes == 1:
+        return OneStage(limits, w, bias, checks.number("size_power", header["size_power"], -16, 16))
+    shares = _doubles(read, "rescoring.shares").reshape(-1, 2 * axes)
+    # The parts decide how far a table reaches, and kernels read a window's rows unchecked.
+    covers = shares[:, 0].min() <= 0 and shares[:, axes].max() >= 1
+    if not covers or np.abs(shares).max() > 4 or len(shares) > _MOST_PARTS:
+        raise ValueError(f"its parts are {shares.tolist()}")
+    rescorer = Rescorer(
+        shares,
+        read("rescoring.w", (count, len(shares), math.prod(encoder.shape))).astype(np.float32),
+        _doubles(read, "rescoring.shape_w", count, 2 * axes + 1),
+        _doubles(read, "rescoring.bias", count),
+        checks.floats("floors", header.get("floors", [HOPELESS] * count)).reshape(count),
+    )
+    refiner = None
+    if header.get("refines"):
+        refiner = Refiner(
+            read("refining.w", (count, 2 * axes + 1, rescorer.w[0].size)).astype(np.float32),
+            _doubles(read, "refining.bias", count, 2 * axes + 1),
         )
-    else:
-        shares = array("rescoring.shares").reshape(-1, 2 * axes)
-        # The parts decide how far a table reaches, and kernels read a window's rows unchecked.
-        covers = shares[:, 0].min() <= 0 and shares[:, axes].max() >= 1
-        if not covers or np.abs(shares).max() > 4 or len(shares) > _MOST_PARTS:
-            raise ValueError(f"its parts are {shares.tolist()}")
-        rescorer = Rescorer(
-            shares,
-            read("rescoring.w", (count, len(shares), math.prod(encoder.shape))).astype(np.float32),
-            array("rescoring.shape_w", (count, 2 * axes + 1)),
-            array("rescoring.bias", (count,)),
-            checks.floats("floors", header.get("floors", [HOPELESS] * count)).reshape(count),
-        )
-        refiner = None
-        if header.get("refines"):
-            refiner = Refiner(
-                read("refining.w", (count, 2 * axes + 1, rescorer.w[0].size)).astype(np.float32),
-                array("refining.bias", (count, 2 * axes + 1)),
-            )
-        templates = None
-        if header.get("matches"):
-            templates, units = _templates(extractor, count, axes, read)
-            encoder = replace(encoder, picture=units)
-        repeats = np.array(_by_label(header, "repeats", (count,)) or [REPEAT[axes]] * count)
-        detector = TwoStages(limits, Proposer(w, bias, repeats), rescorer, refiner, templates)
-    calibration = None
-    if "slope" in header:
-        calibration = Calibration(
-            checks.positive("slope", header["slope"]), array("offsets", (count,))
-        )
-    stretch = header["stretch"] and whole_number("stretch", header["stretch"], 1, 10**10)
-    joining = Joining(*np.array(header["joining"], np.float64).reshape(count, 3).T)
-    most = ANY_GAP * (axes == 1)
-    if not (np.isfinite(joining).all() and (joining.gaps == joining.gaps.clip(0, most)).all()):
-        raise ValueError(f"its pieces are joined by {np.transpose(joining).tolist()}")
-    learned = detector, calibration, joining, bool(header["exclusive"] and calibration), stretch
-    bands = tuple(map(tuple, _by_label(header, "bands", (count, 2))))
-    if any(high <= low for low, high in bands):
-        raise ValueError(f"its bands are {bands}")
-    rates = tuple(_by_label(header, "rates", (count,)))
-    by_score = bool(header.get("competes_by_score"))
-    return View(extractor, projection, encoder, labels, *learned, bands, rates, by_score)
+    repeats = np.array(_by_label(header, "repeats", (count,)) or [REPEAT[axes]] * count)
+    return TwoStages(limits, Proposer(w, bias, repeats), rescorer, refiner, None)
+
+
+def _doubles(read: ReadArray, name: str, *shape: int) -> Floats:
+    return read(name, shape or None).astype(np.float64)
 
 
 def _by_label(header: dict[str, Any], name: str, shape: tuple[int, ...]) -> list[Any]:
-    """Numbers that cannot be negative, or none."""
+    """Return an optional entry of the header, whose numbers must not be negative."""
     values = checks.floats(name, header.get(name, ()))
     if values.size and (values.shape != shape or values.min() < 0):
         raise ValueError(f"its {name} do not fit its labels")
@@ -201,7 +219,7 @@ def _templates(
     extractor: Extractor, labels: int, axes: int, read: ReadArray
 ) -> tuple[Templates, PictureUnits]:
     def array(name: str, *shape: int) -> Floats:
-        values = read(f"templates.{name}", shape or None).astype(np.float64)
+        values = _doubles(read, f"templates.{name}", *shape)
         checks.number(f"the largest of templates.{name}", np.abs(values).max(), 0, _LARGEST_WEIGHT)
         return values
 
@@ -217,12 +235,12 @@ def _templates(
     return Templates(whitening, templates, weights, bias, shares), PictureUnits(origin, unit)
 
 
-def _vocabulary(prefix: str, extractor: Extractor, array: ReadArray) -> tuple[Projection, Mixture]:
-    mixture = checks.mixture(*(array(prefix + name, None) for name in Mixture._fields))
-    length = extractor.row_parts.length or len(array(prefix + "mean", None))
+def _vocabulary(prefix: str, extractor: Extractor, read: ReadArray) -> tuple[Projection, Mixture]:
+    mixture = checks.mixture(*(_doubles(read, prefix + name) for name in Mixture._fields))
+    length = extractor.row_parts.length or len(read(prefix + "mean", None))
     if (d := mixture.means.shape[1]) > length:
         raise ValueError(f"it projects {length} numbers to {d}")
-    mean, axes = array(prefix + "mean", (length,)), array(prefix + "axes", (length, d))
+    mean, axes = _doubles(read, prefix + "mean", length), _doubles(read, prefix + "axes", length, d)
     return Projection(mean, axes), mixture
 
 

@@ -1,5 +1,6 @@
-"""Bringing the header and arrays of every older format up to today's."""
+"""Bringing the header and the arrays of every older format up to today's."""
 
+import base64
 import dataclasses
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -7,31 +8,32 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ..features.patches import Patches
-from ..features.spectrogram import Spectrogram
+from ..features import Patches, Spectrogram
+from ..features.base import REGISTERED
+from ..features.patches.chosen_channels import SPLITS, reach_for
 from ..features.trajectory_settings import FORMAT_1
-from .ranges import ranges_from_projection
 
 Header: TypeAlias = dict[str, Any]
-ReadArray: TypeAlias = Callable[[str, tuple[int, ...] | None], NDArray[Any]]  # name, shape
+# Returns the array of this name, after checking that it has this shape, if one is given.
+ReadArray: TypeAlias = Callable[[str, tuple[int, ...] | None], NDArray[Any]]
 
 
 def upgrade(header: Header, read: ReadArray) -> tuple[Header, ReadArray]:
-    if header["format_version"] == 1:
+    """Formats 1 and 3 held only events, format 2 only classes, and format 4 both."""
+    version = header["format_version"]
+    if version == 1:
         header, read = _from_format_1(header, read)
-    if header["format_version"] == 2:
+    if version == 2:
         header = _from_format_2(header)
-    if header["format_version"] == 3:
+    if version in (1, 3):
         header = _from_format_3(header)
-    if header["format_version"] < 4 and header["input"] == "sequence":
-        header = _with_ranges(header, read)
-    if header["format_version"] < 5 and header["input"] == "sound" and "window_axes" in header:
-        header = _with_bands(header)
+    if version == 4:
+        header = _from_format_4(header)
     return header, read
 
 
 def _from_format_1(header: Header, read: ReadArray) -> tuple[Header, ReadArray]:
-    """Events in time, with one stage. The result has format 3."""
+    """It finds events only in time, and in one stage. The result has format 3."""
     settings, density = header["extractor"], header["still_mass"]
     if header["input"] == "video":
         tracks = dataclasses.asdict(FORMAT_1) | {"short_side": settings["short_side"]}
@@ -43,18 +45,18 @@ def _from_format_1(header: Header, read: ReadArray) -> tuple[Header, ReadArray]:
         return np.ones(shape or ()) if name == "aspect" else read(name, shape)
 
     added = {"window_axes": "t", "cell_side": 0.0, "relative": False, "density": density}
-    return added | header | {"extractor": settings, "format_version": 3}, read_more
+    return added | header | {"extractor": settings}, read_more
 
 
 def _from_format_2(header: Header) -> Header:
-    """Classes. A loaded classifier has always trained again with the extractor that it has."""
+    """It does not record which extractor was given, so training again uses the one that it has."""
     used = {key: header[key] for key in ("input", "extractor")}
     given = {"extractor": used if header["input"] in ("video", "image") else None}
     return header | {"parameters": header["parameters"] | given, "seconds": 0.0}
 
 
 def _from_format_3(header: Header) -> Header:
-    """Events and boxes. They search as much at once as fits, so their detections stay the same."""
+    """It searches as much at once as fits, and joins no pieces."""
     settings = header["extractor"]
     if header["input"] == "video":
         settings = settings["tracks"] | {"enlarge": True, "frame_rates": [settings["rate"]] * 2}
@@ -65,18 +67,41 @@ def _from_format_3(header: Header) -> Header:
     return header | {"extractor": settings, "parameters": parameters} | added
 
 
-def _with_bands(header: Header) -> Header:
-    """The events of every label get the band that the spectrogram listens to."""
-    if header["extractor_name"] != Spectrogram.name:
+def _from_format_4(header: Header) -> Header:
+    """Its events of sound have no band of their own, and its patches keep arrays as text."""
+    name, settings, given = header["extractor_name"], header["extractor"], header["parameters"]
+    if given["extractor"] and _is_patches(given["extractor"]):
+        header = header | {"parameters": given | {"extractor": _with_arrays(given["extractor"])}}
+    if name == Spectrogram.name and header["task"] == "events":
+        return header | {"bands": [(settings["low"], settings["high"])] * len(header["labels"])}
+    if not _is_patches(header):
         return header
-    band = header["extractor"]["low"], header["extractor"]["high"]
-    return header | {"bands": [band] * len(header["labels"])}
+    # With chosen channels and patches of a few frames, it rounds events to whole cells.
+    rounds = bool(settings.get("chosen")) and settings["steps"] < 8 and settings["pool"] == 1
+    return _with_arrays(header) | {"on_whole_cells": rounds}
 
 
-def _with_ranges(header: Header, read: ReadArray) -> Header:
-    """Of a classifier's parts, only Fisher vectors have a whitened projection."""
-    if "parts" in header and not header["parts"].get("fisher", {}).get("projected"):
-        return header
-    prefix, patches = "fisher.0." * ("parts" in header), Patches.from_settings(header["extractor"])
-    mean, axes = read(prefix + "mean", None), read(prefix + "axes", None)
-    return header | {"extractor": ranges_from_projection(patches, mean, axes).settings()}
+def _is_patches(saved: Header) -> bool:
+    return issubclass(REGISTERED.get(saved.get("extractor_name", ""), object), Patches)
+
+
+def _with_arrays(saved: Header) -> Header:
+    """Decode the mixing and the trees of saved patches, which are float32 in base64."""
+
+    def decoded(text: str) -> NDArray[Any]:
+        return np.frombuffer(base64.b64decode(text), "<f4")
+
+    settings = saved["extractor"]
+    if text := settings.get("mixing"):
+        width = Patches.from_settings(settings | {"mixing": None, "chosen": None}).frame_width
+        settings = settings | {"mixing": {"matrix": decoded(text).reshape(-1, width)}}
+    if chosen := settings.get("chosen"):
+        trees = None
+        if chosen["trees"]:
+            rows = np.array([[decoded(text) for text in by_fold] for by_fold in chosen["trees"]])
+            rows = rows.reshape(*rows.shape[:2], -1, 3 * SPLITS + 1)
+            features, thresholds, leaves = np.split(rows, [SPLITS, 2 * SPLITS], axis=-1)
+            trees = {"features": features, "thresholds": thresholds, "leaves": leaves}
+        reach = reach_for(settings["steps"])
+        settings = settings | {"chosen": chosen | {"trees": trees, "reach": reach}}
+    return saved | {"extractor": settings}

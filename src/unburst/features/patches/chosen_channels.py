@@ -1,77 +1,204 @@
-"""The channels that the labels chose, and those that trees make of many others."""
+"""The channels that the labels chose, and the boosted trees that turn many others into odds.
 
-import functools
+A column is one of the numbers in a step. A channel has one, or three if frames are pooled.
+`choosing` learns what this module applies.
+"""
+
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ...media.sequence import Sequence
-from ...reference.types import Floats
+from ...fast.jit import kernel, kernel_input
+from ...reference.types import Floats, Ints
 from ...runtime.errors import whole_number
-from .local_statistics import MOST_REACH, STATISTICS, in_context, reach_for, statistics
-from .saved_numbers import indices
+from ..base import saved_indices, saved_singles
 from .stacking import Frames
-from .trees import Trees
 
-MOST_COLUMNS = 4096  # of a step, to choose from
-_SURE = (-4, 9)  # log odds. Differences among steps that are surely background mean nothing
+MOST_COLUMNS = 4096
+STATISTICS = 8  # that the trees may read of each column
+SPREADS = [5, 6, 7]  # the statistics that cannot be negative
+DEPTH = 4
+SPLITS = 2**DEPTH - 1
+_MOST_TREES = 2**15
+_LEAST_REACH, _MOST_REACH = 8, 1024  # steps
+_ODDS_RANGE = (-4, 9)  # differences among steps that are surely background mean nothing
+
+
+class FileFolds(NamedTuple):
+    """A training recording begins in the `first` fold, and goes on to the next at each cut."""
+
+    cuts: tuple[float, ...]  # none, or one fewer than there are folds
+    first: int
+
+    def at(self, times: Floats) -> Ints:
+        folds = self.first + np.searchsorted(self.cuts, times, "right")
+        return folds % (len(self.cuts) + 1) if self.cuts else folds
+
+
+@dataclass(frozen=True, eq=False)
+class Trees:
+    """Boosted trees as arrays. Every tree is complete, so no path can leave it or loop.
+
+    Split n leads to node 2n + 2 if its feature exceeds its threshold, and otherwise to 2n + 1.
+    A model's arrays have two more axes in front, for the label and the fold.
+    """
+
+    features: Ints  # (trees, SPLITS)
+    thresholds: Floats  # (trees, SPLITS)
+    leaves: Floats  # (trees, SPLITS + 1)
+
+    @classmethod
+    def from_settings(cls, saved: dict[str, Any], inputs: int) -> Self:
+        """The trees may read the statistics of so many columns."""
+        features, thresholds, leaves = (
+            saved_singles(name, saved[name]) for name in ("features", "thresholds", "leaves")
+        )
+        counts = features.shape[:3]
+        if (
+            not features.shape == thresholds.shape == (*counts, SPLITS)
+            or leaves.shape != (*counts, SPLITS + 1)
+            or not 0 < features.size <= _MOST_TREES * SPLITS
+            or not 0 <= features.min() <= features.max() < STATISTICS * inputs
+        ):
+            raise ValueError("its trees are damaged")
+        return cls(features.astype(np.int32), thresholds, leaves)
+
+    def of(self, label: int, fold: int) -> "Trees":
+        return Trees(*(array[label, fold] for array in vars(self).values()))
+
+    def log_odds(self, x: Floats) -> Floats:
+        """Return the sum of the trees' leaves for each row of x (N, features)."""
+        odds, x = np.empty(len(x)), kernel_input(x, np.float32)
+        features, thresholds = kernel_input(self.features, np.int64), kernel_input(self.thresholds)
+        _add_leaves(x, features, thresholds, kernel_input(self.leaves), odds)
+        return odds
+
+
+@kernel
+def _add_leaves(x: Floats, features: Ints, thresholds: Floats, leaves: Floats, out: Floats) -> None:
+    for row in range(len(x)):
+        total = 0.0
+        for tree in range(len(leaves)):
+            n = 0
+            for _ in range(DEPTH):
+                n = 2 * n + 1 + (x[row, features[tree, n]] > thresholds[tree, n])
+            total += leaves[tree, n - SPLITS]
+        out[row] = total
 
 
 @dataclass(frozen=True)
 class ChosenChannels:
-    """Columns are the numbers in a step: one for each channel, or three if frames are pooled."""
+    """Turns a step of many columns into the few numbers that patches hold."""
 
-    kept: tuple[int, ...]  # columns that patches hold
-    inputs: tuple[int, ...] = ()  # columns whose statistics the trees read
-    trees: tuple[tuple[str, ...], ...] = ()  # as text, by label and fold
-    reach: int = 0  # steps that the trees look each way. Older models have 0, for the usual reach
+    kept: tuple[int, ...]  # the columns that stay as they are
+    reach: int  # how many steps the trees look each way
+    inputs: tuple[int, ...] = ()  # the columns whose statistics the trees read
+    trees: Trees | None = None
     only_odds: bool = False  # whether a step is nothing but each label's log odds
+    # The training files' folds, by name. They are dropped after training, and never saved.
+    folds: dict[str, FileFolds] = field(default_factory=dict, compare=False, repr=False)
 
     @classmethod
     def from_settings(cls, saved: dict[str, Any], columns: int) -> Self:
-        trees = tuple(map(tuple, saved["trees"]))
-        reach = whole_number("reach", saved.get("reach", 0), 0, MOST_REACH)
-        if reach and reach != reach_for(reach // 2):
+        reach = whole_number("reach", saved["reach"], _LEAST_REACH, _MOST_REACH)
+        if reach.bit_count() != 1:
             raise ValueError("the reach of its trees is damaged")
-        kept, inputs = indices(saved["kept"], columns), indices(saved["inputs"], columns)
-        chosen = cls(kept, inputs, trees, reach, bool(saved.get("only_odds")))
-        if not chosen.width or max(chosen.width, len(chosen.inputs)) > MOST_COLUMNS:
+        kept, inputs = (saved_indices(saved[name], columns) for name in ("kept", "inputs"))
+        trees = Trees.from_settings(saved["trees"], len(inputs)) if saved["trees"] else None
+        chosen = cls(kept, reach, inputs, trees, bool(saved.get("only_odds")))
+        if not chosen.width or max(chosen.width, len(inputs)) > MOST_COLUMNS:
             raise ValueError("its chosen channels are missing or too many")
-        if trees:
-            Trees.from_text(trees, STATISTICS * len(chosen.inputs))
         return chosen
 
     @property
     def width(self) -> int:
-        return len(self.trees) if self.only_odds else len(self.kept) + 2 * len(self.trees)
+        labels = len(self.trees.leaves) if self.trees else 0
+        return labels if self.only_odds else len(self.kept) + 2 * labels
 
-    def applied(self, steps: Iterable[Frames], media: Sequence, reach: int) -> Iterator[Frames]:
-        """The kept columns, then each label's log odds and its probability; or `only_odds`."""
-        cut, columns = len(self.kept), list(self.kept + self.inputs)
+    def apply(self, steps: Iterable[Frames], name: str) -> Iterator[Frames]:
+        """Yield the kept columns, each label's log odds and its probability; or only the odds."""
+        count, columns, reach = len(self.kept), list(self.kept + self.inputs), self.reach
         steps = (each._replace(values=each.values[:, columns]) for each in steps)
         if not self.trees:
             yield from steps
             return
-        for each in in_context(steps, reach):
-            x = statistics(each.values[:, cut:], reach).reshape(-1, STATISTICS * len(self.inputs))
-            odds, kept = self._log_odds(x, each.times, media), each.values[reach:-reach, :cut]
-            sure = odds.clip(*_SURE)
-            probability = np.exp(-np.logaddexp(0, -odds))
-            values = sure if self.only_odds else np.hstack([kept, sure, probability])
+        for each in with_neighbours(steps, reach):
+            x = statistics(each.values[:, count:], reach).reshape(-1, STATISTICS * len(self.inputs))
+            folds = self.folds[name].at(each.times) if name in self.folds else None
+            odds = _log_odds(self.trees, x, folds)
+            values = odds.clip(*_ODDS_RANGE)
+            if not self.only_odds:
+                probability = np.exp(-np.logaddexp(0, -odds))
+                values = np.hstack([each.values[reach:-reach, :count], values, probability])
             yield each._replace(values=values)
 
-    @functools.cached_property
-    def _trees(self) -> Trees:
-        return Trees.from_text(self.trees, STATISTICS * len(self.inputs))
 
-    def _log_odds(self, x: Floats, times: Floats, media: Sequence) -> Floats:
-        """A step of a training file gets the trees that have not seen it, and others get all."""
-        folds = range(len(self.trees[0]))
-        if not media.folds:
-            return np.asarray(sum(self._trees.log_odds(x, fold) for fold in folds) / len(folds))
-        odds, fold_of = np.empty((len(x), len(self.trees))), media.folds.at(times)
-        for fold in folds:
-            odds[fold_of == fold] = self._trees.log_odds(x[fold_of == fold], fold)
-        return odds
+def _log_odds(trees: Trees, x: Floats, fold_of_row: Ints | None) -> Floats:
+    """Return (N, labels), as the mean over the folds.
+
+    A step of a training file gets only the trees that have not seen it: those of its fold.
+    """
+    labels, folds = trees.leaves.shape[:2]
+    odds = np.zeros((len(x), labels))
+    for label, fold in np.ndindex(labels, folds):
+        rows = slice(None) if fold_of_row is None else fold_of_row == fold
+        odds[rows, label] += trees.of(label, fold).log_odds(x[rows])
+    return odds / folds if fold_of_row is None else odds
+
+
+def reach_for(steps: int) -> int:
+    """Return how many steps to look each way: the power of two nearest to twice these."""
+    return int(np.clip(2 ** (round(np.log2(max(steps, 1))) + 1), _LEAST_REACH, _MOST_REACH))
+
+
+def with_neighbours(steps: Iterable[Frames], reach: int) -> Iterator[Frames]:
+    """Yield the same steps, but with `reach` more rows of values at each end of a chunk.
+
+    At a gap, the last row is repeated. A chunk that has no steps yet has no values either.
+    """
+    times: Floats = np.empty(0)
+    held: list[Floats] = []
+    for each in steps:
+        before = held or [each.values[:1].repeat(reach, axis=0)]
+        values, times = np.vstack([*before, each.values]), np.append(times, each.times)
+        if each.before_gap:
+            values = np.vstack([values, values[-1:].repeat(reach, axis=0)])
+        count = max(len(values) - 2 * reach, 0)
+        reached = times[count] if count < len(times) else each.reached
+        yield Frames(times[:count], values if count else values[:0], reached, each.before_gap)
+        times, held = times[count:], [values[count:]] if count < len(times) else []
+
+
+def statistics(values: Floats, reach: int, rows: Ints | slice = slice(None)) -> Floats:
+    """Return (T, STATISTICS, C) for a chunk from `with_neighbours`, or for some `rows` of it.
+
+    In order: the value, its mean nearby, its mean over the whole reach, their difference, the
+    slope, the two deviations, and the mean change from step to step. Sums are made by doubling, so
+    they do not depend on where a chunk began.
+    """
+    count, near = max(len(values) - 2 * reach, 0), reach // 2
+
+    def at(x: Floats, offset: int) -> Floats:
+        return x[reach + offset :][:count][rows]
+
+    mean, variance = _doubled(values, np.zeros_like(values), 1, near)
+    wide_mean, wide_variance = _doubled(mean, variance, near, 2 * reach)
+    change, span = np.abs(np.diff(values, axis=0)), 1
+    while span < near:
+        change, span = (change[:-span] + change[span:]) / 2, 2 * span
+    found = [at(values, 0), at(mean, -near // 2), at(wide_mean, -reach)]
+    found += [found[1] - found[2], at(mean, 1) - at(mean, -near)]
+    found += [np.sqrt(at(variance, -near // 2)), np.sqrt(at(wide_variance, -reach))]
+    stacked = np.stack([*found, at(change, -near // 2)], axis=1)
+    return stacked.clip(-1e30, 1e30).astype(np.float32)
+
+
+def _doubled(mean: Floats, variance: Floats, span: int, wanted: int) -> tuple[Floats, Floats]:
+    """Widen the mean and variance of the `span` rows from each row on to `wanted` rows."""
+    while span < wanted:
+        apart = (mean[span:] - mean[:-span]) / 2
+        mean, variance = mean[:-span] + apart, (variance[:-span] + variance[span:]) / 2 + apart**2
+        span *= 2
+    return mean, variance

@@ -1,9 +1,9 @@
-"""What tracked points show of a pose, wherever the animal is and however it is turned."""
+"""Features of a pose that do not depend on where an animal is, how it is turned, or its name."""
 
 import functools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
@@ -13,12 +13,14 @@ from ...media.blocks import Blocks
 from ...media.sequence import Samples, Sequence
 from ...reference import checks
 from ...reference.types import Floats, Ints
-from ..base import saved_scale
-from .animals import MOST_ANIMALS, Animals, pair_kinds, pooled, renamed
-from .saved_numbers import indices
+from ..base import saved_indices, saved_scale
 from .stacking import Frames
 
+# The indices of each animal's points, with the body parts in the same order for all animals.
+Animals: TypeAlias = tuple[tuple[int, ...], ...]
+
 MOST_POINTS, MOST_PAIRS = 1000, 4000
+MOST_ANIMALS = 8  # their pairs grow with the square
 # In bones: lengths and steps far below these are the tracker's jitter.
 _LEAST_LENGTH, _LEAST_STEP = 1 / 4, 1 / 40
 _JUDGED_FRAMES, _OTHER_SIZE = 256, 2.0
@@ -26,32 +28,38 @@ _JUDGED_FRAMES, _OTHER_SIZE = 256, 2.0
 
 @dataclass(frozen=True)
 class Skeleton:
-    """Each point's bone runs from its partner to it, and gives it a direction."""
+    """The tracked points of one or several bodies, as `learn_skeleton` found them.
 
-    points: tuple[tuple[int, ...], ...]  # the channels of each one's x, y and perhaps z
+    Each point has a partner. Its bone runs from the partner to it, and is the way that it faces.
+    """
+
+    points: tuple[tuple[int, ...], ...]  # the channels of each point's x, y and perhaps z
     partners: tuple[int, ...]
     attached: tuple[int, ...]  # the points that move with their partners, unlike a landmark
-    lengths: tuple[float, ...]  # of their bones, usually
-    pairs: tuple[tuple[int, ...], ...]  # whose distances and bearings count
-    bone: float  # a usual one's length
-    least_likelihood: float
+    lengths: tuple[float, ...]  # the usual lengths of the attached points' bones
+    pairs: tuple[tuple[int, ...], ...]  # of points, whose distances and bearings are features
+    bone: float  # the length of a usual bone, which is the unit of all features
+    least_likelihood: float  # a point below this is lost
     place: bool = False  # whether the coordinates themselves count too
-    # What a sure point is rated. Older models have 0: they see no confidence, and have a gap where
-    # all points are lost.
+    # The likelihood of a well-seen point. With 0, as in format 4, the tracker's confidence is
+    # no feature, and frames in which all points are lost are a gap.
     good_likelihood: float = 0.0
-    animals: Animals = ()  # if there are several. Features then ignore which is which
+    animals: Animals = ()  # set if there are several, whose features are then pooled
     roles: bool = False  # whether each animal's own features count too
 
     @classmethod
     def from_settings(cls, saved: dict[str, Any], channels: int) -> Self:
-        points = tuple(indices(its, channels) for its in saved["points"])
+        points = tuple(saved_indices(its, channels) for its in saved["points"])
         count, axes = len(points), {*map(len, points)}
-        partners, attached = indices(saved["partners"], count), indices(saved["attached"], count)
-        pairs = tuple(indices(its, count) for its in saved["pairs"])
+        partners, attached = (
+            saved_indices(saved["partners"], count),
+            saved_indices(saved["attached"], count),
+        )
+        pairs = tuple(saved_indices(its, count) for its in saved["pairs"])
         lengths = tuple(saved_scale("a bone", each) for each in saved["lengths"])
         fits = axes in ({2}, {3}) and {*map(len, pairs)} == {2}
         fits &= (len(partners), len(lengths)) == (count, len(attached))
-        animals = tuple(indices(its, count) for its in saved.get("animals", ()))
+        animals = tuple(saved_indices(its, count) for its in saved.get("animals", ()))
         fits &= len(animals) <= MOST_ANIMALS and len({*map(len, animals)}) <= 1
         fits &= all(0 < len(its) <= count for its in animals)
         if not fits or max(count, len(attached)) > MOST_POINTS or len(pairs) > MOST_PAIRS:
@@ -59,14 +67,16 @@ class Skeleton:
         least = checks.number("least_likelihood", saved["least_likelihood"])
         bone = saved_scale("bone", saved["bone"])
         good = checks.number("good_likelihood", saved.get("good_likelihood", 0.0))
+        place, roles = bool(saved["place"]), bool(saved.get("roles"))
         body = points, partners, attached, lengths, pairs, bone
-        return cls(*body, least, bool(saved["place"]), good, animals, bool(saved.get("roles")))
+        return cls(*body, least, place, good, animals, roles)
 
     def width(self, channels: int) -> int:
+        """Return how many features a frame of so many channels gives."""
         return int(self._features(np.zeros((2, channels + self._confidences))).shape[1])
 
     def read(self, media: Sequence, channels: tuple[str, ...]) -> Iterator[tuple[Samples, float]]:
-        """As `Sequence.read`, with the points that the tracker lost put in likely places.
+        """Read as `Sequence.read` does, but put the points that the tracker lost in likely places.
 
         The tracker's confidence in each point follows the channels.
         """
@@ -76,13 +86,13 @@ class Skeleton:
         rated = {n: name for n, name in enumerate(names) if name}
 
         def mend(chunks: Iterator[Rows]) -> Iterator[Rows]:
-            trusted = (self._trusted(rows, list(rated)) for rows in chunks)
-            return self._filled(self._watched(trusted, media))
+            trusted = (self._without_lost_points(rows, list(rated)) for rows in chunks)
+            return self._filled(self._warning_of_size(trusted, media))
 
         return media.read(channels, extra=tuple(rated.values()), mend=mend)
 
-    def described(self, frames: Iterable[Frames]) -> Iterator[Frames]:
-        """With the pose's features in place of its coordinates."""
+    def describe(self, frames: Iterable[Frames]) -> Iterator[Frames]:
+        """Yield the frames with the pose's features in place of its coordinates."""
         last = None
         for each in frames:
             values = np.vstack([each.values[:1] if last is None else last, each.values])
@@ -93,8 +103,8 @@ class Skeleton:
     def _confidences(self) -> int:
         return len(self.points) if self.good_likelihood else 0
 
-    def _trusted(self, rows: Rows, rated: list[int]) -> Rows:
-        """The rows end in the likelihoods of the `rated` points. Lost points become blank."""
+    def _without_lost_points(self, rows: Rows, rated: list[int]) -> Rows:
+        """Blank the lost points. The last columns are the likelihoods of the `rated` points."""
         values, likelihoods = np.hsplit(rows.values.copy(), [rows.values.shape[1] - len(rated)])
         at = values[:, self.points]
         lost = np.isnan(at.sum(axis=2))
@@ -106,8 +116,8 @@ class Skeleton:
         confidence[:, rated] = np.fmin(likelihoods / self.good_likelihood, 1)
         return Rows(rows.times, np.hstack([values, np.where(lost, 0, confidence)]))
 
-    def _watched(self, chunks: Iterable[Rows], media: Sequence) -> Iterator[Rows]:
-        """The same rows. The first stretch of them with a body of another size is told."""
+    def _warning_of_size(self, chunks: Iterable[Rows], media: Sequence) -> Iterator[Rows]:
+        """Yield the same rows, and warn at the first stretch in which the body has another size."""
         blocks = Blocks(_JUDGED_FRAMES * max(len(self.attached), 1))
         for rows in chunks:
             at = rows.values[:, self.points]
@@ -122,17 +132,17 @@ class Skeleton:
             yield rows
 
     def _filled(self, chunks: Iterable[Rows]) -> Iterator[Rows]:
-        """A lost point moves along with its partner if it is attached, and else stays.
+        """Fill in the lost points: an attached one moves with its partner, and any other stays put.
 
-        One that has never been seen lies amid the others.
+        A point that has not been seen yet is put in the middle of the others.
         """
         attached = np.isin(np.arange(len(self.points)), self.attached)[:, None]
         last_place = last_bone = np.full(np.shape(self.points), np.nan)
         for times, values in chunks:
             seen = values[:, self.points]
             lost = np.isnan(seen[..., 0])
-            place, last_place = _held(seen, last_place)
-            bone, last_bone = _held(seen - seen[:, self.partners], last_bone)
+            place, last_place = _hold_last(seen, last_place)
+            bone, last_bone = _hold_last(seen - seen[:, self.partners], last_bone)
             carried = place[:, self.partners] + bone
             place = np.where(lost[..., None] & attached & ~np.isnan(carried), carried, place)
             middle = np.nansum(seen, axis=1) / (~lost).sum(axis=1, keepdims=True).clip(1)
@@ -143,7 +153,7 @@ class Skeleton:
             yield Rows(times, values)
 
     def _features(self, values: Floats) -> Floats:
-        """Of every frame but the first. Those of the roles come last, and then the coordinates."""
+        """Describe every frame but the first. Any roles, and then any coordinates, come last."""
         points = np.array(self.points)
         channels, confidence = np.hsplit(values[1:], [values.shape[1] - self._confidences])
         measures = self._measures(values[:, points] / self.bone)
@@ -152,7 +162,7 @@ class Skeleton:
             measures.append((confidence, self._kinds.diagonal()))
             others.append(confidence.mean(axis=1, keepdims=True))
         own = [features for features, _ in measures]
-        found = ([pooled(*each) for each in measures] if self.animals else own) + others
+        found = ([_pooled(*each) for each in measures] if self.animals else own) + others
         if self.roles:
             found += own
         if self.place:
@@ -160,10 +170,10 @@ class Skeleton:
         return np.hstack(found)
 
     def _measures(self, at: Floats) -> list[tuple[Floats, Ints]]:
-        """Distances, bearings and moves of the points (T, P, axes), with their columns' kinds."""
+        """Return distances, bearings and moves of points (T, P, axes), with their kinds."""
         partners, kinds = np.array(self.partners), self._kinds
         facing = _directions(at - at[:, partners])
-        before = np.arange(len(at) - 1)[:, None], renamed(at[:-1], at[1:], self.animals)
+        before = np.arange(len(at) - 1)[:, None], _predecessors(at[:-1], at[1:], self.animals)
         at, steps, faced, facing = at[1:], at[1:] - at[before], facing[before], facing[1:]
         first, second = np.transpose(self.pairs)
         between = at[:, second] - at[:, first]
@@ -188,8 +198,8 @@ class Skeleton:
         return pair_kinds(self.animals, len(self.points))
 
 
-def _held(values: Floats, last: Floats) -> tuple[Floats, Floats]:
-    """(T, P, axes) with each blank point as it last was, and the next `last`."""
+def _hold_last(values: Floats, last: Floats) -> tuple[Floats, Floats]:
+    """Put each blank point of (T, P, axes) where it last was. Also return the next `last`."""
     values = np.concatenate([last[None], values])
     rows: Ints = np.arange(len(values))[:, None, None] * ~np.isnan(values[..., :1])
     values = np.take_along_axis(values, np.maximum.accumulate(rows), axis=0)
@@ -210,3 +220,41 @@ def _lengths(vectors: Floats) -> Floats:
 
 def _directions(vectors: Floats) -> Floats:
     return np.asarray(vectors / (_lengths(vectors)[..., None] + _LEAST_STEP))
+
+
+def owners(animals: Animals, count: int) -> Ints:
+    """Return the animal of each of `count` points, or −1 for a point that belongs to none."""
+    owner = np.full(count, -1)
+    for n, points in enumerate(animals):
+        owner[list(points)] = n
+    return owner
+
+
+def pair_kinds(animals: Animals, count: int) -> Ints:
+    """Number the pairs of points (P, P). Pairs that swap places when animals do get one number."""
+    part, owner = np.arange(count), owners(animals, count)
+    for points in animals:
+        part[list(points)] = animals[0]
+    return np.asarray(2 * np.add.outer(count * part, part) + np.equal.outer(owner, owner))
+
+
+def _pooled(features: Floats, kinds: Ints) -> Floats:
+    """Return the mean over the columns of each kind, and the extremes if a kind has several."""
+    _, counts = np.unique(kinds, return_counts=True)
+    in_order, firsts = features[:, np.argsort(kinds, kind="stable")], counts.cumsum() - counts
+    total, least, greatest = (
+        how.reduceat(in_order, firsts, axis=1) for how in (np.add, np.minimum, np.maximum)
+    )
+    return np.hstack([total / counts, least[:, counts > 1], greatest[:, counts > 1]])
+
+
+def _predecessors(before: Floats, now: Floats, animals: Animals) -> Ints:
+    """Return (T, P): which point of the frame before each point continues. Both are (T, P, axes).
+
+    An animal continues the nearest one, so a swap of names does not look like a leap.
+    """
+    source = np.tile(np.arange(now.shape[1]), (len(now), 1))
+    for points in animals:
+        moves = np.linalg.norm(before[:, animals] - now[:, None, points], axis=3).sum(axis=2)
+        source[:, points] = np.array(animals)[moves.argmin(axis=1)]
+    return source

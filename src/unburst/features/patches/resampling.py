@@ -19,29 +19,30 @@ _SLOW_SPANS, _SPAN = 20, 8
 
 
 def longest_pause(rate: float, patch_seconds: float) -> float:
-    """A longer one is a gap."""
+    """Return the seconds of the longest pause that patches bridge. A longer one is a gap."""
     return max(patch_seconds / 2, _LEAST_GAP_FRAMES / rate)
 
 
 def resample(
     media: Sequence, chunks: Iterable[tuple[Samples, float]], rate: float, patch_seconds: float
 ) -> Iterator[Frames]:
-    """Each frame is the nearest sample: a model would notice the lower noise of a blend.
+    """Yield frames at this rate, with at least one item for every chunk, which may be empty.
 
-    Every chunk gives at least one item.
+    Each frame is the nearest sample, since a model would notice the lower noise of a blend.
     """
-    limit, slowness = longest_pause(rate, patch_seconds), _Slowness(media, rate, patch_seconds)
+    limit, rate_watch = longest_pause(rate, patch_seconds), _RateWatch(media, rate, patch_seconds)
     stretch, rows, unused, gaps = None, 0, 0, 0
     latest = media.start
 
     def end(stretch: _Stretch) -> Iterator[Frames]:
         nonlocal unused, gaps
-        unused += stretch.rows * (stretch.last - stretch.first < patch_seconds)
+        if stretch.last - stretch.first < patch_seconds:
+            unused += stretch.rows
         gaps += 1
         return stretch.finish()
 
     for (times, values), reached in chunks:
-        slowness.watch(times)
+        rate_watch.watch(times)
         rows += len(times)
         cuts = (np.flatnonzero(times[1:] - times[:-1] > limit) + 1).tolist()
         for first, last in itertools.pairwise([0, *cuts, len(times)] if len(times) else []):
@@ -69,9 +70,10 @@ def resample(
 
 
 class _Stretch:
-    """Its clock counts seconds from 0 with lone dropouts closed up, so that no data is made up.
+    """The samples between two gaps, on a clock of their own that starts at 0.
 
-    Pauses that follow each other closely are a lower rate, and closing them would distort time.
+    The clock skips a lone dropout, so that no data is made up for it. Pauses that follow each other
+    closely are a lower rate instead, and skipping them would distort time.
     """
 
     def __init__(self, first: float, rate: float, patch_seconds: float) -> None:
@@ -79,7 +81,7 @@ class _Stretch:
         self.rows = 0
         self._rate, self._apart = rate, patch_seconds / 2
         self._clock, self._frames, self._pause_end = 0.0, 0, -math.inf
-        self._sample: list[Floats] = []  # the last
+        self._sample: list[Floats] = []  # holds the last sample, once there is one
 
     def push(self, times: Floats, values: Floats) -> Iterator[Frames]:
         self.rows += len(times)
@@ -88,7 +90,8 @@ class _Stretch:
         clock = np.append(self._clock, self._steps(times)).cumsum()
         self.last, self._clock, self._sample = float(times[-1]), float(clock[-1]), [values[-1:]]
         total = int(self._clock * self._rate) + 1
-        total -= (total - 1) / self._rate > self._clock  # by rounding
+        if (total - 1) / self._rate > self._clock:  # the product was rounded up
+            total -= 1
         between, size = (clock[:-1] + clock[1:]) / 2, 1 + _VALUES_AT_A_TIME // values.shape[1]
         for first in range(self._frames, max(total, self._frames + 1), size):
             ticks = np.arange(first, min(first + size, total)) / self._rate
@@ -103,6 +106,7 @@ class _Stretch:
         yield Frames(np.full(count, self.last), self._sample[0].repeat(count, 0), self.last, True)
 
     def _steps(self, times: Floats) -> Floats:
+        """Return how far the clock moves from each sample to the next."""
         steps = times[1:] - times[:-1]
         if len(pauses := np.flatnonzero(steps > FILLED_FRAMES / self._rate)):
             ends = np.append(self._pause_end, times[pauses + 1])
@@ -111,8 +115,8 @@ class _Stretch:
         return steps
 
 
-class _Slowness:
-    """Tells of the first long stretch that is too slow for the model."""
+class _RateWatch:
+    """Warns of the first long stretch in which samples come too slowly for the model."""
 
     def __init__(self, media: Sequence, rate: float, patch_seconds: float) -> None:
         self._media, self._rate = media, rate
@@ -126,9 +130,11 @@ class _Slowness:
         spans = ends - times[:-_SPAN]
         slow = spans > _SPAN / (LEAST_RATE_SHARE * self._rate)
         if not slow.any() or "slow" in self._media.told:
-            self._count *= not len(slow)
+            if len(slow):
+                self._count = 0
             return
         rows = np.arange(len(slow))
+        # For each row, how many slow spans in a row end with it, and when the first of them ended.
         counts = rows - np.maximum.accumulate(np.where(slow, -1 - self._count, rows))
         firsts = np.minimum(rows - counts + 1, rows)
         since = np.where(firsts < 0, self._since, ends[np.maximum(firsts, 0)])

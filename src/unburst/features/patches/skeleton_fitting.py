@@ -1,21 +1,25 @@
-"""Whether channels are a pose, and if so its skeleton."""
+"""Finding out whether channels are a pose, how many animals it has, and what its skeleton is."""
+
+import itertools
+import re
+from collections import defaultdict
+from collections.abc import Iterator
 
 import numpy as np
 
 from ...datasets.tables.channels import Point, points_among
 from ...media.sequence import Sequence
 from ...reference.types import Floats, Ints
-from .animals import Animals, have_roles, move_apart, named_alike, owners, pair_kinds
 from .mixing import sample_runs
-from .pose import MOST_POINTS, Skeleton
+from .pose import MOST_ANIMALS, MOST_POINTS, Animals, Skeleton, owners, pair_kinds
 
 _ANCHORS, _NEIGHBOURS = 16, 3
 _SAMPLED_FRAMES, _SAMPLED_DISTANCES, _RATED_FILES = 2000, 10**8, 16
-_TRUSTED = 0.3  # of a good likelihood. Above that, a doubted place is better than an old one
+_TRUSTED = 0.3  # of a good likelihood: above it, a doubtful place is better than an old one
 
 
 def learn_skeleton(media: list[Sequence], channels: tuple[str, ...]) -> Skeleton | None:
-    """It is a pose if points have likelihoods, or the names of body parts, or steady bones."""
+    """Return None unless there are points with likelihoods, body parts' names or steady bones."""
     present, number = set(media[0].source.columns), {name: n for n, name in enumerate(channels)}
     points = points_among(channels, present)
     if not 2 <= len(points) <= MOST_POINTS:
@@ -29,7 +33,7 @@ def learn_skeleton(media: list[Sequence], channels: tuple[str, ...]) -> Skeleton
     low, usual, high = np.stack(list(by_point), axis=1)
     names = [each.name for each in points]
     spread = np.where(usual > 0, high - low, np.inf)
-    animals = next((each for each in named_alike(names) if move_apart(each, spread)), ())
+    animals = next((each for each in _animals_by_name(names) if _move_apart(each, spread)), ())
     kinds = pair_kinds(animals, len(points))
     least, _, most = _quartiles(at)
     travel = _mean_by_kind(np.linalg.norm(most - least, axis=1), kinds.diagonal())
@@ -52,25 +56,25 @@ def learn_skeleton(media: list[Sequence], channels: tuple[str, ...]) -> Skeleton
         _TRUSTED * good,
         good_likelihood=good,
         animals=animals,
-        roles=have_roles(animals, names),
+        roles=_have_roles(animals, names),
     )
 
 
 def _quartiles(values: Floats) -> Floats:
-    """(3, …) of what is not blank along the first axis, or 0. It is faster than nanquantile."""
+    """Return what np.nanquantile would along the first axis, but faster, and with 0 for NaN."""
     last = np.maximum(np.sum(~np.isnan(values), axis=0) - 1, 0)
     ranks = np.multiply.outer([0.25, 0.5, 0.75], last).round().astype(np.int64)
     return np.nan_to_num(np.take_along_axis(np.sort(values, axis=0), ranks, axis=0))
 
 
 def _mean_by_kind(values: Floats, kinds: Ints) -> Floats:
-    """So that all animals get the same skeleton."""
+    """Average the values of each kind, so that all animals get the same skeleton."""
     totals, counts = np.bincount(kinds.ravel(), values.ravel()), np.bincount(kinds.ravel())
     return np.asarray(totals[kinds] / counts[kinds])
 
 
 def _partners(distances: Floats, animals: Animals) -> Ints:
-    """The nearest point of the same animal. A point that has none is its own partner."""
+    """Return for each point the nearest one of the same animal, or itself if there is none."""
     owner = owners(animals, len(distances))
     distances = np.where(np.equal.outer(owner, owner), distances, np.inf)
     has_one = np.isfinite(distances).any(axis=1)
@@ -78,9 +82,9 @@ def _partners(distances: Floats, animals: Animals) -> Ints:
 
 
 def _pairs(distances: Floats, kinds: Ints) -> tuple[tuple[int, ...], ...]:
-    """All among a few points that lie far apart, and each point with its nearest ones.
+    """Pair a few anchors that lie far apart with each other, and each point with its nearest ones.
 
-    A pair that counts for one animal counts for all.
+    A pair that is chosen for one animal is chosen for all.
     """
     parts, count = kinds.diagonal(), len(distances)
     is_anchor = parts == parts[distances.sum(axis=1).argmax()]
@@ -95,10 +99,44 @@ def _pairs(distances: Floats, kinds: Ints) -> tuple[tuple[int, ...], ...]:
 
 
 def _good_likelihood(media: list[Sequence], points: list[Point]) -> float:
-    """Trackers rate on scales of their own."""
+    """Return the upper quartile of the likelihoods, since each tracker has a scale of its own."""
     found = []
     for each in media[:: 1 + len(media) // _RATED_FILES]:
         if names := [name for point in points if (name := point.likelihood(each.source.columns))]:
             values = next(each.source.chunks(names)).values
             found.append(values[values > 0])
     return float(np.quantile(np.concatenate(found), 0.75)) if any(map(len, found)) else 1.0
+
+
+def _animals_by_name(names: list[str]) -> Iterator[Animals]:
+    """Yield each way to read the names as animals with the same parts, like rat1_nose or nose_1."""
+    words = [tuple(re.split(r"[\W_]+", name)) for name in names]
+    for cut in (*range(1, max(map(len, words))), -1):
+        by_owner: dict[tuple[str, ...], dict[tuple[str, ...], int]] = defaultdict(dict)
+        for point, its in enumerate(words):
+            owner, part = (its[:cut], its[cut:]) if cut > 0 else (its[cut:], its[:cut])
+            by_owner[owner][part] = point
+        by_parts = defaultdict(list)
+        for points in by_owner.values():
+            # tail_1, tail_2, cup_1 and cup_2 are not two animals.
+            if len(points) > 1 and not all("".join(part).isdigit() for part in points):
+                by_parts[frozenset(points)].append(tuple(points[part] for part in sorted(points)))
+        for animals in by_parts.values():
+            if 2 <= len(animals) <= MOST_ANIMALS:
+                yield tuple(animals)
+
+
+def _have_roles(animals: Animals, names: list[str]) -> bool:
+    """Whether their names differ by more than a number or a letter, as resident and intruder do."""
+    plain = [re.sub(r"\d", "", names[points[0]]) for points in animals]
+    return sum(len(set(letters)) > 1 for letters in itertools.zip_longest(*plain)) > 1
+
+
+def _move_apart(animals: Animals, spread: Floats) -> bool:
+    """Whether they are separate animals, and not the left and right side of one.
+
+    `spread` (P, P) says how much the distance between each two points varies.
+    """
+    own = min(spread[a, b] for its in animals for a, b in itertools.combinations(its, 2))
+    between = min(spread[np.ix_(*two)].min() for two in itertools.combinations(animals, 2))
+    return bool(between > 3 * own)

@@ -1,4 +1,4 @@
-"""Short overlapping patches of evenly spaced frames, as they arrive."""
+"""Pooling evenly spaced frames into steps, and stacking steps into patches, as they arrive."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -26,12 +26,12 @@ class Frames(NamedTuple):
     before_gap: bool = False  # then no patch joins these frames to the next
 
 
-def patch_length(channels: int, pool: int, steps: int) -> int:
-    return channels * steps * (3 if pool > 1 else 1)
+def step_width(channels: int, pool: int) -> int:
+    return 3 * channels if pool > 1 else channels
 
 
 def in_steps(frames: Iterable[Frames], pool: int) -> Iterator[Frames]:
-    """The steps of `stack_patches`, each at the time of its first frame."""
+    """Yield the steps that `stack_patches` would stack, each at the time of its first frame."""
     pools, waiting = Blocks(pool), np.empty(0)
     for each in frames:
         steps, times = _summary(pools.push(each.values)), np.append(waiting, each.times)
@@ -45,7 +45,7 @@ def in_steps(frames: Iterable[Frames], pool: int) -> Iterator[Frames]:
 def stack_patches(
     frames: Iterable[Frames], rate: float, pool: int, steps: int
 ) -> Iterator[Descriptors]:
-    """Patches of `steps` steps, one step apart, timed at their middle.
+    """Yield patches of `steps` steps, one step apart, timed at their middle.
 
     A step is one frame or, when `pool` is above 1, a summary of that many: their mean, their
     standard deviation, and their root mean square change, which together with the deviation tells
@@ -57,7 +57,7 @@ def stack_patches(
         if each.before_gap:
             stack = _Stack(rate, pool, steps)
         upcoming = np.append(middles, stack.middles[0] if len(stack.middles) else each.reached)
-        length = patch_length(each.values.shape[1], pool, steps)
+        length = steps * step_width(each.values.shape[1], pool)
         size = min(BATCH, 1 + _VALUES_PER_BATCH // length)
         for first in range(0, max(len(middles), 1), size):
             last = min(first + size, len(middles))
@@ -67,17 +67,17 @@ def stack_patches(
 
 
 class _Stack:
-    """What is still needed of the frames since the last gap."""
+    """Holds those frames since the last gap that patches still need."""
 
     def __init__(self, rate: float, pool: int, steps: int) -> None:
         self.middles: Floats = np.empty(0)  # of the patches that are not complete
         self._pools, self._steps = Blocks(pool), steps
         self._recent: list[Floats] = []  # the last steps
-        self._to_middle, half = divmod(steps * pool, 2)  # frames until the next one
+        self._to_middle, half = divmod(steps * pool, 2)  # frames until the next patch's middle
         self._half_frame = half / 2 / rate
 
     def push(self, frames: Frames) -> tuple[Floats, Floats]:
-        """The middles (N,) and the windows (N, numbers in a step, steps) that are complete."""
+        """Add frames, and return the middles (N,) and values (N, width, steps) of whole patches."""
         pool = self._pools.size
         middles = frames.times[self._to_middle :: pool] + self._half_frame
         self._to_middle += len(middles) * pool - len(frames.times)
