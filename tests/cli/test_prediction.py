@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import unburst
-from unburst.cli.clips import _safe
+from unburst.cli.prediction import _safe
 from unburst.datasets import BoxDetection, read_dataset
 from unburst.learning.results import Results
 

@@ -94,7 +94,7 @@ def test_verdicts_follow_a_copied_folder_but_not_a_namesake():
 def test_marks_that_cannot_be_meant_are_named():
     with pytest.raises(InputError, match=r"0\.csv, line 2: lies outside a\.wav"):
         counted(["x,1000,2000,yes"])
-    with pytest.warns(InputWarning, match="'X' and 'x' count as two labels"):
+    with pytest.warns(InputWarning, match="the model has no label 'X'"):
         counted(["X,1,2,no"])
     shutil.copy("found.csv", "copy.csv")
     with pytest.raises(InputError, match=r"copy\.csv: has scores but no verdicts"):
@@ -180,10 +180,12 @@ def test_a_missing_start_is_asked_for():
         unburst.count("found.csv", by="day")
     write("starts.csv", "path;start time", "12345678_123456.wav;2027-01-02 03:04")
     assert unburst.count("found.csv", by="hour", starts="starts.csv").table["hour"].tolist() == [3]
-    for start in ("01/02/2027 03:04", "2027-01-02"):
+    for start, cause in (("2027-01-02", "is not a date and time"), ("1/2/2027 3:04", "may have")):
         write("starts.csv", "path,start_time", f"12345678_123456.wav,{start}")
-        with pytest.raises(InputError, match=f"line 2: '{start}' is not a date and time"):
+        with pytest.raises(InputError, match=f"line 2: '{start}' {cause}"):
             unburst.count("found.csv", by="hour", starts="starts.csv")
+    table = unburst.count("found.csv", by="day", starts="starts.csv", date_order="dmy").table
+    assert table["day"].tolist() == ["2027-02-01"]
 
 
 @pytest.fixture

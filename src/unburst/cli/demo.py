@@ -58,9 +58,9 @@ def run_demo(folder: Path) -> None:
 
 
 def _claim(folder: Path) -> None:
-    """Overwrite only what an earlier demo wrote."""
-    if not (folder / NOTICE_FILE).exists():
-        for clash in (file for pattern in _OWN_FILES for file in folder.glob(pattern)):
-            raise InputError(f"{clash}: the demo would overwrite it; give -o another folder")
+    """Make the folder, and refuse it if the demo would overwrite files that no demo wrote."""
+    clashes = [file for pattern in _OWN_FILES for file in folder.glob(pattern)]
+    if clashes and not (folder / NOTICE_FILE).exists():
+        raise InputError(f"{clashes[0]}: the demo would overwrite it; give -o another folder")
     folder.mkdir(parents=True, exist_ok=True)
     (folder / NOTICE_FILE).write_text(_NOTICE, encoding="utf-8")

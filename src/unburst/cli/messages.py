@@ -17,12 +17,12 @@ from tqdm import tqdm
 from ..datasets import InputError, InputWarning
 from ..runtime.disk import clear_abandoned
 from ..runtime.extras import MissingExtraError, quick_imports
-from ..runtime.interrupts import discard
 from ..runtime.output import STANDARD_OUTPUT, naming_errors
 from .parser import make_parser
 
 
 def run_and_tell(arguments: Sequence[str] | None) -> int:
+    """Run the command, print its warnings and errors one to a line, and return its status."""
     words = _expand_wildcards(sys.argv[1:] if arguments is None else arguments)
     options = make_parser().parse_args(words or ["--help"])
     if isinstance(sys.stdout, io.TextIOWrapper):  # results are data, whatever the locale
@@ -65,16 +65,8 @@ def _run(options: argparse.Namespace) -> Any:
         with running(**where):
             return options.run(options)
     finally:
-        _flush_results()
-
-
-def _flush_results() -> None:
-    try:
         with naming_errors(STANDARD_OUTPUT):
             print(end="", flush=True)
-    except OSError:
-        discard(1)  # or Python would try again as it exits, and complain
-        raise
 
 
 def _tell(line: str) -> None:

@@ -56,7 +56,7 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"{self.prog}: {message}; see `{self.prog} --help`\n")
 
     def group(self, title: str, *shared: str) -> Callable[..., object]:
-        """Starts a group with these shared options. Gives the function that adds others."""
+        """Start a group with these shared options, and return the function that adds others."""
         add = self.add_argument_group(title).add_argument
         for name in shared:
             form, meaning = _SHARED[name]

@@ -1,15 +1,21 @@
 """`unburst predict`: its outputs are checked before the work, and written after it."""
 
+import io
+import os
+import re
 from argparse import Namespace
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ..datasets import InputError, Recording, Searched, write_results
-from ..datasets.annotations import Search
-from ..datasets.columns import save_rows
+from ..counting.verdicts import by_path
+from ..datasets import InputError, Recording, Searched, kind_of, write_results
+from ..datasets.annotations import Found, Search
+from ..datasets.columns import save_rows, write_csv
+from ..datasets.folders import without_shared_folders
+from ..datasets.kinds import bare_name
 from ..datasets.outputs import (
     check_folder,
     check_output,
@@ -24,14 +30,23 @@ from ..learning.resuming import resuming
 from ..loading import load
 from ..localizer import Localizer
 from ..media.base import Media
+from ..media.clips import clips_of
 from ..media.opening import open_file
-from ..runtime.errors import PathLike, raise_problems, refuse_for, salvage
-from ..runtime.output import deliver
+from ..runtime.errors import (
+    PathLike,
+    collecting,
+    held_warnings,
+    raise_problems,
+    refuse_for,
+    salvage,
+)
+from ..runtime.extras import require
+from ..runtime.output import deliver, write_atomically
 from ..runtime.progress import Progress
-from .clips import plan_clips, save_clips
-from .options import given, reading
-from .pictures import draw_pictures, plan_pictures
+from .options import check_picture, given, reading, refuse_clashes
 from .reviewing import prepare_review
+
+_MOST_LETTERS = 25  # of up to 4 bytes: two such words leave a file's name below 255
 
 
 def run_prediction(options: Namespace) -> None:
@@ -56,9 +71,9 @@ def run_prediction(options: Namespace) -> None:
             raise InputError("--summary would count every candidate of --all; leave one out")
         check_output(options.summary, read)
         choose_format(summary, "csv", axes)
-    pictures = plan_pictures(options.plot, files, read) if options.plot else {}
-    index = options.clips and plan_clips(Path(options.clips), read)
-    _refuse_clashes([*outputs, *pictures.values(), *filter(None, (summary, index))])
+    pictures = _plan_pictures(options.plot, files, read) if options.plot else {}
+    index = options.clips and _plan_clips(Path(options.clips), read)
+    refuse_clashes([*outputs, *pictures.values(), *filter(None, (summary, index))])
 
     results, found = _search(trained, files, options, problems)
     texts = as_texts(found, results.searched)
@@ -73,9 +88,9 @@ def run_prediction(options: Namespace) -> None:
         prepare_review(trained, results, found, failed, options)
         reopen = partial(_reopen, trained, Reading(**how))
         if pictures:
-            draw_pictures(trained, files, pictures, results, found, reopen, options)
+            _draw_pictures(trained, files, pictures, results, found, reopen, options)
         if index:
-            save_clips(found, search._replace(output=index), reopen, problems)
+            _save_clips(found, search._replace(output=index), reopen, problems)
     raise_problems(problems)
 
 
@@ -93,13 +108,6 @@ def _plan_results(
         for folder in sorted(new):
             check_folder(folder, [])
     return planned
-
-
-def _refuse_clashes(outputs: list[Path]) -> None:
-    uses = Counter(path.resolve() for path in outputs if not path.is_relative_to("/dev"))
-    folders = {folder for path in uses for folder in path.parents}
-    if clashes := [path for path in uses if uses[path] > 1 or path in folders]:
-        raise InputError(f"{min(clashes)}: two options write this file; give them two names")
 
 
 def _search(
@@ -133,6 +141,109 @@ def _save_summary(found: list[Any], search: Search) -> None:
     table = reported.summary()
     table["path"] = table["path"].map({file.name: search.link(file) for file in search.files})
     save_rows(search.output, table.columns, table.itertuples(index=False))
+
+
+def _plan_pictures(
+    target: str, files: list[Recording], read: Sequence[PathLike]
+) -> dict[str, Path]:
+    """Check and return each file's picture. `target` names one picture, or a folder for them."""
+    if kind_of(target) == "image" or Path(target).suffix.lower() in (".svg", ".pdf"):
+        check_picture(target, read)
+        if len(files) > 1:
+            raise InputError(f"{target}: one picture cannot show {len(files)} files; name a folder")
+        return {files[0].name: Path(target)}
+    require("plot")
+    check_folder(Path(target), read)
+    paths = [Path(target, f"{name}.png") for name in _told_apart([file.path for file in files])]
+    if clash := {path.resolve() for path in paths} & {file.path.resolve() for file in files}:
+        raise InputError(f"{min(clash)}: a picture would overwrite this input; name another folder")
+    return {file.name: path for file, path in zip(files, paths, strict=True)}
+
+
+def _draw_pictures(
+    localizer: Localizer,
+    files: list[Recording],
+    pictures: dict[str, Path],
+    candidates: Results[Found],
+    found: list[Found],
+    reopen: Callable[[Path], Media],
+    options: Namespace,
+) -> None:
+    from ..plot import illustrate, save_figure  # which need the plot extra
+
+    found_in, candidates_in = by_path(found), by_path(candidates)
+    threshold = localizer.threshold if options.threshold is None else options.threshold
+    done = {each.name for each in candidates.searched}
+    for file in (file for file in files if file.name in done):
+        with held_warnings():  # the search has given them
+            media = reopen(file.path)
+            media.place_on(localizer.axes)
+            media.measure()
+            has_truth = file.source and not (options.windows or file.labels)
+            figure = illustrate(
+                media,
+                localizer.axes,
+                found_in[file.name],
+                candidates_in[file.name],
+                file if has_truth else (),
+                title=file.name,
+                threshold=threshold,
+            )
+        pictures[file.name].parent.mkdir(parents=True, exist_ok=True)
+        save_figure(figure, pictures[file.name])
+
+
+def _told_apart(paths: list[Path]) -> list[str]:
+    """Return a name for each file. Namesakes get their folders, as in mon_a.csv and tue_a.csv."""
+    twins: dict[str, list[Path]] = {}
+    for path in paths:
+        twins.setdefault(path.name.casefold(), []).append(Path(os.path.abspath(path.parent)))
+    inner = {name: iter(without_shared_folders(folders)) for name, folders in twins.items()}
+    names, uses = [], Counter[str]()
+    for path in paths:
+        name = "_".join((next(inner[path.name.casefold()]) / path.name).parts)[-200:]
+        uses[name.casefold()] += 1
+        number = uses[name.casefold()]
+        names.append(f"{name}.{number}" if number > 1 else name)
+    return names
+
+
+def _plan_clips(folder: Path, read: Sequence[PathLike]) -> Path:
+    """Return the path of the index. The folder must be empty, or old clips would pass for new."""
+    check_folder(folder, read)
+    if folder.is_dir() and any(not each.name.startswith(".") for each in folder.iterdir()):
+        raise InputError(f"{folder}: holds files already; name a new or empty folder for the clips")
+    return folder / "index.csv"
+
+
+def _save_clips(
+    found: Sequence[Found], search: Search, reopen: Callable[[Path], Media], problems: list[str]
+) -> None:
+    """Cut out each detection, and list the clips in the search's output, which is their index."""
+    assert search.output
+    folder, numbers, names = search.output.parent, defaultdict(list), dict[int, str]()
+    folder.mkdir(parents=True, exist_ok=True)
+    for number, each in enumerate(found):
+        numbers[each.path].append(number)
+    files = [file for file in search.files if file.name in numbers]
+    for file in (progress := Progress(True)).over(files, "Cutting clips", len(files)):
+        its, stem = numbers[file.name], _safe(bare_name(file.path.name))
+        with collecting(problems), held_warnings():  # the search has given them
+            windows = [found[number].window for number in its]
+            for n, suffix, content in clips_of(reopen(file.path), search.axes or "", windows):
+                count = str(its[n] + 1).zfill(len(str(len(found))))
+                name = f"{count}_{stem}_{_safe(found[its[n]].label)}{suffix}"
+                write_atomically(folder / name, content)
+                names[its[n]] = name
+    done = sorted(names)
+    write_csv([found[n] for n in done], text := io.StringIO(), search, [names[n] for n in done])
+    write_atomically(search.output, text.getvalue().encode(errors="surrogateescape"))
+    progress.note(f"Saved {len(done)} clip{'s' * (len(done) != 1)}, listed in {search.output}")
+
+
+def _safe(text: str) -> str:
+    """Make the text fit to be part of a file's name on any system."""
+    return re.sub(r"[^\w-]+", "-", text).strip("-")[:_MOST_LETTERS]
 
 
 def _reopen(localizer: Localizer, how: Reading, path: Path) -> Media:

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 from ..datasets import Recording, write_results
 from ..datasets.annotations import Found
-from ..datasets.checking import first_of, warn_of_near_twins
+from ..datasets.checking import first_of
 from ..datasets.columns import save_rows
 from ..datasets.outputs import check_output, check_outputs, choose_format, note_results
 from ..learning.results import durations
-from ..runtime.errors import InputError, PathLike
+from ..runtime.errors import InputError, PathLike, warn
 from ..runtime.extras import require
 from ..runtime.output import naming_errors, write_atomically
 from .estimate import FEWEST_STRETCHES, AnsweredAudit
@@ -69,6 +69,7 @@ class Counts:
 
     The DataFrame `table` has a row for each group and label, and `totals` one for each label.
     `events` lists what was counted, and gives the score 1 to those that a person marked.
+    `inputs` are the files that were read, which no output may replace.
     """
 
     def __init__(
@@ -82,15 +83,19 @@ class Counts:
         inputs: Sequence[PathLike],
     ) -> None:
         self._record, self._by, self._starts, self._shift = record, by, starts, shift
-        self._inputs = [*inputs, *(file.path for file in record.files)]
+        self.inputs = [*inputs, *(file.path for file in record.files)]
         said = said_of(verdicts, record)
         self._marked = marked_events(said, record)
         self.events: list[Found] = self._marked + unchecked_detections(said, record)
         self.events.sort(key=lambda each: (each.path, each.window, each.label))
-        labels = {each.label for each in (*self.events, *record.detections)}
-        self.labels = sorted(labels.union(record.labels))
-        rejected = (row.label for each in said.values() for row in each.rejected if row.label)
-        warn_of_near_twins(record.name, [*self.labels, *rejected])
+        known = {*record.labels, *(each.label for each in record.detections)}
+        self.labels = sorted(known.union(each.label for each in self._marked))
+        rejected = {row.label for each in said.values() for row in each.rejected if row.label}
+        if unknown := sorted(rejected.union(self.labels) - known):
+            warn(
+                f"{record.name}: the model has no label {', '.join(map(repr, unknown))}, so those "
+                "marks count apart; correct the spelling if you meant one of its labels"
+            )
         self._audit = AnsweredAudit(sample, record, said, self._marked) if sample else None
         self._answered = self._audit.answered_labels(self.labels) if self._audit else []
         self.table = self._table(by)
@@ -126,7 +131,7 @@ class Counts:
 
     def save(self, path: PathLike) -> None:
         """Write the `table` as a CSV file, with empty cells for what is unknown."""
-        self.check_output(path)
+        check_output(path, self.inputs)
         choose_format(Path(path), "csv", None)
         rows = self.table.astype(object).where(self.table.notna(), "").itertuples(index=False)
         save_rows(Path(path), self.table.columns, rows)
@@ -142,14 +147,10 @@ class Counts:
         for file in filter(None, texts):
             with naming_errors(file):
                 file.parent.mkdir(parents=True, exist_ok=True)
-        check_outputs(filter(None, texts), self._inputs)
+        check_outputs(filter(None, texts), self.inputs)
         note_results(texts, path, format, record.files, record.axes)
         for file in filter(None, texts):
             write_atomically(file, texts[file].encode(errors="surrogateescape"))
-
-    def check_output(self, path: PathLike) -> None:
-        """Raise an InputError if the file cannot be written, or is one that was read."""
-        check_output(path, self._inputs)
 
     def plot(self) -> "Figure":
         """Draw each label's rate in each folder, by hour and by day or, without dates, by file."""
@@ -164,7 +165,7 @@ class Counts:
 
     @cached_property
     def _clock(self) -> Clock:
-        return read_clock(self._record.files, self._starts, self._shift)
+        return read_clock(self._record, self._starts, self._shift)
 
     def _table(self, by: Sequence[str], *, estimates: bool = True) -> "pd.DataFrame":
         import pandas as pd  # which a search that only leaves its record need not wait for

@@ -13,10 +13,13 @@ from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple, TypeAlias
 
 from ..datasets.annotations import Searched
+from ..datasets.checking import reported_at
 from ..datasets.csv_rows import open_table
+from ..datasets.dates import ASK_FOR_ORDER, has_date, readings_of
+from ..datasets.reading import DATE_ORDERS
 from ..runtime.errors import InputError, PathLike, raise_problems
 from ..runtime.extras import require
-from .record import located
+from .record import SearchRecord, located
 
 GROUP_COLUMNS = ("file", "folder", "day", "hour")
 HOUR = 3600
@@ -89,13 +92,13 @@ class Clock(NamedTuple):
     description: str
 
 
-def read_clock(files: Sequence[Searched], starts: PathLike | None, shift: float) -> Clock:
+def read_clock(record: SearchRecord, starts: PathLike | None, shift: float) -> Clock:
     """Take each start from `starts`, or else the file's content or name. `shift` adds hours."""
     if not (math.isfinite(shift) and abs(shift) < 10**6):
         raise InputError(f"shift must be a number of hours, got {shift!r}")
-    given = _read_starts(Path(starts)) if starts else {}
+    given = _read_starts(Path(starts), record.reading.date_order) if starts else {}
     origins, undated, clocks = {}, [], Counter[str]()
-    for file in files:
+    for file in record.files:
         source, origin = _origin(file, given.get(os.path.realpath(file.path)))
         if origin is None:
             undated.append(file.name)
@@ -173,24 +176,27 @@ def _in_exif(path: Path) -> datetime:
     return datetime.fromisoformat(taken.replace(":", "-", 2) + zone)
 
 
-def _read_starts(path: Path) -> dict[str, datetime]:
+def _read_starts(path: Path, date_order: str | None) -> dict[str, datetime]:
     """Read a table `path,start_time`. The keys are the files' real paths."""
     starts, problems = {}, list[str]()
     with open_table(path, "start_time") as table:
         for line, row in table.rows(problems):
-            if not os.path.isfile(file := located(path.parent, row.get("path", ""))):
-                problems.append(
-                    f"{path}, line {line}: no file {row.get('path', '')!r}; give a column `path`, "
-                    "with paths that are absolute or relative to this list"
-                )
-            try:
-                if ":" not in row["start_time"]:  # a date alone would pass for midnight
-                    raise ValueError
-                starts[os.path.realpath(file)] = datetime.fromisoformat(row["start_time"])
-            except ValueError:
-                problems.append(
-                    f"{path}, line {line}: {row['start_time']!r} is not a date and time; write it "
-                    "as 2027-05-11 06:00:00"
-                )
+            with reported_at(f"{path}, line {line}", problems):
+                if not os.path.isfile(file := located(path.parent, row.get("path", ""))):
+                    raise InputError(
+                        f"no file {row.get('path', '')!r}; give a column `path`, with paths that "
+                        "are absolute or relative to this list"
+                    )
+                starts[os.path.realpath(file)] = _parse_start(row["start_time"], date_order)
     raise_problems(problems)
     return starts
+
+
+def _parse_start(text: str, date_order: str | None) -> datetime:
+    readings = readings_of(text, [date_order] if date_order else DATE_ORDERS)
+    moments = {moment for layout, moment in readings.items() if has_date(layout)}
+    if not moments or ":" not in text:  # a date alone would pass for midnight
+        raise InputError(f"{text!r} is not a date and time; write it as 2027-05-11 06:00:00")
+    if len(moments) > 1:
+        raise InputError(f"{text!r} {ASK_FOR_ORDER}")
+    return moments.pop()
