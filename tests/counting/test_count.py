@@ -240,6 +240,15 @@ def test_a_file_that_was_searched_twice_counts_once(searched, sensors, told):
     assert unburst.count("twice.csv", audit=sample).table[expected.columns].equals(expected)
 
 
+def test_an_audit_can_use_the_detections_that_a_new_search_has_replaced(searched):
+    searched()
+    sample, expected = unburst.audit("found.csv"), unburst.count("found.csv", by="file").table
+    searched("--top", 1)
+    assert unburst.count("found.csv").table["count"].sum() < expected["count"].sum()
+    assert unburst.count("found.backup-1.csv", by="file").table.equals(expected)
+    assert unburst.audit("found.backup-1.csv") == sample
+
+
 def test_verdicts_may_be_typed_into_the_detections(searched, told):
     searched()
     before = unburst.count("found.csv").table

@@ -53,7 +53,7 @@ class AnsweredAudit:
             warn(
                 f"{record.name}: these are not the detections that {sample.name} was drawn from, "
                 "so the estimates rest on its answers alone; for narrower intervals, and for "
-                "precision and recall, give the earlier detections"
+                "precision and recall, give the earlier detections, which predict kept as a backup"
             )
 
     def answered_labels(self, labels: list[str]) -> list[str]:
@@ -101,7 +101,7 @@ class AnsweredAudit:
 
     def estimates(
         self, grouping: Grouping, labels: Sequence[str]
-    ) -> dict[tuple[Group, str], tuple[float, ...]]:
+    ) -> dict[tuple[Group, str], tuple[float, float, float]]:
         """Return a total and its 95% interval for each label and group with enough stretches."""
         drawn = Counter(map(grouping.of, self.sample.stretches))
         is_all = not grouping.by or len(self._rows) == self._partition.size

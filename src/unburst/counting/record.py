@@ -4,11 +4,13 @@ A CSV file of detections names only the files in which something was found. `pre
 leaves the rest beside it, in FOUND.csv.review.json, for `count`, `audit` and `review`.
 """
 
+import glob
 import hashlib
 import json
 import math
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict, replace
 from datetime import datetime
 from functools import partial
@@ -145,6 +147,7 @@ def write_record(
         ],
     }
     path, start = _record_path(output), f'{{"format": "{_FORMAT}"'.encode()
+    _move_to_backup(output)
     try:
         is_foreign = path.exists() and not path.read_bytes().startswith(start)
         write_atomically(path, json.dumps(content).encode(), backup=is_foreign)
@@ -162,6 +165,15 @@ def absolute(path: Path) -> str:
 def located(folder: Path, name: object) -> str:
     """Return the absolute path of a file that a list in this folder names, on any system."""
     return absolute(folder / str(name).replace("\\", "/"))
+
+
+def _move_to_backup(found: Path) -> None:
+    """Put an earlier search's record beside the backup of its detections, which an audit needs."""
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        earlier = json.loads(_record_path(found).read_bytes())["sha256"]
+        for backup in found.parent.glob(f"{glob.escape(found.stem)}.backup-*{found.suffix}"):
+            if not _record_path(backup).exists() and _digest(backup) == earlier:
+                _record_path(found).replace(_record_path(backup))
 
 
 def _measured(record: SearchRecord, file: Searched) -> Searched:
