@@ -66,7 +66,7 @@ def test_predict_replaces_its_own_companion_but_keeps_another_file(here, told):
     Path("found.csv.review.json").write_text("mine")
     for name in ("test0.csv", "test1.csv"):
         told("predict", "model.unburst", name, "-o", "found.csv")
-    assert [file.read_text() for file in Path().glob("*.backup*.json")] == ["mine"]
+    assert [file.read_text() for file in Path().glob("*.review.backup*.json")] == ["mine"]
 
 
 def test_another_tools_file_is_read_as_a_manifest_is(here):
