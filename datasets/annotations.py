@@ -251,7 +251,7 @@ class Dataset(NamedTuple):
     unlabelled: Sequence[Path] = ()  # files that were left out, since they have no label file
 
     def where(self, recording: Recording, annotation: Annotation) -> str:
-        """How a message about the annotation starts: "train.csv, line 7" or "7.xml, object 2"."""
+        """Name an annotation's place for a message, such as "train.csv, line 7"."""
         return recording.where(annotation, self.name)
 
 
@@ -271,7 +271,7 @@ def found_at(
 
 
 def window_columns(axes: Axes) -> tuple[str, ...]:
-    """The columns of a window, in the order in which they are written."""
+    """Return the columns of a window, in the order in which they are written."""
     return FOUND_TYPES[axes]._fields[2:-1]
 
 
@@ -284,7 +284,7 @@ def is_difficult(annotation: Annotation) -> bool:
 
 
 def is_ambiguous(annotation: Annotation) -> bool:
-    """Whether this is no event of a class, but a stretch that counts neither way for any."""
+    """Return whether this marks a stretch that counts neither for nor against any class."""
     return is_difficult(annotation) and annotation.label == AMBIGUOUS
 
 
@@ -314,7 +314,7 @@ class Search(NamedTuple):
         return "\t" if self.output and self.output.suffix.lower() == ".tsv" else ","
 
     def link(self, file: Searched) -> str:
-        """A name that leads to the file from the output's folder."""
+        """Return a path that leads from the output's folder to the file."""
         if self.output is None or self.output.is_relative_to("/dev") or os.path.isabs(file.name):
             return file.name
         named = self.output.parent / file.name.replace("\\", "/")
@@ -331,7 +331,7 @@ class Search(NamedTuple):
 def gives_bands(
     results: Iterable[Found | Prediction], axes: Axes | None, files: Iterable[Searched] = ()
 ) -> bool:
-    """Whether a table of results has `low` and `high`. Those of events in sound always do."""
+    """Return whether a table of these results has the columns `low` and `high`."""
     return axes == "t" and (
         any(each.kind == "sound" for each in files) or any(map(band_of, results))
     )

@@ -83,21 +83,6 @@ class StoredArray:
         else:
             yield from np.split(self.read().reshape(shape), starts[1:], axis=axis)
 
-    def rows(self, step: int) -> Iterator[NDArray[Any]]:
-        """Read the vector or matrix of an .npy file, `step` rows at a time."""
-        if not self._fortran or len(self.shape) == 1:
-            yield from self.pieces(self.shape, 0, step)
-            return
-        length, width = self.shape
-        check_slice(self.path, width)
-        first, self._ahead = self._stream.tell() - len(self._ahead), b""
-        for start in range(0, length, step):
-            piece = np.empty((min(step, length - start), width), self.dtype)
-            for column in range(width):
-                self._stream.seek(first + (column * length + start) * self.dtype.itemsize)
-                piece[:, column] = self._take(len(piece))
-            yield piece
-
     def _take(self, count: int) -> NDArray[Any]:
         if self.dtype.hasobject:
             raise InputError(f"{self.path}: holds pickled objects; save plain arrays")
@@ -113,7 +98,7 @@ class StoredArray:
 
 @contextmanager
 def open_arrays(path: Path) -> Iterator[dict[str, StoredArray]]:
-    """The arrays of an .npz file by name, or the one of an .npy file under the name ""."""
+    """Yield the arrays of an .npz file by name, or the one of an .npy file under the name ""."""
     with open_binary(path) as file, ExitStack() as stack:
         if path.suffix.lower() == ".npy":
             yield {"": StoredArray(path, file, path.stat().st_size)}

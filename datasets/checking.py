@@ -14,9 +14,9 @@ from .annotations import WINDOW_COLUMNS, Annotation, Band, Corners, Dataset, Eve
 from .kinds import kind_of
 
 _PAIRS = (("start", "end"), ("xmin", "xmax"), ("ymin", "ymax"))
-_YES, _NO = ("1", "1.0", "true", "yes", "y"), ("", "0", "0.0", "false", "no", "n")
+YES, NO = ("yes", "y", "true", "1", "1.0"), ("no", "n", "false", "0", "0.0")
 BAND_COLUMNS = ("low", "high")
-_SECONDS = 1.0
+_POINT_SECONDS = 1.0  # the length of a point event, if nothing else tells it
 
 
 def check_window(
@@ -50,7 +50,7 @@ def first_of(items: Sequence[object]) -> str:
 
 @contextmanager
 def reported_at(place: str, problems: list[str]) -> Iterator[None]:
-    """An InputError ends only this block. It joins the problems, under the name of the place."""
+    """Catch an InputError in the block, and add it to the problems after the place's name."""
     try:
         yield
     except InputError as problem:
@@ -70,9 +70,9 @@ def checked_corners(corners: Corners) -> Corners:
 
 
 def parse_difficult(text: str) -> bool:
-    if text.lower() not in _YES + _NO:
+    if text.lower() not in ("", *YES, *NO):
         raise InputError(f"difficult {text!r} is neither yes nor no; write 1 or 0")
-    return text.lower() in _YES
+    return text.lower() in YES
 
 
 def tidy(dataset: Dataset, *, repeats: bool = False) -> Dataset:
@@ -106,6 +106,7 @@ def _refuse_fractions(dataset: Dataset) -> None:
 def _useful(
     dataset: Dataset, recording: Recording, rows: list[Annotation], repeats: bool
 ) -> list[Annotation]:
+    """Return the rows that have a size and repeat no other, and warn of the rest."""
     kept: list[Annotation] = []
     first: dict[tuple[str, tuple[float, ...]], Annotation] = {}
     for event in rows:
@@ -144,12 +145,12 @@ def warn_of_near_twins(path: PathLike, labels: Iterable[str]) -> None:
 
 
 def may_have_band(recording: Path) -> bool:
-    """Whether it is sound. In other recordings, `low` and `high` are the user's own columns."""
+    """Return whether this is sound. For other recordings, `low` and `high` are ignored."""
     return kind_of(recording) == "sound"
 
 
 def checked_band(values: Sequence[float], typed: Sequence[str]) -> Band | None:
-    """The band of these two frequencies, or None if both of the `typed` cells are blank."""
+    """Check a low and a high frequency. Return None if both `typed` cells are blank."""
     if not any(typed):
         return None
     for name, value, text in zip(BAND_COLUMNS, values, typed, strict=True):
@@ -164,7 +165,7 @@ def checked_band(values: Sequence[float], typed: Sequence[str]) -> Band | None:
 
 
 def drawn_band(values: Sequence[float], typed: Sequence[str]) -> Band | None:
-    """As `checked_band`, but a selection with no height, such as a click, has no band."""
+    """Check the band of a drawn selection. One with no height, such as a click, has none."""
     low, high = values
     return None if low == high else checked_band(values, typed)
 
@@ -196,7 +197,7 @@ def widen_points(dataset: Dataset) -> None:
 
 
 def _length(lengths: list[float], gaps: list[float]) -> float:
-    """The median length. A label with only points gets a second, or half their usual gap."""
+    """Return the median length. Without any, it is a second, or half the points' usual gap."""
     if lengths:
         return median(lengths)
-    return min(_SECONDS, median(gaps) / 2) if gaps else _SECONDS
+    return min(_POINT_SECONDS, median(gaps) / 2) if gaps else _POINT_SECONDS

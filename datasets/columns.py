@@ -13,6 +13,7 @@ from ..runtime.errors import InputError
 from ..runtime.output import write_atomically
 from .annotations import (
     FOUND_TYPES,
+    WINDOW_COLUMNS,
     Axes,
     Found,
     Prediction,
@@ -25,6 +26,8 @@ from .annotations import (
 from .checking import BAND_COLUMNS
 from .csv_rows import Table, open_table, write_rows
 
+MANIFEST_COLUMNS = {"path", "label", "group", "score", "difficult", "fingerprint"}
+MANIFEST_COLUMNS |= {*WINDOW_COLUMNS["txy"], *BAND_COLUMNS}
 SUMMARY_COLUMNS = ("path", "label", "count", "duration")
 
 _CONTENT: dict[Axes | None, str] = {
@@ -53,7 +56,7 @@ _BOX_ALONE = re.compile(rf"[xy](?:min|max)|{_BOX}\d?")
 
 
 def is_summary(columns: list[str]) -> bool:
-    """Whether `predict --summary` wrote this table. That of boxes has no duration."""
+    """Return whether these are the columns of `predict --summary`. Boxes have no duration."""
     return tuple(columns) in (SUMMARY_COLUMNS, SUMMARY_COLUMNS[:3])
 
 
@@ -66,7 +69,7 @@ def usual_names(columns: list[str]) -> list[str]:
 
 
 def axes_of(table: Table) -> Axes | None:
-    """The axes that the columns label, or None if they label whole files.
+    """Return the axes that the columns label, or None if they label whole files.
 
     Misnamed columns count, so that they are reported and not passed over as remarks.
     """
@@ -91,7 +94,7 @@ def check_columns(table: Table, axes: Axes | None, first: tuple[str, ...]) -> No
 
 
 def _box_like(table: Table) -> list[str]:
-    """The columns that seem to hold a box. A picture's size, or a bare x and y, is none."""
+    """Return the columns that seem to hold a box. A size alone, or a bare x and y, is no box."""
     letters = {name: re.sub(r"[\W_]", "", name) for name in table.columns}
     bare = {name: _TRIMMINGS.sub("", text) for name, text in letters.items()}
     xs, ys, sizes = (
@@ -106,7 +109,7 @@ def _box_like(table: Table) -> list[str]:
 
 @contextmanager
 def open_manifest(path: Path) -> Iterator[Table]:
-    """The table, with its columns under their usual names."""
+    """Open a manifest, with columns such as `filename` under their usual names."""
     with open_table(path, "path", "label") as table:
         table.columns = usual_names(table.columns)
         yield table

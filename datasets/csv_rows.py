@@ -7,13 +7,12 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TextIO
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TextIO, TypeAlias
 
 from ..runtime.errors import InputError, warn
 from .text import DecimalMarks, not_text, open_text
+
+Row: TypeAlias = dict[str, str]  # the cells, by column
 
 DELIMITERS = ",;\t|"
 LINES_BEFORE_HEADER = 5000
@@ -33,7 +32,7 @@ class Table:
         check_names(path, self.columns)
         self.marks = DecimalMarks.between(self._delimiter)
 
-    def rows(self, problems: list[str]) -> Iterator[tuple[int, dict[str, str]]]:
+    def rows(self, problems: list[str]) -> Iterator[tuple[int, Row]]:
         """Yield the line number and the cells, by column, of each row that is not blank.
 
         A row with too many cells joins the `problems`. A row of totals is left out.
@@ -48,19 +47,16 @@ class Table:
             elif first:
                 yield line, dict(zip(self.columns, map(unescape_cell, cells), strict=True))
 
-    def numbers(self, cells: Sequence[str]) -> NDArray[np.float64]:
-        """Numbers with a decimal point or comma, and NaN for anything else."""
-        return self.marks.numbers(cells)
+    def numbers(self, cells: Sequence[str]) -> list[float]:
+        """Read numbers with a decimal point or comma. Anything else gives NaN."""
+        return list(map(float, self.marks.numbers(cells)))
 
-    def seconds(self, cells: Sequence[str]) -> NDArray[np.float64]:
-        """As `numbers`, and also mm:ss and hh:mm:ss."""
-        if ":" not in "".join(cells):
-            return self.numbers(cells)
+    def seconds(self, cells: Sequence[str]) -> list[float]:
+        """Read numbers, or times such as mm:ss and hh:mm:ss, as seconds."""
         clocks = [_CLOCK.fullmatch(cell.strip()) for cell in cells]
         minutes = [60 * int(c[1] or 0) + int(c[2] or c[3]) if c else 0 for c in clocks]
         rest = [clock[4] if clock else cell for clock, cell in zip(clocks, cells, strict=True)]
-        seconds: NDArray[np.float64] = 60.0 * np.array(minutes) + self.numbers(rest)
-        return seconds
+        return [60 * whole + part for whole, part in zip(minutes, self.numbers(rest), strict=True)]
 
     def _find_header(self, keys: Sequence[str]) -> tuple[int, str, list[str]]:
         widest: list[str] = []
@@ -75,32 +71,32 @@ class Table:
 
 
 def normalize(name: object) -> str:
-    """Returns the name by which a column is known, such as acc_x for "Acc X"."""
+    """Return the name by which a column is known, such as acc_x for "Acc X"."""
     return "_".join(str(name).lower().split())
 
 
 def show_names(names: Sequence[str]) -> str:
-    """Lists names for a message of one line."""
+    """List names for a message of one line."""
     shown = [name[:40] if name.isprintable() else ascii(name[:40]) for name in names[:40] if name]
     return ", ".join(shown) + ", …" * (len(names) > 40)
 
 
 def split_line(line: str, delimiter: str) -> list[str]:
-    """Splits a line into cells. A delimiter of " " stands for any white space."""
+    """Split a line into cells. A delimiter of " " stands for any white space."""
     if delimiter == " ":
         line = " ".join(line.split())
     return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
 
 
 def trimmed(cells: list[str]) -> list[str]:
-    """Returns the cells without the empty ones at the end."""
+    """Return the cells without the empty ones at the end."""
     return cells[: max((n + 1 for n, cell in enumerate(cells) if cell.strip()), default=0)]
 
 
 def read_rows(
     path: Path, lines: Iterable[str], above: int, delimiter: str, width: int, problems: list[str]
 ) -> Iterator[tuple[int, list[str]]]:
-    """Yields each row's line number and `width` cells. `above` lines of the file came before."""
+    """Yield each row's line number and `width` cells. `above` lines of the file came before."""
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     line = above
     try:

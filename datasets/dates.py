@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ..runtime.errors import InputError
 from .reading import DATE_ORDERS
-from .text import parse_number
+from .text import parse_decimal
 
 DAY = 86_400
 SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60.0, "h": 3600.0, "d": DAY}
@@ -44,7 +44,7 @@ _FIELDS = (
 
 
 def readings_of(stamp: str, orders: Sequence[str]) -> dict[str, datetime]:
-    """Returns each layout that fits a timestamp, with the moment that it then means."""
+    """Return each layout that fits a timestamp, with the moment that it then means."""
     with suppress(ValueError):
         if _ISO.fullmatch(stamp):
             return {ISO: datetime.fromisoformat(stamp)}
@@ -71,7 +71,7 @@ class Calendar(NamedTuple):
     writes_hh_mm: bool = False
 
     def seconds(self, text: str, span: Callable[[], tuple[float, float]]) -> float:
-        """Puts a manifest's time on this clock. It is NaN for a plain number, or what is no time.
+        """Put a manifest's time on this clock. It is NaN for a plain number, or what is no time.
 
         08:30:00 may be a duration or a time on any day, and 01/02/2027 either of two days. The
         meaning nearest to the recording's `span` holds, and only one may lie within it.
@@ -89,7 +89,7 @@ class Calendar(NamedTuple):
         return best
 
     def _meanings(self, text: str, span: Callable[[], tuple[float, float]]) -> set[float]:
-        if not math.isnan(number := parse_number(text.replace(",", "."))):
+        if not math.isnan(number := parse_decimal(text)):
             if not (self.zero and (unit := epoch_unit(number))):
                 return set()
             return {_between(self.zero, datetime.fromtimestamp(number * SECONDS[unit], UTC))}
@@ -118,7 +118,7 @@ class Calendar(NamedTuple):
 
 
 def _between(zero: datetime, moment: datetime) -> float:
-    """Returns the seconds from `zero` on. A moment without a time zone is in that of `zero`."""
+    """Return the seconds from `zero` on. A moment without a time zone is in that of `zero`."""
     zone = zero.tzinfo or UTC
     moment = moment.replace(tzinfo=moment.tzinfo or zone)
     return (moment.astimezone(UTC) - zero.replace(tzinfo=zone).astimezone(UTC)).total_seconds()
@@ -129,6 +129,6 @@ def has_date(layout: str) -> bool:
 
 
 def epoch_unit(number: float) -> str | None:
-    """Returns the unit in which this number, counted from 1970, is a date of our time."""
+    """Return the unit in which this number, counted from 1970, is a date of our time."""
     units = ("s", "ms", "us", "ns")
     return next((u for u in units if EPOCH_YEARS[0] < number * SECONDS[u] < EPOCH_YEARS[1]), None)

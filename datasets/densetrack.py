@@ -27,7 +27,7 @@ _EXPECTED = "DenseTrack output"
 
 
 def is_densetrack(path: PathLike) -> bool:
-    """Whether this is text that starts like a track, or is empty as a still video's tracks are."""
+    """Return whether this text starts like a track, or is empty, as for a still video."""
     path = Path(path)
     if path.name.lower().endswith(DENSETRACK_SUFFIXES):
         return True
@@ -86,7 +86,7 @@ class _PictureSize:
 
 
 def _middles(rows: NDArray[np.float32]) -> NDArray[np.float32]:
-    """The middle of each track. The file gives the number of its last frame."""
+    """Return the middle of each track. The file gives the number of its last frame."""
     return np.maximum(rows[:, [1, 2, 0]] - np.array([0, 0, _HALF_TRACK], np.float32), 0)
 
 

@@ -168,7 +168,7 @@ def place(
 
 
 def _without_rows(axes: str) -> Descriptors:
-    """An empty batch, for a file that does not say how long its descriptors would be."""
+    """Return an empty batch, for a file that does not say how long its descriptors are."""
     axes = "nc" if axes == "c" else axes
     shape = (0,) * len(axes)
     return place(np.empty(shape, np.float32), axes, shape, 0, 0)
@@ -188,7 +188,7 @@ def check_axes(axes: str) -> str:
 
 
 def fit_shape(path: Path, shape: Shape, axes: str) -> Shape:
-    """The shape without its leading batch axes of 1."""
+    """Return the shape without its leading batch axes of 1."""
     fitted = _without_batch(shape, len(axes))
     if len(fitted) != len(axes):
         raise InputError(
@@ -199,7 +199,7 @@ def fit_shape(path: Path, shape: Shape, axes: str) -> Shape:
 
 
 def infer_axes(shapes: dict[Path, Shape]) -> str:
-    """The only axes that fit every file's shape, with descriptors of one length in all."""
+    """Return the only axes that fit every file's shape, with descriptors of one length in all."""
     rank = max(len(_without_batch(shape, 2)) for shape in shapes.values())
     fitted = {path: _without_batch(shape, rank) for path, shape in shapes.items()}
     first = next(iter(shapes))
@@ -219,7 +219,7 @@ def infer_axes(shapes: dict[Path, Shape]) -> str:
 
 
 def _is_plausible(axes: str, lengths: list[Shape]) -> bool:
-    """Whether the axes fit. `lengths` holds, for each axis, its length in each file."""
+    """Return whether the axes fit. `lengths` holds each axis's length in every file."""
     along = dict(zip(axes, lengths, strict=True))
     varies = {axis: len(set(values)) > 1 for axis, values in along.items()}
     # Maps are square, or follow their pictures' sizes both ways. Tokens × time do neither.

@@ -45,7 +45,7 @@ class Descriptors(NamedTuple):
         return parts[0] if len(parts) == 1 else np.hstack(parts)
 
     def on(self, axes: str) -> NDArray[Any]:
-        """The positions on some of the axes, in this order."""
+        """Return the positions on some of the axes, in this order."""
         return self.positions[:, [self.axes.index(axis) for axis in axes]]
 
     def take(self, rows: Any) -> "Descriptors":
@@ -96,7 +96,7 @@ def write_descriptors(
 
 
 def descriptor_source(path: PathLike) -> str | None:
-    """The `source` that `write_descriptors` was given. None for any other file."""
+    """Return the `source` that `write_descriptors` was given, or None for any other file."""
     path = Path(path)
     if path.suffix.lower() != ".npz":
         return None

@@ -11,12 +11,12 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 from functools import cache, cached_property
-from pathlib import Path, PureWindowsPath
+from pathlib import Path, PurePath, PureWindowsPath
 
 from ..runtime.errors import InputError, collecting
 from .annotations import Recording
 from .checking import first_of
-from .folders import detect_kind, fingerprint, noted_recording, parent_of, readable_entries
+from .folders import detect_kind, fingerprint, name_of, noted_recording, parent_of, readable_entries
 from .kinds import Kind, bare_name, kind_of
 from .reading import Reading
 from .splits import role_of
@@ -28,7 +28,13 @@ MEDIA_FOLDER = re.compile(
 )
 _LABEL_FOLDER = re.compile(r"([^\W_]+[_ -])?(label|annotation|selection)s?([_ -][^\W_]+)?", re.I)
 _MASK_FOLDER = re.compile(r"masks?|(segmentation|panoptic).*", re.I)  # they bear the photos' names
-_LABEL_ENDING = re.compile(r"[._ -](labels?|annotations?|selections?|audacity|raven)$", re.I)
+# What people, Raven and BirdNET add to a recording's name for its label file.
+_LABEL_ENDING = re.compile(
+    r"\.BirdNET\..*|\.(Table\.\d+|Band\.Limited\.Energy\.Detector)\.selections$"
+    r"|[._ -](labels?|annotations?|selections?|audacity|raven)$",
+    re.IGNORECASE,
+)
+_RAVEN_TABLE_NAME = re.compile(r"\.[^.\d][^.]*\.selections$")  # one that the user chose
 # DeepLabCut and SLEAP name a track after its video, and add these parts.
 _TRACKER_PARTS = re.compile(
     r"(DLC|DeepCut)_.*|^.+\.\d{3}_(?=.+\.analysis$)|\.(analysis|predictions)$"
@@ -37,22 +43,22 @@ _DEPTH = 6
 
 
 def stated_file(folder: Path, stated: str) -> Path | None:
-    """The file at a path that is absolute or relative to the folder, as any system spells it."""
+    """Find the file at a stated path, which may have another system's slashes and accents."""
     slashed = stated.replace("\\", "/")
     # macOS stores an accent apart from its letter, and a keyboard gives both in one.
     spellings = stated, slashed, *(unicodedata.normalize(f, slashed) for f in ("NFC", "NFD"))
     return next(filter(os.path.isfile, (folder / each for each in spellings)), None)
 
 
-def tails(stated: str) -> list[str]:
-    """For C:/a/b.wav these are a/b.wav and b.wav, which may hold on another computer too."""
+def path_endings(stated: str) -> list[str]:
+    """Return a/b.wav and b.wav for C:/a/b.wav. These may hold on another computer too."""
     path = PureWindowsPath(stated)
     parts = path.parts[1:] if path.anchor else path.parts
     return ["/".join(parts[first:]) for first in range(len(parts))]
 
 
 def name_key(name: str) -> str:
-    """What a recording's name shares with those of its descriptors and its pose tracks."""
+    """Return the part of a name that a recording shares with its descriptors and pose tracks."""
     bare = bare_name(_TRACKER_PARTS.sub("", bare_name(PureWindowsPath(name).name)))
     return unicodedata.normalize("NFC", bare)
 
@@ -62,7 +68,7 @@ def labelled_by(label_file: Path, recording: Path) -> Recording:
 
 
 def duration_of(recording: Path, reading: Reading) -> float:
-    """Its length in seconds, or NaN if that is not known."""
+    """Return a recording's length in seconds, or NaN if that is not known."""
     if kind_of(recording) == "table":
         times = [t for rows in open_samples(recording, reading).chunks() for t in rows.times[-2:]]
         return float(2 * times[-1] - times[-2]) if len(times) > 1 else math.nan
@@ -87,16 +93,16 @@ class Finder:
         self._places, self._names = cache(self._choose_places), cache(self._telling_names)
 
     def recordings(self) -> list[Path]:
-        """All recordings in the folder and below it."""
+        """Return all recordings in the folder and below it."""
         return [file for place in self._below(self._folder) for file in self._recordings_in(place)]
 
     def namesakes(self, stated: str) -> Iterator[Path]:
-        """All files in the folder and below it that bear the stated file's name."""
+        """Yield all files in the folder and below it that bear the stated file's name."""
         for place in self._below(self._folder):
             yield from self._files_in(place).get(name_key(stated), [])
 
     def find(self, stated: str, label_file: Path, subset: str = "") -> Path | None:
-        """The file that a label file names. `subset` is the part of the data that it labels."""
+        """Find a file that a label file names. `subset`, such as "val", is what it labels."""
         folder, wanted = label_file.parent, PureWindowsPath(stated)
         exact = stated_file(folder, stated)
         if exact and not wanted.anchor:
@@ -110,7 +116,7 @@ class Finder:
     def find_all(
         self, names: Iterable[str], label_file: Path, problems: list[str], subset: str = ""
     ) -> dict[str, Path]:
-        """The files that a label file names. Those that are missing join the problems."""
+        """Find the files that a label file names. Those that are missing join the problems."""
         names, lost, owners = list(dict.fromkeys(names)), [], dict[Path, str]()
         found = {}
         for name in names:
@@ -131,29 +137,27 @@ class Finder:
             )
         return found
 
-    def named(self, name: str, label_file: Path) -> Path | None:
-        """The recording of this name. A label file among recordings belongs to one of those."""
+    def by_name(self, name: str, label_file: Path) -> Path | None:
+        """Find the recording of this name. If any lie beside the labels, it is one of those."""
         folder = label_file.parent
         if beside := self._nearest(name, folder, [folder]):
             return _only(beside, label_file)
         places = self._places(folder, "")
-        if self._holds_recordings(folder) and not _LABEL_FOLDER.fullmatch(_name_of(folder)):
+        if self._holds_recordings(folder) and not _LABEL_FOLDER.fullmatch(name_of(folder)):
             places = [place for place in places if MEDIA_FOLDER.fullmatch(place.name)]
         return _only(self._nearest(name, folder, places), label_file)
 
-    def own(self, label_file: Path) -> Path | None:
-        """a.wav for a.txt, a.wav.txt, a_labels.txt, a.audacity.txt or a.Table.1.selections.txt."""
+    def named_like(self, label_file: Path) -> Path | None:
+        """Find a.wav for a.txt, a.wav.txt, a_labels.txt or a.Table.1.selections.txt."""
         stem, folder = label_file.stem, label_file.parent
-        # A dot before a digit may belong to the name: take.2.txt is not for take.wav.
-        shorter = [stem[: dot.start()] for dot in re.finditer(r"(?<=.)\.(?!\d)", stem)]
-        names = dict.fromkeys([stem, _LABEL_ENDING.sub("", stem), *reversed(shorter)])
+        names = [stem, _LABEL_ENDING.sub("", stem), _RAVEN_TABLE_NAME.sub("", stem)]
         is_beside = any(self._nearest(name, folder, [folder]) for name in names)
         if not is_beside and (searched := noted_recording(label_file)):
             return searched
-        return next(filter(None, (self.named(name, label_file) for name in names)), None)
+        return next(filter(None, (self.by_name(name, label_file) for name in names)), None)
 
-    def own_recording(self, label_file: Path) -> Recording:
-        if not (found := self.own(label_file)):
+    def recording_of(self, label_file: Path) -> Recording:
+        if not (found := self.named_like(label_file)):
             raise InputError(
                 f"{label_file}: no recording is named like it; put the recording beside it, or "
                 "give the folder that holds both"
@@ -181,17 +185,17 @@ class Finder:
     def _data_set(self) -> tuple[Path, list[Path]]:
         """The top folder of the data set, and the folders in it that hold recordings.
 
-        It reaches above a folder of labels, but takes in a neighbour only where the folders'
-        names show that they are one data set.
+        If the given folder has only labels, the top lies above it. Its neighbours then count only
+        if their names, such as `labels` and `images`, show that they belong together.
         """
         root = labels = self._folder
         inside = list(filter(self._holds_recordings, self._below(root)))
         if inside and not self._is_for_pictures:  # a picture among labels may be a chart
             return root, inside
-        if role_of(_name_of(root)) or _LABEL_FOLDER.fullmatch(_name_of(parent_of(root))):
+        if role_of(name_of(root)) or _LABEL_FOLDER.fullmatch(name_of(parent_of(root))):
             labels = parent_of(root)
         beside = readable_entries(above := parent_of(labels))
-        if _LABEL_FOLDER.fullmatch(_name_of(labels)):
+        if _LABEL_FOLDER.fullmatch(name_of(labels)):
             return above, list(filter(self._holds_recordings, self._below(above)))
         media = [each for each in beside if MEDIA_FOLDER.fullmatch(each.name)]
         if self._is_for_pictures:  # COCO keeps them in folders such as train2017
@@ -202,29 +206,30 @@ class Finder:
         return above, list(filter(self._holds_recordings, near))
 
     def _choose_places(self, folder: Path, subset: str) -> list[Path]:
-        """The label file's own folder, and those whose paths share the most names with it."""
+        """Return the label file's own folder, and those whose paths share most names with it."""
         names, role = self._names(folder, subset), self._role(folder, subset)
-        places = [
-            place
+        shared = {
+            place: len(names & self._names(place))
             for place in self._data_set[1]
-            if (not role or self._role(place) in ("", role)) and not _has_own_labels(place, folder)
-        ]
-        if self._is_for_pictures:
-            places = [p for p in places if not any(map(_MASK_FOLDER.fullmatch, self._parts(p)))]
-        shared = {place: len(names & self._names(place)) for place in places}
+            if (not role or self._role(place) in ("", role))
+            and not _has_own_labels(place, folder)
+            and not _differ_in_number(names, self._names(place))
+            and not (self._is_for_pictures and self._lies_in(_MASK_FOLDER, place))
+        }
         most = max(shared.values(), default=0)
-        places = [place for place in places if shared[place] == most]
+        places = [place for place in shared if shared[place] == most]
         if self._is_for_pictures:
-            places = [
-                p for p in places if any(map(MEDIA_FOLDER.fullmatch, self._parts(p)))
-            ] or places
+            places = [place for place in places if self._lies_in(MEDIA_FOLDER, place)] or places
         return list({os.path.abspath(place): place for place in (*places, folder)}.values())
+
+    def _lies_in(self, pattern: re.Pattern[str], folder: Path) -> bool:
+        return any(map(pattern.fullmatch, self._parts(folder)))
 
     def _parts(self, folder: Path) -> tuple[str, ...]:
         return Path(os.path.relpath(folder, self._data_set[0])).parts
 
     def _telling_names(self, folder: Path, subset: str = "") -> set[str]:
-        """The names in its path that tell it from other folders, such as site1 or train."""
+        """Return the names in a folder's path that tell it from others, such as site1 or train."""
         names = {name.lower() for name in (*self._parts(folder), subset)}
         names |= set(map(role_of, names))
         general = (_LABEL_FOLDER, MEDIA_FOLDER)
@@ -235,21 +240,28 @@ class Finder:
         return "" if role == "trainval" else role
 
     def _nearest(self, stated: str, folder: Path, places: list[Path]) -> list[Path]:
-        """The files of the stated name in these places that fit best, and equally well."""
+        """Return the file of this name that fits best in these places, or all that tie."""
         wanted = PureWindowsPath(stated)
         files = [file for p in places for file in self._files_in(p).get(name_key(stated), [])]
         if inner := wanted.parent.name:
             root, folders = self._data_set
             paths = (
-                stated_file(base, tail) for tail in tails(stated)[:-1] for base in (folder, root)
+                stated_file(base, tail)
+                for tail in path_endings(stated)[:-1]
+                for base in (folder, root)
             )
             if found := next(filter(None, paths), None):
                 return [found]
             # Another computer's folders may have been renamed here, unless one still has the name.
             if not wanted.anchor or any(each.name == inner for each in folders):
                 files = [f for f in files if f.parent.name == inner or self._mirrors(f, folder)]
+            files = [
+                f
+                for f in files
+                if f.parent == folder or not _differ_in_number({inner}, {f.parent.name})
+            ]
         if self._is_for_pictures and kind_of(stated) == "image":  # 1.png may be the mask of 1.jpg
-            files = [file for file in files if file.suffix.lower() == wanted.suffix.lower()]
+            files = [file for file in files if _format_of(file) == _format_of(wanted)]
         if len(files := list(filter(_is_recording, files))) < 2:
             return files
 
@@ -267,7 +279,7 @@ class Finder:
         return [file for file in files if fit(file) == best]
 
     def _mirrors(self, file: Path, folder: Path) -> bool:
-        """Whether the file lies where the label files lie, as in images/a for labels/a."""
+        """Return whether the file's folder matches the labels', as images/a matches labels/a."""
         return self._names(file.parent) <= self._names(folder)
 
 
@@ -278,23 +290,33 @@ def _only(files: list[Path], label_file: Path) -> Path | None:
 
 
 def _may_be_one_path(first: str, second: str) -> bool:
-    return tails(first)[0] in tails(second) or tails(second)[0] in tails(first)
+    return path_endings(first)[0] in path_endings(second) or path_endings(second)[
+        0
+    ] in path_endings(first)
 
 
 def _has_own_labels(place: Path, folder: Path) -> bool:
-    """Whether the place is sound/site2, the folder is labels/site1, and labels/site2 exists."""
-    other = parent_of(folder) / _name_of(place)
+    """Return whether a place such as sound/site2 has labels/site2 beside this folder."""
+    other = parent_of(folder) / name_of(place)
     return os.path.isdir(other) and not (other.samefile(place) or other.samefile(folder))
 
 
+def _differ_in_number(ours: set[str], theirs: set[str]) -> bool:
+    """Return whether one has a folder such as day1 where the other has day2."""
+    first, second = (
+        {re.sub(r"\d+", "0", n) for n in its} for its in (ours - theirs, theirs - ours)
+    )
+    return not first.isdisjoint(second)
+
+
+def _format_of(picture: PurePath) -> str:
+    return picture.suffix.lower().replace("jpeg", "jpg").replace("tiff", "tif")
+
+
 def _stands_for(file: Path, original: Path) -> bool:
-    """Whether it is a copy of the original, or was made from it as a pose track is."""
+    """Return whether the file is a copy of the original, or made from it, as a pose track is."""
     return kind_of(file) != kind_of(original) or fingerprint(file) == fingerprint(original)
 
 
 def _is_recording(file: Path) -> bool:
     return kind_of(file) != "table" or detect_kind(file) == "table"
-
-
-def _name_of(folder: Path) -> str:
-    return os.path.basename(os.path.abspath(folder))

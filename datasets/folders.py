@@ -14,7 +14,7 @@ from .checking import first_of
 from .columns import axes_of, is_summary, open_manifest
 from .csv_rows import Table
 from .densetrack import is_densetrack
-from .kinds import Kind, is_table, is_wfdb_part, kind_of
+from .kinds import DOCUMENT_SUFFIXES, Kind, is_table, is_wfdb_part, kind_of
 from .reading import Reading
 from .tables import ONLY_SAMPLES, open_samples
 from .tables.channels import CLOCK, says
@@ -60,11 +60,6 @@ _NOTE_NAME = re.compile(
     re.IGNORECASE,
 )
 _SURELY_TABLE = re.compile(r"\.[ct]sv(\.gz)?$", re.IGNORECASE)
-_DOCUMENT_SUFFIXES = {
-    *("", ".7z", ".bib", ".db", ".doc", ".docx", ".htm", ".html", ".ini", ".ipynb", ".json"),
-    *(".lnk", ".md", ".odt", ".pdf", ".py", ".rar", ".rst", ".rtf", ".sh", ".srt"),
-    *(".tar", ".unburst", ".url", ".xgtf", ".xml", ".yaml", ".yml", ".zip"),
-}
 
 
 def detect_kind(path: PathLike) -> Kind | None:
@@ -163,13 +158,13 @@ def is_result(path: Path) -> bool:
 
 
 def is_unedited_result(path: Path) -> bool:
-    """Whether the folder's list of results has this file, with its present content."""
+    """Return whether the folder's list of results has this file, with its present content."""
     noted = _noted_results(path.parent / RESULTS_LIST).get(path.name, {})
     return bool(noted) and os.path.isfile(path) and content_hash(path.read_bytes()) in noted
 
 
 def noted_recording(result: Path) -> Path | None:
-    """The recording for which predict last wrote a file of this name, if it is still there."""
+    """Return the recording that this result was last written for, if it is still there."""
     links = list(_noted_results(result.parent / RESULTS_LIST).get(result.name, {}).values())
     return next(filter(os.path.isfile, (result.parent / link for link in links[-1:])), None)
 
@@ -191,7 +186,7 @@ def content_hash(content: bytes) -> str:
 
 
 def fingerprint(path: Path) -> str:
-    """A short text that tells a recording from others, from its size and a megabyte of it."""
+    """Return a short text that identifies a recording, from its size and a megabyte of it."""
     size = path.stat().st_size
     digest = hashlib.sha256(str(size).encode())
     with path.open("rb") as file:
@@ -202,9 +197,9 @@ def fingerprint(path: Path) -> str:
 
 
 def data_files(folder: Path, bad_tables: list[str] | None = None) -> list[Path]:
-    """The data at any depth, relative to the folder. What may be unreadable data is mentioned.
+    """List the data files at any depth, relative to the folder, and warn of unreadable ones.
 
-    Given the list `bad_tables`, each unreadable CSV or TSV file is described there instead.
+    If `bad_tables` is given, each unreadable CSV or TSV file is described there instead.
     """
     kinds = {file: detect_kind(folder / file) for file in walk(folder)}
     # DeepLabCut saves each track twice, and its events must not be counted twice.
@@ -230,7 +225,7 @@ def data_files(folder: Path, bad_tables: list[str] | None = None) -> list[Path]:
 
 
 def walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
-    """Every visible file, sorted and relative to the folder. Links are followed, but no loops."""
+    """Yield every visible file, sorted and relative to the folder. Links are followed once."""
     if (real := folder.resolve()) in above:
         return
     for entry in entries(folder):
@@ -241,7 +236,7 @@ def walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
 
 
 def entries(folder: Path) -> list[Path]:
-    """What a folder holds, sorted, without what operating systems and editors leave there."""
+    """List a folder in order, without backups and what operating systems leave there."""
     try:
         names = os.listdir(folder)
     except OSError as error:
@@ -251,17 +246,17 @@ def entries(folder: Path) -> list[Path]:
 
 
 def readable_entries(folder: Path) -> list[Path]:
-    """As `entries`, but a folder that is missing or cannot be read counts as empty."""
+    """List a folder as `entries` does, but take a missing or unreadable one as empty."""
     return entries(folder) if os.path.isdir(folder) and os.access(folder, os.R_OK) else []
 
 
 def parent_of(folder: Path) -> Path:
-    """The folder above, also for "." and ".."."""
+    """Return the folder above, also for "." and ".."."""
     return Path(os.path.normpath(folder / os.pardir))
 
 
 def without_shared_folders(folders: Sequence[PurePath]) -> list[Path]:
-    """Absolute folders, relative to the one that holds them all. Drives become folders: C, D."""
+    """Make absolute folders relative to the one that holds them all. A drive becomes a folder."""
     parts = [(re.sub(r"\W+", "_", each.anchor).strip("_"), *each.parts[1:]) for each in folders]
     differs = [len(set(names)) > 1 for names in zip(*parts, strict=False)]
     shared = [*differs, True].index(True)
@@ -278,9 +273,9 @@ def _is_text(path: Path) -> bool:
 
 
 def _is_document(path: Path, among_text: bool) -> bool:
-    """Whether it is safe to skip this file without a word."""
+    """Return whether it is safe to skip this file without a word."""
     suffix = path.suffix.lower()
-    if _NOTE_NAME.match(path.name) or suffix in _DOCUMENT_SUFFIXES or is_wfdb_part(path):
+    if _NOTE_NAME.match(path.name) or suffix in {"", *DOCUMENT_SUFFIXES} or is_wfdb_part(path):
         return True
     if suffix in (".log", ".txt") and not among_text:
         return True
@@ -295,3 +290,8 @@ def _why_unusable(path: Path) -> str:
         return str(problem).removeprefix(f"{path}: ")
     unknown = "not a known kind of video, image, sound or table; convert it if it is data"
     return UNSUPPORTED.get(path.suffix.lower(), unknown)
+
+
+def name_of(folder: Path) -> str:
+    """Return the folder's name, also for "." and ".."."""
+    return os.path.basename(os.path.abspath(folder))

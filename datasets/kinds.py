@@ -30,12 +30,18 @@ SUFFIXES: dict[Kind, tuple[str, ...]] = {
     ),
     "descriptors": (".npy", ".npz", ".fvecs", *DENSETRACK_SUFFIXES),
 }
+# These hold no recording, so they are skipped in a folder without a word.
+DOCUMENT_SUFFIXES = {
+    *(".7z", ".bib", ".db", ".doc", ".docx", ".htm", ".html", ".ini", ".ipynb", ".json", ".lnk"),
+    *(".md", ".odt", ".pdf", ".py", ".rar", ".rst", ".rtf", ".sh", ".srt", ".tar", ".unburst"),
+    *(".url", ".xgtf", ".xml", ".yaml", ".yml", ".zip"),
+}
 _ANY_SUFFIX = "|".join(re.escape(suffix) for group in SUFFIXES.values() for suffix in group)
 _ENDING = re.compile(rf"(?:{_ANY_SUFFIX}|\.gz)+$", re.IGNORECASE)
 
 
 def kind_of(path: PathLike) -> Kind | None:
-    """By suffix alone. `detect_kind` also tells tables from DenseTrack text and from notes."""
+    """Return the kind that a file's suffix shows. `detect_kind` looks into text files too."""
     name = os.fspath(path).lower()
     return next((kind for kind, suffixes in SUFFIXES.items() if name.endswith(suffixes)), None)
 
@@ -45,13 +51,13 @@ def is_wfdb_header(path: Path) -> bool:
 
 
 def is_wfdb_part(path: Path) -> bool:
-    """Whether this holds the signals or annotations of the WFDB record whose name it bears."""
+    """Return whether this holds the signals or annotations of a WFDB header beside it."""
     may_be_part = path.suffix.lower() in (".dat", ".edf") or kind_of(path) is None
     return may_be_part and bool(path.suffix) and os.path.isfile(path.with_suffix(".hea"))
 
 
 def bare_name(name: str) -> str:
-    """What a.avi, a.npz and a.avi.txt.gz have in common."""
+    """Remove the suffixes of data files, so that a.avi, a.npz and a.avi.txt.gz all give a."""
     return _ENDING.sub("", name)
 
 

@@ -18,6 +18,7 @@ from .columns import is_summary, open_manifest
 from .csv_rows import open_table
 from .folders import (
     RESULTS_LIST,
+    UNSUPPORTED,
     content_hash,
     detect_kind,
     is_manifest,
@@ -30,15 +31,9 @@ from .formats.activitynet import is_activitynet
 from .formats.coco import is_coco
 from .formats.label_files import has_label_files
 from .formats.yolo import is_yolo_file
-from .kinds import bare_name, is_table, kind_of
+from .kinds import DOCUMENT_SUFFIXES, bare_name, is_table, kind_of
+from .tables import ONLY_SAMPLES
 
-_OTHER_SUFFIXES = {
-    *(".7z", ".ass", ".aup3", ".boris", ".bz2", ".db", ".doc", ".docx", ".eaf", ".feather", ".gz"),
-    *(".h5", ".hdf5", ".hea", ".htm", ".html", ".ipynb", ".jsonl", ".mat", ".ndjson", ".ods"),
-    *(".odt", ".parquet", ".pdf", ".pickle", ".pkl", ".pq", ".pt", ".py", ".rar", ".rds", ".rtf"),
-    *(".sqlite", ".srt", ".svg", ".tar", ".textgrid", ".tgz", ".toml", ".unburst", ".xls"),
-    *(".xlsx", ".xml", ".xz", ".yaml", ".yml", ".zip", ".zst"),
-}
 _READ_FROM_FOLDERS = ("audacity", "raven")
 # A table with any other column has been worked on by a person.
 _RESULT_COLUMNS = {
@@ -52,12 +47,12 @@ _NAMED_BY = {
     ".vtt": ("vtt",),
     ".selections.txt": ("raven",),
 }
-_ANY_CONTENT = (".dat", ".log", ".txt")
-_OTHER_FORMATS = (
-    *(".doc", ".docx", ".gz", ".h5", ".hdf5", ".htm", ".html", ".ipynb", ".joblib", ".json"),
-    *(".mat", ".onnx", ".pdf", ".pickle", ".pkl", ".pt", ".pth", ".py", ".safetensors", ".srt"),
-    *(".svg", ".vtt", ".xls", ".xlsx", ".xml", ".yaml", ".yml"),
-)
+# An output that was named so would seem to be in another program's format.
+_OTHER_SUFFIXES = {
+    *(*DOCUMENT_SUFFIXES, *UNSUPPORTED, *ONLY_SAMPLES, ".ass", ".bz2", ".feather", ".gz"),
+    *(".joblib", ".jsonl", ".mat", ".ndjson", ".onnx", ".pickle", ".pkl", ".pt", ".pth", ".rds"),
+    *(".safetensors", ".sqlite", ".svg", ".tgz", ".toml", ".vtt", ".xz", ".zst"),
+}
 
 
 def write_results(
@@ -70,7 +65,7 @@ def write_results(
     labels: Sequence[str],
     inputs: Sequence[PathLike],
 ) -> dict[Path | None, str]:
-    """The text of each file to be written. None stands for standard output.
+    """Return the text of each file to be written. None stands for standard output.
 
     A file that holds labels is refused. Call `note_results` before the files are written.
     """
@@ -127,12 +122,14 @@ def check_replaceable(path: Path, is_label_file: bool = False) -> None:
 
 
 def choose_format(output: Path | None, name: str | None, axes: Axes | None) -> Format:
-    """The named format, or else the one that the output's suffix shows. The two must agree."""
+    """Return the named format, or the one that the output's suffix shows. They must agree."""
     if name is not None and name not in WRITTEN:
         raise InputError(f"format must be one of {', '.join(WRITTEN)}, got {name!r}")
     lower = output.name.lower() if output else ""
     named = next((names for suffix, names in _NAMED_BY.items() if lower.endswith(suffix)), ())
-    if Path(lower).suffix in _OTHER_SUFFIXES or kind_of(lower) not in ("table", None):
+    if not named and (
+        Path(lower).suffix in _OTHER_SUFFIXES or kind_of(lower) not in ("table", None)
+    ):
         ending = WRITTEN[name or "csv"].suffix
         raise InputError(f"{output}: results are not written in this format; name a {ending} file")
     if name and named and name not in named:
@@ -149,7 +146,7 @@ def choose_format(output: Path | None, name: str | None, axes: Axes | None) -> F
 def _targets(
     output: PathLike | None, format: str | None, searched: Sequence[Searched], axes: Axes | None
 ) -> tuple[Format, dict[Path | None, Sequence[Searched]]]:
-    """The format, and each file to be written with the recordings whose results it gets."""
+    """Return the format, and for each file to be written the recordings that it covers."""
     target = None if output is None else Path(output)
     is_folder = output is not None and (
         os.path.isdir(output) or str(output).endswith(("/", os.sep))
@@ -169,12 +166,12 @@ def _targets(
 
 
 def _is_regular_file(path: Path) -> bool:
-    """Whether it is a file. /dev/stdout is none, even if a shell has led it to one."""
+    """Return whether this is a file. /dev/stdout is none, even if it is redirected to one."""
     return os.path.isfile(path) and not str(path).startswith(("/dev/std", "/dev/fd/"))
 
 
 def _holds_data(path: Path) -> bool:
-    """Whether this is a recording or a file of labels, as opposed to earlier results."""
+    """Return whether this is a recording or a file of labels, as opposed to earlier results."""
     suffix = path.suffix.lower()
     if suffix == ".json":
         return is_activitynet(path) or (is_coco(path) and not is_result(path))
@@ -190,15 +187,8 @@ def _holds_data(path: Path) -> bool:
     return detect_kind(path) not in (None, "image") and path.stat().st_size > 0
 
 
-def _is_table_of_counts(path: Path) -> bool:
-    """Whether `unburst count` wrote it. It would otherwise pass for a manifest or for samples."""
-    with suppress(InputError), open_table(path, "label") as table:
-        return {"label", "count", "checked"}.issubset(table.columns)
-    return False
-
-
 def _own_files(searched: Sequence[Searched], folder: Path, suffix: str) -> list[Path]:
-    """A file for each recording, named after it, and beside it if it lies in the folder."""
+    """Name a result file for each recording. One that lies in the folder gets it beside itself."""
     parents, real = [each.path.parent.resolve() for each in searched], folder.resolve()
     names = [each.path.name for each in searched]
     places = [Path()] * len(names)
@@ -223,7 +213,7 @@ def check_output(path: PathLike, inputs: Iterable[PathLike]) -> None:
 
 
 def check_outputs(paths: Iterable[PathLike], inputs: Iterable[PathLike]) -> None:
-    """As `check_output`, for many paths. Each input and each folder is looked at only once."""
+    """Check many paths as `check_output` does, looking at each input and folder only once."""
 
     @functools.cache
     def read() -> set[tuple[int, int]]:
@@ -254,10 +244,11 @@ def check_outputs(paths: Iterable[PathLike], inputs: Iterable[PathLike]) -> None
 
 
 def check_model_output(path: PathLike, inputs: Iterable[PathLike]) -> None:
-    """As `check_output`. Also, the model must not be named like a file of another format."""
+    """Check the path as `check_output` does, and that its suffix names no other format."""
     check_output(path, inputs)
     suffix = Path(path).suffix.lower()
-    if suffix in _OTHER_FORMATS or (kind_of(path) and suffix not in _ANY_CONTENT):
+    is_named_so = suffix in _OTHER_SUFFIXES or kind_of(path)
+    if is_named_so and suffix not in (".unburst", ".dat", ".log", ".txt"):
         raise InputError(f"{path}: a model is not a {suffix} file; end its name with .unburst")
 
 
@@ -278,9 +269,16 @@ def _identity(path: PathLike) -> tuple[int, int]:
 
 
 def _is_photo(path: Path) -> bool:
-    """Whether it is a picture, but no earlier plot."""
+    """Return whether it is a picture, but no earlier plot."""
     if kind_of(path) != "image" or not path.is_file():
         return False
     with path.open("rb") as file:
         head = file.read(256)
     return bool(head) and b"Software\0Matplotlib" not in head
+
+
+def _is_table_of_counts(path: Path) -> bool:
+    """Return whether `unburst count` wrote it. It would otherwise pass for a manifest."""
+    with suppress(InputError), open_table(path, "label") as table:
+        return {"label", "count", "checked"}.issubset(table.columns)
+    return False

@@ -33,7 +33,7 @@ def intersections(first: Floats, second: Floats) -> Floats:
 
 
 def volumes(windows: Floats) -> Floats:
-    """The size of each window: its length, its area, or its area times its length."""
+    """Return the size of each window: its length, its area, or its area times its length."""
     starts, ends = np.hsplit(windows, 2)
     return np.asarray(np.prod(ends - starts, axis=1))
 

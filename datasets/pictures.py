@@ -204,7 +204,7 @@ def enclosing(xs: Sequence[float], ys: Sequence[float]) -> Corners:
 
 
 def around_rotated(box: Corners, radians: float, size: Size) -> Corners:
-    """The upright box around one that is turned about its centre, within a picture's `size`."""
+    """Return the upright box around one that is turned about its centre, clipped to `size`."""
     if not math.isfinite(radians):
         raise InputError("the rotation is not a number; correct it")
     if not radians:
@@ -229,7 +229,7 @@ def _header(recording: Recording, size: Size) -> PictureHeader | None:
 
 
 def _views(header: PictureHeader, stated: Size) -> list[Placement]:
-    """The views of the picture, upright or as stored, that have the stated shape."""
+    """Return the views of the picture, upright or as stored, that have the stated shape."""
     views = [(header.size, None), *[(header.stored_size, header)] * (header.orientation != 1)]
     if exact := [Placement(turn=turn) for size, turn in views if size == stated]:
         return exact
@@ -240,7 +240,7 @@ def _views(header: PictureHeader, stated: Size) -> list[Placement]:
 
 
 def _shows(views: list[Placement], header: PictureHeader | None) -> bool:
-    """Whether this picture shows if the tool heeds EXIF."""
+    """Return whether this picture's stated size shows if the tool heeds EXIF's orientation."""
     return header is not None and header.orientation != 1 and len(views) == 1
 
 

@@ -5,8 +5,9 @@ import functools
 import itertools
 import math
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -16,7 +17,7 @@ from numpy.typing import NDArray
 
 from ..runtime.errors import InputError, brief, warn
 from ..runtime.extras import require
-from .arrays import open_arrays
+from .arrays import check_slice, open_arrays
 from .csv_rows import normalize, show_names
 from .dates import DAY, SERIAL_ZERO, Calendar
 from .reading import Reading
@@ -41,6 +42,7 @@ class SampleSource:
     channels: tuple[str, ...]  # those that it gives unless told
     rate: float | None = None  # if the times were made from it
     length: int | None = None  # the number of rows, if a header states it
+    counts_frames = False  # whether a column numbers the rows as frames of a video
     calendar = Calendar()
 
     @property
@@ -49,7 +51,7 @@ class SampleSource:
         return self.calendar.zero if self.calendar.is_sure else None
 
     def choose(self, channels: Sequence[str] | None) -> Self:
-        """Settles the channels: the given ones, or else all signals."""
+        """Settle the channels: the given ones, or else all signals."""
         given = [self.columns[n] for n in self.find(channels)] if any(channels or ()) else []
         self.channels = tuple(given or self.signals())
         return self
@@ -58,7 +60,7 @@ class SampleSource:
         return list(self.columns)
 
     def find(self, channels: Sequence[str] | None) -> list[int]:
-        """Returns the places of these channels, or of the chosen ones, among the columns."""
+        """Return the places of these channels, or of the chosen ones, among the columns."""
         if not any(self.columns) and not any(channels or ()):
             return list(range(len(self.columns)))
         wanted = [normalize(name) for name in channels or self.channels]
@@ -76,7 +78,7 @@ class SampleSource:
         return [places[name] for name in wanted]
 
     def chunks(self, channels: Sequence[str] | None = None) -> Iterator[Rows]:
-        """Yields all rows, in pieces that are not empty."""
+        """Yield all rows, in pieces that are not empty."""
         done = 0
         for values in self.values(self.find(channels)):
             yield Rows(np.arange(done, done + len(values)) / (self.rate or 1), values)
@@ -86,11 +88,11 @@ class SampleSource:
         raise NotImplementedError
 
     def seconds(self, text: str) -> float:
-        """Puts a manifest's timestamp or time of day on this clock. Anything else gives NaN."""
+        """Put a manifest's timestamp or time of day on this clock. Anything else gives NaN."""
         return self.calendar.seconds(text, lambda: self._span)
 
     def has_serial_dates(self, numbers: Sequence[float]) -> bool:
-        """Whether all these, as a spreadsheet's numbers of days, fall within the recording."""
+        """Return whether all these, as a spreadsheet's days, fall within the recording."""
         if not self.origin:
             return False
         zero = (self.origin.replace(tzinfo=None) - SERIAL_ZERO).total_seconds()
@@ -112,7 +114,7 @@ class Chunks:
         self._held: list[Any] = []
 
     def first(self, rows: int) -> list[Any]:
-        """Returns the first chunks that hold so many rows, or all if there are fewer."""
+        """Return the first chunks that hold so many rows, or all if there are fewer."""
         held, rest = ([], self._pieces()) if self.can_repeat else (self._held, self._whole())
         while sum(map(len, held)) < rows and (chunk := next(rest, None)) is not None:
             # A stream's sender may fill the same buffer again.
@@ -149,6 +151,17 @@ class Chunks:
         return array if array.size else ()
 
 
+@dataclass
+class FileChunks:
+    """The arrays or DataFrames that `read` yields from a file, which is read anew each time."""
+
+    read: Callable[[Path], Iterator[Any]]
+    path: Path
+
+    def __iter__(self) -> Iterator[Any]:
+        return self.read(self.path)
+
+
 def too_little(name: object) -> InputError:
     return InputError(f"{name}: too little data; it needs at least two rows and one channel")
 
@@ -158,7 +171,7 @@ def rows_at_a_time(width: int) -> int:
 
 
 def mark_missing(values: NDArray[np.float64]) -> tuple[int, int] | None:
-    """Makes infinities NaN, in place. Returns the row and column of a number that is too large."""
+    """Make infinities NaN, in place. Returns the row and column of a number that is too large."""
     if not values.size or -_LARGEST_VALUE < values.min() <= values.max() < _LARGEST_VALUE:
         return None
     values[np.isinf(values)] = np.nan
@@ -169,7 +182,7 @@ class ArraySamples(SampleSource):
     """An .npy file, or arrays in memory."""
 
     def __init__(self, name: str, source: Path | Chunks, reading: Reading) -> None:
-        self.name, self._source = name, source
+        self.name = name
         if reading.rate is None:
             what = "a .npy file" if isinstance(source, Path) else "an array"
             raise InputError(f"{name}: {what} has no times; give its frames a second with --rate")
@@ -180,14 +193,15 @@ class ArraySamples(SampleSource):
             with open_arrays(source) as arrays:
                 shape = arrays[""].shape
                 _check_array(name, shape, arrays[""].dtype)
-            self.length = shape[0]
+            self.length, source = shape[0], Chunks(name, FileChunks(_npy_rows, source))
         else:
             shape = source.first(1)[0].shape
+        self._chunks = source
         self.columns = self.channels = ("",) * math.prod(shape[1:])
 
     def values(self, chosen: list[int]) -> Iterator[NDArray[np.float64]]:
         done, width = 0, len(self.columns)
-        for piece in self._pieces():
+        for piece in self._chunks:
             values = np.ma.filled(np.asanyarray(piece).astype(np.float64, order="C"), np.nan)
             values = np.asarray(values).reshape(len(piece), -1)
             if values.shape[1] != width:
@@ -202,12 +216,15 @@ class ArraySamples(SampleSource):
             yield values
             done += len(values)
 
-    def _pieces(self) -> Iterator[Any]:
-        if isinstance(self._source, Path):
-            with open_arrays(self._source) as arrays:
-                yield from arrays[""].rows(rows_at_a_time(len(self.columns)))
-        else:
-            yield from self._source
+
+def _npy_rows(path: Path) -> Iterator[NDArray[Any]]:
+    """Yield an .npy file's rows in pieces. Each is mapped anew, so that memory does not grow."""
+    with explained(path, "not a readable .npy file"):
+        length, *width = np.load(path, mmap_mode="r").shape
+        check_slice(path, math.prod(width))
+        step = rows_at_a_time(math.prod(width))
+        for start in range(0, length, step):
+            yield np.array(np.load(path, mmap_mode="r")[start : start + step])
 
 
 def _check_array(name: str, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
@@ -219,7 +236,7 @@ def _check_array(name: str, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Non
 
 @contextmanager
 def explained(path: object, cause: str) -> Iterator[None]:
-    """The libraries for these formats raise errors of many types, which do not name the file."""
+    """Turn any error of a format's library into an InputError that names the file and cause."""
     try:
         yield
     except InputError:
@@ -286,10 +303,8 @@ class EdfSamples(SampleSource):
             self.choose(reading.channels)
             fastest = max((edf.signals[n] for n in self.find(None)), key=_samples_in_a_record)
             self.rate, self._in_record = fastest.sampling_frequency, _samples_in_a_record(fastest)
-            self._records, self.length = (
-                edf.num_data_records,
-                edf.num_data_records * self._in_record,
-            )
+            self._records = edf.num_data_records
+            self.length = self._records * self._in_record
             with suppress(ValueError):  # the date may be withheld
                 self.calendar = Calendar(edf.startdatetime)
             with path.open("rb") as file:
@@ -323,7 +338,7 @@ def _samples_in_a_record(signal: Any) -> int:
 
 
 def _channel_names(signals: Sequence[object]) -> tuple[str, ...]:
-    """A signal without a name of its own is told apart by its number, from 0."""
+    """Return distinct names. A blank or repeated one gets the signal's number, from 0."""
     names = [normalize(name) if isinstance(name, str) else "" for name in signals]
     return tuple(
         name if name and names.count(name) == 1 else f"{name or 'signal'}_{number}"

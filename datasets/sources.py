@@ -73,7 +73,7 @@ def read_dataset(
 
 
 def read_annotations(path: PathLike, part: Part, *, strict: bool = True) -> Dataset:
-    """As `read_dataset`, for events and boxes only."""
+    """Read events or boxes as `read_dataset` does, and refuse labels of whole files."""
     if not (dataset := read_dataset(path, part, strict=strict)).axes:
         raise InputError(
             f"{path}: labels whole files; give a manifest with start and end or with corners, or "
@@ -197,7 +197,7 @@ def _follow_copies(datasets: list[Dataset]) -> None:
 
 
 def _merged_splits(datasets: list[Dataset], files: dict[Path, Recording]) -> list[Split]:
-    """The splits that every source states."""
+    """Return the splits that every source states."""
 
     def side(splits: tuple[Split, ...], part: Part) -> list[Recording]:
         listed = {each.path.resolve() for split in splits for each in getattr(split, part)}
@@ -214,10 +214,10 @@ def list_files(
     problems: list[str] | None = None,
     reading: Reading = Reading(),  # noqa: B008
 ) -> list[Recording]:
-    """The files, the folders' data that `takes` accepts, and the test files of annotations.
+    """List the files to run a model on, with whatever labels can be read for them.
 
-    They carry whatever labels and events can be read. `kind` names the data in messages. What is
-    missing joins `problems` or, without that list, is raised.
+    A folder gives the data files that `takes` accepts, and a file of labels its test files.
+    `kind` names the data in messages. Missing inputs join `problems`, or else are raised.
     """
     found, missing = [], [] if problems is None else problems
     for given in inputs:
@@ -231,6 +231,7 @@ def list_files(
 def _expand(
     name: str, takes: Callable[[Path], bool] | None, kind: str, problems: list[str], how: Reading
 ) -> list[Recording]:
+    """Return the files that one input stands for."""
     path = Path(name)
     if path.is_dir():
         annotated = format_of(path).name != "classes"

@@ -16,7 +16,7 @@ _ROLE = re.compile(
 
 
 def role_of(*names: str) -> str:
-    """The first of trainval, train, val and test that the names hold, as in instances_val2017."""
+    """Return trainval, train, val or test from the first name that has one, as val2017 does."""
     return next((found[-1].lower() for name in names if (found := _ROLE.findall(name))), "")
 
 

@@ -38,7 +38,7 @@ _MOST_XML_BYTES = 20 * 10**6
 
 @contextmanager
 def open_utf8(path: Path, expected: str, newline: str | None = None) -> Iterator[IO[str]]:
-    """A UTF-8 file, gzipped if it is named so. Failures become InputError."""
+    """Open a UTF-8 file, which is gzipped if it is named so. Any failure is an InputError."""
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
         with opener(path, "rt", encoding="utf-8-sig", newline=newline) as file:
@@ -52,7 +52,7 @@ def open_utf8(path: Path, expected: str, newline: str | None = None) -> Iterator
 
 
 def not_text(path: Path, content: bytes, expected: str) -> InputError:
-    """Returns the error for a file that is binary, or text in another encoding."""
+    """Return the error for a file that is binary, or text in another encoding."""
     if _BINARY.search(content) and not content.startswith((b"\xff\xfe", b"\xfe\xff")):
         return InputError(f"{path}: a binary file of an unknown format; export it as {expected}")
     return InputError(f"{path}: not UTF-8 text; save it as {expected} in UTF-8")
@@ -103,7 +103,7 @@ def first_lines(path: Path) -> list[str]:
 
 
 def read_block(path: Path, file: IO[str], size: int) -> str:
-    """Reads about so many characters, on to the end of a line that lies in no quoted cell."""
+    """Read about so many characters, on to the end of a line that lies in no quoted cell."""
     rest = read_lines(path, file)
     text = file.read(size) + next(rest, "")
     quotes, most = text.count('"') if '"' in text else 0, len(text) + LONGEST_LINE
@@ -114,7 +114,7 @@ def read_block(path: Path, file: IO[str], size: int) -> str:
 
 @contextmanager
 def open_text(path: Path, expected: str, longest: int = LONGEST_LINE) -> Iterator[Iterator[str]]:
-    """The lines of a UTF-8 file, with their endings."""
+    """Open a UTF-8 file, and give its lines with their endings."""
     with open_utf8(path, expected, newline="") as file:
         yield read_lines(path, file, longest)
 
@@ -126,7 +126,7 @@ def stripped_lines(path: Path, expected: str) -> list[str]:
 
 
 def read_lines(path: Path, file: IO[str], longest: int = LONGEST_LINE) -> Iterator[str]:
-    """Yields the lines, but refuses a very long one, which even a small gzipped file may hold."""
+    """Yield the lines, but refuses a very long one, which even a small gzipped file may hold."""
     while line := file.readline(longest + 1):
         if len(line) > longest:
             raise InputError(
@@ -136,7 +136,7 @@ def read_lines(path: Path, file: IO[str], longest: int = LONGEST_LINE) -> Iterat
 
 
 def parse_number(text: str) -> float:
-    """Returns NaN for what is not a number."""
+    """Return NaN for what is not a number."""
     try:
         return float(text.replace("−", "-"))
     except ValueError:
@@ -164,7 +164,7 @@ class DecimalMarks:
         return cls(comma_is_decimal=delimiter == ";", point_is_decimal=delimiter != ";")
 
     def numbers(self, cells: Sequence[str]) -> NDArray[np.float64]:
-        """Numbers with a decimal point or comma, and NaN for anything else."""
+        """Read numbers with a decimal point or comma, and note the marks. Others give NaN."""
         joined = "".join(cells)
         plain = [cell.replace(",", ".") for cell in cells] if "," in joined else cells
         try:
@@ -233,7 +233,7 @@ def load_xml(path: Path) -> Element:
 
 
 def load_yaml(path: Path) -> Any:
-    """All values are text, so that a class named "no" does not become False."""
+    """Load all values as text, so that a class named "no" does not become False."""
     try:
         import yaml
     except ModuleNotFoundError:

@@ -6,7 +6,6 @@ h5py reads the files. pandas.read_hdf would unpickle parts of them, which can ru
 import json
 import pickletools
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -25,7 +24,7 @@ AnimalRows: TypeAlias = Callable[[Sequence[str]], Iterator[tuple[Rows, list[str]
 
 
 def side_by_side(table: SampleSource, read: AnimalRows) -> SampleSource:
-    """Returns the table with one row for each frame. One animal's table has that already."""
+    """Return the table with one row for each frame. One animal's table has that already."""
     names: set[str] = set()
     frame, present, most, has_repeats = -np.inf, [""], 0, False
     for rows, animals in read(table.columns[:1]):
@@ -60,6 +59,8 @@ def untracked(table: SampleSource, time: float) -> InputError:
 class _SideBySide(SampleSource):
     """Each animal gets its own columns. Rows without a track are left out, as SLEAP does."""
 
+    counts_frames = True
+
     def __init__(self, table: SampleSource, read: AnimalRows, animals: list[str]) -> None:
         self.name, self.rate, self._table, self._read = table.name, table.rate, table, read
         self._numbers = {name: n for n, name in enumerate(animals)}
@@ -86,30 +87,25 @@ class _SideBySide(SampleSource):
         yield last
 
 
-@dataclass
-class TrackFrames:
-    """An HDF5 file's tracks, as DataFrames with the columns of the same tool's CSV export."""
+def track_frames(path: Path) -> Iterator[Any]:
+    """Yield an HDF5 file's tracks as DataFrames, with the columns of the tool's CSV export."""
+    require("pose")
+    import h5py
 
-    path: Path
-
-    def __iter__(self) -> Iterator[Any]:
-        require("pose")
-        import h5py
-
-        with (
-            explained(self.path, "not a readable HDF5 file"),
-            self.path.open("rb") as stream,
-            h5py.File(stream) as file,
-        ):
-            tables = [each for each in file.values() if "pandas_type" in each.attrs]
-            if "node_names" in file and "tracks" in file:
-                yield from _sleap_analysis(file)
-            elif "instances" in file and "frames" in file:
-                yield from _sleap_project(self.path, file)
-            elif len(tables) == 1:
-                yield from _deeplabcut(self.path, tables[0])
-            else:
-                raise _no_tracks(self.path)
+    with (
+        explained(path, "not a readable HDF5 file"),
+        path.open("rb") as raw,
+        h5py.File(raw) as file,
+    ):
+        tables = [each for each in file.values() if "pandas_type" in each.attrs]
+        if "node_names" in file and "tracks" in file:
+            yield from _sleap_analysis(file)
+        elif "instances" in file and "frames" in file:
+            yield from _sleap_project(path, file)
+        elif len(tables) == 1:
+            yield from _deeplabcut(path, tables[0])
+        else:
+            raise _no_tracks(path)
 
 
 def _no_tracks(path: Path) -> InputError:
@@ -122,7 +118,7 @@ def _pieces(length: int, width: int) -> Iterator[slice]:
 
 
 def _deeplabcut(path: Path, group: Any) -> Iterator[Any]:
-    """DeepLabCut saves one block of numbers, in either of pandas' two layouts."""
+    """Read DeepLabCut's one block of numbers, in either of pandas' two layouts."""
     import pandas as pd
 
     labels = []
@@ -144,7 +140,7 @@ def _deeplabcut(path: Path, group: Any) -> Iterator[Any]:
 
 
 def _tuples_in(pickled: bytes) -> list[tuple[str, ...]]:
-    """Lists the tuples of names in a pickle, by going through its codes without running any."""
+    """List the tuples of names in a pickle, by going through its codes without running any."""
     remembered: dict[object, str] = {}
     tuples, names, last = [], [], ""
     for code, argument, _ in pickletools.genops(bytes(pickled)):
@@ -160,7 +156,7 @@ def _tuples_in(pickled: bytes) -> list[tuple[str, ...]]:
 
 
 def _sleap_analysis(file: Any) -> Iterator[Any]:
-    """An analysis file has one array of coordinates, with NaN where an animal is absent."""
+    """Read an analysis file: one array of coordinates, with NaN where an animal is absent."""
     axes = ["track", "xy", "node", "frame"]
     if "dims" in file["tracks"].attrs:
         axes = json.loads(file["tracks"].attrs["dims"])
@@ -184,7 +180,7 @@ def _sleap_analysis(file: Any) -> Iterator[Any]:
 
 
 def _sleap_project(path: Path, file: Any) -> Iterator[Any]:
-    """A project lists frames, their instances, and the points of these, each in a table."""
+    """Read a project, which has a table each of frames, their instances, and their points."""
     metadata, frames = json.loads(file["metadata"].attrs["json"]), file["frames"][()]
     if len(set(frames["video"])) > 1 or len(metadata["skeletons"]) != 1:
         raise InputError(
@@ -215,7 +211,7 @@ def _sleap_project(path: Path, file: Any) -> Iterator[Any]:
 
 
 def _sleap_rows(frames: Any, tracks: Any, nodes: list[str], points: Any) -> Any:
-    """Returns a row for each animal in each frame, from points (rows, nodes, x y and score)."""
+    """Return a row for each animal in each frame, from points (rows, nodes, x y and score)."""
     import pandas as pd
 
     names = [f"{node}.{axis}" for node in nodes for axis in ("x", "y", "score")[: points.shape[2]]]

@@ -3,25 +3,19 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Literal, TypeAlias
 
 import numpy as np
 
 from ..runtime.errors import InputError, warn
 from .annotations import Annotation, Band, Box, BoxEvent, Dataset, Event, Metric, Recording, band_of
-from .checking import first_of
+from .checking import NO, YES, first_of
 from .overlap import ROUNDING, overlaps
 
-Verdict: TypeAlias = Literal["yes", "no", "complete", "unsure", "undone"]
+# The list of a Recording that holds the rows of each verdict.
+_LISTS = {"yes": "events", "no": "rejected"} | {n: n for n in ("complete", "unsure", "undone")}
 
-_WORDS: dict[Verdict, tuple[str, ...]] = {
-    "yes": ("yes", "y", "true", "1", "1.0"),
-    "no": ("no", "n", "false", "0", "0.0"),
-    "complete": ("complete",),
-    "unsure": ("unsure",),
-    "undone": ("undone",),
-}
 _OPPOSITES = ({"yes", "no"}, {"y", "n"}, {"true", "false"})
+_REJECTION = re.compile(r"wrong|incorrect|invalid|reject(ed)?|fp|false.positive|nein|falsch")
 # In columns of these names, 0 and 1 are the first two of many numbers.
 _NUMBERING = re.compile(r"|unnamed.*|(.*_)?(id|index|number|channel|fold|class|subject|track)")
 # People accept a detection whose ends are well off. Two objects, though, may hide each other.
@@ -29,42 +23,37 @@ _REPEAT_IOU = {Event: 0.3, Box: 0.5, BoxEvent: 0.2}
 _CONTRADICTION_IOU = 0.5
 
 
-def parse_verdict(text: str) -> Verdict:
-    for verdict, words in _WORDS.items():
-        if text.lower() in words:
-            return verdict
-    raise InputError(f"the verdict {text!r} is unknown; write yes, no or complete, or nothing")
+def parse_verdict(text: str) -> str:
+    """Return yes, no, complete, unsure or undone."""
+    word = "yes" if text.lower() in YES else "no" if text.lower() in NO else text.lower()
+    if word not in _LISTS:
+        raise InputError(f"the verdict {text!r} is unknown; write yes, no or complete, or nothing")
+    return word
 
 
 def add_row(recording: Recording, row: Annotation, verdict: str) -> None:
     """Add a window to the recording's list for its verdict. Without a verdict, it is left out."""
-    lists: dict[Verdict, list[Annotation]] = {
-        "yes": recording.events,
-        "no": recording.rejected,
-        "complete": recording.complete,
-        "unsure": recording.unsure,
-        "undone": recording.undone,
-    }
     if verdict:
-        lists[parse_verdict(verdict)].append(row)
+        getattr(recording, _LISTS[parse_verdict(verdict)]).append(row)
 
 
 def refuse_misnamed_verdicts(
-    path: Path, rows: Sequence[dict[str, str]], columns: Iterable[str]
+    path: object, rows: Sequence[dict[str, str]], columns: Iterable[str]
 ) -> None:
     """Ask about a column that says yes and no, so that rejected rows do not become events."""
-    yes, no = set(_WORDS["yes"]), set(_WORDS["no"])
-    for name in [] if rows and "verdict" in rows[0] else sorted(columns):
+    yes, no = set(YES), set(NO)
+    for name in () if any("verdict" in row for row in rows) else sorted(columns):
         cells = {row[name].lower() for row in rows}
         answers = cells - {""}
         if answers <= {"0", "0.0", "1", "1.0"}:
             is_doubtful = bool(answers & yes) and not _NUMBERING.fullmatch(name)
         else:  # a few other words, such as "maybe", may stand among the answers
             is_doubtful = answers <= yes | no or any(pair <= answers for pair in _OPPOSITES)
+        is_doubtful |= any(map(_REJECTION.fullmatch, answers))
         if is_doubtful and not cells <= yes and not name.startswith("note"):
             raise InputError(
                 f"{path}: the column {name!r} says yes or no; if it tells which rows are right, "
-                f"name it verdict, and if not, name it note_{name}"
+                f"name it verdict and write yes or no, and if not, name it note_{name}"
             )
 
 
@@ -87,25 +76,25 @@ def settle_rows(recording: Recording, problems: list[str]) -> None:
 
 
 def _holds(complete: Annotation, event: Annotation) -> bool:
-    """Whether a `complete` row is for this event's label, and holds its middle."""
+    """Return whether a `complete` row is for this event's label, and holds its middle."""
     middle = np.reshape(event.window, (2, -1)).mean(axis=0)
     starts, ends = np.reshape(complete.window, (2, -1))
     return complete.label in ("", event.label) and bool(all((starts <= middle) & (middle < ends)))
 
 
 def join_files(recordings: Iterable[Recording]) -> list[Recording]:
-    """Each file once, with the union of its labels and events."""
+    """Return each file once, with the labels and events of all its recordings."""
     files: dict[Path, Recording] = {}
     for each in recordings:
         if (kept := files.setdefault(each.path.resolve(), each)) is not each:
-            _add(kept, each)
+            _join(kept, each)
     return list(files.values())
 
 
-def _add(kept: Recording, other: Recording) -> None:
+def _join(kept: Recording, other: Recording) -> None:
     if kept.has_verdicts or other.has_verdicts:
-        correct_labels(kept, other)
-        new = add_verdicts(kept, other)
+        _correct_labels(kept, other)
+        new = _correct_events(kept, other)
     else:
         known = {(event.label, event.window) for event in kept.events}
         new = [event for event in other.events if (event.label, event.window) not in known]
@@ -117,7 +106,7 @@ def _add(kept: Recording, other: Recording) -> None:
     kept.points = kept.points or other.points
 
 
-def add_verdicts(kept: Recording, later: Recording) -> list[Annotation]:
+def _correct_events(kept: Recording, later: Recording) -> list[Annotation]:
     """Let a later source correct an earlier one, and return those of its events that are new."""
     _take_back(kept, later)
     for yes, no in _contradictions(kept.events, later.rejected):
@@ -143,7 +132,7 @@ def add_verdicts(kept: Recording, later: Recording) -> list[Annotation]:
 
 
 def _take_back(kept: Recording, later: Recording) -> None:
-    """An `undone` or `unsure` row removes the earlier rows that have its label and window."""
+    """Remove the earlier rows that have the label and window of an `undone` or `unsure` row."""
     places = {(row.label, row.window) for row in (*later.undone, *later.unsure)}
     kept.events, kept.rejected, kept.complete, kept.unsure = (
         [row for row in rows if (row.label, row.window) not in places]
@@ -152,8 +141,8 @@ def _take_back(kept: Recording, later: Recording) -> None:
     kept.unsure += later.unsure
 
 
-def correct_labels(kept: Recording, later: Recording) -> None:
-    """As `add_verdicts`, for the labels of a whole file."""
+def _correct_labels(kept: Recording, later: Recording) -> None:
+    """Remove the labels of a whole file that a later source says no to."""
     for no in (row for row in later.rejected if row.label in kept.labels):
         warn(f"{later.where(no)}: says no to the label {no.label!r}, which {kept.name} loses")
         kept.labels = tuple(label for label in kept.labels if label != no.label)
@@ -188,7 +177,7 @@ def settle_classes(dataset: Dataset) -> Dataset:
 
 
 def _with_earlier_bands(events: list[Annotation], earlier: list[Annotation]) -> list[Annotation]:
-    """A verdict that repeats an example, and states no band, keeps that example's band."""
+    """Give an event without a band the band of the earlier event that it repeats."""
     bands: dict[Annotation, Band | None] = {}
     for event, example in _repeats(events, list(filter(band_of, earlier))):
         bands.setdefault(event, band_of(example))
@@ -199,7 +188,7 @@ def _with_earlier_bands(events: list[Annotation], earlier: list[Annotation]) -> 
 
 
 def _is_point_in(point: Annotation, events: Sequence[Annotation]) -> bool:
-    """Whether this is a point that lies in a longer event of its label, which replaces it."""
+    """Return whether this is a point inside a longer event of its label."""
     moment, end, *_ = point.window
     spans = (event.window for event in events if event.label == point.label)
     return moment == end and any(s[0] <= moment <= s[1] and s[0] < s[1] for s in spans)
@@ -220,7 +209,7 @@ def _repeats(
 def _close(
     rows: Sequence[Annotation], events: Sequence[Annotation], iou: float
 ) -> Iterator[tuple[Annotation, Annotation]]:
-    """Each row with the events of its label that it overlaps, closest first.
+    """Pair each row with the events of its label that it overlaps, the closest first.
 
     A row without a label goes with the events of any label.
     """

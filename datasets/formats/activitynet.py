@@ -24,7 +24,7 @@ _PREFIX = re.compile(r"^v_(?=[\w-]{11}$)")
 
 
 def is_json(path: Path) -> bool:
-    """Whether it is a JSON file. Any that is not COCO's is read here, so its fault is named."""
+    """Return whether this is a JSON file. All but COCO's are read here, to name their fault."""
     return path.suffix.lower() == ".json" and path.is_file()
 
 
@@ -35,7 +35,7 @@ def is_activitynet(path: Path) -> bool:
 
 
 def _load(path: Path) -> dict[str, Any]:
-    """The file's content, whose "database" holds an object for each video id."""
+    """Load the file, and check that its "database" holds an object for each video id."""
     content = load_json(path)
     database = content.get("database") if isinstance(content, dict) else None
     if not isinstance(database, dict) or not all(isinstance(v, dict) for v in database.values()):
@@ -47,7 +47,7 @@ def _load(path: Path) -> dict[str, Any]:
 
 
 def _spellings(name: str) -> tuple[str, ...]:
-    """The names that a video's file may have: its id, and that with or without v_ in front."""
+    """Return the names that a video's file may have: its id, with or without v_ in front."""
     name = unicodedata.normalize("NFC", name)
     return name, f"v_{name}", name.removeprefix("v_")
 
@@ -172,7 +172,7 @@ def _event(annotation: object, number: int) -> Event:
 
 
 def _video_ids(paths: Iterable[PathLike], known: Iterable[str] = ()) -> dict[str, str]:
-    """Each path's id, spelled as in `known` if it is there. Two files may not share one."""
+    """Return each path's id, spelled as in `known` if it is there. No two may share one."""
     stated = {_spellings(bare_name(name))[0]: name for name in known}
     owners: dict[str, str] = {}
     for path in dict.fromkeys(os.fspath(each) for each in paths):

@@ -11,13 +11,13 @@ from typing import TextIO
 from ..annotations import Band, BoxEventDetection, Detection, Event, Recording, Search
 from ..checking import drawn_band, may_have_band, reported_at, timed_event
 from ..finder import Finder
-from ..text import open_text, parse_number
+from ..text import open_text, parse_decimal
 
 _OPEN = -1  # Audacity's frequency for a selection that reaches the top or the bottom of the view
 
 
 def read_audacity(path: Path, finder: Finder, problems: list[str], *_: object) -> list[Recording]:
-    recording = finder.own_recording(path)
+    recording = finder.recording_of(path)
     events: list[Event] = []
     with open_text(path, "Audacity labels") as lines:
         for number, line in enumerate(lines, start=1):
@@ -27,7 +27,7 @@ def read_audacity(path: Path, finder: Finder, problems: list[str], *_: object) -
                         events[-1] = events[-1]._replace(band=_band(line))
                 elif line.strip():
                     start, end, label = (*line.strip().split("\t"), "", "")[:3]
-                    times = _number(start), _number(end)
+                    times = parse_decimal(start), parse_decimal(end)
                     events.append(timed_event(label, times, (start, end), number))
     recording.events += events
     return [recording]
@@ -41,12 +41,7 @@ def write_audacity(found: Sequence[Detection | BoxEventDetection], file: TextIO,
 
 def _band(line: str) -> Band | None:
     typed = (*line[1:].split(), "", "")[:2]
-    low, high = map(_number, typed)
+    low, high = map(parse_decimal, typed)
     if high == _OPEN:
         return None
     return drawn_band((0.0 if low == _OPEN else low, high), typed)
-
-
-def _number(text: str) -> float:
-    """Read a number. Audacity may write a decimal comma, but never groups thousands."""
-    return parse_number(text.replace(",", "."))

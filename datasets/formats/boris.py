@@ -10,17 +10,17 @@ from typing import NamedTuple
 from ...runtime.errors import InputError, collecting
 from ..annotations import Event, Recording
 from ..checking import reported_at, timed_event
-from ..csv_rows import open_table
+from ..csv_rows import Row, open_table
 from ..finder import Finder, duration_of, labelled_by
 from ..reading import Reading
-from ..text import parse_number
+from ..text import parse_decimal
 
 _START, _STOP = "start_(s)", "stop_(s)"
 
 
-class _Row(NamedTuple):
+class _Scored(NamedTuple):
     event: Event  # on the observation's clock
-    cells: dict[str, str]
+    cells: Row
 
 
 def read_boris(
@@ -36,8 +36,8 @@ def read_boris(
         with collecting(problems):
             played = [labelled_by(path, files[file]) for file in playlists[name]]
             if not played:  # a live observation
-                found = finder.named(name, path)
-                played = [labelled_by(path, found) if found else finder.own_recording(path)]
+                found = finder.by_name(name, path)
+                played = [labelled_by(path, found) if found else finder.recording_of(path)]
             durations = _durations(f"{path}, observation {name!r}", played, rows[0].cells, reading)
             _share_out([row.event for row in rows], played, durations)
             for recording in played:  # the parts of one observation belong in one fold
@@ -46,20 +46,20 @@ def read_boris(
     return recordings
 
 
-def _read_observations(path: Path, problems: list[str]) -> dict[str, list[_Row]]:
-    observations: dict[str, list[_Row]] = {}
+def _read_observations(path: Path, problems: list[str]) -> dict[str, list[_Scored]]:
+    observations: dict[str, list[_Scored]] = {}
     with open_table(path, "behavior", "behaviour") as table:
         if not {_START, _STOP} <= set(table.columns):
             raise InputError(f"{path}: no Start (s) and Stop (s); export BORIS's aggregated events")
         for line, row in table.rows(problems):
             typed = row[_START], row[_START if row.get("behavior_type") == "POINT" else _STOP]
             # BORIS adds the observation's offset to each time that it records.
-            offset = table.seconds([row.get("time_offset_(s)") or "0"])
+            [offset] = table.seconds([row.get("time_offset_(s)") or "0"])
             with reported_at(f"{path}, line {line}", problems):
                 label = row.get("behavior") or row.get("behaviour", "")
-                event = timed_event(label, (table.seconds(typed) - offset).tolist(), typed, line)
+                event = timed_event(label, [t - offset for t in table.seconds(typed)], typed, line)
                 name = row.get("observation_id") or _media(row)
-                observations.setdefault(name, []).append(_Row(event, row))
+                observations.setdefault(name, []).append(_Scored(event, row))
     return observations
 
 
@@ -77,12 +77,12 @@ def _share_out(events: list[Event], recordings: list[Recording], durations: list
                 recordings[number].events.append(part)
 
 
-def _media(cells: dict[str, str]) -> str:
+def _media(cells: Row) -> str:
     return cells.get("media_file_name") or cells.get("media_file", "")
 
 
-def _playlist(rows: list[_Row]) -> list[str]:
-    """The files of the first player. Older versions name only those that have events."""
+def _playlist(rows: list[_Scored]) -> list[str]:
+    """Return the files of the first player. Older versions name only those with events."""
     source = rows[0].cells.get("source", "")
     if source.startswith("player #"):
         return [name.strip() for name in source.split("|")[0].partition(":")[2].split(";")]
@@ -92,16 +92,18 @@ def _playlist(rows: list[_Row]) -> list[str]:
 
 
 def _durations(
-    place: str, recordings: list[Recording], cells: dict[str, str], reading: Reading
+    place: str, recordings: list[Recording], cells: Row, reading: Reading
 ) -> list[float]:
-    """The length of each file. BORIS 8 states them, and older versions only their sum."""
-    stated = [_number(t) for t in cells.get("media_duration_(s)", "").split("|")[0].split(";")]
+    """Return the length of each file. BORIS 8 states them, and older versions only their sum."""
+    stated = [
+        parse_decimal(t) for t in cells.get("media_duration_(s)", "").split("|")[0].split(";")
+    ]
     if len(stated) == len(recordings) and all(map(math.isfinite, stated)):
         return stated
-    total = _number(cells.get("total_length", ""))
+    total = parse_decimal(cells.get("total_length", ""))
     if len(recordings) == 1 and math.isnan(total):
         return [math.inf]
-    if reading.rate is None and 0 < (rate := _number(cells.get("fps", ""))) < math.inf:
+    if reading.rate is None and 0 < (rate := parse_decimal(cells.get("fps", ""))) < math.inf:
         reading = replace(reading, rate=rate)  # a pose track has its video's frames
     durations = [duration_of(recording.path, reading) for recording in recordings]
     if len(recordings) > 1 and not all(map(math.isfinite, durations)):
@@ -112,7 +114,3 @@ def _durations(
             "so their starts are unknown; export it with BORIS 8 or later"
         )
     return durations
-
-
-def _number(text: str) -> float:
-    return parse_number(text.replace(",", "."))

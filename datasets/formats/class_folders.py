@@ -52,7 +52,7 @@ def read_class_folders(folder: str) -> Dataset:
 
 
 def _role(file: Path) -> str:
-    """Which of train, val and test the file's top folder is named after, if any."""
+    """Return "train", "val" or "test" if the file's top folder is named so, or else ""."""
     match = _PART.fullmatch(file.parts[0]) if len(file.parts) > 1 else None
     return match[1].lower() if match else ""
 
@@ -64,7 +64,7 @@ def _is_split(roles: dict[Path, str]) -> bool:
 
 
 def _is_bare_split(roles: dict[Path, str], labels: set[str]) -> bool:
-    """Whether these are train and test folders with no class folders in them."""
+    """Return whether these are train and test folders with no class folders in them."""
     return len(set(roles.values()) - {""}) > 1 and all(map(_PART.fullmatch, labels))
 
 

@@ -34,7 +34,7 @@ class Coco(NamedTuple):
 
 
 def _coco_files(path: Path) -> list[Path]:
-    """The file itself, or those in a folder and in its annotations, train, val and test."""
+    """Return the file itself, or those in a folder and its annotations, train, val and test."""
     if not path.is_dir():
         return [path] if _holds(path, b"") else []
     inner = [
@@ -83,10 +83,7 @@ def _load_coco(path: Path, problems: list[str]) -> Coco:
         ) from None
     if not stated or len(stated) < len(content["images"]):
         raise InputError(f"{path}: no images, or two with one id; export it again")
-    subset = path.stem.removeprefix("instances_")
-    files = Finder(path.parent, ("image",)).find_all(
-        (name for _, name, _ in stated.values()), path, problems, subset
-    )
+    files = _find_pictures(path, [name for _, name, _ in stated.values()], problems)
     recordings = {
         key: Recording(str(files[name]), files[name], source=str(path), counts="annotation")
         for key, (_, name, _) in stated.items()
@@ -105,8 +102,23 @@ def _load_coco(path: Path, problems: list[str]) -> Coco:
     return Coco([CocoImage(stated[key][0], each, how) for (key, each), how in pairs], ids)
 
 
+def _find_pictures(path: Path, names: list[str], problems: list[str]) -> dict[str, Path]:
+    """Find the pictures in the folder of the file's own part, or of the part that it was cut from.
+
+    val.json may list pictures in the folder train, unless train.json lists the same names.
+    """
+    finder, subset = Finder(path.parent, ("image",)), path.stem.removeprefix("instances_")
+    if role_of(subset) in ("val", "test") and not finder.find(names[0], path, subset):
+        for role in ("val", "train"):
+            others = [file for file in _coco_files(path.parent) if _role_of_file(file) == role]
+            is_taken = any(_holds(file, json.dumps(names[0]).encode()) for file in others)
+            if not is_taken and finder.find(names[0], path, role):
+                return finder.find_all(names, path, problems, role)
+    return finder.find_all(names, path, problems, subset)
+
+
 def _holds(path: Path, needed: bytes) -> bool:
-    """Whether the file looks like COCO's and has this text. It is not parsed, which is slow."""
+    """Return whether the file looks like COCO's and holds this text, without parsing it."""
     if path.suffix.lower() != ".json":
         return False
     try:

@@ -8,7 +8,7 @@ from ...runtime.errors import collecting
 from ..annotations import Dataset, Part, Recording
 from ..checking import reported_at, timed_event
 from ..csv_rows import open_table
-from ..finder import Finder, name_key
+from ..finder import Finder
 from ..folders import detect_kind, is_manifest, is_result, tool_of, walk, warn_of_skipped
 from ..kinds import kind_of
 from ..reading import Reading
@@ -24,7 +24,7 @@ _DAS_COLUMNS = {"name", "start_seconds", "stop_seconds"}
 
 
 def has_label_files(path: Path) -> bool:
-    """Whether this is a label file, or a folder to be read as one of label files.
+    """Return whether this is a label file, or a folder to be read as one of label files.
 
     Class folders stay classes if fewer than half of their recordings have a label file.
     """
@@ -80,16 +80,13 @@ def _read(
 
 
 def _is_label_file(path: Path, finder: Finder) -> bool:
-    """Whether a tool saved it. An empty or mistyped text file counts if named as a recording."""
+    """Return whether a tool saved it. Empty or mistyped text counts if named like a recording."""
     if tool_of(path):
         return True
     if path.suffix.lower() != ".txt" or not path.is_file():
         return False
-    if not first_lines(path):
-        return finder.own(path) is not None
-    if detect_kind(path) or is_manifest(path) or not (recording := finder.own(path)):
-        return False
-    return "." not in name_key(path.name).removeprefix(name_key(recording.name))  # a.notes.txt
+    is_other = first_lines(path) and (detect_kind(path) or is_manifest(path))
+    return not is_other and finder.named_like(path) is not None
 
 
 def _unlabelled(finder: Finder, dataset: Dataset, part: Part | None) -> list[Path]:
@@ -103,7 +100,7 @@ def _unlabelled(finder: Finder, dataset: Dataset, part: Part | None) -> list[Pat
 
 def _read_das(path: Path, finder: Finder, problems: list[str], *_: object) -> list[Recording]:
     """Read NAME_annotations.csv, which DAS, the Deep Audio Segmenter, saves beside NAME.wav."""
-    recording = finder.own_recording(path)
+    recording = finder.recording_of(path)
     with open_table(path, "start_seconds") as table:
         rows = dict(table.rows(problems))
         recording.has_verdicts = recording.partial = "verdict" in table.columns
@@ -113,6 +110,6 @@ def _read_das(path: Path, finder: Finder, problems: list[str], *_: object) -> li
             if typed[0].lower() in ("", "nan"):  # the row only declares a type of song
                 continue
             with reported_at(f"{path}, line {line}", problems):
-                event = timed_event(row.get("name", ""), table.seconds(typed).tolist(), typed, line)
+                event = timed_event(row.get("name", ""), table.seconds(typed), typed, line)
                 add_row(recording, event, row.get("verdict", "yes"))
     return [recording]

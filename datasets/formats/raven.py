@@ -14,7 +14,7 @@ from typing import NamedTuple, TextIO
 from ...runtime.errors import InputError
 from ..annotations import BoxEventDetection, Detection, Event, Recording, Search, band_of
 from ..checking import drawn_band, may_have_band, reported_at, timed_event
-from ..csv_rows import open_table, write_rows
+from ..csv_rows import Row, open_table, write_rows
 from ..finder import Finder, duration_of, labelled_by
 from ..folders import RAVEN_RESULT_COLUMNS, is_result
 from ..kinds import kind_of
@@ -41,7 +41,7 @@ class _Selection(NamedTuple):
     event: Event  # on the table's clock
     file: str
     file_start: float  # on the same clock
-    cells: dict[str, str]
+    cells: Row
 
 
 def read_raven(
@@ -78,7 +78,8 @@ def read_raven(
             for name, start in reached.items():
                 end = min([event.end, *(other for other in reached.values() if other > start)])
                 begin = event.start if name == file else start
-                part = event._replace(start=begin - start, end=end - start)
+                # Rounding makes the times equal to those in a file's own table.
+                part = event._replace(start=round(begin - start, 9), end=round(end - start, 9))
                 add_row(recordings[name], part, cells.get("verdict", "yes"))
     for recording in recordings.values():
         settle_rows(recording, problems)
@@ -103,7 +104,7 @@ def write_raven(
 
 
 def _read_selections(path: Path, problems: list[str]) -> tuple[list[_Selection], list[str]]:
-    """Each selection once, and the table's columns. The events' bands are not checked yet."""
+    """Return each selection once, and the table's columns. Bands are not checked yet."""
     with open_table(path, _BEGIN, mend=_as_csv) as table:
         rows = list(table.rows(problems))
         column = _label_column(path, [row for _, row in rows], table.columns)
@@ -111,8 +112,8 @@ def _read_selections(path: Path, problems: list[str]) -> tuple[list[_Selection],
         for line, row in rows:
             with reported_at(f"{path}, line {line}", problems):
                 typed = row[_BEGIN], row.get(_END, "")
-                start, end, offset = table.seconds([*typed, row.get(_OFFSET, typed[0])]).tolist()
-                low, high = table.numbers([row.get(name, "") for name in _BAND]).tolist()
+                start, end, offset = table.seconds([*typed, row.get(_OFFSET, typed[0])])
+                low, high = table.numbers([row.get(name, "") for name in _BAND])
                 event = timed_event(row.get(column, ""), (start, end), typed, line)
                 if math.isnan(offset):
                     raise InputError(f"the file offset {row[_OFFSET]!r} is not a time; correct it")
@@ -141,8 +142,8 @@ def _as_csv(lines: Iterator[str]) -> Iterator[str]:
         yield "\t".join(quoted) + "\n"
 
 
-def _label_column(path: Path, rows: list[dict[str, str]], columns: list[str]) -> str:
-    """The column with a usual name for labels, or else the only one that the user filled in."""
+def _label_column(path: Path, rows: list[Row], columns: list[str]) -> str:
+    """Choose the column with a usual name for labels, or else the only one that is filled in."""
     filled = [n for n in columns if not _NO_LABEL.fullmatch(n) and any(row[n] for row in rows)]
     usual = [name for name in _LABELS if name in filled]
     # Some of Raven's measurements, such as Occupancy, have no unit in their names.
@@ -163,10 +164,10 @@ def _recordings(
     columns: list[str],
     problems: list[str],
 ) -> dict[str, Recording]:
-    """The recordings, by their names in the table. If it names no file, the name is empty."""
+    """Find the recordings, by their names in the table. The name is "" if it gives none."""
     names = [each.file for each in selections]
     if not any(names):
-        return {"": finder.own_recording(path)}
+        return {"": finder.recording_of(path)}
     if not all(names):
         line = selections[names.index("")].event.line
         raise InputError(f"{path}, line {line}: names no file, though other rows do; add it")
@@ -182,7 +183,7 @@ def _recordings(
 
 
 def _starts_table(file: Path, table: Path, finder: Finder) -> bool:
-    """Whether the table's clock is sure to start with this file."""
-    if own := finder.own(table):
+    """Return whether the table's clock is sure to start with this file."""
+    if own := finder.named_like(table):
         return own.samefile(file)
     return is_result(table) or sum(kind_of(f) == kind_of(file) for f in file.parent.iterdir()) == 1

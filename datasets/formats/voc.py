@@ -1,7 +1,6 @@
 """PASCAL VOC: an XML file for each picture, and the lists in ImageSets/Main that split them."""
 
 import math
-import os
 import re
 import unicodedata
 from collections.abc import Collection, Container
@@ -19,12 +18,12 @@ from ..checking import (
     parse_difficult,
     reported_at,
 )
-from ..finder import MEDIA_FOLDER, Finder, name_key, stated_file, tails
-from ..folders import parent_of, readable_entries, walk
+from ..finder import MEDIA_FOLDER, Finder, name_key, path_endings, stated_file
+from ..folders import name_of, parent_of, readable_entries, walk
 from ..kinds import bare_name, kind_of
 from ..pictures import Size, around_rotated, enclosing, place_boxes
 from ..splits import Sides, read_sides, role_of, sides_of
-from ..text import load_xml, open_text, parse_number
+from ..text import load_xml, parse_number, stripped_lines
 
 _ROOT_TAG = re.compile(rb"<annotation[\s>]")
 _FLAG = re.compile(r"\s+(-1|0|1)$")  # in a class's list, whether the picture shows it
@@ -53,7 +52,7 @@ def read_voc(path: Path, part: Part | None, *_: object) -> Dataset:
 
 
 def _xml_folder(folder: Path) -> Path | None:
-    """The folder that holds the XML files: this one, or its Annotations.
+    """Return the folder that holds the XML files: this one, or its Annotations.
 
     With VOC's lists of classes, the folder above Annotations is a benchmark of classes.
     """
@@ -87,7 +86,7 @@ def _xml_folder(folder: Path) -> Path | None:
 
 
 def _names_folder(file: Path) -> bool:
-    """Whether the file's folder is named after one of its objects, as a class folder is."""
+    """Return whether the file's folder is named after one of its objects, like a class folder."""
     try:
         names = [_text(each, "name").casefold() for each in load_xml(file).iterfind("object")]
     except InputError:
@@ -96,7 +95,7 @@ def _names_folder(file: Path) -> bool:
 
 
 def _is_for_annotations(folder: Path) -> bool:
-    return os.path.basename(os.path.abspath(folder)).lower() == "annotations"
+    return name_of(folder).lower() == "annotations"
 
 
 def _is_xml(path: Path) -> bool:
@@ -140,7 +139,7 @@ def _picture(file: Path, root: Element, finder: Finder) -> Path | None:
     stated = PureWindowsPath(_text(root, "filename")).name
     is_stale = name_key(stated) != name_key(file.stem)
     for name in (file.stem, stated) if is_stale else (stated, file.stem):
-        if name and (found := finder.named(name, file)):
+        if name and (found := finder.by_name(name, file)):
             return found
     paths = f"../{_text(root, 'folder')}/{stated}", _text(root, "path")
     files = (stated_file(file.parent, path) for path in paths if kind_of(path) == "image")
@@ -178,13 +177,12 @@ def _listed_sides(folder: Path, files: dict[str, Path], part: Part | None) -> Si
 
 
 def _read_lists(folder: Path, keys: Collection[str]) -> dict[str, set[str]]:
-    """The keys that are listed as trainval, train, val and test."""
+    """Return the keys that are listed as trainval, train, val and test."""
     files = [f for f in readable_entries(folder) if f.suffix.lower() == ".txt" and role_of(f.stem)]
     plain = [file for file in files if file.stem.isalnum()]
     by_class: dict[str, dict[str, set[str]]] = {}
     for file in plain or files:
-        with open_text(file, "a list of images") as lines:
-            names = [line.strip() if plain else _FLAG.sub("", line.strip()) for line in lines]
+        names = [n if plain else _FLAG.sub("", n) for n in stripped_lines(file, "a list of images")]
         lists = by_class.setdefault(_class_of(file.stem), {})
         lists.setdefault(role_of(file.stem), set()).update(map(_key, filter(None, names)))
     # VoTT may shuffle the pictures anew for each class. One class that lists them all is enough.
@@ -203,24 +201,26 @@ def _read_lists(folder: Path, keys: Collection[str]) -> dict[str, set[str]]:
 
 
 def _key(name: str) -> str:
-    """A picture's path below its data set's folder, without its suffix."""
+    """Return a picture's path below its data set's folder, without its suffix."""
     return unicodedata.normalize("NFC", bare_name(PureWindowsPath(name).as_posix()))
 
 
 def _class_of(stem: str) -> str:
-    """The class that a list is for: cat for cat_train, and none for train or train_list."""
+    """Return the class that a list is for: cat for cat_train, and "" for train or train_list."""
     label, _, last = stem.rpartition("_")
     return label if role_of(last) else ""
 
 
 def _match(listed: str, keys: Container[str], by_name: dict[str, list[str]]) -> str:
-    """The key of a listed name, which may have extra folders in front or lack its subfolder."""
+    """Return the key of a listed name, which may have extra folders or lack its subfolder."""
     same = by_name.get(listed, [])
-    return same[0] if len(same) == 1 else next((t for t in tails(listed) if t in keys), listed)
+    return (
+        same[0] if len(same) == 1 else next((t for t in path_endings(listed) if t in keys), listed)
+    )
 
 
 def _box(element: Element, number: int, size: Size) -> Box:
-    """An <object>'s own box, without those of its parts. A rotated one gives the box around it."""
+    """Read an <object>'s own box, not those of its parts. A rotated one gives the box around it."""
     if not (label := clean_label(_text(element, "name"))):
         raise InputError("no <name>; give the object its label")
     rotated, count = element.find("robndbox"), len(element.findall("bndbox"))
@@ -242,7 +242,7 @@ def _bndbox(element: Element) -> Corners:
 
 
 def _rotation(element: Element) -> float:
-    """The rotation in degrees, which CVAT saves among the attributes."""
+    """Return the rotation in degrees, which CVAT saves among the attributes."""
     for attribute in element.iterfind("attributes/attribute"):
         if _text(attribute, "name") == "rotation":
             return parse_number(_text(attribute, "value") or "0")
@@ -250,7 +250,7 @@ def _rotation(element: Element) -> float:
 
 
 def _around_robndbox(box: Element, size: Size) -> Corners:
-    """The upright box around a rotated one, given by its centre, size and angle or its corners."""
+    """Return the upright box around one that has four corners, or a centre, size and angle."""
     values = {child.tag: parse_number(child.text or "") for child in box}
     xs, ys = ([value for tag, value in values.items() if tag[0] == axis] for axis in "xy")
     if len(xs) == len(ys) == 4:
@@ -272,5 +272,5 @@ def _text(element: Element, tag: str) -> str:
 
 
 def _stated_size(root: Element) -> Size:
-    """The picture's size as the file states it, or NaN or 0 where it does not."""
+    """Return the picture's size as the file states it, or NaN or 0 where it does not."""
     return parse_number(_text(root, "size/width")), parse_number(_text(root, "size/height"))

@@ -24,7 +24,7 @@ _REMARKS = ('"', "~", "=", "@", "(", ")", "+")  # these mark no event of their o
 
 
 def is_wfdb(path: Path) -> bool:
-    """Whether this is an annotation file, or a folder of records with reference annotations."""
+    """Return whether this is an annotation file, or a folder of records with .atr files."""
     if path.is_dir():
         return any(os.path.isfile(each.with_suffix(_REFERENCE)) for each in _headers(path))
     return is_wfdb_part(path) and path.suffix.lower() not in (".dat", ".edf", ".mat")
@@ -45,7 +45,7 @@ def read_wfdb(path: Path, part: Part | None, _: Reading) -> Dataset:
 
 
 def _headers(folder: Path) -> list[Path]:
-    """Lists the records in the folder, and in its folders for training and testing."""
+    """List the records in the folder, and in its folders for training and testing."""
     parts = [each for each in entries(folder) if role_of(each.name) and each.is_dir()]
     return [file for each in (folder, *parts) for file in entries(each) if is_wfdb_header(file)]
 
@@ -79,7 +79,7 @@ def _beats(marks: list[tuple[float, str, str]]) -> Iterator[Event]:
 
 
 def _rhythms(marks: list[tuple[float, str, str]], end: float) -> Iterator[Event]:
-    """A rhythm keeps the bracket of its note, as in (AFIB, which tells (N from the beat N."""
+    """Yield the rhythms. Their labels keep the bracket, to tell the rhythm (N from the beat N."""
     changes = [(n, time, note) for n, (time, symbol, note) in enumerate(marks) if symbol == "+"]
     last = end if end < math.inf else max((time for time, _, _ in marks), default=0.0)
     ends = [time for _, time, _ in changes[1:]] + [last]

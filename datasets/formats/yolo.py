@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 from ...runtime.errors import InputError, collecting, warn
 from ..annotations import Box, Dataset, Part, Recording
 from ..checking import checked_corners, clean_label, first_of, reported_at
-from ..finder import tails
+from ..finder import path_endings
 from ..folders import parent_of, readable_entries, walk, warn_of_skipped
 from ..kinds import kind_of
 from ..pictures import Size, enclosing, picture_header, scaled
 from ..splits import read_sides, role_of, sides_of
-from ..text import first_lines, load_yaml, open_text, parse_number
+from ..text import first_lines, load_yaml, parse_decimal, stripped_lines
 
 _NAME_LIST = re.compile(r"classes\.txt|.+\.names|_darknet\.labels", re.IGNORECASE)
 _PLAIN_FOLDER = re.compile(r"images|obj|data", re.IGNORECASE)
@@ -107,16 +107,15 @@ def _recording(picture: Path, file: Path, layout: Layout, problems: list[str]) -
     except ModuleNotFoundError:
         raise InputError("pictures need Pillow; run pip install 'unburst[vision]'") from None
     recording = Recording(str(picture), picture, source=str(file))
-    with open_text(file, "YOLO labels") as lines:
-        for number, line in enumerate(lines, start=1):
-            with reported_at(f"{file}, line {number}", problems):
-                if cells := line.split():
-                    recording.events.append(_box(cells, size, layout, number))
+    for number, line in enumerate(stripped_lines(file, "YOLO labels"), start=1):
+        with reported_at(f"{file}, line {number}", problems):
+            if cells := line.split():
+                recording.events.append(_box(cells, size, layout, number))
     return recording
 
 
 def _box(cells: list[str], size: Size, layout: Layout, line: int) -> Box:
-    number, *values = (parse_number(cell.replace(",", ".")) for cell in cells)
+    number, *values = map(parse_decimal, cells)
     if len(values) in (4, 5) or (layout.has_keypoints and len(values) > 5):
         x, y, width, height = values = values[:4]  # a score, a track or keypoints may follow
         corners = x - width / 2, y - height / 2, x + width / 2, y + height / 2
@@ -146,7 +145,7 @@ def _read_layout(path: Path) -> Layout:
     if configs := [file for file in own if _is_yaml(file)]:
         source = next((file for file in configs if file.stem == "data"), configs[0])
     config = _load_config(source) if _is_yaml(source) else {}
-    names = config.get("names") or (None if source.is_dir() else _lines(source))
+    names = config.get("names") or (None if source.is_dir() else stripped_lines(source, "a list"))
     if isinstance(names, list):
         names = {str(number): name for number, name in enumerate(names)}
     roles, lost = _listed(source, config) if configs else ({}, [])
@@ -154,7 +153,7 @@ def _read_layout(path: Path) -> Layout:
 
 
 def _label_file(picture: Path) -> Path | None:
-    """The label file in `labels` for a picture in `images`, or else the one beside it."""
+    """Find a picture's label file: in `labels` if it lies in `images`, or else beside it."""
     parts, places = picture.parts, [picture]
     for number, part in enumerate(parts):
         if part.lower() in ("images", "jpegimages"):
@@ -165,7 +164,7 @@ def _label_file(picture: Path) -> Path | None:
 
 
 def _picture_folder(folder: Path) -> Path:
-    """The folder of pictures that goes with this one, as images/train does with labels/train."""
+    """Return the folder of pictures for this one, such as images/train for labels/train."""
     for inner, labels in ((Path(), folder), (Path(folder.name), parent_of(folder))):
         if labels.resolve().name.lower() == "labels" and (parent_of(labels) / "images").is_dir():
             return parent_of(labels) / "images" / inner
@@ -205,18 +204,13 @@ def _load_config(path: Path) -> dict[str, Any]:
     return dict(config)
 
 
-def _lines(path: Path) -> list[str]:
-    with open_text(path, "a list") as lines:
-        return [line.strip() for line in lines]
-
-
 def _pictures(folder: Path) -> list[Path]:
     files = walk(folder) if folder.is_dir() else ()
     return [folder / file for file in files if kind_of(file) == "image"]
 
 
 def _listed(path: Path, config: dict[str, Any]) -> tuple[dict[Path, str], list[str]]:
-    """Each picture's part, and the paths that are missing. A training picture is in no other."""
+    """Return each picture's part, and the YAML file's missing paths. Train wins over val."""
     stated = config.get("path")
     bases = [path.parent / stated] if isinstance(stated, str) else []
     roles, lost = dict[Path, str](), []
@@ -233,11 +227,13 @@ def _listed(path: Path, config: dict[str, Any]) -> tuple[dict[Path, str], list[s
 
 
 def _found(root: Path) -> dict[Path, str]:
-    """Each picture's part, from its folder or Darknet's lists, where there is no YAML file."""
+    """Return each picture's part without a YAML file: from its folder, or Darknet's lists."""
     folder = _picture_folder(root)
     roles = {file: role_of(*file.relative_to(folder).parent.parts) for file in _pictures(folder)}
     for name in ("test", "val", "valid", "train"):
-        if (listed := root / f"{name}.txt").is_file() and kind_of("".join(_lines(listed)[:1])):
+        if (listed := root / f"{name}.txt").is_file() and kind_of(
+            "".join(stripped_lines(listed, "a list")[:1])
+        ):
             roles |= dict.fromkeys(_pictures_in(listed), role_of(name))
     return roles
 
@@ -245,7 +241,10 @@ def _found(root: Path) -> dict[Path, str]:
 def _pictures_in(place: Path) -> list[Path]:
     if place.is_dir():
         return _pictures(place / "images" if (place / "images").is_dir() else place)
-    found = {name: _follow([place.parent], name) for name in filter(None, _lines(place))}
+    found = {
+        name: _follow([place.parent], name)
+        for name in filter(None, stripped_lines(place, "a list"))
+    }
     if lost := [name for name, file in found.items() if not file]:
         raise InputError(f"{place}: no file {lost[0]!r}; give paths relative to this list")
     return list(filter(None, found.values()))
@@ -260,6 +259,6 @@ def _follow(bases: list[Path], stated: str) -> Path | None:
     def part_of(path: str) -> str:
         return role_of(*reversed(path.replace("\\", "/").split("/")[-2:]))
 
-    paths = [stated, *(tail for tail in tails(stated) if part_of(tail) == part_of(stated))]
+    paths = [stated, *(tail for tail in path_endings(stated) if part_of(tail) == part_of(stated))]
     places = (Path(os.path.normpath(base / path)) for path in paths for base in bases)
     return next(filter(os.path.exists, places), None)

@@ -141,7 +141,7 @@ def write_photos(folder: Path) -> None:
 def _write_photo(
     labels: Sequence[str], columns: int, path: Path, rng: np.random.Generator
 ) -> list[Box]:
-    """The parts take their places in random order. An empty label leaves its place empty."""
+    """Draw the parts on a grid, in random order. An empty label leaves its place empty."""
     width, height = columns * _PLACE, len(labels) // columns * _PLACE
     grain = cv2.resize(rng.normal(0, 12, (height // 3, 5)), (width, height))
     picture = (grain[..., None] + rng.uniform(0.8, 1.1) * np.array([95, 135, 175])).astype(np.uint8)

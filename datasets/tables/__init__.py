@@ -20,14 +20,15 @@ from ..samples import (
     ArraySamples,
     Chunks,
     EdfSamples,
+    FileChunks,
     Rows,
     SampleSource,
     WfdbSamples,
     mark_missing,
     too_little,
 )
-from ..tracks import TrackFrames, side_by_side, untracked
-from .cells import AnyTable, Cells, FrameTable, ParquetFrames, TextTable
+from ..tracks import side_by_side, track_frames, untracked
+from .cells import AnyTable, Cells, FrameTable, TextTable, parquet_frames
 from .channels import SOURCE, says, signals_among
 from .time import find_clock
 
@@ -39,27 +40,27 @@ _JITTER_SECONDS, _JITTER_ROWS = 0.25, 32  # a clock that goes back farther has s
 
 
 def open_samples(path: Path, reading: Reading) -> SampleSource:
-    """Opens a file of samples, in the format that its suffix names or else as text."""
+    """Open a file of samples, in the format that its suffix names or else as text."""
     name, suffix = str(path), path.suffix.lower()
     if suffix in _SIGNALS:
         return _SIGNALS[suffix](name, path, reading)
     if is_wfdb_part(path):
         raise InputError(f"{path}: part of a WFDB record; give its header, {path.stem}.hea")
     if suffix in _PARQUET + _TRACKS:
-        frames = ParquetFrames(path) if suffix in _PARQUET else TrackFrames(path)
-        return read_table(FrameTable(name, Chunks(name, frames)), reading)
-    return read_table(TextTable(path), reading)
+        frames = FileChunks(parquet_frames if suffix in _PARQUET else track_frames, path)
+        return _samples_of(FrameTable(name, Chunks(name, frames)), reading)
+    return _samples_of(TextTable(path), reading)
 
 
 def samples_in_memory(name: str, chunks: Iterable[Any], reading: Reading) -> SampleSource:
-    """Opens DataFrames or arrays: a list, which can be read again, or a stream's iterator."""
+    """Open DataFrames or arrays: a list, which can be read again, or a stream's iterator."""
     pieces = Chunks(name, chunks)
     if isinstance(pieces.first(1)[0], np.ndarray):
         return ArraySamples(name, pieces, reading)
-    return read_table(FrameTable(name, pieces), reading)
+    return _samples_of(FrameTable(name, pieces), reading)
 
 
-def read_table(table: AnyTable, reading: Reading) -> SampleSource:
+def _samples_of(table: AnyTable, reading: Reading) -> SampleSource:
     samples = TableSamples(table, reading)
     if samples.counts_frames and samples.animal and table.can_repeat:
         return side_by_side(samples, samples.rows_of_animals).choose(reading.channels)
@@ -67,7 +68,7 @@ def read_table(table: AnyTable, reading: Reading) -> SampleSource:
 
 
 class TableSamples(SampleSource):
-    """A table's first rows settle its clock, and which of its columns hold numbers."""
+    """The samples of a table. Its first rows settle its clock, and which columns hold numbers."""
 
     def __init__(self, table: AnyTable, reading: Reading) -> None:
         self.name, self._table, names, head = table.name, table, table.names, table.head()
@@ -99,7 +100,7 @@ class TableSamples(SampleSource):
             self._check_one_source(head, n)
 
     def signals(self) -> list[str]:
-        """Columns that begin blank are read on until they show numbers, or else left out."""
+        """Return the channels. A column that begins blank counts only if numbers follow."""
         names, blank, remarks = self._table.names, set(self._blank), set()
         for cells in self._table.blocks(list(blank)) if blank and self._table.can_repeat else ():
             counts = {n: cells.count(n) for n in blank}
@@ -120,7 +121,7 @@ class TableSamples(SampleSource):
             yield rows
 
     def rows_of_animals(self, channels: Sequence[str] | None) -> Iterator[tuple[Rows, list[str]]]:
-        """Yields the rows as they stand, with each one's animal if a column names it."""
+        """Yield the rows as they stand, with each one's animal if a column names it."""
         chosen, clock = [self._numeric[n] for n in self.find(channels)], self._clock
         numbers, texts = ([], clock.columns) if clock.reads_text else (clock.columns, [])
         done, latest = 0, -np.inf
@@ -150,13 +151,13 @@ class TableSamples(SampleSource):
     def _in_order(
         self, cells: Cells, times: NDArray[np.float64], latest: float
     ) -> NDArray[np.float64]:
-        """A clock that steps back a little is made to wait instead."""
+        """Hold the clock still where it steps back a little, and refuse a larger step."""
         if times[0] >= latest and (times[1:] >= times[:-1]).all():
             return times
         reached = np.fmax.accumulate(np.append(latest, times))[1:]
         for row in np.flatnonzero(reached - times > self._jitter)[:1]:
             raise InputError(
-                f"{self.name}, {cells.place(int(row))}: time {times[row]} follows {reached[row]} "
+                f"{cells.place(int(row))}: time {times[row]} follows {reached[row]} "
                 f"in column {self._clock.title!r}; sort the rows by time, cut the recording in two "
                 "there, or name the right column with --time-column"
             )
@@ -165,17 +166,12 @@ class TableSamples(SampleSource):
     def _values(self, cells: Cells, chosen: list[int]) -> NDArray[np.float64]:
         numbers, are_text = zip(*map(cells.numbers, chosen), strict=True)
         values = np.stack(numbers, axis=1)
-        # In a stream, nobody knows yet whether a blank column will hold numbers or remarks.
-        unknown = () if self._table.can_repeat else self._blank
-        faults = [
-            (int(is_text.argmax()), k)
-            for k, is_text in enumerate(are_text)
-            if is_text.any() and chosen[k] not in unknown
-        ]
-        if fault := min(faults, default=None) or mark_missing(values):
-            row, n = fault[0], chosen[fault[1]]
-            raise InputError(
-                f"{self.name}, {cells.place(row)}: {str(cells.columns[n][row])[:60]!r} in column "
-                f"{self._table.names[n]!r} is not a usable number; correct it, or remove the row"
-            )
+        faulty = np.array(are_text)
+        if not self._table.can_repeat:  # a stream's blank column may turn out to hold remarks
+            faulty[np.isin(chosen, self._blank)] = False
+        if too_large := mark_missing(values):
+            faulty[too_large[::-1]] = True
+        for k in np.flatnonzero(faulty.any(axis=1)):
+            cause = "is not a usable number; correct it, or remove the row"
+            cells.refuse(faulty[k], [chosen[k]], self._table.names[chosen[k]], cause)
         return values

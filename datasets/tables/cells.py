@@ -12,10 +12,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ...runtime.errors import InputError, brief, raise_problems
-from ..arrays import open_binary
+from ...runtime.errors import InputError, raise_problems
 from ..csv_rows import TOTALS, check_names, normalize, read_rows, show_names, split_line
-from ..samples import Chunks, rows_at_a_time, too_little
+from ..samples import Chunks, explained, rows_at_a_time, too_little
 from ..text import DecimalMarks, head_lines, open_utf8, read_block
 from .header import COMMENT, MISSING, is_value, pose_names, read_header
 
@@ -34,7 +33,7 @@ class Cells:
     marks: DecimalMarks = field(default_factory=DecimalMarks)
 
     def numbers(self, index: int) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
-        """Returns a column's numbers, and where it has text that is no number and no blank."""
+        """Return a column's numbers, and where it has text that is no number and no blank."""
         column = self.columns[index]
         if column.dtype.kind in "iuf":
             return np.asarray(column, np.float64), np.zeros(self.length, bool)
@@ -45,7 +44,7 @@ class Cells:
         return values, is_text
 
     def count(self, index: int) -> tuple[int, int]:
-        """Returns how many of a column's cells are numbers, and how many are text."""
+        """Return how many of a column's cells are numbers, and how many are text."""
         values, is_text = self.numbers(index)
         return int(np.isfinite(values).sum()), int(is_text.sum())
 
@@ -56,13 +55,19 @@ class Cells:
     def texts(self, index: int) -> list[str]:
         return list(map(str.strip, map(str, self.columns[index])))
 
+    def refuse(self, faulty: Any, columns: list[int], title: str, cause: str) -> None:
+        """Raise an InputError that quotes the first of the `faulty` rows, if there is one."""
+        for row in np.flatnonzero(faulty)[:1].tolist():
+            cell = " ".join(str(self.columns[n][row]) for n in columns)[:60]
+            raise InputError(f"{self.place(row)}: {cell!r} in column {title!r} {cause}")
+
     def first_text(self, index: int) -> str:
         texts = (str(cell).strip() for cell in self.columns[index])
         return next(itertools.filterfalse(MISSING.fullmatch, texts), "")
 
 
 class TextTable:
-    """pyarrow parses the blocks that hold plain rows, and Python's csv module the others."""
+    """A table in a text file. pyarrow parses blocks of plain rows, and `csv` the others."""
 
     can_repeat = True
 
@@ -74,7 +79,7 @@ class TextTable:
             self._marks.numbers(row)
 
     def head(self) -> Cells:
-        """Returns the first rows, with all columns."""
+        """Return the first rows, with all columns."""
         rows: list[tuple[int, list[str]]] = []
         above = len(self.preamble)
         try:
@@ -87,7 +92,7 @@ class TextTable:
         return self._cells(rows, copy.copy(self._marks))
 
     def blocks(self, numbers: Collection[int], texts: Collection[int] = ()) -> Iterator[Cells]:
-        """Yields all rows, with at least the columns that are wanted as numbers and as text."""
+        """Yield all rows, with at least the columns that are wanted as numbers and as text."""
         marks, above = copy.copy(self._marks), len(self.preamble)
         with open_utf8(self._path, "a CSV file") as file:
             for _ in self.preamble:
@@ -106,7 +111,7 @@ class TextTable:
         marks.check(self.name)
 
     def _whole_rows(self, text: str) -> str:
-        """Drops what a loss of power leaves: zero bytes, and a last line that is cut off."""
+        """Drop what a loss of power leaves: zero bytes, and a last line that is cut off."""
         text = text.replace("\0", "") if "\0" in text else text
         if text.endswith("\n"):
             return text
@@ -118,7 +123,7 @@ class TextTable:
     def _plain_columns(
         self, text: str, marks: DecimalMarks, numbers: Collection[int], texts: Collection[int]
     ) -> dict[int, Any]:
-        """Returns no columns unless the text holds nothing but regular rows."""
+        """Parse a block quickly. Return no columns if it holds anything but regular rows."""
         import pyarrow.csv
 
         has_commas = marks.comma_is_decimal and not marks.with_point
@@ -150,11 +155,16 @@ class TextTable:
             return {}
         if not len(table) or ('"' in text and len(table) != text.count("\n")):  # an open quote
             return {}
-        columns = {n: _floats(table[str(n)].chunks) for n in numbers if n not in texts}
-        return columns | {n: table[str(n)].to_numpy() for n in texts}
+        columns = {n: table[str(n)].to_numpy() for n in texts}
+        if rest := [n for n in dict.fromkeys(numbers) if n not in texts]:
+            # A column's own `to_numpy` would take the time to import pandas.
+            [batch] = table.select(list(map(str, rest))).combine_chunks().to_batches()
+            values = batch.to_tensor(null_to_nan=True, row_major=False).to_numpy()
+            columns.update(zip(rest, values.T, strict=True))
+        return columns
 
     def _rows(self, lines: Iterable[str], above: int) -> Iterator[tuple[int, list[str]]]:
-        """Yields each row with its line, passing over comments, totals and repeated headers."""
+        """Yield each row with its line, passing over comments, totals and repeated headers."""
         repeated, width = set(self.preamble), len(self.names)
 
         def cleaned(line: str) -> str:
@@ -174,26 +184,11 @@ class TextTable:
     def _cells(self, rows: list[tuple[int, list[str]]], marks: DecimalMarks) -> Cells:
         lines, cells = zip(*rows, strict=True)
         columns = dict(enumerate(np.array(cells, object).T))
-        return Cells(columns, len(rows), lambda row: f"line {lines[row]}", marks)
+        return Cells(columns, len(rows), lambda row: f"{self.name}, line {lines[row]}", marks)
 
     def _place(self, text: str, above: int, row: int) -> str:
         lines = [line for line, _ in self._rows(text.split("\n"), above)]
-        return f"line {lines[min(row, len(lines) - 1)]}"
-
-
-def _floats(chunks: list[Any]) -> NDArray[np.float64]:
-    """Reads Arrow's buffers directly, since its `to_numpy` takes the time to import pandas."""
-    parts = []
-    for chunk in chunks:
-        valid, data = chunk.buffers()
-        values = np.frombuffer(data, np.float64, len(chunk))
-        if chunk.null_count:
-            bits = np.unpackbits(
-                np.frombuffer(valid, np.uint8), count=len(chunk), bitorder="little"
-            )
-            values = np.where(bits, values, np.nan)
-        parts.append(values)
-    return np.concatenate(parts) if parts[1:] else parts[0]
+        return f"{self.name}, line {lines[min(row, len(lines) - 1)]}"
 
 
 class FrameTable:
@@ -214,17 +209,19 @@ class FrameTable:
         # A stream must not wait for more rows than its clock needs.
         count = _HEAD_ROWS if self.can_repeat else _STREAM_HEAD_ROWS
         parts = [self._ordered(frame.iloc[:count]) for frame in self._frames.first(count)]
-        return _cells([pd.concat(its).iloc[:count] for its in zip(*parts, strict=True)], 0)
+        return _cells(
+            self.name, [pd.concat(its).iloc[:count] for its in zip(*parts, strict=True)], 0
+        )
 
     def blocks(self, numbers: Collection[int], texts: Collection[int] = ()) -> Iterator[Cells]:
         done = 0
         for frame in self._frames:
-            yield (cells := _cells(self._ordered(frame), done))
+            yield (cells := _cells(self.name, self._ordered(frame), done))
             cells.marks.check(self.name)
             done += len(frame)
 
     def _ordered(self, frame: Any) -> list[Any]:
-        """Returns a chunk's columns in the order of the first chunk's."""
+        """Return a chunk's columns in the order of the first chunk's."""
         names, columns = self._columns(frame)
         if names == self.names:
             return columns
@@ -258,7 +255,7 @@ class FrameTable:
 AnyTable: TypeAlias = TextTable | FrameTable
 
 
-def _cells(series: list[Any], done: int) -> Cells:
+def _cells(name: str, series: list[Any], done: int) -> Cells:
     def array(column: Any) -> Any:
         if column.dtype.kind in "mM":
             return column.array  # which keeps the time zone
@@ -267,23 +264,13 @@ def _cells(series: list[Any], done: int) -> Cells:
         return column.to_numpy(object, na_value="")
 
     columns = dict(enumerate(map(array, series)))
-    return Cells(columns, len(series[0]), lambda row: f"row {done + row} (from 0)")
+    return Cells(columns, len(series[0]), lambda row: f"{name}, row {done + row} (from 0)")
 
 
-@dataclass
-class ParquetFrames:
-    path: Path
+def parquet_frames(path: Path) -> Iterator[Any]:
+    import pyarrow.parquet
 
-    def __iter__(self) -> Iterator[Any]:
-        import pyarrow.parquet
-
-        with open_binary(self.path) as file:
-            try:
-                table = pyarrow.parquet.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
-                rows = rows_at_a_time(len(table.schema))
-                for batch in table.iter_batches(rows, use_threads=False):
-                    yield batch.to_pandas(use_threads=False)
-            except (pyarrow.ArrowException, OSError, ValueError) as error:
-                raise InputError(
-                    f"{self.path}: not a readable Parquet file ({brief(error)}); copy it again"
-                ) from None
+    with explained(path, "not a readable Parquet file"), path.open("rb") as file:
+        table = pyarrow.parquet.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
+        for batch in table.iter_batches(rows_at_a_time(len(table.schema)), use_threads=False):
+            yield batch.to_pandas(use_threads=False)

@@ -53,18 +53,18 @@ _BODY_PART = re.compile(r"nose|snout|(?<![a-z])(?:tail|paw|beak|centroid)")
 
 
 def says(pattern: re.Pattern[str], name: str) -> re.Match[str] | None:
-    """Matches one of this module's patterns against the words of a column's name."""
+    """Match one of this module's patterns against the words of a column's name."""
     return pattern.fullmatch(" ".join(re.findall(r"[^\W_]+", name)))
 
 
 def unit_in(name: str) -> str | None:
-    """Returns the unit of time in a name such as time_(ms) or timestampms, if it states one."""
+    """Return the unit of time in a name such as time_(ms) or timestampms, if it states one."""
     words = re.sub(rf"_|(?:{_TIME}|{_CLOCK})(?=(?!s\b)(?:{_UNIT})\b)", " ", name)
     return next((u for u, said in _UNITS.items() if re.search(rf"\b(?:{said})\b", words)), None)
 
 
 def signals_among(names: Sequence[str]) -> list[str]:
-    """Returns the names that are not those of clocks, counters, labels or likelihoods.
+    """Return the names that are not those of clocks, counters, labels or likelihoods.
 
     A `t` that is not the table's clock is a signal, such as a temperature.
     """
@@ -106,14 +106,14 @@ class Point(NamedTuple):
 
 
 def points_among(channels: Sequence[str], columns: Iterable[str] = ()) -> list[Point]:
-    """Sensors have an x and a y too, but no likelihood among the table's other `columns`."""
+    """Return the tracked points. A sensor's x and y count only if `columns` rate them."""
     present, others = set(channels), set(columns)
     points = (point for name in channels for point in _points("x", name, present))
     return [each for each in points if each.likelihood(others) or not _SENSOR.search(each.name)]
 
 
 def _points(word: str | re.Pattern[str], name: str, names: set[str]) -> Iterator[Point]:
-    """Yields the points with an x and a y column that have this word in the place of the axis."""
+    """Yield the points with an x and a y column that have this word in the place of the axis."""
     for match in re.finditer(word, name):
         point = Point(name[: match.start()], name[match.end() :])
         if any(point) and {point.column("x"), point.column("y")} <= names:

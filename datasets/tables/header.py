@@ -37,7 +37,7 @@ class Header(NamedTuple):
 
 
 def is_value(cell: str) -> bool:
-    """Whether the cell looks like a number, a date or a time."""
+    """Return whether the cell looks like a number, a date or a time."""
     return bool(_VALUE.fullmatch(cell.strip()[:60]))
 
 
@@ -46,12 +46,12 @@ def is_actigraph(lines: Sequence[str]) -> bool:
 
 
 def pose_names(levels: Sequence[Sequence[object]]) -> list[str]:
-    """Joins DeepLabCut's several rows of names into names such as nose_x."""
+    """Join DeepLabCut's several rows of names into names such as nose_x."""
     return [normalize(" ".join(map(str, parts))) for parts in zip(*levels, strict=False)]
 
 
 def read_header(path: Path) -> Header:
-    """The last lines of the file's head show what a row is. The names stand above the first."""
+    """Learn what a row looks like from the end of the head, and read the names above the rows."""
     lines = head_lines(path)
     numbers = range(len(lines))
 
@@ -101,7 +101,7 @@ def read_header(path: Path) -> Header:
 
 
 def _delimiter(lines: list[str]) -> str:
-    """Returns the delimiter that parts these lines into the most values."""
+    """Return the delimiter that parts these lines into the most values."""
 
     @functools.cache
     def score(delimiter: str) -> tuple[int, int]:
@@ -123,7 +123,7 @@ def _heading(
     rows: list[list[str]],
     numeric: list[int],
 ) -> tuple[list[str], list[str], int]:
-    """Returns the names, the units, and the number of the line below them. All may be empty."""
+    """Return the names, the units, and the number of the line below them. All may be empty."""
 
     def names_at(number: int) -> list[str]:
         names = _names(lines[number], delimiter)
@@ -162,7 +162,7 @@ def _heading(
 
 
 def _pose_header(upward: list[list[str]]) -> list[str]:
-    """Reads DeepLabCut's rows: coords, bodyparts, perhaps individuals, and the scorer."""
+    """Read DeepLabCut's rows: coords, bodyparts, perhaps individuals, and the scorer."""
     coords = upward[0]
     if coords[0] == "coords":
         levels = [row[1:] for row in upward if row[0] in ("individuals", "bodyparts", "coords")]

@@ -48,21 +48,16 @@ class Clock:
         self.title = ", ".join(table.names[n] for n in columns)
 
     def read(self, cells: Cells, done: int, latest: float) -> NDArray[np.float64]:
-        """Returns each row's seconds, or NaN. `done` rows came before, up to the `latest` time."""
+        """Return each row's seconds, or NaN. `done` rows came before, up to the `latest` time."""
         frames = self._numbers(cells) if self.columns else np.arange(done, done + cells.length)
         return frames / (self.rate or 1)
 
     def _numbers(self, cells: Cells) -> NDArray[np.float64]:
         values, is_text = cells.numbers(self.columns[0])
-        self._refuse(cells, is_text, "is not a time; correct it, or remove the row")
+        cells.refuse(
+            is_text, self.columns, self.title, "is not a time; correct it, or remove the row"
+        )
         return np.where(np.abs(values) < 1e100, values, np.nan)
-
-    def _refuse(self, cells: Cells, faulty: NDArray[np.bool_], cause: str) -> None:
-        if faulty.any():
-            row = int(faulty.argmax())
-            cell = " ".join(str(cells.columns[n][row]) for n in self.columns)[:60]
-            place = f"{self.table.name}, {cells.place(row)}"
-            raise InputError(f"{place}: {cell!r} in column {self.title!r} {cause}")
 
 
 class NumberClock(Clock):
@@ -86,20 +81,20 @@ class NumberClock(Clock):
             self.calendar = Calendar(datetime.fromtimestamp(self._first * self._scale, UTC))
 
     def _usual_unit(self, values: NDArray[np.float64], rate: float | None) -> str:
-        """Without a unit, times are seconds or dates since 1970, unless that leaves a doubt.
+        """Take times without a unit as seconds or as dates since 1970, or else ask.
 
-        Rows that would then be a second or more apart may as well count milliseconds, or hhmmss.
+        Rows that would be a second or more apart may as well count milliseconds, or hhmmss.
         """
         steps = np.diff(values)
         step = float(np.median(steps[steps > 0])) if (steps > 0).any() else math.inf
         epoch = epoch_unit(float(np.median(values)))
+        for unit in ("s", "ms", "us", "ns"):
+            if rate and 0.6 < step * SECONDS[unit] * rate < 1.6:
+                return unit
         is_close = step * SECONDS[epoch] <= 1.05 if epoch else step < 1 and values[0] < 1e11
         may_be_other = rate and not epoch and not says(TIME, self.title)  # t may be a temperature
         if is_close and not may_be_other and (epoch or not says(DATE, self.title)):
             return epoch or "s"
-        for unit in ("s", "ms", "us", "ns"):
-            if rate and 0.6 < step * SECONDS[unit] * rate < 1.6:
-                return unit
         shown = ", ".join(f"{value:.16g}" for value in values[:3])
         raise UnknownUnitError(
             f"{self.table.name}: the unit of column {self.title!r} ({shown}, …) is not stated; "
@@ -116,7 +111,7 @@ class NumberClock(Clock):
             steps = np.diff(values, prepend=latest)
             if (skips := (steps > 40) & (steps < 42)).any():  # as from 083059.9 to 083100.0
                 doubt = "may be hhmmss; give --time-format %H%M%S.%f, or else --time-unit s"
-                self._refuse(cells, skips & (values % 100 < 1), doubt)
+                cells.refuse(skips & (values % 100 < 1), self.columns, self.title, doubt)
         return values * self._scale if self._scale >= 1 else values / round(1 / self._scale)
 
 
@@ -155,7 +150,9 @@ class StampClock(Clock):
         if (faulty := np.isnan(seconds)).any():
             for n in self.columns:
                 faulty &= [not MISSING.fullmatch(text) for text in cells.texts(n)]
-            self._refuse(cells, faulty, "is not a time like the first; correct it")
+            cells.refuse(
+                faulty, self.columns, self.title, "is not a time like the first; correct it"
+            )
         if self.calendar.counts_from_midnight:  # such a clock starts again every day or hour
             period, known = 3600 if self._layout.startswith("%M") else DAY, ~np.isnan(seconds)
             back = -np.diff(seconds[known], prepend=max(latest, 0))
@@ -166,7 +163,7 @@ class StampClock(Clock):
     def _layouts(
         self, head: Cells, stamp: str, reading: Reading, orders: Sequence[str]
     ) -> list[str]:
-        """Returns the layouts that fit the first stamp. An empty one is pandas' of durations."""
+        """Return the layouts that fit the first stamp. An empty one is pandas' of durations."""
         names = [self.table.names[n] for n in self.columns]
         if (kind := head.columns[self.columns[0]].dtype.kind) in "mM" and len(names) == 1:
             return [ISO if kind == "M" else ""]
@@ -188,7 +185,7 @@ class StampClock(Clock):
         return ["%M:%S" if unit == "s" else "%H:%M"]
 
     def _settle_order(self, other: str) -> bool:
-        """Reads on until a date rules out one order of day and month. Returns whether one did."""
+        """Read on until a date rules out one order of day and month. Returns whether one did."""
         shifts: set[Any] = set()
         for cells in self.table.blocks((), self.columns) if self.table.can_repeat else ():
             ours, theirs = self._parse(cells, self._layout), self._parse(cells, other)
@@ -207,7 +204,7 @@ class StampClock(Clock):
         return list(map(" ".join, zip(*parts, strict=True))) if parts[1:] else parts[0]
 
     def _parse(self, cells: Cells, layout: str) -> Any:
-        """Returns pandas' index of moments in UTC, or of durations, with NaT for what fails."""
+        """Return pandas' index of moments in UTC, or of durations, with NaT for what fails."""
         import pandas as pd
 
         stamps: Any = cells.columns[self.columns[0]]
@@ -234,14 +231,14 @@ class StampClock(Clock):
 
 
 def _texts(cells: Cells, index: int) -> list[str]:
-    """A date that stands beside a column of times is written without its midnight."""
+    """Return a column's cells as text. A typed date loses its " 00:00:00"."""
     texts = cells.texts(index)
     is_dated = cells.columns[index].dtype.kind == "M"
     return [text.removesuffix(" 00:00:00") for text in texts] if is_dated else texts
 
 
 def find_clock(table: AnyTable, head: Cells, reading: Reading) -> Clock:
-    """Returns the clock of --time-column, or of a column that is named as one, or of --rate."""
+    """Return the clock of --time-column, or of a column that is named as one, or of --rate."""
     names = table.names
     reading, start = _with_actigraph_preamble(table, reading)
     rate = reading.rate
@@ -281,7 +278,7 @@ def find_clock(table: AnyTable, head: Cells, reading: Reading) -> Clock:
 
 
 def _candidates(table: AnyTable, head: Cells, reading: Reading) -> Iterator[list[int]]:
-    """Yields the columns that may be the clock, with the most plainly named first."""
+    """Yield the columns that may be the clock, with the most plainly named first."""
     names = table.names
     if reading.time_column:
         given = reading.time_column
@@ -321,7 +318,7 @@ def _candidates(table: AnyTable, head: Cells, reading: Reading) -> Iterator[list
 
 
 def _with_actigraph_preamble(table: AnyTable, reading: Reading) -> tuple[Reading, datetime | None]:
-    """Adds the rate and the order of dates that ActiGraph's preamble states, and its start."""
+    """Add the rate and the order of dates that ActiGraph's preamble states, and its start."""
     if not is_actigraph(table.preamble):
         return reading, None
 

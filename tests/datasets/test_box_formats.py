@@ -337,3 +337,17 @@ def test_yolo_tells_when_val_stands_in_for_test():
     files = {"d/data.yaml": "train: train\nval: val\ntest: test\nnames: [a, cat]"}
     with pytest.warns(InputWarning, match="no folder or list 'test'"):
         assert list(boxes(files, part="test")) == ["d/val/a.jpg"]
+
+
+@pytest.mark.parametrize(("part", "folder"), [("val", "train"), ("test", "val"), ("test", "train")])
+def test_coco_part_may_be_cut_from_the_pictures_of_another(part, folder):
+    picture(f"d/{folder}/a.jpg"), picture(f"d/{folder}/b.jpg")
+    files = {f"d/{part}.json": coco("a.jpg"), f"d/{folder}.json": coco("b.jpg")}
+    assert boxes(files, f"d/{part}.json") == {f"d/{folder}/a.jpg": [BOX]}
+    with pytest.raises(InputError, match=r"no file 'a\.jpg'"):  # then it is another picture
+        boxes({f"d/{folder}.json": coco("b.jpg", "a.jpg")}, f"d/{part}.json")
+
+
+def test_coco_takes_either_spelling_of_a_suffix():
+    picture("d/a.jpeg")
+    assert boxes({"d/c.json": coco("a.jpg")}) == {"d/a.jpeg": [BOX]}

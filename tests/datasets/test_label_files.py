@@ -1,5 +1,7 @@
+import os
 import shutil
 import wave
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -183,6 +185,7 @@ def test_older_boris_needs_the_lengths_of_the_files():
         ("a.txt", f"{RAVEN}\tSpecies\tOK\n1\tS\t1\t1\t2\t0\t9\tx\tn\n", "name it verdict"),
         ("a.txt", f"{RAVEN}\tBegin File\n1\tS\t1\t1\t2\t0\t9\tb.wav\n", "no file 'b.wav'"),
         ("a_annotations.csv", DAS + "x,2,1,-1\n", "line 2: the end 1 is before"),
+        ("a_annotations.csv", "name,start_seconds,stop_seconds,ok\nx,1,2,no\n", "name it verdict"),
         ("e.csv", STATES.replace("a.wav", "b.wav"), "no file .*b.wav"),
         ("e.csv", "Time,Media file path,Behavior,Status\n1,a.wav,x,START\n", "aggregated events"),
         ("a.TextGrid", "", "Praat's TextGrid is not supported"),
@@ -335,6 +338,12 @@ def stating(*paths):
         ({"d/e.csv": stating("C:/x/a.wav")}, "d/e.csv", ["d/x/b.wav", "d/y/a.wav"], None),
         ({"d/e.csv": stating("C:/x/a.wav", "C:/y/a.wav")}, "d/e.csv", ["d/a.wav"], None),
         ({"d/take.2.txt": TRACK}, "d/take.2.txt", ["d/take.wav"], None),
+        ({"d/site.north.txt": TRACK}, "d", ["d/site.wav"], None),
+        ({"d/site.north.Table.1.selections.txt": TABLE}, "d", ["d/site.wav"], None),
+        ({"d/site.north.owls.selections.txt": TABLE}, "d", ["d/site.wav"], "d/site.north.wav"),
+        ({"d/labels/day1/a.txt": TRACK}, "d", ["d/audio/day2/a.wav"], None),
+        ({"d/e.csv": stating("C:/day1/a.wav")}, "d/e.csv", ["d/day2/a.wav"], None),
+        ({"d2/e.csv": stating("C:/d1/a.wav")}, "d2/e.csv", [], "d2/a.wav"),
     ],
 )
 @pytest.mark.filterwarnings("ignore:skipped.*no label file")
@@ -351,3 +360,49 @@ def test_a_stated_path_gives_way_only_to_a_copy(tmp_path):
     (original := tmp_path / "a.wav").write_text("one")
     assert list(read({"d/e.csv": stating(original), "d/a.wav": "one"})) == ["d/a.wav"]
     assert list(read({"d/a.wav": "two"}, "d/e.csv")) == [original.as_posix()]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a_annotations.csv", DAS + "song,0.5,1.5,-1\ncall,2,3.25,-1\nTotal,2.5,4.75,-2\n"),
+        ("a.txt", TABLE + "Sum:\t\t2\t2.5\t4.75\t0\t18\t\n"),
+        ("e.csv", STATES + "Total,,,,2.5,4.75\n"),
+    ],
+)
+def test_a_row_of_totals_is_no_event(name, text):
+    with pytest.warns(InputWarning, match="is left out, as a sum"):
+        assert read({"d/a.wav": "", f"d/{name}": text}) == {"d/a.wav": EVENTS}
+
+
+def test_a_label_may_be_named_like_a_total():
+    manifest = "label,path,start,end\naverage,a.wav,1,2\n"
+    assert read({"a.wav": "", "m.csv": manifest}, "m.csv") == {"a.wav": [("average", 1, 2)]}
+
+
+def test_das_file_with_verdicts():
+    text = "name,start_seconds,stop_seconds,verdict\nx,1,2,yes\nx,3,4,no\n"
+    assert read({"d/a.wav": "", "d/a_annotations.csv": text}) == {"d/a.wav": [("x", 1, 2)]}
+
+
+def test_a_selection_in_a_files_table_and_in_the_combined_one_counts_once():
+    files = {
+        "d/b.selections.txt": SEQUENCE + "\n1\t3.3\t6.3\tb.wav\t3.3\tx",
+        "d/all.txt": SEQUENCE + "\n1\t63.4\t66.4\tb.wav\t3.3\tx",
+    }
+    assert read(files | {"d/b.wav": ""}) == {"d/b.wav": [("x", 3.3, 6.3)]}
+
+
+def test_each_of_many_label_files_is_opened_to_be_recognized_and_to_be_read(monkeypatch):
+    write(Path("d"), {f"{n}.{kind}": TRACK for n in range(100) for kind in ("wav", "txt")})
+    for file in Path("d").iterdir():
+        os.utime(file, (1e9, 1e9))  # a file that was just changed is never remembered
+    opened, real_open = Counter(), open
+
+    def counting_open(file, *arguments, **options):
+        opened[file] += 1
+        return real_open(file, *arguments, **options)
+
+    monkeypatch.setattr("builtins.open", counting_open)
+    assert len(read_dataset("d").recordings) == 100
+    assert {count for file, count in opened.items() if str(file).endswith(".txt")} == {2}

@@ -213,6 +213,7 @@ def test_second_clock_of_whole_seconds(opened):
 
 def test_rate_settles_the_unit_of_time(opened):
     check(opened(table("time,a,b", lambda n: 20 * n), rate=50))
+    check(opened(table("time,a,b", lambda n: n / 2), rate=2000), TIMES / 40)
 
 
 def test_change_to_summer_time(opened):

@@ -153,6 +153,8 @@ def test_verdicts_follow_only_the_same_recording(tmp_path, monkeypatch, size):
         ("keep", "TRUE", "FALSE", True),
         ("valid", "1", "0", True),
         ("ok", "no", "no", True),
+        ("review", "accepted", "rejected", True),
+        ("check", "TP", "FP", True),
         ("correct", "yes", "yes", False),
         ("note_rain", "yes", "no", False),
         ("channel", "0", "1", False),
@@ -171,6 +173,12 @@ def test_yes_and_no_under_another_name_is_a_question(
             read(text)
     else:
         assert len(read(text).recordings) == 3
+
+
+def test_a_flag_of_whole_files_is_a_question_only_among_results(read):
+    assert len(read("path,label,night;a.mp4,x,1;b.mp4,y,0").recordings) == 2
+    with pytest.raises(InputError, match="'night' says yes or no"):
+        read("path,label,score,night;a.mp4,x,0.9,1;b.mp4,y,0.8,0")
 
 
 def test_a_folder_stands_for_its_saved_verdicts_too(read, tmp_path):

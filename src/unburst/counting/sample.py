@@ -279,7 +279,7 @@ def _read_stretch(table: Table, row: dict[str, str], axes: Axes) -> Stretch:
     numbers = table.seconds([*cells, row["among"]])
     if not np.isfinite(numbers).all():
         raise InputError("a number of this stretch is missing; keep the sample's rows as they are")
-    *window, stratum, among = numbers.tolist()
+    *window, stratum, among = numbers
     return Stretch(located(table.path.parent, row["path"]), tuple(window), int(stratum), int(among))
 
 

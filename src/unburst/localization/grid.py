@@ -24,23 +24,24 @@ class Grid(NamedTuple):
     whole: Floats
     step: Floats
     shape: tuple[int, ...]
+    origin: Floats  # (D,), where the first cell begins
 
     def cells_of(self, positions: Floats) -> Ints:
         # Descriptors often fall right on a cell's edge, where rounding must not pick the side.
         cells = np.empty((len(self.shape), len(positions)), np.int64)
         for axis, count in enumerate(self.shape):  # numpy is slow along a short last axis
-            place = (positions[:, axis] - self.whole[axis]) / self.step[axis] + 1e-3
+            place = (positions[:, axis] - self.origin[axis]) / self.step[axis] + 1e-3
             cells[axis] = place.clip(0, count - 1)
         return cells.T
 
     def to_cells(self, windows: Floats) -> Floats:
         start, stop = ends(windows)
-        origin = ends(self.whole)[0]
-        return np.asarray(np.hstack([start - origin, stop - origin]) / np.tile(self.step, 2))
+        moved = np.hstack([start - self.origin, stop - self.origin])
+        return np.asarray(moved / np.tile(self.step, 2))
 
     def from_cells(self, windows: Floats) -> Floats:
-        origin, limit = (np.tile(end, 2) for end in ends(self.whole))
-        placed: Floats = (origin + windows * np.tile(self.step, 2)).clip(origin, limit)
+        origin, first, last = (np.tile(end, 2) for end in (self.origin, *ends(self.whole)))
+        placed: Floats = (origin + windows * np.tile(self.step, 2)).clip(first, last)
         return placed
 
     def snap(self, windows: Floats) -> Ints:
@@ -63,13 +64,16 @@ class Cells(NamedTuple):
         steps, shape, whole = [], [], media.window(self.axes)
         if endless:
             whole[len(self.axes)] = math.inf
-        for axis, extent in zip(self.axes, sizes(whole).tolist(), strict=True):
+        origin, stop = ends(whole.copy())
+        if media.counts_frames:  # so that cells do not depend on when the tracker found the animal
+            origin[0] = math.floor(origin[0] / self.seconds + 1e-6) * self.seconds
+        for axis, extent in zip(self.axes, (stop - origin).tolist(), strict=True):
             if axis == "t":
                 shape.append(max(math.ceil(min(extent / self.seconds - 1e-6, ENDLESS)), 1))
             else:
                 shape.append(max(round(extent / self.side / (self.relative * media.side or 1)), 1))
             steps.append(self.seconds if axis == "t" else extent / shape[-1])
-        return Grid(whole, np.array(steps), tuple(shape))
+        return Grid(whole, np.array(steps), tuple(shape), origin)
 
     def __str__(self) -> str:
         side = f"{self.side:.1%} of the picture" if self.relative else f"{self.side:.3g} pixels"

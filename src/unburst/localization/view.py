@@ -139,9 +139,8 @@ class View:
             if is_timed:
                 found = placed(pending.merge(each))
                 # A cell is to spare, since the ends are rounded.
-                yield Settled(
-                    found, media.start + (pending.reached - 1) * self.encoder.cells.seconds
-                )
+                grid = self.encoder.cells.grid(media, endless=True)
+                yield Settled(found, float(grid.origin[0] + (pending.reached - 1) * grid.step[0]))
             else:
                 held.append(pending.merge(each))
         yield Settled(placed(Candidates.join([*held, pending.rest()], len(self.axes))), math.inf)

@@ -44,6 +44,7 @@ class Media:
     size: tuple[int, int] = (0, 0)  # a picture's upright width and height
     origin: datetime | None = None  # the date and time at 0 seconds, if the input tells it
     stated: float = 0.0  # the seconds that a header promises, while `end` is unknown
+    counts_frames: bool = False  # whether its clock is that of a video, which began at 0
     can_skip: bool = False  # whether a late stretch can be read without decoding all before it
     gaps: dict[float, float] = field(default_factory=dict)  # ends by starts, once it is searched
 

@@ -107,6 +107,7 @@ class Sequence(Media):
 
     def _opened(self) -> Self:
         self.channels, self.origin = self.source.channels, self.source.origin
+        self.counts_frames = self.source.counts_frames
         if (length := self.source.length or 0) > _MOST_ROWS:
             raise InputError(
                 f"{self.name}: {length:,} rows are more than {_MOST_ROWS:,}; cut it into parts"
