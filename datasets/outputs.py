@@ -248,7 +248,7 @@ def check_model_output(path: PathLike, inputs: Iterable[PathLike]) -> None:
     check_output(path, inputs)
     suffix = Path(path).suffix.lower()
     is_named_so = suffix in _OTHER_SUFFIXES or kind_of(path)
-    if is_named_so and suffix not in (".unburst", ".dat", ".log", ".txt"):
+    if is_named_so and suffix not in (".unburst", ".zip", ".dat", ".log", ".txt"):
         raise InputError(f"{path}: a model is not a {suffix} file; end its name with .unburst")
 
 

@@ -25,7 +25,18 @@ def test_events_in_a_track_that_begins_late_keep_their_time(sensors, tmp_path, l
     whole = model.predict(write_table(tmp_path / "a.csv", frames, values, header), rate=50)
     later = model.predict(write_table(tmp_path / "b.csv", frames + late, values, header), rate=50)
     assert len(whole) == 2
-    np.testing.assert_allclose(windows(later), np.add(windows(whole), late / 50), atol=1e-3)
+    np.testing.assert_allclose(windows(later), np.add(windows(whole), late / 50), atol=0.2)
+
+
+@pytest.mark.parametrize("lost", [1, 5, 8])
+def test_events_do_not_move_with_the_frame_at_which_tracking_began(sensors, tmp_path, lost):
+    values, model = sensor_recording(9, events=2)[1], unburst.load(sensors / "model.unburst")
+    frames, header = np.arange(len(values)), "frame_idx,a,b"
+    whole, late = (
+        model.predict(write_table(tmp_path / f"{n}.csv", frames[n:], values[n:], header), rate=50)
+        for n in (0, lost)
+    )
+    np.testing.assert_allclose(windows(late)[-1], windows(whole)[-1], atol=1e-4)
 
 
 def test_the_options_for_time_reach_predict_and_review(sensors, tmp_path, told):

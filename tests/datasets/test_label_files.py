@@ -340,7 +340,7 @@ def stating(*paths):
         ({"d/take.2.txt": TRACK}, "d/take.2.txt", ["d/take.wav"], None),
         ({"d/site.north.txt": TRACK}, "d", ["d/site.wav"], None),
         ({"d/site.north.Table.1.selections.txt": TABLE}, "d", ["d/site.wav"], None),
-        ({"d/site.north.owls.selections.txt": TABLE}, "d", ["d/site.wav"], "d/site.north.wav"),
+        ({"d/site.north.owls.selections.txt": TABLE}, "d", [], "d/site.north.wav"),
         ({"d/labels/day1/a.txt": TRACK}, "d", ["d/audio/day2/a.wav"], None),
         ({"d/e.csv": stating("C:/day1/a.wav")}, "d/e.csv", ["d/day2/a.wav"], None),
         ({"d2/e.csv": stating("C:/d1/a.wav")}, "d2/e.csv", [], "d2/a.wav"),

@@ -21,6 +21,7 @@ import unburst
 from unburst import DenseSift, InputError, InputWarning, Localizer, Patches
 from unburst.datasets.reading import Reading
 from unburst.localization.annotations import read_events
+from unburst.localization.in_memory import dataset_in_memory
 
 SMALL = {"components": 8, "dimensions": 12}
 
@@ -302,3 +303,17 @@ def test_a_long_table_gives_the_same_on_any_number_of_threads(localizer, tmp_pat
             found.append(localizer.predict(path, all_candidates=True))
     assert len(found[0]) >= len(script)
     assert found[0] == found[1]
+
+
+def test_a_dataframe_of_events_has_verdicts_as_a_manifest_has():
+    frame = frame_of(*sensor_recording([1, 0])[:2])
+    y = pd.DataFrame({"label": "shake", "start": [1, 4, 7], "end": [2, 5, 8]})
+    answers = [True, False, None]
+    with pytest.raises(InputError, match="'correct' says yes or no"):
+        Localizer(**SMALL).fit(frame, y.assign(correct=answers))
+    [recording] = dataset_in_memory(frame, y.assign(verdict=answers), Reading(), 2).recordings
+    assert [[row.start for row in its] for its in (recording.events, recording.rejected)] == [
+        [1],
+        [4],
+    ]
+    assert recording.partial

@@ -89,7 +89,7 @@ def _hold_out(corpus: Corpus, data: PathLike) -> tuple[list[TrainingFile], list[
             (testing if stretches[0][0] == 1 else training).append(file)
             continue
         for fold, rows in stretches:
-            start, end = (file.media.start + row * grid.step[0] for row in (rows.start, rows.stop))
+            start, end = (grid.origin[0] + row * grid.step[0] for row in (rows.start, rows.stop))
             (testing if fold == 1 else training).append(_stretch(file, start, end))
     if not any(file.recording.events for file in testing):
         raise InputError(f"{data}: too few events to hold some out; give --test")

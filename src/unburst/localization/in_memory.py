@@ -20,8 +20,11 @@ from ..datasets.checking import (
     may_have_band,
     tidy,
 )
+from ..datasets.columns import MANIFEST_COLUMNS
+from ..datasets.csv_rows import normalize
 from ..datasets.reading import Reading
 from ..datasets.text import parse_number
+from ..datasets.verdicts import add_row, refuse_misnamed_verdicts
 from ..learning.inputs import (
     Inputs,
     as_recording,
@@ -56,7 +59,7 @@ def dataset_in_memory(X: Inputs, y: Any, reading: Reading, most_axes: int) -> Da
     for each, given in zip(check_each(lambda pair: as_recording(*pair), named), y, strict=True):
         with collecting(problems):
             recordings.append(_annotated(each, given, reading))
-    kinds = {len(event.window) + 1 for each in recordings for event in each.events} or {3}
+    kinds = {len(event.window) + 1 for each in recordings for event in each.rows} or {3}
     if len(kinds) > 1:
         raise InputError("y mixes intervals and boxes; give tuples of one length")
     return tidy(Dataset("y", recordings, problems, _BY_LENGTH[kinds.pop()][0]))
@@ -83,7 +86,22 @@ def _annotated(recording: Recording, given: Any, reading: Reading) -> Recording:
         for n, (event, band) in enumerate(zip(events, cells, strict=True)):
             if isinstance(event, Event):
                 events[n] = event._replace(band=_band(band, f"{source}, {counts} {n}"))
-    return replace(recording, events=events, source=source, counts=counts)
+    recording = replace(recording, events=events, source=source, counts=counts)
+    return _with_verdicts(recording, given) if is_frame(given) and counts != RUN else recording
+
+
+def _with_verdicts(recording: Recording, frame: Any) -> Recording:
+    """Sort the events by the DataFrame's column `verdict`, as those of a manifest are."""
+    columns = {normalize(name): cells for name, cells in frame.items()}
+    texts = (["" if is_missing(c) else str(c).strip() for c in its] for its in columns.values())
+    rows = [dict(zip(columns, cells, strict=True)) for cells in zip(*texts, strict=True)]
+    refuse_misnamed_verdicts(recording.source, rows, set(columns) - MANIFEST_COLUMNS)
+    if "verdict" not in columns:
+        return recording
+    judged = replace(recording, events=[], has_verdicts=True, partial=True)
+    for event, row in zip(recording.events, rows, strict=True):
+        add_row(judged, event, row["verdict"])
+    return judged
 
 
 def _band(cells: Iterable[Any], where: str) -> Band | None:

@@ -5,6 +5,7 @@ Rows become frames at the model's rate (`resampling`), which are checked against
 labels (`choosing`) or without (`mixing`). Frames are then pooled and stacked (`stacking`).
 """
 
+import math
 from collections import Counter, abc
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
@@ -263,6 +264,9 @@ class Patches(Extractor):
             frames = warning_if_unusual(frames, media, columns, ranges)
         if self.skeleton:
             frames = self.skeleton.describe(frames)
+        if media.counts_frames and media.start:  # steps count from frame 0, as cells do
+            first = math.ceil(media.start / self.period - 1e-6) * self.period
+            frames = (each.since(first - 1e-6) for each in frames)
         return self.mixing.apply(frames) if self.mixing else frames
 
     def _columns_in(self, media: Sequence) -> tuple[str, ...]:

@@ -25,6 +25,10 @@ class Frames(NamedTuple):
     reached: float = -math.inf  # no later frame begins before this time
     before_gap: bool = False  # then no patch joins these frames to the next
 
+    def since(self, time: float) -> "Frames":
+        kept = self.times >= time
+        return self._replace(times=self.times[kept], values=self.values[kept])
+
 
 def step_width(channels: int, pool: int) -> int:
     return 3 * channels if pool > 1 else channels
