@@ -206,6 +206,7 @@ def test_a_dated_log_shows_dates_values_and_all_channels(check, folder):
     assert "12:40:00" in tab.locator("#screen .ticks span").all_inner_texts()
     shown = {float(text) // 100 for text in tab.locator("#screen .scale span").all_inner_texts()}
     assert shown == set(range(1, 13))
+    expect(tab.locator("#screen .scale span").last).to_be_in_viewport()
 
 
 @pytest.mark.parametrize(("rate", "slowing"), [(16_000, 1), (256_000, 8)])

@@ -1,12 +1,10 @@
-"""Stretches of a recording and parts of a photo, in the form that the front end draws and plays.
+"""Stretches of a recording, in the form that the front end draws and plays.
 
 A clip has the edges of what it shows, such as `start` and `end`. To look at, it has the `levels`
 of a spectrogram, `lanes` of curves, `stills` of a video, or a `photo`. To play, it has a `pace`,
-and a `sound`, a `video` or the `lanes` of a pose. The modules that need an extra are imported
-late, when a file of their kind has been opened.
+and a `sound`, a `video` or the `lanes` of a pose.
 """
 
-import functools
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -20,10 +18,11 @@ from ..datasets.reading import Reading
 from ..media.audio import Sound
 from ..media.base import Media
 from ..media.excerpts import Excerpt, Span, cut, excerpt_parts, excerpts, gathered, timed_samples
-from ..media.image import Image
 from ..media.video import Video
 from ..runtime.errors import InputError
+from .pictures import STILL_SIDE, Film, still
 from .signals import curves, pose_lanes
+from .sounds import playable, spectrogram
 
 Clip: TypeAlias = dict[str, Any]
 
@@ -70,16 +69,12 @@ def drawn(media: Media, excerpt: Excerpt, view: float, detail: Detail) -> Clip:
     """Return an excerpt of a sound or a sequence, to look at."""
     if not isinstance(media, Sound):
         return _span(media, excerpt) | curves(excerpt, media.channels, view, detail.columns)
-    from .sounds import spectrogram
-
     picture = spectrogram(excerpt.values, media.rate, view, detail.columns, detail.band)
     return _span(media, excerpt) | picture
 
 
 def heard(sound: Media, excerpt: Excerpt, detail: Detail) -> Clip:
     """Return an excerpt of a sound, to play."""
-    from .sounds import playable
-
     return _span(sound, excerpt) | playable(excerpt.values, sound.rate, detail.bits_a_second)
 
 
@@ -96,21 +91,13 @@ def pace_for(view: float) -> int:
     return math.ceil(view / _LONGEST_LOOP)
 
 
-def photo_clips(image: Image, regions: Sequence[Sequence[float]], detail: Detail) -> list[Clip]:
-    """Return each region, which is xmin, ymin, xmax, ymax."""
-    from .pictures import photo
-
-    zoomed = functools.cache(image.color)
-    return [photo(zoomed, image.size, region, detail.photo_side) for region in regions]
-
-
 def timed_clips(media: Media, stretches: Sequence[Stretch], detail: Detail) -> list[Clip]:
     """Return the stretches that hold something, to look at and to play, from one pass."""
     spans = [(each.start, each.end) for each in stretches]
     if isinstance(media, Video):
-        films = dict(_films(media, stretches, detail))
-        _add_sound(media, [film for film in films.values() if film["pace"] == 1], detail)
-        return list(films.values())
+        films = list(_films(media, stretches, detail))
+        _add_sound(media, [film for film in films if film["pace"] == 1], detail)
+        return films
     clips = []
     for number, excerpt in excerpts(media, spans):
         if len(excerpt.times):
@@ -121,8 +108,6 @@ def timed_clips(media: Media, stretches: Sequence[Stretch], detail: Detail) -> l
 
 def stills(video: Video, span: Span, view: float) -> Clip:
     """Return small pictures at even steps in a span of any length, to look at."""
-    from .pictures import STILL_SIDE, still
-
     step, side = view / _STILLS, min(*video.size, STILL_SIDE)
     times = np.arange(span[0], min(span[1], video.end), step).tolist()
     if step < 2 or not video.can_skip:
@@ -138,12 +123,8 @@ def _span(media: Media, excerpt: Excerpt) -> Clip:
     return {"start": float(excerpt.times[0]), "end": float(excerpt.times[-1] + 1 / media.rate)}
 
 
-def _films(
-    video: Video, stretches: Sequence[Stretch], detail: Detail
-) -> Iterator[tuple[int, Clip]]:
+def _films(video: Video, stretches: Sequence[Stretch], detail: Detail) -> Iterator[Clip]:
     """Frames are encoded as they come, since a minute of them would fill gigabytes."""
-    from .pictures import Film, still
-
     films: dict[int, tuple[Film, list[dict[str, Any]]]] = {}
     spans = [(each.start, each.end) for each in stretches]
     for number, part in excerpt_parts(video, spans, min(*video.size, detail.frame_side)):
@@ -158,7 +139,7 @@ def _films(
                 pictures.append(still(time, frame))
         elif number in films:
             film, pictures = films.pop(number)
-            yield number, film.finish() | {"stills": pictures}
+            yield film.finish() | {"stills": pictures}
 
 
 def _add_sound(video: Video, films: Sequence[Clip], detail: Detail) -> None:

@@ -7,7 +7,6 @@ now, keeps the text of every other row, and replaces the file in one step.
 import csv
 import hashlib
 import io
-import math
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -213,7 +212,7 @@ def _number(cell: str) -> float:
     try:
         parts = [float(part) for part in cell.replace(",", ".").split(":")]
     except ValueError:
-        return math.nan
+        raise InputError(f"{cell!r} is no number; write one such as 62.5") from None
     return float(sum(part * 60**place for place, part in enumerate(reversed(parts))))
 
 

@@ -17,6 +17,7 @@ from ..media.image import Image
 from ..media.opening import open_file
 from ..media.video import Video
 from .clips import Clip, Detail, Stretch, describe, drawn, heard, stills, timed_clips
+from .pictures import photo
 
 _KEPT_BYTES, _MOST_OPEN = 400e6, 16  # for one file and for all the others, and of files
 _MOST_VALUES = 2**23  # of samples × channels in one view
@@ -57,8 +58,6 @@ class Reader:
 
     def look_at_photo(self, region: Sequence[float]) -> list[Clip]:
         """Return the clip that shows xmin, ymin, xmax, ymax."""
-        from .pictures import photo
-
         return [photo(self._zoomed, self.media.size, region, Detail().photo_side)]
 
     def play(self, moment: float) -> list[Clip]:

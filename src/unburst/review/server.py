@@ -22,8 +22,8 @@ from ..runtime.disk import workspace
 from ..runtime.errors import InputError, held_warnings
 from ..runtime.extras import MissingExtraError
 from .clips import Clip, Detail
-from .encoding import data_url
 from .page import assemble
+from .pictures import data_url
 from .project import Project
 from .reader import Reader, Readers
 
@@ -95,7 +95,7 @@ class Server:
         labels, project = self._project.labels, self._project
         with labels.lock:
             labels.refresh()
-            answer = {
+            answer: Answer = {
                 "version": labels.version,
                 "axes": project.axes,
                 "round": project.rounds.state,

@@ -1,15 +1,15 @@
 """A stretch of sound as a spectrogram, and as a file to play. Needs the `audio` extra."""
 
+import io
 import math
 from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
-from scipy.fft import rfft
 
 from ..datasets.annotations import Band
-from .encoding import MP3_RATES, jpeg, mp3
+from .pictures import data_url, jpeg
 
 _SHAPE = 0.4  # of a spectrogram on the screen: its height over its width
 _SHORTEST_WINDOW, _LONGEST_WINDOW, _SHORTEST_FFT = 64, 8192, 512
@@ -18,6 +18,7 @@ _DECIBELS = 70  # the most that lie between black and white
 _BELOW_NOISE = 5  # decibels, so that what is as faint as the noise can be seen
 _ULTRASOUND_RATE, _SLOWED_RATE = 100_000, 32_000
 _MOST_GAIN = 100  # so that near silence is not played as a roar
+_MP3_RATES = (16_000, 22_050, 24_000, 32_000, 44_100, 48_000)
 # Bits a second, with the highest sample rate that each can carry.
 _QUALITIES = ((80_000, 48_000), (48_000, 32_000), (32_000, 22_050), (16_000, 16_000))
 
@@ -53,8 +54,8 @@ def playable(channels: NDArray[Any], rate: float, bits_a_second: float) -> dict[
     affordable = (each for each in _QUALITIES if each[0] * slowing <= bits_a_second)
     bits, most = next(affordable, _QUALITIES[-1])
     played = round(rate / slowing)
-    new_rate = next(each for each in MP3_RATES if each >= min(max(played, 16_000), most))
-    return {"sound": mp3(_loudest(channels), played, new_rate, bits), "pace": played / rate}
+    new_rate = next(each for each in _MP3_RATES if each >= min(played, most))
+    return {"sound": _mp3(_loudest(channels), played, new_rate, bits), "pace": played / rate}
 
 
 def _loudest(channels: NDArray[Any]) -> NDArray[np.float32]:
@@ -70,7 +71,7 @@ def _spectra(samples: NDArray[np.float32], window: int, size: int, count: int) -
     parts = math.ceil(len(samples) / count / window)  # so that no click falls between two columns
     centres = (np.arange(count * parts) + 0.5) * len(samples) / (count * parts)
     pieces = sliding_window_view(np.pad(samples, window // 2), window)[centres.astype(int)]
-    spectra = np.abs(rfft(pieces * np.hanning(window).astype(np.float32), size))
+    spectra = np.abs(np.fft.rfft(pieces * np.hanning(window).astype(np.float32), size))
     return np.asarray(spectra.reshape(count, parts, -1).max(axis=1))
 
 
@@ -81,3 +82,16 @@ def _gray(magnitudes: NDArray[Any]) -> NDArray[np.uint8]:
     black = max(white - _DECIBELS, noise - _BELOW_NOISE)
     shares = (levels - black) / max(white - black, _DECIBELS / 2)
     return np.asarray(255 * shares.clip(0, 1), np.uint8)
+
+
+def _mp3(samples: NDArray[np.float32], rate: int, new_rate: int, bits_a_second: int) -> str:
+    """Encode one channel. `new_rate` must be among _MP3_RATES."""
+    import av
+
+    frame = av.AudioFrame.from_ndarray(samples[None], "fltp", "mono")
+    frame.rate, frame.pts = rate, 0
+    with av.open(content := io.BytesIO(), "w", "mp3") as file:
+        stream: Any = file.add_stream("mp3", new_rate, {"compression_level": "7"}, layout="mono")
+        stream.bit_rate = bits_a_second
+        file.mux([*stream.encode(frame), *stream.encode(None)])
+    return data_url("audio/mpeg", content.getvalue())

@@ -1,5 +1,6 @@
 """`write_page`: from detections to one HTML file that holds all that it shows."""
 
+import functools
 import hashlib
 import math
 import os
@@ -22,9 +23,10 @@ from ..runtime.errors import InputError, PathLike, warn, whole_number
 from ..runtime.output import write_atomically
 from ..runtime.progress import Progress
 from ..runtime.workers import locally, spread
-from .clips import Detail, Stretch, describe, pace_for, photo_clips, timed_clips
+from .clips import Detail, Stretch, describe, pace_for, timed_clips
 from .ordering import review_order
 from .page import assemble
+from .pictures import photo
 from .questions import Item, as_marks, as_questions, examples_for
 
 _LEAST_LIKELY_THRESHOLD, _USUAL_THRESHOLD = 0.1, 0.5
@@ -186,7 +188,8 @@ def _cut_files(
     def cut(path: str) -> dict[str, Any]:
         media, items = _open(Path(path), kind, record), by_file[path]
         if isinstance(media, Image):
-            clips = photo_clips(media, _regions(items, media.size, detail), detail)
+            zoomed, regions = functools.cache(media.color), _regions(items, media.size, detail)
+            clips = [photo(zoomed, media.size, region, detail.photo_side) for region in regions]
         elif media.kind == "descriptors":
             clips = []
         else:

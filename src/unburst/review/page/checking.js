@@ -78,7 +78,7 @@ async function ask(question, { quietly = false } = {}) {
     staysInPhoto && viewer.path === question.path && shareIn(question, viewer.view) > 0.9;
   const shown = viewer.show(question.path, isInSight ? viewer.wanted : viewAround(question), time);
   refresh();
-  if (!(await shown)) return;
+  if (!(await shown) || state.step !== steps.check) return;
   const side = Math.max(extent(question, X), extent(question, Y));
   if (isPhoto && side < SMALL_BOX * Math.max(...viewer.file.size) && !isInSight) {
     viewer.moveTo(viewAround(question, CLOSE_UP));

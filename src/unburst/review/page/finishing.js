@@ -69,7 +69,8 @@ steps.audit = {
 
   async complete() {
     const { stretches, current } = auditing;
-    if (!current || !(await toggleComplete(current)) || !isAudited(current)) return;
+    if (current.path !== viewer.path || !shareIn(current, viewer.view)) return showStretch(current);
+    if (!(await toggleComplete(current)) || !isAudited(current)) return;
     const at = stretches.indexOf(current);
     const next = [...stretches.slice(at), ...stretches].find((stretch) => !isAudited(stretch));
     if (next) await showStretch(next);

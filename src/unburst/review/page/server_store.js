@@ -157,7 +157,7 @@ const store = {
   /** New questions must not take the place of the one that is about to be answered. */
   async tellOfRound() {
     const { status, messages } = this.round;
-    const text = messages.slice(0, 4).join("\n");
+    const text = messages.slice(-4).join("\n");
     if (status === "failed") notify(text, { isError: true });
     if (status !== "done") return;
     if (text) mention(text);

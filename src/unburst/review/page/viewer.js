@@ -8,7 +8,7 @@ const Y = { low: "ymin", high: "ymax", area: "stage", from: "top", size: "height
 const AXES = { sound: [TIME, BAND], video: [TIME, X, Y], image: [X, Y] }; // others have only time
 const FIRST_SECONDS = { sound: 15, video: 30 }; // on view when a file is opened
 const FIRST_SAMPLES = { sound: 2 ** 20, sequence: 3000 };
-const LEAST_LANE = 40; // pixels
+const LEAST_LANE = 32; // pixels
 
 /** How all viewers show sound. `low` and `high` are Hz. Without `high`, a view may give its `top`. */
 const display = { contrast: 0.25, low: 0, high: null };
