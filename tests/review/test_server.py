@@ -180,3 +180,14 @@ def test_a_late_stretch_of_sound_is_found_and_a_broken_file_named(folder, serve)
         [clip] = get(server, "play", path="a.flac", time=time)["clips"]
         assert (clip["start"], clip["end"]) == pytest.approx((time, time + 20), abs=1e-3)
     assert "b.wav" in get(server, "file", path="b.wav")["error"]
+
+
+@pytest.mark.parametrize("recordings", [1, 5])
+def test_a_tools_label_file_is_known_among_any_number_of_recordings(folder, serve, recordings):
+    (site := folder / "site").mkdir()
+    for number in range(recordings):
+        write_sound(site / f"{number}.wav", np.zeros(8000), 8000)
+    (site / "0.txt").write_text("0.25\t0.5\tsong\n")
+    event, complete = get(serve(), "known")["marks"]
+    assert event == mark(0.25, path="site/0.wav", label="song", end=0.5)
+    assert complete["verdict"] == "complete"

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ..datasets import detect_kind, kind_of
 from ..datasets.columns import open_manifest
-from ..datasets.folders import is_manifest, walk
+from ..datasets.folders import is_manifest, is_result, tool_of, walk
 from ..datasets.formats import format_of
 from ..datasets.kinds import is_table
 from ..datasets.text import open_text
@@ -67,7 +67,8 @@ class Folder:
         manifests = [file for file in others if file.is_file() and _is_manifest_of_labels(file)]
         if len(manifests) < len(others) and format_of(self.path).name != "classes":
             return [self.path, *manifests]
-        return manifests
+        # A few label files among many recordings do not make the folder a data set.
+        return [*(file for file in others if tool_of(file) and not is_result(file)), *manifests]
 
     @cached_property
     def _real_names(self) -> dict[str, str]:
@@ -103,8 +104,8 @@ def _is_manifest_of_labels(file: Path) -> bool:
         return False
     with open_manifest(file) as table:
         columns = set(table.columns)
-    is_result = {"score", "confidence", "count"} & columns and "verdict" not in columns
-    return "label" in columns and not is_result and "audit" not in columns
+    is_output = {"score", "confidence", "count"} & columns and "verdict" not in columns
+    return "label" in columns and not is_output and "audit" not in columns
 
 
 def _key(path: Path) -> str:

@@ -3,6 +3,7 @@
 import functools
 import io
 import json
+import math
 import os
 from collections import Counter
 from contextlib import suppress
@@ -36,7 +37,8 @@ _TASKS: dict[str, tuple[Axes | None, ...]] = {
     "image": ("xy", None),
 }
 _MOST_QUESTIONS = 20_000
-_MOST_UNLABELLED, _UNLABELLED_BYTES = 30, 200e6  # of the files that training may search by itself
+# Training also searches some unlabelled files by itself. Reading them takes most of a round.
+_UNLABELLED_FOR_EACH, _FEWEST_UNLABELLED, _UNLABELLED_BYTES = 3, 10, 200e6
 
 
 class Project:
@@ -116,7 +118,10 @@ class Project:
         options = asdict(self.reading) | {"jobs": self._jobs}
         words = [f"--{k.replace('_', '-')}={value}" for k, value in options.items() if value]
         marked = {mark["path"] for mark in marks}
-        unlabelled = _spread_out([f for name, f in self.folder.files.items() if name not in marked])
+        unmarked = [file for name, file in self.folder.files.items() if name not in marked]
+        unlabelled = _spread_out(
+            unmarked, max(_UNLABELLED_FOR_EACH * len(marked), _FEWEST_UNLABELLED)
+        )
 
         def commands_for(folder: Path) -> list[list[str]]:
             listed = _write_list(folder / ".searched.csv", list(self.folder.files.values()), ())
@@ -287,10 +292,10 @@ def _usual_file(folder: Path) -> Path:
     return folder / "labels.csv"
 
 
-def _spread_out(files: list[Path]) -> list[Path]:
-    """Return a few of these files, from all over the list."""
+def _spread_out(files: list[Path], most: int) -> list[Path]:
+    """Return at `most` so many of these files, from all over the list."""
     chosen, size = [], 0
-    for file in files[:: 1 + len(files) // _MOST_UNLABELLED]:
+    for file in files[:: max(math.ceil(len(files) / most), 1)]:
         if (size := size + file.stat().st_size) > _UNLABELLED_BYTES:
             break
         chosen.append(file)
