@@ -16,8 +16,8 @@ from unburst import InputError, Localizer, Trajectories
 from unburst.datasets.descriptors import join
 from unburst.datasets.reading import Reading
 from unburst.features import Spectrogram
+from unburst.features.base import part_at
 from unburst.features.describing import describe
-from unburst.features.parts import part_at
 from unburst.learning import pieces
 from unburst.media.audio import Sound
 from unburst.runtime.cache import without_cache

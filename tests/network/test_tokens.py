@@ -10,9 +10,9 @@ from unburst import Localizer, running
 from unburst.datasets import Descriptors
 from unburst.datasets.reading import Reading
 from unburst.features import Scale
-from unburst.features.merging import merged
 from unburst.features.network import ImageTokens, Network, VideoTokens
 from unburst.features.network.pretrained import spans
+from unburst.features.pair import interleaved
 from unburst.media.base import Media
 from unburst.media.image import Image
 from unburst.media.video import Video
@@ -59,7 +59,7 @@ def test_merged_streams_are_in_order_and_none_runs_ahead():
             yield Descriptors({name: its}, its, "t")
 
     a, b, out = np.sort(rng.integers(100, size=90)) * 1.0, np.arange(0, 120, 0.5), []
-    for found in merged([stream("a", a, 7), stream("b", b, 4)], "t"):
+    for found in interleaved([stream("a", a, 7), stream("b", b, 4)], "t"):
         out.append(found)
         assert pulled["b"] <= found.reached + 2
     assert np.concatenate([each.positions[:, 0] for each in out]).tolist() == sorted([*a, *b])

@@ -15,7 +15,7 @@ from ..datasets import Descriptors, Recording, join
 from ..datasets.reading import Reading
 from ..fast.threads import pieces
 from ..features import Extractor
-from ..features.describing import describe_whole, telling_if_none
+from ..features.describing import describe_whole, warning_if_empty
 from ..features.network import with_network
 from ..features.pair import NoDescriptorsError
 from ..learning.inputs import Input, choose_extractor, fitting, open_inputs, training_kind
@@ -70,7 +70,7 @@ def read_all(
     def checked(each: Input, batches: Iterator[Descriptors]) -> Result:
         name = each.recording.name
         return work(
-            layout.check(name, b) for b in telling_if_none(batches, name) if len(b.positions)
+            layout.check(name, b) for b in warning_if_empty(batches, name) if len(b.positions)
         )
 
     describe = functools.partial(describe_whole, extractor)

@@ -5,7 +5,7 @@ from typing import Any
 
 from ..media.base import Media
 from ..runtime.errors import InputError
-from .base import REGISTERED, Extractor, Scale, unchecked
+from .base import REGISTERED, Extractor, Scale, without_checks
 from .network.tokens import Tokens
 from .oscillations import Oscillations, differ_in_gain
 from .pair import Pair
@@ -27,7 +27,10 @@ class UnknownExtractorError(InputError):
 
 
 def usual_views(extractor: Extractor, media: Sequence[Media], scale: Scale) -> list[Extractor]:
-    """For events, if the user has chosen no extractor. A table may also be seen as a sound is."""
+    """Return the extractors that a Localizer tries if the user has chosen none.
+
+    For a table, these include spectrograms of its channels.
+    """
     views = extractor.views(media, scale)
     if not isinstance(views[0], Patches):
         return views
@@ -38,7 +41,7 @@ def usual_views(extractor: Extractor, media: Sequence[Media], scale: Scale) -> l
 
 
 def to_saved(extractor: Extractor) -> dict[str, Any]:
-    """As models and descriptor files record it."""
+    """Return an extractor as models and descriptor files record it."""
     if isinstance(extractor, Pair):
         return to_saved(extractor.own) | {"network": to_saved(extractor.tokens)}
     settings = extractor.settings()
@@ -46,6 +49,7 @@ def to_saved(extractor: Extractor) -> dict[str, Any]:
 
 
 def from_saved(saved: dict[str, Any]) -> Extractor:
+    """Undo `to_saved`. Older descriptor files keep a video's rates beside the settings."""
     rates = {"frame_rates": saved["frame_rates"]} if "frame_rates" in saved else {}
     own = _class_of(saved).from_settings(dict(saved["extractor"]) | rates)
     if "network" not in saved:
@@ -57,15 +61,15 @@ def from_saved(saved: dict[str, Any]) -> Extractor:
 
 
 def given_from_saved(saved: dict[str, Any]) -> Extractor:
-    """As an estimator was given it, so perhaps with settings that `adapted` has yet to choose."""
+    """Restore an estimator's `extractor` argument, whose settings may not have been chosen yet."""
     try:
         return from_saved(saved)
     except ValueError:
-        return unchecked(_class_of(saved), saved["extractor"])
+        return without_checks(_class_of(saved), saved["extractor"])
 
 
 def _class_of(saved: dict[str, Any]) -> type[Extractor]:
-    """The name is only looked up: nothing that a file names is ever imported."""
+    """Look up the name, which older files lack. Nothing that a file names is ever imported."""
     name = saved.get("extractor_name") or USUAL[saved["input"]].name
     if name not in REGISTERED:
         raise UnknownExtractorError(

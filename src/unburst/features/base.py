@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -21,36 +22,39 @@ from ..runtime.errors import InputError, whole_number
 from ..runtime.progress import Progress
 
 BATCH = 8192  # descriptors that are handed on at a time
-# Converting from a lower rate would have to invent too many frames.
+# Input needs this share of a model's rate. From less, too many frames would have to be invented.
 LEAST_RATE_SHARE = 0.7
 
-PATCH_SHARE = 2 / 3  # of a short event: long enough to show the order in which things happen
+PATCH_SHARE = 2 / 3  # of a short event, so that a patch shows the order in which things happen
+_PANORAMA = 2.5  # a picture this many times as elongated shows its objects 1.6 times too small
 
 REGISTERED: dict[str, type["Extractor"]] = {}
 Made = TypeVar("Made", bound="Extractor")
 
 
 class Example(NamedTuple):
+    """A training event, and the media that it lies in."""
+
     media: Media
     event: Annotation
 
 
 class Scale(NamedTuple):
-    """How small the things to be found are. Whole files that are to be classified have none."""
+    """How small the events or objects in the training data are."""
 
     seconds: float = 0.0  # of a short event
-    side: float = 0.0  # of a small box: pixels or, if `relative`, a share of its picture's side
+    side: float = 0.0  # of a small box, in pixels or, if `relative`, as a share of its picture's
     relative: bool = False
-    band: Band | None = None  # that holds every label's `band_of`
-    examples: Sequence[Example] = ()  # file by file
+    band: Band | None = None  # the frequencies of all labels together, by `Extractor.band_of`
+    examples: Sequence[Example] = ()  # in the order of the files
 
 
 class RowParts(NamedTuple):
-    """What `Extractor.split` makes of one row."""
+    """The sizes of what `Extractor.split` makes of one row."""
 
     descriptors: int
-    length: int  # of each, or 0 if that is not known beforehand
-    picture: int  # numbers
+    length: int  # of each descriptor, or 0 if that is not known beforehand
+    picture: int  # how many numbers the picture has
 
 
 @dataclass(frozen=True)
@@ -68,7 +72,7 @@ class Extractor:
     name: ClassVar[str]
     kind: ClassVar[str]  # of the media: "sequence", "sound", "video", "image" or "descriptors"
     version: ClassVar[int] = 1  # raise it when its descriptors change, so that none is reused
-    empty_is_still: ClassVar[bool] = False  # else a cell without descriptors is missing data
+    empty_is_still: ClassVar[bool] = False  # otherwise a cell without descriptors is missing data
     components: ClassVar[int] = 32  # of a Localizer's mixture
     dimensions: ClassVar[int] = 32  # that a Localizer keeps after PCA
     try_mean: ClassVar[bool] = True  # whether a Classifier also tries each file's mean descriptor
@@ -83,21 +87,24 @@ class Extractor:
             REGISTERED[cls.name] = cls
 
     def adapted(self, media: Sequence[Any], scale: Scale | None) -> Self:
-        """With the settings that suit these measured training media, and things of this size."""
+        """Return a copy whose settings suit these training media, which have been measured.
+
+        `scale` is None if whole files are to be classified.
+        """
         return self
 
     def views(self, media: Sequence[Any], scale: Scale) -> "list[Extractor]":
-        """The adapted extractors among which validation chooses. The most robust comes first."""
+        """Return the adapted copies among which validation chooses, the most robust first."""
         return [self.adapted(media, scale)]
 
     def band_of(self, media: Sequence[Any], examples: Sequence[Example]) -> Band | None:
-        """The frequencies of one label's examples, if its detections are to have a band."""
+        """Return the frequencies of one label's examples, if its detections are to have a band."""
         return None
 
     def taught(
         self, recordings: Sequence[Recording], media: Sequence[Any], seed: int, progress: Progress
     ) -> Self:
-        """After `adapted`, with what it learns from the events in these recordings."""
+        """Return a copy that has learned from the training events. It follows `adapted`."""
         return self
 
     def after_training(self) -> Self:
@@ -105,10 +112,10 @@ class Extractor:
         return self
 
     def prepare(self) -> None:
-        """Load what it needs. An InputError from here is told once, and not for each file."""
+        """Load what it needs. An InputError from here is reported once, not for each file."""
 
     def reading(self, given: Reading) -> Reading:
-        """How to open new input, with what was learned of the training files filled in."""
+        """Return the options for opening new input, completed by those of the training files."""
         return given
 
     def check(self, media: Any) -> None:
@@ -123,15 +130,18 @@ class Extractor:
             )
 
     def extract(self, media: Any) -> Iterator[Descriptors]:
-        """Batches in order of time, at positions in the media's seconds and pixels."""
+        """Yield batches in order of time, at positions in the media's seconds and pixels."""
         raise NotImplementedError
 
     def resume(self, media: Any, part: int) -> Iterator[Descriptors]:
-        """What `extract` gives, from no later than this `part` on. Batches set `reached`."""
+        """Yield what `extract` does, but begin at or before `part` × `self.part` seconds.
+
+        Every batch must set `reached`.
+        """
         raise NotImplementedError
 
     def split(self, values: Floats) -> tuple[Floats, Floats]:
-        """For a Localizer, what N extracted rows hold: descriptors, and a picture for templates.
+        """Split N extracted rows into descriptors and a picture for templates, for a Localizer.
 
         Each row may give several descriptors, so they are (N × m, d). The picture (N, B) is a few
         numbers for each position, such as its colour. With B = 0 there are no templates.
@@ -139,25 +149,36 @@ class Extractor:
         return values, values[:, :0]
 
     def mirrored(self, found: Descriptors) -> Descriptors:
-        """What the same media would give in a mirror."""
+        """Return the descriptors that the media's mirror image would give."""
         raise NotImplementedError
 
     def cache_key(self, media: Any) -> str | None:
-        """To keep descriptors on disk: all that they depend on, but the file and `version`."""
+        """Return everything that the descriptors depend on, apart from the file and `version`.
+
+        They are then cached on disk. With None they are not.
+        """
         return None
 
     def count(self, media: Any) -> float:
-        """About how many descriptors measured media give, or 0 if that cannot be foreseen."""
+        """Estimate how many descriptors measured media give, or return 0 if that is unknown."""
         return float(media.duration / self.period) if self.period else 0.0
+
+    def counted_frame_rate(self, media: Sequence[Any]) -> float:
+        """Return the rate of the frames in which a preset counts the sizes of its windows."""
+        return working_rate([each.rate for each in media])
+
+    def member_of(self, found: Descriptors) -> int:
+        """Return the index in `members` of the extractor that made this batch."""
+        return 0
 
     @property
     def members(self) -> tuple["Extractor", ...]:
-        """Itself, unless it is a pair. Each member gets a vocabulary of its own."""
+        """The extractors that each get a vocabulary: two for a `Pair`, and otherwise itself."""
         return (self,)
 
     @property
     def widths(self) -> dict[str, int]:
-        """The numbers in each channel, if they are known beforehand."""
+        """How many numbers each channel has, if that is known beforehand."""
         return {}
 
     @property
@@ -167,7 +188,7 @@ class Extractor:
 
     @property
     def gives_odds(self) -> bool:
-        """Whether, once `taught`, a descriptor is the log odds of the sorted labels."""
+        """Whether a descriptor holds the log odds of each label, with the labels sorted."""
         return False
 
     @property
@@ -177,7 +198,7 @@ class Extractor:
 
     @property
     def period(self) -> float:
-        """Seconds between descriptors, of which a cell lasts a whole number. 0 if uneven."""
+        """Seconds between descriptors, or 0 if they vary. A cell lasts a multiple of this."""
         return 0.0
 
     @property
@@ -187,32 +208,33 @@ class Extractor:
 
     @property
     def delay(self) -> float:
-        """The most seconds of a stream that must follow a descriptor's position before it comes."""
+        """The most seconds by which a descriptor lags behind the input of a stream."""
         return 2 * self.margin
 
     @property
     def part(self) -> float:
-        """Seconds from each place at which a built-in extractor can `resume` to the next, or 0."""
+        """Seconds between the places at which it can `resume`, or 0 if it cannot."""
         return 0.0
 
     def least_cell(self, media: Any) -> float:
-        """In pixels of this picture, the side of the smallest cell that is worth describing."""
+        """Return the side of the smallest cell that is worth describing, in the media's pixels."""
         return 0.0
 
     def settings(self) -> dict[str, Any]:
+        """Return the fields as a model stores them."""
         return {name: _plain(value) for name, value in dataclasses.asdict(self).items()}
 
     @classmethod
     def from_settings(cls, saved: dict[str, Any]) -> Self:
-        """A model file may hold anything: raise ValueError or TypeError for what is unfit."""
-        return unchecked(cls, saved)
+        """Undo `settings`. A file may hold anything: raise ValueError or TypeError if unfit."""
+        return without_checks(cls, saved)
 
     def __str__(self) -> str:
         return f"each {self.kind} with {self.name}"
 
 
 def check_extractor(given: object) -> Extractor | None:
-    """Before any long work: a saved model must open with the same class and settings."""
+    """Refuse an extractor that a model could not store, before training spends time on it."""
     if given is None:
         return None
     if not isinstance(given, Extractor):
@@ -242,8 +264,8 @@ def is_built_in(its_class: type) -> bool:
     return its_class.__module__.startswith(f"{__package__}.")
 
 
-def unchecked(its_class: type[Made], settings: dict[str, Any]) -> Made:
-    """With the fields that `Extractor.settings` gave, after JSON has made lists of their tuples."""
+def without_checks(its_class: type[Made], settings: dict[str, Any]) -> Made:
+    """Make an extractor from saved settings without checking them. Lists become tuples again."""
 
     def as_tuples(value: Any) -> Any:
         return tuple(map(as_tuples, value)) if isinstance(value, list) else value
@@ -252,14 +274,18 @@ def unchecked(its_class: type[Made], settings: dict[str, Any]) -> Made:
 
 
 def _plain(value: Any) -> Any:
-    """Python's numbers in place of numpy's, which JSON refuses."""
+    """Replace numpy's numbers, which JSON refuses, by Python's."""
     if isinstance(value, tuple):
         return tuple(map(_plain, value))
     return value.item() if isinstance(value, np.generic) else value
 
 
 def in_frames(batches: Iterable[Descriptors], media: Media) -> Iterator[Descriptors]:
-    """With t in frames from the start, and the extent, in batches of BATCH rows or a few more."""
+    """Yield the descriptors as a descriptor file holds them.
+
+    Time counts frames from the start, the extent is set, and a batch has at least `BATCH` rows
+    unless it is the last.
+    """
     frames = max(round(media.duration * media.rate), 1)
     extents = {"x": media.size[0], "y": media.size[1], "t": frames}
 
@@ -280,8 +306,18 @@ def in_frames(batches: Iterable[Descriptors], media: Media) -> Iterator[Descript
     yield from (framed(join(rest)) for rest in waiting.values())
 
 
+def part_seconds(extractor: Extractor) -> float:
+    """Return `part`, but 0 for a user's subclass, whose `extract` may differ from its `resume`."""
+    return extractor.part if is_built_in(type(extractor)) else 0.0
+
+
+def part_at(time: float, seconds: float) -> int:
+    """Return the part that holds this time. A time on an edge belongs to the later part."""
+    return math.floor(max(time, 0) / seconds + 1e-6) if seconds else 0
+
+
 def working_rate(rates: Sequence[float]) -> float:
-    """The slowest sets the rate, unless it is so slow that it is more likely a mistake."""
+    """Return the lowest rate, leaving out any that is so low that it is probably a mistake."""
     each = np.array(rates)
     return float(f"{each[each >= np.median(each) / 4].min():.6g}")
 
@@ -294,8 +330,17 @@ def check_rate(name: str, rate: float, learned: float) -> None:
         )
 
 
+def check_elongation(media: Media, trained: float) -> None:
+    """Refuse a panorama if boxes are sized by their picture. `trained` is a ratio of sides."""
+    if max(media.size) / min(media.size) > _PANORAMA * trained:
+        raise InputError(
+            f"{media.name}: far longer than any training picture, and the model measures boxes "
+            "by their picture's size; cut the image into tiles, or train on some like it"
+        )
+
+
 def saved_scale(name: str, value: float) -> float:
-    """A positive number from a model file, of which a few can be multiplied and divided."""
+    """Check that a number from a model file is positive, and safe to multiply and divide by."""
     return checks.number(name, value, 1e-30, 1e30)
 
 

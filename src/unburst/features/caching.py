@@ -9,14 +9,13 @@ from ..datasets.descriptors import Descriptors
 from ..datasets.kinds import is_wfdb_header
 from ..media.base import Media
 from ..runtime.cache import Arrays, cached
-from .base import Extractor
-from .parts import part_at, part_seconds
+from .base import Extractor, part_at, part_seconds
 
 _PLAYLISTS = (b"#EXTM3U", b"ffconcat", b"<")  # how such files begin
 
 
 def stands_alone(media: Media) -> bool:
-    """Whether all its content lies in its own file. Otherwise it may change while that does not."""
+    """Whether the media's file holds all their content, so that it changes whenever they do."""
     if not media.path or is_wfdb_header(media.path):
         return False
     if media.kind == "video":
@@ -26,7 +25,7 @@ def stands_alone(media: Media) -> bool:
 
 
 def through_cache(extractor: Extractor, media: Media, first: int = 0) -> Iterator[Descriptors]:
-    """Yield what it extracts from this part on, and keep that if it has a `cache_key`."""
+    """Yield the descriptors from part `first` on, from the cache if there is a `cache_key`."""
     seconds = part_seconds(extractor)
 
     def extract(part: int) -> Iterator[Descriptors]:

@@ -2,7 +2,7 @@
 
 import itertools
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
@@ -11,11 +11,9 @@ from ..media.base import Media
 from ..media.ready import Ready
 from ..runtime.errors import InputError, PathLike, warn
 from . import DenseSift, Patches, Spectrogram, Trajectories, from_saved
-from .base import Extractor, in_frames
+from .base import Extractor, in_frames, part_at
 from .caching import through_cache
-from .merging import merged
-from .pair import Pair, second_reader
-from .parts import part_at
+from .pair import Pair, interleaved, second_reader
 from .ready import AsGiven
 
 _NOUNS = {
@@ -28,7 +26,7 @@ _NOUNS = {
 
 
 def saved_extractor(path: PathLike | None) -> Extractor | None:
-    """What `unburst extract` made this file with, if it did."""
+    """Return the extractor with which `unburst extract` made this file, or None."""
     try:
         made_with = from_saved(json.loads((path and descriptor_source(path)) or "null"))
     except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RuntimeError):
@@ -37,6 +35,7 @@ def saved_extractor(path: PathLike | None) -> Extractor | None:
 
 
 def check_fit(extractor: Extractor, media: Media) -> None:
+    """Raise InputError unless the extractor can describe these media, or has done so."""
     if isinstance(media, Ready) and (theirs := saved_extractor(media.path)):
         extractor.check_saved(media.name, theirs)
     elif media.kind == extractor.kind:
@@ -50,14 +49,14 @@ def check_fit(extractor: Extractor, media: Media) -> None:
 
 
 def describe(extractor: Extractor, media: Media, part: int = 0) -> Iterator[Descriptors]:
-    """At positions in seconds and pixels. A `part` above 0 is where the extractor resumes."""
+    """Yield descriptors at positions in seconds and pixels, from the extractor's `part` on."""
     if isinstance(media, Ready):
         return media.placed()
     if isinstance(extractor, Pair):
         start, other = part * extractor.part, second_reader(media)
         tokens = describe(extractor.tokens, other, part_at(start, extractor.tokens.part))
         both = describe(extractor.own, media, part), tokens
-        return merged(both, "t") if media.kind == "video" else itertools.chain(*both)
+        return interleaved(both, "t") if media.kind == "video" else itertools.chain(*both)
     batches = through_cache(extractor, media, part)
     if type(extractor) in (DenseSift, Patches, Spectrogram, Trajectories):  # none can overflow
         return batches
@@ -65,28 +64,40 @@ def describe(extractor: Extractor, media: Media, part: int = 0) -> Iterator[Desc
 
 
 def describe_whole(extractor: Extractor, media: Media) -> Iterator[Descriptors]:
-    """As descriptor files hold them: in frames, with the extent, and in full batches."""
+    """Yield descriptors as `in_frames` gives them, for a file that is classified or saved."""
     if isinstance(media, Ready):
         return media.chunks()
     media.measure(keep_bytes=2**26)
     return in_frames(describe(extractor, media), media)
 
 
-def telling_if_none(batches: Iterator[Descriptors], name: str) -> Iterator[Descriptors]:
+def between(batches: Iterable[Descriptors], start: float, stop: float) -> Iterator[Descriptors]:
+    """Yield the descriptors from `start` until before `stop`, and read no further than that."""
+    for found in batches:
+        if "t" in found.axes:
+            times = found.on("t")[:, 0]
+            is_inside = (start <= times) & (times < stop)
+            found = found if is_inside.all() else found.take(is_inside)
+        yield found
+        if found.reached >= stop:
+            return
+
+
+def warning_if_empty(batches: Iterator[Descriptors], name: str) -> Iterator[Descriptors]:
     count = 0
     for found in batches:
         count += len(found.positions)
         yield found
     if not count:
-        tell_of_none(name)
+        warn_of_no_descriptors(name)
 
 
-def tell_of_none(name: str) -> None:
+def warn_of_no_descriptors(name: str) -> None:
     warn(f"{name}: no descriptors; it is too small, short, blank or still")
 
 
 def _checked(found: Descriptors, extractor: Extractor, media: Media) -> Descriptors:
-    """A mistake in a user's extractor must not reach a kernel."""
+    """Check a batch, since a mistake in a user's extractor must not reach compiled code."""
     if not isinstance(found, Descriptors) or not isinstance(found.channels, Mapping):
         raise InputError(
             f"{media.name}: {extractor.name} gave no named channels; yield "

@@ -12,7 +12,10 @@ from .base import Extractor, Scale, check_rate, saved_scale, working_rate
 
 @dataclass(frozen=True)
 class AsGiven(Extractor):
-    """Plain arrays have these `axes` and `stride`. `rate` is known only for events in time."""
+    """Remembers how the training files were read, so that new ones are read the same way.
+
+    `axes` and `stride` place the rows of plain arrays. `rate` is set only for events in time.
+    """
 
     name, kind, dimensions = "ready", "descriptors", 64
 
@@ -33,7 +36,7 @@ class AsGiven(Extractor):
             check_rate(media.name, media.rate, self.rate)
 
     def check_saved(self, name: str, theirs: Extractor) -> None:
-        """Whatever made them, they are descriptors."""
+        """Accept descriptors from any extractor."""
 
     @property
     def period(self) -> float:
@@ -55,4 +58,6 @@ class AsGiven(Extractor):
         )
 
     def __str__(self) -> str:
-        return "ready descriptors" + f" at {self.rate:g} frames a second" * bool(self.rate)
+        if not self.rate:
+            return "ready descriptors"
+        return f"ready descriptors at {self.rate:g} frames a second"

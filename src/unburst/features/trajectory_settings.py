@@ -166,6 +166,9 @@ class Trajectories(Tracking, Extractor):
     def count(self, media: Video) -> float:
         return 0.0  # it depends on how much moves
 
+    def counted_frame_rate(self, media: Sequence[Media]) -> float:
+        return self._slowest if self.frame_rates else super().counted_frame_rate(media)
+
     def least_cell(self, media: Media) -> float:
         return _LEAST_CELL * media.side
 

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, TypeVar
 
 from ..datasets.descriptors import Descriptors
 from ..features import Extractor
-from ..features.describing import describe, tell_of_none, telling_if_none
-from ..features.parts import part_at, part_seconds
+from ..features.base import part_at, part_seconds
+from ..features.describing import describe, warn_of_no_descriptors, warning_if_empty
 from ..media.base import Media
 from ..runtime.progress import Progress
 from ..runtime.workers import count_workers, spread
@@ -87,7 +87,7 @@ def each_in_pieces(
         each, span, details = task
         if span == WHOLE:
             batches = followed(describe(extractor, each.media), each.media, bar)
-            batches = telling_if_none(batches, each.media.name)
+            batches = warning_if_empty(batches, each.media.name)
             return join(each, work(each.media, batches, span, *details)), each.media.measurements
         media, counts = each.media.reopened(), [0]
         batches = describe(extractor, media, part_at(span.start - division.before, seconds))
@@ -120,7 +120,7 @@ def each_in_pieces(
             result = join(inputs[n], items(inputs[n].media, own, done))
             if len(done) == len(spans[n]):  # or a piece has failed, and `spread` says why
                 if not any(done):
-                    tell_of_none(inputs[n].media.name)
+                    warn_of_no_descriptors(inputs[n].media.name)
                 yield n, result
 
 

@@ -28,7 +28,6 @@ from ..fast.window_search.label_scores import LabelScores
 from ..fast.window_search.sums import boxes_in, extent, integrate, sum_boxes
 from ..fast.window_search.vector_table import PictureSums, VectorTable, write_cells
 from ..features import Extractor
-from ..features.network.tokens import PATCH_TOKENS
 from ..learning.vocabulary import Projection
 from ..reference.types import Floats, Ints, Mixture
 from ..runtime.errors import InputError
@@ -195,7 +194,7 @@ class Encoder:
             return (projected(each, extractor, projection, self.picture, name) for each in ordered)
 
         def project(found: Descriptors) -> Descriptors:
-            is_token = PATCH_TOKENS in found.channels
+            is_token = extractor.member_of(found) == 1
             its = second.projection if is_token else projection
             found = projected(found, extractor.members[is_token], its, None, name)
             return marked(found, is_token, self.shape[1] // 2)

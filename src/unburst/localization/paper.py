@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .. import fast
-from ..features import Extractor, Spectrogram, Trajectories
-from ..features.base import Example, working_rate
+from ..features import Extractor, Trajectories
+from ..features.base import Example
 from ..features.trajectory_settings import INRIA
 from ..media.base import Media
 from ..reference.types import Floats, Ints
@@ -34,7 +34,7 @@ def trajectories(media: Sequence[Media]) -> Trajectories:
 
 def cells(extractor: Extractor, media: Sequence[Media], examples: Sequence[Example]) -> Cells:
     """Refuses a label whose events cannot overlap one of the paper's windows by its IoU."""
-    rate, events = _frame_rate(extractor, media), [event for _, event in examples]
+    rate, events = extractor.counted_frame_rate(media), [event for _, event in examples]
     frames = rate * sizes(np.array([event.window for event in events]))[:, 0]
     fits = (_WINDOWS[0] * IOU <= frames) & (frames <= _WINDOWS[1] / IOU)
     if unfit := {e.label for e in events} - {e.label for e in itertools.compress(events, fits)}:
@@ -47,15 +47,6 @@ def cells(extractor: Extractor, media: Sequence[Media], examples: Sequence[Examp
 
 def limits(labels: int) -> Limits:
     return Limits.in_time(np.tile(_WINDOWS, (labels, 1)) // _CELL)
-
-
-def _frame_rate(extractor: Extractor, media: Sequence[Media]) -> float:
-    """Of the frames that the paper's sizes count. Sound has too many, so its steps count."""
-    if isinstance(extractor, Trajectories) and extractor.frame_rates:
-        return extractor.frame_rates[0]
-    if isinstance(extractor, Spectrogram):
-        return 1 / extractor.period
-    return working_rate([each.rate for each in media])
 
 
 @dataclass(frozen=True)

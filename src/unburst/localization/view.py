@@ -11,8 +11,8 @@ from ..datasets.annotations import Axes, Band, Found, Recording, found_at
 from ..datasets.descriptors import Descriptors
 from ..fast.threads import is_parallel, parallel_map, pieces
 from ..features import Extractor
-from ..features.describing import telling_if_none
-from ..features.parts import part_seconds
+from ..features.base import part_seconds
+from ..features.describing import warning_if_empty
 from ..learning.pieces import WHOLE, Division, Span
 from ..learning.vocabulary import Projection
 from ..media.base import Media
@@ -103,7 +103,7 @@ class View:
 
     def detect(self, name: str, media: Media, batches: Iterator[Descriptors]) -> Iterator[Settled]:
         """Yields every candidate once it is final: in order of time, or in an image best first."""
-        return self.settle(name, media, self.search(media, telling_if_none(batches, media.name)))
+        return self.settle(name, media, self.search(media, warning_if_empty(batches, media.name)))
 
     def search(
         self, media: Media, batches: Iterator[Descriptors], span: Span = WHOLE
@@ -169,7 +169,7 @@ class View:
         possible = (sizes(snapped) <= _OVERSIZE * most).all(axis=1)
         scores = np.full((len(windows), len(self.labels)), -np.inf)
         largest = sizes(snapped[possible]).max(axis=0, initial=1)
-        for table in self._tables(media, telling_if_none(batches, media.name), largest, None):
+        for table in self._tables(media, warning_if_empty(batches, media.name), largest, None):
             mine = np.flatnonzero(possible & table.holds(snapped))
             mine = mine[table.is_described(snapped[mine])]
             for rows in pieces(len(mine), _WINDOWS_AT_A_TIME):

@@ -18,9 +18,8 @@ from ...media.video import Video
 from ...reference import checks
 from ...runtime.cache import Arrays, cached
 from ...runtime.errors import InputError
-from ..base import Extractor, Scale, saved_scale, working_rate
+from ..base import Extractor, Scale, check_elongation, part_at, saved_scale, working_rate
 from ..caching import stands_alone
-from ..parts import part_at
 from .pretrained import Network
 
 PATCH_TOKENS, CLASS_TOKEN = "patch tokens", "class token"  # the channels
@@ -28,7 +27,6 @@ PATCH_TOKENS, CLASS_TOKEN = "patch tokens", "class token"  # the channels
 # Pixels on the side of a square as large as what the network is shown.
 _SIDE_FOR_CLASSES, _SIDE_FOR_BOXES, _LARGEST_SIDE = 224, 336, 4000
 _LEAST_SMALL_BOX, _AMPLE_SMALL_BOX, _MOST_ZOOM = 42, 140, 4
-_PANORAMA = 2.5  # as for SIFT
 _SIDE_FOR_VIDEO, _MOST_VIDEO_ZOOM = 196, 2
 _FRAMES_PER_CLIP, _MOST_FRAMES_PER_CLIP, _AMPLE_STEP = 3, 16, 2.0
 _FRAMES_PER_SHORT_EVENT, _FRAMES_PER_PART = 1.5, 16
@@ -132,11 +130,8 @@ class ImageTokens(Tokens):
         return replace(self, zoom=_rounded(zoom, 4), relative=False, summary=False, finer=2)
 
     def check(self, media: Media) -> None:
-        if self.elongation and max(media.size) / min(media.size) > _PANORAMA * self.elongation:
-            raise InputError(
-                f"{media.name}: far longer than any training picture, and the model measures boxes "
-                "by their picture's size; cut the image into tiles, or train on some like it"
-            )
+        if self.elongation:
+            check_elongation(media, self.elongation)
         super().check(media)
 
     def extract(self, media: Image) -> Iterator[Descriptors]:

@@ -18,17 +18,16 @@ from ...media.base import Media
 from ...media.image import Image
 from ...reference import checks
 from ...reference.types import Floats
-from ...runtime.errors import InputError, PathLike
-from ..base import Extractor, Scale, in_frames
+from ...runtime.errors import InputError, PathLike, whole_number
+from ..base import Extractor, Scale, check_elongation, in_frames
 from .kernels import SIFT_LENGTH, Singles, describe_grid, grid_starts
 
 _PIXELS_PER_SMALL_BOX, _MOST_ZOOM, _LEAST_CELL, _MOST_ZOOMED_PIXELS = 100, 4, 8, 4_000_000
-# Pictures with many small boxes are described more coarsely: at about this many pixels, as long as
-# a small box keeps the least.
+# A picture with many small boxes is shrunk to about _AMPLE_PIXELS, but only so far that a small box
+# keeps _LEAST_PIXELS_PER_SMALL_BOX on its side.
 _AMPLE_PIXELS, _LEAST_PIXELS_PER_SMALL_BOX = 200_000, 32
-_AMPLE_PIXELS_IN_ALL = 2_000_000  # a few pictures can afford more
+_AMPLE_PIXELS_IN_ALL = 2_000_000  # if there are few pictures, each may have more
 _COLOR_PIXEL = 4  # pixels of the zoomed picture, over which a colour is averaged
-_PANORAMA = 2.5  # times as elongated, a picture shows its objects 1.6 times too small
 _LARGEST_SPACING = 256  # of bins and of descriptors, in pixels
 _MOST_SCALES = 64
 _BYTES_PER_PIXEL = 100  # for the orientations, before and after pooling
@@ -65,12 +64,11 @@ class DenseSift(Extractor):
                 raise ValueError(
                     f"{name} must be a list of 1 to {_MOST_SCALES} whole numbers, not {values!r}"
                 )
-            for value in values:
-                _check_whole(f"each of {name}", value, _LARGEST_SPACING)
-            object.__setattr__(self, name, tuple(values))  # JSON gives lists
+            checked = (whole_number(f"each of {name}", x, 1, _LARGEST_SPACING) for x in values)
+            object.__setattr__(self, name, tuple(checked))  # JSON gives lists
         if len(self.steps) != len(self.bin_sizes):
             raise ValueError(f"steps must be one for each of {self.bin_sizes}, not {self.steps}")
-        _check_whole("most_pixels", self.most_pixels, PIXEL_LIMIT)
+        whole_number("most_pixels", self.most_pixels, 1, PIXEL_LIMIT)
         if type(self.least_contrast) not in (int, float) or not 0 <= self.least_contrast <= 1:
             raise ValueError(f"least_contrast must be from 0 to 1, not {self.least_contrast!r}")
         if not isinstance(self.root, bool):
@@ -107,11 +105,8 @@ class DenseSift(Extractor):
                 f"{media.name}: more than {_MOST_ZOOMED_PIXELS / self.zoom**2 / 1e6:.3g} "
                 "megapixels, which is too large for boxes this small; cut the image into tiles"
             )
-        if self.relative and max(media.size) / min(media.size) > _PANORAMA * self.elongation:
-            raise InputError(
-                f"{media.name}: far longer than any training picture, and the model measures boxes "
-                "by their picture's size; cut the image into tiles, or train on some like it"
-            )
+        if self.relative:
+            check_elongation(media, self.elongation)
         needed = _BYTES_PER_PIXEL * pixels + 4 * SIFT_LENGTH * self.count(media)
         what = f"{self.count(media):,.0f} descriptors"
         check_memory(media.name, what, needed, "shrink it, or use larger steps")
@@ -129,7 +124,7 @@ class DenseSift(Extractor):
         return values[:, :SIFT_LENGTH], values[:, SIFT_LENGTH:]
 
     def describe(self, path: PathLike) -> Iterator[Descriptors]:
-        """An image file's one batch, in pixels of the upright picture before it was shrunk."""
+        """Yield an image file's descriptors, placed in pixels of the upright original."""
         self.check(image := Image.from_file(Path(path), Reading()))
         return in_frames(self.extract(image), image)
 
@@ -152,7 +147,7 @@ class DenseSift(Extractor):
         return self.zoom / media.side if self.relative else self.zoom
 
     def describe_gray(self, gray: ArrayLike) -> tuple[Singles, Singles]:
-        """Descriptors (N, 128) and their centres (N, 2) as x, y, ordered by scale, y and x.
+        """Return descriptors (N, 128) and their centres (N, 2) as x, y, ordered by scale, y and x.
 
         `gray` (rows, columns) runs from 0 to 1, and is not shrunk. Its first pixel's centre is
         (0.5, 0.5). If no patch has enough contrast, N is 0.
@@ -172,7 +167,7 @@ class DenseSift(Extractor):
 
 
 def _centres(shape: tuple[int, ...], bin_size: int, step: int) -> Singles:
-    """(rows, columns, 2), as x, y."""
+    """Return the centres of one grid's descriptors as (rows, columns, 2), with x before y."""
     y, x = (np.array(grid_starts(length, bin_size, step), np.float32) for length in shape)
     return np.stack(np.meshgrid(x, y), axis=-1) + np.float32(1.5 * bin_size + 0.5)
 
@@ -184,11 +179,6 @@ def _checked_gray(gray: ArrayLike) -> Singles:
     if picture.size and not 0 <= picture.min() <= picture.max() <= 1:
         raise ValueError(f"gray must be from 0 to 1, not {picture.min()} to {picture.max()}")
     return picture
-
-
-def _check_whole(name: str, value: object, most: int) -> None:
-    if type(value) is not int or not 1 <= value <= most:
-        raise ValueError(f"{name} must be a whole number from 1 to {most}, not {value!r}")
 
 
 # vl_phow's defaults, at the step that the code of Chatfield et al. (2011) sets. No picture of

@@ -172,6 +172,10 @@ class Spectrogram(Extractor):
         ends = np.round([np.min(heard, axis=0), np.max(heard, axis=0)], 1)
         return replace(self, backgrounds=tuple(map(tuple, ends.tolist())))
 
+    def counted_frame_rate(self, media: Sequence[Sound]) -> float:
+        """Samples are far too many to count as frames, so the spectrogram's steps do."""
+        return 1 / self.period
+
     def check(self, media: Sound) -> None:
         if media.rate < 2 * self.high:
             raise InputError(

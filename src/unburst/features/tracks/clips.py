@@ -2,9 +2,10 @@
 
 import heapq
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, groupby, islice, tee
+from typing import TypeAlias
 
 import cv2
 import numba
@@ -14,11 +15,13 @@ from llvmlite.binding import get_host_cpu_name
 from ...datasets.descriptors import Descriptors
 from ...media.base import Frame
 from ...media.video import Video
-from ..parts import restarting
+from ..base import part_at
 from .camera import without_camera
 from .flow import SCALE_FACTOR, flow_pyramid, frame_pyramid, scale_sizes, start_flow
 from .settings import LEAST_SIDE, Tracking
 from .tracking import Tracker, Tracks, find_corners
+
+Timed: TypeAlias = tuple[float, Frame]  # a frame and its seconds
 
 _LONGEST_STEP = 0.5  # seconds between the frames of one track, in a video with holes
 # Besides the settings, these can change the last bits of a track.
@@ -39,18 +42,18 @@ def placed_tracks(
         yield Descriptors(no_rows, np.empty((0, 3)), "xyt")
     longest = max(_LONGEST_STEP, 10 / video.rate, 2 * least_step) if video.holes else np.inf
 
-    def frames(start: float | None = None) -> Iterator[tuple[float, Frame]]:
+    def frames(start: float | None = None) -> Iterator[Timed]:
         if not settings.gray_by_rgb:
             return video.frames(short_side, "gray", start or 0.0)
         colored = video.frames(short_side, "bgr24", start or 0.0)
         return ((time, np.asarray(cv2.cvtColor(bgr, cv2.COLOR_BGR2GRAY))) for time, bgr in colored)
 
-    def track(frames: Iterator[tuple[float, Frame]]) -> Iterator[tuple[float, Tracks]]:
+    def track(frames: Iterator[Timed]) -> Iterator[tuple[float, Tracks]]:
         stretches = _stretches(_thinned(frames, least_step), longest)
         return chain.from_iterable(_all_tracks(each, settings) for each in stretches)
 
     lead = part_seconds / max(2 * settings.restart, 1)  # half a track
-    found = restarting(track, frames, part_seconds, lead, part) if lead else track(frames())
+    found = _restarting(track, frames, part_seconds, lead, part) if lead else track(frames())
     for time, tracks in found:
         centers = tracks.points.mean(axis=1) * (min(video.size) / short_side)
         channels = {name: tracks.channels[name] for name in settings.channels}
@@ -58,9 +61,43 @@ def placed_tracks(
         yield Descriptors(channels, positions, "xyt", reached=time)
 
 
-def _thinned(
-    frames: Iterator[tuple[float, Frame]], least_step: float
-) -> Iterator[tuple[float, Frame]]:
+def _restarting(
+    track: Callable[[Iterator[Timed]], Iterator[tuple[float, Tracks]]],
+    frames_from: Callable[[float], Iterator[Timed]],
+    seconds: float,
+    lead: float,
+    part: int,
+) -> Iterator[tuple[float, Tracks]]:
+    """Yield the tracks from this part on, starting afresh `lead` seconds before each part.
+
+    So no part depends on an earlier one. Frames that the next part needs too are held for it.
+    """
+    frames = frames_from(max((part - 1e-5) * seconds - lead, 0))
+
+    def is_later(timed: Timed) -> bool:
+        return part_at(timed[0] + lead, seconds) > part
+
+    def noted() -> Iterator[Timed]:
+        for timed in frames:
+            if is_later(timed):
+                held.append(timed)
+            yield timed
+
+    held = list(islice((f for f in frames if part_at(f[0] + lead, seconds) >= part), 1))
+    while held:
+        part = max(part, part_at(held[0][0], seconds))  # the video may have paused
+        own, held = chain(held, noted()), list(filter(is_later, held))
+        for time, found in track(own):
+            if (its := part_at(time, seconds)) > part:
+                break
+            if its == part:
+                yield time, found
+        while not held and next(own, None):  # read on to the first frame of the next part
+            pass
+        part += 1
+
+
+def _thinned(frames: Iterator[Timed], least_step: float) -> Iterator[Timed]:
     """Yield the frames that come at least `least_step` seconds after the last that was kept."""
     latest = -np.inf
     for time, frame in frames:
@@ -69,13 +106,11 @@ def _thinned(
             yield time, frame
 
 
-def _stretches(
-    frames: Iterator[tuple[float, Frame]], longest_step: float
-) -> Iterator[Iterator[tuple[float, Frame]]]:
+def _stretches(frames: Iterator[Timed], longest_step: float) -> Iterator[Iterator[Timed]]:
     """Split the frames at each hole in the video, because a track across one is false motion."""
     start = latest = -np.inf
 
-    def stretch_start(timed: tuple[float, Frame]) -> float:
+    def stretch_start(timed: Timed) -> float:
         nonlocal start, latest
         if timed[0] - latest > longest_step:
             start = timed[0]
@@ -85,16 +120,14 @@ def _stretches(
     return (stretch for _, stretch in groupby(frames, stretch_start))
 
 
-def _all_tracks(
-    frames: Iterator[tuple[float, Frame]], settings: Tracking
-) -> Iterator[tuple[float, Tracks]]:
+def _all_tracks(frames: Iterator[Timed], settings: Tracking) -> Iterator[tuple[float, Tracks]]:
     copies = zip(tee(frames, len(settings.skips)), settings.skips, strict=True)
     # Merging by time keeps the copies together, so that only a few frames are held.
     yield from heapq.merge(*(_tracks(*copy, settings) for copy in copies), key=lambda pair: pair[0])
 
 
 def _tracks(
-    frames: Iterator[tuple[float, Frame]], skip: int, settings: Tracking
+    frames: Iterator[Timed], skip: int, settings: Tracking
 ) -> Iterator[tuple[float, Tracks]]:
     first = list(islice(frames, skip + 1))
     skip = max(len(first) - 1, 1)  # the shortest clips have no frame to spare
@@ -107,7 +140,7 @@ def _tracks(
 
 
 def dense_trajectories(
-    frames: Iterable[tuple[float, Frame]], settings: Tracking, steps: int
+    frames: Iterable[Timed], settings: Tracking, steps: int
 ) -> Iterator[tuple[float, Tracks]]:
     """For each frame after the first, yield a middle time and the tracks that end in the frame."""
     frames = iter(frames)

@@ -14,9 +14,9 @@ from ...datasets.annotations import Axes
 from ...datasets.descriptors import Descriptors
 from ...fast.threads import parallel_map
 from ...features import Extractor
-from ...features.merging import merged
-from ...features.pair import NoDescriptorsError, Pair
-from ...features.parts import between, part_seconds
+from ...features.base import part_seconds
+from ...features.describing import between
+from ...features.pair import NoDescriptorsError, Pair, interleaved
 from ...learning.inputs import Input
 from ...learning.passes import workload
 from ...learning.pieces import Division, Span, each_in_pieces
@@ -250,7 +250,7 @@ def join_corpora(own: Corpus, network: Corpus) -> Corpus:
             (_compact(marked(batch, 1, width)) for batch in second.descriptors),
         ]
         path = first.descriptors.file.with_suffix(".pair")
-        stored = StoredDescriptors.write(path, merged(streams, own.encoder.cells.axes[0]))
+        stored = StoredDescriptors.write(path, interleaved(streams, own.encoder.cells.axes[0]))
         files.append(first._replace(descriptors=stored))
     weight = own.encoder.density / network.encoder.density
     tokens = Second(network.vocabulary.projection, network.encoder.mixture, weight)
