@@ -40,10 +40,10 @@ class Classifier(Estimator[ClassModel]):
     A setting that is None follows from the preset, the data or validation;
     docs/reference/classifying.md explains each. `X` is one or several folders of class folders,
     benchmarks or manifests. As in scikit-learn, it may also be a list of files, DataFrames or
-    arrays, with their labels in `y`. `split` picks one of a benchmark's, from 1. `rate` and the
-    other `reading` options say what a file does not: see docs/reference/python.md. Bad input raises
-    `InputError`. Prediction first does all the files that it can, and raises an `IncompleteError`
-    with their results.
+    arrays, with their labels in `y`. `split` counts a benchmark's splits from 1. `rate` and the
+    other `reading` options supply what a file does not state: see docs/reference/python.md. Bad
+    input raises `InputError`. If only some files cannot be classified, the `IncompleteError` has
+    the results of the others.
     """
 
     task = "classes"
@@ -98,15 +98,15 @@ class Classifier(Estimator[ClassModel]):
             progress.note(f"Reading {extractor}.{left_out(inputs[0].media)}")
         self.model_ = train_model(inputs, labels, data.metric, extractor, recipe, progress)
         self.classes_ = np.array([values.get(label, label) for label in labels])
-        self._remember(given, how)
+        self._remember_reading(given, how)
         return self
 
     def classify(
         self, X: Inputs, rate: float | None = None, *, all_candidates: bool = False, **reading: Any
     ) -> Results[Prediction]:
-        """Each input's label with its score. `X` may also be folders and manifests.
+        """Return each input's label with its score. `X` may also be folders and manifests.
 
-        A model of multi-label data gives every label above its threshold, so perhaps none.
+        A model of multi-label data gives every label above its threshold, which may be none.
         `all_candidates` gives every label. A file's labels come best first.
         """
         done, scores, problems = self._batch(X, Reading(rate, **reading), repeats=False)
@@ -119,14 +119,17 @@ class Classifier(Estimator[ClassModel]):
         return complete(done, _names(done), problems)
 
     def predict(self, X: Inputs, rate: float | None = None, **reading: Any) -> NDArray[Any]:
-        """One label for each input. For multi-label data, a 0 or 1 for each of `classes_`."""
+        """Return a label for each input, or for multi-label data a 0 or 1 for each class."""
         done, scores, problems = self._batch(X, Reading(rate, **reading), repeats=True)
         chosen, single = self._chosen(scores), self.model.metric == "accuracy"
         labels = self.classes_[chosen.argmax(axis=1)] if single else chosen.astype(np.int64)
         return complete(np.asarray(labels), _names(done), problems)
 
     def decision_function(self, X: Inputs, rate: float | None = None, **reading: Any) -> Floats:
-        """SVM margins (inputs, classes_). For two classes, half the second's lead: (inputs,)."""
+        """Return the SVM margins as (inputs, classes).
+
+        For two classes the shape is (inputs,), and a positive margin means the second class.
+        """
         done, scores, problems = self._batch(X, Reading(rate, **reading), repeats=True)
         if self.model.metric == "accuracy" and len(self.labels) == 2:
             scores = (scores[:, 1] - scores[:, 0]) / 2
@@ -135,7 +138,7 @@ class Classifier(Estimator[ClassModel]):
     def stream(
         self, rate: float | None = None, *, seconds: float | None = None, **reading: Any
     ) -> Stream[Detection]:
-        """Label one piece after another, each of `seconds` or as long as a usual training file."""
+        """Classify a stream in pieces of `seconds`, by default as long as a usual training file."""
         if seconds is not None and not (isinstance(seconds, numbers.Real) and 0 < seconds < inf):
             raise InputError(f"seconds must be a positive number, got {seconds!r}")
         if not (length := seconds or self.model.seconds):
@@ -155,7 +158,7 @@ class Classifier(Estimator[ClassModel]):
     def evaluate(
         self, X: Inputs, y: Any = None, rate: float | None = None, *, split: int = 1, **reading: Any
     ) -> ClassEvaluation:
-        """Accuracy, AP and confusion on the data, or on its test part if it states one."""
+        """Measure accuracy, AP and confusion on the data, or on its test part if it states one."""
         scores, targets, labels, metric = self._test(X, y, split, Reading(rate, **reading))
         result = evaluate_classes(scores, targets, labels, metric)
         unknown = dict.fromkeys(labels[len(self.labels) :], 0.0)
@@ -168,7 +171,10 @@ class Classifier(Estimator[ClassModel]):
         sample_weight: ArrayLike | None = None,
         rate: float | None = None,
     ) -> float:
-        """Mean class accuracy, or mean AP for multi-label data. X is read as that of `fit` was."""
+        """Return the mean class accuracy, or the mean AP for multi-label data.
+
+        X is read with the options that `fit` was given.
+        """
         scores, targets, _, metric = self._test(X, y, 1, self._score_reading(rate))
         weights = checks.sample_weight(sample_weight, len(scores))
         if metric == "accuracy":
@@ -193,7 +199,7 @@ class Classifier(Estimator[ClassModel]):
     def _test(
         self, X: Inputs, y: Any, split: int, reading: Reading
     ) -> tuple[Floats, Ints, tuple[str, ...], Metric]:
-        """Scores and targets, for the model's labels and then those that it does not know."""
+        """Return scores and targets. Labels that the model does not know get the last columns."""
         known, most_axes = self.labels, recording_axes(X, self.model.extractor, reading)
         data, _ = read_classes(X, y, "test", split, reading, most_axes, Progress(self.progress))
         unknown = sorted({label for each in data.recordings for label in each.labels} - set(known))
@@ -229,6 +235,7 @@ class Classifier(Estimator[ClassModel]):
         return [inputs[n] for n in scores], rows
 
     def _chosen(self, scores: Floats) -> NDArray[np.bool_]:
+        """Return (inputs, labels): whether each input is given each label."""
         if self.model.metric != "accuracy":
             return scores >= self.model.threshold
         chosen: NDArray[np.bool_] = scores.argmax(axis=1)[:, None] == np.arange(scores.shape[1])

@@ -32,7 +32,7 @@ from .runtime.progress import Progress
 
 __all__ = ["VLAD", "BagOfWords", "FisherVector", "Weighted"]
 
-# Writes the sums of a batch's sets that have descriptors to their rows.
+# Writes the sums of each set in a batch to its row. The rows of empty sets may be left alone.
 _Write = Callable[[Batch, Floats], None]
 
 
@@ -70,7 +70,7 @@ class _Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
         return self._encode(sets, self._writer(), method)
 
     def sums(self, chunks: Iterable[ArrayLike | Weighted]) -> Floats:
-        """The plain sums (F,) of one sample, whose chunks (N_i, d) are read one at a time.
+        """Return the plain sums (F,) of one sample, whose chunks (N_i, d) are read one at a time.
 
         Sums of other chunks, from any process, merge with these by addition.
         """
@@ -82,7 +82,7 @@ class _Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
         return total
 
     def normalize(self, sums: ArrayLike) -> Floats:
-        """What `transform` gives for a sample with these sums (F,)."""
+        """Return what `transform` gives for a sample with these sums (F,)."""
         check_is_fitted(self)
         if (total := checks.finite("sums", sums)).shape != (self._n_features_out,):
             raise ValueError(f"sums must have shape ({self._n_features_out},), got {total.shape}")
@@ -112,7 +112,7 @@ class _Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
         return Method(self.normalization or "none")
 
     def __sklearn_clone__(self) -> Self:
-        """Cloning would make a fitted GaussianMixture or KMeans forget what it learned."""
+        """Keep a given GaussianMixture or KMeans as it is, since its clone would be unfitted."""
         copy: Self = super().__sklearn_clone__()
         setattr(copy, self._given, getattr(self, self._given))
         return copy
@@ -251,15 +251,10 @@ def _parameters(given: Any) -> tuple[Any, Any, Any]:
             raise ValueError(f"mixture must have covariance_type='diag', got {kind!r}")
         return given.weights_, given.means_, given.covariances_
     if isinstance(given, Mapping) and {"priors", "means", "covariances"} <= set(given):
-        priors, means, variances = (
-            np.asarray(given[k]) for k in ("priors", "means", "covariances")
-        )
-        # MATLAB has no vectors, and keeps one component to a column.
-        return (
-            (priors.ravel(), means.T, variances.T)
-            if priors.ndim == 2
-            else (priors, means, variances)
-        )
+        priors, means, variances = given["priors"], given["means"], given["covariances"]
+        if np.ndim(priors) == 2:  # MATLAB has no vectors, and keeps each component in a column
+            return np.ravel(priors), np.transpose(means), np.transpose(variances)
+        return priors, means, variances
     if not isinstance(given, tuple | list) or len(given) != 3:
         raise ValueError(
             "mixture must be (weights, means, variances), a GaussianMixture, or a dict of priors, "

@@ -52,11 +52,11 @@ class Estimator(Generic[Model]):
     progress: bool
     extractor: Extractor | None
     model_: Model
-    _columns: tuple[str, ...] = ()  # that a user's extractor was trained on; Patches keeps its own
+    _columns: tuple[str, ...] = ()  # of the training tables, unless the extractor picks its own
     _fit_reading = Reading()  # for `score`, to which model selection passes only X and y
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The constructor's arguments, by name."""
+        """Return the constructor's arguments, by name."""
         names = sorted(inspect.signature(type(self)).parameters)
         return {name: getattr(self, name) for name in names}
 
@@ -122,7 +122,8 @@ class Estimator(Generic[Model]):
         given = {
             k: v.item() if isinstance(v, np.generic) else v for k, v in self._settings().items()
         }
-        given["extractor"] = given["extractor"] and to_saved(given["extractor"])
+        if self.extractor is not None:
+            given["extractor"] = to_saved(self.extractor)
         if network := given.pop("network", None):
             given["network"] = public_name(network)
         common = {"parameters": given, **to_saved(self.model.extractor), "labels": self.labels}
@@ -131,8 +132,10 @@ class Estimator(Generic[Model]):
 
     @classmethod
     def from_file(cls, header: dict[str, Any], array: ReadArray, progress: bool) -> Self:
+        """Restore a trained estimator from what `save` wrote. `unburst.load` calls this."""
         given = dict(header["parameters"])
-        given["extractor"] = given["extractor"] and given_from_saved(given["extractor"])
+        if given["extractor"]:
+            given["extractor"] = given_from_saved(given["extractor"])
         estimator = cls(**given | {"progress": progress})
         estimator._unpack(header, array)
         estimator._columns = tuple(map(str, header.get("columns", ())))
@@ -152,15 +155,15 @@ class Estimator(Generic[Model]):
     ) -> Reading:
         """Fill in the tables' channels, where that cannot be left to the extractor."""
         channels = without_label_columns(recordings, given, may_hold_y=may_hold_y)
-        if not channels and self._has_own_extractor_of_tables():
+        if not channels and self._must_pick_columns():
             channels = common_channels(recordings, given)
         return replace(given, channels=channels or given.channels)
 
-    def _remember(self, given: Reading, used: Reading) -> None:
-        self._columns = (used.channels or ()) if self._has_own_extractor_of_tables() else ()
+    def _remember_reading(self, given: Reading, used: Reading) -> None:
+        self._columns = (used.channels or ()) if self._must_pick_columns() else ()
         self._fit_reading = replace(given, channels=None)
 
-    def _has_own_extractor_of_tables(self) -> bool:
+    def _must_pick_columns(self) -> bool:
         given = self.extractor
         return given is not None and given.kind == "sequence" and given.picked_columns is None
 
@@ -180,7 +183,7 @@ class Estimator(Generic[Model]):
         problems: list[str] | None,
         axes: Axes | None = None,
     ) -> list[Input]:
-        """Open those that fit the model. The others' errors join `problems`, or are raised."""
+        """Open the recordings that fit the model. Errors are added to `problems`, or raised."""
         extractor, shown = self.model.extractor, Progress(self.progress)
         reading = self._reading(reading, recordings)
         opened = open_inputs(recordings, extractor.kind, reading, shown, problems, axes=axes)
@@ -193,7 +196,7 @@ class Estimator(Generic[Model]):
         problems: list[str],
         axes: Axes | None = None,
     ) -> Iterator[list[Input]]:
-        """As `_open`, a batch at a time, so that memory does not grow with the number of files."""
+        """Open a batch at a time, so that memory does not grow with the number of files."""
         batches = pieces(len(recordings), _FILES_AT_A_TIME)
         for batch in batches:
             if len(batches) > 1:
@@ -225,9 +228,8 @@ class Estimator(Generic[Model]):
             first = Recording("stream", Path("stream"), content=next(chunks))
             how, chunks = self._reading(reading, [first]), itertools.chain([first.content], chunks)
             described = []
-            for its, own in zip(
-                self._extractors, copies(chunks, len(self._extractors)), strict=True
-            ):
+            readers = copies(chunks, len(self._extractors))
+            for its, own in zip(self._extractors, readers, strict=True):
                 media = open_chunks(first.name, own, its.kind, how)
                 check_fit(its, media)
                 media.place_on(axes)

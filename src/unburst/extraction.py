@@ -50,15 +50,12 @@ def extract(
     """Write NAME.npz for each file in these files, folders or manifests, and return their paths.
 
     Subfolders are kept, and annotations are copied as manifests with the new paths, so `folder`
-    can stand for the originals. Only what was extracted from the same file is overwritten. If some
-    files cannot be read, the others are saved, and an `IncompleteError` has their paths.
+    can stand for the originals. A file is overwritten only if it came from the same original. If
+    some files cannot be read, the others are saved, and an `IncompleteError` has their paths.
     """
     given, how = [Path(path) for _, path in by_name(inputs)], Reading(**reading)
-    recipe, shown, problems = (
-        make_recipe(preset, extractor, stabilize),
-        Progress(progress),
-        list[str](),
-    )
+    recipe, shown = make_recipe(preset, extractor, stabilize), Progress(progress)
+    problems: list[str] = []
     annotated = {path: data for path in given if (data := _annotations(path, how))}
     listed = list_files(given, problems=problems, reading=how)
     listed += [recording for data in annotated.values() for recording in data.recordings]
@@ -80,7 +77,7 @@ def extract(
     manifests = _copy_annotations(annotated, saved_as)
     originals = {saved_as(each.path): _fingerprint(each.path) for each in recordings}
     check_folder(Path(folder), given)
-    _check_targets(originals, manifests)
+    _refuse_to_overwrite(originals, manifests)
     if not opened:
         raise_problems(problems)
 
@@ -91,7 +88,8 @@ def extract(
         with open_atomically(target, backup=False) as stream:
             write_descriptors(batches, stream, note)
 
-    # A cluster's worker checks that it sees each Path, so it cannot write to a disk of its own.
+    # A cluster's worker refuses a Path that it cannot see. Passing the existing folder as one keeps
+    # the worker from writing to a disk of its own.
     Path(folder).mkdir(parents=True, exist_ok=True)
     targets = [saved_as(each.recording.path) for each in opened]
     places = [(Path(folder), str(each.relative_to(folder)), originals[each]) for each in targets]
@@ -108,7 +106,7 @@ def _note(extractor: Extractor, media: Media) -> dict[str, Any]:
 
 
 def _annotations(path: Path, reading: Reading) -> Dataset | None:
-    """Those that need a copy, if they are sound. Class folders are kept as they are."""
+    """Return the annotations at this path, if it has valid ones. Class folders need no copy."""
     with suppress(InputError), held_warnings():
         data = read_dataset(path, reading=reading)
         return data if data.axes or path.is_file() else None
@@ -118,6 +116,8 @@ def _annotations(path: Path, reading: Reading) -> Dataset | None:
 def _copy_annotations(
     annotated: dict[Path, Dataset], saved_as: Callable[[Path], Path]
 ) -> dict[Path, bytes]:
+    """Return the content of each new manifest, which lists the saved files."""
+
     def moved(recording: Recording, manifest: Path) -> Recording:
         name = os.path.relpath(saved_as(recording.path), manifest.parent)
         return replace(recording, name=Path(name).as_posix())
@@ -139,7 +139,7 @@ def _copy_annotations(
     return manifests
 
 
-def _check_targets(originals: dict[Path, str], manifests: dict[Path, bytes]) -> None:
+def _refuse_to_overwrite(originals: dict[Path, str], manifests: dict[Path, bytes]) -> None:
     taken = [path for path, mark in originals.items() if path.exists() and _made_from(path) != mark]
     taken += [path for path, new in manifests.items() if path.exists() and path.read_bytes() != new]
     raise_problems(
@@ -148,7 +148,7 @@ def _check_targets(originals: dict[Path, str], manifests: dict[Path, bytes]) -> 
 
 
 def _fingerprint(original: Path) -> str:
-    """Tells two originals of the same name apart, without giving away where they lie."""
+    """Hash the path, to tell two originals of one name apart without revealing their folders."""
     return hashlib.sha256(os.fsencode(_absolute(original))).hexdigest()[:16]
 
 
@@ -160,5 +160,5 @@ def _made_from(saved: Path) -> object:
 
 
 def _absolute(path: Path) -> Path:
-    """Links are not followed, so a linked file keeps its place among the class folders."""
+    """Do not follow links, so that a linked file keeps its place among the class folders."""
     return Path(os.path.abspath(path))

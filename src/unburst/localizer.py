@@ -39,12 +39,12 @@ Result = TypeVar("Result")
 
 
 class Localizer(Estimator[Model]):
-    """Finds events in time, boxes in images, or boxes in time, as its annotations show.
+    """Finds events in time, boxes in images, or boxes in time, whichever it was trained on.
 
     `components` is the size of the Gaussian mixture and `dimensions` that of the descriptors after
     PCA. `preset="oneata"` is that paper's recipe. `progress` shows bars on stderr. `rate` and the
-    other `reading` options say what an input does not: see docs/reference/python.md. Bad input
-    raises `InputError`.
+    other `reading` options supply what an input does not state: see docs/reference/python.md. Bad
+    input raises `InputError`.
     """
 
     task = "events"
@@ -91,9 +91,10 @@ class Localizer(Estimator[Model]):
         how = self._training_reading(data.recordings, given, may_hold_y=by_row)
         plans = plan_views(recipe, data, axes, how, progress)
         self.model_, self.validation_ = train_model(recipe, plans, progress)
+        # Otherwise a new file with the name of a training file would be treated as that file.
         views = (replace(v, extractor=v.extractor.after_training()) for v in self.model.views)
         self.model_ = replace(self.model, views=tuple(views))
-        self._remember(given, how)
+        self._remember_reading(given, how)
         return self
 
     def predict(
@@ -107,12 +108,13 @@ class Localizer(Estimator[Model]):
         near_misses: bool = False,
         **reading: Any,
     ) -> Results[Found]:
-        """What is in recordings, folders or manifests: one by one, in order of time or best first.
+        """Search recordings, folders or manifests.
 
-        In place of the model's threshold, `top` keeps the best of each file, `threshold` those that
-        reach it, and `all_candidates` all that `evaluate` ranks. `near_misses` adds the best of the
-        rest, for review. If some files cannot be used, an `IncompleteError` has the results of the
-        others.
+        Detections come file by file: events in order of time, and boxes best first. They are those
+        that reach the model's threshold, or the `threshold` given. `top` keeps the best few of each
+        file instead, and `all_candidates` all that `evaluate` ranks. `near_misses` adds the best of
+        the rest, for review. If some files cannot be used, the `IncompleteError` has the results
+        of the others.
         """
         select, how = self.selection(all_candidates, threshold, top), Reading(rate, **reading)
         if near_misses:
@@ -137,9 +139,9 @@ class Localizer(Estimator[Model]):
         hurry: bool = False,
         **reading: Any,
     ) -> Stream[Found]:
-        """For one recording that arrives in chunks. It gives what `predict` gives for the whole.
+        """Search one recording that arrives in chunks, with the same results as `predict`.
 
-        With `hurry` it answers sooner, and its ends and scores may differ a little from those.
+        With `hurry` it answers sooner, but ends and scores may then differ a little.
         """
         views = [view.hurried() if hurry else view for view in self.model.views]
         select = self.selection(all_candidates, threshold)
@@ -155,7 +157,7 @@ class Localizer(Estimator[Model]):
     def selection(
         self, all_candidates: bool = False, threshold: float | None = None, top: int | None = None
     ) -> Callable[[list[Found]], list[Found]]:
-        """The function by which `predict` picks among all candidates. It keeps their order."""
+        """Return the function by which `predict` picks among the candidates, in their order."""
         if threshold is None:
             threshold = -math.inf if all_candidates or top is not None else self.threshold
         elif not isinstance(threshold, numbers.Real) or math.isnan(threshold):
@@ -181,9 +183,9 @@ class Localizer(Estimator[Model]):
         rate: float | None = None,
         **reading: Any,
     ) -> Results[Found]:
-        """Score the windows that manifests propose, in their order and where they stand.
+        """Score the windows that manifests list, in their order and without moving them.
 
-        A row without a label gets the best one, or with `all_labels` a row for each.
+        A row without a label gets the best label, or with `all_labels` one row for each label.
         """
         model, problems = self.model, list[str]()
         if not model.is_calibrated:
@@ -206,18 +208,14 @@ class Localizer(Estimator[Model]):
             def work(each: Input, batches: Iterator[Descriptors]) -> list[list[Found]]:
                 return view.score(each.recording, each.media, batches)
 
-            describing, progress = (
-                functools.partial(describe, view.extractor),
-                Progress(self.progress),
-            )
+            describing = functools.partial(describe, view.extractor)
+            progress = Progress(self.progress)
             return dict(each_input(work, inputs, describing, "Searching", progress, problems))
 
         found, done = list[Found](), list[Input]()
         for proposed in manifests:
-            by_line = []
-            for each, by_view in self._each_view(
-                score, self._open_annotated(proposed, how, problems)
-            ):
+            by_line, inputs = [], self._open_annotated(proposed, how, problems)
+            for each, by_view in self._each_view(score, inputs):
                 done.append(each)
                 for row, *scored in zip(each.recording.events, *by_view, strict=True):
                     by_label = sorted(itertools.chain(*scored), key=lambda its: its.label)
@@ -236,7 +234,7 @@ class Localizer(Estimator[Model]):
         tolerance: float = TOLERANCE,
         **reading: Any,
     ) -> Evaluation:
-        """Average precision on data such as `fit` takes, by one of `unburst.metrics.PROTOCOLS`.
+        """Measure average precision on annotated data, by one of `unburst.metrics.PROTOCOLS`.
 
         `at_threshold` in the result has precision, recall and F1: by overlap, and for events in
         time also by their ends, within `tolerance` seconds.
@@ -256,7 +254,7 @@ class Localizer(Estimator[Model]):
         return replace(evaluate(found, recordings, protocol), at_threshold=counts)
 
     def score(self, X: Inputs, y: Any = None, rate: float | None = None) -> float:
-        """Mean AP at an IoU of 0.5, for model selection. X is read as that of `fit` was."""
+        """Return the mean AP at an IoU of 0.5. X is read with the options that `fit` was given."""
         return self.evaluate(X, y, **vars(self._score_reading(rate))).mean_ap[0.5]
 
     def _pack(self) -> tuple[dict[str, Any], Arrays]:
@@ -279,7 +277,7 @@ class Localizer(Estimator[Model]):
         select: Callable[[list[Found]], list[Found]],
         problems: list[str] | None,
     ) -> tuple[Results[Found], list[Input]]:
-        """What was found, and the inputs that could be searched."""
+        """Return what was found, and the inputs that could be searched."""
 
         def search(view: View, inputs: list[Input]) -> dict[int, list[Found]]:
             def settle(each: Input, searched: Iterable[Any]) -> list[Found]:
@@ -302,7 +300,7 @@ class Localizer(Estimator[Model]):
     def _each_view(
         self, work: Callable[[View, list[Input]], dict[int, Result]], inputs: list[Input]
     ) -> list[tuple[Input, list[Result]]]:
-        """Each input with every view's result. One that fails a view is not given to the next."""
+        """Pair each input with its results from all views. An input that fails is dropped."""
         done = [(each, list[Result]()) for each in inputs]
         for view in self.model.views:
             results = work(view, [each for each, _ in done])
@@ -315,7 +313,7 @@ class Localizer(Estimator[Model]):
 
 
 def _wanted(by_label: list[Found], label: str, all_labels: bool) -> list[Found]:
-    """Of one window's scores, that of its own label or, if it has none, the best or all."""
+    """Pick from one window's scores that of its own label. Without one, pick the best, or all."""
     if label:
         return [each for each in by_label if each.label == label]
     return by_label if all_labels else [max(by_label, key=lambda each: each.score)]

@@ -1,4 +1,4 @@
-"""The extractor of dense trajectories. A model keeps it, so it imports no OpenCV or PyAV."""
+"""The extractor of dense trajectories. Opening a model needs it, so it imports no OpenCV."""
 
 import math
 import statistics
@@ -139,12 +139,12 @@ class Trajectories(Tracking, Extractor):
         )
 
     def describe(self, path: PathLike) -> Iterator[Descriptors]:
-        """A video file's tracks, with t in frames. A still or tiny one gives an empty batch."""
+        """Yield a video file's tracks, with t in frames. A still video gives one empty batch."""
         self.check(video := Video.from_file(Path(path), Reading()))
         return in_frames(through_cache(self, video), video)
 
     def mirrored(self, found: Descriptors) -> Descriptors:
-        """The tracks that the video would give with left and right exchanged."""
+        """Return the tracks that the video would give with left and right exchanged."""
         channels = {}
         for name, x in found.channels.items():
             if name == "shape":
