@@ -20,7 +20,7 @@ import numpy as np
 
 import unburst
 from unburst import cli
-from unburst.counting import Sample
+from unburst.counting import AuditSample
 from unburst.counting.record import SearchRecord, open_for_counting
 from unburst.counting.sample import Partition
 from unburst.counting.verdicts import marked_events, said_of
@@ -65,7 +65,7 @@ def displaced(record: SearchRecord) -> SearchRecord:
     return record._replace(detections=moved)
 
 
-def answer(sample: Sample, truth: Sequence[Recording]) -> list[Recording]:
+def answer(sample: AuditSample, truth: Sequence[Recording]) -> list[Recording]:
     """The sample's stretches as complete, with the true events whose middles lie in them."""
     known, answers = {each.name: each for each in truth}, dict[str, Recording]()
     for path, (start, end), *_ in sample.stretches:

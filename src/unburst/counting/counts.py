@@ -17,9 +17,9 @@ from ..runtime.errors import InputError, PathLike, warn
 from ..runtime.extras import require
 from ..runtime.output import naming_errors, write_atomically
 from .estimate import FEWEST_STRETCHES, AnsweredAudit
-from .groups import GROUP_COLUMNS, HOUR, Clock, Grouping, read_clock
+from .groups import GROUP_COLUMNS, HOUR, Grouping, StartTimes, read_clock
 from .record import Detections, SearchRecord, open_for_counting
-from .sample import Sample, read_sample
+from .sample import AuditSample, read_sample
 from .verdicts import has_verdicts, marked_events, read_verdicts, said_of, unchecked_detections
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ def count(
     verdicts: PathLike | Sequence[PathLike] | Sequence[Recording] = (),
     *,
     by: str | Sequence[str] = (),
-    audit: PathLike | Sample | None = None,
+    audit: PathLike | AuditSample | None = None,
     starts: PathLike | None = None,
     shift: float = 0,
     **reading: Any,
@@ -51,7 +51,7 @@ def count(
     if not {*columns} <= {*GROUP_COLUMNS} or len({*columns}) < len(columns):
         raise InputError(f"--by takes {', '.join(GROUP_COLUMNS)}, each once, got {by!r}")
     record = open_for_counting(found, **reading)
-    sample = audit if isinstance(audit, Sample | None) else read_sample(audit)
+    sample = audit if isinstance(audit, AuditSample | None) else read_sample(audit)
     given = [verdicts] if isinstance(verdicts, str | os.PathLike) else list(verdicts)
     paths = [each for each in given if not isinstance(each, Recording)]
     first, last = ([it] if isinstance(it, str | os.PathLike) else [] for it in (found, audit))
@@ -77,7 +77,7 @@ class Counts:
         record: SearchRecord,
         verdicts: Sequence[Recording],
         by: Sequence[str],
-        sample: Sample | None,
+        sample: AuditSample | None,
         starts: PathLike | None,
         shift: float,
         inputs: Sequence[PathLike],
@@ -164,7 +164,7 @@ class Counts:
         return rates(self.totals, tables, self._clock.description)
 
     @cached_property
-    def _clock(self) -> Clock:
+    def _clock(self) -> StartTimes:
         return read_clock(self._record, self._starts, self._shift)
 
     def _table(self, by: Sequence[str], *, estimates: bool = True) -> "pd.DataFrame":

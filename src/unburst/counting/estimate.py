@@ -15,7 +15,7 @@ from ..reference.types import Floats, Ints
 from ..runtime.errors import InputError, warn
 from .groups import Group, Grouping
 from .record import SearchRecord, windows_on
-from .sample import Partition, Sample, Strata, is_answered
+from .sample import AuditSample, Partition, Strata, is_answered
 from .verdicts import Said, by_path
 
 FEWEST_STRETCHES = 5  # in a group, for an estimate of its own
@@ -28,7 +28,7 @@ class AnsweredAudit:
     """A sample with what people marked in it, beside the detections that it was drawn from."""
 
     def __init__(
-        self, sample: Sample, record: SearchRecord, said: Said, marked: Sequence[Found]
+        self, sample: AuditSample, record: SearchRecord, said: Said, marked: Sequence[Found]
     ) -> None:
         self.sample, self._said, self._axes = sample, said, record.axes
         self._partition = partition = Partition(record, sample.length)

@@ -39,7 +39,7 @@ _MOST_CHUNKS, _MOST_CHUNK_BYTES = 64, 2**16
 class Grouping:
     """Tells the group of each event, and the time that was searched in each group.
 
-    `origins` are those of a `Clock`, or empty if the groups have no day or hour.
+    `origins` are those of a `StartTimes`, or empty if the groups have no day or hour.
     """
 
     def __init__(
@@ -84,7 +84,7 @@ class Grouping:
         return tuple(values[column] for column in self.by)
 
 
-class Clock(NamedTuple):
+class StartTimes(NamedTuple):
     """`origins` has the time at second 0 of each file that states one, by its path."""
 
     origins: dict[str, datetime]
@@ -92,7 +92,7 @@ class Clock(NamedTuple):
     description: str
 
 
-def read_clock(record: SearchRecord, starts: PathLike | None, shift: float) -> Clock:
+def read_clock(record: SearchRecord, starts: PathLike | None, shift: float) -> StartTimes:
     """Take each start from `starts`, or else the file's content or name. `shift` adds hours."""
     if not (math.isfinite(shift) and abs(shift) < 10**6):
         raise InputError(f"shift must be a number of hours, got {shift!r}")
@@ -109,7 +109,7 @@ def read_clock(record: SearchRecord, starts: PathLike | None, shift: float) -> C
     description = f"Days and hours come from {', and '.join(told)}"
     if shift:
         description += f", shifted by {shift:+g} h"
-    return Clock(origins, undated, f"{description}.")
+    return StartTimes(origins, undated, f"{description}.")
 
 
 def _origin(file: Searched, given: datetime | None) -> tuple[str, datetime | None]:

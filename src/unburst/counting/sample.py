@@ -36,7 +36,7 @@ _OWN_COLUMNS = ("stratum", "among", "audit")
 _COVERED = 0.99  # of a stretch, since a spreadsheet may round its ends
 
 
-class Stretch(NamedTuple):
+class DrawnStretch(NamedTuple):
     """A span of a recording or a tile of a photo, drawn from a `stratum` of `among` stretches."""
 
     path: str
@@ -45,10 +45,10 @@ class Stretch(NamedTuple):
     among: int
 
 
-class Sample(NamedTuple):
+class AuditSample(NamedTuple):
     """The stretches of an audit, in order of file and time."""
 
-    stretches: list[Stretch]
+    stretches: list[DrawnStretch]
     event_axes: Axes  # of the events that are to be marked
     length: float  # of a whole stretch in seconds, or of a tile's side in pixels
     files_digest: str
@@ -99,7 +99,7 @@ def audit(
     seconds: float | None = None,
     seed: int = 0,
     **reading: Any,
-) -> Sample:
+) -> AuditSample:
     """Draw `size` stretches of the searched recordings, or tiles of the photos.
 
     `found` is a CSV file that `unburst predict` wrote, or what `Localizer.predict` returned.
@@ -117,14 +117,16 @@ def audit(
     stretches = []
     for number in strata.draw(size, seed):
         stratum = int(strata.stratum[number])
-        stretches.append(Stretch(*partition.window(number), stratum, int(strata.sizes[stratum])))
-    return Sample(stretches, record.axes, partition.length, partition.digest(), strata.digest)
+        stretches.append(
+            DrawnStretch(*partition.window(number), stratum, int(strata.sizes[stratum]))
+        )
+    return AuditSample(stretches, record.axes, partition.length, partition.digest(), strata.digest)
 
 
-def read_sample(path: PathLike) -> Sample:
-    """Read what `Sample.save` wrote. Its rows may have been sorted, answered and added to."""
+def read_sample(path: PathLike) -> AuditSample:
+    """Read what `AuditSample.save` wrote. Its rows may have been sorted, answered and added to."""
     path, problems = Path(path), list[str]()
-    stretches, codes = dict[Stretch, None](), set[str]()
+    stretches, codes = dict[DrawnStretch, None](), set[str]()
     with open_manifest(path) as table:
         if not ({*_OWN_COLUMNS} <= {*table.columns} and (axes := axes_of(table))):
             raise InputError(f"{path}: not a sample; give what `unburst audit` wrote, in full")
@@ -146,7 +148,7 @@ def read_sample(path: PathLike) -> Sample:
             f"{path}: stretches were removed, changed or added; keep the sample's own rows, give "
             "them no verdict but complete, and give each event a new row with the verdict yes"
         )
-    return Sample(sorted(stretches), axes, float(code[2]), code[3], code[4], str(path))
+    return AuditSample(sorted(stretches), axes, float(code[2]), code[3], code[4], str(path))
 
 
 def is_answered(window: Sequence[float], recording: Recording | None, label: str) -> bool:
@@ -274,13 +276,15 @@ def _digest(names: Sequence[str], numbers: Ints) -> str:
     return hashlib.sha256(text + numbers.astype("<i8").tobytes()).hexdigest()[:8]
 
 
-def _read_stretch(table: Table, row: dict[str, str], axes: Axes) -> Stretch:
+def _read_stretch(table: Table, row: dict[str, str], axes: Axes) -> DrawnStretch:
     cells = [row[name] for name in (*WINDOW_COLUMNS["xy" if axes == "xy" else "t"], "stratum")]
     numbers = table.seconds([*cells, row["among"]])
     if not np.isfinite(numbers).all():
         raise InputError("a number of this stretch is missing; keep the sample's rows as they are")
     *window, stratum, among = numbers
-    return Stretch(located(table.path.parent, row["path"]), tuple(window), int(stratum), int(among))
+    return DrawnStretch(
+        located(table.path.parent, row["path"]), tuple(window), int(stratum), int(among)
+    )
 
 
 def _is_blank_sample(path: Path) -> bool:

@@ -20,7 +20,7 @@ from distributed.comm.core import CommClosedError
 from threadpoolctl import threadpool_limits
 
 from .cache import code_fingerprint
-from .errors import InputError, Outcome, attempt, warn
+from .errors import Attempt, InputError, attempt, warn
 
 _PATIENCE = 10  # seconds for the scheduler to answer
 _AHEAD = 4  # tasks for each thread; their results wait in the workers' memory
@@ -60,7 +60,7 @@ class Cluster:
 
     def map(
         self, work: Callable[[Any], Any], items: Sequence[Any], names: Sequence[str]
-    ) -> Iterator[Outcome]:
+    ) -> Iterator[Attempt]:
         """Yield the outcomes in order. Dask gives the tasks of a worker that dies to another."""
         client, waiting, pending = self._client, iter(items), deque[Any]()
         try:
@@ -78,7 +78,7 @@ class Cluster:
                     yield pending.popleft().result()
                 except KilledWorker:
                     cause = "each worker that tried it died; give them more memory, or run locally"
-                    yield Outcome(problem=f"{name}: {cause}")
+                    yield Attempt(problem=f"{name}: {cause}")
         except (CancelledError, CommClosedError, TimeoutError) as error:
             raise InputError(
                 f"{self._address}: the scheduler was lost; start it, and run this again"
@@ -118,16 +118,16 @@ def _load(work: bytes, code: str) -> Any:
     return pickle.loads(work)
 
 
-def _run(work: Callable[[Any], Any], parcel: _Parcel) -> Outcome:
+def _run(work: Callable[[Any], Any], parcel: _Parcel) -> Attempt:
     _check_code(parcel.code)
     for path in itertools.filterfalse(os.path.exists, parcel.given):
-        return Outcome(
+        return Attempt(
             problem=f"{path}: a worker on {socket.gethostname()} cannot see it; give all machines "
             "the same files at the same paths, and set TMPDIR to a folder that they share"
         )
     _limit_blas()
     result, problem, warnings = attempt(work, pickle.loads(parcel.content))
-    return Outcome(result, problem and parcel.as_given(problem), [*map(parcel.as_given, warnings)])
+    return Attempt(result, problem and parcel.as_given(problem), [*map(parcel.as_given, warnings)])
 
 
 @functools.cache

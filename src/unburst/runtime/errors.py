@@ -112,7 +112,7 @@ def held_warnings() -> Iterator[list[str]]:
         _held.reset(token)
 
 
-class Outcome(NamedTuple):
+class Attempt(NamedTuple):
     """The result or the problem of the work on one file, with the warnings that it gave."""
 
     result: Any = None
@@ -124,15 +124,15 @@ class Outcome(NamedTuple):
         return f"{name}: {_NO_MEMORY}" if self.problem == _NO_MEMORY else str(self.problem)
 
 
-def attempt(work: Callable[[Any], Any], item: object) -> Outcome:
+def attempt(work: Callable[[Any], Any], item: object) -> Attempt:
     """Call `work`, and return its errors and warnings as values, which can leave the thread."""
     with held_warnings() as held:
         try:
-            return Outcome(work(item), None, held)
+            return Attempt(work(item), None, held)
         except InputError as problem:
-            return Outcome(None, str(problem), held)
+            return Attempt(None, str(problem), held)
         except MemoryError:
-            return Outcome(None, _NO_MEMORY, held)
+            return Attempt(None, _NO_MEMORY, held)
 
 
 def whole_number(name: str, value: object, low: int, high: int) -> int:

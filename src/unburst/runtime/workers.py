@@ -9,15 +9,15 @@ from typing import Any, TypeAlias, TypeVar
 from threadpoolctl import threadpool_limits
 
 from ..fast.threads import get_num_threads, parallel_map, set_num_threads
-from .errors import Outcome, attempt, collecting, raise_problems, warn, whole_number
+from .errors import Attempt, attempt, collecting, raise_problems, warn, whole_number
 from .extras import require
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-_Map: TypeAlias = Callable[[Callable[[Any], Any], Sequence[Any], Sequence[str]], Iterator[Outcome]]
+_Map: TypeAlias = Callable[[Callable[[Any], Any], Sequence[Any], Sequence[str]], Iterator[Attempt]]
 
 
-def locally(work: Callable[[Any], Any], items: Sequence[Any], _: object) -> Iterator[Outcome]:
+def locally(work: Callable[[Any], Any], items: Sequence[Any], _: object) -> Iterator[Attempt]:
     """Give each item to a thread of the pool, and yield the outcomes in order."""
     # BLAS's own threads would compete with the pool, and round differently on other machines.
     with threadpool_limits(1, "blas"):
