@@ -26,8 +26,8 @@ from .learning.stream import Stream
 from .learning.table_channels import left_out
 from .media.base import Media
 from .metrics.classes import ClassEvaluation, evaluate_classes, label_targets, mean_score
+from .model_file import Arrays, ReadArray
 from .model_file import classes as storage
-from .model_file.archive import Arrays, ReadArray
 from .reference import checks
 from .reference.types import Floats, Ints
 from .runtime.errors import InputError, PathLike, complete, warn

@@ -22,7 +22,7 @@ from .learning.stream import Stream, as_chunk
 from .learning.table_channels import common_channels, without_label_columns
 from .media.base import Media
 from .media.opening import open_chunks
-from .model_file.archive import Arrays, ReadArray, write_model
+from .model_file import Arrays, ReadArray, write_model
 from .runtime.errors import InputError, PathLike
 from .runtime.progress import Progress
 

@@ -6,7 +6,7 @@ from typing import Any
 from .classifier import Classifier
 from .features.network import relocated
 from .localizer import Localizer
-from .model_file.archive import ReadArray, read_model
+from .model_file import ReadArray, read_model
 from .runtime.errors import PathLike
 
 _TASKS: dict[str, type[Classifier | Localizer]] = {"classes": Classifier, "events": Localizer}

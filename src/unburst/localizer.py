@@ -29,8 +29,8 @@ from .media.base import Media
 from .metrics.counts import at_threshold
 from .metrics.detections import Evaluation, check_protocol, evaluate
 from .metrics.matching import TOLERANCE, check_tolerance
+from .model_file import Arrays, ReadArray
 from .model_file import events as storage
-from .model_file.archive import Arrays, ReadArray
 from .review.ordering import with_near_misses
 from .runtime.errors import InputError, PathLike, complete, raise_problems, warn, whole_number
 from .runtime.progress import Progress

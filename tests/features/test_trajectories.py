@@ -12,8 +12,8 @@ from scipy.spatial import KDTree
 
 from unburst import InputError
 from unburst.features.base import BATCH
+from unburst.features.tracks import FLOWS
 from unburst.features.tracks.camera import fit_homography
-from unburst.features.tracks.settings import FLOWS
 from unburst.features.trajectory_settings import INRIA, Trajectories
 
 DEFAULT = Trajectories(skips=(1,))  # so that a track's steps are the video's frames

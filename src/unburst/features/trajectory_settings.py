@@ -26,7 +26,7 @@ from .base import (
     working_rate,
 )
 from .caching import through_cache
-from .tracks.settings import HISTOGRAMS, LEAST_SIDE, SPACE_CELLS, TIME_CELLS, Tracking
+from .tracks import HISTOGRAMS, LEAST_SIDE, SPACE_CELLS, TIME_CELLS, Tracking
 
 MOST_RATE = 30.0  # frames a second; faster video is thinned
 _LEAST_FRAMES = 12  # in an event; a rate above MOST_RATE is kept if short events need it

@@ -15,7 +15,7 @@ from ..features import from_saved
 from ..learning.vocabulary import Projection
 from ..reference import checks
 from ..reference.types import Floats, Mixture
-from .archive import Arrays, ReadArray
+from . import Arrays, ReadArray
 
 _MOST_PYRAMID_PIECES = 64
 _SECOND = "network."  # begins the names of a network's parts, if it stands beside another extractor

@@ -27,7 +27,7 @@ from ..localization.view import View
 from ..reference import checks
 from ..reference.types import Floats, Mixture
 from ..runtime.errors import whole_number
-from .archive import Arrays, ReadArray
+from . import Arrays, ReadArray
 
 _MOST_PARTS = 64
 _LARGEST_WEIGHT = 1e7  # templates multiply two of them, and square that, in float32

@@ -16,9 +16,9 @@ from ...datasets.descriptors import Descriptors
 from ...media.base import Frame
 from ...media.video import Video
 from ..base import part_at
+from . import LEAST_SIDE, Tracking
 from .camera import without_camera
 from .flow import SCALE_FACTOR, flow_pyramid, frame_pyramid, scale_sizes, start_flow
-from .settings import LEAST_SIDE, Tracking
 from .tracking import Tracker, Tracks, find_corners
 
 Timed: TypeAlias = tuple[float, Frame]  # a frame and its seconds

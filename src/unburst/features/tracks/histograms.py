@@ -10,8 +10,8 @@ from ...fast.jit import kernel
 from ...fast.jit.simd import larger, load, root, spread, store, total
 from ...media.base import Frame
 from ...reference.types import Floats, Ints
+from . import HISTOGRAMS, SPACE_CELLS, TIME_CELLS, Tracking
 from .flow import Size
-from .settings import HISTOGRAMS, SPACE_CELLS, TIME_CELLS, Tracking
 
 _STILL_FLOW = 0.4 / 32  # patches a frame
 _DIRECTIONS = np.arange(8, dtype=np.float32)

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from ...fast.jit import kernel
 from ...media.base import Frame
 from ...reference.types import Floats, Ints
+from . import SPACE_CELLS, TIME_CELLS, Tracking
 from .flow import Size
 from .histograms import Histograms, Tubes
-from .settings import SPACE_CELLS, TIME_CELLS, Tracking
 
 Mask: TypeAlias = NDArray[np.bool_]
 
