@@ -303,6 +303,8 @@ class Searched(NamedTuple):
 
 
 class Search(NamedTuple):
+    """One run of a model over files, with all that a writer of its results needs to know."""
+
     files: Sequence[Searched]
     axes: Axes | None
     labels: Sequence[str]  # all that the model knows

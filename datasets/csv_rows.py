@@ -24,7 +24,7 @@ TOTALS = re.compile(r"(?im)^[^\w\n]*(?:totals?|sum|summe|mean|average|avg)\b")
 
 
 class Table:
-    """The rows below a header that names one of `keys`. "Acc X" is named acc_x."""
+    """The rows below the first line that has one of `keys` among its names."""
 
     def __init__(self, path: Path, lines: Iterator[str], keys: Sequence[str]) -> None:
         self.path, self._lines = path, lines

@@ -89,6 +89,7 @@ class Calendar(NamedTuple):
         return best
 
     def _meanings(self, text: str, span: Callable[[], tuple[float, float]]) -> set[float]:
+        """Return each second of the recording that the text could mean."""
         if not math.isnan(number := parse_decimal(text)):
             if not (self.zero and (unit := epoch_unit(number))):
                 return set()
@@ -104,7 +105,7 @@ class Calendar(NamedTuple):
         is_short = bool(parts and not parts[3])
         if parts and self.zero and not (is_short and self.writes_hh_mm):
             fields = [int(part) for part in parts.groups()[:3] if part][::-1]
-            fraction = float((parts[4] or "0").replace(",", "."))
+            fraction = parse_decimal(parts[4] or "0")
             meanings.add(sum(part * 60**n for n, part in enumerate(fields)) + fraction)
         for moment in readings.values():
             if self.zero:

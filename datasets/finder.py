@@ -84,7 +84,7 @@ def duration_of(recording: Path, reading: Reading) -> float:
 
 
 class Finder:
-    """Finds recordings for the label files in a folder. `kinds` lists the likelier ones first."""
+    """Finds the recordings for a folder's label files. Earlier `kinds` win over later ones."""
 
     def __init__(self, folder: Path, kinds: tuple[Kind, ...] = TIMED) -> None:
         self._folder, self._kinds, self._is_for_pictures = folder, kinds, kinds == ("image",)

@@ -38,7 +38,7 @@ _UNDONE_BY = {6: 8, 8: 6}  # EXIF's other orientations undo themselves
 
 
 class PictureHeader(NamedTuple):
-    """Sizes are width and height."""
+    """What a picture's header says. Each size is a width and a height."""
 
     size: tuple[int, int]  # upright, as a viewer shows it
     stored_size: tuple[int, int]

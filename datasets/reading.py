@@ -12,7 +12,7 @@ DATE_ORDERS = ("dmy", "mdy")
 
 @dataclass(frozen=True)
 class Reading:
-    """Each is used only for input that leaves it open, except those that name columns."""
+    """Options for reading. What a file states itself wins, but named columns always hold."""
 
     rate: float | None = None  # frames a second of arrays, untimed tables and raw video
     channels: tuple[str, ...] | None = None  # the columns of a table to use

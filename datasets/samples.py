@@ -35,7 +35,7 @@ class Rows(NamedTuple):
 
 
 class SampleSource:
-    """An opened source of samples. A subclass gives evenly spaced `values`, or `chunks`."""
+    """An opened source of samples. A subclass implements `values` if evenly spaced, or `chunks`."""
 
     name: str
     columns: tuple[str, ...]  # all that `chunks` can give

@@ -166,6 +166,7 @@ def name_apart(recordings: Iterable[Recording]) -> list[Recording]:
 
 
 def merge(datasets: list[Dataset]) -> Dataset:
+    """Join data sets of one kind. Later verdicts correct earlier labels."""
     first = datasets[0]
     if odd := next((each for each in datasets if each.axes != first.axes), None):
         raise InputError(
@@ -257,7 +258,7 @@ def _expand(
 
 
 def _with_truth(files: list[Recording], source: Path, reading: Reading) -> list[Recording]:
-    """Add the files' annotations, if they can be read. Prediction does not need them."""
+    """Add the files' annotations if they can be read, since prediction does not need them."""
     truth = {}
     with suppress(InputError), held_warnings():
         dataset = read_dataset(source, strict=False, reading=reading)

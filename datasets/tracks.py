@@ -24,7 +24,7 @@ AnimalRows: TypeAlias = Callable[[Sequence[str]], Iterator[tuple[Rows, list[str]
 
 
 def side_by_side(table: SampleSource, read: AnimalRows) -> SampleSource:
-    """Return the table with one row for each frame. One animal's table has that already."""
+    """Give each animal its own columns, so that a frame has one row. One animal needs nothing."""
     names: set[str] = set()
     frame, present, most, has_repeats = -np.inf, [""], 0, False
     for rows, animals in read(table.columns[:1]):

@@ -197,12 +197,14 @@ def _is_point_in(point: Annotation, events: Sequence[Annotation]) -> bool:
 def _contradictions(
     events: Sequence[Annotation], rejected: Sequence[Annotation]
 ) -> list[tuple[Annotation, Annotation]]:
+    """Pair each event with the `no` rows that mark about the same place."""
     return [(yes, no) for no, yes in _close(rejected, events, _CONTRADICTION_IOU)]
 
 
 def _repeats(
     events: Sequence[Annotation], others: Sequence[Annotation]
 ) -> Iterator[tuple[Annotation, Annotation]]:
+    """Pair each event with the others of its label that mark about the same place."""
     return _close(events, others, _REPEAT_IOU[type(events[0])] if events else 1)
 
 

@@ -126,6 +126,7 @@ def _read(
 
 
 def _sides(path: Path, database: dict[str, Any], part: Part | None) -> Sides[str]:
+    """Return the ids to train on and to test on, or nothing if no subsets are stated."""
     subsets: dict[str, dict[str, Any]] = {}
     for name, entry in database.items():
         subset = str(entry.get("subset") or "").strip().lower()

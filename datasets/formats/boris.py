@@ -56,6 +56,8 @@ def _read_observations(path: Path, problems: list[str]) -> dict[str, list[_Score
             # BORIS adds the observation's offset to each time that it records.
             [offset] = table.seconds([row.get("time_offset_(s)") or "0"])
             with reported_at(f"{path}, line {line}", problems):
+                if math.isnan(offset):
+                    raise InputError("the time offset is not a number; correct it, or clear it")
                 label = row.get("behavior") or row.get("behaviour", "")
                 event = timed_event(label, [t - offset for t in table.seconds(typed)], typed, line)
                 name = row.get("observation_id") or _media(row)

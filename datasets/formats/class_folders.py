@@ -93,6 +93,7 @@ def _warn_of_empty_classes(root: Path, used: list[Path], depth: int) -> None:
 
 
 def _why_no_classes(root: Path, labels: set[str]) -> str:
+    """Return the cause and the remedy for a folder in which no labels were found."""
     found = f"only {' and '.join(map(repr, sorted(labels)))}" if labels else "no data in subfolders"
     if label_file := next((f for f in entries(root) if f.suffix.lower() in _OTHER_LABELS), None):
         return f"{label_file.name}: {UNSUPPORTED[label_file.suffix.lower()]}"

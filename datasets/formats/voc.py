@@ -23,9 +23,9 @@ from ..folders import name_of, parent_of, readable_entries, walk
 from ..kinds import bare_name, kind_of
 from ..pictures import Size, around_rotated, enclosing, place_boxes
 from ..splits import Sides, read_sides, role_of, sides_of
-from ..text import load_xml, parse_number, stripped_lines
+from ..text import first_lines, load_xml, parse_number, stripped_lines
 
-_ROOT_TAG = re.compile(rb"<annotation[\s>]")
+_ROOT_TAG = re.compile(r"<annotation[\s>]")
 _FLAG = re.compile(r"\s+(-1|0|1)$")  # in a class's list, whether the picture shows it
 _REMEDY = "put the images beside the XML files, or in JPEGImages or images next to their folder"
 
@@ -155,14 +155,11 @@ def _recording(image: Path, file: Path, root: Element, problems: list[str]) -> R
 
 
 def _starts_like_voc(path: Path) -> bool:
-    try:
-        with path.open("rb") as file:
-            return bool(_ROOT_TAG.search(file.read(1024)))
-    except OSError:
-        return False
+    return bool(_ROOT_TAG.search("\n".join(first_lines(path))[:1024]))
 
 
 def _listed_sides(folder: Path, files: dict[str, Path], part: Part | None) -> Sides[str]:
+    """Return the keys that ImageSets lists to train and to test on, or nothing without lists."""
     lists = parent_of(folder) / "ImageSets" / "Main"
     listed = _read_lists(lists, files)
     if not any(listed.values()):

@@ -19,10 +19,12 @@ from ..text import first_lines, load_yaml, parse_decimal, stripped_lines
 _NAME_LIST = re.compile(r"classes\.txt|.+\.names|_darknet\.labels", re.IGNORECASE)
 _PLAIN_FOLDER = re.compile(r"images|obj|data", re.IGNORECASE)
 _LINE = re.compile(r"\s*\d+(\.0*)?(\s+[-\d.,e]+){4,}\s*")
-_NAMES_KEY = re.compile(rb"^(\xef\xbb\xbf)?names\s*:", re.MULTILINE)
+_NAMES_KEY = re.compile(r"names\s*:")
 
 
 class Layout(NamedTuple):
+    """What a YOLO data set's folders and its YAML file say."""
+
     names: dict[str, str] | None  # labels by class number
     roles: dict[Path, str]  # each picture, and which of train, val and test it is in
     lost: list[str]  # the paths of val and test that the YAML file states, but that do not exist
@@ -90,6 +92,7 @@ def _read(
 
 
 def _warn_of_lost_pictures(root: Path, labels: dict[Path, Path | None]) -> None:
+    """Warn of label files that belong to no picture, whether the YAML file lists it or not."""
     files = {file for file in labels.values() if file}
     folders = {root, *(file.parent for file in files)}
     present = {folder / file for folder in folders for file in walk(folder)}
@@ -136,6 +139,7 @@ def _box(cells: list[str], size: Size, layout: Layout, line: int) -> Box:
 
 
 def _read_layout(path: Path) -> Layout:
+    """Find the class names, in the folder or up to two above it, and the pictures."""
     root = path if path.is_dir() else path.parent
     above = [parent_of(root), parent_of(parent_of(root))]
     near = dict.fromkeys([root, *(root / file.parent for file in walk(root))])
@@ -172,6 +176,7 @@ def _picture_folder(folder: Path) -> Path:
 
 
 def _is_in_no_class(picture: Path, root: Path) -> bool:
+    """Return whether the picture's folder is a usual one for YOLO, and so no class folder."""
     name = picture.parent.name
     return picture.parent == root or bool(_PLAIN_FOLDER.fullmatch(name) or role_of(name))
 
@@ -185,10 +190,7 @@ def _is_yaml(path: Path) -> bool:
 
 
 def _is_config(path: Path) -> bool:
-    if not (_is_yaml(path) and os.access(path, os.R_OK) and path.is_file()):
-        return False
-    with path.open("rb") as file:
-        return bool(_NAMES_KEY.search(file.read(100_000)))
+    return _is_yaml(path) and any(map(_NAMES_KEY.match, first_lines(path)))
 
 
 def _holds_boxes(path: Path) -> bool:

@@ -39,7 +39,7 @@ class UnknownUnitError(InputError):
 
 
 class Clock:
-    """Rows at an even rate. If a column numbers the frames, frame 0 is at second 0."""
+    """A clock of rows at an even rate. If a column numbers the frames, frame 0 is second 0."""
 
     reads_text = False
 
@@ -61,7 +61,7 @@ class Clock:
 
 
 class NumberClock(Clock):
-    """Numbers of one unit. Those that are dates count from the first row."""
+    """A column of numbers in one unit. If they are dates, seconds count from the first row."""
 
     def __init__(self, table: AnyTable, head: Cells, index: int, reading: Reading) -> None:
         super().__init__(table, [index])
@@ -116,7 +116,7 @@ class NumberClock(Clock):
 
 
 class StampClock(Clock):
-    """Dates, which count from the first, or times of day, which count from midnight."""
+    """A clock of text or typed times. Dates count from the first, and times of day from 0:00."""
 
     reads_text = True
 
@@ -163,7 +163,7 @@ class StampClock(Clock):
     def _layouts(
         self, head: Cells, stamp: str, reading: Reading, orders: Sequence[str]
     ) -> list[str]:
-        """Return the layouts that fit the first stamp. An empty one is pandas' of durations."""
+        """Return the layouts that fit the first stamp. The layout "" stands for a duration."""
         names = [self.table.names[n] for n in self.columns]
         if (kind := head.columns[self.columns[0]].dtype.kind) in "mM" and len(names) == 1:
             return [ISO if kind == "M" else ""]
