@@ -245,6 +245,15 @@ def test_sound_is_seen_and_heard_where_it_is(check, folder, rate, slowing):
     assert tab.evaluate("heard") == pytest.approx([0, 0.1 * slowing], abs=0.005)
 
 
+def test_a_band_is_saved_only_if_a_person_has_set_it(check, folder, saved):
+    sound = str(write_sound(folder / "a.wav", np.zeros(80_000), 8000))
+    tab = check(*(Detection(sound, "x", n, n + 1, n, band=(1000, 2000)) for n in (2, 6)))
+    press(tab, "a")
+    drag(tab, grip(tab, "high"), point(tab, "strip", 0.5, 0.2))  # the view reaches 3000 Hz
+    first, second = read_dataset(saved()).recordings[0].events
+    assert (first.band, second.band) == (None, pytest.approx((1000, 2400), rel=0.02))
+
+
 def frame_number(tab):
     """Read from the stripes of the frame on the screen, which is 2:1 and centred."""
     tab.wait_for_function(

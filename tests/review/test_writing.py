@@ -27,19 +27,20 @@ def scores_of(page="page.html"):
 
 def test_predict_leaves_near_misses_threshold_and_rate_for_review(here, told):
     np.savetxt("bare.csv", sensor_recording(5)[1], "%.4f", ",", header="a,b", comments="")
-    predict = "predict", "model.unburst", "bare.csv", "--rate", 50, "--threshold", 0.6, "-o"
+    everything = load("model.unburst").predict("bare.csv", rate=50, all_candidates=True)
+    threshold = sorted(each.score for each in everything)[-5]  # the sixth event is a near miss
     Path("out").mkdir()
-    told(*predict, "out/found.csv")
+    options = "--rate", 50, "--threshold", threshold, "-o", "out/found.csv"
+    told("predict", "model.unburst", "bare.csv", *options)
     header, *rows = Path("out/found.csv").read_text().splitlines()
-    assert (header, len(rows)) == ("path,label,start,end,score", 6)
+    assert (header, len(rows)) == ("path,label,start,end,score", 5)
     status, out, warnings = told("review", "out/found.csv", "-o", "page.html")
-    misses = [score for score in scores_of() if score < 0.6]
-    assert (status, warnings, data_of()["threshold"]) == (0, [], 0.6)
-    assert f"6 detections and {len(misses)} near miss" in out
+    misses = [score for score in scores_of() if score < threshold]
+    assert (status, warnings, data_of()["threshold"]) == (0, [], threshold)
+    assert f"5 detections and {len(misses)} near miss" in out
     assert misses
 
-    everything = load("model.unburst").predict("bare.csv", rate=50, all_candidates=True)
-    write_page(everything, "all.html", threshold=0.6, rate=50)
+    write_page(everything, "all.html", threshold=threshold, rate=50)
     assert scores_of("all.html") == scores_of()
 
 

@@ -144,7 +144,9 @@ function answerEdit(question, verdict, event = standing(question)) {
   const remove = answersTo(question);
   if (verdict === "nothing") return { remove, add: [{ ...asked, label: "", verdict: "no" }] };
   if (verdict !== "yes") return { remove, add: [{ ...asked, verdict }] };
-  const accepted = pick(event, ["path", "label", ...EDGES, "low", "high", "others"]);
+  // The model must not take its own band for one that a person has stated.
+  const band = event.low === question.low && event.high === question.high ? [] : ["low", "high"];
+  const accepted = pick(event, ["path", "label", ...EDGES, ...band, "others"]);
   const isOther = event.label !== question.label || overlap(event, question) < SAME_PLACE;
   const rejected = isOther ? [{ ...asked, verdict: "no" }] : [];
   return { remove, add: [...rejected, { ...accepted, verdict, answers: question.key }] };
