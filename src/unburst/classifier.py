@@ -9,11 +9,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .classification.corpus import open_for_training, read_all
-from .classification.labels import read_classes
+from .classification.labels import check_labels, open_for_training, read_classes
 from .classification.model import ClassModel
-from .classification.pieces import score_pieces
 from .classification.recipe import make_recipe
+from .classification.sampling import read_all
 from .datasets import Descriptors, Detection, Prediction
 from .datasets.annotations import Metric
 from .datasets.reading import Reading
@@ -76,7 +75,7 @@ class Classifier(Estimator[ClassModel]):
         self, X: Inputs, y: Any = None, rate: float | None = None, *, split: int = 1, **reading: Any
     ) -> Self:
         """Learn from the data, or from its training part if it states one."""
-        from .classification.training import check_labels, train_model  # slow to import
+        from .classification.training import train_model  # slow to import
 
         settings = {k: v for k, v in self._settings().items() if k != "axes"}
         recipe, progress = make_recipe(**settings), Progress(self.progress)
@@ -146,7 +145,7 @@ class Classifier(Estimator[ClassModel]):
 
         def work(described: list[tuple[Media, Iterator[Descriptors]]]) -> Iterator[list[Detection]]:
             [(media, batches)] = described
-            for start, end, scores in score_pieces(self.model, media, batches, length):
+            for start, end, scores in self.model.score_pieces(media, batches, length):
                 chosen = np.flatnonzero(self._chosen(scores[None])[0])
                 yield [
                     Detection(media.name, self.labels[c], start, end, float(scores[c]))

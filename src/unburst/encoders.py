@@ -8,7 +8,8 @@ A sample that is too large for memory goes through `sums` and then `normalize`.
 import numbers
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,24 +17,109 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from .classification.methods import Method, normalize
+from .classification.vectors import Method, normalize
 from .fast.blocks import Sums
 from .fast.jit import remembered
-from .fast.moments import write_sums
+from .fast.moments import PIECE, write_sums
 from .fast.prepared_mixture import prepare
 from .fast.threads import parallel_map
 from .fast.words import Words
-from .learning.sets import Batch, Set, Weighted, batches, check_finite, draw, join, read_sets
 from .learning.vocabulary import SAMPLES, fit_centers, fit_mixture
 from .reference import checks
-from .reference.types import Floats, Mixture
+from .reference.types import Floats, Ints, Mixture
 from .runtime.errors import warn
 from .runtime.progress import Progress
 
 __all__ = ["VLAD", "BagOfWords", "FisherVector", "Weighted"]
 
+# A batch's descriptors and vectors should stay in the cache.
+_NUMBERS_IN_A_BATCH, _ENTRIES_IN_A_BATCH = 2**17, 2**20
+
+
+@dataclass(frozen=True)
+class Weighted:
+    """One sample's descriptors (N, d), each of which counts as often as its weight (N,) says."""
+
+    descriptors: ArrayLike
+    weights: ArrayLike
+
+
+class _Set(NamedTuple):
+    descriptors: Floats  # (N, d)
+    weights: Floats  # (N,)
+
+
+class _Batch(NamedTuple):
+    """Several sets, one after the other."""
+
+    descriptors: Floats
+    owner: Ints
+    weights: Floats
+
+
+def _read_sets(X: Iterable[ArrayLike | Weighted], d: int | None, first: int = 0) -> list[_Set]:
+    """Check each set's shape and weights, without reading the descriptors' values."""
+    sets = []
+    for n, given in enumerate(X, first):
+        values, weights = (
+            (given.descriptors, given.weights) if isinstance(given, Weighted) else (given, None)
+        )
+        x = np.empty(0) if values is None else checks.real(f"X[{n}]", values)  # None: OpenCV's way
+        if x.shape != (0,):
+            d = x.shape[-1] if d is None and x.ndim == 2 else d
+            if x.ndim != 2 or x.shape[1] != d or not d:
+                raise ValueError(
+                    f"X must be a list of arrays (N, {d or 'd'}), but X[{n}] has shape {x.shape}"
+                )
+        sets.append((x, checks.sample_weight(weights, len(x))))
+    return [_Set(x.reshape(len(x), d or 0), weights) for x, weights in sets]
+
+
+def _check_finite(sets: list[_Set], first: int = 0) -> None:
+    for n, (x, _) in enumerate(sets, first):
+        checks.finite(f"X[{n}]", x)
+
+
+def _batches(sets: list[_Set], entries: int) -> list[slice]:
+    """Group small sets of one type into runs that fit the cache. A large set stays alone."""
+    spans: list[slice] = []
+    rows = 0
+    for n, (x, _) in enumerate(sets):
+        rows += len(x)
+        start = spans[-1].start if spans else n
+        fits = rows <= min(PIECE, _NUMBERS_IN_A_BATCH // x.shape[1])
+        fits &= (n + 1 - start) * entries <= _ENTRIES_IN_A_BATCH
+        if spans and fits and x.dtype == sets[start].descriptors.dtype:
+            spans[-1] = slice(start, n + 1)
+        else:
+            spans.append(slice(n, n + 1))
+            rows = len(x)
+    return spans
+
+
+def _join(sets: list[_Set]) -> _Batch:
+    x, weights = sets[0] if len(sets) == 1 else map(np.concatenate, zip(*sets, strict=True))
+    return _Batch(x, np.repeat(np.arange(len(sets)), [len(each) for each, _ in sets]), weights)
+
+
+def _draw(sets: list[_Set], most: int, random: np.random.RandomState) -> Floats:
+    """Draw up to `most` descriptors, each with a chance in proportion to its weight."""
+    weights = np.concatenate([np.empty(0), *(weights for _, weights in sets)])
+    usable = np.flatnonzero(weights)
+    if not len(usable):
+        raise ValueError("X holds no descriptors to learn from")
+    if np.ptp(weights[usable]) > 0:
+        count = min(most, 4 * len(usable))
+        usable = random.choice(usable, count, p=weights[usable] / weights.sum())
+    chosen = np.sort(random.permutation(usable)[:most])
+    ends = np.cumsum([0, *(len(x) for x, _ in sets)])
+    parts = np.split(chosen, np.searchsorted(chosen, ends[1:-1]))
+    rows = [x[part - first] for (x, _), part, first in zip(sets, parts, ends, strict=False)]
+    return np.concatenate(rows, dtype=np.float64)
+
+
 # Writes the sums of each set in a batch to its row. The rows of empty sets may be left alone.
-_Write = Callable[[Batch, Floats], None]
+_Write = Callable[[_Batch, Floats], None]
 
 
 class _Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -49,11 +135,11 @@ class _Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
         self._method()
         if (given := getattr(self, self._given)) is not None:
             self._adopt(given)
-            check_finite(read_sets(X, self._centers().shape[1]))
+            _check_finite(_read_sets(X, self._centers().shape[1]))
         else:
             random = check_random_state(self.random_state)
-            check_finite(sets := read_sets(X, None))
-            sample = draw(sets, _count("max_samples", self.max_samples), random)
+            _check_finite(sets := _read_sets(X, None))
+            sample = _draw(sets, _count("max_samples", self.max_samples), random)
             self._learn(sample, int(random.randint(2**31)))
         self._n_features_out = len(self._centers()) * self._block()
         return self
@@ -64,7 +150,7 @@ class _Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
 
     def transform(self, X: Iterable[ArrayLike | Weighted]) -> Floats:
         check_is_fitted(self)
-        method, sets = self._method(), read_sets(X, self._centers().shape[1])
+        method, sets = self._method(), _read_sets(X, self._centers().shape[1])
         if empty := [n for n, (x, _) in enumerate(sets) if len(x) == 0]:
             warn(f"no descriptors in X{empty[:10]}, which give zero vectors")
         return self._encode(sets, self._writer(), method)
@@ -77,7 +163,7 @@ class _Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
         check_is_fitted(self)
         total, write = np.zeros(self._n_features_out), self._writer()
         for n, chunk in enumerate(chunks):
-            sets = read_sets([chunk], self._centers().shape[1], first=n)
+            sets = _read_sets([chunk], self._centers().shape[1], first=n)
             total += self._encode(sets, write, Method("none"), first=n)[0]
         return total
 
@@ -88,20 +174,20 @@ class _Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
             raise ValueError(f"sums must have shape ({self._n_features_out},), got {total.shape}")
         return np.array(normalize(total, self._method(), self._block()), np.float64)
 
-    def _encode(self, sets: list[Set], write: _Write, method: Method, first: int = 0) -> Floats:
+    def _encode(self, sets: list[_Set], write: _Write, method: Method, first: int = 0) -> Floats:
         rows = np.empty((len(sets), self._n_features_out))
 
         def fill(span: slice) -> None:
             theirs = rows[span]
             theirs[[not len(x) for x, _ in sets[span]]] = 0
-            write(join(sets[span]), theirs)
+            write(_join(sets[span]), theirs)
             if method.name != "none":
                 theirs[:] = normalize(theirs, method, self._block())
 
         try:
-            deque(parallel_map(fill, batches(sets, rows.shape[1])), maxlen=0)
+            deque(parallel_map(fill, _batches(sets, rows.shape[1])), maxlen=0)
         except ValueError:
-            check_finite(sets, first)  # the kernels notice NaN, but cannot say in which set
+            _check_finite(sets, first)  # the kernels notice NaN, but cannot say in which set
             raise
         return rows
 
@@ -162,7 +248,7 @@ class BagOfWords(_HardEncoder):
     def _writer(self) -> _Write:
         words = remembered(Words, checks.centers(self.centers_))
 
-        def write(batch: Batch, rows: Floats) -> None:
+        def write(batch: _Batch, rows: Floats) -> None:
             bins = batch.owner * rows.shape[1] + words.nearest(batch.descriptors)
             rows[:] = np.bincount(bins, batch.weights, rows.size).reshape(rows.shape)
 
@@ -181,7 +267,7 @@ class VLAD(_HardEncoder):
     def _writer(self) -> _Write:
         words = remembered(Words, checks.centers(self.centers_))
 
-        def write(batch: Batch, rows: Floats) -> None:
+        def write(batch: _Batch, rows: Floats) -> None:
             x, owner, weights = batch
             rows[:] = 0
             out = rows.reshape(len(rows), *words.centers.shape)
@@ -236,7 +322,7 @@ class FisherVector(_Encoder):
         model = prepare(checks.mixture(*self.mixture_))
         components, d = model.mixture.means.shape
 
-        def write(batch: Batch, rows: Floats) -> None:
+        def write(batch: _Batch, rows: Floats) -> None:
             x, owner, weights = batch
             sums = Sums(np.empty((len(rows), components, 1)), rows.reshape(-1, components, 2, d))
             write_sums(x, np.arange(len(x)), owner, model, sums, weights[:, None])

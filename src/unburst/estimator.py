@@ -17,7 +17,7 @@ from .features import Extractor, given_from_saved, to_saved
 from .features.describing import check_fit, describe
 from .features.network.weights import public_name
 from .features.pair import copies
-from .learning.inputs import Input, fitting, is_table, open_inputs
+from .learning.inputs import Input, is_table, open_inputs, usable_inputs
 from .learning.stream import Stream, as_chunk
 from .learning.table_channels import common_channels, without_label_columns
 from .media.base import Media
@@ -206,7 +206,7 @@ class Estimator(Generic[Model]):
 
     def _fitting(self, inputs: list[Input], problems: list[str] | None) -> list[Input]:
         for extractor in self._extractors:
-            inputs = fitting(inputs, extractor, problems)
+            inputs = usable_inputs(inputs, extractor, problems)
         return inputs
 
     def _stream(

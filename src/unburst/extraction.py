@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from .classification.corpus import open_for_training
+from .classification.labels import open_for_training
 from .classification.recipe import make_recipe
 from .datasets import (
     Dataset,

@@ -16,8 +16,7 @@ from .estimator import Estimator
 from .features import Extractor
 from .features.describing import describe
 from .learning.inputs import Input, Inputs, by_name, find_recordings
-from .learning.passes import each_input, workload
-from .learning.pieces import each_in_pieces
+from .learning.passes import each_in_pieces, each_input, workload
 from .learning.results import Results
 from .learning.resuming import stored_detections, unless_done
 from .learning.stream import Stream

@@ -13,9 +13,9 @@ from synthetic import LABELS, descriptor_set, descriptor_sets, write_pictures, w
 
 import unburst
 from unburst import Classifier, InputError, InputWarning, fast, reference
-from unburst.classification import svm, training
-from unburst.classification.offsets import fit_offsets
-from unburst.classification.svm import SETTINGS, Task
+from unburst.classification import labels as class_labels
+from unburst.classification import training
+from unburst.classification.svm import SETTINGS, Task, fit_offsets
 from unburst.learning.validation import can_keep_groups, class_folds
 from unburst.metrics.classes import class_ap, evaluate_classes
 
@@ -282,7 +282,7 @@ def test_mistake_is_one_line(run, pictures, sensors, tmp_path, monkeypatch, comm
 
 
 def test_too_many_files_are_refused(monkeypatch):
-    monkeypatch.setattr(training, "MOST_FILES", 10)
+    monkeypatch.setattr(class_labels, "MOST_FILES", 10)
     with pytest.raises(InputError, match="24 files are more than 10"):
         Classifier().fit(X, Y)
 
@@ -306,17 +306,33 @@ def test_damaged_model(pictures, tmp_path, damage):
         unburst.load(tmp_path / "bad")
 
 
-def test_shared_solutions_equal_separate_ones():
+def test_every_setting_gives_the_svm_that_libsvm_finds():
     rng = np.random.default_rng(0)
     target = rng.choice([-1, -1, -1, 0, 1], 60)
     x = reference.l2_normalize(rng.normal(size=(60, 200)) + 0.2 * target[:, None])
-    kernel, used = x @ x.T, target != 0
-    for (c, balanced), dual, bias in zip(
-        SETTINGS, *svm._one_label(svm.Solver(kernel), target, SETTINGS), strict=True
-    ):
-        weights = {1: np.sum(target < 0) / np.sum(target > 0) if balanced else 1}
-        alone = SVC(C=c, kernel="linear", class_weight=weights).fit(x[used], target[used])
-        np.testing.assert_allclose(kernel @ dual + bias, alone.decision_function(x), atol=5e-3)
+    task, used = Task(np.arange(60), target[:, None], [""] * 60, "ap", 3, 0), target != 0
+    kernels = task.for_all_labels(x @ x.T)
+
+    def libsvm(setting, rows):
+        signs = target[rows]
+        weights = {1: np.sum(signs < 0) / np.sum(signs > 0) if setting.balanced else 1}
+        svm = SVC(C=setting.c, kernel="linear", class_weight=weights).fit(x[rows], signs)
+        return svm.decision_function(x)
+
+    for setting in SETTINGS:
+        [dual], [bias] = task.fit(kernels, setting)
+        np.testing.assert_allclose(x @ x.T @ dual + bias, libsvm(setting, used), atol=5e-3)
+    # Validation solves all settings together, and reuses solutions among them.
+    fold = class_folds(target[:, None], [""] * 60, 3, 0)
+    held_out = [
+        np.choose(fold, [libsvm(setting, used & (fold != n)) for n in range(3)])
+        for setting in SETTINGS
+    ]
+    trial = task.validate(kernels)
+    expected = held_out[SETTINGS.index(trial.setting)]
+    np.testing.assert_allclose(trial.held_out[:, 0], expected, atol=5e-3)
+    best = max(class_ap(each[:, None], target[:, None], "ap")[0] for each in held_out)
+    assert trial.score == pytest.approx(best, abs=0.01)
 
 
 def test_offsets_undo_a_bias_and_favour_no_large_class():

@@ -9,8 +9,8 @@ from unburst import reference
 from unburst.classification.codebook import Codebook
 from unburst.classification.recipe import Extras
 from unburst.datasets import Dataset, Descriptors, Recording, Split
-from unburst.experiments.oneata import Cells, encode_by_cell
-from unburst.experiments.protocol import Protocol
+from unburst.experiments.oneata import CellSizes, encode_by_cell
+from unburst.experiments.protocol import SplitProtocol
 
 
 def test_tables_and_figures(run, tmp_path):
@@ -49,9 +49,9 @@ def test_classes_are_tested_on_given_files(tmp_path):
 def test_vocabularies_see_no_tested_file():
     items = [Recording(str(n), None, labels=("ab"[n % 2],)) for n in range(12)]
     splits = [Split("", items[:n] + items[n + 2 :], items[n : n + 2]) for n in (0, 2)]
-    protocol = Protocol(Dataset("", items, [], None, splits, "accuracy"), ("a", "b"), 0)
+    protocol = SplitProtocol(Dataset("", items, [], None, splits, "accuracy"), ("a", "b"), 0)
     assert protocol.untested.tolist() == list(range(4, 12))
-    folds = Protocol(Dataset("", items, [], None, [], "accuracy"), ("a", "b"), 0)
+    folds = SplitProtocol(Dataset("", items, [], None, [], "accuracy"), ("a", "b"), 0)
     assert len(folds.tasks) == 5
     assert len(folds.untested) == 2
     assert all(set(folds.untested) <= set(task.rows) for task in folds.tasks)
@@ -67,8 +67,8 @@ def test_norm_ratio_equals_the_references(samples):
         rng.uniform(1, 2, 12),
     )
     found = Descriptors({"x": x}, samples * t.astype(np.float32), "t", (samples * 40,))
-    *_, ratios = encode_by_cell(found, codebook, deviation[None], Cells.on("t"))
-    for ratio, frames in zip(ratios[0], Cells.on("t").sizes, strict=True):
+    *_, ratios = encode_by_cell(found, codebook, deviation[None], CellSizes.on("t"))
+    for ratio, frames in zip(ratios[0], CellSizes.on("t").sizes, strict=True):
         mass, vectors = reference.cell_gradients(x, t // frames, 8, *mixture)
         g = reference.standardize(vectors, deviation)
         sqnorm = np.sum(g.reshape(8, 2, 6) ** 2, axis=(0, 2))

@@ -18,7 +18,7 @@ from unburst.datasets.reading import Reading
 from unburst.features import Spectrogram
 from unburst.features.base import part_at
 from unburst.features.describing import describe
-from unburst.learning import pieces
+from unburst.learning import passes
 from unburst.media.audio import Sound
 from unburst.runtime.cache import without_cache
 from unburst.runtime.errors import held_warnings
@@ -64,7 +64,7 @@ def begun(monkeypatch):
         begun.append((part, threading.get_ident()))
         return describe(extractor, media, part)
 
-    monkeypatch.setattr(pieces, "describe", noting)
+    monkeypatch.setattr(passes, "describe", noting)
     return begun
 
 
@@ -157,7 +157,7 @@ def test_a_piece_that_fails_fails_its_file_alone(folder, models, tmp_path, monke
             raise InputError("bad.wav: unreadable")
         return describe(extractor, media, part)
 
-    monkeypatch.setattr(pieces, "describe", failing)
+    monkeypatch.setattr(passes, "describe", failing)
     (bad := tmp_path / "bad.wav").write_bytes((good := folder / "long.wav").read_bytes())
     with pytest.raises(unburst.IncompleteError, match=r"^bad\.wav: unreadable$") as raised:
         predict(models[".wav"], 6, bad, good)
@@ -199,5 +199,5 @@ def test_a_subclass_is_not_resumed_behind_its_back(folder):
         pass
 
     sound = Sound.from_file(folder / "long.wav", Reading())
-    usual, own = (pieces.Division(each(step=0.001), 1.0) for each in (Spectrogram, Own))
+    usual, own = (passes.Division(each(step=0.001), 1.0) for each in (Spectrogram, Own))
     assert (len(usual.spans(sound, 34)), len(own.spans(sound, 34))) == (2, 1)

@@ -4,8 +4,7 @@ from sklearn.decomposition import PCA
 from sklearn.mixture import GaussianMixture
 
 from unburst import VLAD, BagOfWords, FisherVector, fast
-from unburst.learning.em import converge, merge
-from unburst.learning.vocabulary import fit_centers, fit_mixture, fit_projection
+from unburst.learning.vocabulary import converge, fit_centers, fit_mixture, fit_projection, merge
 from unburst.reference.types import Mixture
 from unburst.runtime.progress import Progress
 

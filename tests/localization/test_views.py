@@ -10,7 +10,7 @@ from tampering import MODELS, tampered
 
 import unburst
 from unburst import InputError, InputWarning, Localizer
-from unburst.learning import pieces
+from unburst.learning import passes
 
 pytestmark = pytest.mark.filterwarnings("error::unburst.InputWarning")
 
@@ -90,13 +90,13 @@ def test_pieces_of_a_long_file_give_the_same(model, tmp_path, monkeypatch):
     path = write_sound(tmp_path / "long.wav", np.tile(clicks_and_songs(9)[0], 40), RATE)
     with unburst.running(jobs=1):
         whole = model.predict(path, all_candidates=True)
-    resumed, describe = set(), pieces.describe
+    resumed, describe = set(), passes.describe
 
     def noting(extractor, media, part=0):
         resumed.update([extractor] if part else [])
         return describe(extractor, media, part)
 
-    monkeypatch.setattr(pieces, "describe", noting)
+    monkeypatch.setattr(passes, "describe", noting)
     with unburst.running(jobs=2):
         assert model.predict(path, all_candidates=True) == whole
     assert len(resumed) == 2

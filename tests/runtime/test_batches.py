@@ -10,7 +10,7 @@ from synthetic import write_pictures
 
 import unburst
 from unburst import Classifier, IncompleteError, InputError, Localizer
-from unburst.classification import corpus
+from unburst.classification import sampling
 from unburst.media.video import Video
 
 
@@ -65,7 +65,7 @@ def test_extract_saves_the_rest(told, batch, tmp_path):
 @pytest.mark.parametrize("sampled", [1, 200])
 @pytest.mark.parametrize("command", ["train data -o new", "evaluate model data"])
 def test_learning_and_testing_name_every_damaged_file(told, batch, command, sampled, monkeypatch):
-    monkeypatch.setattr(corpus, "_SAMPLED_FILES", sampled)
+    monkeypatch.setattr(sampling, "SAMPLED_FILES", sampled)
     damaged = [f"data/{name}.png" for name in ("=down/0", "=down/2", "up/1", "up/2")]
     for name in damaged:
         shutil.copy("cut.png", name)

@@ -3,23 +3,21 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from .. import fast
 from ..datasets.descriptors import Descriptors
 from ..features import Extractor
-from ..features.network.tokens import PATCH_TOKENS
 from ..learning.vocabulary import Projection, fit_centers, fit_mixture, fit_projection
 from ..reference.types import CellGradients, Floats, Mixture
-from ..runtime.errors import InputError
 from ..runtime.progress import Progress
-from .recipe import Extras, Recipe
+from .recipe import ClassRecipe, Extras
+from .sampling import DescriptorSample, relative_positions
 
 Levels = tuple[tuple[int, ...], ...]
 
-# The whole, then halves in time and three stripes, as in Oneata et al.
+# By the axes: each level's regions. The whole comes first, then Oneata et al.'s halves and stripes.
 _PYRAMIDS: dict[str, Levels] = {
     "xyt": ((1, 1, 1), (1, 1, 2), (1, 3, 1)),
     "xy": ((1, 1), (1, 3)),
@@ -32,54 +30,9 @@ _VARIANCE_FLOOR = 1e-2
 _LARGEST = float(np.finfo(np.float32).max)
 
 
-class Layout(NamedTuple):
-    """What all files of a model have in common."""
-
-    widths: dict[str, int]
-    axes: str
-
-    @classmethod
-    def of(cls, found: Descriptors) -> "Layout":
-        return cls({name: x.shape[1] for name, x in found.channels.items()}, found.axes)
-
-    def __str__(self) -> str:
-        channels = ", ".join(f"{width} in {name!r}" for name, width in self.widths.items())
-        return f"{channels} numbers, at positions in {self.axes or 'no axis'}"
-
-    def check(self, name: str, found: Descriptors) -> Descriptors:
-        may_differ = len(found.positions) and PATCH_TOKENS not in found.channels
-        if may_differ and (theirs := Layout.of(found)) != self:
-            raise InputError(
-                f"{name}: its descriptors have {theirs}, but the others have {self}; make them "
-                "all the same way"
-            )
-        return found
-
-
-class Sample(NamedTuple):
-    """Descriptors of the training files, by channel."""
-
-    channels: dict[str, Floats]
-    where: Floats  # their `shares`
-    layout: Layout
-    in_a_file: float  # the median count
-
-    def half_mirrored(self, extractor: Extractor) -> "Sample":
-        """For a vocabulary that fits a video and its mirror image alike."""
-        half = {name: x[::2] for name, x in self.channels.items()}
-        where, axes = self.where[::2].astype(np.float32), self.layout.axes
-        other = extractor.mirrored(Descriptors(half, where, axes, (1,) * len(axes)))
-        channels = {
-            n: np.concatenate([x[1::2], other.channels[n]]) for n, x in self.channels.items()
-        }
-        return self._replace(
-            channels=channels, where=np.vstack([self.where[1::2], other.positions])
-        )
-
-
 @dataclass(frozen=True, eq=False)
 class Codebook:
-    """`vocabulary` is a mixture for "fisher", and centers for "vlad" and "words"."""
+    """One channel's vocabulary: a mixture for "fisher", or centers for "vlad" and "words"."""
 
     encoding: str
     channel: str
@@ -95,14 +48,14 @@ class Codebook:
 
     @property
     def block(self) -> int:
-        """Entries for each component."""
+        """The number of entries that each component has in a vector."""
         d = int(self._centers.shape[1])
         gradients = 2 * (d + self.extras.spatial * len(self.levels[0])) + self.extras.weights
         return {"words": 1, "vlad": d, "fisher": gradients}[self.encoding]
 
     @property
     def shape(self) -> tuple[int, int]:
-        """Of a file's vectors: regions, and entries in each."""
+        """The number of a file's regions, and of the entries in each region's vector."""
         return sum(map(math.prod, self.levels)), self.size * self.block
 
     @property
@@ -110,8 +63,8 @@ class Codebook:
         return self.vocabulary.means if isinstance(self.vocabulary, Mixture) else self.vocabulary
 
     def sums(self, found: Descriptors) -> CellGradients:
-        """Each region's mass and vector. Both add up over the parts of a file."""
-        where = shares(found)
+        """Return each region's mass and vector. Both add up over the batches of a file."""
+        where = relative_positions(found)
         x = _projected(found.channels[self.channel], where, self.projection, self.extras)
         if isinstance(self.vocabulary, Mixture):
             mixture = self.vocabulary
@@ -121,9 +74,8 @@ class Codebook:
             return _add_weight_gradients(sums, mixture.weights) if self.extras.weights else sums
         regions, count = fast.pyramid_regions(where, self.levels), self.shape[0]
         bins = regions * self.size + fast.nearest_center(x, self.vocabulary)[:, None]
-        mass = (
-            np.bincount(bins.ravel(), minlength=count * self.size).reshape(count, -1).astype(float)
-        )
+        mass = np.bincount(bins.ravel(), minlength=count * self.size).reshape(count, -1)
+        mass = mass.astype(float)
         if self.encoding == "words":
             return CellGradients(mass, mass)
         inside = (x[np.any(regions == region, axis=1)] for region in range(count))
@@ -131,39 +83,32 @@ class Codebook:
 
 
 def encode(
-    sets: Iterable[Descriptors], codebooks: Sequence[Codebook], extractor: Extractor
+    batches: Iterable[Descriptors], codebooks: Sequence[Codebook], extractor: Extractor
 ) -> list[Floats]:
-    """One file's vectors (regions, entries) under each codebook."""
+    """Return one file's vectors (regions, entries) under each codebook."""
     totals = [np.zeros(codebook.shape) for codebook in codebooks]
-    for found in sets:
-        its = [
-            (t, b) for t, b in zip(totals, codebooks, strict=True) if b.channel in found.channels
-        ]
-        views = [found, *([extractor.mirrored(found)] if any(b.mirror for _, b in its) else [])]
+    for batch in batches:
+        sides = [batch]
+        if any(book.mirror and book.channel in batch.channels for book in codebooks):
+            sides.append(extractor.mirrored(batch))
         known: dict[tuple[int, int], Floats] = {}  # codebooks may differ only in `mirror`
-        for total, codebook in its:
-            for view in range(1 + codebook.mirror):
-                if (key := (id(codebook.vocabulary), view)) not in known:
-                    known[key] = codebook.sums(views[view]).vectors
+        for total, codebook in zip(totals, codebooks, strict=True):
+            if codebook.channel not in batch.channels:
+                continue
+            for side in (0, 1) if codebook.mirror else (0,):
+                if (key := (id(codebook.vocabulary), side)) not in known:
+                    known[key] = codebook.sums(sides[side]).vectors
                 total += known[key]
     return [
         total.clip(-_LARGEST, _LARGEST, out=np.empty(total.shape, np.float32)) for total in totals
     ]
 
 
-def shares(found: Descriptors) -> Floats:
-    """Positions from 0 to 1. Descriptors without any all lie at 0, on one axis."""
-    if not found.axes:
-        return np.zeros((len(found.positions), 1))
-    where: Floats = (found.positions / np.maximum(found.extent, 1e-9)).clip(0, 1)
-    return where
-
-
 def fit_codebooks(
-    sample: Sample, encoding: str, recipe: Recipe, progress: Progress
+    sample: DescriptorSample, encoding: str, recipe: ClassRecipe, progress: Progress
 ) -> list[Codebook]:
-    """One for each channel. The encoding "mean" is VLAD with a single word."""
-    levels = _PYRAMIDS[sample.layout.axes][: 1 if recipe.pyramid == "never" else None]
+    """Fit a codebook for each channel. The encoding "mean" is VLAD with a single word."""
+    levels = _levels(sample, recipe)
     if encoding == "mean":
         means = {name: x.mean(axis=0, dtype=float)[None] for name, x in sample.channels.items()}
         return [
@@ -180,7 +125,7 @@ def fit_codebooks(
             # Whitening would let noise decide which center is nearest.
             dimensions = recipe.dimensions or _dimensions(x.shape[1])
             projection = fit_projection(x[:: 1 + len(x) // 100_000], dimensions, whiten=is_fisher)
-        size = _size(sample, len(x), encoding, recipe)
+        size = _size(sample, encoding, recipe)
         x = _projected(x, sample.where, projection, extras)
         vocabulary = (
             fit_mixture(x, size, recipe.seed, progress, _VARIANCE_FLOOR)
@@ -191,20 +136,20 @@ def fit_codebooks(
     return codebooks
 
 
-def count_entries(sample: Sample, encoding: str, recipe: Recipe) -> int:
-    """About how many a file's vectors will have, before any vocabulary is fitted."""
-    levels = _PYRAMIDS[sample.layout.axes][: 1 if recipe.pyramid == "never" else None]
+def count_entries(sample: DescriptorSample, encoding: str, recipe: ClassRecipe) -> int:
+    """Estimate how many entries a file's vectors will have, before any vocabulary is fitted."""
+    levels = _levels(sample, recipe)
     d = [min(recipe.dimensions or _dimensions(w), w) for w in sample.layout.widths.values()]
     block = {"fisher": 2 * sum(d), "words": len(d)}.get(encoding, sum(d))
-    size = 1 if encoding == "mean" else _size(sample, len(sample.where), encoding, recipe)
+    size = 1 if encoding == "mean" else _size(sample, encoding, recipe)
     return sum(map(math.prod, levels)) * size * block
 
 
 def _add_weight_gradients(sums: CellGradients, weights: Floats) -> CellGradients:
-    """(Q − Nπ) / √π, after each component's other entries.
+    """Append (Q − Nπ) / √π to each component's entries.
 
-    Those sum to zero over the descriptors that a component was fitted to. So they say nothing of a
-    class that has a component to itself.
+    The other gradients sum to zero over the descriptors that a component was fitted to, so they say
+    nothing of a class that has a component to itself.
     """
     mass, vectors = sums
     surplus = (mass - mass.sum(axis=1, keepdims=True) * weights) / np.sqrt(weights)
@@ -212,12 +157,18 @@ def _add_weight_gradients(sums: CellGradients, weights: Floats) -> CellGradients
     return CellGradients(mass, blocks.reshape(len(mass), -1))
 
 
+def _levels(sample: DescriptorSample, recipe: ClassRecipe) -> Levels:
+    levels = _PYRAMIDS[sample.layout.axes]
+    return levels[:1] if recipe.pyramid == "never" else levels
+
+
 def _dimensions(width: int) -> int:
     return min(max(5 * width // 8, 16), 96)
 
 
-def _size(sample: Sample, count: int, encoding: str, recipe: Recipe) -> int:
-    """A component needs descriptors to be fitted to, and some in each file to say anything."""
+def _size(sample: DescriptorSample, encoding: str, recipe: ClassRecipe) -> int:
+    """Return the number of components or words: few enough for the sample, and for each file."""
+    count = len(sample.where)
     if encoding == "words":
         return recipe.words or int(max(min(_MOST_WORDS, count // 25, 8 * sample.in_a_file), 2))
     return recipe.components or int(
@@ -226,11 +177,11 @@ def _size(sample: Sample, count: int, encoding: str, recipe: Recipe) -> int:
 
 
 def _projected(x: Floats, where: Floats, projection: Projection | None, extras: Extras) -> Floats:
-    """Positions that are appended to whitened descriptors get unit variance too."""
+    """Project the descriptors, and append their positions with unit variance if wanted."""
     if not extras.positions:
         return projection.apply(x) if projection else x
     mean, axes = projection or (np.zeros(x.shape[1]), np.eye(x.shape[1]))
-    room = np.zeros((len(axes), where.shape[1]))  # it spares a copy of the result
+    room = np.zeros((len(axes), where.shape[1]))  # the positions are written here, saving a copy
     placed = Projection(mean, np.hstack([axes, room])).apply(x)
     placed[:, axes.shape[1] :] = (where - 0.5) * 12**0.5
     return placed

@@ -1,39 +1,49 @@
-"""Files that are labelled as a whole: in a data set, or as scikit-learn's X and y."""
+"""Reading and opening files that are labelled as a whole: a data set, or scikit-learn's X and y."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ..datasets import Dataset, read_dataset
+from ..datasets import Dataset, Recording, read_dataset
 from ..datasets.annotations import Part
 from ..datasets.reading import Reading
+from ..features import Extractor
+from ..features.network import with_network
 from ..learning.inputs import (
+    Input,
     Inputs,
     as_recording,
     by_name,
+    choose_extractor,
     in_order_of,
     is_frame,
     is_missing,
     is_path,
     label_name,
+    open_inputs,
+    training_kind,
+    usable_inputs,
 )
 from ..runtime.errors import InputError, check_each, raise_problems
 from ..runtime.progress import Progress
+from .recipe import ClassRecipe
 
-_MOST_REPEATS = 50
+MOST_FILES = 20_000  # the kernel between them is held in memory
+_MOST_REPEATS = 50  # of a label in one file's entry of y
 
 
 def read_classes(
     X: Inputs, y: Any, part: Part, split: int, reading: Reading, most_axes: int, progress: Progress
 ) -> tuple[Dataset, dict[str, Any]]:
-    """The data, or a part of one of its splits, and what each label was in `y`."""
+    """Return the data set, or one part of one of its splits, and each label's value in `y`."""
     named = by_name(X, most_axes)
     if y is not None and is_path(X):
         raise InputError(f"{X}: has its own labels; leave y out, or give a list of files")
     if isinstance(X, Dataset):  # a command has read it
-        raise_problems((data := X).problems)
+        data = X
+        raise_problems(data.problems)
     elif y is not None or not named or not all(is_path(x) for _, x in named):
         return _from_lists(named, y)
     else:
@@ -43,17 +53,23 @@ def read_classes(
     if not any(recording.labels for recording in data.recordings):
         raise InputError(f"{data.name}: no file has a label; give some rows one")
     if data.splits:
-        which = f", {data.splits[split - 1].name} of {len(data.splits)}" * (len(data.splits) > 1)
+        count = len(data.splits)
+        which = f", {data.splits[split - 1].name} of {count}" if count > 1 else ""
         progress.note(f"{data.name}{which}: using the {len(data.recordings)} files to {part} on")
     return data, {}
 
 
 def _from_lists(named: list[tuple[str, Any]], y: Any) -> tuple[Dataset, dict[str, Any]]:
-    """Each of y is a label, or a collection of labels, or a row of a matrix."""
+    """Pair the inputs with y, whose entries are labels, collections of labels, or 0/1 rows."""
     y = in_order_of([name for name, _ in named], y)
     columns = list(y.columns) if is_frame(y) else None
-    y = y.to_numpy() if columns else y.toarray() if hasattr(y, "toarray") else y
-    rows = [] if y is None else list(y) if _is_collection(y) else [y]
+    if columns:
+        y = y.to_numpy()
+    elif hasattr(y, "toarray"):  # a sparse matrix
+        y = y.toarray()
+    elif not _is_collection(y):
+        y = [] if y is None else [y]
+    rows = list(y)
     values: dict[str, Any] = {}
     if not named or len(rows) != len(named):
         raise InputError(f"y must have labels for each of the {len(named)} inputs, got {len(rows)}")
@@ -73,7 +89,7 @@ def _from_lists(named: list[tuple[str, Any]], y: Any) -> tuple[Dataset, dict[str
     rows = [list(row) if _is_collection(row) else [row] for row in rows]
     if any(is_missing(value) for row in rows for value in row):
         raise InputError("y holds None or NaN; give every input a label")
-    if any(map(_tells_times, rows)):
+    if any(map(_holds_events, rows)):
         raise InputError(
             "y holds events, or a label for each row; give one label or a set of them for each "
             "recording, or use a Localizer"
@@ -92,10 +108,47 @@ def _is_collection(given: object) -> bool:
     return isinstance(given, Iterable) and not isinstance(given, str | bytes)
 
 
-def _tells_times(labels: list[Any]) -> bool:
-    """A file may list a label once for each of its objects, but not for each of its rows."""
+def _holds_events(labels: list[Any]) -> bool:
+    """Return whether one file's entry in y is a list of events, or has a label for each row."""
     return any(map(_is_collection, labels)) or len(labels) > _MOST_REPEATS * len(set(labels))
 
 
 def _names(values: list[Any]) -> tuple[str, ...]:
     return tuple(sorted(set(map(label_name, values))))
+
+
+def check_labels(items: Sequence[Recording], name: str) -> tuple[str, ...]:
+    """Return the labels to learn, sorted. Refuse a data set that cannot be trained on."""
+    labels = tuple(sorted({label for item in items for label in item.labels}))
+    if len(items) > MOST_FILES:
+        raise InputError(f"{name}: {len(items):,} files are more than {MOST_FILES:,}; give fewer")
+    if not labels or len({item.labels for item in items}) < 2:
+        raise InputError(
+            f"{name}: all files have the same labels; give files of two or more classes"
+        )
+    return labels
+
+
+def open_for_training(
+    recordings: Sequence[Recording],
+    recipe: ClassRecipe,
+    reading: Reading,
+    progress: Progress,
+    problems: list[str] | None = None,
+) -> tuple[list[Input], Extractor]:
+    """Open the recordings, and return the usable ones with the extractor that suits them.
+
+    The errors of the others join `problems` or, without that list, are raised together.
+    """
+    found = [] if problems is None else problems
+    kind, reading = training_kind(recordings, recipe.chosen, reading, None)
+    inputs = open_inputs(recordings, kind, reading, progress, found, measured=True)
+    if not any(each.media.kind == kind for each in inputs):
+        raise_problems(found)
+    extractor, media = choose_extractor(inputs, kind, recipe.extractors, recipe.chosen)
+    extractor = with_network(recipe.network, extractor, media, bool(recipe.chosen))
+    extractor = extractor.adapted(media, None)
+    inputs = usable_inputs(inputs, extractor, found)
+    if problems is None:
+        raise_problems(found)
+    return inputs, extractor

@@ -1,6 +1,8 @@
 """A trained classifier: from a file's descriptors to a score for each label."""
 
 import functools
+import itertools
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -11,9 +13,12 @@ from .. import fast
 from ..datasets.annotations import Metric
 from ..datasets.descriptors import Descriptors
 from ..features import Extractor
+from ..features.base import in_frames
+from ..media.base import Media
 from ..reference.types import Floats, Ints
-from .codebook import Codebook, Layout, encode
-from .methods import Plan, Rows, assign_clusters
+from .codebook import Codebook, encode
+from .sampling import DescriptorLayout
+from .vectors import Plan, RegionVectors, assign_clusters
 
 
 class Support(NamedTuple):
@@ -39,12 +44,12 @@ class Part:
     support: Support | None
 
     def scores(self, vectors: Sequence[Floats]) -> Floats:
-        """(labels,), from one file's vectors (regions, entries) under each codebook."""
+        """Return (labels,), from one file's vectors (regions, entries) under each codebook."""
         (cluster,) = assign_clusters([x[None] for x in vectors], self.cluster_centers)
         scores = np.zeros(len(self.plan_of))
         for number, plan in enumerate(self.plans):
             normalized = [
-                Rows(x, codebook.block, np.full(len(x), cluster)).normalized(plan)
+                RegionVectors(x, codebook.block, np.full(len(x), cluster)).normalized(plan)
                 for x, codebook in zip(vectors, self.codebooks, strict=True)
             ]
             mine = self.plan_of == number
@@ -65,14 +70,16 @@ class Part:
     @functools.cached_property
     def _normalized_support(self) -> list[list[list[Floats]]]:
         clusters = assign_clusters(self.tables, self.cluster_centers)
-        rows = [[Rows(x, 1, clusters) for x in table.swapaxes(0, 1)] for table in self.tables]
+        rows = [
+            [RegionVectors(x, 1, clusters) for x in table.swapaxes(0, 1)] for table in self.tables
+        ]
         return [[[x.normalized(plan) for x in regions] for regions in rows] for plan in self.plans]
 
 
 @dataclass(frozen=True, eq=False)
 class ClassModel:
     extractor: Extractor
-    layout: Layout
+    layout: DescriptorLayout
     labels: tuple[str, ...]
     metric: Metric
     parts: Sequence[Part]
@@ -80,11 +87,38 @@ class ClassModel:
     threshold: float  # for data in which a file may have several labels, or none
     validation: dict[str, float]  # the score of what was tried, by name
     choice: str  # what won, in words
-    seconds: float  # that a training recording usually lasts; 0 if unknown
+    seconds: float  # the median length of a training recording, or 0
 
-    def scores(self, sets: Iterator[Descriptors]) -> Floats:
+    def scores(self, batches: Iterator[Descriptors]) -> Floats:
+        """Return each label's score for one file."""
         codebooks = [codebook for part in self.parts for codebook in part.codebooks]
-        vectors = iter(encode(sets, codebooks, self.extractor))
+        vectors = iter(encode(batches, codebooks, self.extractor))
         shares = [part.scores([next(vectors) for _ in part.codebooks]) for part in self.parts]
         scores: Floats = self.bias + np.sum(shares, axis=0)
         return scores
+
+    def score_pieces(
+        self, media: Media, batches: Iterator[Descriptors], seconds: float
+    ) -> Iterator[tuple[float, float, Floats]]:
+        """Cut a stream into pieces, and yield start, end and scores of each with descriptors."""
+        numbered = _by_piece(batches, media, seconds)
+        for number, pairs in itertools.groupby(numbered, lambda pair: pair[0]):
+            if held := list(self.layout.checked(media.name, (b for _, b in pairs), self.extractor)):
+                start = media.start + number * seconds
+                end = min(start + seconds, media.end)
+                piece = Media(
+                    name=media.name, start=start, end=end, rate=media.rate, size=media.size
+                )
+                yield round(start, 6), round(end, 6), self.scores(in_frames(held, piece))
+
+
+def _by_piece(
+    batches: Iterator[Descriptors], media: Media, seconds: float
+) -> Iterator[tuple[int, Descriptors]]:
+    """Split the batches by piece. An empty batch tells which piece the stream has reached."""
+    for batch in batches:
+        numbers = (batch.on("t")[:, 0] - media.start) // seconds
+        for number in np.unique(numbers):
+            yield int(number), batch.take(numbers == number)
+        if batch.reached > -math.inf:
+            yield int((batch.reached - media.start) // seconds), batch.take(slice(0))

@@ -39,12 +39,12 @@ _USUAL_EXTRAS = Extras(positions=True, weights=True)
 
 
 @dataclass(frozen=True)
-class Recipe:
-    """Sizes that are None follow from the data. docs/reference/classifying.md explains each."""
+class ClassRecipe:
+    """A Classifier's settings, which docs/reference/classifying.md explains. None is automatic."""
 
-    chosen: Extractor | None = None  # by the user
+    chosen: Extractor | None = None  # the extractor that the user gave
     network: PathLike | None = None
-    extractors: tuple[Extractor, ...] = ()  # in place of the usual ones for their kinds
+    extractors: tuple[Extractor, ...] = ()  # a preset's, which replace the usual ones
     encoding: str | None = None
     components: int | None = None
     words: int | None = None
@@ -80,7 +80,7 @@ class Recipe:
 
 
 PRESETS = {
-    "trichet": Recipe(
+    "trichet": ClassRecipe(
         extractors=(replace(INRIA, short_side=480), PHOW),
         encoding="words",
         components=256,
@@ -91,7 +91,7 @@ PRESETS = {
         extras=Extras(),
         normalization="gaussian",
     ),
-    "oneata": Recipe(
+    "oneata": ClassRecipe(
         extractors=(replace(INRIA, channels=("mbh",)), DenseSift()),
         encoding="fisher",
         components=1000,
@@ -109,23 +109,17 @@ def make_recipe(
     extractor: Extractor | None = None,
     stabilize: bool | None = None,
     **settings: Any,
-) -> Recipe:
-    """The preset or the defaults, with every setting that is not None in place of theirs."""
+) -> ClassRecipe:
+    """Return the preset or the defaults, overridden by every setting that is not None."""
     if preset is not None:
         _check_choice("preset", preset, tuple(PRESETS))
     refuse_beside_preset(preset, settings.get("network"))
-    recipe = PRESETS[preset] if preset else Recipe()
+    recipe = PRESETS[preset] if preset else ClassRecipe()
     if settings.get("calibration") not in (None, "set") and settings.get("normalization") is None:
         settings["normalization"] = "gaussian"
     recipe = replace(recipe, **{name: v for name, v in settings.items() if v is not None})
     chosen, wanted = check_extractor(extractor), recipe.extractors
     if stabilize is not None:
-
-        def stabilized(each: Extractor) -> Extractor:
-            if isinstance(each, Trajectories):
-                return replace(each, stabilize=bool(stabilize))
-            return each
-
-        wanted = tuple(map(stabilized, wanted or (Trajectories(), DenseSift())))
-        chosen = chosen and stabilized(chosen)
+        wanted = tuple(e.stabilized(stabilize) for e in wanted or (Trajectories(), DenseSift()))
+        chosen = chosen and chosen.stabilized(stabilize)
     return replace(recipe, chosen=chosen, extractors=wanted)

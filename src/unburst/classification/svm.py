@@ -1,11 +1,13 @@
 """One-vs-rest SVMs on a kernel matrix, and their cross-validation."""
 
-import itertools
+import functools
 from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.optimize import minimize
+from scipy.special import log_softmax
 
 from ..datasets.annotations import Metric
 from ..fast.threads import parallel_map
@@ -19,18 +21,18 @@ Kernels: TypeAlias = Sequence[tuple[Ints, Floats]]  # some labels, and the kerne
 
 class Setting(NamedTuple):
     c: float
-    balanced: bool  # whether a label's files weigh as much in all as the others
+    balanced: bool  # whether a label's files together weigh as much as all others
 
     def __str__(self) -> str:
         return f"C = {self.c:g}{', balanced classes' if self.balanced else ''}"
 
 
 # For kernels whose diagonal is about 1. On a tie the first wins.
-SETTINGS = tuple(itertools.starmap(Setting, itertools.product((100, 10, 1, 0.1), (False, True))))
+SETTINGS = tuple(Setting(c, balanced) for c in (100, 10, 1, 0.1) for balanced in (False, True))
 
 
 class Machines(NamedTuple):
-    """Scores are kernel @ dual.T + bias."""
+    """An SVM for each label. Scores are kernel @ dual.T + bias."""
 
     dual: Floats  # (labels, training files)
     bias: Floats  # (labels,)
@@ -61,18 +63,19 @@ class Task:
         self._left_out: Ints = rows[:0]
 
     def leave_out(self, rows: Ints) -> None:
-        """These files are still scored, but no SVM is fitted to them."""
+        """Fit no SVM to these files. They are still scored."""
         self._left_out = rows
 
     @property
-    def validated(self) -> NDArray[np.bool_]:
+    def can_validate(self) -> NDArray[np.bool_]:
         """For each label, whether it has files in two folds, so that one can be held out."""
         return np.array([len(set(self._fold[column > 0])) > 1 for column in self.targets.T])
 
-    def shared(self, kernel: Floats) -> Kernels:
+    def for_all_labels(self, kernel: Floats) -> Kernels:
         return [(np.arange(self.targets.shape[1]), kernel)]
 
     def validate(self, kernels: Kernels) -> Trial:
+        """Cross-validate every setting, and return the best."""
         held_out = np.empty((len(SETTINGS), *self.targets.shape))
         for fold in np.unique(self._fold):
             train, test = self._fold != fold, self._fold == fold
@@ -94,17 +97,19 @@ class Task:
         dual = np.zeros((len(settings), *targets.shape[::-1]))
         bias = np.zeros(dual.shape[:2])
         for labels, kernel in kernels:
-            solver = Solver(kernel[np.ix_(rows, rows)])
-            tasks = [(solver, targets[:, label], settings) for label in labels]
-            for label, found in zip(
-                labels, parallel_map(lambda t: _one_label(*t), tasks), strict=True
-            ):
+            solve = functools.partial(_solve_label, Solver(kernel[np.ix_(rows, rows)]), settings)
+            for label, found in zip(labels, parallel_map(solve, targets.T[labels]), strict=True):
                 dual[:, label], bias[:, label] = found
         return list(map(Machines, dual, bias))
 
 
-def _one_label(solver: Solver, target: Ints, settings: Sequence[Setting]) -> tuple[Floats, Floats]:
-    """Dual weights and bias for each setting. A solution that touches no limit serves several."""
+def _solve_label(
+    solver: Solver, settings: Sequence[Setting], target: Ints
+) -> tuple[Floats, Floats]:
+    """Return one label's dual weights and bias for each setting.
+
+    A solution that touches no limit is also that of any other setting whose limits it keeps.
+    """
     dual, bias = np.zeros((len(settings), len(target))), np.zeros(len(settings))
     positives, negatives = int(np.sum(target > 0)), int(np.sum(target < 0))
     if not positives or not negatives:
@@ -115,7 +120,31 @@ def _one_label(solver: Solver, target: Ints, settings: Sequence[Setting]) -> tup
         if free is not None and np.all(np.abs(dual[free]) <= np.abs(limits)):
             dual[n], bias[n] = dual[free], bias[free]
             continue
+        # Two settings back lies the one with the same balance and the next larger C.
         dual[n], bias[n] = solver.solve(limits, start=dual[max(n - 2, 0)])
         if not np.any((dual[n] == limits) & (target != 0)):
             free = n
     return dual, bias
+
+
+def fit_offsets(held_out: Floats, labels: Ints) -> Floats:
+    """Return what to add to each label's scores (files, labels), so that the highest may decide.
+
+    `labels` are the files' true ones. The result is the offsets of a softmax in which all classes
+    weigh the same, under a prior of unit variance. With few files or no mistakes, they stay near 0.
+    """
+    truth = np.eye(held_out.shape[1])[labels]
+    weights = 1 / truth.sum(axis=0)[labels]
+    weights *= len(labels) / weights.sum()
+
+    def loss(parameters: Floats) -> tuple[float, Floats]:
+        sharpness, offsets = parameters[0], parameters[1:]
+        log_shares = log_softmax(sharpness * held_out + offsets, axis=1)
+        errors = weights[:, None] * (np.exp(log_shares) - truth)
+        value = offsets @ offsets / 2 - weights @ np.sum(truth * log_shares, axis=1)
+        return float(value), np.append(np.sum(errors * held_out), errors.sum(axis=0) + offsets)
+
+    start = np.append(5.0, np.zeros(held_out.shape[1]))  # that sharpness suits margins of ±1
+    limits = [(1.0, 100.0)] + [(-np.inf, np.inf)] * held_out.shape[1]
+    found: Floats = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=limits).x
+    return found[1:] / found[:1]

@@ -1,62 +1,51 @@
 """Training a classifier: vocabulary, vectors, the choices made by validation, and the SVMs."""
 
+import functools
 import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from tempfile import mkdtemp
 from typing import NamedTuple
 
 import numpy as np
 
-from ..datasets.annotations import Metric, Recording
+from ..datasets.annotations import Metric
 from ..features import Extractor
-from ..features.network.tokens import CLASS_TOKEN, PATCH_TOKENS, Tokens
 from ..features.pair import each_member
 from ..learning.inputs import Input
-from ..learning.validation import NETWORK_SHARES, can_keep_groups, choose_network_share
+from ..learning.validation import NETWORK_SHARES, can_keep_groups, choose_network_share, first_best
 from ..metrics.classes import METRIC_NAMES, label_targets, precision_steps
 from ..reference.types import Floats, Ints
-from ..runtime.disk import workspace
-from ..runtime.errors import InputError, warn
+from ..runtime.disk import check_space, workspace
+from ..runtime.errors import warn
 from ..runtime.progress import Progress
-from .codebook import Layout, Sample, count_entries, encode, fit_codebooks
-from .corpus import Corpus
-from .mixing import Mix, best_blend
+from .codebook import Codebook, count_entries, encode, fit_codebooks
 from .model import ClassModel, Part, Support
-from .offsets import fit_offsets
-from .recipe import Recipe
-from .selection import Selection, select
-from .svm import Task, Trial
-from .vectors import Vectors
+from .recipe import ClassRecipe
+from .sampling import DescriptorLayout, draw_sample, read_all
+from .selection import Mix, Selection, select
+from .svm import Task, Trial, fit_offsets
+from .vectors import Vectors, store_vectors
 
-MOST_FILES = 20_000  # the kernel between them is held in memory
 _FOLDS = 5
-# What a second encoding may get of the kernel. On a tie the first wins.
+# The shares of the kernel that a second encoding may get. On a tie the first wins.
 _SHARES = {"words": (0.5, 0.25, 0.75, 0.1), "mean": (0.5, 0.0, 1.0)}
+_ENCODINGS_IN_WORDS = {
+    "fisher": "Fisher vectors of {} components",
+    "vlad": "VLAD of {} words",
+    "words": "a bag of {} words",
+}
 
 
-class _Side(NamedTuple):
+class _Validated(NamedTuple):
     """The best that validation finds with one extractor's descriptors."""
 
     extractor: Extractor
-    layout: Layout
-    empty: Ints  # the files without any
+    layout: DescriptorLayout
+    empty_files: Ints
     mix: Mix
     trial: Trial
     validation: dict[str, float]
-
-
-def check_labels(items: Sequence[Recording], name: str) -> tuple[str, ...]:
-    """The labels to learn, in order."""
-    labels = tuple(sorted({label for item in items for label in item.labels}))
-    if len(items) > MOST_FILES:
-        raise InputError(f"{name}: {len(items):,} files are more than {MOST_FILES:,}; give fewer")
-    if not labels or len({item.labels for item in items}) < 2:
-        raise InputError(
-            f"{name}: all files have the same labels; give files of two or more classes"
-        )
-    return labels
 
 
 def train_model(
@@ -64,33 +53,30 @@ def train_model(
     labels: tuple[str, ...],
     metric: Metric,
     extractor: Extractor,
-    recipe: Recipe,
+    recipe: ClassRecipe,
     progress: Progress,
 ) -> ClassModel:
-    items = [each.recording for each in inputs]
-    rows, targets = np.arange(len(items)), label_targets(items, labels)
-    groups_of_files = [item.group for item in items]
-    task = Task(rows, targets, groups_of_files, metric, _FOLDS, recipe.seed)
-    _warn_of_weak_validation(task, groups_of_files, labels)
+    """Train with this extractor or, if it is a pair, with the mix that validates best."""
+    recordings = [each.recording for each in inputs]
+    targets, groups = label_targets(recordings, labels), [each.group for each in recordings]
+    task = Task(np.arange(len(inputs)), targets, groups, metric, _FOLDS, recipe.seed)
+    _warn_of_weak_validation(task, groups, labels)
     with workspace(0) as folder:
-
-        def validated(member: Extractor) -> _Side:
-            corpus = Corpus(inputs, member, Path(mkdtemp(dir=folder)), progress)
-            return _best_encodings(corpus, task, recipe, progress)
-
-        first, *second = each_member(validated, extractor)
-        best = _weighed(extractor, first, second[0], task, progress) if second else first
-        extractor, layout, empty, (used, kernels), trial, validation = best
-        task.leave_out(empty)
+        validate = functools.partial(_validate_extractor, inputs, task, recipe, folder, progress)
+        best, *others = each_member(validate, extractor)
+        if others:
+            best = _weigh_network(extractor, best, others[0], task, progress)
+        extractor, layout, empty_files, (used, kernels), trial, validation = best
+        task.leave_out(empty_files)
         dual, bias = task.fit(kernels, trial.setting)
-        parts = [_part(each, share * dual) for each, share in used]
-    described = (_in_words(part, *pair) for part, pair in zip(parts, used, strict=True))
-    choice, validates = "; ".join([*described, str(trial.setting)]), task.validated.any()
-    validation = validation | {"chosen": trial.score} if validates else {}
+        parts = [_model_part(chosen, share * dual) for chosen, share in used]
+    words = [_in_words(part, *pair, extractor) for part, pair in zip(parts, used, strict=True)]
+    choice, is_validated = "; ".join([*words, str(trial.setting)]), task.can_validate.any()
+    validation = validation | {"chosen": trial.score} if is_validated else {}
     # A label that validation could not hold out would seem to need a vast offset.
-    if metric == "accuracy" and task.validated.all():
+    if metric == "accuracy" and task.can_validate.all():
         bias = bias + fit_offsets(trial.held_out, targets.argmax(axis=1))
-    threshold = _best_threshold(trial.held_out, targets) if validates else 0.0
+    threshold = _best_threshold(trial.held_out, targets) if is_validated else 0.0
     seconds = float(np.median([each.media.duration for each in inputs]))
     return ClassModel(
         extractor, layout, labels, metric, parts, bias, threshold, validation, choice, seconds
@@ -100,65 +86,78 @@ def train_model(
 def _warn_of_weak_validation(task: Task, groups: list[str], labels: tuple[str, ...]) -> None:
     if not can_keep_groups(task.targets, groups):
         warn("most labels have files of only one group, so validation mixes groups and is too kind")
-    if not task.validated.any():
+    if not task.can_validate.any():
         warn("no label has two files to validate on, so the usual settings are taken")
-    elif alone := list(itertools.compress(labels, ~task.validated)):
+    elif alone := list(itertools.compress(labels, ~task.can_validate)):
         warn(f"too few files or groups to validate on, so it counts them as missed: {alone}")
 
 
-def _best_encodings(corpus: Corpus, task: Task, recipe: Recipe, progress: Progress) -> _Side:
-    extractor, encodings = corpus.extractor, recipe.encodings
-    # Features of a network are often best just averaged, and which they are cannot be known.
+def _validate_extractor(
+    inputs: Sequence[Input],
+    task: Task,
+    recipe: ClassRecipe,
+    folder: Path,
+    progress: Progress,
+    extractor: Extractor,
+) -> _Validated:
+    """Encode the files with one extractor, and choose among its encodings."""
+    encodings = recipe.encodings
+    # A network's features are often best just averaged, and ready descriptors may be such.
     if recipe.encoding is None and extractor.try_mean:
         encodings += ("mean",)
-    sample = corpus.sample(task.rows, task.targets.argmax(axis=1), recipe.seed)
-    layout, source = sample.layout, "the network's " * isinstance(extractor, Tokens)
     mirrors = (False, True) if recipe.try_mirror and extractor.can_mirror else (False,)
-    corpus.check_space(len(mirrors) * sum(count_entries(sample, e, recipe) for e in encodings))
-    sample = sample.half_mirrored(extractor) if any(mirrors) else sample
-    fitted = [fit_codebooks(_taken_by(name, sample), name, recipe, progress) for name in encodings]
-    del sample
-    groups = [[[replace(b, mirror=m) for b in books] for m in mirrors] for books in fitted]
-    codebooks = [codebook for group in groups for books in group for codebook in books]
-    encoded = corpus.read(lambda s: encode(s, codebooks, extractor), layout, "Encoding")
-    arrays, mixes = iter(corpus.store(encoded)), []
-    validation: dict[str, float] = {}
-    for name, group in zip(encodings, groups, strict=True):
-        options = [Vectors.whole(books, [next(arrays) for _ in books]) for books in group]
-        task.leave_out(empty := options[0].empty)
-        chosen = select(options, task, recipe, progress)
+    sample = draw_sample(inputs, extractor, task.rows, task.targets, recipe.seed, progress)
+    entries = len(mirrors) * sum(count_entries(sample, name, recipe) for name in encodings)
+    check_space(folder, 4 * entries * len(inputs))
+    if any(mirrors):
+        sample = sample.half_mirrored(extractor)
+    options: dict[str, list[list[Codebook]]] = {}  # each channel's, without and with mirroring
+    for name in encodings:
+        skipped = () if name == "mean" else extractor.mean_only
+        channels = {channel: x for channel, x in sample.channels.items() if channel not in skipped}
+        books = fit_codebooks(sample._replace(channels=channels), name, recipe, progress)
+        options[name] = [[replace(book, mirror=mirror) for book in books] for mirror in mirrors]
+    layout = sample.layout
+    del sample, channels
+
+    codebooks = [book for name in encodings for books in options[name] for book in books]
+    work = functools.partial(encode, codebooks=codebooks, extractor=extractor)
+    encoded = read_all(work, inputs, extractor, layout, "Encoding", progress)
+    arrays = dict(zip(codebooks, store_vectors(encoded, folder), strict=True))
+    mixes, validation = [], dict[str, float]()
+    for name in encodings:
+        vectors = [Vectors.of(books, [arrays[book] for book in books]) for books in options[name]]
+        task.leave_out(empty_files := vectors[0].empty_files)
+        chosen = select(vectors, task, recipe, progress)
         mixes.append(Mix.of(chosen))
-        scores = chosen.validation
-        validation |= {f"{source}{name}, {method}": score for method, score in scores.items()}
+        title, scores = f"the network's {name}" if extractor.is_network else name, chosen.validation
+        validation |= {f"{title}, {method}": score for method, score in scores.items()}
         shown = ", ".join(f"{method} {100 * score:.1f}" for method, score in scores.items())
-        progress.note(f"Validation of {source}{name}, {METRIC_NAMES[task.metric]}: {shown}")
-    shares = _SHARES[encodings[-1]] if mixes[1:] else (0.0,)
-    best, trials = best_blend(mixes[0], mixes[-1], shares, task)
+        progress.note(f"Validation of {title}, {METRIC_NAMES[task.metric]}: {shown}")
+    shares = _SHARES[encodings[-1]] if len(mixes) > 1 else (0.0,)
+    trials = mixes[0].validate_blends(mixes[-1], shares, task)
+    best = first_best([trial.score for trial in trials])
     mix = mixes[0].blended(mixes[-1], shares[best])
-    return _Side(extractor, layout, empty, mix, trials[best], validation)
+    return _Validated(extractor, layout, empty_files, mix, trials[best], validation)
 
 
-def _taken_by(encoding: str, sample: Sample) -> Sample:
-    """A picture has one class token, which can only be averaged."""
-    kept = (n for n in sample.channels if encoding == "mean" or n != CLASS_TOKEN)
-    return sample._replace(channels={name: sample.channels[name] for name in kept})
-
-
-def _weighed(pair: Extractor, own: _Side, tokens: _Side, task: Task, progress: Progress) -> _Side:
-    """Both, unless one of them gets no share."""
-    task.leave_out(tokens.empty)
-    best, trials = best_blend(own.mix, tokens.mix, NETWORK_SHARES, task)
-    share = choose_network_share(
-        [each.score for each in trials], METRIC_NAMES[task.metric], progress
-    )
-    validation = own.validation | tokens.validation
+def _weigh_network(
+    pair: Extractor, own: _Validated, network: _Validated, task: Task, progress: Progress
+) -> _Validated:
+    """Mix both kernels with the share that validates best. One that gets no share is dropped."""
+    task.leave_out(network.empty_files)
+    trials = own.mix.validate_blends(network.mix, NETWORK_SHARES, task)
+    scores = [trial.score for trial in trials]
+    share = choose_network_share(scores, METRIC_NAMES[task.metric], progress)
+    validation = own.validation | network.validation
     if share in (0, 1):
-        return (tokens if share else own)._replace(validation=validation)
-    mix = own.mix.blended(tokens.mix, share)
-    return _Side(pair, own.layout, tokens.empty, mix, trials[best], validation)
+        return (network if share else own)._replace(validation=validation)
+    mix, trial = own.mix.blended(network.mix, share), trials[NETWORK_SHARES.index(share)]
+    return _Validated(pair, own.layout, network.empty_files, mix, trial, validation)
 
 
-def _part(chosen: Selection, dual: Floats) -> Part:
+def _model_part(chosen: Selection, dual: Floats) -> Part:
+    """Turn dual weights into a weight for each entry or, for χ², into support vectors."""
     vectors, plans = chosen.vectors, list(dict.fromkeys(chosen.plans))
     plan_of = np.array([plans.index(plan) for plan in chosen.plans])
     levels = tuple(vectors.codebooks[0].levels[level] for level in vectors.levels)
@@ -171,9 +170,8 @@ def _part(chosen: Selection, dual: Floats) -> Part:
         table = tables[channel][:, number % regions]
         if vectors.is_linear:
             for n, plan in enumerate(plans):
-                table[plan_of == n] = np.float32(weight * dual[plan_of == n]) @ rows.normalized(
-                    plan
-                )
+                labels = plan_of == n
+                table[labels] = np.float32(weight * dual[labels]) @ rows.normalized(plan)
         else:
             table[:] = vectors.arrays[channel][kept, index]
             means = [vectors.mean_distances[plan, channel, index] for plan in plans]
@@ -182,21 +180,24 @@ def _part(chosen: Selection, dual: Floats) -> Part:
     return Part(codebooks, plans, plan_of, chosen.cluster_centers, tables, support)
 
 
-def _in_words(part: Part, chosen: Selection, share: float) -> str:
+def _in_words(part: Part, chosen: Selection, share: float, extractor: Extractor) -> str:
     first = part.codebooks[0]
-    name = {"fisher": "Fisher vectors of {} components", "vlad": "VLAD of {} words"}
-    regions = f" in {first.shape[0]} regions" * (first.shape[0] > 1)
-    what = name.get(first.encoding, "a bag of {} words").format(first.size)
+    what = _ENCODINGS_IN_WORDS[first.encoding].format(first.size)
     if (first.encoding, first.size) == ("vlad", 1):
         what = "the mean descriptor"
-    channels = " and ".join(codebook.channel for codebook in part.codebooks)
-    what += f" of the network's {channels}" * (first.channel == PATCH_TOKENS) + regions
-    what += " of each video with its mirror image" * first.mirror
-    return f"{f'{share:.0%} ' * (share < 1)}{what}, normalized by {chosen.choice}"
+    if any(member.is_network and first.channel in member.widths for member in extractor.members):
+        what += f" of the network's {' and '.join(book.channel for book in part.codebooks)}"
+    if first.shape[0] > 1:
+        what += f" in {first.shape[0]} regions"
+    if first.mirror:
+        what += " of each video with its mirror image"
+    if share < 1:
+        what = f"{share:.0%} {what}"
+    return f"{what}, normalized by {chosen.choice}"
 
 
 def _best_threshold(held_out: Floats, targets: Ints) -> float:
-    """The score with the best F1 over all labels, halfway to the next one below it."""
+    """Return the score with the best F1 over all labels, moved halfway to the next lower one."""
     counted = targets != 0
     scores, ranked, hits = precision_steps(held_out[counted], targets[counted] > 0)
     best = int(np.argmax(hits / (ranked + hits[-1])))

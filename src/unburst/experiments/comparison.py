@@ -1,22 +1,23 @@
 """`compare`: whether the papers' claims hold on a data set."""
 
-import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ..classification.codebook import Codebook, count_entries, encode, fit_codebooks
-from ..classification.corpus import Corpus, open_for_training
-from ..classification.recipe import Extras, make_recipe
-from ..classification.training import check_labels
-from ..classification.vectors import Vectors
+from ..classification.codebook import count_entries, encode, fit_codebooks
+from ..classification.labels import check_labels, open_for_training
+from ..classification.recipe import ClassRecipe, Extras, make_recipe
+from ..classification.sampling import draw_sample, read_all
+from ..classification.vectors import Vectors, store_vectors
 from ..datasets import Dataset, Split, read_dataset
 from ..datasets.descriptors import Descriptors, join
 from ..datasets.reading import Reading
 from ..datasets.sources import merge
+from ..fast.threads import pieces
 from ..features import Extractor
+from ..learning.inputs import Input
 from ..localization.annotations import read_events
 from ..localization.train.plan import EventRecipe
 from ..metrics.classes import METRIC_NAMES
@@ -25,9 +26,9 @@ from ..runtime.disk import workspace
 from ..runtime.errors import InputError, PathLike, raise_problems, refuse_for
 from ..runtime.progress import Progress
 from .localizing import compare_localizers
-from .oneata import Cells, approximate_powers, deviations, encode_by_cell, run_oneata
-from .protocol import Protocol
-from .results import Comparison
+from .oneata import CellSizes, encode_by_cell, fit_deviations, run_oneata
+from .protocol import SplitProtocol
+from .results import Comparison, Plot, ScoreTable
 from .trichet import run_trichet
 
 _LARGER_VOCABULARY = 2.5  # the paper's are 4,000 and 10,000
@@ -47,83 +48,84 @@ def compare(
     progress: bool = False,
     **reading: Any,
 ) -> Comparison:
-    """Both papers' experiments or, with a preset, one paper's with its settings.
+    """Run both papers' experiments or, with a preset, one paper's with its settings.
 
     Without `test`, classes are tested on the data's own splits or on folds, and events on a third.
     """
-    how = Reading(**reading)
-    collection = read_dataset(data, "train", strict=False, reading=how)
-    if collection.axes:
+    how, shown = Reading(**reading), Progress(progress)
+    dataset = read_dataset(data, "train", strict=False, reading=how)
+    if dataset.axes:
         refuse_for("classes", words=words, stabilize=stabilize)
-        localizing, (events, _) = (
-            EventRecipe(preset, components, dimensions, seed, extractor),
-            read_events(collection, None, "train", how),
-        )
-        return compare_localizers(events, test, localizing, how, Progress(progress))
-    sizes = {"components": components, "words": words, "dimensions": dimensions, "seed": seed}
-    recipe, shown = make_recipe(preset, extractor, stabilize, **sizes), Progress(progress)
-    if preset is None:  # plain vectors, as Trichet's
+        for_events = EventRecipe(preset, components, dimensions, seed, extractor)
+        events, _ = read_events(dataset, None, "train", how)
+        return compare_localizers(events, test, for_events, how, shown)
+    sizes = {"components": components, "words": words, "dimensions": dimensions}
+    recipe = make_recipe(preset, extractor, stabilize, seed=seed, **sizes)
+    if preset is None:  # plain vectors, as in Trichet's paper
         recipe = replace(recipe, pyramid="never", extras=Extras())
     if test is not None:
-        collection = _one_split(collection, read_dataset(test, "test", strict=False, reading=how))
-    elif collection.splits:  # classes are compared on every split
-        collection = read_dataset(data, reading=how)
-    raise_problems(collection.problems)
-    protocol = Protocol(collection, check_labels(collection.recordings, str(data)), recipe.seed)
-    inputs, extractor = open_for_training(collection.recordings, recipe, how, shown)
-    rows = np.arange(len(inputs)) if (untested := protocol.untested) is None else untested
-    with workspace(0) as folder:
-        corpus = Corpus(inputs, extractor, folder, shown)
-        sample = corpus.sample(rows, protocol.targets[rows].argmax(axis=1), recipe.seed)
-        layout, cells = sample.layout, Cells.on(sample.layout.axes)
-        corpus.check_space(2 * count_entries(sample, "fisher", recipe))
-        fisher, bags = fit_codebooks(sample, "fisher", recipe, shown), []
+        dataset = _one_split(dataset, read_dataset(test, "test", strict=False, reading=how))
+    elif dataset.splits:  # classes are compared on every split
+        dataset = read_dataset(data, reading=how)
+    raise_problems(dataset.problems)
+    protocol = SplitProtocol(dataset, check_labels(dataset.recordings, str(data)), recipe.seed)
+    inputs, extractor = open_for_training(dataset.recordings, recipe, how, shown)
+    tables, plots = _compare_classifiers(inputs, extractor, protocol, recipe, preset, shown)
+    source = "files that are never tested"
+    if protocol.untested is None:
+        source = "all files, which can bias the scores"
+    method = (
+        f"{dataset.name}: {len(inputs)} files, {protocol.targets.shape[1]} labels. Scores are "
+        f"{METRIC_NAMES[dataset.metric]}, in percent, ± its deviation over {protocol.spread}.\n"
+        f"Vocabularies are learned from {source}."
+    )
+    return Comparison(method, tables, plots)
+
+
+def _compare_classifiers(
+    inputs: list[Input],
+    extractor: Extractor,
+    protocol: SplitProtocol,
+    recipe: ClassRecipe,
+    preset: str | None,
+    progress: Progress,
+) -> tuple[list[ScoreTable], list[Plot]]:
+    """Encode the files once for both papers, and run the experiments that the preset allows."""
+    rows = np.arange(len(inputs)) if protocol.untested is None else protocol.untested
+    sample = draw_sample(inputs, extractor, rows, protocol.targets, recipe.seed, progress)
+    layout, sampled, cells = sample.layout, sample.files, CellSizes.on(sample.layout.axes)
+    with workspace(8 * count_entries(sample, "fisher", recipe) * len(inputs)) as folder:
+        fisher, bags = fit_codebooks(sample, "fisher", recipe, progress), []
         if preset != "oneata":
-            bags.append(fit_codebooks(sample, "words", recipe, shown))
+            bags.append(fit_codebooks(sample, "words", recipe, progress))
             larger = replace(recipe, words=min(round(_LARGER_VOCABULARY * bags[0][0].size), 65536))
-            bags.append(fit_codebooks(sample, "words", larger, shown))
+            bags.append(fit_codebooks(sample, "words", larger, progress))
         del sample
-        powers_of = functools.partial(approximate_powers, codebooks=fisher)
-        deviation = deviations(corpus.read(powers_of, layout, "Standardizing", corpus.sampled))
-
-        def encode_all(sets: Iterator[Descriptors]) -> list[Floats]:
-            listed = list(sets)
-            whole = join(listed) if listed else None
-            by_cell = [
-                encode_by_cell(whole, *pair, cells) for pair in zip(fisher, deviation, strict=True)
-            ]
-            kinds = [array for of_a_kind in zip(*by_cell, strict=True) for array in of_a_kind]
-            return kinds + encode(listed, [codebook for bag in bags for codebook in bag], extractor)
-
-        arrays = iter(corpus.store(corpus.read(encode_all, layout, "Encoding")))
-        exact, powers, ratios, *counts = (
-            [next(arrays) for _ in fisher] for _ in range(3 + len(bags))
+        deviations = fit_deviations(
+            [inputs[n] for n in sampled], extractor, layout, fisher, progress
         )
 
-        def vectors(codebooks: Sequence[Codebook], stored: Sequence[Floats]) -> Vectors:
-            return replace(Vectors.whole(codebooks, stored), training=rows)
+        def encode_all(batches: Iterator[Descriptors]) -> list[Floats]:
+            listed = list(batches)
+            whole, pairs = join(listed) if listed else None, zip(fisher, deviations, strict=True)
+            by_channel = [encode_by_cell(whole, *pair, cells) for pair in pairs]
+            by_kind = [array for kind in zip(*by_channel, strict=True) for array in kind]
+            return by_kind + encode(listed, [book for bag in bags for book in bag], extractor)
 
+        encoded = read_all(encode_all, inputs, extractor, layout, "Encoding", progress)
+        arrays = store_vectors(encoded, folder)
+        sums, powers, ratios, *counts = (arrays[kind] for kind in pieces(len(arrays), len(fisher)))
+        exact, *histograms = (
+            replace(Vectors.of(*pair), training=rows)
+            for pair in zip([fisher, *bags], [sums, *counts], strict=True)
+        )
         for task in protocol.tasks:
-            task.leave_out(vectors(fisher, exact).empty)
-        measure, parts = METRIC_NAMES[collection.metric], []
-        if preset != "oneata":
-            histograms = list(map(vectors, bags, counts))
-            parts.append(run_trichet(histograms, vectors(fisher, exact), protocol, measure, shown))
-        if preset != "trichet":
-            found = vectors(fisher, exact), powers, ratios, deviation
-            parts.append(run_oneata(*found, cells, protocol, shown))
-    learned_from = (
-        "all files, which can bias the scores"
-        if untested is None
-        else "files that are never tested"
-    )
-    method = (
-        f"{collection.name}: {len(inputs)} files, {protocol.targets.shape[1]} labels. Scores are "
-        f"{measure}, in percent, ± its deviation over {protocol.spread}.\n"
-        f"Vocabularies are learned from {learned_from}."
-    )
-    tables = [table for its_tables, _ in parts for table in its_tables]
-    return Comparison(method, tables, [plot for _, its_plots in parts for plot in its_plots])
+            task.leave_out(exact.empty_files)
+        tables, plots = run_trichet(histograms, exact, protocol, progress) if bags else ([], [])
+        if preset == "trichet":
+            return tables, plots
+        table, plot = run_oneata(exact, powers, ratios, deviations, cells, protocol, progress)
+        return [*tables, table], [*plots, plot]
 
 
 def _one_split(training: Dataset, testing: Dataset) -> Dataset:

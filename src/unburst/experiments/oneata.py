@@ -8,61 +8,66 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import fast
-from ..classification.codebook import Codebook, shares
-from ..classification.methods import Method
-from ..classification.vectors import Vectors
+from ..classification.codebook import Codebook
+from ..classification.sampling import DescriptorLayout, read_all, relative_positions
+from ..classification.vectors import Method, Vectors
 from ..datasets.descriptors import Descriptors, join
+from ..features import Extractor
+from ..learning.inputs import Input
 from ..reference.types import Floats, Ints
 from ..runtime.progress import Progress
-from .plots import Curve, Plot
-from .protocol import Protocol
-from .results import Row, Table
+from .protocol import SplitProtocol
+from .results import Plot, PlotLine, ScoreRow, ScoreTable
 
 _FRAMES = 5
 # An entry that hardly varied in the sampled files must not swamp the others where it does.
 _LEAST_DEVIATION_SHARE = 0.1
 
 
-class Cells(NamedTuple):
-    """The sizes of cell to try. Each joins `groups` of the smallest cells."""
+class CellSizes(NamedTuple):
+    """The sizes of cell to try. `groups` tells how many of the smallest cells each one joins."""
 
     groups: tuple[int, ...]
     sizes: tuple[float, ...]
     unit: str
 
     @classmethod
-    def on(cls, axes: str) -> "Cells":
+    def on(cls, axes: str) -> "CellSizes":
         if "t" in axes:
             groups = (1, 2, 4, 8, 16, 32)
             return cls(groups, tuple(_FRAMES * n for n in groups), "frames")
         return cls((1, 4, 16), (1, 4, 16), "64ths of a file")
 
 
-def deviations(files: Iterable[list[Floats]]) -> list[Floats]:
-    """For each codebook, the standard deviation of every entry of `approximate_powers`."""
-    sums: list[Floats] = []
-    count = 0
-    for vectors in files:
-        moments = [np.stack([x, x**2]) for x in vectors]
-        sums = [a + b for a, b in zip(sums, moments, strict=True)] if count else moments
-        count += 1
-    found = [np.sqrt((second / count - (first / count) ** 2).clip(0)) for first, second in sums]
+def fit_deviations(
+    inputs: Sequence[Input],
+    extractor: Extractor,
+    layout: DescriptorLayout,
+    codebooks: Sequence[Codebook],
+    progress: Progress,
+) -> list[Floats]:
+    """Return for each codebook every entry's standard deviation, after the approximate power."""
+
+    def powers(batches: Iterable[Descriptors]) -> list[Floats]:
+        if not (listed := list(batches)):
+            return [np.zeros(codebook.shape) for codebook in codebooks]
+        return [fast.approximate_power(*codebook.sums(join(listed))) for codebook in codebooks]
+
+    moments = [np.zeros((2, *codebook.shape)) for codebook in codebooks]
+    for _, vectors in read_all(powers, inputs, extractor, layout, "Standardizing", progress):
+        for total, x in zip(moments, vectors, strict=True):
+            total += np.stack([x, x**2])
+    count = len(inputs)
+    found = [np.sqrt((second / count - (first / count) ** 2).clip(0)) for first, second in moments]
     return [np.maximum(each, _LEAST_DEVIATION_SHARE * each.mean()) for each in found]
 
 
-def approximate_powers(sets: Iterable[Descriptors], codebooks: Sequence[Codebook]) -> list[Floats]:
-    listed = list(sets)
-    if not listed:
-        return [np.zeros(codebook.shape) for codebook in codebooks]
-    return [fast.approximate_power(*codebook.sums(join(listed))) for codebook in codebooks]
-
-
 def encode_by_cell(
-    found: Descriptors | None, codebook: Codebook, deviation: Floats, cells: Cells
+    found: Descriptors | None, codebook: Codebook, deviation: Floats, cells: CellSizes
 ) -> list[Floats]:
-    """A file's vectors; the same with approximate power; and approximate over true norm.
+    """Return a file's sums, their approximate power, and the approximate norm over the true one.
 
-    The last is (regions, cell sizes), on standardized vectors.
+    The last is (regions, cell sizes), and is taken on standardized vectors.
     """
     regions = codebook.shape[0]
     mass, total = np.zeros((regions, codebook.size)), np.zeros(codebook.shape)
@@ -93,17 +98,19 @@ def run_oneata(
     powers: Sequence[Floats],
     ratios: Sequence[Floats],
     deviation: Sequence[Floats],
-    cells: Cells,
-    protocol: Protocol,
+    cells: CellSizes,
+    protocol: SplitProtocol,
     progress: Progress,
-) -> tuple[list[Table], list[Plot]]:
+) -> tuple[ScoreTable, Plot]:
+    """Test each normalization. `powers` and `ratios` are those of `encode_by_cell`."""
     approximate = replace(exact, arrays=powers)
     # Past the first size that holds every file whole, nothing changes.
-    whole = [
-        not any(np.any(abs(r[..., n] - 1) > 1e-4) for r in ratios) for n in range(len(cells.sizes))
-    ]
-    sizes = cells.sizes[: whole.index(True) + 1] if any(whole) else cells.sizes
-    variants: dict[tuple[str, str], _Variant] = {
+    sizes = []
+    for n, size in enumerate(cells.sizes):
+        sizes.append(size)
+        if not any(np.any(abs(r[..., n] - 1) > 1e-4) for r in ratios):
+            break
+    variants = {
         ("no", "no"): _Variant(exact, "none"),
         ("exact", "no"): _Variant(exact, "root"),
         ("no", "exact"): _Variant(exact, "l2"),
@@ -115,18 +122,18 @@ def run_oneata(
         variant = _Variant(approximate, "l2", deviation, [r[..., n] for r in ratios])
         variants["approximate", f"approximate, {size:g} {cells.unit}"] = variant
     rows = [
-        Row(setting, protocol.score(protocol.assess(variant.kernel()).tested))
+        ScoreRow(setting, protocol.score(protocol.assess(variant.kernel()).tested))
         for setting, variant in progress.over(variants.items(), "Approximations", len(variants))
     ]
     seen = np.concatenate([r[:, 0, : len(sizes)] for r in ratios]).astype(float)
     seen = seen[np.isfinite(seen).all(axis=1)]
-    curve = Curve("mean and deviation", list(sizes), seen.mean(0).tolist(), seen.std(0).tolist())
+    curve = PlotLine("mean and deviation", sizes, seen.mean(0).tolist(), seen.std(0).tolist())
     title = f"Oneata, Table 1. Fisher vectors of {exact.codebooks[0].size} components"
     axes = f"cell size, in {cells.unit}", "approximate norm / true norm"
     plot = Plot(
         "oneata-1", "Oneata, Fig. 1: the error of the approximate norm", *axes, "log", [curve]
     )
-    return [Table(title, ("power", "l2"), rows)], [plot]
+    return ScoreTable(title, ("power", "l2"), rows), plot
 
 
 class _Variant(NamedTuple):
@@ -136,7 +143,7 @@ class _Variant(NamedTuple):
     ratios: Sequence[Floats] | None = None
 
     def kernel(self) -> Floats:
-        """Each region is scaled to a mean squared length of 1, so that one range of C serves."""
+        """Scale each region to a mean squared length of 1, so that one range of C suits all."""
         total = np.zeros((len(self.vectors.clusters),) * 2, np.float32)
         for channel, index, weight, rows in self.vectors.regions():
             x = rows.normalized((Method(self.method),))
@@ -151,14 +158,14 @@ class _Variant(NamedTuple):
 
 
 def _cell_of(found: Descriptors) -> Ints:
-    """Cells are numbered so that each larger one is a run of numbers."""
+    """Return each descriptor's smallest cell, numbered so that a larger cell is a run of them."""
     if "t" in found.axes:
         times = found.positions[:, -1]
         # Sound counts samples, so there a frame is the step from one descriptor to the next.
         steps = np.diff(np.unique(times)) if found.axes == "t" else np.ones(1)
         cells: Ints = (times // (_FRAMES * max(min(steps, default=1), 1))).astype(np.int64)
     elif found.axes:  # 8 × 8, with the bits of column and row interleaved
-        x, y = (shares(found) * 8).astype(np.int64).clip(max=7).T
+        x, y = (relative_positions(found) * 8).astype(np.int64).clip(max=7).T
         cells = np.sum([((x >> b & 1) + 2 * (y >> b & 1)) << 2 * b for b in range(3)], axis=0)
     else:
         cells = np.arange(len(found.positions)) * 64 // len(found.positions)

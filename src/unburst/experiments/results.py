@@ -1,26 +1,30 @@
-"""What `compare` finds: tables, and the numbers behind each figure."""
+"""What `compare` finds: tables and figures, as text, as JSON and as pictures."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
 
 from ..runtime.errors import PathLike
 from ..runtime.extras import require
-from .plots import Plot
 from .protocol import Score
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
-class Row(NamedTuple):
+
+class ScoreRow(NamedTuple):
     setting: tuple[str, ...]
     score: Score
     note: str = ""
 
 
-class Table(NamedTuple):
+class ScoreTable(NamedTuple):
     title: str
     columns: tuple[str, ...]
-    rows: list[Row]
+    rows: list[ScoreRow]
 
     def __str__(self) -> str:
         cells = [(*self.columns, "score", "")]
@@ -60,12 +64,40 @@ def _aligned(title: str, cells: list[tuple[str, ...]]) -> str:
     return "\n".join([title, *("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)])
 
 
+class PlotLine(NamedTuple):
+    """One line of a plot. Without x it is a level to compare with, or a histogram's values."""
+
+    label: str
+    x: list[float]
+    y: list[float]
+    spread: list[float]
+
+    @classmethod
+    def of(cls, label: str, scores: dict[float, Score] | Score) -> "PlotLine":
+        """Make a line from a score for each x, or a level from one score. Both are in percent."""
+        if isinstance(scores, Score):
+            return cls(label, [], [100 * scores.mean], [100 * scores.spread])
+        x, listed = list(scores), scores.values()
+        return cls(label, x, [100 * s.mean for s in listed], [100 * s.spread for s in listed])
+
+
+class Plot(NamedTuple):
+    """The numbers of a figure. `kind` is "line", "histogram", or "log" for a logarithmic x."""
+
+    name: str
+    title: str
+    x_label: str
+    y_label: str
+    kind: str
+    curves: list[PlotLine]
+
+
 @dataclass(frozen=True)
 class Comparison:
-    """Scores in `tables` run from 0 to 1."""
+    """The result of `compare`. `method` says how it was tested. Scores run from 0 to 1."""
 
     method: str
-    tables: Sequence[Table | Measurements]
+    tables: Sequence[ScoreTable | Measurements]
     plots: list[Plot]
 
     def __str__(self) -> str:
@@ -80,10 +112,35 @@ class Comparison:
         """Write a PNG file for each figure. Needs the `plot` extra."""
         require("plot")
         from ..plot import save_figure
-        from .figures import curves
 
         Path(folder).mkdir(parents=True, exist_ok=True)
         paths = [Path(folder, f"{plot.name}.png") for plot in self.plots]
         for plot, path in zip(self.plots, paths, strict=True):
-            save_figure(curves(plot), path)
+            save_figure(_draw(plot), path)
         return paths
+
+
+def _draw(plot: Plot) -> "Figure":
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(7, 3.6), dpi=100, layout="constrained")
+    axes = figure.subplots()
+    for number, (label, x, y, spread) in enumerate(plot.curves):
+        color = f"C{number}"
+        if plot.kind == "histogram":
+            axes.hist(y, bins=40, color=color, label=label)
+        elif x:
+            axes.plot(x, y, "o-", color=color, label=label, markersize=4)
+            low, high = np.subtract(y, spread), np.add(y, spread)
+            axes.fill_between(x, low, high, color=color, alpha=0.12, lw=0)
+        else:
+            axes.axhline(y[0], color=color, linestyle="--", linewidth=1, label=label)
+    if plot.kind == "log":
+        axes.set_xscale("log")
+        axes.set_xticks(plot.curves[0].x, [f"{value:g}" for value in plot.curves[0].x])
+        axes.minorticks_off()
+    axes.set(xlabel=plot.x_label, ylabel=plot.y_label)
+    axes.set_title(plot.title, loc="left", size=11)
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.legend(loc="outside right upper", frameon=False, fontsize=8)
+    return figure

@@ -6,14 +6,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from .. import fast
-from ..classification.calibration import VARIANCES, best_of, calibrate, calibrate_classes
-from ..classification.methods import Method, Plan
+from ..classification.selection import VARIANCES, best_of, calibrate, calibrate_classes
 from ..classification.svm import Trial
-from ..classification.vectors import Vectors
+from ..classification.vectors import Method, Plan, Vectors
+from ..metrics.classes import METRIC_NAMES
 from ..runtime.progress import Progress
-from .plots import Curve, Plot
-from .protocol import Outcome, Protocol, Score
-from .results import Row, Table
+from .protocol import Score, SplitOutcome, SplitProtocol
+from .results import Plot, PlotLine, ScoreRow, ScoreTable
 
 _ORDERS = (1.0, 1.3, 1.6, 2.0, 2.5, 3.0)
 _BLEND_VARIANCE, _BLEND_SHARES = 0.8, (0.0, 0.25, 0.5, 0.75, 1.0)
@@ -29,12 +28,13 @@ _SHORT = {
 class _Encoding:
     """Tests normalizations of one set of vectors, each only once."""
 
-    def __init__(self, vectors: Vectors, protocol: Protocol, progress: Progress) -> None:
+    def __init__(self, vectors: Vectors, protocol: SplitProtocol, progress: Progress) -> None:
         self.vectors, self._protocol, self._progress = vectors, protocol, progress
         self.name = ("FV" if vectors.is_linear else "BoW", str(vectors.codebooks[0].size))
-        self.baselines = ["l2", "power", *["intra"] * vectors.is_linear]
-        self.gaussians = ["gaussian", *["gaussian+intra"] * vectors.is_linear]
-        self._known: dict[Plan, Outcome] = {}
+        names = [name for name in _SHORT if vectors.is_linear or "intra" not in name]
+        self.baselines = [name for name in names if "gaussian" not in name]
+        self.gaussians = [name for name in names if "gaussian" in name]
+        self._known: dict[Plan, SplitOutcome] = {}
         self._outcomes([(Method(n, v),) for n in self.gaussians for v in VARIANCES])
 
     def scores(self, methods: Sequence[Method]) -> list[Score]:
@@ -43,48 +43,49 @@ class _Encoding:
     def by_variance(self, name: str) -> dict[float, Score]:
         return dict(zip(VARIANCES, self.scores([Method(name, v) for v in VARIANCES]), strict=True))
 
-    def best_on_test(self) -> list[Row]:
+    def best_on_test(self) -> list[ScoreRow]:
         scores = self.scores([Method(name) for name in self.baselines])
         rows = [
-            Row((*self.name, _SHORT[n]), s) for n, s in zip(self.baselines, scores, strict=True)
+            ScoreRow((*self.name, _SHORT[n]), s)
+            for n, s in zip(self.baselines, scores, strict=True)
         ]
         for name in self.gaussians:
             variance, score = max(self.by_variance(name).items(), key=lambda pair: pair[1].mean)
-            rows.append(Row((*self.name, _SHORT[name]), score, f"σ₀² = {variance:g}"))
+            rows.append(ScoreRow((*self.name, _SHORT[name]), score, f"σ₀² = {variance:g}"))
         return rows
 
-    def validated(self, name: str) -> list[Row]:
-        """The paper's search of σ₀², then ours of ε too, and of both for each class."""
+    def validated(self, name: str) -> list[ScoreRow]:
+        """Return rows for the paper's search of σ₀², for ours of ε too, and for that by class."""
         chosen: dict[str, list[list[Plan]]] = {"σ₀²": [], "σ₀², ε": [], "each class": []}
         for split, task in enumerate(self._protocol.tasks):
-            tries, labels = functools.partial(self._trials, split), task.targets.shape[1]
-            trials = calibrate(name, tries)
+            validate, labels = functools.partial(self._trials, split), task.targets.shape[1]
+            trials = calibrate(name, validate)
             plain = {plan: trial for plan, trial in trials.items() if not plan[0].epsilon}
             chosen["σ₀²"].append([best_of(plain)] * labels)
             chosen["σ₀², ε"].append([best_of(trials)] * labels)
             chosen["each class"].append(calibrate_classes(trials, task))
         rows = []
         for what, splits in chosen.items():
-            tested = [
-                np.transpose(
-                    [self._known[plan].tested[split][:, n] for n, plan in enumerate(plans)]
-                )
-                for split, plans in enumerate(splits)
-            ]
+            tested = []
+            for split, plans in enumerate(splits):  # each label's scores come from its own plan
+                columns = [self._known[plan].tested[split][:, n] for n, plan in enumerate(plans)]
+                tested.append(np.transpose(columns))
             note = "" if what == "each class" else _ranges([plans[0][0] for plans in splits])
-            rows.append(Row((*self.name, _SHORT[name], what), self._protocol.score(tested), note))
+            rows.append(
+                ScoreRow((*self.name, _SHORT[name], what), self._protocol.score(tested), note)
+            )
         return rows
 
-    def curves(self) -> list[Curve]:
+    def curves(self) -> list[PlotLine]:
         label = " ".join(self.name)
         levels = zip(self.baselines, self.scores([Method(n) for n in self.baselines]), strict=True)
-        curves = [Curve.of(f"{label} {_SHORT[n]}", self.by_variance(n)) for n in self.gaussians]
-        return curves + [Curve.of(f"{label} {_SHORT[name]}", score) for name, score in levels]
+        curves = [PlotLine.of(f"{label} {_SHORT[n]}", self.by_variance(n)) for n in self.gaussians]
+        return curves + [PlotLine.of(f"{label} {_SHORT[name]}", score) for name, score in levels]
 
     def _trials(self, split: int, plans: Sequence[Plan]) -> dict[Plan, Trial]:
         return {p: o.trials[split] for p, o in zip(plans, self._outcomes(plans), strict=True)}
 
-    def _outcomes(self, plans: Sequence[Plan]) -> list[Outcome]:
+    def _outcomes(self, plans: Sequence[Plan]) -> list[SplitOutcome]:
         new = [plan for plan in dict.fromkeys(plans) if plan not in self._known]
         kernels = self._progress.over(self.vectors.kernels(new), " ".join(self.name), len(new))
         self._known |= zip(new, map(self._protocol.assess, kernels), strict=True)
@@ -92,17 +93,19 @@ class _Encoding:
 
 
 def run_trichet(
-    words: Sequence[Vectors], fisher: Vectors, protocol: Protocol, measure: str, progress: Progress
-) -> tuple[list[Table], list[Plot]]:
-    *bags, gradients = encodings = [_Encoding(v, protocol, progress) for v in (*words, fisher)]
+    words: Sequence[Vectors], fisher: Vectors, protocol: SplitProtocol, progress: Progress
+) -> tuple[list[ScoreTable], list[Plot]]:
+    encodings = [_Encoding(vectors, protocol, progress) for vectors in (*words, fisher)]
+    *bags, gradients = encodings
+    measure = METRIC_NAMES[protocol.metric]
     columns = ("encoding", "size", "norm")
     tables = [
-        Table(
+        ScoreTable(
             "Trichet, Table 1. As in the paper σ₀² is the best on the test files, which flatters G",
             columns,
             [row for each in encodings for row in each.best_on_test()],
         ),
-        Table(
+        ScoreTable(
             "Trichet, Table 2. Calibrated by validation inside each training part",
             (*columns, "calibrated"),
             [row for each in encodings for name in each.gaussians for row in each.validated(name)],
@@ -119,7 +122,7 @@ def run_trichet(
             "a of the L^a norm",
             measure,
             "line",
-            [Curve.of(label, dict(zip(_ORDERS, orders, strict=True)))],
+            [PlotLine.of(label, dict(zip(_ORDERS, orders, strict=True)))],
         ),
         Plot(
             "trichet-3",
@@ -127,7 +130,7 @@ def run_trichet(
             "standard deviation of a histogram's shares",
             "files",
             "histogram",
-            [Curve(label, [], np.mean(shares, axis=0).tolist(), [])],
+            [PlotLine(label, [], np.mean(shares, axis=0).tolist(), [])],
         ),
         *(
             Plot(f"trichet-5-{name}", f"Trichet, Figs. 5–8: {title}", "σ₀²", measure, "log", curves)
@@ -142,17 +145,17 @@ def run_trichet(
             "share of the Gaussian normalization",
             measure,
             "line",
-            [Curve.of(label, dict(zip(_BLEND_SHARES, blends, strict=True)))],
+            [PlotLine.of(label, dict(zip(_BLEND_SHARES, blends, strict=True)))],
         ),
     ]
     return tables, plots
 
 
 def _ranges(methods: list[Method]) -> str:
+    """Describe the ranges of σ₀² and ε among the splits' choices."""
+
     def span(values: list[float]) -> str:
         return "–".join(f"{value:g}" for value in sorted({min(values), max(values)}))
 
-    epsilons = [method.epsilon for method in methods]
-    return (
-        f"σ₀² = {span([m.variance for m in methods])}" + any(epsilons) * f", ε = {span(epsilons)}/n"
-    )
+    text, epsilons = f"σ₀² = {span([m.variance for m in methods])}", [m.epsilon for m in methods]
+    return f"{text}, ε = {span(epsilons)}/n" if any(epsilons) else text

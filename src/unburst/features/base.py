@@ -79,6 +79,8 @@ class Extractor:
     can_mirror: ClassVar[bool] = False  # whether it has `mirrored`
     # Whether labels that differ much in length or band are each described in a way of their own.
     fits_each_label: ClassVar[bool] = False
+    is_network: ClassVar[bool] = False  # whether reports call its descriptors the network's
+    mean_only: ClassVar[tuple[str, ...]] = ()  # channels that a Classifier can only average
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
@@ -109,6 +111,10 @@ class Extractor:
 
     def after_training(self) -> Self:
         """Return a copy without anything that `taught` noted about single training files."""
+        return self
+
+    def stabilized(self, stabilize: bool) -> Self:
+        """Return a copy that does or does not cancel the camera's motion, if it can do so."""
         return self
 
     def prepare(self) -> None:

@@ -143,6 +143,9 @@ class Trajectories(Tracking, Extractor):
         self.check(video := Video.from_file(Path(path), Reading()))
         return in_frames(through_cache(self, video), video)
 
+    def stabilized(self, stabilize: bool) -> Self:
+        return replace(self, stabilize=bool(stabilize))
+
     def mirrored(self, found: Descriptors) -> Descriptors:
         """Return the tracks that the video would give with left and right exchanged."""
         channels = {}

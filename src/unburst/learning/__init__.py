@@ -1,1 +1,1 @@
-"""What classifying and localizing share: inputs, passes over them, vocabularies and folds."""
+"""What both tasks share: inputs, passes over them, vocabularies, validation and results."""

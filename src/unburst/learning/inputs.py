@@ -81,6 +81,7 @@ def is_single(X: Inputs, most_axes: int) -> bool:
 
 
 def by_name(X: Inputs, most_axes: int = 2) -> list[tuple[str, Any]]:
+    """Return each input with its name: its key in a dict, its path, or its place in the list."""
     if isinstance(X, Mapping):
         return [(str(name), content) for name, content in X.items()]
     listed = [X] if is_single(X, most_axes) else X
@@ -90,7 +91,7 @@ def by_name(X: Inputs, most_axes: int = 2) -> list[tuple[str, Any]]:
 def in_order_of(names: list[str], y: Any) -> Any:
     """Order y by these names, if it is a dict or has an index of them. Otherwise leave it."""
     if isinstance(y, Mapping):
-        y = {str(name): its for name, its in y.items()}
+        y = {str(name): entry for name, entry in y.items()}
         if missing := [name for name in names if name not in y]:
             raise InputError(f"y has no entry for {missing[0]!r}; give X and y the same names")
         return [y[name] for name in names]
@@ -133,7 +134,8 @@ def find_recordings(
     named = by_name(X, recording_axes(X, extractor, reading))
     if not repeats and not isinstance(X, Mapping) and all(is_path(x) for _, x in named):
         return listed([path for _, path in named])
-    return [each for its in check_each(lambda pair: expand(*pair), named, problems) for each in its]
+    expanded = check_each(lambda pair: expand(*pair), named, problems)
+    return [recording for recordings in expanded for recording in recordings]
 
 
 def open_inputs(
@@ -173,7 +175,7 @@ def open_inputs(
     return opened
 
 
-def fitting(
+def usable_inputs(
     inputs: Iterable[Input], extractor: Extractor, problems: list[str] | None = None
 ) -> list[Input]:
     """Keep the inputs that this extractor can take. Errors are handled as in `open_inputs`."""
@@ -195,7 +197,9 @@ def training_kind(
     In memory and at a rate of sound, they are sound.
     """
     timed = not reading.axes and (axes == "t" or (reading.rate is not None and not axes))
-    wanted = chosen.kind if chosen else "sequence" if timed else None
+    wanted = "sequence" if timed else None
+    if chosen:
+        wanted = chosen.kind
     is_audible = timed and not chosen and (reading.rate or 0) >= _LEAST_SOUND_RATE
 
     def kind_of(recording: Recording) -> str | None:
@@ -206,7 +210,8 @@ def training_kind(
         return "sound" if is_audible else wanted or Ready.kind
 
     kinds = list(map(kind_of, recordings))
-    [(kind, _)] = Counter(filter(None, kinds)).most_common(1) or [(wanted or "video", 0)]
+    counts = Counter(filter(None, kinds))
+    kind = max(counts, key=counts.__getitem__, default=wanted or "video")
     if kind != Ready.kind:
         if reading.axes:
             raise InputError(f"axes describe arrays of descriptors, not {kind}s; leave them out")

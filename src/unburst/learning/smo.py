@@ -1,7 +1,8 @@
 """An SVM on a kernel matrix, by sequential minimal optimization (Fan, Chen and Lin's pairs).
 
-Validation fits thousands. Unlike libsvm, this reads the matrix where it is, in vectors, and starts
-from the solution for another C. A dual weight has its file's sign, so the weights sum to 0.
+Validation fits thousands of SVMs. Unlike libsvm, this solver reuses one copy of the matrix, uses
+SIMD, and can start from an earlier solution. A dual weight has its example's sign, so the weights
+sum to 0.
 """
 
 import numpy as np
@@ -18,7 +19,7 @@ _STEPS, _MOST_ROUNDS = 10_000, 1000  # each round computes the float32 residuals
 
 
 class Solver:
-    """For one kernel between the training files. Threads may share it."""
+    """Solves SVMs on one kernel matrix. Threads may share it."""
 
     def __init__(self, among: Floats) -> None:
         count = len(among)
@@ -26,7 +27,7 @@ class Solver:
         self._among[:, :count] = among
 
     def solve(self, limits: Floats, start: Floats) -> tuple[Floats, float]:
-        """Dual weights and bias. Each weight lies between 0 and its limit, C times ±1 or 0."""
+        """Return the dual weights and the bias. A weight's limit is C times ±1, or 0 to omit it."""
         dual = _feasible(start, limits)
         for _ in range(_MOST_ROUNDS):
             stop_if_unwanted()
@@ -37,20 +38,22 @@ class Solver:
 
 
 def _feasible(dual: Floats, limits: Floats) -> Floats:
-    """Cut to the limits, with the heavier side scaled down to the other."""
+    """Clip the weights to their limits, and scale one sign's down so that they sum to 0."""
     cut: Floats = dual.clip(limits.clip(max=0), limits.clip(0))
-    sides = cut[cut > 0].sum(), -cut[cut < 0].sum()
-    if sides[0] != sides[1]:
-        cut[cut > 0 if sides[0] > sides[1] else cut < 0] *= min(sides) / max(sides)
+    positive, negative = cut[cut > 0].sum(), -cut[cut < 0].sum()
+    if positive > negative:
+        cut[cut > 0] *= negative / positive
+    elif negative > positive:
+        cut[cut < 0] *= positive / negative
     return cut
 
 
 @kernel
 def _optimize(among: Floats, limits: Floats, dual: Floats) -> tuple[bool, float]:
-    """Move weight from one file to another, for up to _STEPS steps. Returns (optimal, bias).
+    """Move weight between pairs of examples, for up to _STEPS steps. Return (optimal, bias).
 
-    A residual is a file's sign less its score without the bias. At the optimum, no file whose
-    weight can rise has a higher one than any file whose weight can fall.
+    A residual is an example's sign less its score without the bias. At the optimum, no example
+    whose weight can rise has a higher residual than any whose weight can fall.
     """
     count, width = among.shape
     lows, highs, exact = np.minimum(limits, 0), np.maximum(limits, 0), np.sign(limits)
@@ -60,7 +63,7 @@ def _optimize(among: Floats, limits: Floats, dual: Floats) -> tuple[bool, float]
             exact[n] -= weight * row[n]
     residuals = np.zeros(width, np.float32)
     diagonal, merits = residuals.copy(), residuals.copy()
-    bars = np.full((2, width), -np.inf, np.float32)  # 0 where a weight can rise, and fall
+    bars = np.full((2, width), -np.inf, np.float32)  # 0 where a weight can rise, or fall
     for n in range(count):
         residuals[n], diagonal[n] = exact[n], among[n, n]
         _set_bars(bars, n, dual[n] < highs[n], dual[n] > lows[n])
@@ -93,7 +96,7 @@ def _set_bars(bars: Floats, n: int, can_rise: bool, can_fall: bool) -> None:
 def _move(
     to: Floats, away: Floats, step: np.float32, bars: Floats, residuals: Floats, rising: Floats
 ) -> tuple[float, float]:
-    """Update the residuals. Returns the highest that can rise, and the lowest that can fall."""
+    """Update the residuals. Return the highest that can rise, and the lowest that can fall."""
     top = negated = spread(np.float32(-np.inf), _LANES)
     for n in range(0, len(residuals), _LANES):
         moved = load(to, (n,), _LANES) - load(away, (n,), _LANES)
@@ -115,7 +118,7 @@ def _gains(
     residuals: Floats,
     out: Floats,
 ) -> float:
-    """What a step from each file to the row's would gain without limits. Returns the most."""
+    """Write what a step from each example to the row's would gain, and return the most."""
     best = zero = spread(np.float32(0), _LANES)
     for n in range(0, len(row), _LANES):
         gap = larger(top - load(residuals, (n,), _LANES) + load(bars, (1, n), _LANES), zero)

@@ -30,17 +30,17 @@ class Stream(Generic[Row]):
     def __init__(
         self, detect: Detect[Row], axes: Axes, delay: float, opened: Sequence[Input]
     ) -> None:
-        """`detect` adds the input to `opened` once its first chunks have told what it is."""
+        """`detect` adds the input to `opened`, as soon as the first chunks let it open that."""
         self.delay, self._axes, self._opened, self._is_over = delay, axes, opened, False
         self._chunks, self._answers = queue.SimpleQueue[Any](), queue.SimpleQueue[Any]()
         self._libraries = ThreadpoolController()
-        # Extractors pull their input. A thread lets them wait for it, and runs only while we wait.
+        # Extractors pull their input, so they need a thread in which to wait for the next chunk.
         arguments = detect, self._chunks, self._answers
         threading.Thread(target=_run, args=arguments, name="unburst-stream", daemon=True).start()
         weakref.finalize(self, self._chunks.put, _ABANDONED)
 
     def push(self, chunk: Any) -> Results[Row]:
-        """Take the next rows, samples or frames. Returns the detections that have become final."""
+        """Take the next rows, samples or frames, and return the detections that are now final."""
         return self._hand_over(copy.deepcopy(chunk))  # a caller may fill its buffer again
 
     def flush(self) -> Results[Row]:
@@ -50,8 +50,9 @@ class Stream(Generic[Row]):
     def _hand_over(self, chunk: Any) -> Results[Row]:
         if self._is_over:
             raise InputError("this stream has ended; call stream() for a new one")
-        self._is_over = True  # unless the answer comes: after Ctrl-C it would go to the next call
-        # On one thread, as in `predict`, BLAS rounds as it does there.
+        # After Ctrl-C the stream stays over, since this answer would go to the next call.
+        self._is_over = True
+        # With one thread, BLAS rounds as it does in `predict`.
         with self._libraries.limit(limits=1, user_api="blas"):
             self._chunks.put(chunk)
             found, warnings, error = self._answers.get()
@@ -64,7 +65,7 @@ class Stream(Generic[Row]):
 
 
 def as_chunk(given: Any, kind: str, channels: tuple[str, ...]) -> Any:
-    """A single row, sample or frame becomes a chunk of one. `channels` are those of a sequence."""
+    """Turn a single row, sample or frame into a chunk of one. `channels` are a table's."""
     if isinstance(given, Mapping):
         import pandas as pd
 
@@ -84,6 +85,7 @@ def as_chunk(given: Any, kind: str, channels: tuple[str, ...]) -> Any:
 def _run(
     detect: Detect[Row], chunks: "queue.SimpleQueue[Any]", answers: "queue.SimpleQueue[Any]"
 ) -> None:
+    """Run the detection on the stream's thread, and answer once for each chunk."""
     found: list[Row] = []
 
     def answer(error: Exception | None = None) -> None:
@@ -96,11 +98,12 @@ def _run(
             if chunk is _ABANDONED:
                 raise CancelledError
             yield chunk
-            answer()  # it is asked for more, so it has said all that it can
+            answer()  # the detection asks for more input, so it has found all that it can yet
 
     with held_warnings() as warnings:
         try:
-            for first in (rest := arriving()):
+            rest = arriving()
+            for first in itertools.islice(rest, 1):  # a stream may end without any chunk
                 for final in detect(itertools.chain([first], rest)):
                     found += final
         except Exception as error:

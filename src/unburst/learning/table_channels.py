@@ -20,7 +20,7 @@ from ..runtime.errors import InputError, held_warnings, warn
 from .inputs import is_table, label_name
 
 
-class _Labelled(NamedTuple):
+class _LabelledRows(NamedTuple):
     """Rows of one table that have one label, which is "" for background."""
 
     label: str
@@ -35,18 +35,18 @@ def samples_of(recording: Recording, reading: Reading) -> SampleSource:
 
 
 def common_channels(recordings: Sequence[Recording], reading: Reading) -> tuple[str, ...]:
-    """Returns the channels that all recordings have, or none unless all of them are tables."""
-    with suppress(InputError), held_warnings():  # they come when the tables are read for use
+    """Return the channels that all recordings have, or none unless all of them are tables."""
+    with suppress(InputError), held_warnings():  # they are given when the tables are opened
         if all(map(is_table, recordings)):
             first, *rest = (samples_of(each, reading).channels for each in recordings)
-            return tuple(name for name in first if name and all(name in its for its in rest))
+            return tuple(name for name in first if name and all(name in other for other in rest))
     return ()
 
 
 def without_label_columns(
     recordings: Sequence[Recording], reading: Reading, *, may_hold_y: bool
 ) -> tuple[str, ...] | None:
-    """Returns the channels to read if some hold the labels, which a model would only copy.
+    """Return the channels to read if some hold the labels, which a model would only copy.
 
     Such a column bears a label's name. Where y was given in Python, it may have any name.
     """
@@ -61,14 +61,14 @@ def without_label_columns(
     if not codes and not named:
         return None
     kept = tuple(n for n in common_channels(recordings, reading) if n not in [*codes, *named])
-    for name, its in codes.items():
-        if kept and any(label not in ("", label_name(code)) for label, code in its.items()):
+    for name, code_of in codes.items():
+        if kept and any(label not in ("", label_name(code)) for label, code in code_of.items()):
             warn(f"the column {name} only repeats y, so it is left out; to use it, give channels")
     return kept or None
 
 
 def left_out(media: Media) -> str:
-    """Returns a sentence on the columns of numbers that are no channels, if there are any."""
+    """Return a sentence on the columns of numbers that are no channels, if there are any."""
     if not isinstance(media, Samples):
         return ""
     columns = media.source.columns
@@ -79,7 +79,7 @@ def left_out(media: Media) -> str:
 
 
 def _named_as_labels(recordings: Sequence[Recording], reading: Reading) -> list[str]:
-    """Returns the channels that bear a label's name, and hold only 0 and 1 unlike a signal."""
+    """Return the channels that bear a label's name, and hold only 0 and 1 unlike a signal."""
     labels = {label for each in recordings for label in each.labels}
     labels |= {event.label for each in recordings for event in each.events}
     samples = samples_of(recordings[0], reading)
@@ -91,23 +91,24 @@ def _named_as_labels(recordings: Sequence[Recording], reading: Reading) -> list[
     return [name for name, stays in zip(named, is_signal, strict=True) if not stays]
 
 
-def _label_codes(parts: Iterator[_Labelled]) -> dict[str, dict[str, float]]:
-    """Returns the channels that have one value for each label, but not the same for all."""
+def _label_codes(parts: Iterator[_LabelledRows]) -> dict[str, dict[str, float]]:
+    """Return the channels that have one value for each label, but not the same for all."""
     codes: dict[str, dict[str, float]] = {}
     for n, (label, channels, values) in enumerate(parts):
         columns = dict(zip(channels, np.where(np.isnan(values), np.inf, values).T, strict=True))
-        codes = {
-            name: its
-            for name, its in (codes if n else {name: {} for name in channels if name}).items()
-            if name in columns and (columns[name] == its.setdefault(label, columns[name][0])).all()
-        }
+        if n == 0:
+            codes = {name: {} for name in channels if name}
+        for name in list(codes):
+            column = columns.get(name)
+            if column is None or (column != codes[name].setdefault(label, column[0])).any():
+                del codes[name]
         if not codes:  # as in most data, after a few rows
             break
-    return {name: its for name, its in codes.items() if len(set(its.values())) > 1}
+    return {name: code_of for name, code_of in codes.items() if len(set(code_of.values())) > 1}
 
 
-def _parts(recording: Recording, reading: Reading) -> Iterator[_Labelled]:
-    """Yields a table's rows by label. Its events must be in order, and must not overlap."""
+def _parts(recording: Recording, reading: Reading) -> Iterator[_LabelledRows]:
+    """Yield a table's rows by label. Its events must be in order, and must not overlap."""
     samples, events = samples_of(recording, reading), recording.events
     edges = np.ravel([event.window for event in events])
     for times, values in samples.chunks():
@@ -118,4 +119,4 @@ def _parts(recording: Recording, reading: Reading) -> Iterator[_Labelled]:
             label = events[number].label if is_inside else " ".join(recording.labels)
             # Rows that share the last stamp may already have the next label.
             if len(sure := rows[times[rows] < times[rows[-1]]]):
-                yield _Labelled(label, samples.channels, values[sure])
+                yield _LabelledRows(label, samples.channels, values[sure])

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,22 +16,23 @@ from ..fast.words import Words
 from ..reference.types import Floats, Ints, Mixture
 from ..runtime.errors import InputError, warn
 from ..runtime.progress import Progress
-from .em import converge, merge
 
 SAMPLES = 500_000  # descriptors to learn a vocabulary from
-_SEEDING_SAMPLES, _SEEDING_SAMPLES_EACH, _MOST_SEEDED_WORDS = 5_000, 20, 256
-_WIDEST_COVARIANCE = 2048
+_FARTHEST = 1e6  # standard deviations, at which a projected value is cut off
+_WIDEST_COVARIANCE = 2048  # wider descriptors get a randomized PCA
 # float32 finds a principal variance well if it is at least this share of the largest.
 _LEAST_IN_FLOAT32 = 1e-4
+_SEEDING_SAMPLES, _SEEDING_SAMPLES_EACH, _MOST_SEEDED_WORDS = 5_000, 20, 256
 _LLOYD_STEPS, _STEPS_ON_ALL = 8, 2
 _FIRST_EM_STEPS, _ROUGH_EM_STEPS, _MOST_EM_STEPS = 12, 8, 100
 _MOST_SPARE_COMPONENTS = 128
 # The first steps only move components roughly into place, so fewer descriptors will do.
 _ROUGH_SAMPLES, _FIRST_SAMPLES_EACH = 100_000, 250
 _QUICK_SAMPLES, _QUICK_SAMPLES_EACH = 32_000, 100
+_CONVERGED = 1e-4  # EM stops when a step gains less log-likelihood for each descriptor
+_STRIDE = 1.8  # EM's steps are made this many times as long; from 2 on, it may diverge
 # As a share of the variance of all descriptors: no component may shrink onto a repeated value.
 _VARIANCE_FLOOR = 1e-4
-_FARTHEST = 1e6  # standard deviations
 
 
 class Projection(NamedTuple):
@@ -41,7 +42,7 @@ class Projection(NamedTuple):
     axes: Floats
 
     def apply(self, x: Floats) -> Floats:
-        """float32 stays float32. A glitch or a fill value is cut off, so that sums stay finite."""
+        """Project x, keeping float32. Huge values are cut off, so that sums stay finite."""
         return project(x, self.mean, self.axes, _FARTHEST)
 
 
@@ -57,7 +58,7 @@ def taking_turns(strata: Ints, seed: int) -> Ints:
 
 
 def fit_projection(sample: Floats, dimensions: int, *, whiten: bool = True) -> Projection:
-    """PCA of the standardized sample, so that units do not matter; whitened to unit variance."""
+    """Fit a PCA to the standardized sample, so that units do not matter."""
     mean = sample.mean(axis=0, dtype=np.float64)
     extent = sample.max(axis=0).astype(np.float64) - sample.min(axis=0)
     if not extent.any():
@@ -70,9 +71,8 @@ def fit_projection(sample: Floats, dimensions: int, *, whiten: bool = True) -> P
         pca = PCA(count, svd_solver="randomized", random_state=0).fit((sample - mean) * per_unit)
         variances, axes = pca.explained_variance_, per_unit[:, None] * pca.components_.T
     else:
-        single = is_single(sample) and bool(
-            np.all((extent == 0) | (abs(np.log10(extent + 1e-99)) < 30))
-        )
+        varying = extent[extent > 0]
+        single = is_single(sample) and bool(varying.min() > 1e-30 and varying.max() < 1e30)
         variances, axes = _principal_axes(sample, mean, extent, count, single)
     varies = variances > 1e-9 * variances[0]
     return Projection(mean, axes[:, varies] / (np.sqrt(variances[varies]) if whiten else 1))
@@ -81,10 +81,14 @@ def fit_projection(sample: Floats, dimensions: int, *, whiten: bool = True) -> P
 def _principal_axes(
     x: Floats, mean: Floats, extent: Floats, count: int, single: bool
 ) -> tuple[Floats, Floats]:
-    """The largest variances of the standardized x, and their axes (d₀, count) in x's units."""
+    """Return the largest variances of the standardized x, and their axes in x's own units.
+
+    If `single`, float32 is tried first.
+    """
     dtype: type[np.floating[Any]] = np.float32 if single else np.float64
     origin, scale = mean.astype(dtype), _inverse(extent, extent > 0).astype(dtype)
-    covariance = -len(x) * np.outer(*[(mean - origin) * scale] * 2)
+    rounding = (mean - origin) * scale
+    covariance = -len(x) * np.outer(rounding, rounding)
     for rows in pieces(len(x), 2048):
         block = x[rows] - origin
         block *= scale
@@ -104,20 +108,17 @@ def _inverse(values: Floats, where: NDArray[np.bool_]) -> Floats:
 
 
 def fit_centers(sample: Floats, words: int, seed: int, progress: Progress) -> Floats:
-    """Lloyd's k-means. For thousands of words k-means++ costs more than it gains."""
+    """Fit k-means. Many words are seeded at random, since k-means++ would gain too little."""
     _check_enough(sample, words)
     random = np.random.default_rng(seed)
     if words <= _MOST_SEEDED_WORDS:
         centers = _seeds(sample, words, 0, random)
     else:
-        distinct = np.unique(_part(sample, 10 * words, random), axis=0)
-        centers = _at_least(random.permutation(distinct)[:words], words)
+        distinct = np.unique(_subsample(sample, 10 * words, random), axis=0)
+        centers = _repeat_to(random.permutation(distinct)[:words], words)
     for step in progress.over(range(_LLOYD_STEPS), f"Fitting {words} words", _LLOYD_STEPS):
-        x = (
-            sample
-            if step >= _LLOYD_STEPS - _STEPS_ON_ALL
-            else _part(sample, _ROUGH_SAMPLES, random)
-        )
+        is_rough = step < _LLOYD_STEPS - _STEPS_ON_ALL
+        x = _subsample(sample, _ROUGH_SAMPLES, random) if is_rough else sample
         vocabulary, residuals = Words(centers), np.zeros((1, *centers.shape))
         nearest = vocabulary.nearest(x)
         vocabulary.add_residuals(x, nearest, np.zeros_like(nearest), np.ones(len(x)), residuals)
@@ -138,43 +139,48 @@ def fit_mixture(
     *,
     thorough: bool = False,
 ) -> Mixture:
-    """EM for a few steps, or if `thorough` until it converges.
+    """Fit a Gaussian mixture by a few steps of EM or, if `thorough`, until it converges.
 
     `floor` is the least variance, as a share of the sample's.
     """
     _check_enough(sample, components)
     x, origin, unit = _standardized(sample)
     random = np.random.default_rng(seed)
-    rough = _part(x, _ROUGH_SAMPLES, random)
+    rough = _subsample(x, _ROUGH_SAMPLES, random)
     spare = min(components * (2 if thorough else 1), _MOST_SPARE_COMPONENTS, len(rough) // 50)
     size = max(_FIRST_SAMPLES_EACH * components, _SEEDING_SAMPLES)
-    size = size if thorough else min(size, max(_QUICK_SAMPLES, _QUICK_SAMPLES_EACH * components))
+    if not thorough:
+        size = min(size, max(_QUICK_SAMPLES, _QUICK_SAMPLES_EACH * components))
     means = _seeds(rough, components, spare, random)
-    mixture = _first_mixture(lambda: _part(rough, size, random), means, components, floor, progress)
-    stages = [(rough, _ROUGH_EM_STEPS), (x, 1)]
-    for part, most in [(x, _MOST_EM_STEPS)] if thorough else stages:
-        mixture = converge(
-            part, mixture, floor, progress.over(range(most), "Fitting the mixture", most)
-        )
+    mixture = _first_mixture(
+        lambda: _subsample(rough, size, random), means, components, floor, progress
+    )
+    stages = [(x, _MOST_EM_STEPS)] if thorough else [(rough, _ROUGH_EM_STEPS), (x, 1)]
+    for part, most in stages:
+        steps = progress.over(range(most), "Fitting the mixture", most)
+        mixture = converge(part, mixture, floor, steps)
     return Mixture(mixture.weights, origin + unit * mixture.means, unit**2 * mixture.variances)
 
 
 def _first_mixture(
     draw: Callable[[], Floats], means: Floats, components: int, floor: float, progress: Progress
 ) -> Mixture:
-    """Spare components find the clusters that k-means++ misses, and are then merged away."""
+    """Run EM from these means, and merge the result down to so many components.
+
+    The spare components find clusters that k-means++ has missed.
+    """
     count, part = len(means), draw()
     spread = np.mean((part - means[Words(means).nearest(part)]) ** 2, axis=0).clip(floor)
     mixture = Mixture(np.full(count, 1 / count), means, np.tile(spread, (count, 1)))
     for _ in progress.over(range(_FIRST_EM_STEPS), "Placing the components", _FIRST_EM_STEPS):
         mixture = improve(draw(), mixture, floor)[0]
-    # One that has shrunk onto a stray descriptor or two would seem too good to merge.
+    # A component that has shrunk onto a stray descriptor or two would seem too good to merge.
     weights = mixture.weights * np.where(mixture.weights * len(part) < 3, 1e-3, 1)
     return merge(mixture._replace(weights=weights / weights.sum()), components)
 
 
 def _standardized(sample: Floats) -> tuple[Floats, Floats, float]:
-    """(sample − origin) / unit, with a mean variance of 1. float32 rounds far below the floor."""
+    """Return x = (sample − origin) / unit in float32, origin and unit. Its mean variance is 1."""
     origin, blocks = sample.mean(axis=0, dtype=np.float64), pieces(len(sample), 1024)
     squares = sum(np.square(sample[rows] - origin).sum() for rows in blocks)
     unit, x = math.sqrt(squares / sample.size) or 1.0, np.empty(sample.shape, np.float32)
@@ -192,19 +198,73 @@ def _check_enough(sample: Floats, count: int) -> None:
 
 
 def _seeds(sample: Floats, count: int, spare: int, random: np.random.Generator) -> Floats:
-    """By k-means++ on a part, or on all if too few of that part differ."""
+    """Seed by k-means++ on a subsample, or on all descriptors if too few of those differ."""
     for most in (_SEEDING_SAMPLES + _SEEDING_SAMPLES_EACH * count, len(sample)):
-        x = _part(sample, most, random)
+        x = _subsample(sample, most, random)
         if len(chosen := spread_out(x, count + spare, random)) >= count:
             break
-    return _at_least(x[chosen], count)
+    return _repeat_to(x[chosen], count)
 
 
-def _at_least(distinct: Floats, count: int) -> Floats:
+def _repeat_to(distinct: Floats, count: int) -> Floats:
     if len(distinct) < count:
         warn(f"fewer than {count} training descriptors differ, so components repeat")
     return np.resize(distinct, (max(count, len(distinct)), distinct.shape[1])).astype(np.float64)
 
 
-def _part(sample: Floats, count: int, random: np.random.Generator) -> Floats:
+def _subsample(sample: Floats, count: int, random: np.random.Generator) -> Floats:
     return sample if len(sample) <= count else sample[random.choice(len(sample), count, False)]
+
+
+def converge(x: Floats, mixture: Mixture, floor: float, steps: Iterable[int]) -> Mixture:
+    """Run EM with lengthened steps. If one lowers the likelihood, the plain step replaces it."""
+    tried, reached = mixture, -np.inf
+    for _ in steps:
+        plain, likelihood = improve(x, tried, floor)
+        if likelihood < reached and tried is not mixture:
+            tried = mixture
+            continue
+        if likelihood < reached + _CONVERGED * len(x):
+            return plain
+        tried, mixture, reached = _lengthened(tried, plain, floor), plain, likelihood
+    return mixture
+
+
+def _lengthened(old: Mixture, new: Mixture, floor: float) -> Mixture:
+    weights, variances = (
+        after * (after / before).clip(0.5, 2) ** (_STRIDE - 1)
+        for before, after in ((old.weights, new.weights), (old.variances, new.variances))
+    )
+    means = old.means + _STRIDE * (new.means - old.means)
+    return Mixture(weights / weights.sum(), means, variances.clip(floor))
+
+
+def merge(mixture: Mixture, components: int) -> Mixture:
+    """Join the pair of components that loses the least likelihood, until so many remain."""
+    if len(mixture.weights) <= components:
+        return mixture
+    weights, means, variances = (part.copy() for part in mixture)
+    volumes = weights * np.log(variances).sum(axis=1)
+
+    def joined(k: int, others: Ints) -> Mixture:
+        weight, gap = weights[k] + weights[others], means[k] - means[others]
+        share = (weights[k] / weight)[:, None]
+        spread = share * variances[k] + (1 - share) * (variances[others] + share * gap**2)
+        return Mixture(weight, means[others] + share * gap, spread)
+
+    def compare(k: int, others: Ints) -> None:
+        pairs = joined(k, others)
+        volume = pairs.weights * np.log(pairs.variances).sum(axis=1)
+        losses[k, others] = losses[others, k] = volume - volumes[k] - volumes[others]
+
+    kept, losses = np.arange(len(weights)), np.full((len(weights),) * 2, np.inf)
+    for k in range(len(weights)):
+        compare(k, kept[:k])
+    while len(kept) > components:
+        k, gone = divmod(int(losses.argmin()), len(losses))
+        [weights[k]], [means[k]], [variances[k]] = joined(k, np.array([gone]))
+        volumes[k] = weights[k] * np.log(variances[k]).sum()
+        losses[gone] = losses[:, gone] = np.inf
+        kept = kept[kept != gone]
+        compare(k, kept[kept != k])
+    return Mixture(weights[kept], means[kept], variances[kept])

@@ -13,7 +13,7 @@ from ..fast.threads import is_parallel, parallel_map, pieces
 from ..features import Extractor
 from ..features.base import part_seconds
 from ..features.describing import warning_if_empty
-from ..learning.pieces import WHOLE, Division, Span
+from ..learning.passes import WHOLE, Division, TimeSpan
 from ..learning.vocabulary import Projection
 from ..media.base import Media
 from ..reference.types import Floats, Ints
@@ -106,7 +106,7 @@ class View:
         return self.settle(name, media, self.search(media, warning_if_empty(batches, media.name)))
 
     def search(
-        self, media: Media, batches: Iterator[Descriptors], span: Span = WHOLE
+        self, media: Media, batches: Iterator[Descriptors], span: TimeSpan = WHOLE
     ) -> Iterator[Searched]:
         """Yields what is found in each table whose core begins in the span."""
         tables, cell = self.tables(media, batches), self.encoder.cells.seconds

@@ -5,10 +5,11 @@ from typing import Any, get_args
 
 import numpy as np
 
-from ..classification.codebook import Codebook, Layout
-from ..classification.methods import Method
+from ..classification.codebook import Codebook
 from ..classification.model import ClassModel, Part, Support
 from ..classification.recipe import NORMALIZATIONS, Extras
+from ..classification.sampling import DescriptorLayout
+from ..classification.vectors import Method
 from ..datasets.annotations import Metric
 from ..datasets.capacity import MOST_BYTES
 from ..features import from_saved
@@ -62,7 +63,7 @@ def pack(model: ClassModel) -> tuple[dict[str, Any], Arrays]:
 def unpack(header: dict[str, Any], array: ReadArray) -> ClassModel:
     labels = tuple(map(str, header["labels"]))
     widths = {str(name): int(width) for name, width in dict(header["channels"]).items()}
-    layout, parts = Layout(widths, str(header["positions"])), dict(header["parts"])
+    layout, parts = DescriptorLayout(widths, str(header["positions"])), dict(header["parts"])
     if header["metric"] not in get_args(Metric) or not (labels and widths and parts):
         raise ValueError("its metric, labels, channels or parts are missing")
     # The classes become one array, in which each takes as much room as the longest.
@@ -73,7 +74,7 @@ def unpack(header: dict[str, Any], array: ReadArray) -> ClassModel:
     if any(facts["mirror"] for facts in parts.values()) and not extractor.can_mirror:
         raise ValueError("only video can be mirrored")
     last = extractor.members[-1]
-    second = Layout(last.widths, "xyt" if last.kind == "video" else "xy")
+    second = DescriptorLayout(last.widths, "xyt" if last.kind == "video" else "xy")
     return ClassModel(
         extractor,
         layout,
@@ -91,7 +92,9 @@ def unpack(header: dict[str, Any], array: ReadArray) -> ClassModel:
     )
 
 
-def _part(key: str, facts: dict[str, Any], layout: Layout, labels: int, array: ReadArray) -> Part:
+def _part(
+    key: str, facts: dict[str, Any], layout: DescriptorLayout, labels: int, array: ReadArray
+) -> Part:
     widths = {name: layout.widths[name] for name in facts.get("channels", layout.widths)}
     layout = layout._replace(widths=widths)
     codebooks = [_codebook(key, n, facts, layout, array) for n in range(len(widths))]
@@ -118,7 +121,7 @@ def _part(key: str, facts: dict[str, Any], layout: Layout, labels: int, array: R
 
 
 def _codebook(
-    key: str, number: int, facts: dict[str, Any], layout: Layout, array: ReadArray
+    key: str, number: int, facts: dict[str, Any], layout: DescriptorLayout, array: ReadArray
 ) -> Codebook:
     (channel, d), prefix = list(layout.widths.items())[number], f"{key}.{number}."
     encoding, projection = key.removeprefix(_SECOND), None

@@ -42,6 +42,7 @@ class Tokens(Extractor):
     """
 
     components, dimensions = 16, 64
+    is_network, mean_only = True, (CLASS_TOKEN,)  # a picture has only one class token
 
     network: Network
     zoom: float = _SIDE_FOR_CLASSES

@@ -18,8 +18,7 @@ from ...features.base import part_seconds
 from ...features.describing import between
 from ...features.pair import NoDescriptorsError, Pair, interleaved
 from ...learning.inputs import Input
-from ...learning.passes import workload
-from ...learning.pieces import Division, Span, each_in_pieces
+from ...learning.passes import Division, TimeSpan, each_in_pieces, workload
 from ...learning.vocabulary import fit_mixture, fit_projection, taking_turns
 from ...media.base import Media
 from ...reference.types import Floats
@@ -104,7 +103,7 @@ def _extract(
     recordings = {media.name: recording for recording, media in inputs}
 
     def store(
-        media: Media, batches: Iterator[Descriptors], span: Span, folder: Path
+        media: Media, batches: Iterator[Descriptors], span: TimeSpan, folder: Path
     ) -> list[StoredDescriptors]:
         batches = in_row_order(between(batches, *span), axes, media.name)
         batches = only_excerpts(batches, recordings[media.name])

@@ -13,7 +13,7 @@ from ...datasets.reading import Reading
 from ...features import Extractor, Scale, usual_views
 from ...features.base import Example, check_extractor
 from ...features.network import refuse_beside_preset, with_network
-from ...learning.inputs import Input, choose_extractor, fitting, training_kind
+from ...learning.inputs import Input, choose_extractor, training_kind, usable_inputs
 from ...media.base import Media
 from ...reference.types import Floats
 from ...runtime.errors import InputError, PathLike, warn, whole_number
@@ -229,7 +229,7 @@ def _complete(plan: ViewPlan, media: Sequence[Media], recipe: EventRecipe) -> Vi
         cells = paper.cells(extractor, media, _events_of(plan.inputs, plan.labels))
     else:
         cells = _cells_for(extractor, plan.cells, media)
-    inputs = fitting(plan.inputs, extractor)
+    inputs = usable_inputs(plan.inputs, extractor)
     # Where a cell without descriptors means stillness, an unread part would look still.
     if cells.axes == "t" and not extractor.empty_is_still:
         inputs = choose_excerpts(inputs, cells)
