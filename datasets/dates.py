@@ -129,6 +129,18 @@ def has_date(layout: str) -> bool:
     return layout == ISO or bool(re.search("%[djcx]", layout))
 
 
+def may_count_days(first: float, step: float) -> bool:
+    """Return whether these may be a spreadsheet's or MATLAB's dates, which count days.
+
+    Their step is then a usual one in seconds: below a half, or a whole part of an hour.
+    """
+    seconds = min(step, 1) * DAY
+    is_usual = seconds < 0.5 or (
+        abs(seconds - round(seconds)) < 0.01 and 3600 % round(seconds) == 0
+    )
+    return SERIAL_YEARS[0] < first < 1e6 and is_usual
+
+
 def epoch_unit(number: float) -> str | None:
     """Return the unit in which this number, counted from 1970, is a date of our time."""
     units = ("s", "ms", "us", "ns")

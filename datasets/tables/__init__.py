@@ -29,7 +29,7 @@ from ..samples import (
 )
 from ..tracks import side_by_side, track_frames, untracked
 from .cells import AnyTable, Cells, FrameTable, TextTable, parquet_frames
-from .channels import SOURCE, says, signals_among
+from .channels import CODE, SOURCE, says, signals_among
 from .time import find_clock
 
 _SIGNALS = {".npy": ArraySamples, ".hea": WfdbSamples, ".edf": EdfSamples, ".bdf": EdfSamples}
@@ -96,6 +96,11 @@ class TableSamples(SampleSource):
             if (said := says(SOURCE, name)) and (said.lastgroup or name == "track" or filled[n][1])
         ]
         self.animal = sources[:1] if self.counts_frames else []  # the column that names it
+        if not steps.all():  # under any name, a column may tell apart the rows of each moment
+            coded = (n for n, name in enumerate(names) if filled[n][1] or says(CODE, name))
+            sources += [
+                n for n in coded if len({*zip(times, head.texts(n), strict=True)}) == len(times)
+            ]
         for n in [] if self.counts_frames else sources:
             self._check_one_source(head, n)
 

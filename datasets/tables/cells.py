@@ -167,8 +167,11 @@ class TextTable:
         """Yield each row with its line, passing over comments, totals and repeated headers."""
         repeated, width = set(self.preamble), len(self.names)
 
+        # If rows begin with a label, "average" may be one.
+        totals = TOTALS if is_value(self._header.rows[0][0]) else re.compile(r"(?i)\W*total\b")
+
         def cleaned(line: str) -> str:
-            if line.lstrip("\ufeff") in repeated or COMMENT.match(line) or TOTALS.match(line):
+            if line.lstrip("\ufeff") in repeated or COMMENT.match(line) or totals.match(line):
                 return ""
             return " ".join(line.split()) if self._delimiter == " " else line
 

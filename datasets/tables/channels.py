@@ -12,7 +12,7 @@ _UNITS = {
     "ns": rf"n(?:{_SECONDS})|nano(?:{_SECONDS})",
     "min": r"mins?|minutes?",
     "h": r"h|hrs?|hours?",
-    "d": r"days?",
+    "d": r"d|days?",
 }
 _UNIT = "|".join(_UNITS.values())
 _TIME = r"(?:date ?)?time(?: ?stamp)?s?|zeit(?:stempel)?|uhrzeit|temps|heure|tiempo|hora|tijd"
@@ -25,19 +25,20 @@ CLOCK = re.compile(
     rf"(?:(?!{_DURATION}).*(?:{_TIME})|(?:.* )?(?:{_CLOCK})|(?:milli|micro|nano)(?:{_SECONDS})"
     rf"|[mun]?secs?|seconds?|ms|t(?:{_SECONDS}|ms|us|ns)?|year|month|day|hours?|minutes?)"
     rf"(?: ?(?:{_UNIT})\b| ?(?:{_CLOCK}|in|of|txt|iso|local|fine|coarse|\d\d+|since .*)\b"
-    rf"| [ymdhsf]{{2,}}\b){{0,8}}|.*timestamp.*|{DATE.pattern}"
+    rf"| h m s| [ymdhsf]{{2,}}\b){{0,8}}|.*timestamp.*|{DATE.pattern}"
 )
-FRAME = re.compile(r"frame ?(?:s|no|nr|num|number|id|idx|index)?")
+FRAME = re.compile(r"(?:video ?)?frame ?(?:s|no|nr|num|number|id|idx|index)?|fnum")
 COUNTER = re.compile(
     r"(?:(?:logging|sub) ?)?(?:sample|frame|packet|pkt|row|record|scan|sequence|msg) ?"
     r"(?:s|n|no|nr|num|number|id|idx|index|count|counter|cnt)?|(?:.* )?(?:seq|idx)|counter|cnt|nr"
+    rf"|event no|time samples|{FRAME.pattern}"
 )
 # Which animal or sensor a row is from.
 SOURCE = re.compile(
     r"(?:track|individual|animal|identity|particle|sensor|device|node|tag|imu)"
     r"(?: ?(?P<code>id|type|name))?|type|source|(?P<bare>id)"
 )
-_CODE = re.compile(
+CODE = re.compile(
     r"(?:label|class|annotation|subject|participant|user|track|individual)(?: ?(?:id|no|code))?"
     r"|(?:activity|gesture|session|trial|device|sensor) ?(?:id|no|code|label)|(?:.* )?id"
 )
@@ -76,7 +77,7 @@ def signals_among(names: Sequence[str]) -> list[str]:
     return [
         name
         for name in names
-        if (name == "t" or not any(says(pattern, name) for pattern in (CLOCK, COUNTER, _CODE)))
+        if (name == "t" or not any(says(pattern, name) for pattern in (CLOCK, COUNTER, CODE)))
         and not (name == names[0] and name in ("index", "#"))  # a later index may be a finger
         and not (name.endswith("instance.score") or any(_points(_LIKELIHOOD, name, present)))
     ]

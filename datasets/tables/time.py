@@ -23,6 +23,7 @@ from ..dates import (
     Calendar,
     epoch_unit,
     has_date,
+    may_count_days,
     readings_of,
 )
 from ..reading import DATE_ORDERS, Reading
@@ -93,7 +94,8 @@ class NumberClock(Clock):
                 return unit
         is_close = step * SECONDS[epoch] <= 1.05 if epoch else step < 1 and values[0] < 1e11
         may_be_other = rate and not epoch and not says(TIME, self.title)  # t may be a temperature
-        if is_close and not may_be_other and (epoch or not says(DATE, self.title)):
+        may_be_date = not epoch and (says(DATE, self.title) or may_count_days(values[0], step))
+        if is_close and not may_be_other and not may_be_date:
             return epoch or "s"
         shown = ", ".join(f"{value:.16g}" for value in values[:3])
         raise UnknownUnitError(

@@ -107,6 +107,12 @@ SAVED = {
         "#,t,arduino_time,header.seq,a,b", lambda n: f"{n},{n / 50},7,{n}"
     ),
     "t": table("t,a,b"),
+    "hours, minutes and seconds": table("Time [h:m:s],a,b", lambda n: f"0:00:{n / 50:05.2f}"),
+    "days": table("Time (d),a,b", lambda n: n / 50 / 86400),
+    "other counters": table("Event no.,video_frame,time,a,b", lambda n: f"{n},{n},{n / 50}"),
+    "label like a total": table(
+        "pace,time,a,b", lambda n: f"{('slow', 'average')[n > 60]},{n / 50}"
+    ),
     "timestamp": table("timestamp,a,b"),
     "minutes and seconds": table("time,a,b", lambda n: f"00:{n / 50:05.2f}"),
     "start of the session": table("start_time,millis,a,b", lambda n: f"{START},{20 * n}"),
@@ -337,6 +343,17 @@ def test_options_name_other_clocks(opened, header, first, options, question):
     assert samples.origin == START
 
 
+@pytest.mark.parametrize("name", ["time", "DateTime", "Timestamp"])
+@pytest.mark.parametrize("step", [0.02, 1, 60, 900])
+@pytest.mark.parametrize("day", [45_366, 739_326])
+def test_numbers_that_may_count_days_are_a_question(opened, name, step, day):
+    text = table(f"{name},a,b", lambda n: f"{day + n * step / 86400:.8f}")
+    with pytest.raises(InputError, match="is not stated; give --time-unit"):
+        opened(text)
+    times = gathered(opened(text, time_unit="d"))[0]
+    np.testing.assert_allclose(np.diff(times), step, atol=0.002)
+
+
 def test_time_column_chooses_among_clocks(opened):
     text = table("time,device_time,shot,a,b", lambda n: f"{n / 50},{7 + n / 25},{n + 5}")
     check(opened(text, time_column="device_time", channels="a,b"), 7 + 2 * TIMES)
@@ -455,6 +472,11 @@ def test_which_columns_are_channels(opened):
             table("time,Sensor,a,b", lambda n: f"{n // 2 / 50},{('acc', 'gyro')[n % 2]}"),
             "rows of acc, gyro take turns in column 'sensor'",
         ),
+        (
+            table("time,landmark,a,b", lambda n: f"{n // 2 / 50},{('nose', 'tail')[n % 2]}"),
+            "rows of nose, tail take turns in column 'landmark'",
+        ),
+        (table("time,subject,a,b", lambda n: f"{n // 3 / 50},{n % 3}"), "0, 1, 2 take turns"),
         (table("timestamp,a,b", lambda n: 638_460 * 10**12 + 200_000 * n), "unit of column"),
         (table("time,T,a,b", lambda n: f"{20 * n},{n / 99}"), "unit of column 'time'"),
         (CLEAN.replace("a,b", "a,A"), "two columns are named 'a'"),
