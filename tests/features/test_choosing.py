@@ -269,6 +269,7 @@ def test_damaged_choice(model, damage):
     ("changes", "message"),
     [
         ({"extractor.0.npy": np.full((1, 3, 200, 15), -1)}, "its trees are damaged"),
+        ({"extractor.0.npy": b"no array"}, "bad: not an unburst model"),
         ({"extractor.1.npy": np.zeros((1, 3, 199, 15))}, "its trees are damaged"),
         ({"extractor.2.npy": np.full((1, 3, 200, 16), 1e100)}, "leaves must be"),
         ({("extractor", "chosen", "trees", "leaves"): {"$array": "extractor.1"}}, "twice"),

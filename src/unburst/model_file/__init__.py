@@ -90,18 +90,18 @@ def read_model(path: PathLike, build: Callable[[dict[str, Any], ReadArray], Load
     try:
         with zipfile.ZipFile(path) as archive:
             _check_entries(path, archive)
-            header = dict(json.loads(archive.read(_HEADER), object_hook=resolve))
-            if header["format_version"] > FORMAT_VERSION:
-                raise InputError(
-                    f"{path}: model format {header['format_version']} is newer than this unburst "
-                    f"reads ({FORMAT_VERSION}); upgrade unburst"
-                )
             try:
-                return build(*upgrade(header, array))
+                header = dict(json.loads(archive.read(_HEADER), object_hook=resolve))
+                if (version := header["format_version"]) <= FORMAT_VERSION:
+                    return build(*upgrade(header, array))
             except UnknownExtractorError as error:
                 raise InputError(f"{path}: {error}") from None
             except InputError as error:
                 raise ValueError(str(error).partition("; ")[0]) from None
+            raise InputError(
+                f"{path}: model format {version} is newer than this unburst reads "
+                f"({FORMAT_VERSION}); upgrade unburst"
+            )
     except InputError:
         raise
     except OSError as error:
