@@ -235,7 +235,7 @@ def _check_array(name: str, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Non
 
 
 @contextmanager
-def explained(path: object, cause: str) -> Iterator[None]:
+def explained(path: object, cause: str, *own_errors: type[Exception]) -> Iterator[None]:
     """Turn any error of a format's library into an InputError that names the file and cause."""
     try:
         yield
@@ -248,7 +248,7 @@ def explained(path: object, cause: str) -> Iterator[None]:
         raise InputError(f"{path}: {error.strerror}; make it readable") from None
     except (
         *(ArithmeticError, AttributeError, LookupError, NameError, OSError),
-        *(RuntimeError, TypeError, ValueError),
+        *(RuntimeError, TypeError, ValueError, *own_errors),
     ) as error:
         raise InputError(f"{path}: {cause} ({brief(error)}); copy it again") from None
 

@@ -273,7 +273,10 @@ def _cells(name: str, series: list[Any], done: int) -> Cells:
 def parquet_frames(path: Path) -> Iterator[Any]:
     import pyarrow.parquet
 
-    with explained(path, "not a readable Parquet file"), path.open("rb") as file:
+    with (
+        explained(path, "not a readable Parquet file", pyarrow.ArrowException),
+        path.open("rb") as file,
+    ):
         table = pyarrow.parquet.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
         for batch in table.iter_batches(rows_at_a_time(len(table.schema)), use_threads=False):
             yield batch.to_pandas(use_threads=False)
