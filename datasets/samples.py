@@ -22,6 +22,10 @@ from .csv_rows import normalize, show_names
 from .dates import DAY, SERIAL_ZERO, Calendar
 from .reading import Reading
 
+_LIBRARY_ERRORS = (
+    *(ArithmeticError, AttributeError, LookupError, NameError, OSError),
+    *(RuntimeError, TypeError, ValueError),
+)
 ROWS_AT_A_TIME = 1 << 16
 _VALUES_AT_A_TIME = 1 << 20
 _LARGEST_VALUE = 1e100  # squares and their sums must stay finite
@@ -237,6 +241,7 @@ def _check_array(name: str, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Non
 @contextmanager
 def explained(path: object, cause: str, *own_errors: type[Exception]) -> Iterator[None]:
     """Turn any error of a format's library into an InputError that names the file and cause."""
+    kinds = (*_LIBRARY_ERRORS, *own_errors)
     try:
         yield
     except InputError:
@@ -246,10 +251,7 @@ def explained(path: object, cause: str, *own_errors: type[Exception]) -> Iterato
         raise InputError(f"{path}: no file {missing}; check the name and the folder") from None
     except PermissionError as error:
         raise InputError(f"{path}: {error.strerror}; make it readable") from None
-    except (
-        *(ArithmeticError, AttributeError, LookupError, NameError, OSError),
-        *(RuntimeError, TypeError, ValueError, *own_errors),
-    ) as error:
+    except kinds as error:
         raise InputError(f"{path}: {cause} ({brief(error)}); copy it again") from None
 
 
