@@ -44,8 +44,8 @@ def folder(tmp_path_factory):
     samples, events = calls(RATE, 0.05, 800, 2000, seed=0, count=220)
     write_sound(folder / "long.wav", samples, RATE)
     write_manifest(folder / "sound.csv", [("long.wav", *event) for event in events[:-1]])
-    write_video(folder / "long.mp4", slides(360), codec=H264)
-    events = [("long.mp4", "slide", (n + 28) / 25, (n + 40) / 25) for n in range(0, 360, 40)]
+    write_video(folder / "long.mp4", slides(760), codec=H264)
+    events = [("long.mp4", "slide", (n + 28) / 25, (n + 40) / 25) for n in range(0, 760, 40)]
     write_manifest(folder / "video.csv", events)
     return folder
 

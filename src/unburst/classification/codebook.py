@@ -74,8 +74,8 @@ class Codebook:
             return _add_weight_gradients(sums, mixture.weights) if self.extras.weights else sums
         regions, count = fast.pyramid_regions(where, self.levels), self.shape[0]
         bins = regions * self.size + fast.nearest_center(x, self.vocabulary)[:, None]
-        mass = np.bincount(bins.ravel(), minlength=count * self.size).reshape(count, -1)
-        mass = mass.astype(float)
+        counts = np.bincount(bins.ravel(), minlength=count * self.size)
+        mass = counts.reshape(count, -1).astype(float)
         if self.encoding == "words":
             return CellGradients(mass, mass)
         inside = (x[np.any(regions == region, axis=1)] for region in range(count))

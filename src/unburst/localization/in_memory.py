@@ -93,7 +93,7 @@ def _annotated(recording: Recording, given: Any, reading: Reading) -> Recording:
 def _with_verdicts(recording: Recording, frame: Any) -> Recording:
     """Sort the events by the DataFrame's column `verdict`, as those of a manifest are."""
     columns = {normalize(name): cells for name, cells in frame.items()}
-    texts = (["" if is_missing(c) else str(c).strip() for c in its] for its in columns.values())
+    texts = (["" if is_missing(c) else str(c).strip() for c in cells] for cells in columns.values())
     rows = [dict(zip(columns, cells, strict=True)) for cells in zip(*texts, strict=True)]
     refuse_misnamed_verdicts(recording.source, rows, set(columns) - MANIFEST_COLUMNS)
     if "verdict" not in columns:

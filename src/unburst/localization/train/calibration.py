@@ -163,7 +163,7 @@ def _log_likelihood(evidence: Evidence) -> Floats:
 def _histogram(scores: Floats, weights: Floats | float = 1.0) -> Floats:
     """Count the scores that are nearest to each of _SCORES."""
     nearest = np.searchsorted((_SCORES[1:] + _SCORES[:-1]) / 2, scores)
-    return np.bincount(nearest, np.broadcast_to(weights, len(scores)), len(_SCORES))
+    return np.bincount(nearest, np.broadcast_to(weights, len(scores)), len(_SCORES)).astype(float)
 
 
 def choose_threshold(by_view: Sequence[tuple[Sequence[Evidence], Calibration]]) -> float:

@@ -244,10 +244,11 @@ def _fit_templates(examples: Examples, pictures: Floats, rescored: list[Floats])
         shares[label] = _template_share(examples, label, rescored[label], svms.held_out)
 
     list(parallel_map(fit, range(labels)))
-    return [
-        Templates(whitening, x[is_support], weights[n][:, is_support], bias[n], shares)
-        for n, is_support in enumerate(weights.any(axis=1))
-    ]
+    templates = []
+    for subset, subset_bias in zip(weights, bias, strict=True):
+        support = subset.any(axis=0)
+        templates.append(Templates(whitening, x[support], subset[:, support], subset_bias, shares))
+    return templates
 
 
 def _fit_whitening(pictures: Floats) -> Projection:
