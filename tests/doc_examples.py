@@ -2,6 +2,7 @@
 
 `python` blocks are executed. In `console` blocks each `$` line is run, and the lines below it must
 be among those that it prints, in order. Numbers may differ, since processors round differently.
+The window of `unburst label` is used in a real browser.
 """
 
 import contextlib
@@ -12,11 +13,13 @@ import os
 import re
 import shlex
 import subprocess
+import sys
 from pathlib import Path
 
 import pandas as pd
-from browsing import open_browser, press
+from browsing import click, drag, open_browser, point, press, settle
 from PIL import Image
+from playwright.sync_api import expect
 
 from unburst import running
 from unburst.cli import main
@@ -67,9 +70,7 @@ def unburst_commands(text):
 
 
 def refresh_pictures(page, work):
-    """Those that the page shows and its examples drew, in 256 colours to keep them small."""
-    for first_round in work.rglob("*.backup-1.html"):
-        _photograph(first_round)
+    """Save the pictures that the page's examples drew, in 256 colours to keep them small."""
     for target in re.findall(r"!\[.*?\]\((.*?)\)", page.read_text(encoding="utf-8")):
         for drawn in work.rglob(Path(target).name):
             picture = Image.open(drawn).convert("RGB")
@@ -96,6 +97,9 @@ def _run(command, home, fails):
         return []
     if words[0] != "unburst":
         return subprocess.check_output(words, text=True).splitlines()
+    if words[1] == "label":
+        _use_window(Path(words[2]))
+        return []
     terminal = io.StringIO()
     with contextlib.redirect_stdout(terminal), contextlib.redirect_stderr(terminal):
         status = main(words[1:])
@@ -125,23 +129,86 @@ def _answer_audit(path):
 def _verdicts(page):
     """Yes to what `answers.csv` lists, and no to the rest."""
     html, answers = page.read_text(encoding="utf-8"), pd.read_csv(page.with_name("answers.csv"))
-    data, rows = json.loads(re.search(r'<script id="data".*?>(.*?)</script>', html, re.S)[1]), []
-    for item in data["questions"]:
-        path, label, window = item["path"], item["label"], {k: item[k] for k in ("start", "end")}
-        middle = (window["start"] + window["end"]) / 2
-        there = answers[
-            (answers.start < middle) & (middle < answers.end) & (answers.label == label)
-        ]
-        verdict = "yes" if path.endswith(tuple(there.path)) else "no"
-        rows.append({"path": path, "label": label, **window, "verdict": verdict})
-    return pd.DataFrame(rows)
+    data = json.loads(re.search(r'<script id="data".*?>(.*?)</script>', html, re.S)[1])
+    verdicts = ["yes" if _is_listed(each, answers) else "no" for each in data["questions"]]
+    return pd.DataFrame(data["questions"])[["path", "label", "start", "end"]].assign(
+        verdict=verdicts
+    )
 
 
-def _photograph(page):
-    """After two answers."""
-    with open_browser() as browser:
-        tab = browser.new_page(offline=True, viewport={"width": 1100, "height": 620})
-        tab.goto(page.as_uri())
-        tab.evaluate("$('autoplay').checked = false")
-        press(tab, *(verdict[0] for verdict in _verdicts(page).verdict[:2]))
-        tab.screenshot(path=page.with_name("review.png"))
+def _is_listed(found, answers):
+    middle = (found["start"] + found["end"]) / 2
+    there = answers[(answers.start < middle) & (middle < answers.end)]
+    return found["path"].endswith(tuple(there.path[there.label == found["label"]]))
+
+
+def _use_window(folder):
+    """Takes the guide's steps from no labels to counts, and photographs the first and the last."""
+    five, answers = (
+        pd.read_csv(folder.with_name(name)).replace({"path": {f"{folder.name}/": ""}}, regex=True)
+        for name in ("five.csv", "answers.csv")
+    )
+    command = [sys.executable, "-m", "unburst", "label", folder, "--no-browser", "--jobs", "1"]
+    with (
+        open_browser() as browser,
+        subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server,
+    ):
+        try:
+            tab = browser.new_page(viewport={"width": 1100, "height": 700})
+            tab.set_default_timeout(300_000)  # a first run compiles
+            tab.goto(server.stdout.readline().strip())
+            _mark_and_check(tab, five, answers)
+            _audit_in_window(tab, answers)
+            tab.click("text=See the counts")
+            with tab.expect_download() as download:
+                tab.click("#exports a[download='counts.csv']")
+            counts = pd.read_csv(download.value.path(), index_col="label")
+            truth = answers.label.value_counts()[counts.index]
+            assert len(counts) == 2
+            assert truth.between(counts.low, counts.high).all(), counts
+            expect(tab.locator("#plot")).to_be_visible()
+            tab.screenshot(path="finish.png")
+        finally:
+            server.terminate()
+
+
+def _mark_and_check(tab, five, answers):
+    for number, (path, calls) in enumerate(five.groupby("path")):
+        click(tab, f"#list li:has-text('{path}')", "#zoom-all")
+        for call in calls.itertuples():
+            _mark(tab, call)
+        if not number:
+            tab.screenshot(path="mark.png")
+    tab.click("#find-more")
+    tab.click("text=Check what it found")
+    expect(tab.locator("#accept")).to_be_visible()
+    for _ in range(3):
+        settle(tab)
+        shown = tab.evaluate("state.selected")
+        press(tab, "a" if _is_listed(shown, answers) else "r")
+
+
+def _audit_in_window(tab, answers):
+    tab.click("[data-step=audit]")
+    tab.fill("#audit-size", "20")
+    tab.click("#draw-audit button")
+    for number in range(20):
+        tab.wait_for_selector(f"#checked:text-is('{number} of 20 audited')")
+        settle(tab)
+        stretch = tab.evaluate("auditing.current")
+        marked = tab.evaluate("marksIn(viewer.path, 'yes')")
+        for call in answers[answers.path == stretch["path"]].itertuples():
+            middle = (call.start + call.end) / 2
+            is_marked = any(mark["start"] < middle < mark["end"] for mark in marked)
+            if stretch["start"] <= middle < stretch["end"] and not is_marked:
+                _mark(tab, call)
+        press(tab, "Enter")
+
+
+def _mark(tab, call):
+    """Drags over a call that is on view, and types its label."""
+    view = tab.evaluate("viewer.view")
+    shares = [(x - view["start"]) / (view["end"] - view["start"]) for x in (call.start, call.end)]
+    drag(tab, *(point(tab, "strip", share) for share in shares))
+    tab.fill("#new-label", call.label)
+    press(tab, "Enter")
