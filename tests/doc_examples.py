@@ -167,6 +167,7 @@ def _use_window(folder):
             assert len(counts) == 2
             assert truth.between(counts.low, counts.high).all(), counts
             expect(tab.locator("#plot")).to_be_visible()
+            tab.set_viewport_size({"width": 1100, "height": 860})
             tab.screenshot(path="finish.png")
         finally:
             server.terminate()
@@ -179,6 +180,8 @@ def _mark_and_check(tab, five, answers):
             _mark(tab, call)
         if not number:
             tab.screenshot(path="mark.png")
+        marked = tab.evaluate("marksIn(viewer.path, 'yes')")
+        assert [_is_listed(mark, answers) for mark in marked] == [True] * len(calls)
     tab.click("#find-more")
     tab.click("text=Check what it found")
     expect(tab.locator("#accept")).to_be_visible()
@@ -206,9 +209,9 @@ def _audit_in_window(tab, answers):
 
 
 def _mark(tab, call):
-    """Drags over a call that is on view, and types its label."""
+    """Types a call's label, and drags over the call, which must be on view."""
+    tab.fill("#new-label", call.label)
+    press(tab, "Enter")
     view = tab.evaluate("viewer.view")
     shares = [(x - view["start"]) / (view["end"] - view["start"]) for x in (call.start, call.end)]
     drag(tab, *(point(tab, "strip", share) for share in shares))
-    tab.fill("#new-label", call.label)
-    press(tab, "Enter")
