@@ -19,7 +19,6 @@ from pathlib import Path
 import pandas as pd
 from browsing import click, drag, open_browser, point, press, settle
 from PIL import Image
-from playwright.sync_api import expect
 
 from unburst import running
 from unburst.cli import main
@@ -166,7 +165,7 @@ def _use_window(folder):
             truth = answers.label.value_counts()[counts.index]
             assert len(counts) == 2
             assert truth.between(counts.low, counts.high).all(), counts
-            expect(tab.locator("#plot")).to_be_visible()
+            tab.wait_for_selector("#plot")
             tab.set_viewport_size({"width": 1100, "height": 860})
             tab.screenshot(path="finish.png")
         finally:
@@ -184,7 +183,7 @@ def _mark_and_check(tab, five, answers):
         assert [_is_listed(mark, answers) for mark in marked] == [True] * len(calls)
     tab.click("#find-more")
     tab.click("text=Check what it found")
-    expect(tab.locator("#accept")).to_be_visible()
+    tab.wait_for_selector("#accept")
     for _ in range(3):
         settle(tab)
         shown = tab.evaluate("state.selected")
