@@ -15,7 +15,6 @@ from recordings import write_table
 from sounds import write_sound
 
 from unburst.datasets import read_dataset
-from unburst.review import reader
 
 
 def send(address, body=None, **headers):
@@ -160,7 +159,7 @@ def test_a_mistake_is_one_line(folder, log, told, serve, tmp_path):
 
 
 def test_any_stretch_is_read_with_little_memory(folder, serve, monkeypatch):
-    monkeypatch.setattr(reader, "_KEPT_BYTES", 1e5)
+    monkeypatch.setattr("unburst.review.folder._KEPT_BYTES", 1e5)
     write_table(folder / "a.csv", times := np.arange(200_000) / 100, times, "time,a")
     server = serve()
     for start in (1900, 10, 1000, 990):

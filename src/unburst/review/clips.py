@@ -20,9 +20,8 @@ from ..media.base import Media
 from ..media.excerpts import Excerpt, Span, cut, excerpt_parts, excerpts, gathered, timed_samples
 from ..media.video import Video
 from ..runtime.errors import InputError
-from .pictures import STILL_SIDE, Film, still
+from .encoding import STILL_SIDE, Film, playable, spectrogram, still
 from .signals import curves, pose_lanes
-from .sounds import playable, spectrogram
 
 Clip: TypeAlias = dict[str, Any]
 

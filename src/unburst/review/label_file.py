@@ -22,7 +22,7 @@ from ..datasets.csv_rows import DELIMITERS, escape_cell, normalize, unescape_cel
 from ..datasets.verdicts import parse_verdict
 from ..runtime.errors import InputError
 from ..runtime.output import naming_errors, write_atomically
-from .questions import Item
+from .front_end import Item
 
 _EDGES = window_columns("txy")
 _NUMBERS = (*_EDGES, *BAND_COLUMNS)

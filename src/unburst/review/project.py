@@ -21,9 +21,9 @@ from ..datasets.sources import read_source
 from ..runtime.errors import InputError, collecting, warn
 from ..runtime.output import write_atomically
 from .folder import Folder
+from .front_end import Item, as_marks, as_questions, examples_for
 from .label_file import LabelFile, header_of
 from .ordering import review_order
-from .questions import Item, as_marks, as_questions, examples_for
 from .rounds import AUDIT, FOUND, MODEL, Rounds
 
 if TYPE_CHECKING:

@@ -22,10 +22,10 @@ from ..runtime.disk import workspace
 from ..runtime.errors import InputError, held_warnings
 from ..runtime.extras import MissingExtraError
 from .clips import Clip, Detail
-from .page import assemble
-from .pictures import data_url
+from .encoding import data_url
+from .folder import Reader, Readers
+from .front_end import assemble
 from .project import Project
-from .reader import Reader, Readers
 
 Answer: TypeAlias = dict[str, Any]
 

@@ -24,10 +24,9 @@ from ..runtime.output import write_atomically
 from ..runtime.progress import Progress
 from ..runtime.workers import locally, spread
 from .clips import Detail, Stretch, describe, pace_for, timed_clips
+from .encoding import photo
+from .front_end import Item, as_marks, as_questions, assemble, examples_for
 from .ordering import review_order
-from .page import assemble
-from .pictures import photo
-from .questions import Item, as_marks, as_questions, examples_for
 
 _LEAST_LIKELY_THRESHOLD, _USUAL_THRESHOLD = 0.1, 0.5
 _MOST_SOUND_SECONDS = 4 * 3600

@@ -8,6 +8,7 @@ const MOST_CHOICES = 30;
 const MOST_UNDONE = 2000;
 
 const steps = {};
+const viewer = new Viewer($("screen"));
 const list = new List($("list"));
 const state = {
   step: null,

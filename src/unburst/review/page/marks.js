@@ -1,5 +1,5 @@
 // What the person has said. All of it is marks, which are rows of a manifest with verdicts, and
-// how a question stands is read from them. questions.py describes marks and questions.
+// how a question stands is read from them. front_end.py describes marks and questions.
 //
 // An edit is {remove, add}, two lists of marks. The store keeps it, and then calls `applyEdit`.
 

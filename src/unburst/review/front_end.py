@@ -1,15 +1,20 @@
-"""Detections and labelled events in the form that the front end takes, each with its context.
+"""What the front end in `page/` is given: its HTML document, and questions and marks.
 
-There, both are flat objects with a `path`, a `label`, the edges of a window such as `start` and
-`end`, and in sound perhaps a band from `low` to `high`. A *question* is a detection, with its
+Questions and marks are flat objects with a `path`, a `label`, the edges of a window such as `start`
+and `end`, and in sound perhaps a band from `low` to `high`. A *question* is a detection, with its
 `score` and the `view` in which it is shown. A *mark* is a row of a manifest, with its `verdict`.
 """
 
+import base64
+import hashlib
+import json
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from importlib.resources import files
 from pathlib import Path
 from statistics import median
+from string import Template
 from typing import Any, TypeAlias
 
 from ..datasets.annotations import Annotation, Axes, Found, Recording, band_of, window_columns
@@ -20,6 +25,11 @@ Namer: TypeAlias = Callable[[Path], str | None]  # gives None for a file that is
 
 _SHORT_EVENT_MARGIN, _MOST_FOR_SHORT = 5, 1.5  # in usual lengths, and in seconds
 _HEADROOM = 1.5  # the top of a view of sound, over the highest frequency of an event
+_SHARED = ("elements", "marks", "clips", "viewer", "editing", "checking")
+_SCRIPTS = {
+    "page": (*_SHARED, "page_store", "input"),
+    "server": (*_SHARED, "steps", "server_store", "input"),
+}
 
 
 def as_questions(found: Sequence[Found], axes: Axes, name_of: Namer) -> list[Item]:
@@ -79,3 +89,25 @@ def _item(name: str, row: Annotation | Found, axes: Axes | None) -> Item:
     edges |= dict(zip(BAND_COLUMNS, band_of(row) or (), strict=False))
     finite = {edge: value for edge, value in edges.items() if math.isfinite(value)}
     return {"path": name, "label": row.label, **finite}
+
+
+def assemble(store: str, data: dict[str, Any]) -> bytes:
+    """Return the document for the store "page" or "server", with its data.
+
+    Its policy lets only its own script run, and lets it reach nothing but its own server.
+    """
+
+    def read(name: str) -> str:
+        return (files("unburst.review") / "page" / name).read_text(encoding="utf-8")
+
+    script = "\n".join(read(f"{name}.js") for name in _SCRIPTS[store])
+    document = Template(read("page.html")).substitute(
+        store=store,
+        reach="'self'" if store == "server" else "'none'",
+        style=read("page.css"),
+        script=script,
+        digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        # Without a "<", no label can end the element that holds it.
+        data=json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", r"\u003c"),
+    )
+    return document.encode()
