@@ -186,12 +186,17 @@ def merge(datasets: list[Dataset]) -> Dataset:
 
 
 def _follow_copies(datasets: list[Dataset]) -> None:
-    """Move verdicts to a copy of their file that an earlier source lists."""
+    """Move verdicts to a copy of their file that an earlier source lists, and theirs does not.
+
+    Only an absolute path can point into the folder from which a project was copied.
+    """
     earlier = defaultdict[str, set[Path]](set)
     for dataset in datasets:
-        for each in (each for each in dataset.recordings if each.has_verdicts):
-            if each.path.resolve() not in (namesakes := earlier[each.path.name]):
-                copies = (it for it in namesakes if filecmp.cmp(it, each.path, shallow=False))
+        listed = {each.path.resolve() for each in dataset.recordings}
+        for each in dataset.recordings:
+            may_be_stale = each.has_verdicts and os.path.isabs(each.name)
+            if may_be_stale and each.path.resolve() not in (namesakes := earlier[each.path.name]):
+                copies = (f for f in namesakes - listed if filecmp.cmp(f, each.path, shallow=False))
                 each.path = min(copies, default=each.path)
         for each in dataset.recordings:
             earlier[each.path.name].add(each.path.resolve())

@@ -123,6 +123,16 @@ def test_verdicts_follow_a_copy_of_their_project(tmp_path, monkeypatch):
         events()
 
 
+@pytest.mark.parametrize("stated", ["b/a.mp4", "{0}/b/a.mp4,x,5,6,no\n{0}/a.mp4"])
+def test_equal_files_in_one_project_keep_their_own_verdicts(read, tmp_path, stated):
+    (tmp_path / "b").mkdir()
+    shutil.copy(tmp_path / "a.mp4", tmp_path / "b")
+    later = f"{stated.format(tmp_path)},x,3,4,yes"
+    first, second = read(TIMES + "a.mp4,x,1,2,yes", TIMES + later).recordings
+    assert (first.path, second.path) == (tmp_path / "a.mp4", tmp_path / "b/a.mp4")
+    assert not first.rejected
+
+
 @pytest.mark.parametrize("size", [10, 3_000_000])
 def test_verdicts_follow_only_the_same_recording(tmp_path, monkeypatch, size):
     card, verdicts = tmp_path / "card" / "a.wav", tmp_path / "downloads" / "v.csv"
