@@ -63,6 +63,7 @@ def open_annotated(
     """Open the data set's files, and check that each annotation lies inside its file.
 
     If the list `skipped` is given, the errors of unreadable files join it and are not raised.
+    Otherwise they are only warnings, as long as all those files are unlabelled.
     """
     if data.axes != axes:
         raise InputError(
@@ -73,6 +74,11 @@ def open_annotated(
     inputs = open_inputs(
         data.recordings, kind, reading, progress, unreadable, measured=True, axes=axes, check=check
     )
+    opened = {recording.name for recording, _ in inputs}
+    lost = [each for each in data.recordings if each.name not in opened]
+    if skipped is None and inputs and all(each.partial and not each.rows for each in lost):
+        while unreadable:
+            warn(f"Left out, since it has no labels: {unreadable.pop(0)}")
     inputs = _clip_to_files(inputs, axes, data.name)
     for recording, media in inputs:
         if ("t" in axes) != (media.duration > 0) or ("x" in axes and not media.side):
