@@ -116,3 +116,13 @@ def test_a_stream_that_states_no_rate(tmp_path):
 def test_a_stated_rate_is_not_overridden(tmp_path, name):
     video = opened(write_counter(tmp_path / name, 12, rate=30), rate=10)
     np.testing.assert_allclose([*counted(video)[0], video.end], np.arange(13) / 30)
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "mkv", "ts", "avi", "flv", "h264"])
+def test_seeking_gives_the_same_frames(tmp_path, suffix):
+    video = opened(write_counter(tmp_path / f"v.{suffix}", 150))
+    expected = [(time, frame) for time, frame in video.frames(64, "gray") if time >= 4.5]
+    video.seeks = True
+    times, frames = zip(*video.frames(64, "gray", 4.5), strict=True)
+    assert list(times) == [time for time, _ in expected]
+    np.testing.assert_array_equal(frames, [frame for _, frame in expected])

@@ -31,6 +31,7 @@ class Video(Media):
 
     file: "VideoFile | None" = field(default=None, repr=False)
     arrays: Iterable[Any] = field(default=(), repr=False)  # of a video in memory
+    seeks: bool = False  # as `seek` in `VideoFile.frames`, for a video that is only shown
 
     @classmethod
     def from_file(cls, path: Path, reading: Reading) -> Self:
@@ -81,7 +82,7 @@ class Video(Media):
     def frames(self, short_side: int | None, layout: str, start: float = 0.0) -> TimedFrames:
         """Yield the frames from `start` on, scaled to `short_side`, in one of FFmpeg's layouts."""
         if self.file is not None:
-            yield from self.file.frames(start, short_side, layout)
+            yield from self.file.frames(start, short_side, layout, seek=self.seeks)
             return
         from av import VideoFrame
 

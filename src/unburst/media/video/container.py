@@ -33,6 +33,7 @@ class Packets(NamedTuple):
     dts: Floats  # when it is decoded
     duration: Floats
     skipped: Floats  # the longest run of bytes since the frame before that no stream has used
+    places: Floats  # the byte at which it begins
     key: NDArray[np.bool_]
     corrupt: NDArray[np.bool_]
     hidden: NDArray[np.bool_]  # by an edit list; it is decoded only for the frames that follow
@@ -76,7 +77,7 @@ def list_packets(
         is_cut |= reached < stated - min(stated / 20, 1) - 2 / float(stream.guessed_rate or 1)
     elif "mp4" in name and not stream.frames:  # in fragments, which cannot be followed past a hole
         is_cut |= size - used > 4096 + size / 100
-    return Packets._make((pts, dts, duration, skips, *np.greater(flags, 0), is_cut))
+    return Packets._make((pts, dts, duration, skips, places, *np.greater(flags, 0), is_cut))
 
 
 def demux(container: InputContainer) -> Iterator["av.Packet[Any]"]:

@@ -19,6 +19,7 @@ from .container import check_size, demux, list_packets, open_video, unreadable
 from .timestamps import REORDER, Timeline
 
 _Decoded: TypeAlias = Iterator[tuple[float, av.VideoFrame]]
+_Packets: TypeAlias = Iterator["av.Packet[Any]"]
 
 # The codecs whose keyframes need nothing from before. Others may keep a palette or a background.
 _SEEKABLE = ("h264", "hevc", "vp8", "vp9", "av1", "mpeg1video", "mpeg2video", "mpeg4", "mjpeg")
@@ -87,26 +88,37 @@ class VideoFile:
         self.keys = np.flatnonzero(packets.key & (codec in _SEEKABLE))  # where decoding can begin
         self._first_key = timeline.seconds(timeline.stamps[packets.key.argmax()])
         self._is_h26x = codec in ("h264", "hevc")
+        self._places, self._stated = packets.places.copy(), np.fmin(packets.pts, packets.dts)
 
-    def frames(self, start: float, side: int | None, layout: str) -> TimedFrames:
-        """Yield the frames from `start` on, exactly as a decoding of the whole file gives them."""
+    def frames(
+        self, start: float, side: int | None, layout: str, *, seek: bool = False
+    ) -> TimedFrames:
+        """Yield the frames from `start` on, exactly as a decoding of the whole file gives them.
+
+        With `seek`, the packets before them are not read, which is quick in a long file. The
+        decoder may then miss a change of its settings, so this is for showing and playing.
+        """
         timeline, given = self.timeline, 0
         # Decoding begins so early that frames which change places cannot reach the first.
         early = max(int(np.searchsorted(timeline.times, start)) - 2 * (REORDER + 1), 0)
         passed = np.sum(np.maximum.accumulate(timeline.stamps) <= timeline.shown[early])
-        if key := int(self.keys[self.keys < passed].max(initial=0)):
+        key = int(self.keys[self.keys < passed].max(initial=0))
+        ways = (True, False) if seek else (False,)
+        for jumps in ways if key else ():
             with suppress(_DamagedAfterSeekError):
-                for timed in self._pictures(key, start, side, layout):
+                for timed in islice(self._pictures(key, start, side, layout, jumps), given, None):
                     yield timed
                     given += 1
                 return
-        yield from islice(self._pictures(0, start, side, layout), given, None)
+        yield from islice(self._pictures(0, start, side, layout, False), given, None)
 
-    def _pictures(self, key: int, start: float, side: int | None, layout: str) -> TimedFrames:
+    def _pictures(
+        self, key: int, start: float, side: int | None, layout: str, jumps: bool
+    ) -> TimedFrames:
         due, stamps = self.timeline.times, self.timeline.stamps
         place = int(np.searchsorted(due, start))
         lead = due[max(place - REORDER - 1, 0)]
-        decoded = dropwhile(lambda timed: timed[0] < lead, self._decoded(key))
+        decoded = dropwhile(lambda timed: timed[0] < lead, self._decoded(key, jumps))
         # Across a hole these decoders lose the order, which true stamps can restore.
         sort = self._is_h26x and self.timeline.format != "avi" and (np.diff(stamps) < 0).any()
         pictures = _in_order(self.view.show(decoded, side, layout), bool(sort))
@@ -118,17 +130,17 @@ class VideoFile:
             if timed:
                 yield timed
 
-    def _decoded(self, key: int) -> _Decoded:
-        """Decode from packet number `key` on. Earlier ones are read, since an index may lie."""
-        with open_video(self.path) as (container, stream):
+    def _decoded(self, key: int, jumps: bool) -> _Decoded:
+        """Decode from packet number `key` on. Unless it `jumps` there, earlier ones are read."""
+        with open_video(self.path) as (_, stream):
             decoder = stream.codec_context
-            own = (packet for packet in demux(container) if packet.stream_index == stream.index)
+            first, own = self._jump(stream, key) if jumps else (0, _packets_of(stream))
             # A file that is still being recorded is read as far as it went when it was opened.
-            packets = zip(self.timeline.stamps.tolist(), own, strict=False)
+            packets = zip(self.timeline.stamps[first:].tolist(), own, strict=False)
             if key and decoder.name == "hevc":  # or it half draws a damaged picture, in silence
                 decoder.options["err_detect"] = "explode"
             decoder.skip_frame = "ALL"
-            for _, skipped in islice(packets, key):
+            for _, skipped in islice(packets, key - first):
                 if skipped.is_keyframe and self._is_h26x:  # it may bring new settings
                     _decode(stream, skipped)
             decoder.skip_frame = "DEFAULT"
@@ -147,6 +159,20 @@ class VideoFile:
                         self._meet_damage(key, time)
                     needs_key = False
                     yield time, frame
+
+    def _jump(self, stream: VideoStream, key: int) -> tuple[int, _Packets]:
+        """Seek to this packet or an earlier one. Return its number, and the packets from it on.
+
+        An index may lie, so the packet is recognized by its place in the file.
+        """
+        with suppress(av.FFmpegError, ValueError, StopIteration):
+            container: Any = stream.container
+            container.seek(int(self._stated[key]), stream=stream)
+            packet = next(packets := _packets_of(stream))
+            [number] = np.flatnonzero(self._places == packet.pos).tolist()
+            if number <= key:
+                return number, chain([packet], packets)
+        raise _DamagedAfterSeekError
 
     def _meet_damage(self, key: int, time: float) -> None:
         if key:
@@ -170,6 +196,11 @@ def _view(path: Path, stream: VideoStream, frame: av.VideoFrame, white: int) -> 
         a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
         is_mirrored = a * d < b * c  # FFmpeg's angle follows x alone, so y is flipped before it
     return View(width, frame.height, round(frame.rotation / 90), is_mirrored, white)
+
+
+def _packets_of(stream: VideoStream) -> _Packets:
+    container: Any = stream.container
+    return (packet for packet in demux(container) if packet.stream_index == stream.index)
 
 
 def _decode(stream: VideoStream, packet: "av.Packet[Any] | None") -> list[av.VideoFrame] | None:
