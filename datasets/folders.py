@@ -5,7 +5,7 @@ import itertools
 import json
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path, PurePath
 
@@ -202,8 +202,7 @@ def data_files(folder: Path, bad_tables: list[str] | None = None) -> list[Path]:
     If `bad_tables` is given, each unreadable CSV or TSV file is described there instead.
     """
     kinds = {file: detect_kind(folder / file) for file in walk(folder)}
-    # DeepLabCut saves each track twice, and its events must not be counted twice.
-    twins = {file.with_suffix(".h5") for file in kinds if file.suffix == ".csv" and kinds[file]}
+    twins = twins_of(file for file in kinds if kinds[file])
     kinds = {file: kind for file, kind in kinds.items() if file not in twins}
     text = {file for file, kind in kinds.items() if kind and _is_text(file)}
     empty = {file for file in text if _content_of(folder / file) == "empty"}
@@ -222,6 +221,11 @@ def data_files(folder: Path, bad_tables: list[str] | None = None) -> list[Path]:
     if doubtful:
         warn_of_skipped(doubtful, _why_unusable(doubtful[0]))
     return [file for file, kind in kinds.items() if kind]
+
+
+def twins_of(files: Iterable[Path]) -> set[Path]:
+    """Return where DeepLabCut saves these tracks a second time. They must not count twice."""
+    return {file.with_suffix(".h5") for file in files if file.suffix == ".csv"}
 
 
 def walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:

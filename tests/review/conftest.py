@@ -67,8 +67,8 @@ def serve(folder):
     """Starts a server for the folder, in a thread."""
     running = []
 
-    def serve(labels=None, **reading):
-        server = Server(Project(folder, labels, None, 1, **reading), 0)
+    def serve(labels=None, **options):
+        server = Server(Project(folder, labels, None, 1, **options), 0)
         (thread := threading.Thread(target=server.run, daemon=True)).start()
         running.append((server._server, thread))
         return server

@@ -187,6 +187,34 @@ def test_a_tools_label_file_is_known_among_any_number_of_recordings(folder, serv
     for number in range(recordings):
         write_sound(site / f"{number}.wav", np.zeros(8000), 8000)
     (site / "0.txt").write_text("0.25\t0.5\tsong\n")
-    event, complete = get(serve(), "known")["marks"]
+    event, complete = get(serve(), "contents")["marks"]
     assert event == mark(0.25, path="site/0.wav", label="song", end=0.5)
     assert complete["verdict"] == "complete"
+
+
+def test_what_a_spreadsheet_drops_while_no_server_runs_is_offered_once(log, serve, folder):
+    change(address := serve().address, mark(1), mark(3))
+    stale = (folder / "labels.csv").read_bytes()
+    change(address, mark(3, verdict="no"), mark(5))
+    (folder / "labels.csv").write_bytes(stale)
+    with pytest.warns(UserWarning, match="backup"):
+        server = serve()
+    assert get(server, "state")["dropped"] == [mark(3, verdict="no"), mark(5)]
+    assert get(serve(), "state")["dropped"] == []
+    assert len(rows_of(folder / ".labels.backup-1.csv")) == 3
+
+
+def test_a_new_recording_appears_with_its_rows(log, serve, folder):
+    (folder / "labels.csv").write_text("path,label,start,end,verdict\nnew.csv,x,1,2,yes\n")
+    server = serve()
+    assert get(server, "state")["marks"] == []
+    shutil.copy(log, folder / "new.csv")
+    assert get(server, "contents")["names"] == ["log.csv", "new.csv"]
+    assert get(server, "state")["marks"] == [mark(1, path="new.csv")]
+
+
+def test_no_recording_is_listed_twice(log, serve, folder):
+    (folder / "log.h5").touch()  # as DeepLabCut saves beside each CSV file
+    (folder / "same.csv").symlink_to(log)
+    (folder / "gone.npy").symlink_to("nowhere")
+    assert get(serve(), "contents")["names"] == ["log.csv"]

@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 from recordings import sensor_recording, write_table
 from sounds import write_sound
 
-from unburst import load
+from unburst import InputWarning, count, load
 from unburst.datasets import read_dataset
 
 
@@ -42,7 +42,11 @@ def test_from_no_labels_to_counts_with_an_interval(folder, serve, visit):
         times, values, script = sensor_recording(n, events=10)
         write_table(folder / f"{n}.csv", times, values)
         shakes[f"{n}.csv"] = [event[1:] for event in script if event[0] == "shake"]
-    tab = visit(serve().address)
+    (folder / "broken.npy").touch()  # it must not stop a round
+    (starts := folder.parent / "starts.txt").write_text(
+        "path,start_time\n" + "".join(f"{folder / name},2027-05-11 06:00:00\n" for name in shakes)
+    )
+    tab = visit(serve(starts=starts, shift=2).address)
     tab.click("#find-more")
     expect(tab.locator("#notices")).to_contain_text("mark a few examples first")
     click(tab, "#notices button", "#zoom-all")
@@ -60,7 +64,9 @@ def test_from_no_labels_to_counts_with_an_interval(folder, serve, visit):
     tab.click("[data-step=audit]")
     tab.fill("#audit-size", "4")
     tab.click("#draw-audit button")
-    for number in range(4):
+    expect(tab.locator("#audited")).to_be_visible()
+    in_complete_file = tab.evaluate("auditing.stretches.filter(isAudited).length")
+    for number in range(in_complete_file, 4):
         expect(tab.locator("#checked")).to_have_text(f"{number} of 4 audited")
         settle(tab)
         expect(tab.locator("#screen .open")).to_have_count(0)
@@ -71,10 +77,15 @@ def test_from_no_labels_to_counts_with_an_interval(folder, serve, visit):
             if stretch["start"] <= (start + end) / 2 < stretch["end"] and not is_marked:
                 draw(tab, start, end)
         press(tab, "Enter")
-    tab.click("text=See the counts")
+    tab.click("#steps [data-step=finish]")
     [total] = exported(tab, "counts.csv")
     assert float(total["low"]) <= 15 <= float(total["high"])
-    assert len(exported(tab, "events.csv")) == int(total["count"]) == 15
+    assert int(total["count"]) == 15
+    assert [row["path"] for row in exported(tab, "events.csv")] == sorted([*shakes] * 5)
+    found, sample = (folder / "labels-results/round-1" / f"{n}.csv" for n in ("found", "audit"))
+    with pytest.warns(InputWarning, match="predict failed on"):
+        by_command = count(found, folder / "labels.csv", audit=sample).totals
+    assert (by_command["count"][0], by_command["high"][0]) == (15, float(total["high"]))
     expect(tab.locator("#plot")).to_be_visible()
 
     # A later model has seen the audit's answers, so the estimate must not use it.
@@ -85,6 +96,9 @@ def test_from_no_labels_to_counts_with_an_interval(folder, serve, visit):
     expect(tab.locator("#remarks")).to_contain_text("rest on round 1")
     by_file = [(row["file"], row["count"]) for row in exported(tab, "counts.csv")]
     assert by_file == [(name, "5") for name in shakes]
+    tab.select_option("#by", "hour")
+    expect(tab.locator("#remarks")).to_contain_text("the list of starts")
+    assert [(row["hour"], row["count"]) for row in exported(tab, "counts.csv")] == [("8", "15")]
 
 
 def test_whole_files_are_labelled_checked_and_counted(folder, serve, visit):

@@ -127,7 +127,7 @@ def _label(command: _Command) -> None:
     other = parser.group("the window")
     other("--port", **_NUMBER, default=0, help="on 127.0.0.1 (default: any that is free)")
     other("--no-browser", **_SWITCH, help="only print its address")
-    parser.group(_READING, *_TIMING)
+    _add_clock(parser)
     parser.group(*_WORKING[:2])
 
 
@@ -223,6 +223,10 @@ def _count(command: _Command) -> None:
     other("--plot", metavar="FILE.png", help="draw the rates by hour of day and by day")
     other("--events", metavar="CHECKED.csv", help="the events that were counted")
     other("--format", **_NAME, help="of --events, as for predict (default: by the suffix)")
+    _add_clock(parser)
+
+
+def _add_clock(parser: _Parser) -> None:
     other = parser.group(_READING, *_TIMING)
     other("--starts", metavar="FILE.csv", help="path,start_time of recordings without a date")
     other("--shift", type=float, metavar="HOURS", help="add to all times, as from UTC to local")

@@ -86,12 +86,12 @@ def _sound_of(video: Media) -> Sound | None:
 
 
 def pace_for(view: float) -> int:
-    """Return the seconds that pass in one of playing. A page speeds up long views of video."""
+    """Return how many times faster a page plays a view of this many seconds of video."""
     return math.ceil(view / _LONGEST_LOOP)
 
 
 def timed_clips(media: Media, stretches: Sequence[Stretch], detail: Detail) -> list[Clip]:
-    """Return the stretches that hold something, to look at and to play, from one pass."""
+    """Return a clip to look at and to play for each stretch that is not empty, in one pass."""
     spans = [(each.start, each.end) for each in stretches]
     if isinstance(media, Video):
         films = list(_films(media, stretches, detail))
@@ -123,7 +123,7 @@ def _span(media: Media, excerpt: Excerpt) -> Clip:
 
 
 def _films(video: Video, stretches: Sequence[Stretch], detail: Detail) -> Iterator[Clip]:
-    """Frames are encoded as they come, since a minute of them would fill gigabytes."""
+    """Yield the films. Frames are encoded as they come, since a minute of them fills gigabytes."""
     films: dict[int, tuple[Film, list[dict[str, Any]]]] = {}
     spans = [(each.start, each.end) for each in stretches]
     for number, part in excerpt_parts(video, spans, min(*video.size, detail.frame_side)):

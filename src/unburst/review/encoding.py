@@ -176,7 +176,7 @@ def _spectra(samples: NDArray[np.float32], window: int, size: int, count: int) -
 
 
 def _gray(magnitudes: NDArray[Any]) -> NDArray[np.uint8]:
-    """Black lies a little below the usual noise, and white at the loudest sounds."""
+    """Return gray levels, with black a little below the usual noise and white at the loudest."""
     levels = 20 * np.log10(magnitudes + 1e-6)
     noise, white = np.percentile(levels[:, ::2], (50, 99.99))
     black = max(white - _DECIBELS, noise - _BELOW_NOISE)

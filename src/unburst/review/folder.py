@@ -16,7 +16,7 @@ from typing import Any
 
 from ..datasets import detect_kind, kind_of
 from ..datasets.columns import open_manifest
-from ..datasets.folders import is_manifest, is_result, tool_of, walk
+from ..datasets.folders import is_manifest, is_result, tool_of, twins_of, walk
 from ..datasets.formats import format_of
 from ..datasets.kinds import is_table
 from ..datasets.reading import Reading
@@ -32,7 +32,7 @@ from .encoding import photo
 
 # The kinds of media by the words of --kind. Between equally common kinds, the first is taken.
 KINDS = {"sound": "sound", "tables": "sequence", "video": "video", "photos": "image"}
-_KEPT_BYTES, _MOST_OPEN = 400e6, 16  # for one file and for all the others, and of files
+_KEPT_BYTES, _MOST_OPEN = 400e6, 16  # the bytes are for one file, and again for all others
 _MOST_VALUES = 2**23  # of samples × channels in one view
 _MEASURING_SECONDS = 0.3  # that one request may spend on finding a file's end
 _LEAST_SKIP = 60  # seconds
@@ -40,7 +40,10 @@ _FILM_SECONDS, _PLAYED_SECONDS, _PLAYED_SAMPLES = 4, 20, 2**20  # in one clip to
 
 
 class Folder:
-    """`files` has the recordings, by their names in the folder. Nothing else is ever served."""
+    """The recordings of one kind, as `files` by their names. Nothing else is ever served.
+
+    `word` names their kind as --kind does. A file to which several links lead is listed once.
+    """
 
     def __init__(self, path: Path, kind: str | None) -> None:
         if not path.is_dir():
@@ -50,7 +53,7 @@ class Folder:
         self._all = [self.path / file for file in walk(self.path)]
         by_kind = _by_kind(self._all, KINDS.get(kind or ""))
         word = kind or max(KINDS, key=lambda word: len(by_kind[KINDS[word]]))
-        self.kind = KINDS[word]
+        self.word, self.kind = word, KINDS[word]
         if not by_kind[self.kind]:
             raise InputError(
                 f"{path}: no {kind or 'sound, tables, video or photos'} in this folder; give the "
@@ -62,12 +65,13 @@ class Folder:
             for other, its in KINDS.items()
             if by_kind[its] and not kind and other != word
         ]
-        start = len(os.path.join(self.path, ""))
-        named = {str(file)[start:].replace(os.sep, "/"): file for file in by_kind[self.kind]}
+        start, distinct = len(os.path.join(self.path, "")), _distinct(by_kind[self.kind])
+        named = {str(file)[start:].replace(os.sep, "/"): file for file in distinct.values()}
         self.files = {name: file for name, file in named.items() if _can_be_written(name)}
         if odd := len(named) - len(self.files):
             self.notes.append(f"Left out: {odd} files whose names are not UTF-8; rename them")
         self._names = {_key(file): name for name, file in self.files.items()}
+        self._by_target = distinct
 
     def file(self, name: str) -> Path:
         if name not in self.files:
@@ -76,11 +80,14 @@ class Folder:
 
     def name_of(self, path: Path) -> str | None:
         """Return the name of the recording at this absolute path, if it is one of the folder's."""
-        return self._names.get(_key(path)) or self._real_names.get(os.path.realpath(path))
+        if name := self._names.get(_key(path)):
+            return name
+        file = self._by_target.get(os.path.realpath(path))
+        return self._names.get(_key(file)) if file else None
 
     @cached_property
     def label_sources(self) -> list[Path]:
-        """What `train` can read here: manifests, and the folder for a tool's label files."""
+        """The labels that `train` can read here: a labelling tool's files, and then manifests."""
         recordings = set(self.files.values())
         others = [file for file in self._all if file not in recordings]
         manifests = [file for file in others if file.is_file() and _is_manifest_of_labels(file)]
@@ -89,13 +96,18 @@ class Folder:
         # A few label files among many recordings do not make the folder a data set.
         return [*(file for file in others if tool_of(file) and not is_result(file)), *manifests]
 
-    @cached_property
-    def _real_names(self) -> dict[str, str]:
-        return {os.path.realpath(file): name for name, file in self.files.items()}
+
+def _distinct(files: list[Path]) -> dict[str, Path]:
+    """Return each recording once, under its real path. Links that lead nowhere are left out."""
+    distinct, twins = dict[str, Path](), twins_of(files)
+    for file in files:
+        if file not in twins and os.path.isfile(file):
+            distinct.setdefault(os.path.realpath(file), file)
+    return distinct
 
 
 def _by_kind(files: list[Path], wanted: str | None) -> defaultdict[str | None, list[Path]]:
-    """Sort files by their suffixes. Of the tables that begin alike, only one is examined."""
+    """Group files by kind. To save time, tables with the same first line are examined once."""
     by_kind, is_log = defaultdict(list), dict[object, bool]()
     for file in files:
         if kind_of(file) != "table":
@@ -110,7 +122,7 @@ def _by_kind(files: list[Path], wanted: str | None) -> defaultdict[str | None, l
 
 
 def _first_line(file: Path) -> str:
-    """Return the first line of a CSV file, and nothing for a table that may be binary or a note."""
+    """Return the first line of a CSV or TSV file, and an empty text for any other table."""
     if file.name.lower().removesuffix(".gz").endswith((".csv", ".tsv")):
         with suppress(InputError), open_text(file, "a table") as lines:
             return next(lines, "")
@@ -118,7 +130,7 @@ def _first_line(file: Path) -> str:
 
 
 def _is_manifest_of_labels(file: Path) -> bool:
-    """Detections, counts and the sample of an audit are manifests too, but no person's labels."""
+    """Return whether it is a manifest of labels, and not of detections, counts or an audit."""
     if not (is_table(file) and is_manifest(file)):
         return False
     with open_manifest(file) as table:
@@ -128,7 +140,7 @@ def _is_manifest_of_labels(file: Path) -> bool:
 
 
 def _key(path: Path) -> str:
-    """macOS stores an accent apart from its letter, and a keyboard gives both in one."""
+    """Return one spelling for a path, since macOS stores an accent apart from its letter."""
     return unicodedata.normalize("NFC", os.path.normpath(path))
 
 
@@ -145,6 +157,8 @@ class Reader:
         self._kept = deque[Excerpt]()  # chunks in a row, which `_coming` continues
         self._coming: Iterator[Excerpt] | None = None
         self._kept_from = -math.inf
+        if isinstance(self.media, Video):
+            self.media.seeks = True
         if isinstance(self.media, Image):
             self._zoomed = functools.lru_cache(2)(self._decode)
 

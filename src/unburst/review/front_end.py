@@ -67,7 +67,7 @@ def examples_for(questions: Sequence[Item], marks: Iterable[Item]) -> list[Item]
 
 
 def with_views(items: Sequence[Item], peers: Sequence[Item]) -> list[Item]:
-    """Give each item in time a `view`, with room for a usual one of its `peers` on each side."""
+    """Give each item a `view` in time, with margins that suit the usual length of its `peers`."""
     if not (peers and "start" in peers[0]):
         return list(items)
     usual = median(each["end"] - each["start"] for each in peers) or 1.0
@@ -84,7 +84,7 @@ def with_views(items: Sequence[Item], peers: Sequence[Item]) -> list[Item]:
 
 
 def _item(name: str, row: Annotation | Found, axes: Axes | None) -> Item:
-    """A `complete` row's open ends are infinite, and are left out."""
+    """Return a row or a detection as an item, without the infinite ends of a `complete` row."""
     edges = {edge: float(getattr(row, edge)) for edge in window_columns(axes)} if axes else {}
     edges |= dict(zip(BAND_COLUMNS, band_of(row) or (), strict=False))
     finite = {edge: value for edge, value in edges.items() if math.isfinite(value)}

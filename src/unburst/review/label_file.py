@@ -1,7 +1,8 @@
 """The manifest with verdicts in which `unburst label` keeps all its work.
 
-It is the only copy, and other programs may edit it. So each change starts from the file as it is
-now, keeps the text of every other row, and replaces the file in one step.
+Other programs may edit it. So each change starts from the file as it is now, keeps the text of
+every other row, and replaces the file in one step. A hidden copy of what the window saw last shows
+which rows another program has removed, also while the window was closed.
 """
 
 import csv
@@ -40,23 +41,21 @@ class LabelFile:
     """Reads and changes the file. Hold its `lock` while using it.
 
     `name_of` gives the recording that a path in it means, if any, and `cell_of` is its inverse.
-    A version that loses rows to another program is kept in the folder `backups`.
     """
 
     def __init__(
-        self,
-        path: Path,
-        backups: Path,
-        name_of: Callable[[str], str | None],
-        cell_of: Callable[[str], str],
+        self, path: Path, name_of: Callable[[str], str | None], cell_of: Callable[[str], str]
     ) -> None:
         self.path, self.lock = path, threading.RLock()
-        self._backups, self._name_of, self._cell_of = backups, name_of, cell_of
+        self._name_of, self._cell_of = name_of, cell_of
+        self._copy = path.with_name(f".{path.name}")
         self.version = ""  # a digest of the content
         self.notes = list[str]()  # on the rows that cannot be shown
         self.dropped = list[Item]()  # marks that another program has removed
         self._content, self._rows = b"", list[_Row]()
         self._header, self._columns, self._delimiter, self._point = "", list[str](), ",", "."
+        with suppress(OSError, InputError):
+            self._parse(self._copy.read_bytes())
 
     @property
     def marks(self) -> list[Item]:
@@ -85,20 +84,20 @@ class LabelFile:
             content = b""
         if content == self._content and self.version:
             return
-        earlier = self._rows
+        earlier = self.marks
         self._parse(content)
-        places = {row.place for row in self._rows}
         # A spreadsheet that was open all along saves its old rows over the new answers.
-        if gone := [row.mark for row in earlier if row.mark and row.place not in places]:
-            self.dropped += gone
-            with suppress(OSError):  # the page can still put them back
-                self._backups.mkdir(exist_ok=True)
-                backup = self._backups / f".before-{self.version}.csv"
-                write_atomically(backup, self._content, backup=False)
-        self._adopt(content)
+        verdicts = {_place(mark): mark["verdict"] for mark in self.marks}
+        gone = [mark for mark in earlier if verdicts.get(_place(mark)) != mark["verdict"]]
+        self.dropped += gone
+        self._adopt(content, backup=bool(gone))
+
+    def find_recordings(self) -> None:
+        """Look up each row's recording again, after the folder's recordings have changed."""
+        self._parse(self._content)
 
     def change(self, remove: Sequence[Item], add: Sequence[Item], axes: Axes | None) -> str:
-        """Remove and add marks. Once that is on disk, return the version that was changed.
+        """Remove and add marks. Once that is on disk, return the version before the change.
 
         A new mark replaces a row that has its file, label and window, so the latest verdict wins.
         """
@@ -116,8 +115,11 @@ class LabelFile:
         self._adopt(content)
         return before
 
-    def _adopt(self, content: bytes) -> None:
+    def _adopt(self, content: bytes, *, backup: bool = False) -> None:
         self._content, self.version = content, hashlib.sha1(content).hexdigest()[:12]
+        if content or backup:
+            with suppress(OSError):  # the answers themselves are safe
+                write_atomically(self._copy, content, backup=backup)
 
     def _parse(self, content: bytes) -> None:
         try:
@@ -217,7 +219,7 @@ def _number(cell: str) -> float:
 
 
 def _checked(mark: Item, axes: Axes | None) -> Item:
-    """Return a mark as it is stored. Unless it is `complete`, it must have a window on `axes`."""
+    """Check a mark, and return it as it is stored. Only a `complete` one may lack a window."""
     label, verdict = clean_label(mark["label"]), parse_verdict(mark["verdict"])
     numbers = {key: float(mark[key]) for key in _NUMBERS if key in mark}
     for low, high in (("start", "end"), ("xmin", "xmax"), ("ymin", "ymax"), BAND_COLUMNS):

@@ -21,11 +21,10 @@ _ENOUGH_EXAMPLES = 15  # of one label
 def review_order(
     candidates: Iterable[Found], threshold: float, known: Iterable[Recording] = ()
 ) -> list[Found]:
-    """The detections and near misses that `known` does not answer, the most doubtful first.
+    """Return the detections and near misses that `known` does not answer, the most doubtful first.
 
-    Labels take turns as parties take seats in d'Hondt's method: a label's n-th question counts
-    for 1/n of its doubt. So no label fills the top, and none puts a sure detection there.
-    But a label with few examples needs more of them, so its best candidates count as most doubtful.
+    The doubt of a label's n-th question is divided by n, so that no label fills the top of the
+    list. A label with few examples needs more of them, so its best candidates come first.
     """
     known = list(known)
     unanswered = _unanswered(candidates, known)
@@ -41,7 +40,7 @@ def review_order(
 
 
 def _best_of_scarce_labels(asked: Sequence[Found], known: Sequence[Recording]) -> list[int]:
-    """As many of each label as would give it enough examples, if it is known to have only a few."""
+    """Return the numbers of the best candidates of each label that still lacks examples."""
     examples, best = Counter(event.label for each in known for event in each.events), []
     for n in sorted(range(len(asked)), key=lambda n: -asked[n].score):
         if 0 < examples[asked[n].label] < _ENOUGH_EXAMPLES:
@@ -51,7 +50,10 @@ def _best_of_scarce_labels(asked: Sequence[Found], known: Sequence[Recording]) -
 
 
 def doubts(scores: Floats, threshold: float) -> Floats:
-    """1 at the threshold. For probabilities, 1/k at odds that are k times higher or lower."""
+    """Return each score's doubt, which is 1 at the threshold and falls on both sides of it.
+
+    A probability whose odds are k times higher or lower than the threshold's has the doubt 1/k.
+    """
     scores = np.append(np.nan_to_num(scores, nan=threshold), threshold)
     if scores.min() >= 0 and scores.max() <= 1:
         scores = scores.clip(1e-9, 1 - 1e-9)
@@ -62,7 +64,7 @@ def doubts(scores: Floats, threshold: float) -> Floats:
 
 
 def near_misses(unreported: Iterable[Found], threshold: float) -> list[Found]:
-    """Best first: those that reach a tenth of the threshold, and the best of each label anyway."""
+    """Return the best candidates of each label, and more of those that are near the threshold."""
     kept, counts = [], Counter[str]()
     for each in best_first(unreported):
         counts[each.label] += 1
@@ -75,7 +77,7 @@ def near_misses(unreported: Iterable[Found], threshold: float) -> list[Found]:
 def with_near_misses(
     select: Callable[[list[Found]], list[Found]], threshold: float
 ) -> Callable[[list[Found]], list[Found]]:
-    """A selection that also keeps the best of the rest, which are few however long the file."""
+    """Extend a selection of candidates, so that it also keeps the near misses."""
 
     def wider(candidates: list[Found]) -> list[Found]:
         kept = set(select(candidates))
@@ -93,7 +95,7 @@ def _by_file(detections: Iterable[Found]) -> dict[str, list[Found]]:
 
 
 def _on_new_places(misses: Sequence[Found], found: Sequence[Found]) -> list[Found]:
-    """One question for one place is enough, since its answer may be another label."""
+    """Keep the misses that overlap no better candidate, whose question allows any label."""
     kept, reported = [], _by_file(found)
     for path, its in _by_file(misses).items():
         taken = np.reshape([each.window for each in reported[path]], (-1, len(its[0].window)))
@@ -117,9 +119,10 @@ def _unanswered(candidates: Iterable[Found], known: Iterable[Recording]) -> list
 
 
 def _is_answered(candidates: Sequence[Found], recording: Recording) -> NDArray[np.bool_]:
-    """An event of any label answers for its place, since the page has offered to relabel it.
+    """Return whether a person has already answered each candidate.
 
-    Objects may crowd and hide each other, so there each known box answers only one candidate.
+    A known event answers the candidates of any label at its place. But objects may be crowded, so
+    a known box answers only one candidate.
     """
     windows = np.array([each.window for each in candidates], np.float64)
     labels = np.array([each.label for each in candidates])
@@ -140,7 +143,10 @@ def _is_answered(candidates: Sequence[Found], recording: Recording) -> NDArray[n
 def _best_fits(
     windows: Floats, labels: NDArray[np.str_], rows: Sequence[Annotation], events: int
 ) -> NDArray[np.bool_]:
-    """Return which windows are a row's closest fit. Only the first `events` rows fit any label."""
+    """Return whether each window is the one that fits some row best.
+
+    The first rows are this many `events`, which fit any label. The others fit only their own.
+    """
     is_taken = np.zeros(len(windows), bool)
     for number, row in enumerate(rows):
         [shared], is_same_label = overlaps([row.window], windows), labels == row.label

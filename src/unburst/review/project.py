@@ -1,10 +1,10 @@
 """The work on one folder, from its first marks to its counts. `server` offers it to the page."""
 
 import functools
-import io
 import json
 import math
 import os
+import zlib
 from collections import Counter
 from contextlib import suppress
 from dataclasses import asdict, replace
@@ -14,10 +14,10 @@ from typing import TYPE_CHECKING, Any
 from ..counting.record import SearchRecord, open_record
 from ..datasets import Recording, read_dataset
 from ..datasets.annotations import LABELLED, WINDOW_COLUMNS, Axes, Dataset, window_columns
-from ..datasets.columns import open_manifest
-from ..datasets.csv_rows import write_rows
+from ..datasets.columns import open_manifest, save_rows
 from ..datasets.reading import Reading
 from ..datasets.sources import read_source
+from ..runtime.disk import temporary_path
 from ..runtime.errors import InputError, collecting, warn
 from ..runtime.output import write_atomically
 from .folder import Folder
@@ -37,25 +37,36 @@ _TASKS: dict[str, tuple[Axes | None, ...]] = {
     "image": ("xy", None),
 }
 _MOST_QUESTIONS = 20_000
-# Training also searches some unlabelled files by itself. Reading them takes most of a round.
+# Training gets only some of the unlabelled files. It would open and measure each, which takes
+# minutes for 10,000 of them, and of photos and video it would also learn from each in full.
 _UNLABELLED_FOR_EACH, _FEWEST_UNLABELLED, _UNLABELLED_BYTES = 3, 10, 200e6
 
 
 class Project:
     """A folder, its label file, and beside that a folder of results, such as labels-results.
 
-    `reading` options, and what is being labelled, are remembered among the results.
+    `reading` options, and what is being labelled, are remembered among the results. `starts` and
+    `shift` are those of `count`.
     """
 
     def __init__(
-        self, folder: Path, labels: Path | None, kind: str | None, jobs: int | None, **reading: Any
+        self,
+        folder: Path,
+        labels: Path | None,
+        kind: str | None,
+        jobs: int | None,
+        starts: str | None = None,
+        shift: float = 0,
+        **reading: Any,
     ) -> None:
         self.folder, self._jobs = Folder(folder, kind), jobs
+        self._starts, self._shift = starts, shift
         path = labels.parent.resolve() / labels.name if labels else _usual_file(self.folder.path)
         if path.suffix.lower() != ".csv" or not path.parent.is_dir():
             raise InputError(f"{labels}: name a .csv file in a folder that exists")
         results = path.with_name(f"{path.stem}-results")
-        self.labels = LabelFile(path, results, functools.cache(self._name_in_labels), self._cell_of)
+        self._name_of_cell = functools.cache(functools.partial(self._find_cell, path.parent))
+        self.labels = LabelFile(path, self._name_of_cell, self._cell_of)
         self.rounds, self._settings_path = Rounds(results), results / "settings.json"
         self._settings: dict[str, Any] = {}
         with suppress(FileNotFoundError, ValueError):
@@ -71,7 +82,7 @@ class Project:
 
     @property
     def axes(self) -> Axes | None:
-        """What is being labelled. It can be changed until the label file has a row."""
+        """The axes of the marks, or None for whole files. The first mark fixes them."""
         if self.labels.has_rows:
             return self.labels.axes
         tasks = _TASKS[self.folder.kind]
@@ -102,6 +113,15 @@ class Project:
             "notes": self.folder.notes,
         }
 
+    def rescan(self) -> None:
+        """Take in the recordings and label files that have been added or removed."""
+        folder = Folder(self.folder.path, self.folder.word)
+        with self.labels.lock:
+            self.labels.refresh()
+            self.folder = folder
+            self._name_of_cell.cache_clear()
+            self.labels.find_recordings()
+
     def known(self) -> list[Item]:
         """Return the marks of the folder's other label files."""
         recordings = [each for data in self._read_others().values() for each in data.recordings]
@@ -109,12 +129,10 @@ class Project:
 
     def find_more(self) -> None:
         """Start training on all labels, and then searching all recordings."""
-        others = self._read_others()
-        recordings = [each for data in others.values() for each in data.recordings]
-        marks = as_marks(recordings, self.axes, self.folder.name_of) + self.labels.marks
+        self.rescan()
+        marks, sources = self.known() + self.labels.marks, self._sources()
         if not any(mark["verdict"] == "yes" for mark in marks):
             raise InputError("there is nothing to learn from yet; mark a few examples first")
-        sources = [*others, *[self.labels.path] * bool(self.labels.marks)]
         options = asdict(self.reading) | {"jobs": self._jobs}
         words = [f"--{k.replace('_', '-')}={value}" for k, value in options.items() if value]
         marked = {mark["path"] for mark in marks}
@@ -136,7 +154,7 @@ class Project:
         self.rounds.start(commands_for)
 
     def questions(self) -> dict[str, Any]:
-        """Return what the latest round has found and nobody has answered, most doubtful first."""
+        """Return the latest round's unanswered detections, with the most doubtful first."""
         if not (rounds := self.rounds.finished()):
             return {"questions": [], "examples": [], "threshold": 0, "leftOut": ""}
         said, threshold = self._said(strict=False), 0.0
@@ -160,11 +178,13 @@ class Project:
         }
 
     def draw_audit(self, size: int) -> None:
-        """Draw a sample from the latest round. A larger one keeps the stretches of a smaller."""
+        """Draw a sample from the latest round. A larger sample includes any smaller one."""
         from ..counting import audit
 
-        number, folder = self._latest_round()
-        audit(self._record(folder), size=size, seed=number).save(folder / AUDIT)
+        _, folder = self._latest_round()
+        # Another model must get other stretches, since it may have learned the answers in these.
+        seed = zlib.crc32((folder / FOUND).read_bytes())
+        audit(self._record(folder), size=size, seed=seed).save(folder / AUDIT)
 
     def audit(self) -> dict[str, Any]:
         """Return the `stretches` of the latest audit, and the `round` that they were drawn from."""
@@ -183,7 +203,7 @@ class Project:
     def count(self, by: str) -> "Counts":
         """Count the detections, with all answers applied.
 
-        With an audit, they are those of the round that it was drawn from. A later model has
+        If there is an audit, the round that it was drawn from is counted. A later model has
         learned the audit's answers, so the audit would make it look better than it is.
         """
         from ..counting import count
@@ -196,12 +216,25 @@ class Project:
                 f"your answers. To use round {number} instead, draw a new audit"
             )
         sample = folder / AUDIT if audited else None
-        return count(self._record(folder), self._said(), by=by or (), audit=sample)
+        return count(
+            self._record(folder),
+            self._sources(),
+            by=by or (),
+            audit=sample,
+            starts=self._starts,
+            shift=self._shift,
+        )
+
+    def events_of(self, counts: "Counts") -> bytes:
+        """Return the counted events as a CSV file, with the paths that the label file has."""
+        with temporary_path(self.labels.path.parent) as draft:
+            counts.save_events(draft, "csv")
+            return draft.read_bytes()
 
     def classes(self) -> tuple[list[list[Any]], list[list[Any]]]:
         """Return two tables with headers: each file's labels, and each label's number of files.
 
-        A file has the labels that a person gave it, or else those that nobody has rejected.
+        A file has the labels that a person gave it, or else the model's that nobody has rejected.
         """
         said = {self.folder.name_of(each.path): each for each in self._said()}
         rows = [
@@ -217,10 +250,8 @@ class Project:
         files = Counter(label for _, label, _ in rows)
         checked = Counter(label for _, label, is_checked in rows if is_checked == "yes")
         totals = [[label, files[label], checked[label]] for label in sorted(files)]
-        return [["path", "label", "checked"], *sorted(rows)], [
-            ["label", "count", "checked"],
-            *totals,
-        ]
+        by_file = [["path", "label", "checked"], *sorted(rows)]
+        return by_file, [["label", "count", "checked"], *totals]
 
     def _latest_round(self) -> tuple[int, Path]:
         if not (rounds := self.rounds.finished()):
@@ -235,7 +266,8 @@ class Project:
         """Return a round's search, with its files named as the page names them."""
         record = open_record(folder / FOUND)
         named = [f._replace(name=self.folder.name_of(f.path) or f.name) for f in record.files]
-        return record._replace(files=named)
+        failed = [self.folder.name_of(folder / name) or name for name in record.failed]
+        return record._replace(files=named, failed=failed)
 
     def _predicted(self, folder: Path) -> list[Item]:
         """Return the labels that a round has given to whole files."""
@@ -248,7 +280,7 @@ class Project:
         ]
 
     def _read_others(self) -> dict[Path, Dataset]:
-        """Read the folder's other label files. Those that cannot be used are told as warnings."""
+        """Read the folder's other label files, and warn of those that cannot be used."""
         read, problems = {}, list[str]()
         for source in self.folder.label_sources:
             if source == self.labels.path:
@@ -264,19 +296,23 @@ class Project:
             warn(f"Not shown or learned from: {problem}")
         return read
 
-    def _said(self, *, strict: bool = True) -> list[Recording]:
-        """Read all labels and answers, as `train` does."""
+    def _sources(self) -> list[Path]:
+        """Return what `train` and `count` are given. The window's answers come last, and so win."""
         with self.labels.lock:
             self.labels.refresh()
-            own = [self.labels.path] * bool(self.labels.marks)
-        sources = [*self._read_others(), *own]
-        if not sources:
+            own = [self.labels.path] if self.labels.marks else []
+        return [*self._read_others(), *own]
+
+    def _said(self, *, strict: bool = True) -> list[Recording]:
+        """Read all labels and answers, as `train` does."""
+        if not (sources := self._sources()):
             return []
         return read_dataset(sources, strict=strict, reading=self.reading).recordings
 
-    def _name_in_labels(self, cell: str) -> str | None:
+    def _find_cell(self, folder: Path, cell: str) -> str | None:
+        """Return the name of the recording that a cell of a manifest in this folder means."""
         spellings = (cell, cell.replace("\\", "/"))
-        names = (self.folder.name_of(self.labels.path.parent / each) for each in spellings)
+        names = (self.folder.name_of(folder / each) for each in spellings)
         return next(filter(None, names), None)
 
     def _cell_of(self, name: str) -> str:
@@ -285,7 +321,7 @@ class Project:
 
 
 def _usual_file(folder: Path) -> Path:
-    """Return labels.csv, unless that is a label file without verdicts, which must stay as it is."""
+    """Return labels.csv, or another name if that is taken by a file without verdicts."""
     with suppress(FileNotFoundError), (folder / "labels.csv").open(errors="replace") as file:
         if (line := file.readline()) and "verdict" not in header_of(line)[1]:
             return folder / "labels-checked.csv"
@@ -293,23 +329,19 @@ def _usual_file(folder: Path) -> Path:
 
 
 def _spread_out(files: list[Path], most: int) -> list[Path]:
-    """Return at `most` so many of these files, from all over the list."""
-    chosen, size = [], 0
-    for file in files[:: max(math.ceil(len(files) / most), 1)]:
-        if (size := size + file.stat().st_size) > _UNLABELLED_BYTES:
-            break
-        chosen.append(file)
-    return chosen
+    """Return evenly spaced files: `most` of them, or fewer if they are large."""
+    size = sum(file.stat().st_size for file in files)
+    step = math.ceil(max(len(files) / most, size / _UNLABELLED_BYTES, 1))
+    return files[step // 2 :: step]
 
 
 def _write_list(path: Path, files: list[Path], columns: tuple[str, ...]) -> Path:
     """Write a manifest that only lists these files, and leaves its other `columns` empty."""
     rows = ([_relative(file, path.parent), *[""] * len(columns)] for file in files)
-    write_rows(["path", *columns], rows, text := io.StringIO())
-    write_atomically(path, text.getvalue().encode(), backup=False)
+    save_rows(path, ["path", *columns], rows)
     return path
 
 
 def _relative(file: Path, folder: Path) -> str:
-    """Relative paths stay true when the whole folder moves."""
+    """Return the path from the folder to the file, which stays true when both move together."""
     return Path(os.path.relpath(file, folder)).as_posix()

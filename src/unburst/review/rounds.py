@@ -5,6 +5,7 @@ The folder gets that name only when it is complete.
 """
 
 import json
+import os
 import re
 import subprocess
 import sys
@@ -19,7 +20,8 @@ from ..runtime.errors import InputError
 
 MODEL, FOUND, AUDIT = "model.unburst", "found.csv", "audit.csv"
 
-# Both commands run in one process, which saves a start. A terminal gets frequent progress.
+# Both commands run in one process, which saves a start. They update their progress bars often
+# only on a terminal, so the pipe passes for one.
 _PROGRAM = """
 import json, sys
 from unburst.cli import main
@@ -92,10 +94,12 @@ class Rounds:
     def _watch(self, process: "subprocess.Popen[str]", draft: Path, cleanup: ExitStack) -> None:
         assert process.stdout
         messages, last = [], ""
+        detour = os.path.join(draft, "..", "..", "")  # by which the draft's lists name recordings
         with process:
             for line in filter(None, map(str.strip, process.stdout)):
                 if line.startswith("unburst: "):
-                    messages.append(line.removeprefix("unburst: ").removeprefix("warning: "))
+                    message = line.removeprefix("unburst: ").removeprefix("warning: ")
+                    messages.append(message.replace(detour, ""))
                 elif bar := _BAR.match(line):
                     self._state = {"status": "running", "stage": bar[1], "percent": int(bar[2])}
                 elif line.startswith("Saved ") and MODEL in line:

@@ -2,7 +2,7 @@
 
 It listens on 127.0.0.1 only. Each address starts with a secret token, so that other users of this
 computer cannot get in, and a request must name this server as its Host and Origin, so that a web
-site cannot. Recordings are looked up by name in the folder's list, and no path is ever opened.
+site cannot. Recordings are looked up by name in the folder's list, and no other file is served.
 """
 
 import functools
@@ -42,8 +42,8 @@ _THREADS = 8  # a browser asks six things at once, and an answer must not wait f
 class Server:
     """Listens from its creation, and answers while `run` runs.
 
-    `address` is the window's. `entrance` leads there once: it is for starting a browser, whose
-    command line other users can read.
+    `address` is the window's, with the token. A browser is started with `entrance` instead, which
+    works only once, because other users can read a program's command line.
     """
 
     def __init__(self, project: Project, port: int) -> None:
@@ -53,7 +53,7 @@ class Server:
         app.before_request(self._guard)
         app.after_request(_with_headers)
         app.add_url_rule(f"/{self._token}/", view_func=self._page)
-        reads = self._state, self._known, self._file, self._look, self._play, self._questions
+        reads = self._state, self._contents, self._file, self._look, self._play, self._questions
         changes = self._change, self._configure, self._find_more, self._cancel, self._draw_audit
         for method, views in (("GET", (*reads, self._audit, self._counts)), ("POST", changes)):
             for view in views:
@@ -106,14 +106,16 @@ class Server:
         return answer
 
     def _change(self) -> Answer:
-        """Remove and add marks. The page then knows the `version` if it knew the one `before`."""
+        """Remove and add marks, and give the file's version `before` that and its new `version`."""
         labels, edit = self._project.labels, request.get_json()
         with labels.lock:
             before = labels.change(edit["remove"], edit["add"], self._project.axes)
             return {"before": before, "version": labels.version}
 
-    def _known(self) -> Answer:
-        return {"marks": self._project.known()}
+    def _contents(self) -> Answer:
+        """List the folder again. Give its recordings, and the marks of its other label files."""
+        self._project.rescan()
+        return {"names": list(self._project.folder.files), "marks": self._project.known()}
 
     def _configure(self) -> Answer:
         self._project.configure(dict(request.get_json()))
@@ -167,10 +169,12 @@ class Server:
         counts = self._project.count(by := request.args.get("by", ""))
         with workspace(0) as folder:
             counts.save(table := folder / "counts.csv")
-            counts.save_events(events := folder / "events.csv")
             save_figure(counts.plot(), plot := folder / "counts.png")
-            types = {table: "text/csv", events: "text/csv", plot: "image/png"}
-            files = {path.name: data_url(types[path], path.read_bytes()) for path in types}
+            files = {
+                table.name: data_url("text/csv", table.read_bytes()),
+                "events.csv": data_url("text/csv", self._project.events_of(counts)),
+                plot.name: data_url("image/png", plot.read_bytes()),
+            }
         groups = _rows(counts.table) if by else []
         totals = _rows(counts.totals)
         return {"totals": totals, "groups": groups, "remarks": counts.notes, "files": files}

@@ -84,7 +84,7 @@ def _by_axis(channels: dict[int, str]) -> list[Lane]:
         if not name or line in lanes[lane]:
             lane, line = name or f"channel {column}", ""
         lanes[lane][line] = column
-    # A lone name that ends like an axis, such as "humidity", has none.
+    # A name such as "humidity" only seems to end in an axis, so a lone line keeps its full name.
     return [
         Lane(name, lines) if len(lines) > 1 else Lane(channels[column] or name, {"": column})
         for name, lines in lanes.items()

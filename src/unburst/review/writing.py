@@ -38,7 +38,7 @@ _SMALL_BOX, _CLOSE_UP = 1 / 20, 8  # of the photo, and in boxes
 
 
 class Review(NamedTuple):
-    """What a page asks about, in its order, and its word on what it leaves out."""
+    """The detections that a page asks about, in order, and its note on those left out."""
 
     detections: list[Found]
     near_misses: int  # among them
@@ -158,7 +158,7 @@ def _kind(record: SearchRecord, first: Path) -> str | None:
 def _fit(questions: list[Item], kind: str | None) -> tuple[list[Item], Detail]:
     """Return as many of the first questions as a page can hold, and the detail it can afford.
 
-    As a rule that is all of them. Long video is sped up, but sound takes its time and its bytes.
+    Only sound can be too long for a page, since long views of video are sped up.
     """
     views = (each.get("view", {"start": 0, "end": 1}) for each in questions)
     seconds = [view["end"] - view["start"] for view in views]

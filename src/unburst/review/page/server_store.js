@@ -28,6 +28,7 @@ const store = {
   round: { status: "idle", number: null },
   askedRound: null, // from which the questions are
   problem: "",
+  offer: null, // {add, notice}: to put back what another program has removed
   told: new Set(),
   cache: new Map(),
   turn: Promise.resolve(),
@@ -36,11 +37,20 @@ const store = {
     await this.sync();
     this.tellOnce(data.notes);
     const entered = enter("mark");
-    setKnown((await request("known")).marks);
+    await this.loadFolder();
     state.label ||= labelsInUse()[0] ?? "";
     this.poll();
     await Promise.all([entered, this.loadQuestions()]);
     refresh();
+  },
+
+  /** Takes in the folder as it is now: its recordings, and its other label files. */
+  async loadFolder() {
+    const { names, marks: known } = await request("contents");
+    setNames(names);
+    setKnown(known);
+    this.version = ""; // a row that was not shown may have found its recording
+    await this.sync();
   },
 
   tellOnce(texts = []) {
@@ -104,14 +114,8 @@ const store = {
   /** Takes in what other tabs and programs have changed, and how the search stands. */
   sync() {
     return this.inTurn(async () => {
-      const {
-        version,
-        axes,
-        round,
-        marks: own,
-        dropped,
-        notes,
-      } = await request("state", { version: this.version });
+      const answer = await request("state", { version: this.version });
+      const { version, axes, round, marks: own, dropped, notes } = answer;
       if (axes !== data.axes) return location.reload();
       const earlier = this.round;
       Object.assign(this, { version, round });
@@ -126,14 +130,18 @@ const store = {
     if (selected && !selected.key && !selected.isKnown)
       state.selected = marks.own.get(placeOf(selected)) ?? null;
     this.tellOnce(notes.slice(0, 3));
-    if (dropped.length) {
-      const action = { name: "Put back", run: () => keep({ remove: [], add: dropped }) };
-      notify(
-        `Another program has removed or changed ${plural(dropped.length, "row")} of the label file.`,
-        { action },
-      );
-    }
+    if (dropped.length) this.offerBack(dropped);
+    if (step === steps.finish) loadCounts(); // what is exported must hold these marks
     if (step) refresh();
+  },
+
+  /** An offer that is still open grows by these marks. */
+  offerBack(dropped) {
+    const add = [...(this.offer?.notice.isConnected ? this.offer.add : []), ...dropped];
+    this.offer?.notice.remove();
+    const text = `Another program has removed or changed ${plural(add.length, "row")} of the label file.`;
+    const action = { name: "Put back", run: () => keep({ remove: [], add }) };
+    this.offer = { add, notice: notify(text, { action }) };
   },
 
   async poll() {
@@ -161,6 +169,7 @@ const store = {
     if (status === "failed") notify(text, { isError: true });
     if (status !== "done") return;
     if (text) mention(text);
+    await this.loadFolder();
     if (state.step === steps.check && !asking.current) return enter("check");
     if (state.step !== steps.check) await this.loadQuestions();
     notify("The search is done.", {

@@ -3,7 +3,7 @@
 
 const COVERED = 0.999; // of a part of a file, for it to count as complete
 const OPTIONS = /--(rate|time-column|time-unit|time-format|date-order)/g;
-const marking = { path: data.names[0], names: data.names, wanted: {} };
+const marking = { path: data.names[0], names: data.names };
 
 /** Returns the part of the file that is on view, without the edges on which that is all of it. */
 function partOnView() {
@@ -100,11 +100,14 @@ steps.mark = {
   complete: () => toggleComplete(partOnView()),
 };
 
-$("filter").oninput = ({ target }) => {
-  const text = target.value.toLowerCase();
-  marking.names = data.names.filter((name) => name.toLowerCase().includes(text));
+/** Takes the names of all recordings, and lists those that the filter lets through. */
+function setNames(names) {
+  const text = $("filter").value.toLowerCase();
+  data.names = names;
+  marking.names = names.filter((name) => name.toLowerCase().includes(text));
   refresh();
-};
+}
+$("filter").oninput = () => setNames(data.names);
 
 $("task").append(
   ...data.tasks.map(([axes, name]) => new Option(name, axes ?? "", false, axes === data.axes)),
