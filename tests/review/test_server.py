@@ -218,3 +218,20 @@ def test_no_recording_is_listed_twice(log, serve, folder):
     (folder / "same.csv").symlink_to(log)
     (folder / "gone.npy").symlink_to("nowhere")
     assert get(serve(), "contents")["names"] == ["log.csv"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("b.BirdNET.results.txt", "0\t1\tWren\t0.9\n"),
+        ("b.txt", "Begin Time (s)\tEnd Time (s)\tSpecies\tConfidence\n0\t1\tWren\t0.9\n"),
+    ],
+)
+def test_another_models_detections_are_no_labels(folder, serve, name, text):
+    for sound in ("a.wav", "b.wav"):
+        write_sound(folder / sound, np.zeros(8000), 8000)
+    (folder / "a.txt").write_text("0.25\t0.5\tsong\n")
+    (folder / name).write_text(text)
+    contents = get(serve(), "contents")
+    assert {each["path"] for each in contents["marks"]} == {"a.wav"}
+    assert name in contents["warnings"][0]

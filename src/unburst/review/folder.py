@@ -15,18 +15,19 @@ from pathlib import Path
 from typing import Any
 
 from ..datasets import detect_kind, kind_of
+from ..datasets.checking import first_of
 from ..datasets.columns import open_manifest
 from ..datasets.folders import is_manifest, is_result, tool_of, twins_of, walk
 from ..datasets.formats import format_of
 from ..datasets.kinds import is_table
 from ..datasets.reading import Reading
-from ..datasets.text import open_text
+from ..datasets.text import first_lines, open_text
 from ..media.audio import Sound
 from ..media.excerpts import Excerpt, Span, cut, gathered, timed_samples
 from ..media.image import Image
 from ..media.opening import kind_of_file, open_file
 from ..media.video import Video
-from ..runtime.errors import InputError
+from ..runtime.errors import InputError, warn
 from .clips import Clip, Detail, Stretch, describe, drawn, heard, stills, timed_clips
 from .encoding import photo
 
@@ -91,10 +92,16 @@ class Folder:
         recordings = set(self.files.values())
         others = [file for file in self._all if file not in recordings]
         manifests = [file for file in others if file.is_file() and _is_manifest_of_labels(file)]
-        if len(manifests) < len(others) and format_of(self.path).name != "classes":
+        of_tools = [file for file in others if tool_of(file) and not is_result(file)]
+        if detected := list(filter(_is_from_a_detector, of_tools)):
+            warn(
+                f"Not shown or learned from: {first_of(detected)}: a model's detections; to use "
+                "those that you have checked, save them in a table with a column `verdict`"
+            )
+        elif len(manifests) < len(others) and format_of(self.path).name != "classes":
             return [self.path, *manifests]
-        # A few label files among many recordings do not make the folder a data set.
-        return [*(file for file in others if tool_of(file) and not is_result(file)), *manifests]
+        # Here the folder cannot be read as a whole, so each label file is a source of its own.
+        return [*sorted({*of_tools} - {*detected}), *manifests]
 
 
 def _distinct(files: list[Path]) -> dict[str, Path]:
@@ -137,6 +144,13 @@ def _is_manifest_of_labels(file: Path) -> bool:
         columns = set(table.columns)
     is_output = {"score", "confidence", "count"} & columns and "verdict" not in columns
     return "label" in columns and not is_output and "audit" not in columns
+
+
+def _is_from_a_detector(file: Path) -> bool:
+    """Return whether a tool's file has a model's detections, such as BirdNET's, and no verdicts."""
+    columns = {cell.strip().lower() for line in first_lines(file)[:1] for cell in line.split("\t")}
+    is_scored = ".birdnet." in file.name.lower() or bool({"score", "confidence"} & columns)
+    return is_scored and "verdict" not in columns
 
 
 def _key(path: Path) -> str:
