@@ -25,6 +25,7 @@ from unburst.cli import main
 
 NUMBER = r"(?<![A-Za-z])-?\d[\d.]*(e-\d+)?"
 MOST_POINTS_OFF = 20  # for the percentages of a table's `overall` row
+MOST_CALLS_OFF = 6  # of 15, for an audit's estimate, since the sample depends on the detections
 
 
 def run_examples(text, home):
@@ -164,7 +165,8 @@ def _use_window(folder):
             counts = pd.read_csv(download.value.path(), index_col="label")
             truth = answers.label.value_counts()[counts.index]
             assert len(counts) == 2
-            assert truth.between(counts.low, counts.high).all(), counts
+            assert counts.estimate.between(counts.low, counts.high).all(), counts
+            assert (counts.estimate - truth).abs().max() <= MOST_CALLS_OFF, counts
             tab.wait_for_selector("#plot")
             tab.set_viewport_size({"width": 1100, "height": 860})
             tab.screenshot(path="finish.png")

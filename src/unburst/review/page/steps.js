@@ -224,7 +224,10 @@ $("draw-audit").onsubmit = async (event) => {
 function countRows([names, ...rows]) {
   const shown = names.filter((name) => name !== "low" && name !== "high");
   const number = (value) =>
-    value.toLocaleString("en", { maximumFractionDigits: Math.abs(value) < 10 ? 2 : 0 });
+    value.toLocaleString("en", {
+      maximumFractionDigits: Math.abs(value) < 10 ? 2 : 0,
+      roundingMode: "halfEven", // as in the plot's title
+    });
   const cellOf = (row, name) => {
     const [value, low, high] = [name, "low", "high"].map((each) => row[names.indexOf(each)]);
     if (name === "label") return labelName("td", value);
