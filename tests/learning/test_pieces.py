@@ -1,5 +1,6 @@
 """One long file among several threads gives what one thread gives."""
 
+import copy
 import itertools
 import threading
 from dataclasses import dataclass, replace
@@ -75,7 +76,9 @@ def predict(localizer, jobs, *paths):
 
 @pytest.mark.parametrize("suffix", [".wav", ".mp4"])
 def test_detections_are_those_of_one_thread_and_of_a_stream(folder, models, begun, suffix):
-    localizer, path = models[suffix], folder / f"long{suffix}"
+    localizer, path = copy.copy(models[suffix]), folder / f"long{suffix}"
+    short_stretches = tuple(view.hurried() for view in localizer.model.views)  # for three pieces
+    localizer.model_ = replace(localizer.model, views=short_stretches)
     with without_cache():
         found, _ = expected = predict(localizer, 1, path)
         assert sum(each.score > 0.5 for each in found) >= 7
