@@ -241,7 +241,7 @@ def _check_array(name: str, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Non
 @contextmanager
 def explained(path: object, cause: str, *own_errors: type[Exception]) -> Iterator[None]:
     """Turn any error of a format's library into an InputError that names the file and cause."""
-    kinds = (*_LIBRARY_ERRORS, *own_errors)
+    kinds: tuple[type[Exception], ...] = (*_LIBRARY_ERRORS, *own_errors)
     try:
         yield
     except InputError:

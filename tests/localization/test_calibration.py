@@ -70,3 +70,10 @@ def test_without_any_candidate_there_is_still_a_threshold():
     calibration = calibrate(evidence)
     background, example = calibration.apply(np.array([-1.0, 1.0]), np.array(0))
     assert background < choose_threshold([(evidence, calibration)]) < example
+
+
+def test_a_candidate_from_an_excerpt_outranks_as_often_as_it_stands_for():
+    scores, example = np.array([0.9, 0.5, -0.5]), np.array([0.0])
+    sampled = Evidence(NONE, NONE, scores, NONE, example, 100, np.array([1.0, 4.0, 4.0]))
+    whole = Evidence(NONE, NONE, scores.repeat([1, 4, 4]), NONE, example, 100)
+    assert sampled.log_ranks == whole.log_ranks

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from sounds import RATE, sweep, write_sound
 
-from unburst import Localizer
+from unburst import Localizer, Spectrogram
 from unburst.localization.train import files
 
-SECONDS = 600
+SECONDS, ONE_VIEW = 600, Spectrogram(contrast="peaks")
 
 
 @pytest.fixture(scope="module")
@@ -44,11 +44,11 @@ def test_excerpts_bound_the_disk_and_find_the_same(night, manifest, monkeypatch)
         return stored
 
     monkeypatch.setattr(files.StoredDescriptors, "write", counted)
-    localizer = Localizer(components=8, dimensions=8).fit(folder / manifest)
+    localizer = Localizer(ONE_VIEW, components=8, dimensions=8).fit(folder / manifest)
     assert 8000 < sum(rows) < 20_000
     found = localizer.predict(folder / "long.wav")
     assert [each.start for each in found] == pytest.approx(starts, abs=0.05)
     # Half of what is read lies around the marks, and must not be scaled up as the rest is.
     monkeypatch.undo()
-    whole = Localizer(components=8, dimensions=8).fit(folder / manifest)
+    whole = Localizer(ONE_VIEW, components=8, dimensions=8).fit(folder / manifest)
     assert localizer.model.views[0].rates == pytest.approx(whole.model.views[0].rates, rel=0.3)

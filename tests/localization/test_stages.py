@@ -13,9 +13,9 @@ from unburst.localization.detect.detector import TwoStages
 from unburst.localization.detect.propose import approximate_vectors
 from unburst.localization.detect.rescore import Rescorer, part_shares, parts_of, shape_features
 from unburst.localization.encoder import Encoder, Reach
-from unburst.localization.grid import Cells, sizes
+from unburst.localization.grid import CellSize, sizes
 from unburst.localization.limits import Limits, all_windows
-from unburst.localization.rows import Rows, plain
+from unburst.localization.rows import RowReader, plain
 from unburst.media.base import Media
 from unburst.metrics import overlaps
 
@@ -28,7 +28,7 @@ class Scene:
 
     def __init__(self, axes):
         self.rng = rng = np.random.default_rng(0)
-        cells = Cells(axes, 1.0, 10.0)
+        cells = CellSize(axes, 1.0, 10.0)
         self.grid, count = cells.grid(MEDIA), len(axes)
         self.shape = self.grid.shape
         positions = rng.uniform(0, MEDIA.window(axes)[count:], (20_000, count))
@@ -52,7 +52,7 @@ class Scene:
 
     def tables(self):
         return self.encoder.tables(
-            Rows(self.batches, self.grid), Reach(3, 7, self.limits.largest[0])
+            RowReader(self.batches, self.grid), Reach(3, 7, self.limits.largest[0])
         )
 
     def windows(self, table):

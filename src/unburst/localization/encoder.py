@@ -31,8 +31,8 @@ from ..features import Extractor
 from ..learning.vocabulary import Projection
 from ..reference.types import Floats, Ints, Mixture
 from ..runtime.errors import InputError
-from .grid import Cells, Grid, Numbers
-from .rows import Rows, in_row_order, plain
+from .grid import CellSize, Grid, Numbers
+from .rows import RowReader, in_row_order, plain
 
 
 class CellTable(NamedTuple):
@@ -153,7 +153,7 @@ class Encoder:
     """Sums projected descriptors into cells. With a `second` vocabulary they must be `marked`."""
 
     mixture: Mixture
-    cells: Cells
+    cells: CellSize
     density: float  # the mean number of descriptors in a cell that has any
     mass_weight: float  # the mass feature is mass_weight · Q_k / √π_k
     still_mass: float  # what a cell without descriptors counts for
@@ -201,7 +201,9 @@ class Encoder:
 
         return in_row_order(map(project, batches), axes, name)
 
-    def tables(self, rows: Rows, reach: Reach, stretch: int | None = None) -> Iterator[CellTable]:
+    def tables(
+        self, rows: RowReader, reach: Reach, stretch: int | None = None
+    ) -> Iterator[CellTable]:
         """Yields the file's tables in order. A core has at most `stretch` rows.
 
         Each table overwrites the one before it. Long runs of rows without descriptors get no table.

@@ -51,7 +51,7 @@ class Grid(NamedTuple):
         return np.hstack([start, stop.clip(start + 1, self.shape)])
 
 
-class Cells(NamedTuple):
+class CellSize(NamedTuple):
     """A model's cell size. If `relative`, `side` is a share of the picture's, and else pixels."""
 
     axes: Axes

@@ -15,7 +15,7 @@ from .detect.detector import TwoStages, reach_of
 from .detect.propose import SPACING
 from .detect.rescore import part_shares
 from .encoder import ENTRIES_PER_TABLE
-from .grid import Cells, Grid, sizes
+from .grid import CellSize, Grid, sizes
 from .limits import Limits, count_windows
 from .paper import OneStage
 
@@ -24,7 +24,7 @@ _SEARCH_BYTES = 144  # for each cell and component of fast.IntegralSums
 _REMEDY = "cut the file into parts, or train with fewer components, dimensions or labels"
 
 
-def check_length(media: Media, rows: int, cells: Cells, most: int) -> None:
+def check_length(media: Media, rows: int, cells: CellSize, most: int) -> None:
     if rows > most:
         raise InputError(
             f"{media.name}: it lasts more than {most:,} cells of {cells.seconds:.3g} s; cut the "
@@ -35,11 +35,11 @@ def check_length(media: Media, rows: int, cells: Cells, most: int) -> None:
 def check_header_length(longest: float, media: Media) -> None:
     """Refuse what is too long to train on even in the cells that its `longest` event would get."""
     if longest and media.end < math.inf:
-        cells = Cells("t", max(longest / 8, 1 / (media.rate or 1)))
+        cells = CellSize("t", max(longest / 8, 1 / (media.rate or 1)))
         check_length(media, cells.grid(media).shape[0], cells, MOST_CELLS)
 
 
-def grid_shape(media: Media, grid: Grid, cells: Cells) -> tuple[int, ...]:
+def grid_shape(media: Media, grid: Grid, cells: CellSize) -> tuple[int, ...]:
     shape = grid.shape
     if "x" in cells.axes and math.prod(shape[-2:]) > MOST_CELLS:
         raise InputError(
@@ -69,7 +69,7 @@ def _check_table(
 
 
 def check_training(
-    checked: Sequence[Input], cells: Cells, components: int, dimensions: int
+    checked: Sequence[Input], cells: CellSize, components: int, dimensions: int
 ) -> None:
     """Refuses files that are too large to train on, before any descriptor is extracted."""
     by_label: dict[str, list[Floats]] = {}

@@ -19,7 +19,7 @@ from ..runtime.errors import InputError
 from .candidates import Candidates, thin
 from .detect.propose import approximate_vectors
 from .encoder import CellTable, Reach
-from .grid import Cells, sizes
+from .grid import CellSize, sizes
 from .limits import Limits
 
 COMPONENTS, DIMENSIONS, IOU = 128, 64, 0.2
@@ -32,7 +32,7 @@ def trajectories(media: Sequence[Media]) -> Trajectories:
     return replace(INRIA, short_side=side, channels=("mbh",), enlarge=True)
 
 
-def cells(extractor: Extractor, media: Sequence[Media], examples: Sequence[Example]) -> Cells:
+def cells(extractor: Extractor, media: Sequence[Media], examples: Sequence[Example]) -> CellSize:
     """Refuses a label whose events cannot overlap one of the paper's windows by its IoU."""
     rate, events = extractor.counted_frame_rate(media), [event for _, event in examples]
     frames = rate * sizes(np.array([event.window for event in events]))[:, 0]
@@ -42,7 +42,7 @@ def cells(extractor: Extractor, media: Sequence[Media], examples: Sequence[Examp
             f"label {min(unfit)!r}: its events are far from the preset's windows of "
             f"{_WINDOWS[0]} to {_WINDOWS[1]} frames; leave out --preset"
         )
-    return Cells("t", _CELL / rate)
+    return CellSize("t", _CELL / rate)
 
 
 def limits(labels: int) -> Limits:

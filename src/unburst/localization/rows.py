@@ -41,7 +41,7 @@ def in_row_order(batches: Iterable[Descriptors], axes: str, name: str) -> Iterat
             yield plain(values[:0], positions[:0], axes, found.reached)
 
 
-class Rows:
+class RowReader:
     """Hands out descriptors by rows of the grid. It reads no more batches than it needs.
 
     If the recording's end is not known, the grid is endless until the batches run out, and then

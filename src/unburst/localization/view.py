@@ -22,13 +22,13 @@ from .detect.bouts import Bouts
 from .detect.calibrate import Calibration
 from .detect.detector import TwoStages
 from .detect.join import PROBE, Joining
-from .detect.suppress import Pending, Searched, detections, rounded
+from .detect.suppress import Pending, TableResult, detections, rounded
 from .encoder import ENTRIES_PER_TABLE, CellTable, Encoder
 from .grid import sizes
 from .limits import Limits
 from .memory import MOST_SEARCHED_ROWS, check_length, check_search, grid_shape
 from .paper import OneStage
-from .rows import Rows
+from .rows import RowReader
 
 # A window this many times the largest that was learned can be no event.
 _OVERSIZE = 4
@@ -107,7 +107,7 @@ class View:
 
     def search(
         self, media: Media, batches: Iterator[Descriptors], span: TimeSpan = WHOLE
-    ) -> Iterator[Searched]:
+    ) -> Iterator[TableResult]:
         """Yields what is found in each table whose core begins in the span."""
         tables, cell = self.tables(media, batches), self.encoder.cells.seconds
         if self.stretch and media.path and not part_seconds(self.extractor):
@@ -122,7 +122,7 @@ class View:
             if (table.core.stop + 0.5) * cell >= span.stop:
                 return
 
-    def settle(self, name: str, media: Media, searched: Iterable[Searched]) -> Iterator[Settled]:
+    def settle(self, name: str, media: Media, searched: Iterable[TableResult]) -> Iterator[Settled]:
         """Turns what `search` has found in all spans into what `detect` yields."""
 
         def placed(found: Candidates) -> list[Found]:
@@ -176,15 +176,15 @@ class View:
                 scores[mine[rows]] = self.detector.score(table, snapped[mine[rows]])
         return self.calibration.apply(scores, np.arange(len(self.labels)))
 
-    def _searched(self, table: CellTable) -> Searched:
+    def _searched(self, table: CellTable) -> TableResult:
         detector = self.detector
         if not isinstance(detector, TwoStages):
             none = Candidates.join([], len(self.axes))
-            return Searched(detector.search(table), none, table.core.stop)
+            return TableResult(detector.search(table), none, table.core.stop)
         score = detector.proposer.scorer(table, detector.limits)
         found = detector.search(table, score)
         probes = self.joining.probes(table, found, score, detector.proposer.bias)
-        return Searched(found, probes, table.core.stop)
+        return TableResult(found, probes, table.core.stop)
 
     def tables(self, media: Media, batches: Iterator[Descriptors]) -> Iterator[CellTable]:
         """Yields a table for each stretch."""
@@ -201,7 +201,7 @@ class View:
         reach = self.detector.reach(np.minimum(largest, grid_shape(media, grid, cells)))
         check_search(media, grid.shape, self.detector, reach.rows, stretch)
         found = encoder.ordered(batches, self.extractor, self.projection, media.name)
-        rows = Rows(found, grid, lambda: cells.grid(media), encoder.blind + 1)
+        rows = RowReader(found, grid, lambda: cells.grid(media), encoder.blind + 1)
         for table in encoder.tables(rows, reach, stretch):
             check_length(media, table.shape[0], cells, MOST_SEARCHED_ROWS)
             yield table

@@ -19,7 +19,7 @@ from ..localization.detect.refine import Refiner
 from ..localization.detect.rescore import HOPELESS, Rescorer
 from ..localization.detect.templates import Templates, thumbnail_size
 from ..localization.encoder import Encoder, PictureUnits, Second
-from ..localization.grid import Cells
+from ..localization.grid import CellSize
 from ..localization.limits import Limits
 from ..localization.model import Model
 from ..localization.paper import OneStage
@@ -244,10 +244,10 @@ def _vocabulary(prefix: str, extractor: Extractor, read: ReadArray) -> tuple[Pro
     return Projection(mean, axes), mixture
 
 
-def _cells(header: dict[str, Any]) -> Cells:
+def _cells(header: dict[str, Any]) -> CellSize:
     axes = header["window_axes"]
     if axes not in WINDOW_COLUMNS or ("x" in axes) != bool(header["cell_side"]):
         raise ValueError(f"its axes are {axes!r}")
     seconds = saved_scale("cell_seconds", header["cell_seconds"]) if "t" in axes else 0.0
     side = saved_scale("cell_side", header["cell_side"]) if "x" in axes else 0.0
-    return Cells(axes, seconds, side, bool(header["relative"]))
+    return CellSize(axes, seconds, side, bool(header["relative"]))

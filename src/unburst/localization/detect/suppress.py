@@ -86,7 +86,7 @@ class Searcher(Protocol):
         """Sorts best first, and drops windows that neighbouring tables have both found."""
 
 
-class Searched(NamedTuple):
+class TableResult(NamedTuple):
     """What was found in one table."""
 
     found: Candidates
@@ -115,7 +115,7 @@ class Pending:
         self._found = self._probes = self._winners = Candidates.join([], self._axes)
         self.reached = -math.inf  # the row before which every candidate has been returned
 
-    def merge(self, new: Searched) -> Candidates:
+    def merge(self, new: TableResult) -> Candidates:
         """Adds the next table's candidates, and returns those that have become final."""
         self._found = self._detector.separate(Candidates.join([self._found, new.found], self._axes))
         self._probes = Candidates.join([self._probes, new.probes], self._axes)

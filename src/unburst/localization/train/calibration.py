@@ -51,8 +51,11 @@ class Evidence(NamedTuple):
     def log_ranks(self) -> Floats:
         """For each event, the log of how many candidates that are not known to be right beat it."""
         events = np.append(self.listed_events, self.examples)
-        others = np.sort(-np.append(self.wrong, self.unlisted))
-        outranking = np.where(events > -np.inf, np.searchsorted(others, -events), self.places)
+        others = -np.append(self.wrong, self.unlisted)
+        weights = np.append(np.ones(len(self.wrong)), self.weights * np.ones(len(self.unlisted)))
+        order = np.argsort(others)
+        ahead = np.append(0, weights[order].cumsum())[np.searchsorted(others[order], -events)]
+        outranking = np.where(events > -np.inf, ahead, self.places)
         # Unlabelled events outrank an example too, so ranks up to their usual number tell little.
         unlabelled = self.places / 50 if len(self.examples) else 0
         return np.asarray(np.log1p(outranking / max(len(events), unlabelled, 1)))

@@ -16,11 +16,11 @@ from ...learning.vocabulary import Projection
 from ...reference.types import Ints
 from ...runtime.workers import spread
 from ..candidates import Candidates
-from ..detect.suppress import Pending, Searched, Searcher, detections
+from ..detect.suppress import Pending, Searcher, TableResult, detections
 from ..encoder import CellTable, Encoder, Reach, projected
 from ..grid import Grid, Numbers, sizes
 from ..limits import Limits
-from ..rows import Rows
+from ..rows import RowReader
 from .files import EXCERPT_CELLS, TrainingFile, windows_read
 from .marks import LabelledWindows, Marks, never_overlap
 from .plan import CUT_OUT_SHARE
@@ -163,7 +163,7 @@ class Corpus:
         stretch = None
         if self.axes == 1:  # short tables stay in the processor's cache, and pass over more gaps
             stretch = max(EXCERPT_CELLS * (1 if self.recordings[file].excerpts else 4), reach.after)
-        rows = Rows(self.files[file].descriptors, self.grids[file])
+        rows = RowReader(self.files[file].descriptors, self.grids[file])
         return self.encoder.tables(rows, reach, stretch)
 
     def each_file(self, work: Callable[[int], Result]) -> Iterator[Result]:
@@ -203,7 +203,7 @@ class Corpus:
                     found = by_fold[fold].search(table._replace(core=rows))
                     # Some windows have moved into another fold, which this detector has seen.
                     found = found.take(self.folds.at(file, found.windows) == fold)
-                    final.append(pending.merge(Searched(found, none, rows.stop)))
+                    final.append(pending.merge(TableResult(found, none, rows.stop)))
             return Candidates.join([*final, pending.rest()], self.axes)
 
         return list(self.each_file(search))

@@ -27,7 +27,7 @@ from ...runtime.errors import raise_problems
 from ...runtime.progress import Progress
 from ..detect.bouts import plain_vocabulary
 from ..encoder import Encoder, PictureUnits, Second, marked
-from ..grid import Cells, ends
+from ..grid import CellSize, ends
 from ..rows import in_row_order, plain
 from .corpus import Corpus, Vocabulary
 from .files import StoredDescriptors, TrainingFile, only_excerpts, seconds_read
@@ -161,7 +161,7 @@ def _fit_vocabulary(
     recipe: EventRecipe,
     files: list[TrainingFile],
     extractor: Extractor,
-    cells: Cells,
+    cells: CellSize,
     templates: bool,
     progress: Progress,
 ) -> Vocabulary:
@@ -195,7 +195,7 @@ def picture_units(picture: Floats) -> PictureUnits | None:
 
 
 def _sample(
-    files: list[TrainingFile], cells: Cells, count: float, seed: int
+    files: list[TrainingFile], cells: CellSize, count: float, seed: int
 ) -> tuple[Floats, float]:
     """Draw about `count` rows. Also return the mean number of rows in a cell that has any.
 

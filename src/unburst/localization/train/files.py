@@ -20,7 +20,7 @@ from ...features.base import BATCH
 from ...learning.inputs import Input
 from ...media.base import Media
 from ...reference.types import Floats
-from ..grid import Cells, Grid, Numbers, sizes
+from ..grid import CellSize, Grid, Numbers, sizes
 from ..rows import plain
 
 MOST_UNLABELLED_CELLS = 2**18  # about 30,000 times a short event
@@ -28,7 +28,7 @@ EXCERPT_CELLS = 1024
 _SURROUNDINGS = 4  # lengths of the longest event, on each side of a mark
 
 
-def choose_excerpts(inputs: list[Input], cells: Cells) -> list[Input]:
+def choose_excerpts(inputs: list[Input], cells: CellSize) -> list[Input]:
     """Limit the recordings to evenly spread excerpts, if they have too much unlabelled time.
 
     A file that gets no excerpt is left out.

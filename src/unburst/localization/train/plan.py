@@ -20,7 +20,7 @@ from ...runtime.errors import InputError, PathLike, warn, whole_number
 from ...runtime.progress import Progress
 from .. import paper
 from ..annotations import check_time_unit, open_annotated, with_labels
-from ..grid import Cells, sizes
+from ..grid import CellSize, sizes
 from ..limits import Limits
 from ..memory import check_header_length, check_training
 from .files import choose_excerpts
@@ -71,7 +71,7 @@ class ViewPlan(NamedTuple):
     inputs: list[Input]  # with the events of these labels only
     labels: tuple[str, ...]
     extractor: Extractor
-    cells: Cells
+    cells: CellSize
     bands: tuple[Band, ...] = ()
 
 
@@ -191,7 +191,7 @@ def group_labels(
 
 def _scale_and_cells(
     events: Sequence[Example], axes: Axes, bands: Sequence[Band]
-) -> tuple[Scale, Cells]:
+) -> tuple[Scale, CellSize]:
     """Measure how small the events are, and derive the size of a cell from that."""
     extents = sizes(np.array([event.window for _, event in events]))
     labels = np.array([event.label for _, event in events])
@@ -207,7 +207,7 @@ def _scale_and_cells(
         relative = axes == "txy" or not (are_crops or are_alike_in_pixels)
         small, side = _short_and_cell(shares if relative else pixels, labels, len(axes))
     band = (float(np.min(bands)), float(np.max(bands))) if bands else None
-    return Scale(short, small, relative, band, events), Cells(axes, seconds, side, relative)
+    return Scale(short, small, relative, band, events), CellSize(axes, seconds, side, relative)
 
 
 def _short_and_cell(lengths: Floats, labels: Floats, axes: int) -> tuple[float, float]:
@@ -239,7 +239,7 @@ def _complete(plan: ViewPlan, media: Sequence[Media], recipe: EventRecipe) -> Vi
     return plan._replace(inputs=inputs, cells=cells)
 
 
-def _cells_for(extractor: Extractor, cells: Cells, media: Sequence[Media]) -> Cells:
+def _cells_for(extractor: Extractor, cells: CellSize, media: Sequence[Media]) -> CellSize:
     """Make cells last a whole number of the extractor's periods, and no finer than its grid."""
     if cells.seconds and (period := extractor.period):
         cells = cells._replace(seconds=max(round(cells.seconds / period), 1) * period)

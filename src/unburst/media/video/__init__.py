@@ -86,14 +86,14 @@ class Video(Media):
             return
         from av import VideoFrame
 
-        from .frames import View
+        from .frames import Display
 
         frames = (
             (time, VideoFrame.from_ndarray(pixels, "gray" if pixels.ndim == 2 else "rgb24"))
             for time, pixels in self._given_frames()
             if time >= start
         )
-        yield from View(*self.size).show(frames, short_side, layout)
+        yield from Display(*self.size).show(frames, short_side, layout)
 
     def _given_frames(self) -> TimedFrames:
         count = 0

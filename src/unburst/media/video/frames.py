@@ -26,7 +26,7 @@ _SEEKABLE = ("h264", "hevc", "vp8", "vp9", "av1", "mpeg1video", "mpeg2video", "m
 _MOST_STRETCH = 10  # a pixel that is said to be wider or narrower is a header's mistake
 
 
-class View(NamedTuple):
+class Display(NamedTuple):
     """How frames are shown. The first decides for all, since the kernels rely on one size."""
 
     width: int  # stretched to square pixels, but not yet turned
@@ -186,7 +186,7 @@ class VideoFile:
             warn(f"{self.path}: the video is {fault} s, so events may be missing; copy it again")
 
 
-def _view(path: Path, stream: VideoStream, frame: av.VideoFrame, white: int) -> View:
+def _view(path: Path, stream: VideoStream, frame: av.VideoFrame, white: int) -> Display:
     stretch = stream.sample_aspect_ratio or stream.codec_context.sample_aspect_ratio or 1
     is_sane = 1 / _MOST_STRETCH <= stretch <= _MOST_STRETCH
     width = max(round(frame.width * stretch), 1) if is_sane else frame.width
@@ -195,7 +195,7 @@ def _view(path: Path, stream: VideoStream, frame: av.VideoFrame, white: int) -> 
     if (matrix := frame.side_data.get("DISPLAYMATRIX")) is not None:
         a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
         is_mirrored = a * d < b * c  # FFmpeg's angle follows x alone, so y is flipped before it
-    return View(width, frame.height, round(frame.rotation / 90), is_mirrored, white)
+    return Display(width, frame.height, round(frame.rotation / 90), is_mirrored, white)
 
 
 def _packets_of(stream: VideoStream) -> _Packets:
