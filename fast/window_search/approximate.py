@@ -24,9 +24,9 @@ from .bounds import (
     bound_on_scores,
     search_bounds,
 )
-from .search import Search
+from .search import WindowSearch
 from .sums import IntegralTable, build_table, repair_faint, sum_limbs
-from .window_sets import NOTHING, START, Axes, Limits, rescaled, score_in_parts, sharing
+from .window_sets import NOTHING, START, Axes, WindowRules, rescaled, score_in_parts, sharing
 
 _LOOKUPS_PER_TASK = 4096
 # The cost of the exact table, counted in cells that are added to a running sum.
@@ -82,7 +82,7 @@ class IntegralSums:
             repaired = self._repaired = RepairedBound(self._table, axes.shape, scoring.rho)
         f = np.minimum(self._search_bounds(scoring.rho).of_sets(sets), repaired.of_set(sets[0]))
         f[f == -np.inf] = 0
-        return float(bound_on_scores(f, sets, Limits((1, 1, 1), axes.shape, 0.0), scoring)[0])
+        return float(bound_on_scores(f, sets, WindowRules((1, 1, 1), axes.shape, 0.0), scoring)[0])
 
     def search(
         self,
@@ -99,7 +99,9 @@ class IntegralSums:
         scoring = checks.scoring(rho, bias, size_power)
         query = checks.query(self.grid, min_size, max_size, top, max_overlap)
         is_auto = checks.method(method) == "auto"
-        search = Search(self._axes, query, scoring, lambda boxes: self._sum(boxes, scoring.rho))
+        search = WindowSearch(
+            self._axes, query, scoring, lambda boxes: self._sum(boxes, scoring.rho)
+        )
         least = max(_LEAST_WINDOWS, _LEAST_WINDOWS_PER_CELL * math.prod(self.grid))
         bounds_pay = search.windows > least and query.top < sys.maxsize
         if method == "branch_and_bound" or (is_auto and bounds_pay):

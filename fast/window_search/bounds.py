@@ -17,7 +17,7 @@ from ..jit.simd import aligned_zeros
 from ..normalization import mass_factor, times_squared
 from ..threads import parallel_map, pieces
 from .sums import IntegralTable, build_table, empty_table, integrate, sum_box, sum_windows
-from .window_sets import START_HIGH, START_LOW, STOP_HIGH, STOP_LOW, Limits, rescaled
+from .window_sets import START_HIGH, START_LOW, STOP_HIGH, STOP_LOW, WindowRules, rescaled
 
 # A cell's rows (3, K) are its mass q, sqnorm m and score s. The rounded table adds s⁺, (s⁺)²/q and
 # (q − m)⁺.
@@ -60,7 +60,7 @@ class SearchBounds(NamedTuple):
         return _bound_windows(self, boxes)
 
 
-def bound_on_scores(f: Floats, sets: Ints, limits: Limits, scoring: Scoring) -> Floats:
+def bound_on_scores(f: Floats, sets: Ints, limits: WindowRules, scoring: Scoring) -> Floats:
     """Turn bounds on f into bounds on the final score, which peaks at the least or largest size."""
     shortest = np.maximum(sets[:, STOP_LOW] - sets[:, START_HIGH], limits.min_size)
     longest = np.minimum(sets[:, STOP_HIGH] - sets[:, START_LOW], limits.max_size)

@@ -16,7 +16,7 @@ from ...reference.types import Floats, Ints, Windows
 from ..jit import is_single, kernel, kernel_input, subkernel, summing_kernel, summing_subkernel
 from ..jit.powers import power
 from ..threads import parallel_for, plain_interrupts
-from .search import Search
+from .search import WindowSearch
 from .window_sets import NOTHING, START, Axes, rescaled, score_in_parts, sharing
 
 _BLOCK = 128  # features
@@ -72,7 +72,7 @@ def exact_search(
     scoring = checks.scoring(rho, bias, size_power)
     axes, vectors = _checked(cell_vectors, w, scoring.rho)
     query = checks.query(axes.grid, min_size, max_size, top, max_overlap)
-    return Search(axes, query, scoring, vectors.score).scan()
+    return WindowSearch(axes, query, scoring, vectors.score).scan()
 
 
 def _checked(cell_vectors: ArrayLike, w: ArrayLike, rho: float) -> tuple[Axes, _Vectors]:

@@ -74,7 +74,7 @@ class _Queue:
         self.screened = np.concatenate([self.screened, np.zeros(count, bool)])
 
 
-class Search:
+class WindowSearch:
     """One search. `score` gives f for boxes in running order, or −∞ for one never reported."""
 
     def __init__(

@@ -29,7 +29,7 @@ _STARTS_PER_TILE, _WINDOWS_PER_TILE = 16, 2**18
 _ENTRIES_PER_CALL = 2**26  # Ctrl-C waits for a kernel to add this many numbers
 
 
-class Limits(NamedTuple):
+class WindowRules(NamedTuple):
     """The windows that a search allows, on three axes."""
 
     min_size: tuple[int, ...]
@@ -56,9 +56,9 @@ class Axes:
         padded[..., self.places] = points
         return padded
 
-    def limits(self, query: Query) -> Limits:
+    def limits(self, query: Query) -> WindowRules:
         low, high = self.padded(np.array([query.min_size, query.max_size]), 1).tolist()
-        return Limits(tuple(low), tuple(high), query.max_overlap)
+        return WindowRules(tuple(low), tuple(high), query.max_overlap)
 
     def running_boxes(self, start: Ints, stop: Ints) -> tuple[Ints, Ints]:
         """Windows (W, D) as boxes in running order, and the row that each box came from."""
@@ -74,12 +74,12 @@ class Axes:
         return boxes[:, self.places], boxes[:, 3 + self.places]
 
 
-def window_count(shape: tuple[int, ...], limits: Limits) -> float:
+def window_count(shape: tuple[int, ...], limits: WindowRules) -> float:
     sides = zip(shape, limits.min_size, limits.max_size, strict=True)
     return math.prod((high - low + 1) * (n + 1 - (low + high) / 2) for n, low, high in sides)
 
 
-def most_windows(sets: Ints, limits: Limits) -> Floats:
+def most_windows(sets: Ints, limits: WindowRules) -> Floats:
     """An upper limit on the number of windows in each set."""
     starts = sets[:, START_HIGH] - sets[:, START_LOW] + 1.0
     lengths = np.subtract(limits.max_size, limits.min_size)
@@ -88,12 +88,12 @@ def most_windows(sets: Ints, limits: Limits) -> Floats:
     return counts
 
 
-def all_windows(shape: tuple[int, ...], limits: Limits) -> Ints:
+def all_windows(shape: tuple[int, ...], limits: WindowRules) -> Ints:
     """One set (1, 4, 3) of every allowed window."""
     return _tightened(np.array([[(0, 0, 0), shape, (0, 0, 0), shape]], np.int64), limits)
 
 
-def tiles(shape: tuple[int, ...], limits: Limits) -> Ints:
+def tiles(shape: tuple[int, ...], limits: WindowRules) -> Ints:
     """Every allowed window, in sets that have a few starts on axis 0 and all their stops."""
     sizes = np.prod(np.subtract(limits.max_size, limits.min_size) + 1)
     step = int(np.clip(_WINDOWS_PER_TILE // sizes, 1, _STARTS_PER_TILE))
@@ -105,7 +105,7 @@ def tiles(shape: tuple[int, ...], limits: Limits) -> Ints:
     return _tightened(sets, limits)
 
 
-def halves(sets: Ints, limits: Limits) -> Ints:
+def halves(sets: Ints, limits: WindowRules) -> Ints:
     """Split each set's widest range in two (Oneata et al., section 4)."""
     widths = sets[:, [START_HIGH, STOP_HIGH]] - sets[:, [START_LOW, STOP_LOW]]
     side, axis = np.divmod(widths.reshape(-1, 6).argmax(axis=1), 3)
@@ -118,7 +118,7 @@ def halves(sets: Ints, limits: Limits) -> Ints:
 
 
 @kernel
-def _tightened(sets: Ints, limits: Limits) -> Ints:
+def _tightened(sets: Ints, limits: WindowRules) -> Ints:
     """Drop the starts and stops that belong to no window of an allowed size, in place."""
     for ends in sets:
         for a in range(3):
@@ -131,7 +131,7 @@ def _tightened(sets: Ints, limits: Limits) -> Ints:
 
 
 @kernel
-def free_windows(sets: Ints, chosen: Ints, limits: Limits, most: int) -> tuple[Ints, Ints]:
+def free_windows(sets: Ints, chosen: Ints, limits: WindowRules, most: int) -> tuple[Ints, Ints]:
     """Each set's boxes that no chosen box suppresses, in running order, and the set of each."""
     boxes, owners = np.empty((most, 6), np.int64), np.empty(most, np.int64)
     near, count = np.empty_like(chosen), 0
@@ -152,7 +152,7 @@ def free_windows(sets: Ints, chosen: Ints, limits: Limits, most: int) -> tuple[I
 
 
 @kernel
-def _intervals(ends: Ints, axis: int, limits: Limits) -> Ints:
+def _intervals(ends: Ints, axis: int, limits: WindowRules) -> Ints:
     """A set's allowed pairs (n, 2) of start and stop on one axis."""
     low, high, first, last = ends[0, axis], ends[1, axis], ends[2, axis], ends[3, axis]
     shortest, longest = limits.min_size[axis], limits.max_size[axis]
@@ -166,7 +166,7 @@ def _intervals(ends: Ints, axis: int, limits: Limits) -> Ints:
 
 
 @kernel
-def are_suppressed(sets: Ints, chosen: Ints, limits: Limits) -> NDArray[np.bool_]:
+def are_suppressed(sets: Ints, chosen: Ints, limits: WindowRules) -> NDArray[np.bool_]:
     """Whether one chosen box surely suppresses all of a set. For one window this is exact."""
     suppressed, near = np.empty(len(sets), np.bool_), np.empty_like(chosen)
     for n, ends in enumerate(sets):
@@ -180,7 +180,7 @@ def are_suppressed(sets: Ints, chosen: Ints, limits: Limits) -> NDArray[np.bool_
 
 
 @subkernel
-def _find_rivals(chosen: Ints, ends: Ints, limits: Limits, rivals: Ints) -> int:
+def _find_rivals(chosen: Ints, ends: Ints, limits: WindowRules, rivals: Ints) -> int:
     """Copy the chosen boxes that meet a set to `rivals`, and count them. They ascend on axis 0."""
     count = 0
     for box in chosen[np.searchsorted(chosen[:, 0], ends[START_LOW, 0] - limits.max_size[0]) :]:
@@ -196,7 +196,7 @@ def _find_rivals(chosen: Ints, ends: Ints, limits: Limits, rivals: Ints) -> int:
 
 
 @subkernel
-def _suppress(rivals: Ints, common: tuple[int, ...], largest: int, limits: Limits) -> bool:
+def _suppress(rivals: Ints, common: tuple[int, ...], largest: int, limits: WindowRules) -> bool:
     """Whether a rival is, or overlaps too much, each window of a set.
 
     `common` holds the set's latest starts and earliest stops, and `largest` is its largest size.

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .classifier import Classifier
-    from .counting import Counts, audit, count
+    from .counting import CountTable, audit, count
     from .datasets import (
         BoxDetection,
         BoxEventDetection,
@@ -39,7 +39,7 @@ __all__ = [
     "ClassEvaluation",
     "Classifier",
     "Comparison",
-    "Counts",
+    "CountTable",
     "DenseSift",
     "Descriptors",
     "Detection",
@@ -68,7 +68,7 @@ _HOMES = {
     **dict.fromkeys(("BagOfWords", "FisherVector", "VLAD", "Weighted"), "encoders"),
     **dict.fromkeys(("Detection", "InputError", "InputWarning", "Prediction"), "datasets"),
     **dict.fromkeys(("BoxDetection", "BoxEventDetection", "IncompleteError"), "datasets"),
-    **dict.fromkeys(("Counts", "audit", "count"), "counting"),
+    **dict.fromkeys(("CountTable", "audit", "count"), "counting"),
     "ClassEvaluation": "metrics.classes",
     "Classifier": "classifier",
     "Comparison": "experiments.results",

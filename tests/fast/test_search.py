@@ -154,8 +154,8 @@ def test_auto_turns_to_a_scan_where_bounds_cannot_prune(monkeypatch, grid):
     score[(0,) * len(grid)] = 1
     sums = fast.IntegralSums(ones, score, ones)
     expected = sums.search(top=3, method="exhaustive")
-    scans, scan = [], search.Search.scan
-    monkeypatch.setattr(search.Search, "scan", lambda self: scans.append(1) or scan(self))
+    scans, scan = [], search.WindowSearch.scan
+    monkeypatch.setattr(search.WindowSearch, "scan", lambda self: scans.append(1) or scan(self))
     np.testing.assert_equal(sums.search(top=3), expected)
     assert scans == [1]
 

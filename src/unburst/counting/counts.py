@@ -39,7 +39,7 @@ def count(
     starts: PathLike | None = None,
     shift: float = 0,
     **reading: Any,
-) -> "Counts":
+) -> "CountTable":
     """Count the detections, after applying the `verdicts` to them. A later verdict wins.
 
     `found` is a CSV file that `unburst predict` wrote, or what `Localizer.predict` returned. `by`
@@ -61,10 +61,10 @@ def count(
     for source in {os.path.realpath(path): path for path in ordered}.values():
         recordings += read_verdicts(source, record)
     inputs = [*first, *paths, *last, *([starts] if starts else [])]
-    return Counts(record, recordings, columns, sample, starts, shift, inputs)
+    return CountTable(record, recordings, columns, sample, starts, shift, inputs)
 
 
-class Counts:
+class CountTable:
     """What `count` returns. Printing it gives the totals and the `notes`.
 
     The DataFrame `table` has a row for each group and label, and `totals` one for each label.

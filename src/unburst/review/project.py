@@ -27,7 +27,7 @@ from .ordering import review_order
 from .rounds import AUDIT, FOUND, MODEL, Rounds
 
 if TYPE_CHECKING:
-    from ..counting import Counts
+    from ..counting import CountTable
 
 # What can be labelled in each kind of media. The first is the default.
 _TASKS: dict[str, tuple[Axes | None, ...]] = {
@@ -200,7 +200,7 @@ class Project:
         ]
         return {"stretches": stretches, "round": number}
 
-    def count(self, by: str) -> "Counts":
+    def count(self, by: str) -> "CountTable":
         """Count the detections, with all answers applied.
 
         If there is an audit, the round that it was drawn from is counted. A later model has
@@ -225,7 +225,7 @@ class Project:
             shift=self._shift,
         )
 
-    def events_of(self, counts: "Counts") -> bytes:
+    def events_of(self, counts: "CountTable") -> bytes:
         """Return the counted events as a CSV file, with the paths that the label file has."""
         with temporary_path(self.labels.path.parent) as draft:
             counts.save_events(draft, "csv")
