@@ -10,7 +10,7 @@ import numbers
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sized
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -42,15 +42,11 @@ def pieces(count: int, size: int) -> list[slice]:
     return [slice(first, min(first + size, count)) for first in range(0, count, size)]
 
 
-def is_parallel() -> bool:
-    """Whether `parallel_map` would use the pool. Nested calls do not, nor any at exit."""
-    is_nested = hasattr(_this_thread, "unwanted")
-    return get_num_threads() > 1 and not is_nested and threading.main_thread().is_alive()
-
-
-def parallel_map(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """`map` on the pool, in order. It takes items as it needs them, and holds few at once."""
-    if (isinstance(items, Sized) and len(items) < 2) or not is_parallel():
+def parallel_map(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """`map` on the pool, in order, with few results held at once. Nested calls run serially."""
+    threads = get_num_threads() if len(items) > 1 else 1
+    # A pool takes no work once the main thread has ended.
+    if threads == 1 or hasattr(_this_thread, "unwanted") or not threading.main_thread().is_alive():
         for item in items:
             stop_if_unwanted()
             with plain_interrupts():
@@ -58,7 +54,7 @@ def parallel_map(work: Callable[[Item], Result], items: Iterable[Item]) -> Itera
             yield result
         return
     pending: deque[Future[Result]] = deque()
-    threads, unwanted = get_num_threads(), threading.Event()
+    unwanted = threading.Event()
 
     def run(item: Item) -> Result:
         _this_thread.unwanted = unwanted

@@ -95,12 +95,14 @@ def _assign(
 ) -> tuple[Ints, Ints, Floats]:
     """The kept rows, and for each row the best of them that suppresses it, and their IoU.
 
-    Kept windows are chained, best first, by their label and the stretch that they start in. No
-    window is longer than a stretch, so only three chains need be looked at.
+    Kept windows are chained, best first, by their label and the stretch that they start in. Windows
+    that start over a stretch apart overlap too little, so only three chains need be looked at.
     """
-    count, axes, longest, found = len(order), windows.shape[1] // 2, 0.0, 0
+    count, axes, found = len(order), windows.shape[1] // 2, 0
+    longest, least_iou = 0.0, 0.9 if covered >= 1 else 0.0
     for n in range(count):
-        longest = max(longest, windows[n, axes] - windows[n, 0])
+        longest, least_iou = max(longest, windows[n, axes] - windows[n, 0]), min(least_iou, ious[n])
+    stretch = longest * (1.001 - least_iou)
     kept, owner, overlap = np.empty(count, np.int64), np.empty(count, np.int64), np.empty(count)
     # Each kept window's follower, then each chain's first; and each chain's latest link.
     chains = count + 3
@@ -110,7 +112,7 @@ def _assign(
     for i in order:
         if found == top:
             break
-        own = (int(windows[i, 0] // longest) + 7919 * (labels[i] % chains)) % chains
+        own = (int(windows[i, 0] // stretch) + 7919 * (labels[i] % chains)) % chains
         owner[i], overlap[i] = found, 1.0
         for chain in range(own - 1, own + 2):
             rival = following[count + chain % chains]

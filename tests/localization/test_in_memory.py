@@ -295,16 +295,6 @@ def test_video_as_a_file_an_array_and_a_stream(tmp_path):
     )
 
 
-def test_a_long_table_gives_the_same_on_any_number_of_threads(localizer, tmp_path):
-    times, values, script = sensor_recording(4, events=150)
-    path, found = write_table(tmp_path / "long.csv", times, values), []
-    for jobs in (1, 3):
-        with unburst.running(jobs=jobs):
-            found.append(localizer.predict(path, all_candidates=True))
-    assert len(found[0]) >= len(script)
-    assert found[0] == found[1]
-
-
 def test_a_dataframe_of_events_has_verdicts_as_a_manifest_has():
     frame = frame_of(*sensor_recording([1, 0])[:2])
     y = pd.DataFrame({"label": "shake", "start": [1, 4, 7], "end": [2, 5, 8]})

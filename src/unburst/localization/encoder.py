@@ -46,10 +46,6 @@ class CellTable(NamedTuple):
     shape: tuple[int, ...]  # of the whole grid
     picture: PictureSums | None = None
 
-    def copy(self) -> "CellTable":
-        """Returns a copy that the next table does not overwrite."""
-        return self._replace(vectors=self.vectors._replace(sums=self.vectors.sums.copy()))
-
     def holds(self, windows: Ints) -> NDArray[np.bool_]:
         """Whether each window starts in the core."""
         return (self.core.start <= windows[:, 0]) & (windows[:, 0] < self.core.stop)

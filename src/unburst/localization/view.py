@@ -9,9 +9,8 @@ import numpy as np
 
 from ..datasets.annotations import Axes, Band, Found, Recording, found_at
 from ..datasets.descriptors import Descriptors
-from ..fast.threads import is_parallel, parallel_map, pieces
+from ..fast.threads import pieces
 from ..features import Extractor
-from ..features.base import part_seconds
 from ..features.describing import warning_if_empty
 from ..learning.passes import WHOLE, Division, TimeSpan
 from ..learning.vocabulary import Projection
@@ -110,12 +109,6 @@ class View:
     ) -> Iterator[TableResult]:
         """Yields what is found in each table whose core begins in the span."""
         tables, cell = self.tables(media, batches), self.encoder.cells.seconds
-        if self.stretch and media.path and not part_seconds(self.extractor):
-            # The file cannot be read in spans, so one thread reads it while the others search.
-            yield from parallel_map(
-                self._searched, map(CellTable.copy, tables) if is_parallel() else tables
-            )
-            return
         for table in tables:
             if span.start <= (table.core.start + 0.5) * cell < span.stop:
                 yield self._searched(table)

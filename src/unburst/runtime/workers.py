@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeAlias, TypeVar
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from ..fast.threads import get_num_threads, parallel_map, set_num_threads
@@ -19,9 +20,19 @@ _Map: TypeAlias = Callable[[Callable[[Any], Any], Sequence[Any], Sequence[str]],
 
 def locally(work: Callable[[Any], Any], items: Sequence[Any], _: object) -> Iterator[Attempt]:
     """Give each item to a thread of the pool, and yield the outcomes in order."""
+    _keep_freed_memory()
     # BLAS's own threads would compete with the pool, and round differently on other machines.
     with threadpool_limits(1, "blas"):
         yield from parallel_map(functools.partial(attempt, work), items)
+
+
+@functools.cache
+def _keep_freed_memory() -> None:
+    """Once glibc has seen so large a block freed, it reuses the arrays of one file for the next.
+
+    Otherwise it returns them to the system, and a tenth of the time goes into page faults.
+    """
+    np.empty(30 * 2**20, np.uint8)
 
 
 _map: ContextVar[_Map] = ContextVar("map", default=locally)
