@@ -86,7 +86,7 @@ class AnsweredAudit:
             size = math.ceil(4 * drawn * whole / (whole + 3 * drawn))
             notes = [
                 f"The intervals are for 95%, from {drawn} {self.sample.noun}. About {size - drawn} "
-                f"more would halve them: repeat the audit with --size {size}."
+                f"more would halve them: repeat the audit with a size of {size}."
             ]
             seen = self._in_sample(self._marked, Grouping((), self._partition.files, {}))
             sums = {label: round(seen[(), label].sum()) for label in labels}
