@@ -89,7 +89,7 @@ def test_groups_get_estimates_where_they_hold_enough_of_the_sample():
 def test_a_larger_sample_keeps_the_stretches_and_halves_the_interval():
     record, truth = survey(0.5, 1000, events=2000, seconds=7500)
     widths = {}
-    size = int(re.search(r"--size (\d+)", str(play(record, truth, 0)))[1])
+    size = int(re.search(r"a size of (\d+)", str(play(record, truth, 0)))[1])
     for seed in range(6):
         small, large = (unburst.audit(record, seconds=30, seed=seed, size=n) for n in (40, size))
         assert set(small.stretches) < set(large.stretches)
