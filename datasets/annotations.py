@@ -46,7 +46,7 @@ class Box(NamedTuple):
     ymax: float
     line: int = 0
     difficult: bool = False
-    crowd: bool = False  # it holds many objects, so any detection inside it is as one on it
+    crowd: bool = False  # it holds many objects, so a detection inside it is not counted
 
     @property
     def window(self) -> tuple[float, ...]:
@@ -79,7 +79,7 @@ class _DetectionFields(NamedTuple):
 
 
 class Detection(_DetectionFields):
-    """An interval that a model found. A higher score is surer.
+    """An interval that a model found. A higher score means more confidence.
 
     It unpacks, compares and hashes as its five fields. In sound, the attributes `low` and `high`
     give its band in Hz. Otherwise they are None.
@@ -164,7 +164,7 @@ class BoxEventDetection(NamedTuple):
 
 
 class Prediction(NamedTuple):
-    """A label that a model gave to a whole file. A higher score is surer."""
+    """A label that a model gave to a whole file. A higher score means more confidence."""
 
     path: str
     label: str
@@ -202,30 +202,31 @@ class Recording:
     path: Path
     group: str = ""
     events: list[Annotation] = field(default_factory=list)
-    source: str = ""  # where its annotations stand
-    counts: str = "line"  # what an annotation's `line` counts there
+    source: str = ""  # the file that holds its annotations
+    counts: str = "line"  # what an annotation's `line` counts there, such as lines or objects
     labels: tuple[str, ...] = ()  # of the file as a whole
     ignored: tuple[str, ...] = ()  # labels for which the file counts neither way
     content: Any = None  # an array or DataFrame that stands in for the file
     lenient: bool = False  # events past the file's ends are to be clipped, not refused
     points: bool = False  # an event of no length marks a moment, and is no mistake
     unsure: list[Annotation] = field(default_factory=list)  # they count neither way
-    merged: dict[Annotation, str] = field(default_factory=dict)  # `where`, for other sources
+    merged: dict[Annotation, str] = field(default_factory=dict)  # places in other sources
     # A manifest with verdicts says only what its rows say, and leaves the rest unlabelled.
     has_verdicts: bool = False
     partial: bool = False  # whether it may hold events that are not listed
-    # If so, where it holds none: of the label, or of any. Ends that a row leaves empty are ±inf.
+    # If it is partial, these windows hold no unlisted events of their label, or of any if they have
+    # none. Ends that a row leaves empty are ±inf.
     complete: list[Annotation] = field(default_factory=list)
-    rejected: list[Annotation] = field(default_factory=list)  # no event of the label, or of any
+    rejected: list[Annotation] = field(default_factory=list)  # windows that a verdict says no to
     undone: list[Annotation] = field(default_factory=list)  # rows of earlier sources, taken back
     # If training reads only a share of the unlabelled time: the seconds that it reads of this file.
     excerpts: tuple[tuple[float, float], ...] = ()
     sampled: tuple[tuple[float, float], ...] = ()  # the parts of those that were drawn by chance
-    read_share: float = 1.0  # that chance
+    read_share: float = 1.0  # the chance with which each was drawn
 
     @property
     def rows(self) -> list[Annotation]:
-        """All windows that are given for it, whatever their verdict."""
+        """Its events, rejected windows and complete windows, in one list."""
         return [*self.events, *self.rejected, *self.complete]
 
     def where(self, annotation: Annotation, source: str = "") -> str:
@@ -322,7 +323,7 @@ class Search(NamedTuple):
         named = self.output.parent / file.name.replace("\\", "/")
         if named == file.path or named.resolve() == file.path.resolve():
             return file.name
-        # ".." leaves the real folder, not a link to it.
+        # ".." leads out of the real folder, and not out of a link to it, so resolve links first.
         real = file.path.parent.resolve() / file.path.name
         try:
             return Path(os.path.relpath(real, self.output.parent.resolve())).as_posix()

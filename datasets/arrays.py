@@ -68,7 +68,7 @@ class StoredArray:
         return values.T if self._fortran else values
 
     def pieces(self, shape: tuple[int, ...], axis: int, step: int) -> Iterator[NDArray[Any]]:
-        """Read the array as `shape`, which lacks its axes of 1, in slices along `axis`."""
+        """Read the array in slices along `axis`. `shape` is its shape without leading axes of 1."""
         check_slice(self.path, math.prod(shape) // max(shape[axis], 1))
         starts = range(0, max(shape[axis], 1), step)
         if axis == 0 and not self._fortran:

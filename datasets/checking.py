@@ -165,7 +165,7 @@ def checked_band(values: Sequence[float], typed: Sequence[str]) -> Band | None:
 
 
 def drawn_band(values: Sequence[float], typed: Sequence[str]) -> Band | None:
-    """Check the band of a drawn selection. One with no height, such as a click, has none."""
+    """Check the band of a drawn selection. Return None if it has no height, as for a click."""
     low, high = values
     return None if low == high else checked_band(values, typed)
 
@@ -197,7 +197,7 @@ def widen_points(dataset: Dataset) -> None:
 
 
 def _length(lengths: list[float], gaps: list[float]) -> float:
-    """Return the median length. Without any, it is a second, or half the points' usual gap."""
+    """Return the median length, or without any, half the points' median gap, up to a second."""
     if lengths:
         return median(lengths)
     return min(_POINT_SECONDS, median(gaps) / 2) if gaps else _POINT_SECONDS

@@ -71,7 +71,7 @@ def usual_names(columns: list[str]) -> list[str]:
 def axes_of(table: Table) -> Axes | None:
     """Return the axes that the columns label, or None if they label whole files.
 
-    Misnamed columns count, so that they are reported and not passed over as remarks.
+    Columns that only resemble times or corners count too, so that a misnamed one is reported.
     """
     boxes = _box_like(table)
     rest = [name for name in table.columns if name not in boxes]

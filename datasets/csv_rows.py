@@ -24,7 +24,7 @@ TOTALS = re.compile(r"(?im)^[^\w\n]*(?:totals?|sum|summe|mean|average|avg)\b")
 
 
 class Table:
-    """The rows below the first line that has one of `keys` among its names."""
+    """A CSV table, whose header is the first line that names one of `keys`."""
 
     def __init__(self, path: Path, lines: Iterator[str], keys: Sequence[str]) -> None:
         self.path, self._lines = path, lines
@@ -96,7 +96,7 @@ def trimmed(cells: list[str]) -> list[str]:
 def read_rows(
     path: Path, lines: Iterable[str], above: int, delimiter: str, width: int, problems: list[str]
 ) -> Iterator[tuple[int, list[str]]]:
-    """Yield each row's line number and `width` cells. `above` lines of the file came before."""
+    """Yield each row's line number and `width` cells. `above` counts the lines already read."""
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     line = above
     try:

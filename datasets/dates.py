@@ -14,7 +14,7 @@ from .text import parse_decimal
 DAY = 86_400
 SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60.0, "h": 3600.0, "d": DAY}
 EPOCH_YEARS = (662_688_000, 4_102_444_800)  # 1991 and 2100, in seconds since 1970
-SERIAL_ZERO, SERIAL_YEARS = datetime(1899, 12, 30), (32_874, 73_051)  # a spreadsheet's days
+SERIAL_ZERO, SERIAL_YEARS = datetime(1899, 12, 30), (32_874, 73_051)  # spreadsheets' dates
 ASK_FOR_ORDER = "may have the day or the month first; give --date-order dmy or mdy"
 ISO = "ISO8601"  # pandas' name for that family of layouts
 DURATION = re.compile(r"(?:\d+ days? )?(\d+):(\d\d?)(?::(\d\d?))?([.,]\d+)?")
@@ -71,10 +71,11 @@ class Calendar(NamedTuple):
     writes_hh_mm: bool = False
 
     def seconds(self, text: str, span: Callable[[], tuple[float, float]]) -> float:
-        """Put a manifest's time on this clock. It is NaN for a plain number, or what is no time.
+        """Convert a manifest's time to seconds on this clock. Plain seconds or other text give NaN.
 
         08:30:00 may be a duration or a time on any day, and 01/02/2027 either of two days. The
-        meaning nearest to the recording's `span` holds, and only one may lie within it.
+        meaning nearest to the recording's `span` is taken. If two lie within it, the time is
+        refused.
         """
         meanings = self._meanings(text.strip(), span)
         if len(meanings) < 2:
@@ -132,7 +133,7 @@ def has_date(layout: str) -> bool:
 def may_count_days(first: float, step: float) -> bool:
     """Return whether these may be a spreadsheet's or MATLAB's dates, which count days.
 
-    Their step is then a usual one in seconds: below a half, or a whole part of an hour.
+    The step between rows must then be a usual one: under half a second, or a divisor of an hour.
     """
     seconds = min(step, 1) * DAY
     is_usual = seconds < 0.5 or (
@@ -142,6 +143,6 @@ def may_count_days(first: float, step: float) -> bool:
 
 
 def epoch_unit(number: float) -> str | None:
-    """Return the unit in which this number, counted from 1970, is a date of our time."""
+    """Return the unit in which this number, counted from 1970, is a date from 1991 to 2100."""
     units = ("s", "ms", "us", "ns")
     return next((u for u in units if EPOCH_YEARS[0] < number * SECONDS[u] < EPOCH_YEARS[1]), None)

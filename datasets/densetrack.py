@@ -47,7 +47,7 @@ def is_densetrack(path: PathLike) -> bool:
 
 
 def read_densetrack(path: Path) -> Iterator[Descriptors]:
-    # Every set states the extent, which only the last row settles. Parsing twice would be slower.
+    # Every batch states the extent, which is known only after the last row, so rows are spooled.
     with ScratchFile() as spool:
         width, reach, size = _WIDTHS[0], np.ones(3), _PictureSize()
         for rows in _parse(path):
@@ -77,7 +77,7 @@ class _PictureSize:
         self._largest = np.zeros(3)
 
     def update(self, rows: NDArray[np.float32]) -> None:
-        # Scaled positions have six decimals, so the largest is best; but they are cut at 0.999.
+        # Scaled positions have six decimals, so the largest is most exact, unless cut at 0.999.
         scaled = np.where(rows[:, 7:10] < 0.9989, rows[:, 7:10], 0)
         for axis, row in enumerate(scaled.argmax(axis=0)):
             if scaled[row, axis] > self._largest[axis]:

@@ -59,7 +59,7 @@ def read_descriptors(path: PathLike, axes: str | None = None) -> Iterator[Descri
 def settle_axes(paths: Iterable[PathLike], axes: str | None = None) -> str | None:
     """Check the given `axes` against the arrays' headers, or else infer them from these.
 
-    None if no axes are given and no file needs any. Time is never inferred.
+    Return None if no axes are given and no file needs any. Time is never inferred.
     """
     axes = None if axes is None else check_axes(axes)
     shapes, problems = {}, []
@@ -145,7 +145,7 @@ def _read_fvecs(path: Path, axes: str | None) -> Iterator[Descriptors]:
 def place(
     piece: NDArray[Any], axes: str, shape: tuple[int, ...], axis: int, start: int
 ) -> Descriptors:
-    """Give positions to a piece of an array, which begins at `start` along `axis`.
+    """Turn a piece of an array, from `start` along `axis`, into descriptors with positions.
 
     Each descriptor lies at the centre of its cell.
     """

@@ -27,7 +27,7 @@ MEDIA_FOLDER = re.compile(
     r"(jpe?g|png)?_?(images?|imgs?)|photos|pictures|audio|sounds?|wavs?|videos?|recordings", re.I
 )
 _LABEL_FOLDER = re.compile(r"([^\W_]+[_ -])?(label|annotation|selection)s?([_ -][^\W_]+)?", re.I)
-_MASK_FOLDER = re.compile(r"masks?|(segmentation|panoptic).*", re.I)  # they bear the photos' names
+_MASK_FOLDER = re.compile(r"masks?|(segmentation|panoptic).*", re.I)  # named like the photos
 # What people, Raven and BirdNET add to a recording's name for its label file.
 _LABEL_ENDING = re.compile(
     r"\.BirdNET\..*|\.(Table\.\d+|Band\.Limited\.Energy\.Detector)\.selections$"
@@ -51,7 +51,7 @@ def stated_file(folder: Path, stated: str) -> Path | None:
 
 
 def path_endings(stated: str) -> list[str]:
-    """Return a/b.wav and b.wav for C:/a/b.wav. These may hold on another computer too."""
+    """List a path's endings, such as a/b.wav and b.wav for C:/a/b.wav, to try after a move."""
     path = PureWindowsPath(stated)
     parts = path.parts[1:] if path.anchor else path.parts
     return ["/".join(parts[first:]) for first in range(len(parts))]
@@ -138,7 +138,7 @@ class Finder:
         return found
 
     def by_name(self, name: str, label_file: Path) -> Path | None:
-        """Find the recording of this name. If any lie beside the labels, it is one of those."""
+        """Find the recording of this name. One that lies beside the label file comes first."""
         folder = label_file.parent
         if beside := self._nearest(name, folder, [folder]):
             return _only(beside, label_file)
@@ -229,7 +229,7 @@ class Finder:
         return Path(os.path.relpath(folder, self._data_set[0])).parts
 
     def _telling_names(self, folder: Path, subset: str = "") -> set[str]:
-        """Return the names in a folder's path that tell it from others, such as site1 or train."""
+        """Return the names in a folder's path that set it apart, such as site1 or train."""
         names = {name.lower() for name in (*self._parts(folder), subset)}
         names |= set(map(role_of, names))
         general = (_LABEL_FOLDER, MEDIA_FOLDER)
@@ -252,7 +252,7 @@ class Finder:
             )
             if found := next(filter(None, paths), None):
                 return [found]
-            # Another computer's folders may have been renamed here, unless one still has the name.
+            # Folders from another computer may have been renamed, unless one here has the name.
             if not wanted.anchor or any(each.name == inner for each in folders):
                 files = [f for f in files if f.parent.name == inner or self._mirrors(f, folder)]
             files = [
@@ -296,13 +296,13 @@ def _may_be_one_path(first: str, second: str) -> bool:
 
 
 def _has_own_labels(place: Path, folder: Path) -> bool:
-    """Return whether a place such as sound/site2 has labels/site2 beside this folder."""
+    """Return whether a place such as sound/site2 has its own labels/site2 beside `folder`."""
     other = parent_of(folder) / name_of(place)
     return os.path.isdir(other) and not (other.samefile(place) or other.samefile(folder))
 
 
 def _differ_in_number(ours: set[str], theirs: set[str]) -> bool:
-    """Return whether one has a folder such as day1 where the other has day2."""
+    """Return whether two sets of folder names differ in a number, as day1 and day2 do."""
     first, second = (
         {re.sub(r"\d+", "0", n) for n in its} for its in (ours - theirs, theirs - ours)
     )

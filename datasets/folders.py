@@ -52,7 +52,7 @@ RAVEN_RESULT_COLUMNS = (
     *("High Freq (Hz)", "Begin File", "Annotation", "Score"),
 )
 _RESULT_STARTS = "\t".join(RAVEN_RESULT_COLUMNS), json.dumps({"info": COCO_RESULT_INFO})[:-1]
-_BLOCK, _BLOCKS = 2**16, 16  # of a fingerprint
+_BLOCK, _BLOCKS = 2**16, 16  # the size and number of the blocks that a fingerprint reads
 _SYSTEM_NAME = re.compile(r"\.|~\$|(__MACOSX|__pycache__|@eaDir|\$RECYCLE\.BIN)$")
 _BACKUP_NAME = re.compile(r"\.backup-\d+(\.|$)")  # as `runtime.output` gives them
 _NOTE_NAME = re.compile(
@@ -112,7 +112,7 @@ def _content_of(path: Path) -> str:
 
 
 def _labels_files(table: Table) -> bool:
-    """Return whether the rows label their files. Samples may name one file on every row."""
+    """Return whether the table is a manifest. A table of samples may also have a `path`."""
     files = {row["path"] for _, row in itertools.islice(table.rows([]), 200)}
     lists_files = all(map(kind_of, files - {""})) and (len(files) > 1 or bool(axes_of(table)))
     is_labelled = "label" in table.columns and "time" not in table.columns
@@ -206,7 +206,7 @@ def data_files(folder: Path, bad_tables: list[str] | None = None) -> list[Path]:
     kinds = {file: kind for file, kind in kinds.items() if file not in twins}
     text = {file for file, kind in kinds.items() if kind and _is_text(file)}
     empty = {file for file in text if _content_of(folder / file) == "empty"}
-    # A still video leaves an empty DenseTrack file, which only its neighbours tell from a note.
+    # A still video gives an empty DenseTrack file. It counts only if other DenseTrack files exist.
     if not any(kinds[file] == "descriptors" for file in text - empty):
         kinds |= dict.fromkeys(empty)
     doubtful = [
@@ -224,7 +224,7 @@ def data_files(folder: Path, bad_tables: list[str] | None = None) -> list[Path]:
 
 
 def twins_of(files: Iterable[Path]) -> set[Path]:
-    """Return where DeepLabCut saves these tracks a second time. They must not count twice."""
+    """Return the .h5 twins that DeepLabCut saves beside these CSV files, so they can be skipped."""
     return {file.with_suffix(".h5") for file in files if file.suffix == ".csv"}
 
 
@@ -277,7 +277,7 @@ def _is_text(path: Path) -> bool:
 
 
 def _is_document(path: Path, among_text: bool) -> bool:
-    """Return whether it is safe to skip this file without a word."""
+    """Return whether it is safe to skip this file without a warning."""
     suffix = path.suffix.lower()
     if _NOTE_NAME.match(path.name) or suffix in {"", *DOCUMENT_SUFFIXES} or is_wfdb_part(path):
         return True

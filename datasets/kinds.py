@@ -30,7 +30,7 @@ SUFFIXES: dict[Kind, tuple[str, ...]] = {
     ),
     "descriptors": (".npy", ".npz", ".fvecs", *DENSETRACK_SUFFIXES),
 }
-# These hold no recording, so they are skipped in a folder without a word.
+# These hold no recording, so they are skipped in a folder without a warning.
 DOCUMENT_SUFFIXES = {
     *(".7z", ".bib", ".db", ".doc", ".docx", ".htm", ".html", ".ini", ".ipynb", ".json", ".lnk"),
     *(".md", ".odt", ".pdf", ".py", ".rar", ".rst", ".rtf", ".sh", ".srt", ".tar", ".unburst"),

@@ -216,7 +216,7 @@ class _RowReader:
     def _parse(
         self, recording: Recording, label: str, row: Row, line: int, may_be_open: bool = False
     ) -> Annotation:
-        """Read a row's window. If it `may_be_open`, empty times or corners mean the whole file."""
+        """Read a row's window. If `may_be_open`, empty times or corners mean the whole file."""
         values: dict[str, float] = {}
         for names in (WINDOW_COLUMNS["t"], WINDOW_COLUMNS["xy"]):
             typed = [row[name] for name in names if name in self._ends]

@@ -47,7 +47,7 @@ _NAMED_BY = {
     ".vtt": ("vtt",),
     ".selections.txt": ("raven",),
 }
-# An output that was named so would seem to be in another program's format.
+# An output with one of these suffixes would seem to be in another program's format.
 _OTHER_SUFFIXES = {
     *(*DOCUMENT_SUFFIXES, *UNSUPPORTED, *ONLY_SAMPLES, ".ass", ".bz2", ".feather", ".gz"),
     *(".joblib", ".jsonl", ".mat", ".ndjson", ".onnx", ".pickle", ".pkl", ".pt", ".pth", ".rds"),
@@ -92,7 +92,7 @@ def note_results(
     searched: Sequence[Searched],
     axes: Axes | None,
 ) -> None:
-    """List the files that are about to be written in a hidden file of their folder.
+    """Record the label files that are about to be written, in a hidden list in their folder.
 
     Until a person edits them, they are not read as the folder's labels, and may be replaced.
     """
@@ -109,7 +109,7 @@ def note_results(
 
 
 def check_replaceable(path: Path, is_label_file: bool = False) -> None:
-    """Refuse an output whose file holds labels or a recording. Pictures are not judged.
+    """Refuse to replace a file that holds labels or a recording. Pictures are not checked here.
 
     Where a label file is to be written, only an unedited result may be replaced.
     """
@@ -166,7 +166,7 @@ def _targets(
 
 
 def _is_regular_file(path: Path) -> bool:
-    """Return whether this is a file. /dev/stdout is none, even if it is redirected to one."""
+    """Return whether this is a regular file. /dev/stdout is not, even if redirected to one."""
     return os.path.isfile(path) and not str(path).startswith(("/dev/std", "/dev/fd/"))
 
 
@@ -188,7 +188,7 @@ def _holds_data(path: Path) -> bool:
 
 
 def _own_files(searched: Sequence[Searched], folder: Path, suffix: str) -> list[Path]:
-    """Name a result file for each recording. One that lies in the folder gets it beside itself."""
+    """Name a result file for each recording, beside the recordings if all lie in the folder."""
     parents, real = [each.path.parent.resolve() for each in searched], folder.resolve()
     names = [each.path.name for each in searched]
     places = [Path()] * len(names)
@@ -263,13 +263,13 @@ def check_folder(path: Path, inputs: Iterable[PathLike]) -> None:
 
 
 def _identity(path: PathLike) -> tuple[int, int]:
-    """Return what all names of one file have in common."""
+    """Return a file's device and inode, which all of its names share."""
     facts = os.stat(path)
     return facts.st_dev, facts.st_ino
 
 
 def _is_photo(path: Path) -> bool:
-    """Return whether it is a picture, but no earlier plot."""
+    """Return whether this is a picture, and not a plot from an earlier run."""
     if kind_of(path) != "image" or not path.is_file():
         return False
     with path.open("rb") as file:

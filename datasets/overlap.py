@@ -11,7 +11,7 @@ ROUNDING = 1e-9  # decimal times must not miss a threshold by rounding
 
 
 def overlaps(a: ArrayLike, b: ArrayLike) -> Floats:
-    """Intersection over union (n, m) of windows (n, 2D) and (m, 2D): starts, then ends."""
+    """Return the IoU (n, m) of windows (n, 2D) and (m, 2D), each its starts and then its ends."""
     first, second = (np.array(each, dtype=np.float64, ndmin=2) for each in (a, b))
     if not first.size or not second.size:
         return np.zeros([len(each) if each.size else 0 for each in (first, second)])

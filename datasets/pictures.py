@@ -115,8 +115,8 @@ def _identified(file: BinaryIO) -> "ImageFile":
 def _open_deep_tiff(file: BinaryIO) -> "ImageFile":
     """Open a scientific camera's TIFF, which Pillow refuses, as if it were plain 16-bit.
 
-    It may have packed 10, 12 or 14 bits, or be big-endian with white as 0. Its size and tags stay
-    true. The caller must unpack and invert its pixels.
+    It may have packed 10, 12 or 14 bits, or be big-endian with white as 0. Its size and tags are
+    kept as they are. The caller must unpack and invert its pixels.
     """
     from PIL.TiffImagePlugin import BITSPERSAMPLE, PHOTOMETRIC_INTERPRETATION, TiffImageFile
 
@@ -147,7 +147,7 @@ def _check_header(path: Path, image: "Image") -> None:
 
 
 class Placement(NamedTuple):
-    """How the picture that was labelled becomes the one that a viewer shows."""
+    """The scaling and turn that take the picture as labelled to the one that a viewer shows."""
 
     scale: Size = (1.0, 1.0)
     turn: PictureHeader | None = None
@@ -168,7 +168,7 @@ def place_boxes(labelled: Sequence[tuple[Recording, Size]], problems: list[str])
     """Move each picture's boxes from the size that its labels state onto the upright picture."""
     headers = [_header(recording, size) for recording, size in labelled]
     views = [_views(h, size) if h else [] for h, (_, size) in zip(headers, labelled, strict=True)]
-    # A half turn keeps the size. Other pictures then show whether this tool heeds EXIF.
+    # A half turn keeps the size, so only other pictures can show whether the tool follows EXIF.
     habits = {v[0].turn is not None for v, h in zip(views, headers, strict=True) if _shows(v, h)}
     placements, resized, doubted = [], [], []
     for (recording, size), header, fitting in zip(labelled, headers, views, strict=True):
@@ -224,7 +224,7 @@ def _header(recording: Recording, size: Size) -> PictureHeader | None:
         return None
     try:
         return picture_header(recording.path)
-    except (InputError, ModuleNotFoundError):  # told when the picture is used
+    except (InputError, ModuleNotFoundError):  # reported when the picture is used
         return None
 
 
@@ -240,7 +240,7 @@ def _views(header: PictureHeader, stated: Size) -> list[Placement]:
 
 
 def _shows(views: list[Placement], header: PictureHeader | None) -> bool:
-    """Return whether this picture's stated size shows if the tool heeds EXIF's orientation."""
+    """Return whether this picture's stated size reveals if the tool follows EXIF's orientation."""
     return header is not None and header.orientation != 1 and len(views) == 1
 
 

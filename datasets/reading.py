@@ -12,7 +12,7 @@ DATE_ORDERS = ("dmy", "mdy")
 
 @dataclass(frozen=True)
 class Reading:
-    """Options for reading. What a file states itself wins, but named columns always hold."""
+    """Options for reading. What a file states overrides them, except for the choice of columns."""
 
     rate: float | None = None  # frames a second of arrays, untimed tables and raw video
     channels: tuple[str, ...] | None = None  # the columns of a table to use

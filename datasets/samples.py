@@ -1,4 +1,4 @@
-"""What every source of samples offers, and those at an even rate: arrays, WFDB and EDF."""
+"""The base class for sources of samples, and the evenly spaced ones: arrays, WFDB and EDF."""
 
 import copy
 import functools
@@ -43,7 +43,7 @@ class SampleSource:
 
     name: str
     columns: tuple[str, ...]  # all that `chunks` can give
-    channels: tuple[str, ...]  # those that it gives unless told
+    channels: tuple[str, ...]  # those that it gives by default
     rate: float | None = None  # if the times were made from it
     length: int | None = None  # the number of rows, if a header states it
     counts_frames = False  # whether a column numbers the rows as frames of a video
@@ -92,11 +92,11 @@ class SampleSource:
         raise NotImplementedError
 
     def seconds(self, text: str) -> float:
-        """Put a manifest's timestamp or time of day on this clock. Anything else gives NaN."""
+        """Convert a manifest's timestamp or time of day to seconds. Anything else gives NaN."""
         return self.calendar.seconds(text, lambda: self._span)
 
     def has_serial_dates(self, numbers: Sequence[float]) -> bool:
-        """Return whether all these, as a spreadsheet's days, fall within the recording."""
+        """Return whether all these numbers, read as a spreadsheet's dates, are in the recording."""
         if not self.origin:
             return False
         zero = (self.origin.replace(tzinfo=None) - SERIAL_ZERO).total_seconds()
@@ -118,7 +118,7 @@ class Chunks:
         self._held: list[Any] = []
 
     def first(self, rows: int) -> list[Any]:
-        """Return the first chunks that hold so many rows, or all if there are fewer."""
+        """Return the first chunks that together hold `rows` rows, or all if there are fewer."""
         held, rest = ([], self._pieces()) if self.can_repeat else (self._held, self._whole())
         while sum(map(len, held)) < rows and (chunk := next(rest, None)) is not None:
             # A stream's sender may fill the same buffer again.
@@ -175,7 +175,7 @@ def rows_at_a_time(width: int) -> int:
 
 
 def mark_missing(values: NDArray[np.float64]) -> tuple[int, int] | None:
-    """Make infinities NaN, in place. Returns the row and column of a number that is too large."""
+    """Make infinities NaN in place. Return the row and column of too large a number, if any."""
     if not values.size or -_LARGEST_VALUE < values.min() <= values.max() < _LARGEST_VALUE:
         return None
     values[np.isinf(values)] = np.nan
@@ -183,7 +183,7 @@ def mark_missing(values: NDArray[np.float64]) -> tuple[int, int] | None:
 
 
 class ArraySamples(SampleSource):
-    """An .npy file, or arrays in memory."""
+    """Samples from an .npy file, or from arrays in memory."""
 
     def __init__(self, name: str, source: Path | Chunks, reading: Reading) -> None:
         self.name = name

@@ -108,7 +108,7 @@ def _with_saved_verdicts(paths: list[Path]) -> list[Path]:
 
 
 def _within_part(datasets: list[Dataset], paths: list[Path]) -> list[Dataset]:
-    """Leave out those verdicts of a split folder's labels.csv that are for its other part."""
+    """Drop the verdicts in a split folder's labels.csv that concern the part not being read."""
     split = {path: each for path, each in zip(paths, datasets, strict=True) if each.splits}
     kept = []
     for path, dataset in zip(paths, datasets, strict=True):
@@ -186,9 +186,9 @@ def merge(datasets: list[Dataset]) -> Dataset:
 
 
 def _follow_copies(datasets: list[Dataset]) -> None:
-    """Move verdicts to a copy of their file that an earlier source lists, and theirs does not.
+    """Move verdicts from an original file to its copy, if only an earlier source lists the copy.
 
-    Only an absolute path can point into the folder from which a project was copied.
+    This happens after a project is copied, when absolute paths still point to the old folder.
     """
     earlier = defaultdict[str, set[Path]](set)
     for dataset in datasets:
@@ -263,7 +263,7 @@ def _expand(
 
 
 def _with_truth(files: list[Recording], source: Path, reading: Reading) -> list[Recording]:
-    """Add the files' annotations if they can be read, since prediction does not need them."""
+    """Add the files' annotations if they can be read. Prediction does not need them."""
     truth = {}
     with suppress(InputError), held_warnings():
         dataset = read_dataset(source, strict=False, reading=reading)

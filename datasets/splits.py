@@ -16,12 +16,12 @@ _ROLE = re.compile(
 
 
 def role_of(*names: str) -> str:
-    """Return trainval, train, val or test from the first name that has one, as val2017 does."""
+    """Return trainval, train, val or test from the first name that has one, such as val2017."""
     return next((found[-1].lower() for name in names if (found := _ROLE.findall(name))), "")
 
 
 def sides_of(entries: Iterable[Entry], role: Callable[[Entry], str]) -> Sides[Entry]:
-    """Split the entries by their roles, and test on test or else on val.
+    """Split the entries by role. The test part is those named test, or else those named val.
 
     The result is empty unless the roles name both something to train on and something to test on.
     """

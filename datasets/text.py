@@ -59,7 +59,7 @@ def not_text(path: Path, content: bytes, expected: str) -> InputError:
 
 
 def remembered(most: int) -> Callable[[Callable[[Path], Fact]], Callable[[Path], Fact]]:
-    """Make a function of a file keep its results for so many files, until a file changes."""
+    """Cache a function's results for up to `most` files, each until the file changes."""
 
     def decorate(function: Callable[[Path], Fact]) -> Callable[[Path], Fact]:
         kept = functools.lru_cache(most)(lambda path, *version: function(path))
@@ -103,7 +103,7 @@ def first_lines(path: Path) -> list[str]:
 
 
 def read_block(path: Path, file: IO[str], size: int) -> str:
-    """Read about so many characters, on to the end of a line that lies in no quoted cell."""
+    """Read about `size` characters, and then on to a line end that is outside any quoted cell."""
     rest = read_lines(path, file)
     text = file.read(size) + next(rest, "")
     quotes, most = text.count('"') if '"' in text else 0, len(text) + LONGEST_LINE
@@ -126,7 +126,7 @@ def stripped_lines(path: Path, expected: str) -> list[str]:
 
 
 def read_lines(path: Path, file: IO[str], longest: int = LONGEST_LINE) -> Iterator[str]:
-    """Yield the lines, but refuses a very long one, which even a small gzipped file may hold."""
+    """Yield the lines, but refuse a very long one, which even a small gzipped file may hold."""
     while line := file.readline(longest + 1):
         if len(line) > longest:
             raise InputError(
@@ -136,7 +136,7 @@ def read_lines(path: Path, file: IO[str], longest: int = LONGEST_LINE) -> Iterat
 
 
 def parse_number(text: str) -> float:
-    """Return NaN for what is not a number."""
+    """Read a number, or return NaN if the text is none."""
     try:
         return float(text.replace("−", "-"))
     except ValueError:
@@ -150,7 +150,7 @@ def parse_decimal(text: str) -> float:
 
 @dataclass
 class DecimalMarks:
-    """What the numbers read so far show about the points and commas in them."""
+    """Reads numbers, and tracks whether their points and commas mark decimals or thousands."""
 
     comma_is_decimal: bool = False
     point_is_decimal: bool = True

@@ -24,7 +24,7 @@ AnimalRows: TypeAlias = Callable[[Sequence[str]], Iterator[tuple[Rows, list[str]
 
 
 def side_by_side(table: SampleSource, read: AnimalRows) -> SampleSource:
-    """Give each animal its own columns, so that a frame has one row. One animal needs nothing."""
+    """Give each animal its own columns, so that a frame has one row. Other tables pass through."""
     names: set[str] = set()
     frame, present, most, has_repeats = -np.inf, [""], 0, False
     for rows, animals in read(table.columns[:1]):
@@ -57,7 +57,7 @@ def untracked(table: SampleSource, time: float) -> InputError:
 
 
 class _SideBySide(SampleSource):
-    """Each animal gets its own columns. Rows without a track are left out, as SLEAP does."""
+    """A table in which each animal has its own columns. Rows without a track are left out."""
 
     counts_frames = True
 

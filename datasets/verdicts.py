@@ -18,7 +18,7 @@ _OPPOSITES = ({"yes", "no"}, {"y", "n"}, {"true", "false"})
 _REJECTION = re.compile(r"wrong|incorrect|invalid|reject(ed)?|fp|false.positive|nein|falsch")
 # In columns of these names, 0 and 1 are the first two of many numbers.
 _NUMBERING = re.compile(r"|unnamed.*|(.*_)?(id|index|number|channel|fold|class|subject|track)")
-# People accept a detection whose ends are well off. Two objects, though, may hide each other.
+# A box needs more overlap to be a repeat than an event does, since two objects may overlap.
 _REPEAT_IOU = {Event: 0.3, Box: 0.5, BoxEvent: 0.2}
 _CONTRADICTION_IOU = 0.5
 
@@ -58,7 +58,7 @@ def refuse_misnamed_verdicts(
 
 
 def settle_rows(recording: Recording, problems: list[str]) -> None:
-    """Settle the rows that one manifest has for a file. A `yes` beats a `no` that is close."""
+    """Resolve the rows that one manifest has for a file. A `yes` beats a `no` that overlaps it."""
     pairs = _contradictions(recording.events, recording.rejected)
     problems += [
         f"{recording.where(no)}: says no where line {yes.line} says yes; remove one of them"
@@ -76,7 +76,7 @@ def settle_rows(recording: Recording, problems: list[str]) -> None:
 
 
 def _holds(complete: Annotation, event: Annotation) -> bool:
-    """Return whether a `complete` row is for this event's label, and holds its middle."""
+    """Return whether a `complete` row applies to this event's label and contains its middle."""
     middle = np.reshape(event.window, (2, -1)).mean(axis=0)
     starts, ends = np.reshape(complete.window, (2, -1))
     return complete.label in ("", event.label) and bool(all((starts <= middle) & (middle < ends)))

@@ -69,5 +69,5 @@ __all__ = [
     "window_vectors",
 ]
 
-# What `unburst verify` holds this module to.
+# This tells `unburst verify` which inputs and functions to check in this module.
 UNBURST_DOMAIN = {"extreme": True, "also": "all"}

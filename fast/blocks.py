@@ -5,10 +5,10 @@ For the posteriors, each lane of a vector holds one descriptor. Every component 
 cancel. It is no BLAS call, since the softmax must follow while the costs are in the cache, and BLAS
 starts threads that fight the pool's.
 
-Gradients are added up for the owner that a descriptor belongs to, such as a cell or a file. A
-component visits only the descriptors whose posterior passed the cut, with its sums in registers.
-Those are sums of x − μ, so nothing cancels, and each block's go to float64 totals. An owner's
-descriptors are cut into blocks from its own first one, so its neighbours change no bit of it.
+Gradients are added up for each owner, which is the cell or file that a descriptor belongs to. A
+component visits only the descriptors whose posterior passed the cut, and keeps its sums in
+registers. They are sums of x − μ, so nothing cancels, and each block adds them to float64 totals.
+Blocks begin at an owner's first descriptor, so other owners cannot change its result.
 """
 
 import functools
@@ -42,14 +42,14 @@ Flags: TypeAlias = NDArray[np.bool_]
 
 BLOCK = 256  # descriptors at a time: a byte can number them
 
-# float32 leaves a descriptor to float64 if its posteriors may be off by more than this in all,
+# A float32 descriptor is done again in float64 if its posteriors may be off by more than this,
 _DOUBT = 4e-5
-# if it lies this many bits from the usual cost, or if its weight is beyond this or its inverse.
+# if its cost is this many bits from the usual, or if its weight is beyond this or its inverse.
 _FARTHEST, _HEAVIEST = 1e4, 1e12
 
 
 class Block(NamedTuple):
-    """Room for one thread's work. W is the width of a vector."""
+    """Scratch arrays for one thread. W is the number of lanes in a vector."""
 
     x: Floats  # (D / W, BLOCK, W) so that the same few dimensions of all stay in the L1 cache
     q: Floats  # (K, > BLOCK) posteriors times weights
@@ -57,12 +57,12 @@ class Block(NamedTuple):
     costs: Floats  # (K, W)
     notes: Floats  # (4, W) each descriptor's least cost, sum of powers, doubt and weight
     listed: NDArray[np.uint8]  # (K, > BLOCK) the descriptors that matter to each component
-    counts: Ints  # (K,) how many they are
+    counts: Ints  # (K,) how many descriptors are listed
     masses: Floats  # (K,)
 
 
 def empty_block(model: Densities) -> Block:
-    """The calling thread's own, which it may have used before."""
+    """Return the calling thread's scratch arrays, which may hold values from an earlier call."""
     shape = model.origin.dtype, len(model.origin), model.ends.shape[1]
     return _block(*shape, threading.get_ident())
 
@@ -85,8 +85,8 @@ def fill_block(
 ) -> float:
     """Set block.x and block.q for x[rows], weighted by their first tag. Returns the likelihood.
 
-    Rows that float32 cannot do count for nothing, and are marked in `left`. `gain` says how much
-    more a bias matters than noise.
+    Rows for which float32 is too coarse add nothing, and are marked in `left`. `gain` says how much
+    more a systematic rounding error matters than a random one.
     """
     lanes, notes, bits = width(x), block.notes, 0.0
     for first in range(0, len(rows), lanes):
@@ -158,7 +158,10 @@ def _costs(columns: Floats, model: Densities, costs: Floats, notes: Floats) -> N
 
 @subkernel
 def _softmax(model: Densities, gain: float, block: Block, first: int) -> None:
-    """An error e in a cost moves the posterior by q (1 − q) e: a clear winner leaves no doubt."""
+    """Turn costs into posteriors, and note how far rounding may have moved them.
+
+    An error e in a cost moves a posterior by q (1 − q) e, so a clear winner is certain.
+    """
     costs, notes, lanes = block.costs, block.notes, width(block.costs)
     least, weights = load(notes, (0, 0), lanes), load(notes, (3, 0), lanes)
     powers = doubt = spread(costs.dtype.type(0), lanes)
@@ -192,7 +195,7 @@ class Members(NamedTuple):
 
 
 class Sums(NamedTuple):
-    """In float64. The first total is the mass."""
+    """Each owner's sums, in float64. The first of its totals is the mass."""
 
     totals: Floats  # (owners, K, T) Σ q · weight, and Σ q · weight · tag for the other tags
     gradients: Floats  # (owners, K, 2, d) Eq. 1 and 2
@@ -294,7 +297,7 @@ def _add_gradients(block: Block, whitening: Whitening, fresh: bool, out: Floats)
 def _moments(
     x: Floats, center: Lanes, q: Floats, listed: NDArray[np.uint8], count: int
 ) -> tuple[Lanes, Lanes]:
-    """Σ q (x − μ) and Σ q (x − μ)², two rows at a time, since each sum waits for the one before."""
+    """Return Σ q (x − μ) and Σ q (x − μ)². Taking two rows at a time lets additions overlap."""
     lanes = width(x)
     plain = even = odd = spread(x.dtype.type(0), lanes)
     for pair in range(count // 2):

@@ -16,14 +16,14 @@ from .threads import parallel_map, pieces
 # The rows of y, and the bins, whose reciprocals stay in the L2 cache while all of x goes by.
 _COLUMNS, _BINS = 128, 256
 _LANES = 4
-_ENTRIES_PER_TASK = 2**23  # of x: Ctrl-C waits for a kernel
+_ENTRIES_PER_TASK = 2**23  # entries of x; Ctrl-C must wait until a kernel ends
 # Four terms share one division, so a product of four reciprocals must fit in float64. If all values
 # lie in this range, it does, and _HUGE can stand for 1/0.
 _TAME, _HUGE = (1e-45, 1e45), 1e75
 
 
 def chi2_distances(x: ArrayLike, y: ArrayLike | None = None) -> Floats:
-    """Σ (x − y)² / (x + y) between non-negative rows (N, n) and (M, n): (N, M) float64."""
+    """Return Σ (x − y)² / (x + y) for non-negative rows (N, n) and (M, n): (N, M) float64."""
     # Histograms are large, so float32 is read as it is. The arithmetic is float64 either way.
     first, second = (
         kernel_input(rows, np.float32 if rows.dtype == np.float32 else np.float64)
@@ -51,7 +51,7 @@ def chi2_distances(x: ArrayLike, y: ArrayLike | None = None) -> Floats:
 
 
 def chi2_kernel(x: ArrayLike, y: ArrayLike | None = None, *, gamma: float = 1.0) -> Floats:
-    """exp(−γ χ²) between non-negative rows (N, n) and (M, n): (N, M) float64."""
+    """Return exp(−γ χ²) for non-negative rows (N, n) and (M, n): (N, M) float64."""
     factor = -checks.positive("gamma", gamma)
     exponents = chi2_distances(x, y)
     exponents *= factor
@@ -67,7 +67,7 @@ def _is_tame(rows: Floats) -> bool:
 
 @kernel
 def _harmonic_sums(x: Floats, y: Floats, tame: bool) -> Floats:
-    """Σ 1 / (1/x + 1/y) for each pair of rows."""
+    """Return Σ 1 / (1/x + 1/y) for each pair of rows."""
     width = len(y) + -len(y) % _LANES
     sums, theirs = np.zeros((len(x), width)), np.ones((_BINS, width))
     filled, mine = np.empty(_BINS, np.int64), np.empty(_BINS)
@@ -89,7 +89,7 @@ def _harmonic_sums(x: Floats, y: Floats, tame: bool) -> Floats:
 
 @kernel
 def _add_terms(mine: Floats, bins: Ints, theirs: Floats, tame: bool, sums: Floats) -> None:
-    """Add 1 / (1/mine[i] + theirs[bins[i]]) for every i. Division is what takes the time."""
+    """Add 1 / (1/mine[i] + theirs[bins[i]]) for every i, with as few divisions as possible."""
     for i in range(len(mine)):
         mine[i] = 1 / mine[i]
     fours = len(mine) // 4 if tame else 0

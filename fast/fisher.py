@@ -25,7 +25,7 @@ def fisher_vector(
     *,
     sample_weight: ArrayLike | None = None,
 ) -> Floats:
-    """[G_μ1, G_σ1, G_μ2, …], not normalized: (2·K·d,) float64."""
+    """Return the Fisher vector [G_μ1, G_σ1, G_μ2, …], not normalized: (2·K·d,) float64."""
     mixture = checks.mixture(weights, means, variances)
     x = checks.unread_descriptors(descriptors, mixture.means)
     weight = None if sample_weight is None else checks.sample_weight(sample_weight, len(x))
@@ -40,7 +40,7 @@ def cell_gradients(
     means: ArrayLike,
     variances: ArrayLike,
 ) -> CellGradients:
-    """Each cell's mass (*grid, K) and Fisher vector (*grid, 2·K·d), in float64."""
+    """Return each cell's mass (*grid, K) and Fisher vector (*grid, 2·K·d), in float64."""
     mixture = checks.mixture(weights, means, variances)
     x = checks.unread_descriptors(descriptors, mixture.means)
     cells, grid = checks.cells(cells, grid, len(x))
@@ -59,7 +59,7 @@ def cell_sums(
     variances: ArrayLike,
     w: ArrayLike,
 ) -> CellSums:
-    """Each cell's mass, score and sqnorm, (*grid, K) float64, without holding its vector.
+    """Return each cell's mass, score and sqnorm, (*grid, K) float64, but not its vector.
 
     C classifiers, w (C, 2·K·d), share one pass and give a score of shape (C, *grid, K).
     """
@@ -87,7 +87,7 @@ def visit_cells(
 ) -> None:
     """Call visit(cells (n,), mass (n, K), gradients (n, K, 2, d)) on the occupied cells.
 
-    They come a few at a time, while they are in the cache, and on any thread. Nothing is checked.
+    Cells come a few at a time, while still in the cache, and on any thread. No argument is checked.
     """
     model, rows = prepare(mixture), by_owner(cell_of, cell_of.max(initial=0) + 1)
     cell_of = cell_of[rows]

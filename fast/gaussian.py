@@ -28,7 +28,7 @@ def order_type(width: int) -> type[np.uint32 | np.uint64]:
 
 
 def descending_order(x: Floats) -> Order:
-    """For float64 rows (N, n) that are ready for a kernel."""
+    """Return the order of each row (N, n) by falling magnitude. x comes from `kernel_input`."""
     order = np.empty(x.shape, order_type(x.shape[1]))
     digit_bits = min(x.shape[1].bit_length() // 2 + 4, _MOST_DIGIT_BITS)
     for row in _sort_rows(x.view(np.int64), digit_bits, order):
@@ -38,7 +38,10 @@ def descending_order(x: Floats) -> Order:
 
 @kernel
 def _sort_rows(bits: Ints, digit_bits: int, order: Order) -> Ints:
-    """Returns the rows that it gave up on. Without the sign, a float's bits sort as it does."""
+    """Sort each row by magnitude, and return the rows that took too long and are left unsorted.
+
+    Without its sign, a float's bit pattern sorts in the same order as its value.
+    """
     width = bits.shape[1]
     digits, by_low = np.empty((2, width), np.uint16), np.empty(width, order.dtype)
     starts, sizes = np.empty((2, 1 << digit_bits), order.dtype), np.empty(width, np.int64)
@@ -61,7 +64,7 @@ def _sort_rows(bits: Ints, digit_bits: int, order: Order) -> Ints:
 
 @kernel
 def _digits(bits: Ints, digit_bits: int, digits: NDArray[np.uint16]) -> None:
-    """The low and high digit of each distance from the largest. Zeros do not widen the range."""
+    """Write two digits of each entry's distance from the largest. Zeros get the last key."""
     largest, least = 0, 2**63 - 1
     for j in range(len(bits)):
         size = int(bits[j]) & (2**63 - 1)
@@ -77,7 +80,7 @@ def _digits(bits: Ints, digit_bits: int, digits: NDArray[np.uint16]) -> None:
 
 @kernel
 def _starts(digits: NDArray[np.uint16], starts: Order) -> None:
-    """Where the entries with each digit begin."""
+    """Write the position at which the entries with each digit begin."""
     starts[:] = 0
     for j in range(digits.shape[1]):
         starts[0, digits[0, j]] += 1
@@ -90,7 +93,7 @@ def _starts(digits: NDArray[np.uint16], starts: Order) -> None:
 
 @kernel
 def _insert(sizes: Ints, order: Order) -> bool:
-    """Sort nearly sorted sizes, and their order with them. False if that takes too many moves."""
+    """Sort nearly sorted sizes along with their order. Return False if that takes too long."""
     moves = _MOVES_PER_ENTRY * len(sizes)
     for rank in range(len(sizes) - 1):
         if sizes[rank] < sizes[rank + 1]:
@@ -135,7 +138,7 @@ def gaussian_normalize(
 
     See `unburst.reference.gaussian_normalize` for the definition.
     """
-    # Whoever holds a sparse matrix has imported scipy.sparse; nobody else should wait for it.
+    # A sparse x implies that scipy.sparse is loaded, so other callers are spared its slow import.
     is_sparse = "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(x)
     x = x if is_sparse else checks.unread_rows(x)
     rule = _rule(x.shape[-1], variance, epsilon, ties)
@@ -162,7 +165,7 @@ class Ranking:
     def gaussian_normalize(
         self, variance: float, *, epsilon: float = 0.0, ties: Ties = "average"
     ) -> Floats:
-        """As the function of this name, in float64."""
+        """Normalize as the function `gaussian_normalize` does, without sorting again."""
         rule, out = _rule(self._shape[-1], variance, epsilon, ties), np.empty(self._x.shape)
 
         def write(rows: slice) -> None:
@@ -184,7 +187,7 @@ def _rule(bins: int, variance: float, epsilon: float, ties: Ties) -> _Rule:
 
 
 def _normalize_sparse(x: Any, rule: _Rule) -> Any:
-    """Zeros rank last and stay zero, so each row's stored values can stand for the row."""
+    """Normalize only the stored values of each row, since zeros rank last and stay zero."""
     checks.finite("x", x.tocsr().data)
     result = x.tocsr().astype(np.float64)
     result.sum_duplicates()
@@ -204,7 +207,7 @@ def _normalize_sparse(x: Any, rule: _Rule) -> Any:
 
 
 def _normalize(rows: Floats, rule: _Rule, out: Floats, whole: Floats) -> None:
-    """Rows are checked here, on the pool and in the cache. An error names the place in `whole`."""
+    """Check and normalize some rows of `whole`. An error names the position in `whole`."""
     x = kernel_input(rows)
     if not (rule.average_ties and _write_counted(x, rule, out)):
         if not np.isfinite(x).all():
@@ -217,7 +220,7 @@ def _write_counted(x: Floats, rule: _Rule, out: Floats) -> bool:
     """Write the result by a counting sort, or return False if these are not smallish counts."""
     width = x.shape[1]
     limit, whole = min(8 * width + 256, _MOST_COUNT), np.empty(width, np.uint32)
-    if _as_counts(x[0], limit, whole) == limit:  # before the tables are paid for
+    if _as_counts(x[0], limit, whole) == limit:  # give up before allocating the tables
         return False
     # Neighbours take turns at four tallies, since an addition to memory waits for the one before.
     tallies, value_of = np.zeros((limit, 4), np.int64), np.empty(limit)
@@ -246,7 +249,7 @@ def _write_counted(x: Floats, rule: _Rule, out: Floats) -> bool:
 
 @kernel
 def _as_counts(row: Floats, limit: int, whole: Order) -> int:
-    """Write the magnitudes and return the largest. `limit` stands for any that is no such count."""
+    """Write the magnitudes, with `limit` for any that is no small count. Return the largest."""
     largest = np.int32(0)
     for j in range(len(row)):
         size = abs(row[j])
@@ -271,7 +274,7 @@ def _write_ranked(x: Floats, order: Order, rule: _Rule, out: Floats) -> None:
 def _list_levels(
     row: Floats, order: Order, merge: bool, levels: Floats, sizes: Floats, level_of: Order
 ) -> int:
-    """Write the magnitudes in order, their frequencies and each bin's. Returns their number."""
+    """Write the falling magnitudes, their frequencies and each bin's level. Count the levels."""
     found, size, previous = 0, 0, -1.0
     for rank in range(len(row)):
         level = abs(row[order[rank]])
@@ -284,7 +287,7 @@ def _list_levels(
 
 @summing_kernel
 def _level_values(levels: Floats, sizes: Floats, rule: _Rule, values: Floats) -> None:
-    """The result for each distinct magnitude, given in descending order with its frequency.
+    """Write the result for each distinct magnitude. They come in falling order, with frequencies.
 
     Frequencies are floats, since AVX2 cannot convert int64 in vectors.
     """

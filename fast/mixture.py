@@ -16,14 +16,14 @@ from .moments import PIECE, total_gradients
 from .prepared_mixture import Densities, Prepared, prepare, whitening_factors
 from .threads import parallel_for, stop_if_unwanted
 
-# A variance is a difference. float32 will not do if it is less than this share of its terms.
+# A variance is a difference, so float32 is too coarse if it is below this share of its terms.
 _CANCELLED = 0.01
 
 
 def posteriors(
     descriptors: ArrayLike, weights: ArrayLike, means: ArrayLike, variances: ArrayLike
 ) -> Floats:
-    """The soft assignment of each descriptor to each component: (N, K) float64."""
+    """Return the soft assignment of each descriptor to each component: (N, K) float64."""
     mixture = checks.mixture(weights, means, variances)
     x, model = checks.descriptors(descriptors, mixture.means), prepare(mixture).double.densities
     q, uncut = np.empty((len(x), len(model.cut))), model._replace(cut=0 * model.cut)
@@ -38,7 +38,7 @@ def posteriors(
 def log_likelihood(
     descriptors: ArrayLike, weights: ArrayLike, means: ArrayLike, variances: ArrayLike
 ) -> float:
-    """The sum of the descriptors' log-densities."""
+    """Return the sum of the descriptors' log-densities."""
     mixture = checks.mixture(weights, means, variances)
     x = checks.unread_descriptors(descriptors, mixture.means)
     return total_gradients(x, prepare(mixture))[2]
@@ -52,7 +52,7 @@ def em_step(
     *,
     min_variance: float = 1e-6,
 ) -> Mixture:
-    """The mixture after one step of EM, in float64. See `unburst.reference.em_step`."""
+    """Return the mixture after one step of EM, in float64. See `unburst.reference.em_step`."""
     old = checks.mixture(weights, means, variances)
     floor = checks.positive("min_variance", min_variance)
     x = checks.unread_descriptors(descriptors, old.means)
@@ -63,7 +63,7 @@ def em_step(
 
 
 def improve(x: Floats, old: Mixture, floor: float) -> tuple[Mixture, float]:
-    """An unchecked step, and the log-likelihood before it.
+    """Take a step of EM without checks. Return the new mixture and the old log-likelihood.
 
     The variance of a component that moves far may be rough in float32, until the next step.
     """
@@ -91,7 +91,7 @@ _TILE = 4  # candidates whose distances are held in registers
 
 
 def spread_out(x: Floats, count: int, random: np.random.Generator) -> Ints:
-    """Greedy k-means++ (Arthur and Vassilvitskii). Returns the numbers of up to `count` rows.
+    """Choose up to `count` rows by greedy k-means++ (Arthur and Vassilvitskii), as row numbers.
 
     Candidates are drawn by their squared distance from the rows chosen so far, and the one that
     lowers the sum of those distances the most is taken.
@@ -120,7 +120,7 @@ def spread_out(x: Floats, count: int, random: np.random.Generator) -> Ints:
 
 @kernel
 def _best_candidate(columns: Floats, candidates: Floats, least: Floats, after: Floats) -> int:
-    """Also writes what each candidate would leave of the least squared distances."""
+    """Return the best candidate, and write the squared distances that each one would leave."""
     lanes, sums = width(columns), np.zeros(len(candidates))
     for group in range(len(columns)):
         before = load(least, (group * lanes,), lanes)

@@ -1,7 +1,7 @@
 """One pass over descriptors that gives the likelihood, and each owner's mass and gradients.
 
-Those are all that Fisher vectors and EM need, and no N × K array exists. float32 descriptors get
-float32 arithmetic with float64 totals, except for the few that it cannot do well enough.
+Fisher vectors and EM need nothing else, so no N × K array is made. float32 descriptors get float32
+arithmetic with float64 totals, except for the few for which that is too coarse.
 """
 
 import math
@@ -24,7 +24,7 @@ _NO_TAGS = kernel_input(np.empty((0, 1)))
 def total_gradients(
     x: Floats, model: Prepared, weight: Floats | None = None
 ) -> tuple[Floats, Floats, float]:
-    """Mass (K,), gradients (K, 2, d) and the log-likelihood of all descriptors together."""
+    """Return the mass (K,), gradients (K, 2, d) and log-likelihood of all the descriptors."""
     tags = None if weight is None else weight[:, None]
     sums, likelihood = owners_gradients(x, np.zeros(len(x), np.int64), 1, model, tags)
     return sums.totals[0, :, 0], sums.gradients[0], likelihood
@@ -33,7 +33,7 @@ def total_gradients(
 def owners_gradients(
     x: Floats, owner: Ints, owners: int, model: Prepared, tags: Floats | None = None
 ) -> tuple[Sums, float]:
-    """The sums of each of `owners`, given each descriptor's, and the log-likelihood."""
+    """Return each owner's sums, and the log-likelihood. `owner` has one entry per descriptor."""
     rows = by_owner(owner, owners)
     owner = owner[rows]
     # Clearing an owner's sums just before they are used spares a pass over memory.
@@ -43,7 +43,7 @@ def owners_gradients(
 
 
 def by_owner(owner: Ints, owners: int) -> Ints:
-    """The stable order. numpy sorts narrow integers by radix."""
+    """Return the stable order by owner. The narrowest integer type lets numpy sort by radix."""
     if owners == 1:
         return np.arange(len(owner))
     return np.argsort(owner.astype(np.min_scalar_type(owners)), kind="stable")
@@ -86,7 +86,10 @@ def write_sums(
 
 
 def _tasks(owner: Ints) -> Iterator[tuple[slice, int]]:
-    """Several whole owners, or a piece of a large one; and the most descriptors that one has."""
+    """Cut the descriptors into tasks, each with several small owners or part of a large one.
+
+    Yield each task's slice, and a limit on the number of descriptors that its owners have.
+    """
     start = 0
     while start < len(owner):
         whole = int(np.searchsorted(owner, owner[start], "right")) - start
@@ -104,7 +107,7 @@ def _tasks(owner: Ints) -> Iterator[tuple[slice, int]]:
 def _write(members: Members, whole: int, model: Prepared, sums: Sums) -> float:
     likelihood, clear = 0.0, True
     if is_single(members.x) and (form := model.single):
-        # A bias adds up with N, and a vector of well-fitted descriptors with √N in each entry.
+        # A systematic error grows with N, while each entry of a well-fitted vector grows with √N.
         gain = max(math.sqrt(whole / sums.gradients[0].size), 1.0)
         left, block = np.empty(len(members.rows), bool), empty_block(form.densities)
         likelihood = accumulate(_typed(members, np.float32), form, gain, block, True, sums, left)
@@ -121,7 +124,7 @@ def _write(members: Members, whole: int, model: Prepared, sums: Sums) -> float:
 
 
 def _typed(members: Members, dtype: type) -> Members:
-    """Only these rows are copied, and only if the kernel cannot read them where they are."""
+    """Convert the members to `dtype`. Their rows are copied only if a kernel cannot read x."""
     x, tags, rows, owner = members
     if x.dtype != dtype or not (x.flags.c_contiguous and x.flags.aligned):
         x, tags, rows = x[rows], tags[rows] if len(tags) else tags, np.arange(len(rows))

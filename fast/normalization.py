@@ -15,13 +15,13 @@ ENTRIES_PER_TASK = 2**17
 
 
 def power_normalize(x: ArrayLike, rho: float = 0.5) -> Floats:
-    """sign(x) |x|^ρ, as float64."""
+    """Return sign(x) |x|^ρ, as float64."""
     rho = checks.rho(rho)
     return map_rows(checks.rows(x), lambda rows, out: _signed_power(kernel_input(rows), rho, out))
 
 
 def l2_normalize(x: ArrayLike) -> Floats:
-    """x / ‖x‖ along the last axis, as float64. A zero vector stays zero."""
+    """Return x / ‖x‖ along the last axis, as float64. A zero vector stays zero."""
 
     def normalize(rows: Floats, out: Floats) -> None:
         out[:] = rows
@@ -31,13 +31,13 @@ def l2_normalize(x: ArrayLike) -> Floats:
 
 
 def la_normalize(x: ArrayLike, a: float) -> Floats:
-    """x over its L^a norm along the last axis, as float64. A zero vector stays zero."""
+    """Divide x by its L^a norm along the last axis, as float64. A zero vector stays zero."""
     a = checks.norm_order(a)
     return map_rows(checks.rows(x), lambda rows, out: _over_norm(kernel_input(rows), a, out))
 
 
 def intra_normalize(x: ArrayLike, block: int) -> Floats:
-    """l2 on each `block` entries of the last axis, then on all of it, as float64."""
+    """Apply l2 to each `block` entries of the last axis, and then to all of it, as float64."""
     blocks = checks.blocks(x, block)
     block = blocks.shape[-1]
 
@@ -50,7 +50,7 @@ def intra_normalize(x: ArrayLike, block: int) -> Floats:
 
 
 def standardize(x: ArrayLike, deviations: ArrayLike) -> Floats:
-    """x / deviations along the last axis, and 0 where a deviation is 0, as float64."""
+    """Return x / deviations along the last axis, and 0 where a deviation is 0, as float64."""
     x = checks.rows(x)
     divisors = checks.deviations(deviations, x.shape[-1])
     divisors = np.where(divisors > 0, divisors, np.inf)
@@ -58,14 +58,14 @@ def standardize(x: ArrayLike, deviations: ArrayLike) -> Floats:
 
 
 def approximate_power(mass: ArrayLike, vectors: ArrayLike, *, rho: float = 0.5) -> Floats:
-    """Each component's part of the vectors (…, F) times its mass (…, K) to the ρ − 1: float64."""
+    """Multiply each component's part of the vectors (…, F) by its mass (…, K) to the ρ − 1."""
     return _discounted(*checks.window_totals(mass, vectors, mass), checks.rho(rho), False)
 
 
 def approximate_normalize(
     mass: ArrayLike, vectors: ArrayLike, sqnorm: ArrayLike, *, rho: float = 0.5
 ) -> Floats:
-    """The vectors (…, F) whose product with w is the approximate score, as float64.
+    """Return the vectors (…, F) whose product with w is the approximate score, as float64.
 
     The arguments are sums over windows: (…, K), (…, F) and (…, K).
     """
@@ -86,7 +86,7 @@ def _discounted(mass: Floats, vectors: Floats, sqnorm: Floats, rho: float, l2: b
 
 
 def map_rows(x: Floats, fill: Callable[[Floats, Floats], object]) -> Floats:
-    """A float64 array like x, written by fill(rows, out) on blocks of its last-axis vectors."""
+    """Return a float64 array like x, which fill(rows, out) writes a block of rows at a time."""
     rows = x.reshape(-1, x.shape[-1])
     out = np.empty(rows.shape)
     size = ENTRIES_PER_TASK // rows.shape[1]
@@ -162,7 +162,7 @@ def _approximate(
 
 @kernel
 def mass_factor(mass: float, rho: float) -> float:
-    """Q^(ρ−1), kept finite, and 0 for a component without mass."""
+    """Return Q^(ρ−1), kept finite, or 0 for a component without mass."""
     if mass <= 0:
         return 0.0
     return 1 / math.sqrt(mass) if rho == 0.5 else min(math.pow(mass, rho - 1), 1e308)
@@ -170,5 +170,5 @@ def mass_factor(mass: float, rho: float) -> float:
 
 @kernel
 def times_squared(factor: float, value: float) -> float:
-    """factor² · value, in an order that cannot overflow early."""
+    """Return factor² · value, multiplied in an order that cannot overflow early."""
     return factor * (factor * value)

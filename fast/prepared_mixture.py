@@ -26,10 +26,10 @@ _FARTHEST_SHIFT = 1e3
 
 
 class Densities(NamedTuple):
-    """cost = start + Σ z² − USUAL_COST · d + peak.
+    """The terms of each component's cost, which is start + Σ z² − USUAL_COST · d + peak.
 
-    z = (x − origin) · slope − shift takes one operation. If components lie `far_apart`, that would
-    cancel even in float64, and z = (x − shift) · slope.
+    z = (x − origin) · slope − shift takes one operation for each component. If the components lie
+    `far_apart`, that would cancel even in float64, so z = (x − shift) · slope is used instead.
     """
 
     far_apart: bool
@@ -38,14 +38,14 @@ class Densities(NamedTuple):
     ends: Floats  # (2, K) start and peak, the fraction and the whole part of one constant
     base: float
     cut: Floats  # (K,)
-    # What float32 may add to a cost, as a root mean square:
-    noise: Floats  # (K,) anew for each descriptor
-    bias: Floats  # (K,) the same way for all
-    noise_per_bit: float  # and for each bit of the cost itself
+    # The rounding error that float32 may add to a cost, as a root mean square:
+    noise: Floats  # (K,) the part that differs between descriptors
+    bias: Floats  # (K,) the part that is the same for all
+    noise_per_bit: float  # the part that grows with each bit of the cost
 
 
 class Whitening(NamedTuple):
-    """What turns sums of x − center into Eq. 1 and 2."""
+    """The constants that turn sums of x − center into the gradients of Eq. 1 and 2."""
 
     centers: Floats  # (K, D) the means, rounded to the type. D is d, padded to whole vectors
     scales: Floats  # (K, 2, D) float64: what that rounding took off, and 1 / √σ
@@ -58,7 +58,7 @@ class Form(NamedTuple):
 
 
 class Prepared:
-    """Each form is made when it is first needed."""
+    """A mixture with its float64 and float32 forms, each made when it is first needed."""
 
     def __init__(self, weights: Floats, means: Floats, variances: Floats) -> None:
         self.mixture = Mixture(weights, means, variances)
@@ -69,7 +69,7 @@ class Prepared:
 
     @functools.cached_property
     def single(self) -> Form | None:
-        """None if squares could leave float32's range, or a cost be off by a hundredth of a bit."""
+        """The float32 form, or None if it could overflow or put a cost off by 0.01 bits."""
         weights, means, variances = self.mixture
         in_range = 1e-16 < variances.min() <= variances.max() < 1e16 and np.abs(means).max() < 1e30
         if not in_range or weights.min() < 1e-12 * weights.max():
@@ -81,12 +81,12 @@ class Prepared:
 
 
 def prepare(mixture: Mixture) -> Prepared:
-    """Of a checked mixture."""
+    """Prepare a mixture that has been checked, or return it from the cache."""
     return remembered(Prepared, *mixture)
 
 
 def whitening_factors(weights: Floats) -> Floats:
-    """(K, 2): they turn Σq·z and Σq·(z² − 1) into Eq. 1 and 2."""
+    """Return the factors (K, 2) that turn Σq·z and Σq·(z² − 1) into Eq. 1 and 2."""
     return 1 / np.sqrt(np.outer(weights, [1, 2]))
 
 

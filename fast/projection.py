@@ -1,4 +1,4 @@
-"""(x − mean) @ axes in one pass. Unlike with BLAS, a row's bits do not depend on the other rows."""
+"""Projection in one pass. Unlike with BLAS, a row's result does not depend on the other rows."""
 
 import numpy as np
 
@@ -12,7 +12,7 @@ _ROWS, _ROWS_PER_TASK = 4, 8192
 
 
 def project(x: Floats, mean: Floats, axes: Floats, limit: float) -> Floats:
-    """x (N, d₀) -> (N, d), cut off at ±limit, where NaN ends too. float32 stays float32."""
+    """Return (x − mean) @ axes, clipped to ±limit, in float32 if x is. NaN becomes −limit."""
     if x.ndim != 2 or x.shape[1:] != mean.shape or axes.shape[:1] != mean.shape:
         raise ValueError(f"cannot project descriptors of shape {x.shape} on axes {axes.shape}")
     result = np.float32 if is_single(x) else np.float64

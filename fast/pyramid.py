@@ -15,7 +15,7 @@ from .prepared_mixture import prepare, whitening_factors
 
 
 def pyramid_regions(positions: ArrayLike, levels: ArrayLike) -> Ints:
-    """Each position's region on each level: (N, L) int64."""
+    """Return each position's region on each level: (N, L) int64."""
     where, parts = checks.pyramid(positions, levels)
     return _regions(kernel_input(where), kernel_input(parts, np.int64))
 
@@ -31,7 +31,7 @@ def pyramid_gradients(
     spatial: bool = False,
     sample_weight: ArrayLike | None = None,
 ) -> CellGradients:
-    """Each region's mass and vector, in float64. See `unburst.reference.pyramid_gradients`."""
+    """Return each region's mass and vector. See `unburst.reference.pyramid_gradients`."""
     mixture = checks.mixture(weights, means, variances)
     x = checks.unread_descriptors(descriptors, mixture.means)
     where, parts = checks.pyramid(positions, levels, len(x))
@@ -52,7 +52,7 @@ def pyramid_gradients(
 
 
 def _pieces(regions: Ints, count: int) -> tuple[Ints, Ints]:
-    """Each descriptor's piece, and a table (pieces, count) of the regions that each lies in."""
+    """Return each descriptor's piece, and a table (pieces, count) of each piece's regions."""
     piece = np.zeros(len(regions), np.int64)
     for on_level in regions.T:
         pairs = piece * count + on_level
@@ -63,7 +63,10 @@ def _pieces(regions: Ints, count: int) -> tuple[Ints, Ints]:
 
 
 def _position_moments(totals: Floats, parts: Ints) -> Floats:
-    """Σq·z and Σq·(z² − 1), (R, K, 2, D), from each region's Σq, Σq·u and Σq·u²."""
+    """Turn each region's Σq, Σq·u and Σq·u² of positions u into Σq·z and Σq·(z² − 1).
+
+    The result has the shape (R, K, 2, D).
+    """
     regions = [(level, np.add(corner, 0.5)) for level in parts for corner in np.ndindex(*level)]
     # z = slope · u − offset has unit variance if u is uniform across the region.
     slope, offset = 12**0.5 * np.array(regions).swapaxes(0, 1)[:, :, None]
@@ -74,7 +77,7 @@ def _position_moments(totals: Floats, parts: Ints) -> Floats:
 
 @kernel
 def _add_pieces(pieces: Floats, members: Ints, regions: Floats) -> None:
-    """A component at a time, which stays in the cache. Regions may have longer rows than pieces."""
+    """Add each piece to its regions, whose rows may be longer, one component at a time."""
     numbers, their_regions = np.nonzero(members)
     for k in range(pieces.shape[1]):
         regions[:, k] = 0

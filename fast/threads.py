@@ -30,7 +30,7 @@ def set_num_threads(count: int | None) -> None:
 
 
 def get_num_threads() -> int:
-    """The number of threads in use."""
+    """Return the number of threads in use."""
     if _requested is not None:
         return _requested
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -43,7 +43,7 @@ def pieces(count: int, size: int) -> list[slice]:
 
 
 def parallel_map(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
-    """`map` on the pool, in order, with few results held at once. Nested calls run serially."""
+    """Map `work` on the pool, in order, holding few results. Nested calls run serially."""
     threads = get_num_threads() if len(items) > 1 else 1
     # A pool takes no work once the main thread has ended.
     if threads == 1 or hasattr(_this_thread, "unwanted") or not threading.main_thread().is_alive():
@@ -74,14 +74,14 @@ def parallel_map(work: Callable[[Item], Result], items: Sequence[Item]) -> Itera
 
 
 def stop_if_unwanted() -> None:
-    """Long work on the pool calls this often. Ctrl-C reaches only the thread that waits for it."""
+    """Raise if the caller has stopped waiting, as after Ctrl-C. Long tasks call this often."""
     if hasattr(_this_thread, "unwanted") and _this_thread.unwanted.is_set():
         raise CancelledError
 
 
 @contextlib.contextmanager
 def plain_interrupts() -> Iterator[None]:
-    """numba wraps a Ctrl-C in `SystemError` if it comes in a kernel that returns arrays."""
+    """Raise Ctrl-C as itself, where numba has wrapped it in a `SystemError`."""
     try:
         yield
     except SystemError as error:
@@ -100,5 +100,5 @@ def parallel_for(work: Callable[[slice], object], count: int, size: int) -> None
 
 @functools.lru_cache(maxsize=1)
 def _pool(threads: int, process: int) -> ThreadPoolExecutor:
-    """`process` is in the key because a forked child inherits the pool without its threads."""
+    """Return the pool. A fork inherits no threads, so the cache's key includes `process`."""
     return ThreadPoolExecutor(threads, "unburst")

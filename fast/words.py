@@ -49,15 +49,15 @@ _SHORTEST, _LONGEST = 1e-3, 1e6
 
 
 class Screen(NamedTuple):
-    """K centers, the last of which is repeated to fill a tile. It sees (x − origin) / unit."""
+    """K centers rounded to int16, as (c − origin) / unit. The last repeats to fill a tile."""
 
     origin: Floats  # (≥ d,)
     inverse_unit: float
-    fits_single: bool  # whether float32 holds those two
+    fits_single: bool  # whether float32 can hold the origin and the unit
     centers: Pairs  # (K / TILE, ⌈d / 2⌉, TILE)
-    units: Floats  # (K,) what 1 stands for in them
+    units: Floats  # (K,) the value of one integer step in each center
     low: Floats  # (K,) −½‖c‖², rounded down
-    high: Floats  # (K,) and up
+    high: Floats  # (K,) the same, rounded up
 
 
 def make_screen(centers: Floats) -> Screen:
@@ -89,7 +89,10 @@ def round_rows(
     rounded: NDArray[np.int16],
     scales: Floats,
 ) -> bool:
-    """Of up to SINGLES rows. Returns False if one is too long or not finite: its scale is 0."""
+    """Round up to SINGLES rows to int16.
+
+    Return False if one is too long or not finite. Such a row gets a scale of 0.
+    """
     lanes, all_fit = width(x), True
     for n in range(len(x)):
         squares = spread(x.dtype.type(0), lanes)
@@ -182,13 +185,13 @@ class Words:
 
 
 def nearest_center(descriptors: ArrayLike, centers: ArrayLike) -> Ints:
-    """The index of each descriptor's nearest center, the lowest on a tie: (N,) int64."""
+    """Return the index of each descriptor's nearest center, the lowest on a tie: (N,) int64."""
     words = remembered(Words, checks.centers(centers))
     return words.nearest(checks.unread_descriptors(descriptors, words.centers))
 
 
 def bag_of_words(descriptors: ArrayLike, centers: ArrayLike) -> Ints:
-    """How many descriptors are nearest to each center: (K,) int64."""
+    """Count the descriptors that are nearest to each center: (K,) int64."""
     words = checks.centers(centers)
     return np.bincount(nearest_center(descriptors, words), minlength=len(words))
 
@@ -196,7 +199,7 @@ def bag_of_words(descriptors: ArrayLike, centers: ArrayLike) -> Ints:
 def vlad(
     descriptors: ArrayLike, centers: ArrayLike, *, sample_weight: ArrayLike | None = None
 ) -> Floats:
-    """Each center's summed residuals, not normalized: (K·d,) float64."""
+    """Return each center's summed residuals, not normalized: (K·d,) float64."""
     words = remembered(Words, checks.centers(centers))
     x = checks.unread_descriptors(descriptors, words.centers)
     weight, out = checks.sample_weight(sample_weight, len(x)), np.zeros((1, *words.centers.shape))
@@ -208,7 +211,7 @@ def vlad(
 def _add_residuals(
     x: Floats, order: Ints, bins: Ints, weight: Floats, centers: Floats, out: Floats
 ) -> None:
-    """A few rows of one bin share the loads of its center and its sums."""
+    """Add each weighted residual to its bin. Up to 8 rows of a bin share the loads and stores."""
     lanes, start = width(centers), 0
     while start < len(x):
         whose, stop = bins[order[start]], start + 1
@@ -230,7 +233,7 @@ def _add_residuals(
 
 @kernel
 def _assign(x: Floats, centers: Floats, screen: Screen, nearest: Ints) -> bool:
-    """Returns False if a descriptor may not be finite."""
+    """Write each descriptor's nearest center. Return False if one is huge or not finite."""
     padded_d, all_fit = len(screen.origin), True
     shifted, rounded = (
         np.empty(padded_d, x.dtype),
@@ -253,7 +256,7 @@ def _assign(x: Floats, centers: Floats, screen: Screen, nearest: Ints) -> bool:
 def _choose(
     x: Floats, centers: Floats, tiles: Ints, highest: Floats, distances: Floats, nearest: Ints
 ) -> None:
-    """Most rows have one candidate, and nothing is measured for them."""
+    """Pick each row's nearest candidate. Distances are measured only where it has several."""
     least = load(highest, (len(highest) - 1, 0), SINGLES)
     for row in range(len(x)):
         nearest[row], distances[row] = -1, -1.0

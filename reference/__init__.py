@@ -86,5 +86,5 @@ __all__ = [
 
 detection_checks = _detection_checks
 
-# What `unburst verify` holds this module to.
+# This tells `unburst verify` which inputs and functions to check in this module.
 UNBURST_DOMAIN = {"extreme": True, "also": "all"}

@@ -45,8 +45,8 @@ def additive_bound(in_union: Floats, in_intersection: Floats) -> Floats:
 def maximum_subarray(score: Floats) -> tuple[int, int, float]:
     """Start, stop and additive score of the best window on one axis, in linear time.
 
-    The best window that ends at a cell is that cell, joined to the best that ends just before it
-    if that one gains. Normalization breaks this: hence branch-and-bound.
+    The best window that ends at a cell is that cell, joined to the best that ends just before it if
+    that one has a positive score. Normalized scores lack this property, so they need a search.
 
     (cells, K) -> int, int, float
 

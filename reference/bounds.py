@@ -103,14 +103,14 @@ def score_bound(union: CellSums, intersection: CellSums, rho: float) -> float:
 
 
 def rescale_bound(f: float, windows: WindowSet, scoring: Scoring) -> float:
-    """A bound on Eq. 8, rescaled at the set's smallest or largest size, whichever gives more."""
+    """Rescale a bound on Eq. 8 at the set's smallest or largest size, whichever gives more."""
     start_low, start_high, stop_low, stop_high = windows
     shortest, longest = np.maximum(stop_low - start_high, 1), stop_high - start_low
     return max(rescale(f, shortest, scoring), rescale(f, longest, scoring))
 
 
 def bound_set(sums: CellSums, windows: WindowSet, scoring: Scoring) -> float:
-    """No window of the set has a higher rescaled score."""
+    """Return a value that no window of the set exceeds in rescaled score."""
     f = score_bound(*union_and_intersection(sums, windows), scoring.rho)
     return rescale_bound(f, windows, scoring)
 
@@ -128,7 +128,7 @@ def upper_bound(
     bias: float = 0.0,
     size_power: float = 0.0,
 ) -> float:
-    """No window with its ends in these inclusive ranges scores more. It may be infinite.
+    """A bound, perhaps infinite, on the score of all windows with ends in these inclusive ranges.
 
     Three arrays (*grid, K), four ends (D,) -> float
 

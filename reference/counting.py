@@ -24,7 +24,7 @@ class Audit(NamedTuple):
 
 
 def slope(y: Floats, x: Floats, crowd: float) -> float:
-    """The events that one more detection stands for, from 0 to 1.
+    """The number of events, from 0 to 1, that one more detection stands for.
 
     b = (Σ (x − x̄)(y − ȳ) + c) / (Σ (x − x̄)² + c²)
 
@@ -38,7 +38,7 @@ def slope(y: Floats, x: Floats, crowd: float) -> float:
 
 
 def slopes(audit: Audit) -> Floats:
-    """b_i, fitted on all drawn stretches but i. Leaving i out is what keeps the total unbiased."""
+    """The slopes b_i, each fitted on all drawn stretches but i, so that the total is unbiased."""
     others = ~np.eye(len(audit.y), dtype=bool)
     return np.array([slope(audit.y[rest], audit.x[rest], audit.crowd) for rest in others])
 
@@ -74,8 +74,8 @@ def variance(audit: Audit, b: Floats) -> float:
 def margin(variance: float, growth: float, z: float = 1.96) -> float:
     """The distance d from the estimate to one end of its interval: d² = z² (V + g d).
 
-    A truth that is d away means d errors that the sample did not meet, and each would add g to the
-    variance. Without g this is the usual z √V. Without V it is close to the Poisson limit for none.
+    If the truth is d away, the sample missed d errors, and each would add g to the variance. With g
+    = 0 this is the usual z √V. With V = 0 it is close to the Poisson limit for a count of 0.
 
     >>> round(margin(100, 0), 1), round(margin(0, 1), 2)
     (19.6, 3.84)
@@ -102,6 +102,6 @@ def interval(audit: Audit, b: Floats) -> tuple[float, float]:
 
 
 def _together(residuals: Floats) -> float:
-    """k = Σ r² / Σ r over the positive residuals, and at least 1."""
+    """How many errors come together: k = Σ r² / Σ r over the positive residuals, at least 1."""
     errors = residuals[residuals > 0]
     return float(max(errors @ errors / errors.sum(), 1)) if len(errors) else 1.0

@@ -73,9 +73,10 @@ def propose_windows(
     floor: float = 0.0,
     always: int = 0,
 ) -> Proposals:
-    """Each pair of a window with mass and a label whose approximate score reaches the floor.
+    """The pairs of window and label whose approximate score reaches the floor.
 
-    A label's floor sinks until `always` windows reach it. Pairs come by window, then by label.
+    A window needs mass. A label's floor is lowered until `always` windows reach it. Pairs are
+    sorted by window, and then by label.
 
     (*grid, K), (*grid, F), (C, F), (C,), start and stop (W, D) -> row, label and score (n,)
 
@@ -162,7 +163,7 @@ def climb_windows(
 ) -> Detections:
     """`climb` from each window by its label's `parts_score`, plus prior[label, *(size − 1)].
 
-    A window stays in the grid, and no larger than the prior reaches.
+    A window stays inside the grid, and within the sizes that the prior covers.
 
     (*grid, F), (P, 2D), (C, P, F), (C, *sizes), start and stop (W, D), (W,) -> all windows met
 

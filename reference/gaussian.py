@@ -98,7 +98,7 @@ def share_out(histogram: Floats, profile: Floats, epsilon: float) -> Floats:
 def gaussian_shares(
     histogram: Floats, variance: float, epsilon: float = 0.0, ties: Ties = "average"
 ) -> Floats:
-    """Steps 1 to 4 of the paper's Fig. 4, on one non-negative histogram.
+    """Gaussian normalization of one non-negative histogram before l2 (Fig. 4, steps 1 to 4).
 
     (n,) -> (n,)
 

@@ -8,7 +8,7 @@ from .types import Floats
 
 
 def divide(numerator: Floats, denominator: Floats) -> Floats:
-    """numerator / denominator, and 0 where the denominator is 0: what is empty stays empty.
+    """Divide, and return 0 where the denominator is 0, so that what is empty stays empty.
 
     >>> divide(np.array([3.0, 3.0]), np.array([2.0, 0.0])).tolist()
     [1.5, 0.0]

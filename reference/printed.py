@@ -49,7 +49,7 @@ def printed_f1(union: CellSums, intersection: CellSums, rho: float) -> float:
 
 
 def dot_as_average(mass: Floats, score: Floats, rho: float) -> float:
-    """The same score by way of Eq. 4: the form that f₂ bounds (Oneata et al., Eq. 12).
+    """Eq. 5 rewritten with Eq. 4, which is the form that f₂ bounds (Oneata et al., Eq. 12).
 
     f(𝒢; w) = Σ_k Q_k^ρ Σ_n (q_nk / Q_k) ⟨w_k, g_nk⟩,   with ⟨w_k, g_nk⟩ = s_nk / q_nk
 

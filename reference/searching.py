@@ -28,7 +28,7 @@ ROUNDING_MARGIN = 1e-12
 
 
 def priority(value: float, start: Ints, stop: Ints) -> tuple[float, ...]:
-    """Sorts the best first, then the smallest, then the lowest (start, stop)."""
+    """A sort key that puts the best first, then the smallest, then the lowest (start, stop)."""
     return (-value, int(np.prod(stop - start)), *start.tolist(), *stop.tolist())
 
 
@@ -139,7 +139,7 @@ def exact_search(
     size_power: float = 0.0,
     max_overlap: float = 0.0,
 ) -> Windows:
-    """As `search`, by the exact score. A window whose vector is zero is never reported.
+    """Search as `search` does, by the exact score. A window whose vector is zero is left out.
 
     >>> best = exact_search([[0, 7], [9, 0], [0, 0]], [1, 0])
     >>> best.start.tolist(), best.stop.tolist(), best.score.tolist()

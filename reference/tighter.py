@@ -22,7 +22,7 @@ from .types import CellSums, Floats, WindowSet
 
 
 def cauchy_bound(sums: CellSums, windows: WindowSet, rho: float) -> float:
-    """f ≤ √(Σ_U Σ_k (s⁺)² / m), whatever ρ is. It needs no intersection.
+    """The Cauchy–Schwarz bound f ≤ √(Σ_U Σ_k (s⁺)² / m). It holds for any ρ, and I may be empty.
 
     The cells (mass, score, sqnorm) = (1, 3, 1) and (1, 4, 1) give √(9 + 16):
 
@@ -66,7 +66,7 @@ def ring_of(sums: CellSums, windows: WindowSet) -> CellSums:
 
 
 def most_root_term(intersection: CellSums, ring: CellSums) -> Floats:
-    """The most that S / √Q can be for each component: added score x brings mass x² / J or more.
+    """The largest S / √Q of each component, given that adding a score x adds a mass ≥ x² / J.
 
     Here J = Σ (s⁺)² / q over the ring. All of its gain of 1 would give (2 + 1) / √(1 + 1), but
     the curve peaks at x = ½:
@@ -84,7 +84,7 @@ def most_root_term(intersection: CellSums, ring: CellSums) -> Floats:
 
 
 def least_ratio(intersection: CellSums, ring: CellSums, slope: Floats) -> Floats:
-    """The least that M / Q can be for each component: added mass y brings sqnorm slope · (y − D).
+    """The least M / Q of each component, given that adding a mass y adds sqnorm ≥ slope · (y − D).
 
     Here D = Σ (q − m / slope)⁺ over the ring, and any positive slope will do. A ring like the
     intersection costs nothing, where M_I / Q_U would be halved:
@@ -103,7 +103,7 @@ def least_ratio(intersection: CellSums, ring: CellSums, slope: Floats) -> Floats
 
 
 def largest_sqnorm(cells: CellSums, rho: float) -> float:
-    """No window of these cells has a larger L. For ρ = ½ it is Σ_k of the largest m / q:
+    """An upper bound on L for any window of these cells. For ρ = ½ it is Σ_k max(m / q):
 
     >>> largest_sqnorm(CellSums(*np.array([[[1.0], [2.0]], [[0.0], [0.0]], [[1.0], [6.0]]])), 0.5)
     3.0

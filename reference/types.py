@@ -11,9 +11,9 @@ Ties: TypeAlias = Literal["average", "ordinal"]
 Layout: TypeAlias = Literal["vlfeat", "yael", "skimage"]
 Method: TypeAlias = Literal["auto", "exhaustive", "branch_and_bound"]
 
-# A component that explains less than this many descriptors has nothing to be estimated from.
+# A component with less mass than this has too little data for EM to update it.
 MIN_COMPONENT_MASS = 1e-3
-# Counts land exactly on ε, and rounding must not decide their side.
+# Shares of counts can equal ε exactly, and rounding must not decide which side they fall on.
 EPSILON_SLACK = 1e-6
 # A climbing window's ends first move by this share of its size.
 FIRST_STEP = 0.1

@@ -37,7 +37,7 @@ def members(windows: WindowSet, query: Query) -> Iterator[Window]:
 
 
 def tighten(windows: WindowSet, query: Query) -> WindowSet | None:
-    """Drop the ends that no window of an allowed size uses. None if no window is left."""
+    """Drop the ends that no window of an allowed size uses. Return None if no window is left."""
     tight = WindowSet(
         np.maximum(windows.start_low, windows.stop_low - query.max_size),
         np.minimum(windows.start_high, windows.stop_high - query.min_size),

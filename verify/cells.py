@@ -22,14 +22,14 @@ def _sums(subject: Subject, case: Encoding) -> CellSums:
 
 
 def _in_a_row(case: Encoding, cell_of: Ints) -> Encoding:
-    """The same descriptors, in these cells of the last axis."""
+    """Move the descriptors into one row of cells, at these positions on the last axis."""
     cells = np.zeros((len(cell_of), len(case.grid)), np.int64)
     cells[:, -1] = cell_of
     return case._replace(cells=cells, grid=tuple((cells.max(axis=0, initial=0) + 1).tolist()))
 
 
 def _limits(subject: Subject, case: Encoding) -> list[tuple[Floats | float, float]]:
-    """The allowed error and its scale, for mass, score and sqnorm."""
+    """Return the allowed error and its scale, for each of mass, score and sqnorm."""
     errors, count = encoding_errors(subject.domain, case.descriptors, case.mixture), len(case.cells)
     share, longest = errors.vector / errors.length, errors.length * count**0.5
     return [

@@ -1,4 +1,4 @@
-"""Properties of the Localizer's steps. They may work in float32, whatever the domain's type."""
+"""Properties of the Localizer's steps, which may use float32 whatever the domain's type."""
 
 import math
 from dataclasses import replace
@@ -31,7 +31,7 @@ class LabelsCase(NamedTuple):
 
 @st.composite
 def labels_cases(draw: st.DrawFn, domain: Domain) -> LabelsCase:
-    """All numbers are multiples of 1/64, so that sums are exact."""
+    """Draw cells, classifiers and windows. Numbers are multiples of 1/64, so sums are exact."""
 
     def coarse(shape: tuple[int, ...], low: float, high: float) -> Floats:
         return np.round(64 * draw(numbers(shape, low, high))) / 64
@@ -85,14 +85,14 @@ def a_thumbnail_keeps_its_windows_mean(subject: Subject, case: LabelsCase) -> No
 
 
 def _picture_and_windows(case: LabelsCase) -> tuple[Floats, Ints, Ints]:
-    """On two axes at most."""
+    """Return the case's vectors as a picture on at most two axes, and its windows on those."""
     picture = case.cell_vectors[0] if case.cell_vectors.ndim > 3 else case.cell_vectors
     return picture, case.start[:, -2:], case.stop[:, -2:]
 
 
 @holds_for(labels_cases, "propose_windows", cost=2)
 def proposals_are_the_windows_above_the_floor(subject: Subject, case: LabelsCase) -> None:
-    """One within rounding of its label's floor may be on either side."""
+    """A window that scores within rounding of its label's floor may be proposed or not."""
     w, bias = case.w[:, 0], case.prior.reshape(len(case.w), -1)[:, 0]
     arguments = case.mass, case.cell_vectors, w, bias, case.start, case.stop
     floor, always = float(case.shares[0, 0]), len(case.start) % 4
@@ -120,7 +120,7 @@ def proposals_are_the_windows_above_the_floor(subject: Subject, case: LabelsCase
 
 @holds_for(labels_cases, "climb_windows", cost=4)
 def climbs_follow_the_exact_score(subject: Subject, case: LabelsCase) -> None:
-    """Rounding decides near-ties, so the way is retraced with the scores that were given."""
+    """Rounding decides near-ties, so the climb is retraced with the implementation's scores."""
     _, vectors, shares, w, prior, *windows = case
     starts, moves = [each[:2] for each in windows], len(case.label) % 8
     found = subject.climb_windows(vectors, shares, w, prior, *starts, moves=moves)
@@ -145,7 +145,7 @@ def climbs_follow_the_exact_score(subject: Subject, case: LabelsCase) -> None:
 
 @holds_for(labels_cases, "suppress_windows", cost=2)
 def suppression_equals_reference(subject: Subject, case: LabelsCase) -> None:
-    """Scores often tie, and the ends are neither whole nor positive."""
+    """The cases have many tied scores, and ends that are fractional or negative."""
     count = len(case.label)
     arguments = case.start / 4 - 1, case.stop / 4 - 1, case.label, np.resize(case.w, count)
     options = {

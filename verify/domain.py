@@ -19,7 +19,7 @@ def accepts(function: Callable[..., Any], *arguments: object, **keywords: object
 
 
 def required(function: Callable[..., Any]) -> set[str]:
-    """The names of the parameters that have no default."""
+    """Return the names of the parameters that have no default."""
     parameters = _signature(function).parameters.values()
     return {each.name for each in parameters if each.default is each.empty}
 
@@ -94,15 +94,15 @@ class Domain:
 
     @property
     def power(self) -> float:
-        """The exponent of the step "power"."""
+        """The exponent that the normalization step "power" uses."""
         return self.rho or float(DEFAULTS["rho"])
 
     def normalization(self, function: str) -> tuple[str, ...]:
-        """The steps that this function's result has been through."""
+        """Return the normalization steps that this function's result has been through."""
         return _steps_by_encoder(self.normalized).get(function, ())
 
     def returning(self, function: str, steps: Steps, layout: Layout | None) -> "Domain":
-        """A copy with this layout, in which this function's result is normalized by `steps`."""
+        """Return a copy with this layout, in which `steps` normalize the function's result."""
         normalized = {**_steps_by_encoder(self.normalized), function: steps}
         return dataclasses.replace(self, normalized=normalized, layout=layout)
 
@@ -138,7 +138,7 @@ def _steps_by_encoder(declared: Steps | Mapping[str, Steps]) -> dict[str, tuple[
 
 
 def domain_of(implementation: object) -> Domain:
-    """What the implementation declares as UNBURST_DOMAIN: a Domain, or a dict of its fields."""
+    """Return the Domain that the implementation declares in UNBURST_DOMAIN, perhaps as a dict."""
     declared = getattr(implementation, "UNBURST_DOMAIN", {})
     if isinstance(declared, Domain):
         return declared

@@ -23,7 +23,7 @@ from .tolerances import LENGTH_SLACK, EncodingErrors, encoding_errors, reach, ro
 def plain_sum(
     subject: Subject, encoder: str, *arguments: Any, allowed: float, **keywords: Any
 ) -> Floats:
-    """What `encoder` returns, in the reference's layout and not normalized.
+    """Call `encoder`, and return its result in the reference's layout, with normalization undone.
 
     `allowed` is the l2 error that a correct sum may have. The length that a norm removed is
     restored from the reference, which at most doubles that error.
@@ -64,7 +64,7 @@ def plain_sum(
 
 
 def _nearest_within_rounding(subject: Subject, case: Encoding) -> NDArray[np.bool_]:
-    """(N, K): the centers that a descriptor may be given to."""
+    """Mark the centers (N, K) that are nearest to each descriptor, within rounding."""
     x, centers = case.descriptors, case.mixture.means
     distances = np.sum((x[:, None] - centers) ** 2, axis=2)
     doubt = rounding(subject.domain, x.shape[1]) * np.sum(reach(subject.domain, x, centers) ** 2, 2)
@@ -88,7 +88,7 @@ def words_are_nearest(subject: Subject, case: Encoding) -> None:
 
 @holds_for(encodings, "bag_of_words")
 def words_are_counted_once(subject: Subject, case: Encoding) -> None:
-    """A descriptor that lies between two centers may go to either, but to one."""
+    """A descriptor that lies between two centers may go to either, but only to one."""
     x, centers = case.descriptors, case.mixture.means
     found = plain_sum(subject, "bag_of_words", x, centers, allowed=0)
     counts = shaped("the result", found, (len(centers),))
@@ -160,7 +160,7 @@ def _errors(subject: Subject, case: Encoding | PyramidCase) -> EncodingErrors:
 
 
 def _encoder(subject: Subject, case: Encoding) -> tuple[Callable[..., Floats], EncodingErrors]:
-    """`fisher_vector` as a plain sum in the paper's layout, and its limits on this case."""
+    """Return a function that gives `fisher_vector` as a plain sum, and the allowed errors."""
     errors = _errors(subject, case)
 
     def encode(*arguments: Floats, **keywords: Floats) -> Floats:
@@ -190,7 +190,7 @@ def fisher_vector_is_the_likelihood_gradient(subject: Subject, case: Encoding) -
 
 
 def _numerical_gradient(x: Floats, mixture: Mixture, units: Floats) -> Floats:
-    """∂L/∂θ = Im L(θ + ih) / h. Unlike a difference, this step cannot cancel."""
+    """Return ∂L/∂θ as Im L(θ + ih) / h. Unlike a finite difference, this cannot cancel."""
     step = 1e-30
     nudges = 1j * step * np.diag(units.ravel()).reshape(-1, 1, *units.shape)
     means, variances = mixture.means + nudges[..., 0, :], mixture.variances + nudges[..., 1, :]

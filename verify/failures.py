@@ -40,7 +40,7 @@ _VARIANCE_FACTORS = {2**0.5: "are not divided by √2", -1: "have the other sign
 
 
 def size_of(calls: Sequence[Call]) -> int:
-    """How many numbers the arguments hold."""
+    """Count the numbers in the calls' arguments."""
     return sum(np.size(v) for call in calls for v in (*call.arguments, *call.keywords.values()))
 
 
@@ -51,7 +51,7 @@ def snippet(
     error: BaseException,
     cause: str | None,
 ) -> str:
-    """Source that repeats the calls and says what is wrong. Large arrays are saved to a file."""
+    """Return source that repeats the calls and says what is wrong. Large arrays go to a file."""
     is_large, saved = size_of(calls) > MOST_PRINTED_NUMBERS, dict[str, Any]()
 
     def source(name: str, value: object) -> str:
@@ -86,7 +86,7 @@ def snippet(
 
 
 def _describe(error: BaseException) -> list[str]:
-    """The error's message. For an exception, also the lines of source that it came from."""
+    """Return the error's message, and for an exception the lines of source that raised it."""
     if isinstance(error, Violation):
         return _shortened(str(error))
     frames, oracle = traceback.extract_tb(error.__traceback__), Path(__file__).parent
@@ -242,7 +242,7 @@ def _variance_factors(function: Function, base: Domain) -> Iterator[_Guess]:
 
 
 def _common_ratio(name: str, function: Function, base: Domain, trials: list[Trial]) -> float | None:
-    """The ratio of the function's results to the reference's, if most trials agree on one.
+    """Return the ratio of the function's results to the reference's, if most trials agree on one.
 
     For the χ² kernel it is the ratio of their logarithms.
     """

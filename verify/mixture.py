@@ -35,7 +35,7 @@ EmCase = tuple[Floats, Mixture, float]  # descriptors, the mixture before the st
 
 @st.composite
 def _em_cases(draw: st.DrawFn, domain: Domain) -> EmCase:
-    """Only an extreme domain has empty components, which libraries treat differently."""
+    """Draw a case for EM. Libraries differ on empty components, so only extreme cases have any."""
     x, (weights, means, variances), *_ = draw(encodings(domain))
     floor = draw(st.sampled_from([variances.min() / 1024, variances.max()]))
     floor = domain.restrict({"min_variance": float(floor)})["min_variance"]
@@ -67,7 +67,7 @@ def em_step_equals_reference(subject: Subject, case: EmCase) -> None:
 
 @holds_for(_em_cases, "em_step")
 def em_never_lowers_the_likelihood(subject: Subject, case: EmCase) -> None:
-    """It may fall by the weight that is reserved for components without descriptors."""
+    """The likelihood may fall only by the weight that is reserved for empty components."""
     x, old, floor = case
     new = parts(subject.em_step(x, *old, min_variance=floor), Mixture._fields)
     before, after = reference.log_likelihood(x, *old), reference.log_likelihood(x, *new)

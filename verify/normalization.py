@@ -23,13 +23,13 @@ def _normalized(subject: Subject, case: GaussianCase) -> Floats:
 
 
 def _rows(subject: Subject, case: GaussianCase) -> list[tuple[Floats, Floats]]:
-    """Each row of the input, with its normalized form."""
+    """Pair each row of the input with its normalized form."""
     rows = (values.reshape(-1, case.x.shape[-1]) for values in (case.x, _normalized(subject, case)))
     return list(zip(*rows, strict=True))
 
 
 def _allowed(subject: Subject, case: GaussianCase) -> float:
-    """The excess is a difference of sums, and exp magnifies its argument's error."""
+    """Return the allowed error, which is wide because sums are subtracted and exp magnifies it."""
     return rounding(subject.domain, case.x.shape[-1] ** 2 + round(1 / case.variance))
 
 
@@ -46,7 +46,7 @@ def gaussian_equals_reference(subject: Subject, case: GaussianCase) -> None:
 
 @holds_for(gaussian_cases, "gaussian_normalize")
 def gaussian_keeps_order(subject: Subject, case: GaussianCase) -> None:
-    """Trichet's Eq. 3, for magnitudes. Rounding may merge two values, but not swap them."""
+    """Magnitudes keep their order (Trichet, Eq. 3). Rounding may merge two, but not swap them."""
     allowed = _allowed(subject, case)
     for x, result in _rows(subject, case):
         subject.at_most("{high} has the wrong sign", 0, result * np.sign(x), allowed, 1)
@@ -77,7 +77,7 @@ def gaussian_keeps_sum(subject: Subject, case: GaussianCase) -> None:
 
 @holds_for(gaussian_cases, "gaussian_normalize")
 def gaussian_gives_equal_burstiness(subject: Subject, case: GaussianCase) -> None:
-    """Trichet's Eq. 4, on rows without ties or untouched bins."""
+    """Rows without ties or bins up to ε end up equally bursty (Trichet, Eq. 4)."""
     ranks = 1.0 + np.argsort(case.x.reshape(-1, case.x.shape[-1])[0])
     rows = GaussianCase(np.stack([ranks, ranks[::-1] ** 3]), case.variance, {})
     flat, bursty = burstiness(_normalized(subject, rows))

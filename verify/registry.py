@@ -83,7 +83,7 @@ class Property:
         domain: Domain | None = None,
         shrink_steps: int = SHRINK_STEPS,
     ) -> Outcome:
-        """As `run`, but a failure is returned. An exception in the implementation is one too.
+        """Do as `run` does, but return a failure. An exception in the implementation is a failure.
 
         With no `shrink_steps`, the first failure is returned as it is, and no cause is sought.
         """
@@ -174,7 +174,7 @@ def holds_for(
 
 
 def properties_for(implementation: object, domain: Domain | None = None) -> list[Property]:
-    """The properties of the functions that it defines. LookupError if there are none."""
+    """Return the properties that apply to the implementation, or raise LookupError if none do."""
     domain = domain or domain_of(implementation)
     found = [each for each in PROPERTIES.values() if each.applies_to(implementation, domain)]
     covered = {name for each in found for name in each.functions}
@@ -190,7 +190,7 @@ def properties_for(implementation: object, domain: Domain | None = None) -> list
 
 
 def unchecked(implementation: object, domain: Domain) -> list[str]:
-    """The implementation's functions that could be checked, but that the domain leaves out."""
+    """List the implementation's functions that could be checked, but that the domain omits."""
     return [n for n in FUNCTIONS if _defines(implementation, n) and not domain.includes(n)]
 
 

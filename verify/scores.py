@@ -1,4 +1,4 @@
-"""Properties of window sums and scores, and the list of all windows that they are held to."""
+"""Properties of window sums and scores, which are compared with a list of all windows."""
 
 from typing import Any, NamedTuple
 
@@ -47,7 +47,7 @@ class Listing(NamedTuple):
 def windows_of(
     grid: Grid, limits: Options | None = None, within: WindowSet | None = None
 ) -> tuple[Ints, Ints]:
-    """Start and stop of every window that has an allowed size and lies in the set."""
+    """Return the start and stop of every window that has an allowed size and lies in the set."""
     low, high = (limits["min_size"], limits["max_size"]) if limits else (1, None)
     query = checks.query(grid, low, high, 1, 0.0)
     ends = np.array(list(members(within or all_windows(query), query)), dtype=np.int64)
@@ -87,7 +87,7 @@ def _rescaling(start: Ints, stop: Ints, scoring: Options) -> Floats:
 
 
 def _require_scores(subject: Subject, found: ArrayLike, listed: Listing, allowed: float) -> None:
-    """A window that is never reported has f = 0, or may be marked with −∞."""
+    """Compare scores. A window that no search reports may have either f = 0 or a score of −∞."""
     scores = shaped("the result", found, listed.score.shape)
     scores = np.where(np.isneginf(scores) & ~listed.reported, listed.score, scores)
     subject.close("the score", scores, listed.score, allowed, listed.gross)
@@ -128,7 +128,7 @@ def window_scores_ignore_scale(subject: Subject, case: SumsCase) -> None:
 
 
 def _totals(subject: Subject, case: SumsCase) -> tuple[Floats, Floats, Floats, Floats, float]:
-    """Sums over windows, vectors whose two features are ± the score, and the allowed error."""
+    """Return sums over windows, vectors whose features are ± the score, and the allowed error."""
     ends = windows_of(case.sums.mass.shape[:-1], within=case.windows)
     mass, score, sqnorm = (
         representable(reference.window_sums(v, *ends), subject.domain) for v in case.sums

@@ -27,7 +27,7 @@ def _bound(subject: Subject, case: SumsCase, windows: WindowSet) -> float:
 
 
 def _must_be_bounded(subject: Subject, listed: Listing) -> Listing:
-    """A bound may ignore the windows that no search reports."""
+    """Return the windows that a bound must cover. It may ignore those that no search reports."""
     return listed if subject.domain.extreme else listed.where(listed.reported)
 
 
@@ -59,8 +59,8 @@ def bound_holds_on_many_sets(subject: Subject, case: SumsCase) -> None:
 def bound_holds_if_a_component_may_be_absent(subject: Subject, case: SumsCase) -> None:
     """One component lies only outside the intersection, and a second only inside it.
 
-    The second dominates the norm or the numerator. A fault in the first one's term of the other
-    then has no slack to hide in.
+    The second dominates either the norm or the numerator. That leaves no slack to hide a fault in
+    the first component's term of the other.
     """
     for windows in _some_sets(case, 8, without_intersection=0):
         inside = (slice(None), *map(slice, windows.start_high, windows.stop_low))
@@ -79,7 +79,7 @@ def bound_holds_if_a_component_may_be_absent(subject: Subject, case: SumsCase) -
 
 
 def _some_sets(case: SumsCase, count: int, without_intersection: float) -> list[WindowSet]:
-    """Different sets, mostly narrow ones: on wide ones a bound has room to hide a fault."""
+    """Draw different sets, mostly narrow ones, since a loose bound on a wide set hides faults."""
     along = [_sets_on_one_axis(cells) for cells in case.sums.mass.shape[:-1]]
     chances = [
         np.where(s[:, 1] < s[:, 2], 1, without_intersection) / (1 + s @ [-1, 1, -1, 1]) ** 2
@@ -93,7 +93,7 @@ def _some_sets(case: SumsCase, count: int, without_intersection: float) -> list[
 
 
 def _variants(sums: CellSums) -> list[CellSums]:
-    """The sums as drawn, and with all scores negative. Then both again, with a fixed norm.
+    """Return the sums as drawn and with all scores negative, and then both with a fixed norm.
 
     For the last two, the first component is paired with one that dominates the norm. They test the
     numerator's bound alone, since slack in the norm's bound would hide a fault in it.
@@ -105,7 +105,7 @@ def _variants(sums: CellSums) -> list[CellSums]:
 
 @functools.cache
 def _sets_on_one_axis(cells: int) -> Ints:
-    """(sets, 4): all ranges of starts and of stops that hold a window."""
+    """List all ranges of starts and of stops that hold a window: (sets, 4)."""
     starts = itertools.combinations_with_replacement(range(cells), 2)
     stops = itertools.combinations_with_replacement(range(1, cells + 1), 2)
     sets = np.array([first + last for first, last in itertools.product(starts, stops)])
@@ -124,7 +124,7 @@ def bound_is_exact_on_one_window(subject: Subject, case: SumsCase) -> None:
 
 
 def _windows(result: Any, axes: int) -> Windows:
-    """A search's result as arrays of the right shapes. An empty one may come in any shape."""
+    """Return a search's result as arrays of the right shapes. An empty one may have any shape."""
     found = Windows(*parts(result, Windows._fields))
     count = np.size(found.score)
     start, stop = (
@@ -137,7 +137,7 @@ def _windows(result: Any, axes: int) -> Windows:
 def _require_greedy(
     subject: Subject, result: Any, listed: Listing, limits: Options, shape: tuple[int, ...]
 ) -> None:
-    """Each result is within rounding of the best window left, and none is missing."""
+    """Require each result to be within rounding of the best window left, and none to be missing."""
     start, stop, scores, gross, left = listed
     found, allowed = _windows(result, start.shape[1]), window_rounding(subject.domain, shape)
     require(len(found.score) <= limits["top"], f"{len(found.score)} windows are more than top")
@@ -175,7 +175,7 @@ def branch_and_bound_equals_exhaustive(subject: Subject, case: SumsCase) -> None
 
 @holds_for(sums_cases, "search", cost=2)
 def ties_go_to_the_smallest_then_the_first(subject: Subject, case: SumsCase) -> None:
-    """Windows with the same sums tie. The sums here are exact, so rounding cannot tell."""
+    """Windows with the same sums tie. The sums here are exact, so rounding cannot part them."""
     mass = np.ceil(3 * case.sums.mass / (case.sums.mass.max() or 1))
     occupied = np.sign(mass[..., :1])  # with a loss in each, all occupied cells tie
     for sums in ((mass, mass * np.sign(case.sums.score), mass**2), (occupied, -occupied, occupied)):

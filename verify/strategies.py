@@ -58,7 +58,7 @@ class VectorsCase(NamedTuple):
 
 
 def representable(values: Floats, domain: Domain) -> Floats:
-    """Rounded to the domain's type, so that the reference sees what the implementation sees."""
+    """Round values to the domain's type, so that reference and implementation get the same."""
     return np.asarray(values).astype(domain.dtype).astype(np.float64)
 
 
@@ -77,7 +77,7 @@ def rhos(domain: Domain = ORDINARY) -> st.SearchStrategy[float]:
 
 @functools.cache
 def grids(domain: Domain = ORDINARY, *, large: bool = False) -> st.SearchStrategy[Grid]:
-    """Small enough to list every window, large enough that a search must split sets."""
+    """Draw grids small enough to list every window, and large enough that a search must split."""
     shapes = {1: [14], 2: [5, 4], 3: [3, 3, 3]}
 
     def lengths(most: int) -> st.SearchStrategy[int]:
@@ -91,7 +91,7 @@ def grids(domain: Domain = ORDINARY, *, large: bool = False) -> st.SearchStrateg
 @functools.cache
 @st.composite
 def numbers(draw: st.DrawFn, shape: tuple[int, ...], low: float, high: float) -> Floats:
-    """Arrays that are either full of ties and round values, or have none."""
+    """Draw an array that is either full of ties and round values, or has none."""
     # The round kind comes first, so that a failure shrinks towards it.
     kind, seed = draw(st.integers(0, 3)), draw(st.integers(0, 2**16))
     random = np.random.default_rng(seed)
@@ -106,7 +106,7 @@ def numbers(draw: st.DrawFn, shape: tuple[int, ...], low: float, high: float) ->
 def encodings(
     draw: st.DrawFn, domain: Domain = ORDINARY, shape: tuple[int, int, int] | None = None
 ) -> Encoding:
-    """Descriptors in cells, with a mixture and a classifier. `shape` fixes N, K and d."""
+    """Draw descriptors in cells, a mixture and a classifier. `shape` fixes N, K and d."""
     least = 0 if domain.extreme and not domain.layout else 1  # other layouts divide by N
     count, components, d = shape or [draw(st.integers(*n)) for n in ((least, 40), (1, 6), (1, 6))]
     weights = 10 ** draw(numbers((components,), -3, 0))
@@ -143,7 +143,7 @@ def pyramid_cases(draw: st.DrawFn, domain: Domain = ORDINARY) -> PyramidCase:
 
 @st.composite
 def populations(draw: st.DrawFn, domain: Domain = ORDINARY) -> tuple[Floats, Mixture]:
-    """A few descriptors in far-apart clusters, and the mixture that fits them exactly.
+    """Draw a few descriptors in far-apart clusters, and the mixture that fits them exactly.
 
     Over such a population every gradient has mean zero.
     """
@@ -156,7 +156,7 @@ def populations(draw: st.DrawFn, domain: Domain = ORDINARY) -> tuple[Floats, Mix
 
 @st.composite
 def vectors(draw: st.DrawFn, domain: Domain = ORDINARY) -> Floats:
-    """Rows of counts, of signed values, or of values that differ only in their last bits."""
+    """Draw rows of counts, of signed values, or of values that differ only in their last bits."""
     shape = (*draw(_among((), (3,), (2, 2))), draw(st.integers(1, 24)))
     values = draw(numbers(shape, -4, 4))
     kinds = [np.floor(np.abs(values)) ** draw(_among(1, 3, 12)), values, values]
@@ -181,7 +181,7 @@ def gaussian_cases(draw: st.DrawFn, domain: Domain = ORDINARY) -> GaussianCase:
 @functools.cache
 @st.composite
 def cell_sums(draw: st.DrawFn, grid: Grid, domain: Domain = ORDINARY) -> CellSums:
-    """Mass, score and sqnorm. Each score is at most 2·√sqnorm, as for ‖w_k‖ ≤ 2."""
+    """Draw mass, score and sqnorm. Each score is at most 2·√sqnorm, as for ‖w_k‖ ≤ 2."""
     shape = (*grid, draw(st.integers(1, 5)))
     mass, ratio = draw(numbers(shape, -1, 3)), draw(numbers(shape, -0.5, 3.5))
     mass = np.where((mass >= 0.125) & (draw(numbers((*grid, 1), -1, 3)) > 0), mass, 0.0)
@@ -198,7 +198,7 @@ def cell_sums(draw: st.DrawFn, grid: Grid, domain: Domain = ORDINARY) -> CellSum
 
 @st.composite
 def window_sets(draw: st.DrawFn, grid: Grid) -> WindowSet:
-    """A set around one window. Its intersection may be empty."""
+    """Draw a set of windows around one window. Its intersection may be empty."""
     ends = []
     for cells in grid:
         start = draw(st.integers(0, cells - 1))
@@ -234,7 +234,7 @@ def _sizes(grid: Grid, least: int) -> st.SearchStrategy[Any]:
 
 @st.composite
 def limits(draw: st.DrawFn, grid: Grid, domain: Domain = ORDINARY) -> Options:
-    """Sizes (one number or one for each axis, also past the grid), top and overlap."""
+    """Draw a search's limits: `top`, the overlap, and sizes, which may exceed the grid."""
     low = draw(_among(1) | _sizes(grid, 1))
     if not domain.extreme and np.any(np.greater(low, grid)):  # no window would fit
         low = 1
@@ -260,13 +260,13 @@ def sums_cases(draw: st.DrawFn, domain: Domain = ORDINARY, *, large: bool = Fals
 
 
 def large_sums_cases(domain: Domain = ORDINARY) -> st.SearchStrategy[SumsCase]:
-    """Only the larger grids, on which differences of integral sums can cancel."""
+    """Draw cases on the larger grids only, on which differences of integral sums can cancel."""
     return sums_cases(domain, large=True)
 
 
 @st.composite
 def vectors_cases(draw: st.DrawFn, domain: Domain = ORDINARY) -> VectorsCase:
-    """Cell vectors whose sums are exact: near zero, |G|^ρ would magnify any rounding."""
+    """Draw cell vectors whose sums are exact, since near zero |G|^ρ would magnify any rounding."""
     grid, length = draw(grids(domain)), draw(st.integers(1, 9))
     values = np.round(64 * draw(numbers((*grid, length), -2, 2))) / 64
     values = np.where(draw(numbers((*grid, 1), -1, 3)) > 0, values, 0.0)

@@ -122,27 +122,27 @@ class Subject:
         return is_default or key in self.domain.without
 
     def _copy(self, value: Any) -> Any:
-        """The implementation may write to its arguments, which the reference still needs."""
+        """Copy an array, since the implementation may overwrite what the reference still needs."""
         if not isinstance(value, np.ndarray):
             return value
         return np.array(value, self.domain.dtype if value.dtype.kind == "f" else None, order="C")
 
 
 def require(condition: object, message: str) -> None:
-    """An `assert` that `python -O` does not remove."""
+    """Raise Violation unless the condition holds. Unlike `assert`, it survives `python -O`."""
     if not condition:
         raise Violation(message)
 
 
 def shaped(what: str, found: ArrayLike, shape: tuple[int, ...]) -> np.ndarray[Any, Any]:
-    """An answer as float64, which must have this shape."""
+    """Return an answer as float64, and require that it has this shape."""
     array = np.array(found, dtype=np.float64)
     require(array.shape == shape, f"{what} has shape {array.shape}, expected {shape}")
     return array
 
 
 def parts(result: Any, names: Sequence[str]) -> list[Any]:
-    """The arrays of an answer, which may be an object with these attributes or a plain tuple."""
+    """Return the arrays of an answer, which may have these attributes or be a plain tuple."""
     if all(hasattr(result, name) for name in names):
         return [getattr(result, name) for name in names]
     fits = isinstance(result, tuple | list | np.ndarray) and len(result) == len(names)

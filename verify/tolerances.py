@@ -27,11 +27,11 @@ from .domain import Domain
 POSTERIOR_CUT = 1e-6  # VLFeat's: a fainter posterior may be dropped
 FISHER_SLACK = 1e-4  # of the vector's length, for any other shortcut
 LENGTH_SLACK = 1e-4  # of a unit length: room for the small constant that is often added to a norm
-INTEGRAL_UNIT = 2.0**-30  # what each cell may cost a sum that comes from integral sums
+INTEGRAL_UNIT = 2.0**-30  # the error that each cell may add to a sum from integral sums
 
 
 class EncodingErrors(NamedTuple):
-    """Absolute limits for one set of descriptors, or for any part of it."""
+    """The allowed absolute errors for one set of descriptors, or for any part of it."""
 
     posteriors: Floats  # (N, K)
     vector: float  # in l2
@@ -40,12 +40,12 @@ class EncodingErrors(NamedTuple):
 
 
 def rounding(domain: Domain, terms: int, least_unit: float = 0.0) -> float:
-    """The relative error of a sum of this many terms, each the result of a few operations."""
+    """Return the relative error of a sum of this many terms, each made by a few operations."""
     return 2 * (terms + 8) * max(float(np.finfo(domain.dtype).epsneg), least_unit)
 
 
 def reach(domain: Domain, x: Floats, centers: Floats) -> Floats:
-    """|x| + |c| (N, K, d), the scale of the error in (x − c)² if that square is multiplied out.
+    """Return |x| + |c| (N, K, d), which scales the error of (x − c)² if that is multiplied out.
 
     An extreme domain measures both from the centers' mean, so a large offset allows no more error.
     """
@@ -77,5 +77,5 @@ def encoding_errors(domain: Domain, x: Floats, mixture: Mixture) -> EncodingErro
 
 
 def window_rounding(domain: Domain, shape: tuple[int, ...]) -> float:
-    """The allowed error of a score on sums (*grid, K), relative to it with all terms positive."""
+    """Return a score's allowed error on sums (*grid, K), relative to its terms' magnitudes."""
     return rounding(domain, int(np.prod(shape[:-1])) + shape[-1], INTEGRAL_UNIT)

@@ -27,7 +27,7 @@ class Format(NamedTuple):
     write: Writer | None = None
     suffix: str = ""  # of what is written
     axes: tuple[Axes | None, ...] = ("t", "txy")  # of the results that it can hold
-    one_recording: bool = False  # each has a file of its own
+    one_recording: bool = False  # whether each recording's results need a file of their own
 
 
 def _may_be_manifest(path: Path) -> bool:

@@ -24,7 +24,7 @@ _PREFIX = re.compile(r"^v_(?=[\w-]{11}$)")
 
 
 def is_json(path: Path) -> bool:
-    """Return whether this is a JSON file. All but COCO's are read here, to name their fault."""
+    """Return whether this is JSON. Any that is not COCO's is read here, so its fault is named."""
     return path.suffix.lower() == ".json" and path.is_file()
 
 

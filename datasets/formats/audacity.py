@@ -34,7 +34,7 @@ def read_audacity(path: Path, finder: Finder, problems: list[str], *_: object) -
 
 
 def write_audacity(found: Sequence[Detection | BoxEventDetection], file: TextIO, _: Search) -> None:
-    """Write a label track. It has no scores, which would make each label a class of its own."""
+    """Write a label track. Scores are left out, since they would make each label a new class."""
     for each in sorted(found, key=lambda each: each.start):
         file.write(f"{each.start:.6f}\t{each.end:.6f}\t{' '.join(each.label.split())}\n")
 

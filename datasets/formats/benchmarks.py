@@ -142,7 +142,7 @@ def _read_benchmark(root: Path) -> Dataset | None:
 def _read_class_lists(
     lists: _Lists, folder: Path, train: str, form: Form, media: str, suffix: str
 ) -> None:
-    """Read two lists for each class, which flag every file: 1 shows it, and 0 may."""
+    """Read two lists for each class, which flag each file as 1 (yes), 0 (unsure) or -1 (no)."""
     matches = (re.fullmatch(rf"(.+)_(?:{train}|test)\.txt", each.name) for each in entries(folder))
     # Hollywood2's "actions" lists name every clip, and are no class.
     if not (names := sorted({match[1] for match in matches if match} - {"actions"})):

@@ -66,7 +66,7 @@ def _read_observations(path: Path, problems: list[str]) -> dict[str, list[_Score
 
 
 def _share_out(events: list[Event], recordings: list[Recording], durations: list[float]) -> None:
-    """Give each file its part of each event, on the file's own clock."""
+    """Divide the events among the files that were played, on each file's own clock."""
     starts = [0.0, *accumulate(durations[:-1])]
     ends = [*starts[1:], math.inf]
     for event in events:
@@ -84,7 +84,7 @@ def _media(cells: Row) -> str:
 
 
 def _playlist(rows: list[_Scored]) -> list[str]:
-    """Return the files of the first player. Older versions name only those with events."""
+    """Return the files in BORIS's first player. Older versions name only those with events."""
     source = rows[0].cells.get("source", "")
     if source.startswith("player #"):
         return [name.strip() for name in source.split("|")[0].partition(":")[2].split(";")]

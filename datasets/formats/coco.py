@@ -19,7 +19,7 @@ from ..text import MOST_JSON_BYTES, load_json, parse_number
 from ..verdicts import join_files
 
 _IMAGES, _DATABASE = re.compile(rb'"images"\s*:\s*\['), re.compile(rb'"database"\s*:\s*\{')
-_MOST_FILES = 12  # more JSON files in a folder are one for each picture
+_MOST_FILES = 12  # a folder with more JSON files is taken to have one for each picture
 
 
 class CocoImage(NamedTuple):
@@ -34,7 +34,7 @@ class Coco(NamedTuple):
 
 
 def _coco_files(path: Path) -> list[Path]:
-    """Return the file itself, or those in a folder and its annotations, train, val and test."""
+    """Return this COCO file, or those in a folder and its annotations, train, val and test."""
     if not path.is_dir():
         return [path] if _holds(path, b"") else []
     inner = [
@@ -103,7 +103,7 @@ def _load_coco(path: Path, problems: list[str]) -> Coco:
 
 
 def _find_pictures(path: Path, names: list[str], problems: list[str]) -> dict[str, Path]:
-    """Find the pictures in the folder of the file's own part, or of the part that it was cut from.
+    """Find the pictures in the folder of this file's part, or else in the val or train folder.
 
     val.json may list pictures in the folder train, unless train.json lists the same names.
     """
@@ -171,7 +171,7 @@ def write_coco(found: Sequence[BoxDetection], file: TextIO, search: Search) -> N
     given = [files for path in search.inputs if (files := _coco_files(path))]
     tested = [path for files in given for path in sides_of(files, _role_of_file).get("test", files)]
     if len(tested) == 1:
-        with held_warnings():  # they were told when the inputs were listed
+        with held_warnings():  # they were shown when the inputs were listed
             truth = _load_coco(tested[0], [])
         content: object = _results(found, search, labels, truth)
     else:

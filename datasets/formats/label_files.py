@@ -34,7 +34,7 @@ def has_label_files(path: Path) -> bool:
         return False
     recordings = Finder(path).recordings()
     if not (labels := [file for file in files if not is_result(file)]):
-        return not recordings  # to give a folder of nothing but results is to name them
+        return not recordings  # a folder of nothing but results is read as labels
     classes = {file.parent for file in recordings if not role_of(file.parent.name)} - {path}
     if len(classes) < 2 or any(file.parent not in classes for file in labels):
         return True
@@ -80,7 +80,7 @@ def _read(
 
 
 def _is_label_file(path: Path, finder: Finder) -> bool:
-    """Return whether a tool saved it. Empty or mistyped text counts if named like a recording."""
+    """Return whether a tool saved this file, or it is other text named like a recording."""
     if tool_of(path):
         return True
     if path.suffix.lower() != ".txt" or not path.is_file():

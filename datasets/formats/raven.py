@@ -126,7 +126,7 @@ def _read_selections(path: Path, problems: list[str]) -> tuple[list[_Selection],
 
 
 def _as_csv(lines: Iterator[str]) -> Iterator[str]:
-    """Quote the cells, which Raven does not, and blank a second column named like Raven's own."""
+    """Quote the cells, which Raven does not, and blank the name of a repeated Raven column."""
     for line in lines:
         if "\t" not in line:  # a spreadsheet saved it with another delimiter
             yield line

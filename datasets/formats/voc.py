@@ -54,13 +54,13 @@ def read_voc(path: Path, part: Part | None, *_: object) -> Dataset:
 def _xml_folder(folder: Path) -> Path | None:
     """Return the folder that holds the XML files: this one, or its Annotations.
 
-    With VOC's lists of classes, the folder above Annotations is a benchmark of classes.
+    Return None if VOC's lists of classes are present, since that is read as a classification task.
     """
     present = list(walk(folder))
     files = list(filter(_is_xml, present))
     if files and _is_for_annotations(folder):
         return folder
-    # One file speaks for its folder.
+    # Only the first file of each folder is examined.
     firsts = {file.parent: folder / file for file in reversed(files) if file.parent != Path()}
     below = [file for file in firsts.values() if _starts_like_voc(file)]
     if any(file.parent == Path() and _starts_like_voc(folder / file) for file in files):
@@ -135,7 +135,7 @@ def _read(
 
 
 def _picture(file: Path, root: Element, finder: Finder) -> Path | None:
-    """Find the picture. The XML file's own name counts first, since <filename> goes stale."""
+    """Find the picture, first by the XML file's own name, since <filename> may be outdated."""
     stated = PureWindowsPath(_text(root, "filename")).name
     is_stale = name_key(stated) != name_key(file.stem)
     for name in (file.stem, stated) if is_stale else (stated, file.stem):
@@ -165,7 +165,7 @@ def _listed_sides(folder: Path, files: dict[str, Path], part: Part | None) -> Si
     if not any(listed.values()):
         return {}
     test = listed["test"] or listed["val"]
-    # Where val is tested on, trainval must do without it.
+    # If val is the test part, it is taken out of trainval.
     train = (listed["trainval"] or listed["train"] or set(files)) - test
     if part and not (train if part == "train" else test):
         wanted = "test.txt or val.txt" if part == "test" else "trainval.txt or train.txt"

@@ -23,7 +23,7 @@ def write_webvtt(
         if isinstance(found, BoxDetection):
             raise InputError(f"{found.path}: boxes have no times for subtitles; write a CSV file")
         start = max(round(1000 * found.start), 0)
-        end = max(round(1000 * found.end), start + 1)  # a cue must last
+        end = max(round(1000 * found.end), start + 1)  # a cue must have a length
         place = _place(found, size) if size and isinstance(found, BoxEventDetection) else ""
         # Escaping > also defuses -->, and an empty line would end the cue.
         label = html.escape(" ".join(found.label.split()), quote=False)

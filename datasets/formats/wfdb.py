@@ -19,7 +19,7 @@ from ..reading import Reading
 from ..samples import WfdbSamples, explained
 from ..splits import read_sides, role_of, sides_of
 
-_REFERENCE = ".atr"  # the annotator whose files a folder stands for
+_REFERENCE = ".atr"  # the annotation files that are read when a folder is given
 _REMARKS = ('"', "~", "=", "@", "(", ")", "+")  # these mark no event of their own
 
 
@@ -79,7 +79,7 @@ def _beats(marks: list[tuple[float, str, str]]) -> Iterator[Event]:
 
 
 def _rhythms(marks: list[tuple[float, str, str]], end: float) -> Iterator[Event]:
-    """Yield the rhythms. Their labels keep the bracket, to tell the rhythm (N from the beat N."""
+    """Yield the rhythms. Their labels keep the bracket, so the rhythm "(N" is not the beat "N"."""
     changes = [(n, time, note) for n, (time, symbol, note) in enumerate(marks) if symbol == "+"]
     last = end if end < math.inf else max((time for time, _, _ in marks), default=0.0)
     ends = [time for _, time, _ in changes[1:]] + [last]

@@ -176,7 +176,7 @@ def _picture_folder(folder: Path) -> Path:
 
 
 def _is_in_no_class(picture: Path, root: Path) -> bool:
-    """Return whether the picture's folder is a usual one for YOLO, and so no class folder."""
+    """Return whether the picture lies in one of YOLO's usual folders, and not in a class folder."""
     name = picture.parent.name
     return picture.parent == root or bool(_PLAIN_FOLDER.fullmatch(name) or role_of(name))
 
@@ -255,7 +255,7 @@ def _pictures_in(place: Path) -> list[Path]:
 def _follow(bases: list[Path], stated: str) -> Path | None:
     """Find a path that may be another computer's, by dropping its first folders.
 
-    The folder that names the part stays: ../valid/images is never just images.
+    The folder that names the part is never dropped, so ../valid/images does not become images.
     """
 
     def part_of(path: str) -> str:

@@ -52,7 +52,7 @@ def generate(kind: str, folder: PathLike) -> None:
 
 
 def write_parts(folder: Path, name: str, write: Writer, **counts: int) -> dict[str, Labelled]:
-    """Write a subfolder for each part, with so many files. A running number fills `name`."""
+    """Write a subfolder of `counts` files for each part. `name` is formatted with a number."""
     parts, number = dict[str, Labelled](), 1
     for part, count in counts.items():
         (folder / part).mkdir(parents=True)
@@ -85,7 +85,7 @@ def script(
     pauses: tuple[float, float],
     rng: np.random.Generator,
 ) -> tuple[list[Event], float]:
-    """Return an event for each label, in random order, and their seconds with all pauses."""
+    """Return an event for each label, in random order, and the total seconds with pauses."""
     events, now = [], rng.uniform(*pauses)
     for label in rng.permutation(labels):
         end = now + rng.uniform(*lengths)

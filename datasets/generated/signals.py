@@ -71,7 +71,7 @@ def _sound(label: str, seconds: float, rng: np.random.Generator) -> NDArray[np.f
 
 
 def write_sensors(folder: Path) -> None:
-    """Write the logs of an accelerometer on a wrist, which drinks, shakes and walks."""
+    """Write the logs of an accelerometer on the wrist of someone who drinks, shakes and walks."""
     write_manifests(folder, write_parts(folder, "wrist{}.csv", _write_log, train=4, test=2, new=2))
 
 

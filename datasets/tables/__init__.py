@@ -53,7 +53,7 @@ def open_samples(path: Path, reading: Reading) -> SampleSource:
 
 
 def samples_in_memory(name: str, chunks: Iterable[Any], reading: Reading) -> SampleSource:
-    """Open DataFrames or arrays: a list, which can be read again, or a stream's iterator."""
+    """Open DataFrames or arrays as samples. A list can be read again, but an iterator only once."""
     pieces = Chunks(name, chunks)
     if isinstance(pieces.first(1)[0], np.ndarray):
         return ArraySamples(name, pieces, reading)
@@ -126,7 +126,7 @@ class TableSamples(SampleSource):
             yield rows
 
     def rows_of_animals(self, channels: Sequence[str] | None) -> Iterator[tuple[Rows, list[str]]]:
-        """Yield the rows as they stand, with each one's animal if a column names it."""
+        """Yield the rows unmerged, with each one's animal if a column names it."""
         chosen, clock = [self._numeric[n] for n in self.find(channels)], self._clock
         numbers, texts = ([], clock.columns) if clock.reads_text else (clock.columns, [])
         done, latest = 0, -np.inf
@@ -135,7 +135,7 @@ class TableSamples(SampleSource):
             times = self._in_order(cells, clock.read(cells, done, latest), latest)
             animals = cells.texts(self.animal[0]) if self.animal else []
             done += cells.length
-            if self._stamps_few:  # the rows between two stamps share the first
+            if self._stamps_few:  # a row without a time takes the last one before it
                 times = np.fmax.accumulate(np.append(latest, times))[1:]
             if not (kept := np.isfinite(times)).all():
                 times, values = times[kept], values[kept]

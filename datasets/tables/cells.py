@@ -25,7 +25,7 @@ _UNFINISHED = re.compile(r'[-+−]|.*\d[eE][-+]?|"[^"]*')
 
 @dataclass
 class Cells:
-    """Consecutive rows, as an array for each column's number. `place` names a row in a message."""
+    """Consecutive rows, as one array for each column. `place` names a row for messages."""
 
     columns: dict[int, Any]
     length: int

@@ -95,7 +95,7 @@ class Point(NamedTuple):
 
     @property
     def is_body_part(self) -> bool:
-        """Whether it is a part that people track in video, and hardly fix a sensor to."""
+        """Whether it names a body part that is usually tracked in video, and not with a sensor."""
         return bool(_BODY_PART.search(self.name))
 
     def column(self, axis: str) -> str:
@@ -107,14 +107,14 @@ class Point(NamedTuple):
 
 
 def points_among(channels: Sequence[str], columns: Iterable[str] = ()) -> list[Point]:
-    """Return the tracked points. A sensor's x and y count only if `columns` rate them."""
+    """Return the tracked points. A sensor's x and y count only with a likelihood in `columns`."""
     present, others = set(channels), set(columns)
     points = (point for name in channels for point in _points("x", name, present))
     return [each for each in points if each.likelihood(others) or not _SENSOR.search(each.name)]
 
 
 def _points(word: str | re.Pattern[str], name: str, names: set[str]) -> Iterator[Point]:
-    """Yield the points with an x and a y column that have this word in the place of the axis."""
+    """Yield the points whose x and y columns are `name` with `word` replaced by x and by y."""
     for match in re.finditer(word, name):
         point = Point(name[: match.start()], name[match.end() :])
         if any(point) and {point.column("x"), point.column("y")} <= names:

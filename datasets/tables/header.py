@@ -51,7 +51,7 @@ def pose_names(levels: Sequence[Sequence[object]]) -> list[str]:
 
 
 def read_header(path: Path) -> Header:
-    """Learn what a row looks like from the end of the head, and read the names above the rows."""
+    """Find the header, by learning a row's form from later lines and looking above such rows."""
     lines = head_lines(path)
     numbers = range(len(lines))
 
@@ -101,7 +101,7 @@ def read_header(path: Path) -> Header:
 
 
 def _delimiter(lines: list[str]) -> str:
-    """Return the delimiter that parts these lines into the most values."""
+    """Return the delimiter that splits these lines into the most values."""
 
     @functools.cache
     def score(delimiter: str) -> tuple[int, int]:

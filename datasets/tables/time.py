@@ -40,7 +40,7 @@ class UnknownUnitError(InputError):
 
 
 class Clock:
-    """A clock of rows at an even rate. If a column numbers the frames, frame 0 is second 0."""
+    """A clock for rows at an even rate. If a column numbers the frames, frame 0 is second 0."""
 
     reads_text = False
 
@@ -84,7 +84,7 @@ class NumberClock(Clock):
     def _usual_unit(self, values: NDArray[np.float64], rate: float | None) -> str:
         """Take times without a unit as seconds or as dates since 1970, or else ask.
 
-        Rows that would be a second or more apart may as well count milliseconds, or hhmmss.
+        If rows would be a second or more apart, the numbers might also be milliseconds or hhmmss.
         """
         steps = np.diff(values)
         step = float(np.median(steps[steps > 0])) if (steps > 0).any() else math.inf
@@ -187,7 +187,7 @@ class StampClock(Clock):
         return ["%M:%S" if unit == "s" else "%H:%M"]
 
     def _settle_order(self, other: str) -> bool:
-        """Read on until a date rules out one order of day and month. Returns whether one did."""
+        """Read until a date rules out one order of day and month. Return whether it is sure."""
         shifts: set[Any] = set()
         for cells in self.table.blocks((), self.columns) if self.table.can_repeat else ():
             ours, theirs = self._parse(cells, self._layout), self._parse(cells, other)

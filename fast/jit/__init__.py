@@ -28,19 +28,19 @@ def kernel(function: Function) -> Function:
 
 
 def summing_kernel(function: Function) -> Function:
-    """As `kernel`, but sums may be reordered and fused, so that they vectorize."""
+    """Compile as `kernel` does, but let sums be reordered and fused, so that they vectorize."""
     return _compile(function, fastmath=SUMMING)
 
 
 def kernel_input(array: ArrayLike, dtype: DTypeLike = np.float64) -> NDArray[Any]:
-    """A native, C-ordered, read-only view: one compiled form serves every kind of array."""
+    """Return a native, C-ordered, read-only array, so that each kernel compiles only once."""
     view: NDArray[Any] = np.require(array, dtype, ["C", "A", "E"]).view()
     view.flags.writeable = False
     return view
 
 
 def is_single(array: NDArray[Any]) -> bool:
-    """Whether it is float32, in either byte order: that asks for float32's speed."""
+    """Return whether the array is float32, in either byte order."""
     return array.dtype.kind == "f" and array.itemsize == 4
 
 
@@ -55,7 +55,7 @@ def _compile(function: Function, fastmath: bool | set[str]) -> Function:
     return cast(Function, compiled)
 
 
-# For arguments: numba compiles a kernel once more for each plain constant that it is given.
+# Pass these as arguments, since numba compiles a kernel once more for each plain constant.
 ZERO, ONE, TWO = cast(list[int], np.arange(3))
 NO, YES = cast(list[bool], np.array([False, True]))
 
@@ -71,12 +71,12 @@ def summing_subkernel(function: Function) -> Function:
 
 
 def estimating_subkernel(function: Function) -> Function:
-    """Also, values are finite, and a float32 root or quotient may be off by 2⁻²¹."""
+    """Compile a summing subkernel for finite values. float32 √ and ÷ may be off by 2⁻²¹."""
     return _compile_subkernel(function, SUMMING | {"arcp", "afn", "ninf"})
 
 
 def inlined_subkernel(function: Function) -> Function:
-    """For a long formula in a loop that must vectorize. A product may be fused with a sum."""
+    """Compile a formula that is inlined, so that the caller's loop vectorizes. It may use FMA."""
     return _compile_subkernel(function, {"contract"}, forceinline=True)
 
 
@@ -91,7 +91,7 @@ _LARGEST = 2**18  # entries of an array
 
 
 def remembered(make: Callable[..., Made], *arrays: Floats) -> Made:
-    """Returns make(*arrays), and keeps it, since callers bring one vocabulary again and again.
+    """Return make(*arrays), and cache it, since callers pass the same vocabulary many times.
 
     The arrays are float64. They are known by their content, since a caller may edit them.
     """

@@ -1,4 +1,4 @@
-"""numba's cache of compiled kernels, made safe: never stale, and a fault in it only costs time."""
+"""A safer form of numba's cache: it is never stale, and a damaged file only costs time."""
 
 import functools
 import hashlib
@@ -16,7 +16,7 @@ from ...reference import types
 
 
 def enable(kernel: Any) -> None:
-    """In place of numba's `cache=True`."""
+    """Cache a kernel on disk. Use this in place of numba's `cache=True`."""
     # numba keys its cache on the function's name and own file, and would miss a change to a
     # kernel or a constant that it takes from another file.
     kernel.py_func.__qualname__ += "_" + _fingerprint(kernel.__module__)[:8]
@@ -25,7 +25,7 @@ def enable(kernel: Any) -> None:
 
 
 class _OptionalCache(FunctionCache):  # type: ignore[misc]
-    """Unpickling a damaged file can raise anything."""
+    """A cache that treats any error as a miss, since unpickling a damaged file can raise any."""
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         # numba would first import all that it needs to compile, which a cached kernel never uses.
@@ -49,7 +49,7 @@ class _OptionalCache(FunctionCache):  # type: ignore[misc]
 
 @functools.cache
 def _fingerprint(module: str) -> str:
-    """Of `fast`, the module's folder, and the kernels and constants that the module imports."""
+    """Hash `fast`, the module's folder, and the kernels and constants that the module imports."""
     names = vars(sys.modules[module])
     digest = hashlib.sha256(_sources(Path(__file__).parents[1], "**/*.py"))
     digest.update(_sources(Path(types.__file__).parent, "types.py"))

@@ -25,7 +25,7 @@ _CACHE_LINE = 64
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> NDArray[Any]:
-    """For Python callers. numba's own arrays are aligned, but loads from numpy's straddle lines."""
+    """Return zeros that start on a cache line, which numpy's own do not. Call it from Python."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
     memory = np.zeros(size + _CACHE_LINE, np.uint8)
     first = -memory.ctypes.data % _CACHE_LINE
@@ -33,7 +33,7 @@ def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> NDAr
 
 
 def load(array: NDArray[Any], at: tuple[Any, ...], count: int) -> Lanes:
-    """A constant `count` of entries along a C-ordered array's last axis. No index is negative."""
+    """Load a constant `count` of entries along a C-ordered array's last axis, at indices ≥ 0."""
     return np.array(array[(*at[:-1], at[-1] + np.arange(count))])
 
 
@@ -50,12 +50,12 @@ def lane(lanes: Lanes, index: int) -> Any:
 
 
 def total(lanes: Lanes) -> Any:
-    """The sum of floats, in a power of two of lanes."""
+    """Add up lanes of floats. Their number must be a power of two."""
     return lanes.sum()
 
 
 def larger(candidate: Lanes, best: Lanes) -> Lanes:
-    """A NaN candidate loses."""
+    """Return the larger value in each lane. A NaN candidate loses."""
     return np.where(candidate > best, candidate, best)
 
 
@@ -64,17 +64,17 @@ def root(lanes: Lanes) -> Lanes:
 
 
 def not_below(lanes: Lanes, limit: Lanes) -> np.uint64:
-    """One bit for each lane. That of a NaN is set."""
+    """Return a mask with one bit for each lane, set where it is at least `limit` or NaN."""
     return np.uint64(sum(1 << int(index) for index in np.flatnonzero(~(lanes < limit))))
 
 
 def lowest_bit(bits: np.uint64) -> int:
-    """Its position, or 64 if there is none."""
+    """Return the position of the lowest set bit, or 64 if there is none."""
     return (int(bits) & -int(bits)).bit_length() - 1 if bits else 64
 
 
 def pair_products(pairs: Lanes, pair: np.int32) -> Lanes:
-    """Each int32 stands for two int16. Returns each lane's dot product with `pair`."""
+    """Return each lane's dot product with `pair`. Each int32 holds two int16."""
     halves = pairs.view(np.int16).reshape(-1, 2).astype(np.int32)
     return halves @ np.array([pair], np.int32).view(np.int16)
 
@@ -201,7 +201,7 @@ def _lowest_bit(_: Any, builder: Any, __: Any, bits: Any) -> Any:
 
 @compiles(pair_products, lambda pairs, pair: pairs)
 def _pair_products(context: Any, builder: Any, signature: Any, pairs: Any, pair: Any) -> Any:
-    """LLVM knows this pattern as x86's pmaddwd."""
+    """Emit the pattern that LLVM compiles to a single pmaddwd instruction on x86."""
     count = 2 * pairs.type.count
     short, wide = (ir.VectorType(ir.IntType(bits), count) for bits in (16, 32))
     factors = pairs, as_vector(context, builder, pair, signature.args[1], signature.args[0])

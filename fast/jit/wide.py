@@ -21,7 +21,7 @@ SINGLES = WIDE_BYTES // 4
 
 
 def padded(values: NDArray[Any], dtype: DTypeLike = np.float64) -> NDArray[Any]:
-    """For Python callers: an aligned copy whose last axis is filled up with zeros."""
+    """Return an aligned copy whose last axis is padded with zeros. Call it from Python."""
     *others, length = values.shape
     copy = aligned_zeros((*others, length + -length % SINGLES), dtype)
     copy[..., :length] = values
@@ -29,12 +29,12 @@ def padded(values: NDArray[Any], dtype: DTypeLike = np.float64) -> NDArray[Any]:
 
 
 def width(array: NDArray[Any]) -> int:
-    """How many of its entries a wide vector holds. To the compiler it is a constant."""
+    """Return how many of the array's entries fit in a vector. It compiles to a constant."""
     return WIDE_BYTES // array.itemsize
 
 
 def load_clipped(array: NDArray[Any], at: tuple[Any, ...], count: int) -> Lanes:
-    """As `load`, with zeros for the lanes past the end of the last axis."""
+    """Load as `load` does, with zeros in the lanes past the end of the last axis."""
     present = array[at[:-1]][at[-1] : at[-1] + count]
     return np.pad(present, (0, count - len(present)))
 
@@ -45,44 +45,44 @@ def store_clipped(array: NDArray[Any], at: tuple[Any, ...], lanes: Lanes) -> Non
 
 
 def transpose(rows: NDArray[Any], row: int, column: int, out: NDArray[Any], lane: int) -> None:
-    """Write the square of half a `width` at rows[row, column] to out[column, lane], turned."""
+    """Transpose the square at rows[row, column], half a `width` a side, to out[column, lane]."""
     side = width(rows) // 2
     square = rows[row : row + side, column : column + side]
     out[column : column + side, lane : lane + side] = square.T
 
 
 def first_lanes(lanes: Lanes, count: int) -> Lanes:
-    """The others become 0."""
+    """Keep the first `count` lanes, and set the others to 0."""
     return np.where(np.arange(len(lanes)) < count, lanes, 0)
 
 
 def zero_below(lanes: Lanes, limit: Any) -> Lanes:
-    """A NaN stays."""
+    """Set the lanes below `limit` to 0. A NaN stays as it is."""
     return np.where(lanes < limit, 0, lanes)
 
 
 def nonzero(lanes: Lanes) -> np.uint64:
-    """One bit for each lane. That of a NaN is set."""
+    """Return a mask with one bit for each lane, set where it is not 0, as for a NaN."""
     return np.uint64(sum(1 << int(index) for index in np.flatnonzero(lanes)))
 
 
 def smaller(candidate: Lanes, best: Lanes) -> Lanes:
-    """A NaN candidate loses."""
+    """Return the smaller value in each lane. A NaN candidate loses."""
     return np.where(candidate < best, candidate, best)
 
 
 def converted(lanes: Lanes, like: NDArray[Any]) -> Lanes:
-    """Floats in the type of an array's."""
+    """Convert lanes of floats to the type of the array `like`."""
     return lanes.astype(like.dtype)
 
 
 def as_shorts(lanes: Lanes) -> Lanes:
-    """The nearest int16, which must exist."""
+    """Round each lane to the nearest int16. It must be within that type's range."""
     return np.rint(lanes).astype(np.int16)
 
 
 def two_to_the(lanes: Lanes) -> Lanes:
-    """For exponents ≤ 0. Powers near the type's smallest become 0, since subnormals are slow."""
+    """Return 2^x for x ≤ 0. Very small results become 0, since subnormal numbers are slow."""
     return np.where(lanes < 0.8 * np.finfo(lanes.dtype).minexp, 0, np.exp2(lanes))
 
 
@@ -96,14 +96,14 @@ def _emit_width(context: Any, _: Any, signature: Any, __: Any) -> Any:
 
 
 def _leading(context: Any, builder: Any, count: Any, lanes: int) -> Any:
-    """A mask of the first `count` lanes."""
+    """Return a mask of the first `count` lanes."""
     kind = Vector(types.int32, lanes)
     numbers = context.get_value_type(kind)(list(range(lanes)))
     return builder.icmp_signed("<", numbers, as_vector(context, builder, count, types.intp, kind))
 
 
 def _clipped(context: Any, builder: Any, kinds: Any, array: Any, at: Any, lanes: Vector) -> Any:
-    """The lanes' address, whether they all fit, and the mask of those that do."""
+    """Return the lanes' address, whether all fit, and a function that masks those that do."""
     shape = cgutils.unpack_tuple(
         builder, context.make_array(kinds[0])(context, builder, array).shape
     )
@@ -155,7 +155,7 @@ def _store_clipped(
 
 @compiles(transpose, lambda rows, row, column, out, lane: types.none)
 def _transpose(context: Any, builder: Any, signature: Any, *values: Any) -> Any:
-    """Interleaving the first half of the rows with the second, log₂ times over, turns a square."""
+    """Transpose a square by interleaving its upper and lower rows, log₂(side) times."""
     lanes = Vector(signature.args[0].dtype, _width(signature.args[0]) // 2)
     side, pair = lanes.count, types.UniTuple(types.intp, 2)
     row, column, lane = (
@@ -218,7 +218,7 @@ def _as_shorts(context: Any, builder: Any, signature: Any, lanes: Any) -> Any:
 
 @compiles(two_to_the, lambda lanes: lanes)
 def _two_to_the(_: Any, builder: Any, signature: Any, lanes: Any) -> Any:
-    """2ⁿ, built from its bits, times Taylor's series for the rest."""
+    """Build 2ⁿ from its bits, and multiply it by Taylor's series for the remaining fraction."""
     number, kind = np.finfo(str(signature.return_type.dtype)), lanes.type
     integers = ir.VectorType(ir.IntType(number.bits), kind.count)
     # Adding this rounds to a whole number, and leaves 2ⁿ's exponent in the lowest bits.

@@ -129,7 +129,7 @@ class IntegralSums:
         return scores
 
     def _sum(self, boxes: Ints, rho: float) -> Floats:
-        """f of boxes in running order, and −∞ for one without mass."""
+        """Return f of boxes in running order, or −∞ for one without mass."""
         cells = self._cells.reshape(*self._axes.shape, -1)
         return score_in_parts(lambda part: _score_in_order(cells, part, rho), boxes, cells.shape[3])
 
@@ -157,7 +157,7 @@ def window_scores(
     bias: float = 0.0,
     size_power: float = 0.0,
 ) -> Floats:
-    """The approximate score of each window [start, stop), both (W, D): (W,) float64."""
+    """Return the approximate score of each window [start, stop), both (W, D): (W,) float64."""
     sums = IntegralSums(mass, score, sqnorm)
     table_cost = _ADDITIONS_PER_TABLE_CELL * math.prod(sums.grid)  # no later call will repay it
     return sums._window_scores(start, stop, checks.scoring(rho, bias, size_power), table_cost)
@@ -176,7 +176,7 @@ def upper_bound(
     bias: float = 0.0,
     size_power: float = 0.0,
 ) -> float:
-    """No window with its ends in these inclusive ranges scores more. It may be infinite."""
+    """Return a bound, perhaps infinite, on all windows with ends in these inclusive ranges."""
     return IntegralSums(mass, score, sqnorm).upper_bound(
         start_low, start_high, stop_low, stop_high, rho=rho, bias=bias, size_power=size_power
     )
@@ -196,7 +196,7 @@ def search(
     max_overlap: float = 0.0,
     method: Method = "auto",
 ) -> Windows:
-    """The `top` best windows by approximate score. See `unburst.reference.search`."""
+    """Return the `top` best windows by approximate score. See `unburst.reference.search`."""
     return IntegralSums(mass, score, sqnorm).search(
         min_size=min_size,
         max_size=max_size,
@@ -237,7 +237,7 @@ def _score_in_order(cells: Floats, boxes: Ints, rho: float) -> Floats:
 def _sum_across(
     cells: Floats, boxes: Ints, shared: Ints, held: Ints, plane: Floats, line: Floats
 ) -> None:
-    """Make the line sum the first box's cross-section, for all the next boxes that share it."""
+    """Sum the first box's cross-section into `line`, for it and the next boxes that share it."""
     box, low, high = boxes[0], boxes[0, 0], boxes[0, 3]
     for n in range(1, len(boxes)):
         if shared[n] == NOTHING:
@@ -280,7 +280,7 @@ def _look_up(table: IntegralTable, boxes: Ints, rho: float, f: Floats) -> None:
 
 @summing_subkernel
 def _is_too_faint(sums: Floats, faint: Floats, rho: float, factor: Floats) -> bool:
-    """Whether the table's rounding could show in a mass, or in the score's numerator or norm."""
+    """Return whether the table's rounding could show in a mass, the numerator or the norm."""
     _discount(sums, rho, factor)
     faint_mass = dot = norm = dot_doubt = norm_doubt = 0.0
     for k in range(len(factor)):
@@ -294,7 +294,7 @@ def _is_too_faint(sums: Floats, faint: Floats, rho: float, factor: Floats) -> bo
 
 @summing_subkernel
 def _score(sums: Floats, rho: float, factor: Floats) -> float:
-    """Eq. 8 from a window's sums, and −∞ without mass. `factor` (K,) is overwritten."""
+    """Return Eq. 8 from a window's sums, or −∞ without mass. `factor` (K,) is overwritten."""
     _discount(sums, rho, factor)
     mass = dot = norm = 0.0
     for k in range(len(factor)):

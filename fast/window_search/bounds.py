@@ -51,12 +51,12 @@ class SearchBounds(NamedTuple):
     rho: float
 
     def of_sets(self, sets: Ints) -> Floats:
-        """A bound on f for each set, and −∞ for one without mass."""
+        """Return a bound on f for each set, or −∞ for one without mass."""
         parts = [sets[rows] for rows in pieces(len(sets), _SETS_PER_TASK)]
         return np.concatenate(list(parallel_map(lambda part: _bound_sets(self, part), parts)))
 
     def of_windows(self, boxes: Ints) -> Floats:
-        """The same for single windows. It is close to f where f is positive."""
+        """Return a bound on f for each window. It is close to f where f is positive."""
         return _bound_windows(self, boxes)
 
 
@@ -78,8 +78,8 @@ def search_bounds(cells: Floats, rho: float) -> SearchBounds:
     measures, squares = _measure(cells)
     measures[_RATE:] += _UNDERFLOW
     margin = (4 * components + 256) * _ROUNDOFF + 2 * POWER_ERROR * (rho != 0.5)
-    # What one step is worth. With a larger least sqnorm, an empty component would outweigh all
-    # others at ρ < ½.
+    # These are the values of one integer step. If sqnorm had a higher floor, an empty component
+    # would outweigh all others at ρ < ½.
     mass, sqnorm, score = (measures[:_RATE] / _STEPS).clip([[1e-150], [1e-300], [1e-150]])
     with np.errstate(over="ignore", invalid="ignore"):
         factor = mass ** (rho - 1)
@@ -116,7 +116,7 @@ def _square_table(squares: Floats) -> tuple[Ints, float]:
 
 @summing_kernel
 def _measure(cells: Floats) -> tuple[Floats, Floats]:
-    """The components' measures (6, K), and each cell's Σ_k (s⁺)²/m."""
+    """Return the components' measures (6, K), and each cell's Σ_k (s⁺)²/m."""
     out, squares = np.zeros((6, cells.shape[2])), np.empty(len(cells))
     for n in range(len(cells)):
         mass = total = 0.0
@@ -137,7 +137,7 @@ def _measure(cells: Floats) -> tuple[Floats, Floats]:
 
 @subkernel
 def _quotients(q: float, m: float, s: float) -> tuple[float, float, float, float]:
-    """|s|/q, m/q, m/q² and (s⁺)²/m, where 0/0 is 0."""
+    """Return |s|/q, m/q, m/q² and (s⁺)²/m, where 0/0 is 0."""
     per_mass = np.float64(1) / (abs(q) * _LIFT)
     ratio = m * per_mass * _LIFT
     return (
@@ -205,14 +205,14 @@ def _bound_windows(bounds: SearchBounds, boxes: Ints) -> Floats:
 
 @subkernel
 def _cauchy_bound(bounds: SearchBounds, union: Ints, square: Ints) -> float:
-    """The bound from one number for each cell. `square` (1,) is overwritten."""
+    """Return the bound that needs one number for each cell. `square` (1,) is overwritten."""
     sum_box(bounds.squares, union, square)
     return math.sqrt(square[0] * bounds.square_unit) * (1 + 1e-6) if square[0] > 0 else -math.inf
 
 
 @subkernel
 def _quotient_bound(bounds: SearchBounds, dot: float, norm: float) -> float:
-    """The bound on f, from an upper bound on N and a lower bound on L."""
+    """Return the bound on f, from an upper bound on N and a lower bound on L."""
     if dot < 0:
         return bounds.unit * dot / math.sqrt(bounds.largest_norm)
     return bounds.unit * dot / math.sqrt(norm) if norm > 0 else math.inf
@@ -220,7 +220,7 @@ def _quotient_bound(bounds: SearchBounds, dot: float, norm: float) -> float:
 
 @estimating_subkernel
 def _window_terms(sums: Ints, weights: Floats, rho: float) -> tuple[float, float]:
-    """N and L of one window. ρ = ½ has its own loop, so that both loops vectorize."""
+    """Return N and L of one window. ρ = ½ has its own loop, so that both loops vectorize."""
     dot = norm = np.float32(0)
     if rho == 0.5:
         for k in range(sums.shape[1]):
@@ -239,7 +239,7 @@ def _window_terms(sums: Ints, weights: Floats, rho: float) -> tuple[float, float
 def _set_terms(
     common: Ints, union: Ints, weights: Floats, rho: float, terms: Floats
 ) -> tuple[float, float]:
-    """The coupled bound's largest N and least L, from a set's intersection and union."""
+    """Return the coupled bound's largest N and least L, from a set's intersection and union."""
     for k in range(common.shape[1]):
         q, m, s, most = common[MASS, k], common[SQNORM, k], common[SCORE, k], union[MASS, k]
         gain = np.int32(union[_GAIN, k] - common[_GAIN, k])
@@ -260,7 +260,7 @@ def _set_terms(
 def _largest_term(
     score: np.int32, least: np.int32, most: np.int32, gain: np.int32, jensen: np.float32
 ) -> np.float32:
-    """The largest S / √Q, if an added score x brings an added mass of at least x² / jensen."""
+    """Return the largest S / √Q, if adding a score x adds a mass of at least x² / jensen."""
     s, q, x, total = np.float32(score), np.float32(least), np.float32(gain), np.int32(score + gain)
     peaks = s * x > jensen * q
     share = (q if peaks else x) / (s if peaks else jensen + _SLIGHT)
@@ -271,7 +271,7 @@ def _largest_term(
 
 @estimating_subkernel
 def _least_ratio(sqnorm: np.int32, light: np.int32, most: np.int32) -> np.float32:
-    """The least M / Q, if each unit of mass beyond `light` brings a unit of sqnorm."""
+    """Return the least M / Q, if each unit of mass beyond `light` adds a unit of sqnorm."""
     added = np.float32(np.int32(most - light) if sqnorm > light else np.int32(0))
     return np.float32((np.float32(sqnorm) + added) / (np.float32(light) + added + _SLIGHT))
 
@@ -306,7 +306,7 @@ class RepairedBound:
         self._jensen = build_table(columns.reshape(*shape, -1))
 
     def of_set(self, ends: Ints) -> float:
-        """A bound on f for one set (4, 3), and −∞ if it has no mass."""
+        """Return a bound on f for one set (4, 3), or −∞ if it has no mass."""
         boxes = ends[[START_LOW, STOP_HIGH, START_HIGH, STOP_LOW]].reshape(2, 6)
         union, common = sum_windows(self._table, boxes).reshape(2, 4, -1)
         jensen = sum_windows(self._jensen, boxes[:1]).reshape(2, -1)
@@ -315,7 +315,10 @@ class RepairedBound:
 
 @kernel
 def _jensen_columns(cells: Floats, rho: float) -> tuple[Floats, Floats]:
-    """Each component's largest r = s⁺/q, and each cell's q (r / largest)^(1/ρ) and q^(2ρ−2) m."""
+    """Return the largest r = s⁺/q of each component, and two columns for Jensen's inequality.
+
+    They hold each cell's q (r / largest)^(1/ρ) and q^(2ρ−2) m.
+    """
     components = cells.shape[2]
     best_rate, faintest = np.zeros(components), np.full(components, np.inf)
     for cell in cells:

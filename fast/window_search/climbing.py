@@ -15,7 +15,7 @@ from .vector_table import VectorTable, dot, signed_roots, table_of
 from .window_sets import copy
 
 _WINDOWS_PER_CALL = 2**14  # at most; Ctrl-C waits for them
-_REMEMBERED, _RECENT = 8191, 4093  # parts; primes, so that neighbours get different places
+_REMEMBERED, _RECENT = 8191, 4093  # cache sizes; primes give neighbouring parts different slots
 
 
 class _Scorer(NamedTuple):
@@ -43,7 +43,7 @@ def climb_windows(
     *,
     moves: int = 16,
 ) -> Detections:
-    """All windows met on the way up from these. See `unburst.reference.climb_windows`."""
+    """Return all windows met while climbing from these. See `reference.climb_windows`."""
     vectors, shares, w, prior, ends, label = detection_checks.climbing(
         cell_vectors, shares, w, prior, start, stop, label, moves
     )
@@ -57,7 +57,7 @@ def climb_windows(
 def part_scores(
     table: VectorTable, shares: Floats, w: Floats, windows: Ints, priors: Floats
 ) -> Floats:
-    """The `priors` (W, C), plus the products of w (C, P, F) with each window's parts."""
+    """Return the `priors` (W, C), plus the products of w (C, P, F) with each window's parts."""
     scores, scale = np.array(priors, np.float64, order="C"), table.scale.ravel()
     boxes, w = boxes_in(table.sums, windows, table.first), kernel_input(w, np.float32)
     for rows in pieces(len(boxes), _WINDOWS_PER_CALL):
@@ -66,7 +66,7 @@ def part_scores(
 
 
 def _columns(axes: int) -> list[int]:
-    """Where a window's ends stand among a box's."""
+    """Return the columns of a six-number box that hold a window's starts and stops."""
     return [*range(axes), *range(3, 3 + axes)]
 
 
@@ -86,7 +86,7 @@ def climb(
     rows: range,
     moves: int,
 ) -> tuple[Ints, Ints, Floats]:
-    """The windows (n, 2D) met, with their labels and scores. Their starts stay in these rows."""
+    """Return the windows (n, 2D) met, their labels and scores. Their starts stay in `rows`."""
     axes, length = windows.shape[1] // 2, table.scale.size
     columns = _columns(axes)
     scorer = _Scorer(
@@ -116,7 +116,7 @@ def climb(
 def _climb_all(
     scorer: _Scorer, starts: Ints, axes: int, within: tuple[int, int], moves: int
 ) -> tuple[Ints, Floats]:
-    """Rows are a box and its label."""
+    """Climb from each start. A row of `starts` or of the result is a box and then its label."""
     most = len(starts) * (1 + 8 * axes * moves)
     met, scores, count = np.empty((most, 7), np.int64), np.empty(most), 0
     for start in starts:
@@ -150,7 +150,7 @@ def _climb_all(
 def _add_parts(
     sums: Ints, scale: Floats, shares: Floats, w: Floats, boxes: Ints, scores: Floats
 ) -> None:
-    """Neighbours share parts, so the latest parts' products are remembered."""
+    """Add the parts' products to `scores`. Recent ones are cached, as neighbours share parts."""
     keys, dots = np.empty(_RECENT, np.int64), np.empty((_RECENT, len(w)))
     part, total, roots = np.empty(6, np.int64), np.empty(len(scale), np.int32), np.empty_like(scale)
     for role in range(len(shares)):

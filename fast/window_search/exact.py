@@ -31,7 +31,7 @@ class _Vectors(NamedTuple):
     rho: float
 
     def score(self, boxes: Ints) -> Floats:
-        """f of boxes in running order, and −∞ for one whose vector is zero."""
+        """Return f of boxes in running order, or −∞ for one whose vector is zero."""
         return score_in_parts(lambda part: _score_boxes(self, part), boxes, len(self.w))
 
 
@@ -46,7 +46,7 @@ def exact_window_scores(
     bias: float = 0.0,
     size_power: float = 0.0,
 ) -> Floats:
-    """The exact score of each window [start, stop), both (W, D): (W,) float64."""
+    """Return the exact score of each window [start, stop), both (W, D): (W,) float64."""
     scoring = checks.scoring(rho, bias, size_power)
     axes, vectors = _checked(cell_vectors, w, scoring.rho)
     boxes, rows = axes.running_boxes(*checks.windows(start, stop, axes.grid))
@@ -68,7 +68,7 @@ def exact_search(
     size_power: float = 0.0,
     max_overlap: float = 0.0,
 ) -> Windows:
-    """The `top` best windows by exact score. See `unburst.reference.exact_search`."""
+    """Return the `top` best windows by exact score. See `unburst.reference.exact_search`."""
     scoring = checks.scoring(rho, bias, size_power)
     axes, vectors = _checked(cell_vectors, w, scoring.rho)
     query = checks.query(axes.grid, min_size, max_size, top, max_overlap)
@@ -102,7 +102,10 @@ def _measure(cells: Floats, first: int, last: int, used: Floats) -> None:
 
 @kernel
 def _score_boxes(vectors: _Vectors, boxes: Ints) -> Floats:
-    """A slice is the sum of a cross-section at one place of axis 0. A ring keeps the latest."""
+    """Return f of boxes in running order, or −∞ for one whose vector is zero.
+
+    A slice is the sum of a cross-section at one place on axis 0. A ring buffer keeps the latest.
+    """
     dots, sqnorms, shared = np.zeros(len(boxes)), np.zeros(len(boxes)), sharing(boxes)[0]
     ring = 1
     for n in range(len(boxes)):
@@ -155,7 +158,7 @@ def _sum_slice(vectors: _Vectors, block: int, place: int, box: Ints, out: Floats
 
 @summing_subkernel
 def _powered_dot(g: Floats, w: Floats, rho: float) -> tuple[float, float]:
-    """⟨w, z⟩ and ‖z‖² for z = sign(g) |g|^ρ."""
+    """Return ⟨w, z⟩ and ‖z‖² for z = sign(g) |g|^ρ."""
     dot = sqnorm = 0.0
     if rho == 0.5:
         for j in range(len(w)):

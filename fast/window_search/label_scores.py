@@ -16,7 +16,7 @@ MASS, SQNORM, SCORES = range(3)  # rows of a window's sums (2 + C, K)
 
 
 class LabelScores:
-    """For the windows within these rows of a table, at ρ = ½. Scores lack the bias.
+    """Scores the windows within some rows of a table, at ρ = ½ and without the bias.
 
     Masses are whole numbers, so a component that a window lacks leaves no residue. A window needs
     mass in one of the first `telling` components.
@@ -28,7 +28,7 @@ class LabelScores:
         integrate(self._sums, 1)
 
     def __call__(self, windows: Ints, allowed: NDArray[np.bool_]) -> Floats:
-        """(W, C) float32, and −∞ where a label does not allow a window or it has no mass."""
+        """Return scores (W, C) float32, with −∞ where a window is not allowed or has no mass."""
         scores = np.full(allowed.shape, -np.inf, np.float32)
         boxes = boxes_in(self._sums, windows, self._first)
         _score_all(self._sums, boxes, kernel_input(allowed, np.bool_), self._telling, scores)
@@ -51,7 +51,7 @@ def propose_windows(
     floor: float = 0.0,
     always: int = 0,
 ) -> Proposals:
-    """Each window and label that reach the floor. See `unburst.reference.propose_windows`."""
+    """Return the windows and labels that reach the floor. See `reference.propose_windows`."""
     mass, vectors, w, bias, ends = detection_checks.proposing(
         mass, cell_vectors, w, bias, start, stop, floor, always
     )
@@ -62,7 +62,7 @@ def propose_windows(
 
 
 def best_of(scores: Floats, floor: Floats | float, always: int) -> Proposals:
-    """The finite scores (W, C) that reach their label's floor, or are its `always` best."""
+    """Return the finite scores (W, C) that reach their label's floor or are its `always` best."""
     kept, by_label = min(always, len(scores)), scores.T.copy()
     least = np.full(len(by_label), floor, scores.dtype)
     for label, its in enumerate(by_label):
@@ -86,7 +86,7 @@ def _discount(totals: Floats, factor: Floats) -> float:
 
 @summing_subkernel
 def _discounted_sum(factor: Floats, values: Floats) -> float:
-    """Eq. 5."""
+    """Return the numerator of the score (Eq. 5)."""
     total = 0.0
     for k in range(len(factor)):
         total += factor[k] * values[k]

@@ -22,7 +22,7 @@ def suppress_windows(
     max_overlap: float = 0.0,
     max_covered: float = 1.0,
 ) -> Peaks:
-    """The windows that repeat no better one. See `unburst.reference.suppress_windows`."""
+    """Return the windows that repeat no better one. See `unburst.reference.suppress_windows`."""
     start, stop, label, score = detection_checks.suppressing(
         start, stop, label, score, max_overlap, max_covered
     )
@@ -31,7 +31,7 @@ def suppress_windows(
 
 
 def ranking(start: Ends, stop: Ends, values: Floats) -> Ints:
-    """The best, then the smallest, then the lowest (start, stop), then the first."""
+    """Order windows by falling score. Ties go by size, then by (start, stop), then by row."""
     order = np.argsort(-values)
     equal = values[order[1:]] == values[order[:-1]]
     if equal.any():  # sorting by many keys is slow
@@ -46,14 +46,14 @@ def ranking(start: Ends, stop: Ends, values: Floats) -> Ints:
 def thin(
     windows: Ends, labels: Ints, scores: Floats, iou: Floats | float, top: int = sys.maxsize
 ) -> Ints:
-    """The rows, best first, of windows (n, 2D) that overlap no kept one by over their `iou`."""
+    """Return the rows, best first, of windows (n, 2D) that overlap no kept one beyond `iou`."""
     return _suppress(windows, labels, scores, iou, 1.0, top)[0]
 
 
 def peaks(
     windows: Ends, labels: Ints, scores: Floats, iou: float, covered: float
 ) -> tuple[Ints, Floats]:
-    """The rows that are kept, and each one's ends, averaged with those that it suppressed."""
+    """Return the kept rows, and each one's ends averaged with those of windows it suppressed."""
     kept, owner, overlap = _suppress(windows, labels, scores, iou, covered, sys.maxsize)
     near = np.flatnonzero(overlap >= PULL_OVERLAP)
     owner = owner[near]
@@ -63,7 +63,7 @@ def peaks(
 
 
 def deficits(windows: Ends, labels: Ints, scores: Floats, iou: float, covered: float) -> Floats:
-    """How far each window scores below the kept one that suppresses it, or 0 if it is kept."""
+    """Return how far each window scores below the one that suppresses it, or 0 if it is kept."""
     kept, owner, _ = _suppress(windows, labels, scores, iou, covered, sys.maxsize)
     return np.asarray(scores[kept[owner]] - scores)
 
@@ -79,7 +79,7 @@ def _suppress(
 
 @inlined_subkernel
 def sizes_of_pair(first: Ends, i: int, second: Ends, j: int) -> tuple[float, float, float]:
-    """The size of what the windows first[i] and second[j] share, and then the size of each."""
+    """Return the size of the overlap of first[i] and second[j], and then the size of each."""
     axes, shared, size, other = first.shape[1] // 2, 1.0, 1.0, 1.0
     for a in range(axes):
         start = max(first[i, a], second[j, a])
@@ -93,7 +93,7 @@ def sizes_of_pair(first: Ends, i: int, second: Ends, j: int) -> tuple[float, flo
 def _assign(
     windows: Floats, labels: Ints, order: Ints, ious: Floats, covered: float, top: int
 ) -> tuple[Ints, Ints, Floats]:
-    """The kept rows, and for each row the best of them that suppresses it, and their IoU.
+    """Return the kept rows and, for each row, the best kept one that suppresses it and their IoU.
 
     Kept windows are chained, best first, by their label and the stretch that they start in. Windows
     that start over a stretch apart overlap too little, so only three chains need be looked at.
@@ -104,7 +104,8 @@ def _assign(
         longest, least_iou = max(longest, windows[n, axes] - windows[n, 0]), min(least_iou, ious[n])
     stretch = longest * (1.001 - least_iou)
     kept, owner, overlap = np.empty(count, np.int64), np.empty(count, np.int64), np.empty(count)
-    # Each kept window's follower, then each chain's first; and each chain's latest link.
+    # `following` holds each kept window's successor, and then each chain's first window. `latest`
+    # holds each chain's last link.
     chains = count + 3
     following, latest = np.empty(count + chains, np.int64), np.empty(chains, np.int64)
     for chain in range(chains):

@@ -59,7 +59,7 @@ class _Queue:
         self.boxes[places], self.screened[places] = 0, False
 
     def head(self, axes: Axes) -> Ints:
-        """The places of the best sets, best first. On a tie, unsolved sets come first."""
+        """Return the places of the best sets, best first. On a tie, unsolved sets come first."""
         places = np.flatnonzero(self.values > -np.inf)
         count = max(_LEAST_BATCH, int(_BATCH_SHARE * len(places)))
         if len(places) > count:
@@ -75,7 +75,7 @@ class _Queue:
 
 
 class WindowSearch:
-    """One search. `score` gives f for boxes in running order, or −∞ for one never reported."""
+    """One search. `score` returns f of boxes in running order, or −∞ to rule one out."""
 
     def __init__(
         self, axes: Axes, query: Query, scoring: Scoring, score: Callable[[Ints], Floats]
@@ -168,7 +168,7 @@ class WindowSearch:
             queue.screened[due] = False
 
     def _best_of(self, sets: Ints, score: Callable[[Ints], Floats]) -> tuple[Floats, Ints]:
-        """The value and the box of each set's best free window. The value is −∞ if it has none."""
+        """Return the value and box of each set's best unsuppressed window, or −∞ for none."""
         values, best = np.full(len(sets), -np.inf), np.zeros((len(sets), 6), np.int64)
         counts = most_windows(sets, self._limits)
 
@@ -183,14 +183,14 @@ class WindowSearch:
 
 
 def _additions(sets: Ints) -> float:
-    """About how many cells are added to score these sets: each start sums the union afresh."""
+    """Estimate how many cells are added to score these sets, if each start sums the union."""
     starts = (sets[:, START_HIGH] - sets[:, START_LOW]).max(axis=1) + 1.0
     return float(np.sum(starts * np.prod(sets[:, STOP_HIGH] - sets[:, START_LOW], axis=1)))
 
 
 @kernel
 def _lie_apart(sets: Ints, boxes: Ints, length: int) -> NDArray[np.bool_]:
-    """Whether each box lies apart, on axis 0, from all the sets before it."""
+    """Return whether each box lies apart, on axis 0, from all the sets before it."""
     apart, covered = np.ones(len(sets), np.bool_), np.zeros(length, np.bool_)
     for n in range(len(sets)):
         for place in range(boxes[n, 0], boxes[n, 3]):

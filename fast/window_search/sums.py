@@ -30,13 +30,13 @@ def extent(grid: tuple[int, ...]) -> tuple[int, int, int]:
 
 
 def empty_table(grid: tuple[int, ...], columns: int, dtype: type = np.float64) -> Table:
-    """Zeros, for cells to be written from row 1 on."""
+    """Return a table of zeros, whose cells are to be written from row 1 on."""
     rows, *section = extent(grid)
     return np.zeros((1 + rows, *section, columns), dtype)
 
 
 def boxes_in(sums: Table, windows: Ints, first: int = 0) -> Ints:
-    """Starts, then stops (W, 2D) -> (W, 6), clipped to a table that begins at row `first`."""
+    """Turn windows (W, 2D) into boxes (W, 6), clipped to a table that begins at row `first`."""
     shape = (len(sums) - 1, *sums.shape[1:3])
     return _boxes(kernel_input(windows, np.int64), int(first), shape)
 
@@ -74,13 +74,13 @@ def _add(total: Table, part: Table) -> None:
 
 @subkernel
 def sum_box(sums: Table, box: Ints, out: Table) -> None:
-    """By inclusion and exclusion, four corners at a time. The box may be empty."""
+    """Write a box's sum to `out`, by inclusion and exclusion of corners. The box may be empty."""
     start, stop, low, high = box[0], box[3], box[1] - 1, box[4] - 1
     if start >= stop or low >= high or box[2] >= box[5]:
         for c in range(len(out)):
             out[c] = 0
         return
-    # Nothing lies before an axis begins: there, two corners that cancel are read.
+    # If the box starts at 0 on axis 1, the same corner is read twice, so that it cancels.
     inner, k = start if low >= 0 else stop, box[5] - 1
     p, q, r, s = sums[stop, high, k], sums[start, high, k], sums[stop, low, k], sums[inner, low, k]
     if low < 0:
@@ -118,7 +118,7 @@ class IntegralTable(NamedTuple):
 
 
 def build_table(values: Floats) -> IntegralTable:
-    """From non-negative values (*grid, C)."""
+    """Build the exact integral sums of non-negative values (*grid, C)."""
     cells = kernel_input(values.reshape(-1, values.shape[-1]))
     # 50 of the 53 bits: the rest is room for rounding up and for partial sums of corners.
     coarse = np.ldexp(1.0, np.maximum(np.frexp(cells.sum(axis=0))[1] - 50, -900))
@@ -130,7 +130,7 @@ def build_table(values: Floats) -> IntegralTable:
 
 
 def integral_sums(values: ArrayLike) -> Floats:
-    """I[p] = the sum of the window [0, p): (*grid, K) -> (*(grid + 1), K) float64."""
+    """Return I[p], the sum of the window [0, p): (*grid, K) -> (*(grid + 1), K) float64."""
     values = checks.on_grid("values", values)
     table = np.pad(np.asarray(values, np.float64, "C"), [(1, 0)] * (values.ndim - 1) + [(0, 0)])
     integrate(table.reshape(*extent(table.shape[:-1]), -1), 1)
@@ -138,7 +138,7 @@ def integral_sums(values: ArrayLike) -> Floats:
 
 
 def window_sums(values: ArrayLike, start: ArrayLike, stop: ArrayLike) -> Floats:
-    """The sum of each window's cells, in constant time: (*grid, K) -> (W, K) float64."""
+    """Return the sum of each window's cells, in constant time: (*grid, K) -> (W, K) float64."""
     values = np.asarray(checks.on_grid("values", values), dtype=np.float64)
     windows = np.hstack(checks.windows(start, stop, values.shape[:-1]))
     table = build_table(np.concatenate([values.clip(0), (-values).clip(0)], axis=-1))
@@ -147,7 +147,7 @@ def window_sums(values: ArrayLike, start: ArrayLike, stop: ArrayLike) -> Floats:
 
 
 def sum_windows(table: IntegralTable, windows: Ints) -> Floats:
-    """The sums (W, C) of windows (W, 2D), with the faint ones repaired."""
+    """Return the sums (W, C) of windows (W, 2D). Very small sums are redone cell by cell."""
     boxes, sums = boxes_in(table.limbs, windows), np.empty((len(windows), len(table.faint)))
     parallel_for(lambda rows: _sum_boxes(table, boxes[rows], sums[rows]), len(boxes), 4096)
     return sums

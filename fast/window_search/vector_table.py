@@ -1,7 +1,7 @@
 """What a window holds, read from integral sums: its normalized vector, and its thumbnail.
 
 The sums of vectors are 32-bit integers that wrap around. Their differences are exact, however long
-the recording: an empty window is 0, and the signed root meets no residue.
+the recording, so an empty window is 0 and the signed root has no rounding error to magnify.
 """
 
 import math
@@ -16,28 +16,28 @@ from ..jit import kernel, kernel_input, subkernel, summing_kernel, summing_subke
 from ..jit.simd import lane, load, spread
 from .sums import boxes_in, empty_table, integrate, sum_box
 
-_STEPS = 2**30  # in the largest total of any column
-_LABELS = 8  # that are scored together, each in a lane
+_STEPS = 2**30  # integer steps in the largest total of any column
+_LABELS = 8  # how many labels are scored together, each in a lane
 
 
 class VectorTable(NamedTuple):
-    """A vector has K blocks. The last entry of each is its component's mass."""
+    """Integral sums of vectors. Each of a vector's K blocks ends with its component's mass."""
 
     sums: Ints  # int32, a table as in sums.py
     first: int  # the grid's row at which it begins
     scale: Floats  # (K, block) float32: turns `sums` into a vector's entries
 
     def normalized(self, windows: Ints, *, power: bool = True, l2: bool = True) -> Floats:
-        """With the signed root, and with l2: (W, F) float32. An empty window gives zeros."""
+        """Return the windows' vectors (W, F) float32 after the signed root and l2, or zeros."""
         out = np.empty((len(windows), self.sums.shape[-1]), np.float32)
         boxes = boxes_in(self.sums, windows, self.first)
         _normalize_all(self.sums, boxes, self.scale.ravel(), power, l2, out)
         return out
 
     def cell_sums(self, rows: range, w: Floats) -> Floats:
-        """Each cell's mass in units, sqnorm and scores for w (C, K, block), after a row of zeros.
+        """Return each cell's mass in units, sqnorm and scores for w (C, K, block).
 
-        Returns (1 + rows, n₁, n₂, 2 + C, K).
+        The shape is (1 + rows, n₁, n₂, 2 + C, K), and the first row is zero.
         """
         out = np.zeros((len(rows) + 1, *self.sums.shape[1:3], len(w) + 2, len(self.scale)))
         padded = np.zeros((self.scale.size, len(w) + -len(w) % _LABELS), np.float32)
@@ -47,14 +47,17 @@ class VectorTable(NamedTuple):
 
 
 def window_vectors(cell_vectors: ArrayLike, start: ArrayLike, stop: ArrayLike) -> Floats:
-    """Each window's vector after the signed root and l2: (W, F) float64."""
+    """Return each window's vector after the signed root and l2: (W, F) float64."""
     vectors = checks.cell_vectors(cell_vectors)
     windows = np.hstack(checks.windows(start, stop, vectors.shape[:-1]))
     return table_of(vectors).normalized(windows)[:, :-1].astype(np.float64)
 
 
 def table_of(vectors: Floats, mass: Floats | None = None) -> VectorTable:
-    """Of cell vectors (*grid, F), up to a factor. Their mass (*grid, K) is no feature."""
+    """Build the table of cell vectors (*grid, F), up to a common factor.
+
+    The mass (*grid, K) is stored with a scale of 0, so that it adds nothing to a vector.
+    """
     grid, count = vectors.shape[:-1], math.prod(vectors.shape[:-1])
     mass = _in_steps(np.ones((count, 1)) if mass is None else mass.reshape(count, -1))
     blocks = _in_steps(vectors.reshape(count, -1)).reshape(*mass.shape, -1)
@@ -89,7 +92,7 @@ def write_cells(
 
 @summing_subkernel
 def signed_roots(total: Ints, scale: Floats, roots: Floats) -> float:
-    """Returns 1 over their norm, whose square is Σ|g|, or 0."""
+    """Write the signed roots of the scaled sums. Return 1 / their norm, or 0 if all are 0."""
     sqnorm = np.float32(0)
     for c in range(len(total)):
         g = np.float32(total[c]) * scale[c]
@@ -137,7 +140,11 @@ def _project(sums: Ints, first: int, scale: Floats, w: Floats, out: Floats) -> N
 
 @summing_subkernel
 def _project_cell(total: Ints, scale: Floats, w: Floats, g: Floats, out: Floats) -> None:
-    """w has a column for each label. Each of the two sums waits for itself only."""
+    """Write one cell's mass, sqnorm and scores.
+
+    w has a column for each label. Even and odd entries are summed apart, so that their additions
+    overlap in time.
+    """
     labels, components = len(out) - 2, out.shape[1]
     length = len(g) // components
     for e in range(len(g)):
@@ -160,7 +167,7 @@ def _project_cell(total: Ints, scale: Floats, w: Floats, g: Floats, out: Floats)
 
 
 class PictureSums:
-    """Of a picture (*grid, B) on one or two axes, whose first row is the grid's row `first`."""
+    """Integral sums of a picture (*grid, B) on one or two axes, from the grid's row `first`."""
 
     def __init__(self, picture: Floats, first: int = 0) -> None:
         self._axes, self._first = picture.ndim - 1, first
@@ -172,7 +179,7 @@ class PictureSums:
     def thumbnails(
         self, windows: Ints, size: int, context: float, dtype: type = np.float32
     ) -> Floats:
-        """Of windows (W, 2D): (W, size, …, B)."""
+        """Return the thumbnails (W, size, …, B) of windows (W, 2D)."""
         columns = self._sums.shape[2]
         out: Floats = np.empty((len(windows), size, size ** (self._axes - 1), columns), dtype)
         _shrink(self._sums, kernel_input(windows), float(self._first), float(context), out)
@@ -182,14 +189,14 @@ class PictureSums:
 def window_thumbnails(
     picture: ArrayLike, start: ArrayLike, stop: ArrayLike, *, size: int = 8, context: float = 0.0
 ) -> Floats:
-    """Each window at `size` samples on each axis. See `unburst.reference.window_thumbnails`."""
+    """Shrink each window to `size` samples on each axis. See `reference.window_thumbnails`."""
     values, ends = detection_checks.thumbnails(picture, start, stop, size, context)
     return PictureSums(values).thumbnails(np.hstack(ends), int(size), context, np.float64)
 
 
 @kernel
 def _shrink(sums: Floats, windows: Floats, first: float, context: float, out: Floats) -> None:
-    """Between the corners of cells, integral sums are linear on each axis."""
+    """Write the thumbnails, by linear interpolation of the integral sums between cell corners."""
     axes, (_, rows, across, columns) = windows.shape[1] // 2, out.shape
     corners = np.zeros((rows + 1, across + 1, columns))
     for n in range(len(windows)):

@@ -47,11 +47,11 @@ class Axes:
         self.places = np.argsort(self._order)[: len(grid)]  # where each of the grid's axes went
 
     def arranged(self, values: NDArray[Any]) -> NDArray[Any]:
-        """A view of values (*grid, C) as (*shape, C)."""
+        """Return a view of values (*grid, C) as (*shape, C)."""
         return values.reshape(*extent(self.grid), -1).transpose(*self._order, 3)
 
     def padded(self, points: Ints, fill: int) -> Ints:
-        """(…, D) -> (…, 3), with `fill` on the axes that the grid lacks."""
+        """Rearrange points (…, D) as (…, 3), with `fill` on the axes that the grid lacks."""
         padded = np.full((*points.shape[:-1], 3), fill, np.int64)
         padded[..., self.places] = points
         return padded
@@ -61,7 +61,7 @@ class Axes:
         return WindowRules(tuple(low), tuple(high), query.max_overlap)
 
     def running_boxes(self, start: Ints, stop: Ints) -> tuple[Ints, Ints]:
-        """Windows (W, D) as boxes in running order, and the row that each box came from."""
+        """Return windows (W, D) as boxes in running order, and the row that each came from."""
         key: Ints = np.zeros(len(start), np.int64)
         for axis in np.argsort(-self.places):
             cells = self.grid[axis]
@@ -70,7 +70,7 @@ class Axes:
         return np.hstack([self.padded(start[rows], 0), self.padded(stop[rows], 1)]), rows
 
     def ends(self, boxes: Ints) -> tuple[Ints, Ints]:
-        """Boxes as starts and stops (W, D) on the grid's own axes."""
+        """Return boxes as starts and stops (W, D) on the grid's own axes."""
         return boxes[:, self.places], boxes[:, 3 + self.places]
 
 
@@ -80,7 +80,7 @@ def window_count(shape: tuple[int, ...], limits: WindowRules) -> float:
 
 
 def most_windows(sets: Ints, limits: WindowRules) -> Floats:
-    """An upper limit on the number of windows in each set."""
+    """Return an upper limit on the number of windows in each set."""
     starts = sets[:, START_HIGH] - sets[:, START_LOW] + 1.0
     lengths = np.subtract(limits.max_size, limits.min_size)
     stops = np.minimum(sets[:, STOP_HIGH] - sets[:, STOP_LOW], lengths) + 1
@@ -89,12 +89,12 @@ def most_windows(sets: Ints, limits: WindowRules) -> Floats:
 
 
 def all_windows(shape: tuple[int, ...], limits: WindowRules) -> Ints:
-    """One set (1, 4, 3) of every allowed window."""
+    """Return one set (1, 4, 3) that holds every allowed window."""
     return _tightened(np.array([[(0, 0, 0), shape, (0, 0, 0), shape]], np.int64), limits)
 
 
 def tiles(shape: tuple[int, ...], limits: WindowRules) -> Ints:
-    """Every allowed window, in sets that have a few starts on axis 0 and all their stops."""
+    """Divide the allowed windows into sets, each with a few starts on axis 0 and all stops."""
     sizes = np.prod(np.subtract(limits.max_size, limits.min_size) + 1)
     step = int(np.clip(_WINDOWS_PER_TILE // sizes, 1, _STARTS_PER_TILE))
     counts = np.subtract(shape, limits.min_size) + 1
@@ -132,7 +132,7 @@ def _tightened(sets: Ints, limits: WindowRules) -> Ints:
 
 @kernel
 def free_windows(sets: Ints, chosen: Ints, limits: WindowRules, most: int) -> tuple[Ints, Ints]:
-    """Each set's boxes that no chosen box suppresses, in running order, and the set of each."""
+    """List the sets' boxes that no chosen box suppresses, in running order, and each one's set."""
     boxes, owners = np.empty((most, 6), np.int64), np.empty(most, np.int64)
     near, count = np.empty_like(chosen), 0
     for n, ends in enumerate(sets):
@@ -153,7 +153,7 @@ def free_windows(sets: Ints, chosen: Ints, limits: WindowRules, most: int) -> tu
 
 @kernel
 def _intervals(ends: Ints, axis: int, limits: WindowRules) -> Ints:
-    """A set's allowed pairs (n, 2) of start and stop on one axis."""
+    """Return a set's allowed pairs (n, 2) of start and stop on one axis."""
     low, high, first, last = ends[0, axis], ends[1, axis], ends[2, axis], ends[3, axis]
     shortest, longest = limits.min_size[axis], limits.max_size[axis]
     pairs = np.empty(((high - low + 1) * (min(last - first, longest - shortest) + 1), 2), np.int64)
@@ -167,7 +167,7 @@ def _intervals(ends: Ints, axis: int, limits: WindowRules) -> Ints:
 
 @kernel
 def are_suppressed(sets: Ints, chosen: Ints, limits: WindowRules) -> NDArray[np.bool_]:
-    """Whether one chosen box surely suppresses all of a set. For one window this is exact."""
+    """Return whether a chosen box surely suppresses all of each set. It is exact for a window."""
     suppressed, near = np.empty(len(sets), np.bool_), np.empty_like(chosen)
     for n, ends in enumerate(sets):
         start, stop, largest = ends[START_HIGH], ends[STOP_LOW], 1
@@ -181,7 +181,7 @@ def are_suppressed(sets: Ints, chosen: Ints, limits: WindowRules) -> NDArray[np.
 
 @subkernel
 def _find_rivals(chosen: Ints, ends: Ints, limits: WindowRules, rivals: Ints) -> int:
-    """Copy the chosen boxes that meet a set to `rivals`, and count them. They ascend on axis 0."""
+    """Copy the chosen boxes that meet a set to `rivals`, and count them. `chosen` is sorted."""
     count = 0
     for box in chosen[np.searchsorted(chosen[:, 0], ends[START_LOW, 0] - limits.max_size[0]) :]:
         if box[0] >= ends[STOP_HIGH, 0]:
@@ -197,7 +197,7 @@ def _find_rivals(chosen: Ints, ends: Ints, limits: WindowRules, rivals: Ints) ->
 
 @subkernel
 def _suppress(rivals: Ints, common: tuple[int, ...], largest: int, limits: WindowRules) -> bool:
-    """Whether a rival is, or overlaps too much, each window of a set.
+    """Return whether one rival equals, or overlaps too much, every window of a set.
 
     `common` holds the set's latest starts and earliest stops, and `largest` is its largest size.
     """
@@ -217,7 +217,7 @@ def _suppress(rivals: Ints, common: tuple[int, ...], largest: int, limits: Windo
 
 @kernel
 def sharing(boxes: Ints) -> tuple[Ints, Ints]:
-    """What each box shares with the box before it, and about how many cells must be added."""
+    """Return what each box shares with the one before, and about how many cells it must add."""
     shared, additions = np.zeros(len(boxes), np.int64), np.empty(len(boxes), np.int64)
     reached = 0
     for n in range(len(boxes)):
@@ -255,7 +255,7 @@ def runs(costs: Floats | Ints, most: float) -> list[slice]:
 
 @kernel
 def rescaled(f: Floats, boxes: Ints, bias: float, size_power: float) -> Floats:
-    """The final scores (f + bias) · size^size_power."""
+    """Return the final scores, (f + bias) · size^size_power."""
     scores = np.empty(len(f))
     for n in range(len(f)):
         scores[n] = f[n] + bias
@@ -271,6 +271,6 @@ def box_size(box: Ints) -> int:
 
 @subkernel
 def copy(source: Ints, target: Ints) -> None:
-    """Does target[:] = source, without numba's check for overlap, which is slow to compile."""
+    """Do target[:] = source, without numba's check for overlap, which is slow to compile."""
     for i in range(len(source)):
         target[i] = source[i]

@@ -13,12 +13,12 @@ MOST_REGIONS = 1024
 
 
 def rows(value: ArrayLike) -> NDArray[Any]:
-    """Vectors along the last axis."""
+    """Check finite vectors that lie along the last axis."""
     return unread_rows(finite("x", value))
 
 
 def unread_rows(value: ArrayLike) -> NDArray[Any]:
-    """As `rows`, but the caller must check for NaN and infinity itself."""
+    """Check as `rows` does, but leave NaN and infinity to the caller."""
     x = real("x", value)
     if x.ndim == 0 or x.shape[-1] == 0:
         raise ValueError(f"x needs at least one bin on its last axis, got shape {x.shape}")
@@ -26,7 +26,7 @@ def unread_rows(value: ArrayLike) -> NDArray[Any]:
 
 
 def blocks(value: ArrayLike, block: int) -> NDArray[Any]:
-    """(…, K·block) -> (…, K, block)."""
+    """Check vectors (…, K·block), and reshape them to (…, K, block)."""
     x = rows(value)
     if not isinstance(block, numbers.Integral) or block < 1 or x.shape[-1] % int(block):
         raise ValueError(f"block must be a whole number that divides {x.shape[-1]}, got {block!r}")
@@ -42,7 +42,7 @@ def sample_weight(value: ArrayLike | None, count: int) -> Floats:
 
 
 def histograms(x: ArrayLike, y: ArrayLike | None) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Two sets of non-negative rows of one length. Without y, the same array twice."""
+    """Check two sets of non-negative rows of one length. Without y, return x twice."""
     first = finite("x", x)
     second = first if y is None else finite("y", y)
     if first.ndim != 2 or second.ndim != 2 or not 0 < first.shape[1] == second.shape[1]:
@@ -58,7 +58,7 @@ def histograms(x: ArrayLike, y: ArrayLike | None) -> tuple[NDArray[Any], NDArray
 def pyramid(
     positions: ArrayLike, levels: ArrayLike, count: int | None = None
 ) -> tuple[Floats, Ints]:
-    """`count` positions (N, D) from 0 to 1, and the parts (L, D) of each level on each axis."""
+    """Check `count` positions (N, D) from 0 to 1, and each level's parts on each axis (L, D)."""
     where, parts = floats("positions", positions), integers("levels", levels)
     if parts.ndim != 2 or parts.size == 0 or parts.min() < 1:
         raise ValueError(f"levels must be positive, with shape (L, D), got {levels!r}")
@@ -75,12 +75,12 @@ def pyramid(
 
 
 def descriptors(value: ArrayLike, model: Floats) -> NDArray[Any]:
-    """(N, d) descriptors for (K, d) means or centers. N may be 0."""
+    """Check descriptors (N, d) against means or centers (K, d). N may be 0."""
     return unread_descriptors(finite("descriptors", value), model)
 
 
 def unread_descriptors(value: ArrayLike, model: Floats) -> NDArray[Any]:
-    """As `descriptors`, but the caller must check for NaN and infinity itself."""
+    """Check as `descriptors` does, but leave NaN and infinity to the caller."""
     x = real("descriptors", value)
     if x.ndim != 2 or x.shape[1] != model.shape[1]:
         raise ValueError(
@@ -120,7 +120,7 @@ def classifier(w: ArrayLike, length: int) -> Floats:
 
 
 def classifiers(w: ArrayLike, length: int) -> Floats:
-    """One classifier (F,), or several (C, F)."""
+    """Check one classifier (F,), or several (C, F)."""
     array = floats("w", w)
     if array.ndim not in (1, 2) or array.shape[-1] != length:
         raise ValueError(f"w must have shape ({length},) or (C, {length}), got {array.shape}")

@@ -17,7 +17,7 @@ MOST_GRID_CELLS, MOST_GRID_NUMBERS = 10**8, 4 * 10**9
 
 
 def cells(value: ArrayLike, grid: ArrayLike, count: int) -> tuple[Ints, tuple[int, ...]]:
-    """The (N, D) cell of each descriptor, and the grid's shape."""
+    """Check and return each descriptor's cell (N, D), and the grid's shape."""
     shape = np.atleast_1d(integers("grid", grid))
     if shape.ndim != 1 or not 1 <= len(shape) <= 3 or shape.min() < 1:
         raise ValueError(f"grid must be 1, 2 or 3 positive lengths, got {grid!r}")
@@ -42,7 +42,7 @@ def room_on_grid(grid: tuple[int, ...], per_cell: int) -> None:
 
 
 def on_grid(name: str, value: ArrayLike) -> NDArray[Any]:
-    """A vector for each cell of a grid with 1, 2 or 3 axes."""
+    """Check that there is a vector for each cell of a grid with 1, 2 or 3 axes."""
     array = finite(name, value)
     if not 2 <= array.ndim <= 4 or array.size == 0:
         raise ValueError(
@@ -88,7 +88,7 @@ def cell_sums(mass: ArrayLike, score: ArrayLike, sqnorm: ArrayLike) -> CellSums:
 def window_totals(
     mass: ArrayLike, vectors: ArrayLike, sqnorm: ArrayLike
 ) -> tuple[Floats, Floats, Floats]:
-    """Sums over windows: mass (…, K), vectors (…, F) with K dividing F, and sqnorm (…, K)."""
+    """Check sums over windows: mass (…, K), vectors (…, F) with K dividing F, sqnorm (…, K)."""
     q, g, m = floats("mass", mass), floats("vectors", vectors), floats("sqnorm", sqnorm)
     fit = q.ndim == g.ndim > 0 and q.shape == m.shape and q.shape[:-1] == g.shape[:-1]
     if not fit or q.shape[-1] == 0 or g.shape[-1] % q.shape[-1]:
@@ -153,7 +153,7 @@ def query(
 
 
 def _points(name: str, value: ArrayLike, axes: int) -> Ints:
-    """(n, D) integers. A flat array is n points on one axis, or one point on several."""
+    """Return integers (n, D). A flat array is n points on one axis, or one point on several."""
     array = integers(name, value)
     if array.ndim < 2 and (axes == 1 or array.size in (0, axes)):
         return array.reshape(-1, axes)

@@ -13,7 +13,7 @@ Word = TypeVar("Word", bound=str)
 
 
 def real(name: str, value: ArrayLike) -> NDArray[Any]:
-    """Real numbers in the type they came in, so that large inputs are not copied."""
+    """Check for real numbers, and keep their type, so that large inputs are not copied."""
     if np.ma.is_masked(value):
         raise ValueError(f"{name} has masked entries; fill or drop them")
     array = np.asarray(value)
