@@ -1,7 +1,9 @@
 import os
 import re
+import sys
 from pathlib import Path
 
+import psutil
 import pytest
 from recordings import write_sensor_dataset
 
@@ -57,3 +59,11 @@ def run(capsys):
         return (main(list(map(str, arguments))), *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def bytes_written():
+    """Returns a function that tells how many bytes this process has written to files so far."""
+    if sys.platform != "linux":
+        pytest.skip("only Linux counts the bytes that a process writes")
+    return lambda: psutil.Process().io_counters().write_chars

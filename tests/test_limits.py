@@ -17,7 +17,6 @@ import unburst
 from unburst import InputError, Localizer, Trajectories
 from unburst.datasets import arrays, capacity, read_annotations, read_descriptors
 from unburst.datasets.reading import Reading
-from unburst.localization import memory
 from unburst.localization.limits import Limits, all_windows, count_windows
 from unburst.media.opening import open_file
 from unburst.media.video import container
@@ -163,12 +162,15 @@ def test_a_table_is_measured_before_training_and_before_search(boxes, monkeypatc
     with refused(r"train0.png: .* cells of 1,052,929 numbers would take [\d.]+ GB"):
         monkeypatch.setattr(capacity, "MOST_BYTES", 10**9)
         Localizer(components=4096, dimensions=128).fit(boxes / "train.csv")
-    model = LOAD(boxes / "model")
-    monkeypatch.setattr(memory, "check_memory", lambda *arguments: asked.append(arguments[2]))
-    asked, facts = [], open_file(boxes / "train0.png", None, Reading())
-    model.predict(facts.path)
-    table = 4 * np.prod([*model.model.views[0].encoder.cells.grid(facts).shape, 9, 25])
-    assert table < asked[0] < 2 * table
+    # With a smaller vocabulary, the descriptors would reach the limit before the table does.
+    model = Localizer(components=128, dimensions=64).fit(boxes / "train.csv")
+    facts = open_file(boxes / "train0.png", None, Reading())
+    table = 4 * np.prod([*model.model.views[0].encoder.cells.grid(facts).shape, 129, 129])
+    monkeypatch.setattr(capacity, "MOST_BYTES", table)
+    with refused("train0.png: .* cells of 16,641 numbers would take"):
+        model.predict(facts.path)
+    monkeypatch.setattr(capacity, "MOST_BYTES", 2 * table)
+    assert model.predict(facts.path)
 
 
 @pytest.mark.parametrize("shape", [(500,), (40, 30), (30, 12, 12)])

@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 import unburst
-from unburst.cli.prediction import _safe
 from unburst.datasets import BoxDetection, read_dataset
 from unburst.learning.results import Results
 
@@ -61,8 +60,16 @@ def test_outputs_are_checked_first(told, sensors, tmp_path, monkeypatch, options
     assert message in line
 
 
-def test_any_label_makes_a_safe_name():
-    assert [_safe(label) for label in ("../a:b\\c", "é 鳥", "?")] == ["a-b-c", "é-鳥", ""]
+def test_any_label_or_file_name_makes_a_safe_clip_name(run, sensors, tmp_path):
+    table = pd.read_csv(sensors / "train.csv")
+    table["path"] = [sensors / name for name in table["path"]]
+    table["label"] = table["label"].map({"shake": "../a:b\\c", "tilt": "?"})
+    table.to_csv(tmp_path / "odd.csv", index=False)
+    unburst.Localizer(components=8, dimensions=12).fit(tmp_path / "odd.csv").save(tmp_path / "m")
+    log = shutil.copy(sensors / "test0.csv", tmp_path / "é 鳥.csv")
+    assert run("predict", tmp_path / "m", log, "--clips", tmp_path / "clips")[0] == 0
+    names = {name.lstrip("0123456789") for name in os.listdir(tmp_path / "clips")}
+    assert names == {"_é-鳥_a-b-c.csv", "_é-鳥_.csv", "index.csv"}
 
 
 def test_boxes_are_only_counted():

@@ -1,5 +1,7 @@
 """Search on grids larger than the properties can list, and the cases that are easy to get wrong."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 
@@ -195,15 +197,20 @@ def test_flat_and_negative_scores(grid, rate, method):
 
 @pytest.mark.large
 def test_leaves_grow_to_limit_the_queue(monkeypatch):
-    """Flat scores prune nothing."""
-    lengths, head = [], search._Queue.head
-    monkeypatch.setattr(search, "_LEAVES", 16)
-    monkeypatch.setattr(
-        search._Queue, "head", lambda self, axes: lengths.append(len(self.sets)) or head(self, axes)
-    )
-    ones = np.ones((600, 2))
-    fast.search(ones, 0 * ones, ones, method="branch_and_bound")
-    assert 16 <= max(lengths) <= 16 * 16
+    """Flat scores prune nothing, so the queue would take memory for every small set of windows."""
+    monkeypatch.setattr(search, "_WINDOWS_PER_TASK", 2**9)
+    monkeypatch.setattr(fast.threads, "_requested", 1)
+    ones, peaks = np.ones((1500, 2)), {}
+    fast.search(ones[:60], 0 * ones[:60], ones[:60], method="branch_and_bound")  # loads the kernels
+    for leaves in (2**17, 2**9):
+        monkeypatch.setattr(search, "_LEAVES", leaves)
+        tracemalloc.start()
+        try:
+            fast.search(ones, 0 * ones, ones, method="branch_and_bound")
+            peaks[leaves] = tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+    assert peaks[2**9] < peaks[2**17] / 8
 
 
 @methods

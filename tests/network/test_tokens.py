@@ -152,17 +152,17 @@ def tiny_with_processor(transformers, kind):
 @pytest.mark.parametrize("file", ["preprocessor_config.json", "processor_config.json"])
 @pytest.mark.parametrize("kind", ["siglip", "mobilevit", "efficientnet"])
 def test_a_network_is_shown_what_its_own_processor_gives(transformers, kind, file, tmp_path):
+    from torch.nn.modules.module import register_module_forward_pre_hook
+
     config, settings = tiny_with_processor(transformers, kind)
     transformers.AutoModel.from_config(config).save_pretrained(tmp_path)
     nested = {"image_processor": settings} if file == "processor_config.json" else settings
     (tmp_path / file).write_text(json.dumps(nested))
     network = Network.from_settings(Network.open(tmp_path).settings())
     pixels, shown = np.random.default_rng(0).integers(256, size=(64, 96, 3), dtype=np.uint8), []
-    hook = network.load()._model.register_forward_pre_hook(
-        lambda _, __, given: shown.append(given["pixel_values"].numpy()), with_kwargs=True
-    )
-    network.run([pixels], (64 // network.stride, 96 // network.stride))
-    hook.remove()
+    network.load()
+    with register_module_forward_pre_hook(lambda _, given: shown.extend(given[:1])):
+        network.run([pixels], (64 // network.stride, 96 // network.stride))
     processor = transformers.AutoImageProcessor.from_pretrained(tmp_path)
     expected = processor(pixels, do_resize=False, do_center_crop=False, return_tensors="np")
     np.testing.assert_allclose(shown[0], expected["pixel_values"], atol=1e-3)

@@ -9,11 +9,13 @@ from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlencode, urlsplit
 
 import numpy as np
+import psutil
 import pytest
 from browsing import rows_of
 from recordings import write_table
 from sounds import write_sound
 
+import unburst
 from unburst.datasets import read_dataset
 
 
@@ -53,7 +55,8 @@ def test_only_its_own_page_gets_in(log, serve, folder):
     server = serve()
     url = urlsplit(server.address)
     home = f"http://{url.netloc}"
-    assert server._server.socket.getsockname()[0] == url.hostname == "127.0.0.1"
+    bound = {each.laddr for each in psutil.Process().net_connections() if each.status == "LISTEN"}
+    assert [host for host, port in bound if port == url.port] == [url.hostname] == ["127.0.0.1"]
     for address in (f"{home}/", f"{home}/state", f"{server.address[:-2]}/", f"{home}/%C3%A9/"):
         assert send(address)[0] == 403
     for header in (
@@ -235,3 +238,26 @@ def test_another_models_detections_are_no_labels(folder, serve, name, text):
     contents = get(serve(), "contents")
     assert {each["path"] for each in contents["marks"]} == {"a.wav"}
     assert name in contents["warnings"][0]
+
+
+def test_a_retrained_model_gets_another_audit_after_results_are_deleted(
+    sensors, folder, serve, run
+):
+    """It may have learned the answers in the first audit's stretches, though it is round 1 too."""
+    logs = [shutil.copy(sensors / "test0.csv", folder / f"{n}.csv") for n in range(12)]
+
+    def audit_of(localizer):
+        shutil.rmtree(folder / "labels-results", ignore_errors=True)
+        (results := folder / "labels-results/round-1").mkdir(parents=True)
+        localizer.save(model := results / "model.unburst")
+        assert run("predict", model, *logs, "-o", results / "found.csv")[0] == 0
+        status, audit = send(f"{serve().address}draw_audit", {"size": 4})
+        assert (status, audit["round"], len(audit["stretches"])) == (200, 1, 4)
+        return audit["stretches"]
+
+    localizer = unburst.load(sensors / "model.unburst")
+    first = audit_of(localizer)
+    assert audit_of(localizer) == first
+    # Only the scores change, so the stretches to draw from stay the same.
+    localizer.model.views[0].calibration.offsets[:] += 0.01
+    assert audit_of(localizer) != first

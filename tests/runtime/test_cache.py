@@ -15,7 +15,6 @@ from recordings import sliding_band, write_video
 import unburst
 from unburst import InputError, InputWarning, Trajectories
 from unburst.features.caching import stands_alone
-from unburst.features.tracks import clips
 from unburst.runtime import cache
 from unburst.runtime.cache import END, pack
 from unburst.runtime.errors import warn
@@ -48,14 +47,9 @@ def extracts(tmp_path):
     return extracts
 
 
-@pytest.fixture
-def decoded(monkeypatch):
-    """The names of the videos whose tracks were extracted."""
-    names, extract = [], clips.placed_tracks
-    monkeypatch.setattr(
-        clips, "placed_tracks", lambda f, *a: names.append(f.path.name) or extract(f, *a)
-    )
-    return names
+def entries(folder):
+    """Each entry's name and inode. One that is extracted again is replaced by a new file."""
+    return {(file.name, file.stat().st_ino) for file in folder.glob("*.unburst-entry")}
 
 
 def tracks(video, settings=None):
@@ -63,18 +57,20 @@ def tracks(video, settings=None):
     return [pack([each.positions, *each.channels.values()]) for each in sets]
 
 
-def test_tracks_are_kept_by_content_settings_and_version(tmp_path, folder, decoded, monkeypatch):
+def test_tracks_are_kept_by_content_settings_and_version(tmp_path, folder, monkeypatch):
     video = write_video(tmp_path / "a.mp4", sliding_band(24))
     with cache.without_cache():
         expected = tracks(video)
     assert len(expected[0]) > 10_000
     assert not folder.exists()
-    assert tracks(video) == tracks(shutil.copy(video, tmp_path / "copy.mp4")) == expected
-    assert decoded == ["a.mp4"] * 2
+    assert tracks(video) == expected
+    [kept] = entries(folder)
+    assert tracks(shutil.copy(video, tmp_path / "copy.mp4")) == expected
+    assert entries(folder) == {kept}
     assert tracks(video, replace(Trajectories(), stabilize=False)) != expected
     monkeypatch.setattr(Trajectories, "version", 0)
     assert tracks(video) == expected
-    assert len(decoded) == 4
+    assert len(entries(folder) - {kept}) == 2
     assert {file.stat().st_mode & 0o077 for file in (folder, *folder.iterdir())} == {0}
 
 
@@ -200,7 +196,7 @@ main(sys.argv[1:])
 """
 
 
-def test_a_killed_run_resumes(tmp_path, folder, decoded):
+def test_a_killed_run_resumes(tmp_path, folder):
     videos = [write_video(tmp_path / f"{n}.mp4", sliding_band(24 + n)) for n in range(2)]
     with cache.without_cache():
         expected = [file.read_bytes() for file in unburst.extract(videos, tmp_path / "plain")]
@@ -208,9 +204,10 @@ def test_a_killed_run_resumes(tmp_path, folder, decoded):
     killed = subprocess.run([sys.executable, "-c", KILLED_IN_THE_SECOND_VIDEO, *arguments])
     assert killed.returncode == -signal.SIGKILL
     assert sorted(file.suffix for file in folder.iterdir()) == ["", ".lock", ".unburst-entry"]
-    decoded.clear()
+    kept = entries(folder)
     assert [file.read_bytes() for file in unburst.extract(videos, tmp_path / "out")] == expected
-    assert decoded == ["1.mp4"]
+    assert kept < entries(folder)
+    assert len(entries(folder)) == 2
 
 
 def test_a_journal_gives_back_only_whole_lines(folder):

@@ -10,7 +10,7 @@ from pathlib import Path
 import cloudpickle
 import numpy as np
 import pytest
-from distributed import Client, LocalCluster, WorkerPlugin
+from distributed import Client, LocalCluster, WorkerPlugin, get_task_stream
 from recordings import write_table
 from sounds import calls, write_sound
 from synthetic import write_pictures
@@ -23,7 +23,7 @@ cloudpickle.register_pickle_by_value(sys.modules[__name__])
 
 
 class Mortal(WorkerPlugin):
-    """Works in another folder, and is killed once: as its second file begins."""
+    """Works in another folder, and is killed once: as its third task begins."""
 
     def __init__(self, home):
         self.home, self.begun = home, 0
@@ -32,8 +32,8 @@ class Mortal(WorkerPlugin):
         os.chdir(self.home)
 
     def transition(self, key, start, finish, **_):
-        self.begun += finish == "executing" and key.startswith("_run")
-        if self.begun == 2 and not Path("killed").exists():
+        self.begun += finish == "executing"
+        if self.begun == 3 and not Path("killed").exists():
             Path("killed").touch()
             os.kill(os.getpid(), signal.SIGKILL)
 
@@ -97,24 +97,19 @@ def test_classes_and_extraction(told, address, tmp_path, monkeypatch):
     assert everything("there", "--scheduler", address) == local
 
 
-def test_one_long_sound_is_divided(address, tmp_path, monkeypatch):
+def test_one_long_sound_is_divided(address, tmp_path):
     samples, events = calls(8000, 0.05, 800, 2000, seed=0, count=180)
-    path, sent = write_sound(tmp_path / "long.flac", samples, 8000), []
-
-    def trained_and_applied(name):
-        localizer = unburst.Localizer(components=4, dimensions=6).fit([path], [events])
-        localizer.save(tmp_path / name)
-        sent.clear()
-        found = localizer.predict(path, all_candidates=True)
-        return (tmp_path / name).read_bytes(), list(found)
-
+    path = write_sound(tmp_path / "long.flac", samples, 8000)
     with unburst.running(jobs=1):
-        expected = trained_and_applied("here")
-    submit = Client.submit
-    monkeypatch.setattr(Client, "submit", lambda *a, **k: sent.append(a[1]) or submit(*a, **k))
+        localizer = unburst.Localizer(components=4, dimensions=6).fit([path], [events])
+        localizer.save(tmp_path / "here")
+        expected = localizer.predict(path, all_candidates=True)
     with unburst.running(jobs=1, scheduler=address):
-        assert trained_and_applied("there") == expected
-    assert sent.count(cluster._run) == 2
+        localizer.fit([path], [events]).save(tmp_path / "there")
+        with Client(address, set_as_default=False) as client, get_task_stream(client) as tasks:
+            assert localizer.predict(path, all_candidates=True) == expected
+    assert (tmp_path / "there").read_bytes() == (tmp_path / "here").read_bytes()
+    assert len(tasks.data) == 3  # one loads the model, and each of the two threads gets a piece
 
 
 def test_a_worker_needs_the_files_and_the_code(address, tmp_path, monkeypatch):
