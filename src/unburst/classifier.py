@@ -212,7 +212,7 @@ class Classifier(Estimator[ClassModel]):
     def _batch(
         self, X: Inputs, reading: Reading, *, repeats: bool
     ) -> tuple[Results[Prediction], Floats, list[str]]:
-        """Return the usable inputs as results without rows, their scores, and the problems."""
+        """Classify the inputs. Return an empty `Results` for them, their scores, and the errors."""
         problems: list[str] = []
         found = find_recordings(X, self.model.extractor, reading, problems, repeats=repeats)
         done = Results[Prediction](labels=self.labels)

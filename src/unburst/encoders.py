@@ -64,7 +64,7 @@ def _read_sets(X: Iterable[ArrayLike | Weighted], d: int | None, first: int = 0)
         values, weights = (
             (given.descriptors, given.weights) if isinstance(given, Weighted) else (given, None)
         )
-        x = np.empty(0) if values is None else checks.real(f"X[{n}]", values)  # None: OpenCV's way
+        x = np.empty(0) if values is None else checks.real(f"X[{n}]", values)  # OpenCV gives None
         if x.shape != (0,):
             d = x.shape[-1] if d is None and x.ndim == 2 else d
             if x.ndim != 2 or x.shape[1] != d or not d:
@@ -118,12 +118,12 @@ def _draw(sets: list[_Set], most: int, random: np.random.RandomState) -> Floats:
     return np.concatenate(rows, dtype=np.float64)
 
 
-# Writes the sums of each set in a batch to its row. The rows of empty sets may be left alone.
+# Such a function writes each set's sums to that set's row. It may skip the rows of empty sets.
 _Write = Callable[[_Batch, Floats], None]
 
 
 class _Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
-    """Subclasses learn a vocabulary, or take one that was fitted elsewhere."""
+    """The base of the encoders, which learn a vocabulary or take one that was fitted elsewhere."""
 
     _given: str  # the parameter that holds such a vocabulary
     normalization: str | None
@@ -168,7 +168,7 @@ class _Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
         return total
 
     def normalize(self, sums: ArrayLike) -> Floats:
-        """Return what `transform` gives for a sample with these sums (F,)."""
+        """Normalize a sample's sums (F,) into the vector that `transform` would give."""
         check_is_fitted(self)
         if (total := checks.finite("sums", sums)).shape != (self._n_features_out,):
             raise ValueError(f"sums must have shape ({self._n_features_out},), got {total.shape}")
@@ -237,9 +237,9 @@ class _HardEncoder(_Encoder):
 
 
 class BagOfWords(_HardEncoder):
-    """Counts of the nearest of `n_words` k-means centers: F = K.
+    """Counts the descriptors nearest to each of `n_words` k-means centers, so F = K.
 
-    `centers` takes an array (K, d) or a fitted KMeans in their place.
+    To skip k-means, give `centers` as an array (K, d) or a fitted KMeans.
     """
 
     def _block(self) -> int:
@@ -256,9 +256,9 @@ class BagOfWords(_HardEncoder):
 
 
 class VLAD(_HardEncoder):
-    """Summed residuals from the nearest of `n_words` k-means centers: F = K·d.
+    """Sums the residuals from the nearest of `n_words` k-means centers, so F = K·d.
 
-    `centers` takes an array (K, d) or a fitted KMeans in their place.
+    To skip k-means, give `centers` as an array (K, d) or a fitted KMeans.
     """
 
     def _block(self) -> int:
@@ -277,10 +277,10 @@ class VLAD(_HardEncoder):
 
 
 class FisherVector(_Encoder):
-    """Gradients of a mixture of `n_components` Gaussians, as [G_μ1, G_σ1, …]: F = 2·K·d.
+    """Sums the gradients of `n_components` Gaussians, as [G_μ1, G_σ1, …], so F = 2·K·d.
 
-    `mixture` takes (weights, means, variances) in its place, or a fitted diagonal GaussianMixture,
-    or VLFeat's priors, means and covariances as `scipy.io.loadmat` gives them.
+    To skip fitting, give `mixture` as (weights, means, variances), as a fitted diagonal
+    GaussianMixture, or as VLFeat's priors, means and covariances from `scipy.io.loadmat`.
     """
 
     _given = "mixture"

@@ -43,7 +43,7 @@ Model = TypeVar("Model", bound=_Trained)
 
 
 class Estimator(Generic[Model]):
-    """It follows scikit-learn's protocol for estimators, without inheriting from `BaseEstimator`.
+    """A base class that follows scikit-learn's estimator protocol without importing it.
 
     Importing scikit-learn takes longer than most predictions do.
     """
@@ -72,7 +72,7 @@ class Estimator(Generic[Model]):
         return self
 
     def get_metadata_routing(self) -> Any:
-        """Ask scikit-learn's pipelines and searches to pass on the arguments beside X and y."""
+        """Ask scikit-learn's pipelines and searches to pass on arguments other than X and y."""
         from sklearn.utils.metadata_routing import MetadataRequest
 
         request = MetadataRequest(owner=type(self).__name__)
@@ -153,7 +153,7 @@ class Estimator(Generic[Model]):
     def _training_reading(
         self, recordings: Sequence[Recording], given: Reading, *, may_hold_y: bool
     ) -> Reading:
-        """Fill in the tables' channels, where that cannot be left to the extractor."""
+        """Return the reading options with the tables' channels, if the extractor cannot choose."""
         channels = without_label_columns(recordings, given, may_hold_y=may_hold_y)
         if not channels and self._must_pick_columns():
             channels = common_channels(recordings, given)
@@ -168,7 +168,7 @@ class Estimator(Generic[Model]):
         return given is not None and given.kind == "sequence" and given.picked_columns is None
 
     def _reading(self, given: Reading, recordings: Sequence[Recording] = ()) -> Reading:
-        """Fill in what the model remembers. An array's columns are taken by position."""
+        """Complete the reading options from the model. An array's columns are taken by position."""
         if self._columns and recordings and not given.channels and all(map(is_table, recordings)):
             given = replace(given, channels=self._columns)
         return self.model.extractor.reading(given)

@@ -160,5 +160,5 @@ def _made_from(saved: Path) -> object:
 
 
 def _absolute(path: Path) -> Path:
-    """Do not follow links, so that a linked file keeps its place among the class folders."""
+    """Make a path absolute without following links, so that a file keeps its class folder."""
     return Path(os.path.abspath(path))

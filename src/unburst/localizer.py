@@ -107,13 +107,13 @@ class Localizer(Estimator[Model]):
         near_misses: bool = False,
         **reading: Any,
     ) -> Results[Found]:
-        """Search recordings, folders or manifests.
+        """Search recordings, folders or manifests, and return the detections.
 
-        Detections come file by file: events in order of time, and boxes best first. They are those
-        that reach the model's threshold, or the `threshold` given. `top` keeps the best few of each
-        file instead, and `all_candidates` all that `evaluate` ranks. `near_misses` adds the best of
-        the rest, for review. If some files cannot be used, the `IncompleteError` has the results
-        of the others.
+        Detections come file by file: events in order of time, and boxes best first. By default they
+        are those that reach the model's threshold, or the given `threshold`. `top` keeps the best
+        few of each file instead, and `all_candidates` keeps all that `evaluate` ranks.
+        `near_misses` adds the best of the rest, for review. If some files cannot be used, the
+        `IncompleteError` has the results of the others.
         """
         select, how = self.selection(all_candidates, threshold, top), Reading(rate, **reading)
         if near_misses:
@@ -156,7 +156,7 @@ class Localizer(Estimator[Model]):
     def selection(
         self, all_candidates: bool = False, threshold: float | None = None, top: int | None = None
     ) -> Callable[[list[Found]], list[Found]]:
-        """Return the function by which `predict` picks among the candidates, in their order."""
+        """Return the function that `predict` uses to filter candidates, keeping their order."""
         if threshold is None:
             threshold = -math.inf if all_candidates or top is not None else self.threshold
         elif not isinstance(threshold, numbers.Real) or math.isnan(threshold):
@@ -312,7 +312,7 @@ class Localizer(Estimator[Model]):
 
 
 def _wanted(by_label: list[Found], label: str, all_labels: bool) -> list[Found]:
-    """Pick from one window's scores that of its own label. Without one, pick the best, or all."""
+    """Return a window's result for `label` or, if that is empty, its best result or all."""
     if label:
         return [each for each in by_label if each.label == label]
     return by_label if all_labels else [max(by_label, key=lambda each: each.score)]

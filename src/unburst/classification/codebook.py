@@ -17,7 +17,7 @@ from .sampling import DescriptorSample, relative_positions
 
 Levels = tuple[tuple[int, ...], ...]
 
-# By the axes: each level's regions. The whole comes first, then Oneata et al.'s halves and stripes.
+# These are the pyramid levels for each set of axes: the whole file, then Oneata et al.'s regions.
 _PYRAMIDS: dict[str, Levels] = {
     "xyt": ((1, 1, 1), (1, 1, 2), (1, 3, 1)),
     "xy": ((1, 1), (1, 3)),
@@ -146,7 +146,7 @@ def count_entries(sample: DescriptorSample, encoding: str, recipe: ClassRecipe) 
 
 
 def _add_weight_gradients(sums: CellGradients, weights: Floats) -> CellGradients:
-    """Append (Q − Nπ) / √π to each component's entries.
+    """Append the gradient of the mixture weights, (Q − Nπ) / √π, to each component's entries.
 
     The other gradients sum to zero over the descriptors that a component was fitted to, so they say
     nothing of a class that has a component to itself.

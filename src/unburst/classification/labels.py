@@ -30,18 +30,18 @@ from ..runtime.errors import InputError, check_each, raise_problems
 from ..runtime.progress import Progress
 from .recipe import ClassRecipe
 
-MOST_FILES = 20_000  # the kernel between them is held in memory
+MOST_FILES = 20_000  # their kernel matrix is held in memory
 _MOST_REPEATS = 50  # of a label in one file's entry of y
 
 
 def read_classes(
     X: Inputs, y: Any, part: Part, split: int, reading: Reading, most_axes: int, progress: Progress
 ) -> tuple[Dataset, dict[str, Any]]:
-    """Return the data set, or one part of one of its splits, and each label's value in `y`."""
+    """Read the data set, or a part of one split. Also return each label's original value in `y`."""
     named = by_name(X, most_axes)
     if y is not None and is_path(X):
         raise InputError(f"{X}: has its own labels; leave y out, or give a list of files")
-    if isinstance(X, Dataset):  # a command has read it
+    if isinstance(X, Dataset):  # a command has read it already
         data = X
         raise_problems(data.problems)
     elif y is not None or not named or not all(is_path(x) for _, x in named):
@@ -138,7 +138,7 @@ def open_for_training(
 ) -> tuple[list[Input], Extractor]:
     """Open the recordings, and return the usable ones with the extractor that suits them.
 
-    The errors of the others join `problems` or, without that list, are raised together.
+    Errors are appended to `problems`. If that is None, they are raised together.
     """
     found = [] if problems is None else problems
     kind, reading = training_kind(recordings, recipe.chosen, reading, None)

@@ -44,7 +44,7 @@ class Part:
     support: Support | None
 
     def scores(self, vectors: Sequence[Floats]) -> Floats:
-        """Return (labels,), from one file's vectors (regions, entries) under each codebook."""
+        """Return each label's score, given one file's vectors (regions, entries) by codebook."""
         (cluster,) = assign_clusters([x[None] for x in vectors], self.cluster_centers)
         scores = np.zeros(len(self.plan_of))
         for number, plan in enumerate(self.plans):
@@ -100,7 +100,7 @@ class ClassModel:
     def score_pieces(
         self, media: Media, batches: Iterator[Descriptors], seconds: float
     ) -> Iterator[tuple[float, float, Floats]]:
-        """Cut a stream into pieces, and yield start, end and scores of each with descriptors."""
+        """Cut a stream into pieces, and yield start, end and scores of each that is not empty."""
         numbered = _by_piece(batches, media, seconds)
         for number, pairs in itertools.groupby(numbered, lambda pair: pair[0]):
             if held := list(self.layout.checked(media.name, (b for _, b in pairs), self.extractor)):

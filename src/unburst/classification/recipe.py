@@ -40,7 +40,7 @@ _USUAL_EXTRAS = Extras(positions=True, weights=True)
 
 @dataclass(frozen=True)
 class ClassRecipe:
-    """A Classifier's settings, which docs/reference/classifying.md explains. None is automatic."""
+    """A Classifier's settings: see docs/reference/classifying.md. None means automatic."""
 
     chosen: Extractor | None = None  # the extractor that the user gave
     network: PathLike | None = None

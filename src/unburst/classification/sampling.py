@@ -1,4 +1,4 @@
-"""Passes over the files, which never hold all descriptors at once: to sample, and to encode."""
+"""Passes over the files that sample or encode their descriptors, a batch at a time."""
 
 import functools
 import math
@@ -50,7 +50,7 @@ class DescriptorLayout(NamedTuple):
     def checked(
         self, name: str, batches: Iterable[Descriptors], extractor: Extractor
     ) -> Iterator[Descriptors]:
-        """Yield the batches that are not empty. Those of a second member have their own layout."""
+        """Yield the batches that are not empty, checking the layout of all but a network's."""
         others = [member.widths.keys() for member in extractor.members[1:]]
         for batch in batches:
             if len(batch.positions):
@@ -68,7 +68,7 @@ def read_all(
     progress: Progress,
     problems: list[str] | None = None,
 ) -> Iterator[tuple[int, Result]]:
-    """Yield each input's index with work(its batches), which must have this layout."""
+    """Call `work` on each input's batches, after checking their layout. Yield (index, result)."""
 
     def run(each: Input, batches: Iterator[Descriptors]) -> Result:
         name = each.recording.name
@@ -79,7 +79,7 @@ def read_all(
 
 
 def relative_positions(batch: Descriptors) -> Floats:
-    """Return the positions from 0 to 1. Descriptors without any all lie at 0, on one axis."""
+    """Return the positions scaled to run from 0 to 1, or zeros (N, 1) if there are no axes."""
     if not batch.axes:
         return np.zeros((len(batch.positions), 1))
     where: Floats = (batch.positions / np.maximum(batch.extent, 1e-9)).clip(0, 1)
@@ -96,7 +96,7 @@ class DescriptorSample(NamedTuple):
     files: list[int]  # the indices of the inputs that were read for it
 
     def half_mirrored(self, extractor: Extractor) -> "DescriptorSample":
-        """Mirror half of them, so that the vocabulary suits a video and its mirror image alike."""
+        """Mirror half of the sample, so that the vocabulary also suits mirrored video."""
         half, axes = {name: x[::2] for name, x in self.channels.items()}, self.layout.axes
         where = self.where[::2].astype(np.float32)
         other = extractor.mirrored(Descriptors(half, where, axes, (1,) * len(axes)))
@@ -154,9 +154,9 @@ def draw_sample(
 def _draw(
     quota: int, seed: int, _: Input, batches: Iterator[Descriptors], file: int
 ) -> tuple[Descriptors, int] | None:
-    """Draw up to `quota` of a file's descriptors, or fewer if they are wide. Also count them all.
+    """Return up to `quota` random descriptors of a file, and the number that it has in all.
 
-    Each gets a random key, and those with the lowest keys so far are kept.
+    Wide descriptors get a lower quota. Each gets a random key, and the lowest keys are kept.
     """
     random = np.random.default_rng([seed, file])
     chosen, keys, count = None, np.empty(0), 0

@@ -1,4 +1,4 @@
-"""Choosing by validation: an encoding's pyramid and normalization, and the shares of several.
+"""Choosing by validation the pyramid, the normalization, and the weights of several encodings.
 
 σ₀² and ε can be chosen for the whole set, for each class, or for each cluster of files. Trichet &
 O'Connor leave that open (section 4.4).
@@ -23,7 +23,7 @@ from .vectors import Method, Plan, Vectors, assign_clusters, peakedness
 Validate: TypeAlias = Callable[[Sequence[Plan]], dict[Plan, Trial]]
 
 VARIANCES = (0.005, 0.015, 0.05, 0.15, 0.4, 0.8, 2.0)
-EPSILONS = (0.0, 0.5, 2.0, 8.0)  # in mean shares, 1/n
+EPSILONS = (0.0, 0.5, 2.0, 8.0)  # in units of the mean share, 1/n
 CLUSTERS = 3
 
 
@@ -39,7 +39,7 @@ class Selection(NamedTuple):
 
 
 class _Validator:
-    """Validates plans, each only once, and keeps the best one's kernel."""
+    """Cross-validates each normalization plan once, and keeps the best plan's kernel."""
 
     def __init__(self, vectors: Vectors, task: Task, progress: Progress) -> None:
         self.vectors, self._task, self._progress = vectors, task, progress
@@ -133,7 +133,7 @@ def _cluster_centers(values: Floats, seed: int) -> Floats:
 
 
 def best_of(trials: dict[Plan, Trial]) -> Plan:
-    """Return the plan with the best score, or the first of several."""
+    """Return the plan with the best score. On a tie, the first wins."""
     return [*trials][first_best([trial.score for trial in trials.values()])]
 
 
@@ -143,7 +143,7 @@ def calibrate(name: str, validate: Validate) -> dict[Plan, Trial]:
 
 
 def calibrate_classes(trials: dict[Plan, Trial], task: Task) -> list[Plan]:
-    """Return for each label the plan with its best held-out AP. On a tie, the set's best wins."""
+    """Return for each label the plan with its best held-out AP, or on a tie the best overall."""
     plans = sorted(trials, key=lambda plan: -trials[plan].score)
     ap = np.array([class_ap(trials[plan].held_out, task.targets, task.metric) for plan in plans])
     return [plans[first_best(scores)] for scores in ap.T]
@@ -175,7 +175,7 @@ class Mix(NamedTuple):
         return cls([(chosen, 1.0)], kernels)
 
     def blended(self, other: "Mix", share: float) -> "Mix":
-        """Return the mix in which the other has this share."""
+        """Return the blend of both mixes, in which `other` has the weight `share`."""
         if share in (0, 1):
             return other if share else self
         kernels = [

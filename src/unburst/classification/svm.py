@@ -27,7 +27,7 @@ class Setting(NamedTuple):
         return f"C = {self.c:g}{', balanced classes' if self.balanced else ''}"
 
 
-# For kernels whose diagonal is about 1. On a tie the first wins.
+# These suit kernels whose diagonal is about 1. On a tie the first wins.
 SETTINGS = tuple(Setting(c, balanced) for c in (100, 10, 1, 0.1) for balanced in (False, True))
 
 
@@ -63,12 +63,12 @@ class Task:
         self._left_out: Ints = rows[:0]
 
     def leave_out(self, rows: Ints) -> None:
-        """Fit no SVM to these files. They are still scored."""
+        """Exclude these files from fitting the SVMs. They are still scored."""
         self._left_out = rows
 
     @property
     def can_validate(self) -> NDArray[np.bool_]:
-        """For each label, whether it has files in two folds, so that one can be held out."""
+        """Whether each label has files in at least two folds, so that some can be held out."""
         return np.array([len(set(self._fold[column > 0])) > 1 for column in self.targets.T])
 
     def for_all_labels(self, kernel: Floats) -> Kernels:
@@ -108,7 +108,7 @@ def _solve_label(
 ) -> tuple[Floats, Floats]:
     """Return one label's dual weights and bias for each setting.
 
-    A solution that touches no limit is also that of any other setting whose limits it keeps.
+    A solution in which no weight reaches its limit is reused for each setting that it fits.
     """
     dual, bias = np.zeros((len(settings), len(target))), np.zeros(len(settings))
     positives, negatives = int(np.sum(target > 0)), int(np.sum(target < 0))
@@ -120,7 +120,7 @@ def _solve_label(
         if free is not None and np.all(np.abs(dual[free]) <= np.abs(limits)):
             dual[n], bias[n] = dual[free], bias[free]
             continue
-        # Two settings back lies the one with the same balance and the next larger C.
+        # Start from the setting two places back, which has the same balance and a larger C.
         dual[n], bias[n] = solver.solve(limits, start=dual[max(n - 2, 0)])
         if not np.any((dual[n] == limits) & (target != 0)):
             free = n
@@ -128,10 +128,11 @@ def _solve_label(
 
 
 def fit_offsets(held_out: Floats, labels: Ints) -> Floats:
-    """Return what to add to each label's scores (files, labels), so that the highest may decide.
+    """Return an offset for each label's scores, so that the highest score picks the class.
 
-    `labels` are the files' true ones. The result is the offsets of a softmax in which all classes
-    weigh the same, under a prior of unit variance. With few files or no mistakes, they stay near 0.
+    `held_out` is (files, labels), and `labels` are the true ones. The offsets are those of a
+    softmax in which all classes weigh the same, under a prior of unit variance. With few files or
+    no mistakes, they stay near 0.
     """
     truth = np.eye(held_out.shape[1])[labels]
     weights = 1 / truth.sum(axis=0)[labels]

@@ -28,7 +28,7 @@ from .svm import Task, Trial, fit_offsets
 from .vectors import Vectors, store_vectors
 
 _FOLDS = 5
-# The shares of the kernel that a second encoding may get. On a tie the first wins.
+# A second encoding may get one of these shares of the kernel. On a tie the first wins.
 _SHARES = {"words": (0.5, 0.25, 0.75, 0.1), "mean": (0.5, 0.0, 1.0)}
 _ENCODINGS_IN_WORDS = {
     "fisher": "Fisher vectors of {} components",
@@ -38,7 +38,7 @@ _ENCODINGS_IN_WORDS = {
 
 
 class _Validated(NamedTuple):
-    """The best that validation finds with one extractor's descriptors."""
+    """The best encoding and SVM setting that validation found for one extractor."""
 
     extractor: Extractor
     layout: DescriptorLayout
@@ -56,7 +56,7 @@ def train_model(
     recipe: ClassRecipe,
     progress: Progress,
 ) -> ClassModel:
-    """Train with this extractor or, if it is a pair, with the mix that validates best."""
+    """Train a classifier. Validation weighs the two extractors of a `Pair` against each other."""
     recordings = [each.recording for each in inputs]
     targets, groups = label_targets(recordings, labels), [each.group for each in recordings]
     task = Task(np.arange(len(inputs)), targets, groups, metric, _FOLDS, recipe.seed)
@@ -102,7 +102,7 @@ def _validate_extractor(
 ) -> _Validated:
     """Encode the files with one extractor, and choose among its encodings."""
     encodings = recipe.encodings
-    # A network's features are often best just averaged, and ready descriptors may be such.
+    # A network's features often do best when averaged, and ready descriptors may be such features.
     if recipe.encoding is None and extractor.try_mean:
         encodings += ("mean",)
     mirrors = (False, True) if recipe.try_mirror and extractor.can_mirror else (False,)
@@ -144,7 +144,7 @@ def _validate_extractor(
 def _weigh_network(
     pair: Extractor, own: _Validated, network: _Validated, task: Task, progress: Progress
 ) -> _Validated:
-    """Mix both kernels with the share that validates best. One that gets no share is dropped."""
+    """Blend both kernels at the share that validates best, dropping one that gets no share."""
     task.leave_out(network.empty_files)
     trials = own.mix.validate_blends(network.mix, NETWORK_SHARES, task)
     scores = [trial.score for trial in trials]
@@ -197,7 +197,7 @@ def _in_words(part: Part, chosen: Selection, share: float, extractor: Extractor)
 
 
 def _best_threshold(held_out: Floats, targets: Ints) -> float:
-    """Return the score with the best F1 over all labels, moved halfway to the next lower one."""
+    """Return the threshold with the best F1 over all labels, halfway between two scores."""
     counted = targets != 0
     scores, ranked, hits = precision_steps(held_out[counted], targets[counted] > 0)
     best = int(np.argmax(hits / (ranked + hits[-1])))

@@ -20,7 +20,7 @@ from .. import fast
 from ..fast.threads import parallel_map, pieces
 from ..reference.types import Floats, Ints
 
-if TYPE_CHECKING:  # the encoders need only `normalize`, and not all that a codebook imports
+if TYPE_CHECKING:  # the encoders import this module, and need no codebook
     from .codebook import Codebook
 
 # If the kernels of all plans have more entries than this, they are made a few at a time.
@@ -30,7 +30,7 @@ _EXCERPT_ENTRIES = 8192  # of each channel
 
 
 class Method(NamedTuple):
-    """A normalization. `epsilon` is in mean shares, and `amount` is L^a's a or a blend's share."""
+    """A normalization. `epsilon` is in units of 1/n, and `amount` sets "la" or "blend"."""
 
     name: str
     variance: float = 0.0
@@ -110,14 +110,14 @@ def peakedness(vectors: Sequence[Floats]) -> Floats:
 
 
 def assign_clusters(vectors: Sequence[Floats], centers: Floats) -> Ints:
-    """Return for each file the one of `centers` (k,) that is nearest to its peakedness."""
+    """Return for each file the index of the center (k,) that is nearest to its peakedness."""
     if len(centers) == 1:
         return np.zeros(len(vectors[0]), np.int64)
     return fast.nearest_center(peakedness(vectors)[:, None], centers[:, None])
 
 
 def store_vectors(by_file: Iterable[tuple[int, Sequence[Floats]]], folder: Path) -> list[Floats]:
-    """Write each file's arrays to disk as they come, and map each kind as one array (files, …).
+    """Write each file's arrays to disk, and return memory maps (files, …), one for each array.
 
     They are written as streams, since writing to a memory map would not report a full disk.
     """
@@ -147,7 +147,7 @@ class Vectors:
     arrays: Sequence[Floats]
     levels: tuple[int, ...]  # those in use
     clusters: Ints  # of each file
-    training: Ints  # the files that A is taken from
+    training: Ints  # the files over which the mean χ² distance is taken
     mean_distances: dict[tuple[Plan, int, int], float] = field(default_factory=dict)
 
     @classmethod
@@ -161,7 +161,7 @@ class Vectors:
 
     @property
     def empty_files(self) -> Ints:
-        """The files without descriptors. Even one of them could pin an SVM's bias to its label."""
+        """The files without descriptors. Training skips them, since one can fix an SVM's bias."""
         filled = [any(x[file, 0].any() for x in self.arrays) for file in range(len(self.clusters))]
         return np.flatnonzero(np.logical_not(filled))
 
@@ -187,7 +187,7 @@ class Vectors:
             yield from map(self.to_kernel, self._sums(plans[batch]))
 
     def level_sums(self, plan: Plan) -> list[Floats]:
-        """Return each level's sum over its regions. `to_kernel` takes the mean of any of them."""
+        """Return each level's sum over its regions. A mean of these can go to `to_kernel`."""
         return [replace(self, levels=(level,))._sums([plan])[0] for level in self.levels]
 
     def to_kernel(self, total: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""The command line. It imports nothing slow until Ctrl-C can be answered without a traceback."""
+"""The command line. Slow imports wait until Ctrl-C is handled, so that it shows no traceback."""
 
 import _thread
 import atexit
@@ -18,7 +18,7 @@ _SIGNALS = [
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, by default that of `sys.argv`, and return its exit status."""
-    if arguments is None:  # the process is the command's own
+    if arguments is None:  # this process runs only this command
         _trim_start_and_exit()
     try:
         with _orderly_stops():
@@ -30,12 +30,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     finally:
         try:
             print(end="", flush=True)
-        except OSError:  # it has been told, and Python would complain again at its exit
+        except OSError:  # it was reported already, and Python would repeat it at exit
             _discard(1)
 
 
 def _trim_start_and_exit() -> None:
-    # Idle BLAS threads would spin for a tenth of a second each. 4 is the shortest wait.
+    # Idle BLAS threads would spin for a tenth of a second each. 4 is the shortest setting.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     atexit.register(gc.freeze)  # or Python would walk all objects once more as it exits
 
@@ -62,19 +62,19 @@ def _orderly_stops() -> Iterator[None]:
         try:
             yield
         except Exception:
-            if received:  # imports and kernels turn it into an ImportError or a SystemError
+            if received:  # imports and kernels turn an interrupt into other errors
                 raise KeyboardInterrupt from None
             raise
 
 
 def _discard(descriptor: int) -> None:
-    """From now on, writes to this standard stream succeed and go nowhere."""
+    """Redirect this standard stream to the null device, so that writes to it succeed."""
     with open(os.devnull, "wb") as nowhere:
         os.dup2(nowhere.fileno(), descriptor)
 
 
 def _repeating_interrupts(hook: Callable[[Any], object]) -> Callable[[Any], None]:
-    """Wrap the hook so that it repeats an interrupt, which Python drops if a finalizer gets it."""
+    """Wrap the hook so that an interrupt which Python drops in a finalizer is raised again."""
 
     def repeating(dropped: Any) -> None:
         if dropped.exc_type is KeyboardInterrupt:

@@ -1,4 +1,4 @@
-"""What each command does. They import what they need, so that `--help` answers at once."""
+"""What each command does. Slow modules are imported late, so that `--help` answers at once."""
 
 import json
 import shlex
@@ -198,7 +198,7 @@ def _read(options: Namespace, part: Part) -> Dataset:
 
 
 def _files_of(sources: list[str], data: Dataset) -> Iterator[PathLike]:
-    """Yield all files that are read. They are listed only if an output would replace a file."""
+    """Yield every file that a command reads. It is lazy, since the list is seldom needed."""
     yield from sources
     for source in map(Path, sources):
         yield from chain(source.rglob("*.txt"), source.rglob("*.xml"))  # lists and label files

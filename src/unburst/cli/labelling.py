@@ -1,4 +1,4 @@
-"""`unburst label`: serve a folder's window until Ctrl-C."""
+"""`unburst label`: serve the labelling window for a folder until Ctrl-C."""
 
 import sys
 import threading

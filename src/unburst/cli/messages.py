@@ -1,4 +1,4 @@
-"""How a command's errors and warnings are told, and its exit status."""
+"""Printing a command's errors and warnings, and choosing its exit status."""
 
 import argparse
 import glob
@@ -45,7 +45,7 @@ def run_and_tell(arguments: Sequence[str] | None) -> int:
 
 
 def _expand_wildcards(words: Sequence[str]) -> list[str]:
-    """Expand * and ? as a shell does, since those of Windows leave it to the program."""
+    """Expand * and ? as a shell does, since the shells of Windows leave that to the program."""
     expanded = []
     for word in words:
         is_pattern = ("*" in word or "?" in word) and not os.path.lexists(word)

@@ -22,7 +22,7 @@ from ..verify.registry import EXAMPLES, how_to_check, unchecked
 def run_oracle(
     name: str, overrides: dict[str, Any], only: list[str], effort: float, seed: int, as_json: bool
 ) -> bool:
-    """Whether every property holds. `overrides` replaces fields of the module's domain."""
+    """Check a module, and return whether all properties hold. `overrides` change its domain."""
     if not 0 < effort < math.inf:
         raise InputError(f"--effort must be a positive number, got {effort}")
     if overrides.get("normalized") == []:  # the option was given without steps
@@ -59,7 +59,7 @@ def run_oracle(
 
 
 def _load(name: str) -> ModuleType:
-    """A module by name, looked for in the current folder first, or by the path of its file."""
+    """Import a module by its file's path, or by its name with the current folder searched first."""
     file = Path(name) if name.endswith(".py") else None
     if file and not file.is_file():
         raise InputError(f"{name}: no such file; give a Python file or a module's name")
@@ -95,7 +95,7 @@ def _plan(
 
 
 def _print_failures(failed: list[Outcome]) -> None:
-    """A cause that several share gets one case."""
+    """Print a failing case for each failure, or a single one for failures with the same cause."""
     groups: dict[object, list[Outcome]] = {}
     for outcome in failed:
         key = PROPERTIES[outcome.name].functions, outcome.cause or outcome.name

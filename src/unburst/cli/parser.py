@@ -17,7 +17,7 @@ _NUMBER: dict[str, Any] = {"type": int, "metavar": "N"}
 _NAME: dict[str, Any] = {"metavar": "NAME"}
 _SWITCH: dict[str, Any] = {"action": "store_true"}
 
-# Options that several commands take: how each is read, and what it means.
+# Several commands take these options. Each has its argparse settings and its help text.
 _SHARED: dict[str, tuple[dict[str, Any], str]] = {
     "--json": (_SWITCH, "print JSON, with figures from 0 to 1"),
     "--split": (_NUMBER, "which of a benchmark's splits to use (default: 1)"),

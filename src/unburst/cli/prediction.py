@@ -46,7 +46,7 @@ from ..runtime.progress import Progress
 from .options import check_picture, given, reading, refuse_clashes
 from .reviewing import prepare_review
 
-_MOST_LETTERS = 25  # of up to 4 bytes: two such words leave a file's name below 255
+_MOST_LETTERS = 25  # at 4 bytes each, two such words still fit a file name of 255 bytes
 
 
 def run_prediction(options: Namespace) -> None:
@@ -97,7 +97,7 @@ def run_prediction(options: Namespace) -> None:
 def _plan_results(
     output: str | None, texts: Callable[[], Iterable[Path | None]], read: Sequence[PathLike]
 ) -> list[Path]:
-    """Check and list the files of results. An output that is also an input is reported first."""
+    """Check and list the output files. An output that is also an input is reported first."""
     if exists := output and Path(output).is_file():
         check_output(output, read)
     planned = list(filter(None, texts()))
@@ -114,7 +114,7 @@ def _search(
     trained: Any, files: list[Recording], options: Namespace, problems: list[str]
 ) -> tuple[Results[Any], list[Any]]:
     """Return all that was scored, and the part of it that is reported."""
-    # Given windows are all wanted, unless an option says otherwise.
+    # With --windows every listed window is reported, unless an option says otherwise.
     choice = {"all_candidates": options.all or options.windows} | given(options, "threshold", "top")
     select: Callable[[list[Any]], list[Any]] = list
     if not isinstance(trained, Localizer):
@@ -122,7 +122,7 @@ def _search(
     elif options.windows:
         search = partial(trained.score_windows, options.inputs, all_labels=options.all)
         select = trained.selection(**choice)
-    elif options.plot:  # a picture also shows what fell short
+    elif options.plot:  # a picture also shows the candidates below the threshold
         search = partial(trained.predict, files, all_candidates=True)
         select = trained.selection(**choice)
     else:
@@ -169,13 +169,13 @@ def _draw_pictures(
     reopen: Callable[[Path], Media],
     options: Namespace,
 ) -> None:
-    from ..plot import illustrate, save_figure  # which need the plot extra
+    from ..plot import illustrate, save_figure  # they need the plot extra
 
     found_in, candidates_in = by_path(found), by_path(candidates)
     threshold = localizer.threshold if options.threshold is None else options.threshold
     done = {each.name for each in candidates.searched}
     for file in (file for file in files if file.name in done):
-        with held_warnings():  # the search has given them
+        with held_warnings():  # the search has shown them already
             media = reopen(file.path)
             media.place_on(localizer.axes)
             media.measure()
@@ -194,7 +194,7 @@ def _draw_pictures(
 
 
 def _told_apart(paths: list[Path]) -> list[str]:
-    """Return a name for each file. Namesakes get their folders, as in mon_a.csv and tue_a.csv."""
+    """Return a distinct name for each file. Equal names get their folder, as in mon_a.csv."""
     twins: dict[str, list[Path]] = {}
     for path in paths:
         twins.setdefault(path.name.casefold(), []).append(Path(os.path.abspath(path.parent)))
@@ -219,7 +219,7 @@ def _plan_clips(folder: Path, read: Sequence[PathLike]) -> Path:
 def _save_clips(
     found: Sequence[Found], search: Search, reopen: Callable[[Path], Media], problems: list[str]
 ) -> None:
-    """Cut out each detection, and list the clips in the search's output, which is their index."""
+    """Save a clip of each detection, and list the clips in the index file `search.output`."""
     assert search.output
     folder, numbers, names = search.output.parent, defaultdict(list), dict[int, str]()
     folder.mkdir(parents=True, exist_ok=True)
@@ -228,7 +228,7 @@ def _save_clips(
     files = [file for file in search.files if file.name in numbers]
     for file in (progress := Progress(True)).over(files, "Cutting clips", len(files)):
         its, stem = numbers[file.name], _safe(bare_name(file.path.name))
-        with collecting(problems), held_warnings():  # the search has given them
+        with collecting(problems), held_warnings():  # the search has shown them already
             windows = [found[number].window for number in its]
             for n, suffix, content in clips_of(reopen(file.path), search.axes or "", windows):
                 count = str(its[n] + 1).zfill(len(str(len(found))))

@@ -1,4 +1,4 @@
-"""`unburst review`, and what `unburst predict` leaves for it."""
+"""`unburst review`, and the record of a search that `unburst predict` saves for it."""
 
 import shlex
 from argparse import Namespace

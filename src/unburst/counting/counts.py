@@ -1,4 +1,4 @@
-"""`count`: how many events there are, where and when, and how sure that is."""
+"""`count`: the number of events by place and time, with intervals from an audit."""
 
 import math
 import os
@@ -55,7 +55,7 @@ def count(
     given = [verdicts] if isinstance(verdicts, str | os.PathLike) else list(verdicts)
     paths = [each for each in given if not isinstance(each, Recording)]
     first, last = ([it] if isinstance(it, str | os.PathLike) else [] for it in (found, audit))
-    # In a spreadsheet, verdicts go straight into the detections and the sample.
+    # A user may have typed verdicts straight into the detections or the sample.
     ordered = *filter(has_verdicts, first), *paths, *filter(has_verdicts, last)
     recordings = [each for each in given if isinstance(each, Recording)]
     for source in {os.path.realpath(path): path for path in ordered}.values():
@@ -113,7 +113,7 @@ class CountTable:
 
     @property
     def notes(self) -> list[str]:
-        """What a reader of these figures should know, in sentences."""
+        """The caveats that a reader of these figures should know, as sentences."""
         notes = [self._clock.description] if {"day", "hour"} & {*self._by} else []
         if self._audit and self._answered:
             notes += self._audit.notes(self._answered)
@@ -137,7 +137,7 @@ class CountTable:
         save_rows(Path(path), self.table.columns, rows)
 
     def save_events(self, path: PathLike, format: str | None = None) -> None:
-        """Write the `events` in any format of `unburst predict`, by its name or the suffix."""
+        """Write the `events` in one of `unburst predict`'s formats, by default the suffix's."""
         record = self._record
         names = {str(file.path): file.name for file in record.files}
         events = [each._replace(path=names[each.path]) for each in self.events]
@@ -168,7 +168,7 @@ class CountTable:
         return read_clock(self._record, self._starts, self._shift)
 
     def _table(self, by: Sequence[str], *, estimates: bool = True) -> "pd.DataFrame":
-        import pandas as pd  # which a search that only leaves its record need not wait for
+        import pandas as pd  # it is slow to import, and `predict` needs none of it
 
         is_dated = bool({"day", "hour"} & {*by})
         if is_dated and (undated := self._clock.undated):
@@ -189,7 +189,7 @@ class CountTable:
                 if self._record.axes == "xy":
                     times = [math.nan] * len(times)
                 row = [*group, label, len(events), checked, *(float(f"{t:.9g}") for t in times)]
-                if audit:  # no total is below the events that a person has seen
+                if audit:  # no estimate may fall below the events that a person marked
                     ends = audited.get((group, label), [math.nan] * len(_AUDIT_COLUMNS))
                     row += [float(checked) if end < checked else round(end, 1) for end in ends]
                 rows.append(row)

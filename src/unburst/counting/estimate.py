@@ -25,7 +25,7 @@ _Counts: TypeAlias = dict[tuple[Group, str], Floats]  # by group and label
 
 
 class AnsweredAudit:
-    """A sample with what people marked in it, beside the detections that it was drawn from."""
+    """An audit's sample, the events that people marked in it, and the model's detections."""
 
     def __init__(
         self, sample: AuditSample, record: SearchRecord, said: Said, marked: Sequence[Found]
@@ -44,7 +44,7 @@ class AnsweredAudit:
         self._stratum = np.array([stretch.stratum for stretch in sample.stretches])
         self._sizes = np.array([among for _, among in sorted({s[2:] for s in sample.stretches})])
         self._strata = Strata(partition, record.detections, len(paths))
-        # A model that has learned the answers is right in the sample, and perhaps only there.
+        # A model that has learned the audit's answers would look too good, so it is not used.
         self.uses_model = self._strata.digest == sample.detections_digest
         self._check_design(numbers)
         self._found = record.detections if self.uses_model else []
@@ -120,7 +120,7 @@ class AnsweredAudit:
         return estimates
 
     def precision_and_recall(self, labels: Sequence[str]) -> dict[str, tuple[float, float]]:
-        """Return them for each label. Each stretch counts for as many as it was drawn from.
+        """Return each label's precision and recall, with stretches weighted by their strata.
 
         A detection that reaches out of the labelled part is not judged: its event may be unmarked.
         """
@@ -163,7 +163,7 @@ class AnsweredAudit:
         return _counted(events, grouping, rows, len(self._rows))
 
     def _crowds(self) -> dict[str, float]:
-        """Return for each label how many detections a typical one's stretch holds."""
+        """Return for each label the mean, over its detections, of their stretch's count."""
         labels, crowds = np.array([each.label for each in self._found]), {}
         for label in np.unique(labels).tolist():
             counts = np.bincount(self._strata.homes[labels == label])
@@ -171,7 +171,7 @@ class AnsweredAudit:
         return crowds
 
     def _weights(self, path: str, rows: Sequence[object]) -> list[float]:
-        """Return how many stretches each row's own stands for, or 0 if that was not drawn."""
+        """Return the sampling weight of each row's stretch, or 0 if that was not drawn."""
         weights = (self._sizes / np.bincount(self._stratum))[self._stratum]
         homes = self._partition.locate([path] * len(rows), windows_on(self.sample.axes, rows))
         return [weights[self._rows[home]] if home in self._rows else 0.0 for home in homes.tolist()]
@@ -180,7 +180,7 @@ class AnsweredAudit:
 def _counted(
     events: Sequence[Found], grouping: Grouping, bins: Sequence[int | None], size: int
 ) -> _Counts:
-    """Count each event in its bin, unless that is None."""
+    """Count the events in each bin, by group and label. Those whose bin is None are skipped."""
     counts: _Counts = defaultdict(lambda: np.zeros(size))
     for event, number in zip(events, bins, strict=True):
         if number is not None:

@@ -26,7 +26,7 @@ HOUR = 3600
 
 Group: TypeAlias = tuple[str | int, ...]  # a value for each column that is grouped by
 
-# As in 20230511_060000, 20230511$060000, 20230511T060000 and 2023-05-11 06-00-00.
+# This matches 20230511_060000, 20230511$060000, 20230511T060000 and 2023-05-11 06-00-00.
 _IN_NAME = re.compile(
     r"(?<!\d)((?:19|20)\d\d)[-_]?(\d\d)[-_]?(\d\d)[-_T$ ](\d\d)[-_:.]?(\d\d)[-_:.]?(\d\d)(?!\d)"
 )
@@ -37,7 +37,7 @@ _MOST_CHUNKS, _MOST_CHUNK_BYTES = 64, 2**16
 
 
 class Grouping:
-    """Tells the group of each event, and the time that was searched in each group.
+    """Assigns events to groups, and adds up the time that was searched in each group.
 
     `origins` are those of a `StartTimes`, or empty if the groups have no day or hour.
     """
@@ -49,13 +49,13 @@ class Grouping:
         self._origins = origins
 
     def of(self, event: Any) -> Group:
-        """Return the group of an event or a stretch, which has the hour of its middle."""
+        """Return the group of an event or a stretch. Its middle decides its day and hour."""
         file, half = self._files[event.path], len(event.window) // 2
         middle = (event.window[0] + event.window[half]) / 2
         return self._at(event.path, max(min(middle, file.end - 1e-6), file.start))
 
     def seconds(self) -> dict[Group, float]:
-        """Return the time searched in each group. A photo makes a group too, with no time."""
+        """Return the seconds searched in each group. A group of photos has 0 seconds."""
         totals = defaultdict[Group, float](float)
         for path, file in self._files.items():
             for start, end in itertools.pairwise(self._cuts(file)):
@@ -85,7 +85,7 @@ class Grouping:
 
 
 class StartTimes(NamedTuple):
-    """`origins` has the time at second 0 of each file that states one, by its path."""
+    """When the recordings began. `origins` has the time at each file's second 0, by path."""
 
     origins: dict[str, datetime]
     undated: list[str]  # the names of the other files
@@ -93,7 +93,7 @@ class StartTimes(NamedTuple):
 
 
 def read_clock(record: SearchRecord, starts: PathLike | None, shift: float) -> StartTimes:
-    """Take each start from `starts`, or else the file's content or name. `shift` adds hours."""
+    """Read each file's start time from `starts`, its metadata or its name, plus `shift` hours."""
     if not (math.isfinite(shift) and abs(shift) < 10**6):
         raise InputError(f"shift must be a number of hours, got {shift!r}")
     given = _read_starts(Path(starts), record.reading.date_order) if starts else {}

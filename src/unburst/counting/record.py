@@ -84,7 +84,7 @@ def open_record(found: Detections, **reading: Any) -> SearchRecord:
 
 
 def open_for_counting(found: Detections, **reading: Any) -> SearchRecord:
-    """As `open_record`, with the length of every file, and only the detections that count."""
+    """Do as `open_record` does, but measure every file and drop detections below the threshold."""
     record = open_record(found, **reading)
     if not record.files:
         raise InputError(
@@ -158,7 +158,7 @@ def write_record(
 
 
 def absolute(path: Path) -> str:
-    """Return the path from the root. A link keeps its own name, whose suffix tells its kind."""
+    """Return the absolute path. A link keeps its own name, whose suffix tells its kind."""
     return str(path.parent.resolve() / path.name)
 
 
@@ -168,7 +168,7 @@ def located(folder: Path, name: object) -> str:
 
 
 def _move_to_backup(found: Path) -> None:
-    """Put an earlier search's record beside the backup of its detections, which an audit needs."""
+    """Move the previous search's record beside the backup of its detections, for an audit."""
     with suppress(OSError, ValueError, LookupError, TypeError):
         earlier = json.loads(_record_path(found).read_bytes())["sha256"]
         for backup in found.parent.glob(f"{glob.escape(found.stem)}.backup-*{found.suffix}"):
@@ -206,7 +206,7 @@ def _from_file(path: Path, reading: dict[str, Any]) -> SearchRecord:
     listed = _read_detections(path, replace(saved.reading, **reading))
     if not saved.kind:
         return listed
-    files = saved.files or listed.files  # which an older record does not list
+    files = saved.files or listed.files  # an older record lists no files
     record = saved._replace(detections=listed.detections, files=files, reading=listed.reading)
     if is_current:
         return record
@@ -220,7 +220,7 @@ def _from_file(path: Path, reading: dict[str, Any]) -> SearchRecord:
 
 
 def _read_record(found: Path) -> tuple[SearchRecord, bool]:
-    """Return the saved record, or an empty one, and whether it was written for just these bytes."""
+    """Return the saved record or an empty one, and whether the CSV file is unchanged since."""
     if not (path := _record_path(found)).is_file():
         return SearchRecord(str(found)), False
     try:

@@ -28,16 +28,19 @@ _STRATA = 10
 _FOR_DETECTIONS = 0.1
 _SHORTEST_REST = 0.25  # of a stretch; a shorter rest of a file joins the stretch before it
 _MOST_STRETCHES = 20_000_000
-# The default stretch: see `usual_length`.
+# These decide the default length of a stretch: see `usual_length`.
 _DETECTIONS_IN_ONE, _FEWEST_STRETCHES, _LONGEST_SECONDS, _EVENT_LENGTHS = 10, 200, 60, 4
-# The sample's size, the stretches' length, and digests of the files and of the detections.
+# A sample's code holds its size, the stretches' length, and digests of the files and detections.
 _CODE = re.compile(r"n(\d{1,9})_s(\d+\.?\d*(?:e[-+]\d+)?)_([0-9a-f]{8})_([0-9a-f]{8})")
 _OWN_COLUMNS = ("stratum", "among", "audit")
 _COVERED = 0.99  # of a stretch, since a spreadsheet may round its ends
 
 
 class DrawnStretch(NamedTuple):
-    """A span of a recording or a tile of a photo, drawn from a `stratum` of `among` stretches."""
+    """A drawn span of a recording or tile of a photo.
+
+    Its `stratum` has `among` stretches in all.
+    """
 
     path: str
     window: tuple[float, ...]  # start and end, or xmin, ymin, xmax and ymax
@@ -65,7 +68,7 @@ class AuditSample(NamedTuple):
         return "tiles" if self.axes == "xy" else "stretches"
 
     def answered(self, recordings: Sequence[Recording], label: str = "") -> list[bool]:
-        """Whether `complete` rows cover each stretch, for this label or else for all labels."""
+        """Return whether `complete` rows cover each stretch, for this label or else for all."""
         files = {os.path.realpath(each.path): each for each in recordings}
         said = (files.get(os.path.realpath(stretch.path)) for stretch in self.stretches)
         return [
@@ -135,7 +138,8 @@ def read_sample(path: PathLike) -> AuditSample:
             try:
                 if row.get("label") and not row.get("verdict"):
                     raise InputError("a label but no verdict; write yes, or remove the row")
-                # An event's row may be a changed copy of its stretch's.
+                # A row with another verdict is an event, though it may be a copy of a stretch's
+                # row.
                 if row["audit"] and parse_verdict(row.get("verdict") or "complete") == "complete":
                     stretches[_read_stretch(table, row, axes)] = None
                     codes.add(row["audit"])
@@ -152,12 +156,12 @@ def read_sample(path: PathLike) -> AuditSample:
 
 
 def is_answered(window: Sequence[float], recording: Recording | None, label: str) -> bool:
-    """Whether the file's `complete` rows for this label together cover the stretch or tile."""
+    """Return whether the file's `complete` rows for this label cover the stretch or tile."""
     if recording is None or not recording.partial:
         return recording is not None
     half = len(window) // 2
     rows = [row for row in recording.complete if row.label in ("", label)]
-    if half == 1:  # in a video, a part of the view answers nothing
+    if half == 1:  # in a video, a row that covers only part of the frame does not count
         rows = [row for row in rows if getattr(row, "xmax", math.inf) == math.inf]
     regions = windows_on("xy" if half == 2 else "t", rows)
     regions = regions.clip(np.tile(window[:half], 2), np.tile(window[half:], 2))
@@ -173,7 +177,7 @@ def is_answered(window: Sequence[float], recording: Recording | None, label: str
 
 
 def usual_length(record: SearchRecord) -> float:
-    """Return the seconds of a stretch, or a tile's side in pixels, to one digit.
+    """Return the default length of a stretch in seconds, or of a tile's side in pixels.
 
     A stretch holds about ten detections, but no more than a minute or a 200th of everything. It is
     never shorter than four events, so that few of them cross its ends.
@@ -234,7 +238,7 @@ class Partition:
 
 
 class Strata:
-    """The stretches in order of their detections, divided into strata that get equal draws.
+    """The stretches, sorted by their number of detections and cut into strata with equal draws.
 
     Among stretches with equal counts, those with the same label and from neighbouring files and
     times stay together, so that a sample is spread over these too.

@@ -1,4 +1,4 @@
-"""What people said, applied to what the model found."""
+"""Applying people's verdicts to the model's detections."""
 
 import filecmp
 import os
@@ -23,14 +23,14 @@ from ..metrics.matching import is_checked
 from ..runtime.errors import InputError, PathLike, raise_problems, warn
 from .record import SearchRecord, windows_on
 
-# What is said of each searched file, under the path that its detections have.
+# This holds the labels and verdicts of each searched file, under the path that its detections have.
 Said: TypeAlias = dict[str, Recording]
 
 _SAME_EVENT, _SAME_WINDOW = 0.5, 0.99  # of IoU
 
 
 def has_verdicts(path: PathLike) -> bool:
-    """Whether someone has written a verdict into this CSV file."""
+    """Return whether someone has written a verdict into this CSV file."""
     with open_manifest(Path(path)) as table:
         rows = table.rows([]) if "verdict" in table.columns else ()
         return any(row["verdict"] for _, row in rows)
@@ -58,7 +58,7 @@ def read_verdicts(source: PathLike, record: SearchRecord) -> list[Recording]:
 
 
 def said_of(recordings: Iterable[Recording], record: SearchRecord) -> Said:
-    """Merge the recordings in their order. Those that were not searched are left out."""
+    """Merge the labels of each searched file, in order. Warn of files that were not searched."""
     searched = {os.path.realpath(file.path): file.path for file in record.files}
     namesakes = defaultdict(list)
     for file in record.files:
@@ -118,7 +118,7 @@ def by_path(detections: Sequence[Found]) -> dict[str, list[Found]]:
 
 
 def _copy_of(path: Path, namesakes: list[Path]) -> Path | None:
-    """Return the namesake that has this file's bytes, as when its folder was copied."""
+    """Return the file among `namesakes` that has the same bytes, as after copying a folder."""
     for namesake in namesakes:
         with suppress(OSError):
             if filecmp.cmp(namesake, path, shallow=False):
@@ -155,7 +155,7 @@ def _not_in(events: list[Annotation], others: list[Annotation]) -> list[Annotati
 
 
 def _is_settled(found: list[Found], recording: Recording) -> NDArray[np.bool_]:
-    """Whether each detection is marked, is rejected, or has its middle in a `complete` row."""
+    """Return whether each detection is marked, rejected, or centered in a `complete` row."""
     windows = np.array([each.window for each in found], np.float64)
     labels = np.array([each.label for each in found])
     half = windows.shape[1] // 2
@@ -171,11 +171,11 @@ def _is_settled(found: list[Found], recording: Recording) -> NDArray[np.bool_]:
 
 
 def _is_marked(found: Sequence[Found | Annotation], events: list[Annotation]) -> NDArray[np.bool_]:
-    """Whether each detection shows one of the marked events.
+    """Return whether each detection is replaced by one of the marked events.
 
-    An event replaces the detections of its label that fit it well, or else one that has its window
-    and another label. Failing both, it replaces those that share half of the smaller window: in
-    time all of them, as its pieces, and among boxes, which may be crowded, only the closest.
+    An event replaces the detections of its label that fit it well, or else those that have its
+    window and another label. Failing both, it replaces those of its label that share half of the
+    smaller window: all such intervals, but only the closest box, since boxes may be crowded.
     """
     windows = np.array([each.window for each in found], np.float64)
     labels = np.array([each.label for each in found])

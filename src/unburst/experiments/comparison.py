@@ -50,7 +50,8 @@ def compare(
 ) -> Comparison:
     """Run both papers' experiments or, with a preset, one paper's with its settings.
 
-    Without `test`, classes are tested on the data's own splits or on folds, and events on a third.
+    Without `test`, classes are tested on the data's own splits or on folds, and events on a
+    held-out third of the data.
     """
     how, shown = Reading(**reading), Progress(progress)
     dataset = read_dataset(data, "train", strict=False, reading=how)

@@ -41,7 +41,7 @@ from ..runtime.progress import Progress
 from ..runtime.workers import running
 from .results import Comparison, Measurements
 
-# From windows, and the labels that allow each one's size, to the scores (W, C).
+# Such a function takes windows and the labels that allow each one's size, and gives scores (W, C).
 Scorer = Callable[[Ints, NDArray[np.bool_]], Floats]
 _ENTRIES_PER_PRODUCT = 2**19
 
@@ -58,7 +58,7 @@ class Normalization(NamedTuple):
         return table.exact_vectors(windows, power=self.power == "exact", l2=self.l2 == "exact")
 
     def scorer(self, table: CellTable, rows: range, w: Floats) -> Scorer:
-        """Return a function that scores windows by the cheapest sums that will do."""
+        """Return a function that scores windows in the cheapest way for this normalization."""
         if self.power == "approximate":
             return table.approximate_scores(rows, w)
         if self == ("no", "no"):
@@ -143,7 +143,7 @@ _NORMALIZATIONS = [
     *(Normalization(power, l2) for power in ("no", "exact") for l2 in ("no", "exact")),
     Normalization("approximate", "approximate"),
 ]
-# If there are more windows, the finest lattice that has no more stands for all of them.
+# With more windows than this, the finest lattice within the limit is searched instead.
 _MOST_WINDOWS, _SPACINGS = 2_000_000, (0.0, 0.1, 0.15, 0.25, 0.35, 0.5)
 _MOST_SEARCHED = 30_000_000  # Table 4 stops after so many windows
 _METHODS: tuple[Method, ...] = ("exhaustive", "branch_and_bound")
@@ -188,7 +188,7 @@ def _with_known_labels(inputs: list[Input], labels: tuple[str, ...], test: PathL
 
 
 def _hold_out(corpus: Corpus, data: PathLike) -> tuple[list[TrainingFile], list[TrainingFile]]:
-    """Split the files into those to train on and those to test on, which are the second fold."""
+    """Split the files into a training part and a test part, which is the second fold."""
     training, testing = list[TrainingFile](), list[TrainingFile]()
     for n, (file, grid) in enumerate(zip(corpus.files, corpus.grids, strict=True)):
         stretches = list(corpus.folds.within(n, range(grid.shape[0])))
@@ -302,7 +302,7 @@ class _Study:
         return all(total <= _MOST_WINDOWS for total in itertools.accumulate(counts))
 
     def _time_methods(self, detector: EveryWindow) -> Measurements:
-        """Make Table 4. It uses `unburst.fast`, which knows no limit on the aspect ratio."""
+        """Time the searches of Table 4 with `unburst.fast`, which ignores limits on aspect."""
         seconds, windows, pairs = Counter[str](), 0.0, 0
         for file, grid in enumerate(self.testing.grids):
             if windows >= _MOST_SEARCHED:

@@ -20,7 +20,7 @@ from .protocol import SplitProtocol
 from .results import Plot, PlotLine, ScoreRow, ScoreTable
 
 _FRAMES = 5
-# An entry that hardly varied in the sampled files must not swamp the others where it does.
+# The floor keeps an entry that hardly varied in the sample from dominating in other files.
 _LEAST_DEVIATION_SHARE = 0.1
 
 
@@ -46,7 +46,7 @@ def fit_deviations(
     codebooks: Sequence[Codebook],
     progress: Progress,
 ) -> list[Floats]:
-    """Return for each codebook every entry's standard deviation, after the approximate power."""
+    """Return each entry's standard deviation after approximate power normalization, by codebook."""
 
     def powers(batches: Iterable[Descriptors]) -> list[Floats]:
         if not (listed := list(batches)):
@@ -65,9 +65,9 @@ def fit_deviations(
 def encode_by_cell(
     found: Descriptors | None, codebook: Codebook, deviation: Floats, cells: CellSizes
 ) -> list[Floats]:
-    """Return a file's sums, their approximate power, and the approximate norm over the true one.
+    """Return a file's sums, their approximate power normalization, and the norm ratios.
 
-    The last is (regions, cell sizes), and is taken on standardized vectors.
+    The ratios (regions, cell sizes) are the approximate norm over the true one, both standardized.
     """
     regions = codebook.shape[0]
     mass, total = np.zeros((regions, codebook.size)), np.zeros(codebook.shape)
@@ -104,7 +104,7 @@ def run_oneata(
 ) -> tuple[ScoreTable, Plot]:
     """Test each normalization. `powers` and `ratios` are those of `encode_by_cell`."""
     approximate = replace(exact, arrays=powers)
-    # Past the first size that holds every file whole, nothing changes.
+    # Sizes beyond the first that holds every file in one cell would all give the same result.
     sizes = []
     for n, size in enumerate(cells.sizes):
         sizes.append(size)
@@ -143,7 +143,7 @@ class _Variant(NamedTuple):
     ratios: Sequence[Floats] | None = None
 
     def kernel(self) -> Floats:
-        """Scale each region to a mean squared length of 1, so that one range of C suits all."""
+        """Return the linear kernel, with each region at a mean squared length of 1 to suit C."""
         total = np.zeros((len(self.vectors.clusters),) * 2, np.float32)
         for channel, index, weight, rows in self.vectors.regions():
             x = rows.normalized((Method(self.method),))
@@ -158,7 +158,7 @@ class _Variant(NamedTuple):
 
 
 def _cell_of(found: Descriptors) -> Ints:
-    """Return each descriptor's smallest cell, numbered so that a larger cell is a run of them."""
+    """Return each descriptor's smallest cell. Consecutive numbers make up a larger cell."""
     if "t" in found.axes:
         times = found.positions[:, -1]
         # Sound counts samples, so there a frame is the step from one descriptor to the next.

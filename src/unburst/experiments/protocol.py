@@ -24,7 +24,7 @@ class Score(NamedTuple):
 
 
 class SplitOutcome(NamedTuple):
-    """For each split: the validation inside its training part, and the scores of its test part."""
+    """The results of each split: its inner validation, and the scores of its test files."""
 
     trials: list[Trial]
     tested: list[Floats]

@@ -65,7 +65,7 @@ def _aligned(title: str, cells: list[tuple[str, ...]]) -> str:
 
 
 class PlotLine(NamedTuple):
-    """One line of a plot. Without x it is a level to compare with, or a histogram's values."""
+    """One line of a plot. If `x` is empty, it is a horizontal line or a histogram's values."""
 
     label: str
     x: list[float]
@@ -74,7 +74,7 @@ class PlotLine(NamedTuple):
 
     @classmethod
     def of(cls, label: str, scores: dict[float, Score] | Score) -> "PlotLine":
-        """Make a line from a score for each x, or a level from one score. Both are in percent."""
+        """Make a curve from a score for each x, or a horizontal line from one, in percent."""
         if isinstance(scores, Score):
             return cls(label, [], [100 * scores.mean], [100 * scores.spread])
         x, listed = list(scores), scores.values()

@@ -55,7 +55,7 @@ class _Encoding:
         return rows
 
     def validated(self, name: str) -> list[ScoreRow]:
-        """Return rows for the paper's search of σ₀², for ours of ε too, and for that by class."""
+        """Return rows for σ₀² alone (as in the paper), σ₀² with ε, and both for each class."""
         chosen: dict[str, list[list[Plan]]] = {"σ₀²": [], "σ₀², ε": [], "each class": []}
         for split, task in enumerate(self._protocol.tasks):
             validate, labels = functools.partial(self._trials, split), task.targets.shape[1]

@@ -49,7 +49,7 @@ def to_saved(extractor: Extractor) -> dict[str, Any]:
 
 
 def from_saved(saved: dict[str, Any]) -> Extractor:
-    """Undo `to_saved`. Older descriptor files keep a video's rates beside the settings."""
+    """Rebuild an extractor from what `to_saved` returned, or from an older descriptor file."""
     rates = {"frame_rates": saved["frame_rates"]} if "frame_rates" in saved else {}
     own = _class_of(saved).from_settings(dict(saved["extractor"]) | rates)
     if "network" not in saved:
@@ -69,7 +69,7 @@ def given_from_saved(saved: dict[str, Any]) -> Extractor:
 
 
 def _class_of(saved: dict[str, Any]) -> type[Extractor]:
-    """Look up the name, which older files lack. Nothing that a file names is ever imported."""
+    """Return the registered class that a file names, or else the usual one. Nothing is imported."""
     name = saved.get("extractor_name") or USUAL[saved["input"]].name
     if name not in REGISTERED:
         raise UnknownExtractorError(

@@ -22,7 +22,7 @@ from ..runtime.errors import InputError, whole_number
 from ..runtime.progress import Progress
 
 BATCH = 8192  # descriptors that are handed on at a time
-# Input needs this share of a model's rate. From less, too many frames would have to be invented.
+# Input needs at least this share of a model's frame rate, or too many frames would be made up.
 LEAST_RATE_SHARE = 0.7
 
 PATCH_SHARE = 2 / 3  # of a short event, so that a patch shows the order in which things happen
@@ -77,7 +77,7 @@ class Extractor:
     dimensions: ClassVar[int] = 32  # that a Localizer keeps after PCA
     try_mean: ClassVar[bool] = True  # whether a Classifier also tries each file's mean descriptor
     can_mirror: ClassVar[bool] = False  # whether it has `mirrored`
-    # Whether labels that differ much in length or band are each described in a way of their own.
+    # If this is set, labels that differ much in length or band each get settings of their own.
     fits_each_label: ClassVar[bool] = False
     is_network: ClassVar[bool] = False  # whether reports call its descriptors the network's
     mean_only: ClassVar[tuple[str, ...]] = ()  # channels that a Classifier can only average
@@ -96,7 +96,7 @@ class Extractor:
         return self
 
     def views(self, media: Sequence[Any], scale: Scale) -> "list[Extractor]":
-        """Return the adapted copies among which validation chooses, the most robust first."""
+        """Return the adapted copies that validation chooses among, with the most robust first."""
         return [self.adapted(media, scale)]
 
     def band_of(self, media: Sequence[Any], examples: Sequence[Example]) -> Band | None:
@@ -106,7 +106,7 @@ class Extractor:
     def taught(
         self, recordings: Sequence[Recording], media: Sequence[Any], seed: int, progress: Progress
     ) -> Self:
-        """Return a copy that has learned from the training events. It follows `adapted`."""
+        """Return a copy that has learned from the training events. It is called after `adapted`."""
         return self
 
     def after_training(self) -> Self:
@@ -118,17 +118,17 @@ class Extractor:
         return self
 
     def prepare(self) -> None:
-        """Load what it needs. An InputError from here is reported once, not for each file."""
+        """Load what the extractor needs. An InputError here is reported once, not for each file."""
 
     def reading(self, given: Reading) -> Reading:
         """Return the options for opening new input, completed by those of the training files."""
         return given
 
     def check(self, media: Any) -> None:
-        """Raise InputError if media of the right kind do not fit. Their `end` may be unknown."""
+        """Raise InputError if it cannot describe these media. Their `end` may be unknown."""
 
     def check_saved(self, name: str, theirs: "Extractor") -> None:
-        """Raise InputError unless descriptors that `theirs` made can stand for its own."""
+        """Raise InputError unless descriptors saved by `theirs` can replace this extractor's."""
         if theirs != self:
             raise InputError(
                 f"{name}: extracted with other settings than the model's; give the original "
@@ -161,7 +161,7 @@ class Extractor:
     def cache_key(self, media: Any) -> str | None:
         """Return everything that the descriptors depend on, apart from the file and `version`.
 
-        They are then cached on disk. With None they are not.
+        A key turns on the disk cache for these media, and None leaves it off.
         """
         return None
 
@@ -170,7 +170,7 @@ class Extractor:
         return float(media.duration / self.period) if self.period else 0.0
 
     def counted_frame_rate(self, media: Sequence[Any]) -> float:
-        """Return the rate of the frames in which a preset counts the sizes of its windows."""
+        """Return the frame rate at which a preset's window sizes, given in frames, are counted."""
         return working_rate([each.rate for each in media])
 
     def member_of(self, found: Descriptors) -> int:
@@ -232,7 +232,10 @@ class Extractor:
 
     @classmethod
     def from_settings(cls, saved: dict[str, Any]) -> Self:
-        """Undo `settings`. A file may hold anything: raise ValueError or TypeError if unfit."""
+        """Rebuild an extractor from `settings`.
+
+        Raise ValueError or TypeError if they are invalid.
+        """
         return without_checks(cls, saved)
 
     def __str__(self) -> str:
@@ -313,17 +316,17 @@ def in_frames(batches: Iterable[Descriptors], media: Media) -> Iterator[Descript
 
 
 def part_seconds(extractor: Extractor) -> float:
-    """Return `part`, but 0 for a user's subclass, whose `extract` may differ from its `resume`."""
+    """Return the extractor's `part`, or 0 for a user's class, whose `resume` may be wrong."""
     return extractor.part if is_built_in(type(extractor)) else 0.0
 
 
 def part_at(time: float, seconds: float) -> int:
-    """Return the part that holds this time. A time on an edge belongs to the later part."""
+    """Return the number of the part of `seconds` that holds this time. An edge begins a part."""
     return math.floor(max(time, 0) / seconds + 1e-6) if seconds else 0
 
 
 def working_rate(rates: Sequence[float]) -> float:
-    """Return the lowest rate, leaving out any that is so low that it is probably a mistake."""
+    """Return the lowest rate, ignoring any below a quarter of the median as a likely mistake."""
     each = np.array(rates)
     return float(f"{each[each >= np.median(each) / 4].min():.6g}")
 
@@ -337,7 +340,7 @@ def check_rate(name: str, rate: float, learned: float) -> None:
 
 
 def check_elongation(media: Media, trained: float) -> None:
-    """Refuse a panorama if boxes are sized by their picture. `trained` is a ratio of sides."""
+    """Refuse a picture that is far more elongated than the `trained` ratio of sides."""
     if max(media.size) / min(media.size) > _PANORAMA * trained:
         raise InputError(
             f"{media.name}: far longer than any training picture, and the model measures boxes "
@@ -356,7 +359,7 @@ def saved_indices(saved: Iterable[int], count: int) -> tuple[int, ...]:
 
 
 def saved_singles(name: str, saved: object) -> Floats:
-    """Check that an array from a model file fits float32, and return it as that."""
+    """Check that an array from a model file fits float32, and convert it to float32."""
     if not isinstance(saved, np.ndarray) or not (np.abs(saved) <= np.finfo(np.float32).max).all():
         raise ValueError(f"{name} must be an array of float32")
     return saved.astype(np.float32)

@@ -1,4 +1,4 @@
-"""An extractor's descriptors in the cache on disk."""
+"""Caching an extractor's descriptors on disk."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -15,7 +15,7 @@ _PLAYLISTS = (b"#EXTM3U", b"ffconcat", b"<")  # how such files begin
 
 
 def stands_alone(media: Media) -> bool:
-    """Whether the media's file holds all their content, so that it changes whenever they do."""
+    """Return whether the media's file holds all their content, unlike a playlist or a header."""
     if not media.path or is_wfdb_header(media.path):
         return False
     if media.kind == "video":

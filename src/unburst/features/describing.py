@@ -35,7 +35,7 @@ def saved_extractor(path: PathLike | None) -> Extractor | None:
 
 
 def check_fit(extractor: Extractor, media: Media) -> None:
-    """Raise InputError unless the extractor can describe these media, or has done so."""
+    """Raise InputError unless the extractor can describe these media, or made their descriptors."""
     if isinstance(media, Ready) and (theirs := saved_extractor(media.path)):
         extractor.check_saved(media.name, theirs)
     elif media.kind == extractor.kind:
@@ -58,13 +58,14 @@ def describe(extractor: Extractor, media: Media, part: int = 0) -> Iterator[Desc
         both = describe(extractor.own, media, part), tokens
         return interleaved(both, "t") if media.kind == "video" else itertools.chain(*both)
     batches = through_cache(extractor, media, part)
-    if type(extractor) in (DenseSift, Patches, Spectrogram, Trajectories):  # none can overflow
+    # The built-in ones cannot overflow.
+    if type(extractor) in (DenseSift, Patches, Spectrogram, Trajectories):
         return batches
     return (_checked(found, extractor, media) for found in batches)
 
 
 def describe_whole(extractor: Extractor, media: Media) -> Iterator[Descriptors]:
-    """Yield descriptors as `in_frames` gives them, for a file that is classified or saved."""
+    """Yield a whole file's descriptors for classifying or saving, in the form of `in_frames`."""
     if isinstance(media, Ready):
         return media.chunks()
     media.measure(keep_bytes=2**26)

@@ -20,7 +20,7 @@ from .spectrogram.band import band_of_examples
 from .spectrogram.powers import LEAST_BATCH, USABLE, in_context, sliding_windows
 
 _LEAST_FRAMES_PER_STEP = 3  # a shorter event has no room to oscillate
-_OTHER_GAIN = 2  # times, between the quartiles of the files
+_OTHER_GAIN = 2  # the factor between the quartiles of the files' amplitudes
 _LARGEST = 1e100  # the power of a larger value might overflow
 
 
@@ -40,7 +40,7 @@ class Oscillations(Patches):
 
     @classmethod
     def beside(cls, patches: Patches, scale: Scale) -> list[Self]:
-        """Returns the views that may serve better than these adapted patches. There may be none."""
+        """Return spectrogram extractors to try besides these adapted patches, if any suit them."""
         step = step_for(scale)
         if patches.skeleton or patches.mixing or step * patches.rate < _LEAST_FRAMES_PER_STEP:
             return []
@@ -54,7 +54,7 @@ class Oscillations(Patches):
         return [cls(**reading, spectrogram=each) for each in spectrograms]
 
     def adapted(self, media: abc.Sequence[Sequence], scale: Scale | None) -> Self:
-        """This is called only when a trained model's extractor is given to a new one."""
+        """Adapt a trained model's extractor that a user has given to a new model."""
         patches = Patches(**_reading(self)).adapted(media, scale)
         for view in self.beside(patches, scale) if scale else ():
             if self.spectrogram.contrast in ("", view.spectrogram.contrast):
@@ -89,11 +89,11 @@ class Oscillations(Patches):
             yield Descriptors({"strip": strips}, times[:, None], "t", reached=times[-1])
 
     def _steps(self, stretch: abc.Iterator[Frames]) -> abc.Iterator[Floats]:
-        """Records of each window's middle `time` and its `power`, as channels × bands."""
+        """Yield records of each window's middle `time` and its `power` (channels, bands)."""
         bands = self.spectrogram.bands_at(self.rate)
         length, hop = round(self.spectrogram.window * self.rate), self.period * self.rate
         record = [("time", float), ("power", float, (self.frame_width, self.spectrogram.bands))]
-        # The clock goes along as a channel, since a dropout moves all later windows.
+        # The times are passed along as a channel, since a dropout shifts all later windows.
         chunks = (np.c_[each.times, each.values.clip(-_LARGEST, _LARGEST)] for each in stretch)
         for channels, starts in sliding_windows(chunks, length, hop):
             steps = np.empty(len(starts), record)
@@ -118,7 +118,7 @@ class Oscillations(Patches):
 
     @property
     def delay(self) -> float:
-        """Dropouts may stretch the steps of the background to twice their time."""
+        """The most seconds of lag, allowing for dropouts that double the background's span."""
         return super().delay + 2 * (local_patches.REACH + LEAST_BATCH) * self.period
 
     def __str__(self) -> str:
@@ -126,7 +126,7 @@ class Oscillations(Patches):
 
 
 def differ_in_gain(media: abc.Sequence[Media]) -> bool:
-    """Whether any channel swings on scales so far apart that patches would mostly tell the file."""
+    """Return whether a channel's amplitude differs so much by file that patches would be misled."""
     swings = defaultdict(list)
     for each in media:
         if isinstance(each, Sequence) and each.levels and len(each.levels.sample):

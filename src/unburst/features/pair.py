@@ -25,7 +25,7 @@ class NoDescriptorsError(InputError):
 
 @dataclass(frozen=True)
 class Pair(Extractor):
-    """An extractor and a network's tokens. `describe` runs both; a batch is from one of them."""
+    """An extractor together with a network's tokens. Each batch comes from one of the two."""
 
     own: Extractor
     tokens: Extractor
@@ -85,7 +85,7 @@ class Pair(Extractor):
 
 
 def each_member(work: Callable[[Extractor], Result], extractor: Extractor) -> list[Result]:
-    """Do the work for each member, but leave out the first of a pair if it has no descriptors.
+    """Call `work` on each member, skipping the first of a pair if it gives no descriptors.
 
     Where nothing moves there are no tracks, and the network then serves alone.
     """
@@ -105,7 +105,7 @@ def second_reader(media: Media) -> Media:
 
 
 def copies(chunks: Iterator[Any], count: int) -> list[Iterator[Any]]:
-    """Copy an iterator. itertools.tee would hold dozens of chunks that all copies have passed."""
+    """Split an iterator into `count` copies. itertools.tee would hold used chunks for longer."""
     queues: list[deque[Any]] = [deque() for _ in range(count)]
 
     def read(mine: deque[Any]) -> Iterator[Any]:
@@ -123,7 +123,7 @@ def copies(chunks: Iterator[Any], count: int) -> list[Iterator[Any]]:
 
 
 def interleaved(streams: Sequence[Iterable[Descriptors]], axis: str) -> Iterator[Descriptors]:
-    """Merge streams that are each in order on this axis into one that is, by cutting their batches.
+    """Merge streams that are each sorted on this axis into one sorted stream.
 
     Only the stream that lags is pulled, so none runs ahead and a live one is not kept waiting.
     """
@@ -141,7 +141,7 @@ def interleaved(streams: Sequence[Iterable[Descriptors]], axis: str) -> Iterator
 
 
 class _Remainder:
-    """What is left of a stream's latest batch, and the place before which nothing is to come."""
+    """The rest of a stream's latest batch. Nothing more will come before `next_place`."""
 
     def __init__(self, batches: Iterator[Descriptors], axis: str) -> None:
         self._batches, self._axis = batches, axis

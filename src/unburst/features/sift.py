@@ -34,7 +34,7 @@ _BINS_PER_BLUR = 6  # the picture is smoothed with a deviation of bin size / 6
 _WINDOW = 1.5  # the deviation of the descriptor's Gaussian window, in bins
 _CLAMP = np.float32(0.2)
 
-# atan(t) in eighths of a turn, as t · polynomial(t²): a fit on [0, 1] that is exact at both ends.
+# These give atan(t) in eighths of a turn, as t · polynomial(t²). The fit is exact at 0 and 1.
 _ARCTANGENT = tuple(
     np.float32(c) for c in (1.2732053, -0.4233971, 0.2457657, -0.1466592, 0.0653765, -0.0142911)
 )
@@ -183,8 +183,8 @@ class DenseSift(Extractor):
         return values[:count], positions[:count]
 
 
-# vl_phow's defaults, at the step that the code of Chatfield et al. (2011) sets. No picture of
-# PASCAL VOC, up to 500 × 500, is shrunk.
+# These are vl_phow's defaults, with the step of Chatfield et al. (2011). No picture of PASCAL VOC,
+# up to 500 × 500, is shrunk.
 PHOW = DenseSift((4, 6, 8, 10), (3, 3, 3, 3), most_pixels=250_000, least_contrast=0.005, root=False)
 
 
@@ -246,7 +246,7 @@ def _filtered(image: Singles, depth: int, taps: Singles, top: int = 0, stride: i
 
 @kernel
 def _orientations(gray: Singles) -> Singles:
-    """Share each gradient's length between the two nearest of 8 bins: (rows, columns · 8)."""
+    """Return (rows, columns · 8), with each gradient's length split between two of 8 bins."""
     height, width = gray.shape
     out = np.zeros((height, 8 * width), np.float32)
     along_x, along_y = np.empty(width, np.float32), np.empty(width, np.float32)
@@ -274,7 +274,7 @@ def _slope(before: Singles, after: Singles, distance: int, out: Singles) -> None
 
 @kernel
 def _to_polar(along_x: Singles, along_y: Singles, length: Singles, angle: Singles) -> None:
-    """Angles are in eighths of a turn, from 0 to 8. The library's atan2 would not vectorize."""
+    """Write each vector's length, and its angle from 0 to 8. Unlike atan2, this vectorizes."""
     c0, c1, c2, c3, c4, c5 = _ARCTANGENT
     for i in range(len(length)):
         x, y = along_x[i], along_y[i]
@@ -298,7 +298,7 @@ def _gather(
             source = pooled[(row * step + down * bin_size) // stride]
             for column in range(out.shape[1]):
                 for across in range(4):
-                    # Unsigned, an index needs no test for counting from the end.
+                    # An unsigned index spares numba the test for negative indices.
                     start = np.uint64(8 * (left + column * step + across * bin_size))
                     first = np.uint64(32 * down + 8 * across)
                     weight = window[first]

@@ -35,7 +35,7 @@ _LEAST_CELL = 1 / 24  # of the picture's side: the tables grow with the square
 _RESTART = 24  # track lengths; each restart repeats the work of one
 _BYTES_PER_PIXEL = 200  # for the flow and the gradients
 
-# An orientation's bin when its x part changes sign, and when its y part does.
+# These map each orientation's bin to its bin after x, or y, changes sign.
 _X_FLIPPED, _Y_FLIPPED = (4 - np.arange(8)) % 8, -np.arange(8) % 8
 # In MBHx both the flow and the x axis change sign, so only the gradient's y part does.
 _MIRRORED_BINS = {
@@ -185,7 +185,7 @@ class Trajectories(Tracking, Extractor):
         return side if self.enlarge else min(side, *media.size)
 
     def _least_step(self, media: Media) -> float:
-        """The least time between two frames that are kept.
+        """Return the least time between two frames that are kept.
 
         A video that is not too fast is thinned alike for every model, so its tracks can be reused.
         """
@@ -194,7 +194,8 @@ class Trajectories(Tracking, Extractor):
         return LEAST_RATE_SHARE / (fastest if is_too_fast else max(fastest, MOST_RATE))
 
 
-# Release 1.2 of Wang's DenseTrack. With `stabilize`, it is close to "improved" trajectories.
+# These are the settings of Wang's DenseTrack 1.2. With `stabilize`, they are close to "improved"
+# trajectories.
 INRIA = Trajectories(
     short_side=None,
     gray_by_rgb=True,

@@ -21,7 +21,7 @@ from ..runtime.errors import InputError, PathLike, check_each
 from ..runtime.progress import Progress
 from ..runtime.workers import locally, spread
 
-# A path, an array or a DataFrame; or a list of them, or a dict by name.
+# Inputs are a path, an array or a DataFrame, or a list of them, or a dict of them by name.
 Inputs: TypeAlias = Any
 
 _LEAST_SOUND_RATE = 8000  # of a telephone
@@ -38,31 +38,31 @@ def is_path(given: object) -> bool:
 
 
 def is_frame(given: object) -> bool:
-    """Whether it is a DataFrame, without loading pandas to find out."""
+    """Return whether it is a DataFrame, without importing pandas."""
     return hasattr(given, "columns") and hasattr(given, "iloc")
 
 
 def is_table(recording: Recording) -> bool:
-    """Whether it is a DataFrame or a table's file, and so has columns that can have names."""
+    """Return whether it is a DataFrame or a table's file, whose columns can have names."""
     if recording.content is not None:
         return is_frame(recording.content)
     return kind_of_file(recording.path, None) == "sequence"
 
 
 def is_missing(value: object) -> bool:
-    """Whether it is None, NaN, or pandas' NA or NaT."""
+    """Return whether it is None, NaN, or pandas' NA or NaT."""
     return value is None or (not isinstance(value, str) and str(value) in ("nan", "<NA>", "NaT"))
 
 
 def label_name(value: object) -> str:
-    """Return a label as text. 1 and 1.0 give the same."""
+    """Return a label as text, with the same text for 1 and 1.0."""
     if isinstance(value, bytes):  # as HDF5 and MATLAB files give text
         return value.decode(errors="surrogateescape")
     return str(int(value) if isinstance(value, float | np.floating) and value % 1 == 0 else value)
 
 
 def recording_axes(X: Inputs, extractor: Extractor | None, reading: Reading) -> int:
-    """Return the most axes that one recording has. An array with more is a stack of recordings."""
+    """Return the most axes that one recording has. An array with more is a stack of them."""
     if letters := (extractor.reading(reading) if extractor else reading).axes:
         return len(letters)
     if not extractor or extractor.kind not in ("image", "video"):
@@ -72,7 +72,7 @@ def recording_axes(X: Inputs, extractor: Extractor | None, reading: Reading) -> 
 
 
 def is_single(X: Inputs, most_axes: int) -> bool:
-    """Whether it is one recording, and no collection of them."""
+    """Return whether X is one recording rather than a collection of them."""
     if getattr(getattr(X, "dtype", None), "kind", "O") in "biuf":
         return bool(X.ndim <= most_axes)
     if isinstance(X, list | tuple):
@@ -103,7 +103,7 @@ def in_order_of(names: list[str], y: Any) -> Any:
 
 
 def as_recording(name: str, content: Any) -> Recording:
-    if isinstance(content, Recording):  # a command has listed it
+    if isinstance(content, Recording):  # a command has listed it already
         return content
     if not is_path(content):
         return Recording(name, Path(name), content=np.empty(0) if content is None else content)
@@ -115,7 +115,7 @@ def as_recording(name: str, content: Any) -> Recording:
 def find_recordings(
     X: Inputs, extractor: Extractor, reading: Reading, problems: list[str], *, repeats: bool = False
 ) -> list[Recording]:
-    """List the inputs. Of a folder or manifest, that means the files which the extractor takes.
+    """List the inputs, expanding folders and manifests to the files that the extractor takes.
 
     A file that is given twice counts once, unless `repeats` are kept.
     """
@@ -149,7 +149,7 @@ def open_inputs(
     axes: str | None = None,
     check: Callable[[Media], None] = lambda _: None,
 ) -> list[Input]:
-    """Open the recordings. Errors join `problems` or, without that list, are raised together.
+    """Open the recordings. Errors are appended to `problems`, or raised if that is None.
 
     `kind` is what the model takes. `axes` are those along which ready descriptors are searched.
     `check` may refuse an input from its header, before it is measured.
@@ -220,7 +220,7 @@ def training_kind(
         r.path for r, k in zip(recordings, kinds, strict=True) if k == kind and r.content is None
     ]
     letters = settle_axes(paths, reading.axes)
-    if letters and axes and "t" in axes and not reading.axes:  # the annotations tell of time
+    if letters and axes and "t" in axes and not reading.axes:  # the annotations have times
         letters = letters.replace("n", "t")
     return kind, replace(reading, axes=letters)
 
@@ -230,8 +230,9 @@ def choose_extractor(
 ) -> tuple[Extractor, list[Media]]:
     """Return the extractor to train with, and the media to adapt it to.
 
-    It is the user's `chosen` one, else one that a preset `wanted`, else the usual for the kind. For
-    files from `unburst extract` it is the one that made them, so the model takes originals too.
+    It is the user's `chosen` one, or else one that a preset `wanted`, or else the default for the
+    kind. For files from `unburst extract` it is the one that made them, so that the model also
+    takes the originals.
     """
     media = [each.media for each in inputs if each.media.kind == kind]
     saved = Counter(saved_extractor(each.path) for each in media if isinstance(each, Ready))

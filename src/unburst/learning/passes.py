@@ -20,9 +20,9 @@ from .inputs import Input
 
 Result = TypeVar("Result")
 
-# Each piece repeats the work of about one of the extractor's parts, so it must hold several.
+# Each piece repeats about one part of the extractor's work, so it must span several parts.
 _LEAST_PARTS, _AMPLE_PARTS = 2, 40
-_MOST_PIECES_FOR_A_WORKER = 4  # several even out busy and quiet hours
+_MOST_PIECES_FOR_A_WORKER = 4  # several pieces even out busy and quiet hours
 
 
 class TimeSpan(NamedTuple):
@@ -46,7 +46,7 @@ class Division(NamedTuple):
     before: float = 0.0
 
     def spans(self, media: Media, share: float) -> list[TimeSpan]:
-        """Cut a file, given the `share` of all seconds that falls to each worker."""
+        """Cut a file into spans for the workers, each of which should get `share` seconds."""
         part = part_seconds(self.extractor)
         if not (part and self.step and media.path and media.kind == self.extractor.kind):
             return [WHOLE]
@@ -76,9 +76,9 @@ def each_input(
     problems: list[str] | None = None,
     details: Sequence[Any] | None = None,
 ) -> Iterator[tuple[int, Result]]:
-    """Yield each input's index with work(input, read(media), any entry of `details`), in order.
+    """Call work(input, read(media), details[n]) on each input n, and yield n with the result.
 
-    The errors of inputs that fail join `problems` or, without that list, are raised at the end.
+    Results come in order. Errors are appended to `problems`, or raised at the end if that is None.
     """
 
     def run(job: _Job, bar: Bar) -> Result:
@@ -153,7 +153,7 @@ def _run_jobs(
     progress: Progress,
     problems: list[str] | None,
 ) -> Generator[tuple[int, Result], None, None]:
-    """`spread` the jobs under one progress bar, and note on the media what reading them told."""
+    """Run the jobs under one progress bar, and copy what they measured back to the media."""
 
     def run(job: _Job) -> tuple[Result, Any]:
         if job.span != WHOLE:  # other threads are reading the same file
@@ -175,7 +175,7 @@ def _run_jobs(
 
 
 def workload(media: Media) -> float:
-    """Return a recording's seconds, or 1 for an image and where they cannot be foreseen."""
+    """Return a recording's seconds as its amount of work, or 1 if it has no known duration."""
     return next((each for each in (media.duration, media.stated) if 0 < each < math.inf), 1.0)
 
 

@@ -19,7 +19,7 @@ Group = TypeVar("Group")
 def durations(
     events: Iterable[Any], group_of: Callable[[Any], Group]
 ) -> defaultdict[tuple[Group, str], list[float]]:
-    """Return the seconds of each event, by its group and label. What has no time lasts 0."""
+    """Return each event's seconds, by its group and label. A box in a photo lasts 0."""
     lengths = defaultdict(list)
     for each in events:
         seconds = each.end - each.start if hasattr(each, "end") else 0.0
@@ -28,7 +28,7 @@ def durations(
 
 
 class Results(list[Row]):
-    """A list of named tuples. `searched` describes each input that was done, even with no row."""
+    """A list of named tuples. `searched` lists every finished input, even those with no row."""
 
     def __init__(
         self,
@@ -47,7 +47,7 @@ class Results(list[Row]):
         self.searched += more.searched
 
     def summary(self) -> "pd.DataFrame":
-        """Each file's count for each label, zeros included, and in time their total duration."""
+        """Return each file's count for each label, with zeros, and any total duration."""
         import pandas as pd
 
         rows: list[Any] = self
@@ -62,9 +62,9 @@ class Results(list[Row]):
         return table if "t" in (self.axes or "") else table.drop(columns="duration")
 
     def to_frame(self) -> "pd.DataFrame":
-        """A column for each field, also without rows.
+        """Return a DataFrame with a column for each field, even if there are no rows.
 
-        Calendar times add `start_time` and `end_time`, and events in sound `low` and `high`.
+        Recordings with a date add `start_time` and `end_time`, and sounds add `low` and `high`.
         """
         import pandas as pd
 

@@ -1,4 +1,4 @@
-"""Going on with a prediction that was stopped, from the files that it had finished.
+"""Resuming a stopped prediction, without repeating the files that it had finished.
 
 Each finished file's result goes into a journal in the cache. There is one journal for each
 combination of model, options and code. In it, a file is known by its path, size and times.
@@ -34,12 +34,12 @@ _LIBRARIES = (
 )
 
 
-# It returns the header and the arrays that a model file would hold.
+# Such a function returns the header and the arrays that a model file would hold.
 Packing: TypeAlias = Callable[[], tuple[dict[str, Any], dict[str, Any]]]
 
 
 class Stored(NamedTuple, Generic[Result]):
-    """What identifies a model, and how a journal holds its result for one input."""
+    """A model's identity, and the functions that convert its results to and from JSON."""
 
     model: Packing
     to_json: Callable[[Result], Any]
@@ -94,10 +94,10 @@ def unless_done(
     inputs: list[Input],
     stored: Stored[Result],
 ) -> dict[int, Result]:
-    """Return the results by the inputs' index, as dict(work(inputs)) does.
+    """Return dict(work(inputs)), but reuse the results of an earlier run where possible.
 
-    Within `resuming`, `work` gets only the inputs that no earlier run has finished. The others
-    give their warnings again, and learn their length as if they had been read.
+    Within `resuming`, `work` gets only the inputs that no earlier run has finished. For the others,
+    the journal restores the result, the warnings and the measured length.
     """
     if (run := _run.get()) is None:
         return dict(work(inputs))
@@ -116,14 +116,14 @@ def unless_done(
         n = left[place]
         results[n], media = result, inputs[n].media
         if key := keys[n]:
-            # Those of the files that failed just before this one come along.
+            # The warnings may include those of files that failed just before this one.
             own = [message for message in warnings if message.startswith(f"{media.name}:")]
             journal.add(key, [stored.to_json(result), media.measurements, own])
     return dict(sorted(results.items()))
 
 
 def _with_warnings(items: Iterator[Result]) -> Iterator[tuple[Result, Sequence[str]]]:
-    """Yield each item with the warnings that came since the one before. They are shown as well."""
+    """Yield each item with the warnings that making it gave, and show those warnings too."""
     while True:
         try:
             with held_warnings() as held:

@@ -27,7 +27,7 @@ class Solver:
         self._among[:, :count] = among
 
     def solve(self, limits: Floats, start: Floats) -> tuple[Floats, float]:
-        """Return the dual weights and the bias. A weight's limit is C times ±1, or 0 to omit it."""
+        """Return the dual weights and the bias. Each limit is ±C, or 0 to omit that example."""
         dual = _feasible(start, limits)
         for _ in range(_MOST_ROUNDS):
             stop_if_unwanted()
@@ -38,7 +38,7 @@ class Solver:
 
 
 def _feasible(dual: Floats, limits: Floats) -> Floats:
-    """Clip the weights to their limits, and scale one sign's down so that they sum to 0."""
+    """Clip the weights to their limits, and scale down the larger side so that they sum to 0."""
     cut: Floats = dual.clip(limits.clip(max=0), limits.clip(0))
     positive, negative = cut[cut > 0].sum(), -cut[cut < 0].sum()
     if positive > negative:
@@ -118,7 +118,7 @@ def _gains(
     residuals: Floats,
     out: Floats,
 ) -> float:
-    """Write what a step from each example to the row's would gain, and return the most."""
+    """Write the gain of pairing each example with the row's example, and return the largest."""
     best = zero = spread(np.float32(0), _LANES)
     for n in range(0, len(row), _LANES):
         gap = larger(top - load(residuals, (n,), _LANES) + load(bars, (1, n), _LANES), zero)

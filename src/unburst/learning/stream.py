@@ -25,12 +25,12 @@ _END, _ABANDONED = object(), object()
 
 
 class Stream(Generic[Row]):
-    """A detection is returned once at most `delay` seconds of input have followed its end."""
+    """Searches input as it arrives. A result lags its event by at most `delay` seconds of input."""
 
     def __init__(
         self, detect: Detect[Row], axes: Axes, delay: float, opened: Sequence[Input]
     ) -> None:
-        """`detect` adds the input to `opened`, as soon as the first chunks let it open that."""
+        """Start `detect` on a thread. It adds the input to `opened` once it has opened it."""
         self.delay, self._axes, self._opened, self._is_over = delay, axes, opened, False
         self._chunks, self._answers = queue.SimpleQueue[Any](), queue.SimpleQueue[Any]()
         self._libraries = ThreadpoolController()
@@ -44,13 +44,13 @@ class Stream(Generic[Row]):
         return self._hand_over(copy.deepcopy(chunk))  # a caller may fill its buffer again
 
     def flush(self) -> Results[Row]:
-        """End the stream, and return the rest."""
+        """End the stream, and return the remaining detections."""
         return self._hand_over(_END)
 
     def _hand_over(self, chunk: Any) -> Results[Row]:
         if self._is_over:
             raise InputError("this stream has ended; call stream() for a new one")
-        # After Ctrl-C the stream stays over, since this answer would go to the next call.
+        # After Ctrl-C the stream stays closed, or this answer would go to the next call.
         self._is_over = True
         # With one thread, BLAS rounds as it does in `predict`.
         with self._libraries.limit(limits=1, user_api="blas"):

@@ -36,7 +36,7 @@ def samples_of(recording: Recording, reading: Reading) -> SampleSource:
 
 def common_channels(recordings: Sequence[Recording], reading: Reading) -> tuple[str, ...]:
     """Return the channels that all recordings have, or none unless all of them are tables."""
-    with suppress(InputError), held_warnings():  # they are given when the tables are opened
+    with suppress(InputError), held_warnings():  # opening the tables reports them later
         if all(map(is_table, recordings)):
             first, *rest = (samples_of(each, reading).channels for each in recordings)
             return tuple(name for name in first if name and all(name in other for other in rest))
@@ -46,9 +46,10 @@ def common_channels(recordings: Sequence[Recording], reading: Reading) -> tuple[
 def without_label_columns(
     recordings: Sequence[Recording], reading: Reading, *, may_hold_y: bool
 ) -> tuple[str, ...] | None:
-    """Return the channels to read if some hold the labels, which a model would only copy.
+    """Return the channels without any that hold the labels, or None if no channel does.
 
-    Such a column bears a label's name. Where y was given in Python, it may have any name.
+    A model would only copy such a column. It has a label's name or, if y was given in Python, any
+    name.
     """
     if reading.channels or not recordings or not all(map(is_table, recordings)):
         return None
@@ -68,7 +69,7 @@ def without_label_columns(
 
 
 def left_out(media: Media) -> str:
-    """Return a sentence on the columns of numbers that are no channels, if there are any."""
+    """Return a sentence that names the numeric columns not used as channels, or ""."""
     if not isinstance(media, Samples):
         return ""
     columns = media.source.columns
@@ -79,7 +80,7 @@ def left_out(media: Media) -> str:
 
 
 def _named_as_labels(recordings: Sequence[Recording], reading: Reading) -> list[str]:
-    """Return the channels that bear a label's name, and hold only 0 and 1 unlike a signal."""
+    """Return the channels that have a label's name and hold only 0 and 1."""
     labels = {label for each in recordings for label in each.labels}
     labels |= {event.label for each in recordings for event in each.events}
     samples = samples_of(recordings[0], reading)
@@ -92,7 +93,7 @@ def _named_as_labels(recordings: Sequence[Recording], reading: Reading) -> list[
 
 
 def _label_codes(parts: Iterator[_LabelledRows]) -> dict[str, dict[str, float]]:
-    """Return the channels that have one value for each label, but not the same for all."""
+    """Return the channels whose value only encodes the label, with their value for each label."""
     codes: dict[str, dict[str, float]] = {}
     for n, (label, channels, values) in enumerate(parts):
         columns = dict(zip(channels, np.where(np.isnan(values), np.inf, values).T, strict=True))
@@ -102,7 +103,7 @@ def _label_codes(parts: Iterator[_LabelledRows]) -> dict[str, dict[str, float]]:
             column = columns.get(name)
             if column is None or (column != codes[name].setdefault(label, column[0])).any():
                 del codes[name]
-        if not codes:  # as in most data, after a few rows
+        if not codes:  # most data gets here after a few rows
             break
     return {name: code_of for name, code_of in codes.items() if len(set(code_of.values())) > 1}
 

@@ -14,7 +14,7 @@ from ..reference.types import Floats, Ints
 from ..runtime.progress import Progress
 
 EVENT_FOLDS = 3
-# The shares that a network may get beside another extractor. On a tie the first wins.
+# A network may get one of these shares beside another extractor. On a tie the first wins.
 NETWORK_SHARES = (0.5, 0.25, 0.75, 0.1, 0.0, 1.0)
 
 
@@ -47,16 +47,16 @@ def event_folds(labels: Sequence[Sequence[Hashable]], groups: Sequence[str]) -> 
     group_of, counts = _count_by_group(table, groups)
     first_file = np.unique(group_of, return_index=True)[1]
     order = np.lexsort([first_file, -counts.sum(axis=1)])
-    # One event of the group's own labels outweighs all others, which so only break ties.
+    # A fold's events of the group's own labels cost most. Other events only break ties.
     costs = np.where(counts > 0, counts.sum() + 2, 1)
     return np.unique(_deal(order, counts, costs, EVENT_FOLDS)[group_of], return_inverse=True)[1]
 
 
 def _deal(order: Ints, amounts: Floats, costs: Floats, folds: int) -> Ints:
-    """Put each group in turn into the fold that has least of its labels, and return the folds.
+    """Put each group in turn into the fold with the least of its labels, and return the folds.
 
-    `amounts` (groups, labels) is what a group adds to its fold. `costs` (groups, labels) is how
-    much it minds each label that the fold has already.
+    `amounts` (groups, labels) is what a group adds to its fold. `costs` (groups, labels) is the
+    group's penalty for each unit of a label that the fold already has.
     """
     filled, fold_of = np.zeros((folds, amounts.shape[1])), np.empty(len(amounts), np.int64)
     for group in order:
@@ -81,7 +81,7 @@ def _count_by_group(counts: Ints, groups: Sequence[str]) -> tuple[Ints, Floats]:
 
 
 def first_best(scores: ArrayLike) -> int:
-    """Return the index of the highest score, or of the first that differs from it by rounding."""
+    """Return the index of the highest score. On a tie, up to rounding, the first wins."""
     return int(np.argmax(np.round(np.asarray(scores), 9)))
 
 

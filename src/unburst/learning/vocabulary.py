@@ -31,12 +31,12 @@ _ROUGH_SAMPLES, _FIRST_SAMPLES_EACH = 100_000, 250
 _QUICK_SAMPLES, _QUICK_SAMPLES_EACH = 32_000, 100
 _CONVERGED = 1e-4  # EM stops when a step gains less log-likelihood for each descriptor
 _STRIDE = 1.8  # EM's steps are made this many times as long; from 2 on, it may diverge
-# As a share of the variance of all descriptors: no component may shrink onto a repeated value.
+# No component's variance may fall below this share of that of all descriptors.
 _VARIANCE_FLOOR = 1e-4
 
 
 class Projection(NamedTuple):
-    """x -> (x − mean) @ axes, with mean (d₀,) and axes (d₀, d)."""
+    """The linear map x -> (x − mean) @ axes, with mean (d₀,) and axes (d₀, d)."""
 
     mean: Floats
     axes: Floats
@@ -165,7 +165,7 @@ def fit_mixture(
 def _first_mixture(
     draw: Callable[[], Floats], means: Floats, components: int, floor: float, progress: Progress
 ) -> Mixture:
-    """Run EM from these means, and merge the result down to so many components.
+    """Run EM from these means, and merge the result down to `components` components.
 
     The spare components find clusters that k-means++ has missed.
     """
@@ -180,7 +180,7 @@ def _first_mixture(
 
 
 def _standardized(sample: Floats) -> tuple[Floats, Floats, float]:
-    """Return x = (sample − origin) / unit in float32, origin and unit. Its mean variance is 1."""
+    """Return (sample − origin) / unit in float32 with a mean variance of 1, origin and unit."""
     origin, blocks = sample.mean(axis=0, dtype=np.float64), pieces(len(sample), 1024)
     squares = sum(np.square(sample[rows] - origin).sum() for rows in blocks)
     unit, x = math.sqrt(squares / sample.size) or 1.0, np.empty(sample.shape, np.float32)
@@ -240,7 +240,7 @@ def _lengthened(old: Mixture, new: Mixture, floor: float) -> Mixture:
 
 
 def merge(mixture: Mixture, components: int) -> Mixture:
-    """Join the pair of components that loses the least likelihood, until so many remain."""
+    """Merge the pair that loses the least likelihood, until `components` components remain."""
     if len(mixture.weights) <= components:
         return mixture
     weights, means, variances = (part.copy() for part in mixture)

@@ -31,7 +31,7 @@ def read_events(
     X: Inputs, y: Any, part: Part, reading: Reading, extractor: Extractor | None = None
 ) -> tuple[Dataset, Axes]:
     """Return the data set that X and y describe, and the axes of its annotations."""
-    if isinstance(X, Dataset):  # a command has read it
+    if isinstance(X, Dataset):  # a command has read it already
         data = X
     elif y is not None:
         data = dataset_in_memory(X, y, reading, recording_axes(X, extractor, reading))
@@ -62,8 +62,8 @@ def open_annotated(
 ) -> list[Input]:
     """Open the data set's files, and check that each annotation lies inside its file.
 
-    If the list `skipped` is given, the errors of unreadable files join it and are not raised.
-    Otherwise they are only warnings, as long as all those files are unlabelled.
+    Errors of unreadable files are appended to `skipped`, if that list is given. Otherwise they are
+    raised, unless all those files are unlabelled, which gives only warnings.
     """
     if data.axes != axes:
         raise InputError(
@@ -134,7 +134,7 @@ def _clip_to_files(inputs: list[Input], axes: Axes, name: str) -> list[Input]:
                 events.append(event)
         mended.append(Input(replace(recording, events=events), media))
     total = sum(len(recording.events) for recording, _ in inputs)
-    if len(cut) > max(total / 4, 3):  # so many point to another unit, or to other files
+    if len(cut) > max(total / 4, 3):  # so many suggest a wrong unit or wrong files
         return inputs
     if cut:
         warn(

@@ -12,7 +12,7 @@ from .grid import Numbers
 
 
 class Overlap(NamedTuple):
-    """The most that two windows may share: of their union, and of the smaller one."""
+    """The most that two windows may overlap, as IoU and as a share of the smaller one."""
 
     iou: float
     covered: float
@@ -32,7 +32,7 @@ class Candidates(NamedTuple):
         return Candidates(self.windows[rows], self.labels[rows], self.scores[rows])
 
     def above(self, floor: float, always: int) -> NDArray[np.bool_]:
-        """Returns whether each reaches the floor, or is among the `always` best of its label."""
+        """Return whether each candidate reaches `floor`, or is among its label's `always` best."""
         order = np.lexsort([-self.scores, self.labels])
         rank, labels = np.empty_like(order), self.labels[order]
         rank[order] = np.arange(len(order)) - np.searchsorted(labels, labels)
@@ -40,32 +40,32 @@ class Candidates(NamedTuple):
 
 
 def shortlist(windows: Ints, scores: Floats, floor: Floats | float, always: int) -> Candidates:
-    """Returns the windows whose scores (W, C) reach the floor, and each label's `always` best."""
+    """Return the windows whose scores (W, C) reach the floor, and each label's `always` best."""
     row, label, score = best_of(scores, floor, always)
     return Candidates(windows[row], label, score)
 
 
 def thin(found: Candidates, iou: Floats | float) -> Candidates:
-    """Sorts best first, and drops each that overlaps a better one of its label by over `iou`."""
+    """Sort best first, and drop each window that overlaps a better one of its label above `iou`."""
     return found.take(list_suppression.thin(*found, iou))
 
 
 def deficits(found: Candidates, most: Overlap) -> Floats:
-    """How far each window scores below the best one of its label in its place."""
+    """Return how far each window scores below the best overlapping one of its label."""
     return list_suppression.deficits(*found, *most)
 
 
 def peaks(found: Candidates, most: Overlap) -> tuple[Candidates, Ints]:
-    """Returns the best window of each place, best first, and their rows in `found`.
+    """Return the best window of each place, best first, and their rows in `found`.
 
-    The ends of each are averaged with those of its close rivals, so they are no whole numbers.
+    Each window's ends are averaged with those of its close rivals, so they may be fractional.
     """
     rows, averaged = list_suppression.peaks(*found, *most)
     return found.take(rows)._replace(windows=averaged), rows
 
 
 def apart(found: Candidates) -> Candidates:
-    """Shortens intervals, which come best first, until none overlaps a better one of its label."""
+    """Shorten intervals, which come best first, until none overlaps a better one of its label."""
     order = np.lexsort([found.windows[:, 0], found.labels])
     earlier, later, windows = order[:-1], order[1:], found.windows.copy()
     meet = (found.labels[earlier] == found.labels[later]) & (

@@ -47,33 +47,33 @@ class CellTable(NamedTuple):
     picture: PictureSums | None = None
 
     def holds(self, windows: Ints) -> NDArray[np.bool_]:
-        """Whether each window starts in the core."""
+        """Return whether each window starts in the core."""
         return (self.core.start <= windows[:, 0]) & (windows[:, 0] < self.core.stop)
 
     def rows_under(self, largest: Ints) -> range:
-        """The rows that windows from the core can cover, given each label's largest size (C, D)."""
+        """Return the rows that the core's windows can cover, given the largest sizes (C, D)."""
         return range(self.core.start, min(self.core.stop + largest[:, 0].max(), self.shape[0]))
 
     def clip(self, windows: Numbers) -> Numbers:
-        """Cuts windows off at the edges of the grid."""
+        """Cut windows off at the edges of the grid."""
         return windows.clip(0, 2 * self.shape)
 
     def exact_vectors(self, windows: Ints, *, power: bool = True, l2: bool = True) -> Floats:
-        """Each window's normalized Fisher vector (W, F) in float32. An empty window gives zeros."""
+        """Return each window's normalized Fisher vector (W, F) in float32, or zeros if empty."""
         return self.vectors.normalized(windows, power=power, l2=l2)
 
     def approximate_scores(self, rows: range, w: Floats) -> LabelScores:
-        """Returns a scorer of the windows within these rows. A wholly still one scores −∞."""
+        """Return a scorer of the windows within these rows. A wholly still one scores −∞."""
         return LabelScores(self.vectors, rows, w, len(self.vectors.scale) - 1)
 
     def is_described(self, windows: Ints) -> NDArray[np.bool_]:
-        """Whether each window holds any descriptor."""
+        """Return whether each window holds any descriptor."""
         sums, first, scale = self.vectors
         masses = np.ascontiguousarray(sums[..., scale.shape[1] - 1 : -1 : scale.shape[1]])
         return np.asarray(sum_boxes(masses, boxes_in(masses, windows, first)).any(axis=1))
 
     def cell_columns(self, rows: range, w: Floats) -> Floats:
-        """Each cell's mass, sqnorm and scores for w (C, K + 1, 2d + 1), after a row of zeros."""
+        """Return each cell's mass, squared norm and scores under w, after one row of zeros."""
         return self.vectors.cell_sums(rows, w)
 
 
@@ -83,7 +83,7 @@ _LARGEST_ENTRY = 1024
 
 
 class Reach(NamedTuple):
-    """What a table must hold: rows `before` and `after` its core, and windows up to `largest`."""
+    """The rows that a table needs `before` and `after` its core, for windows up to `largest`."""
 
     before: int
     after: int
@@ -100,7 +100,7 @@ class Reach(NamedTuple):
 
 
 class PictureUnits(NamedTuple):
-    """Each of a picture's numbers counts as (x − origin) / unit, so that none drowns the others."""
+    """The standardization (x − origin) / unit of a picture's numbers, so that none dominates."""
 
     origin: Floats  # (B,)
     unit: Floats
@@ -113,7 +113,7 @@ def projected(
     picture: PictureUnits | None,
     name: str,
 ) -> Descriptors:
-    """Returns rows that hold their projected descriptors side by side, and then any picture."""
+    """Project the descriptors. Each row gets its own side by side, and then any picture."""
     if not (rows := len(found.positions)):
         return found._replace(channels={"": np.empty((0, projection.axes.shape[1]), np.float32)})
     x, pixels = extractor.split(found.values)
@@ -138,7 +138,7 @@ class Second(NamedTuple):
 
 
 def marked(found: Descriptors, vocabulary: int, width: int) -> Descriptors:
-    """Projected descriptors, padded to this width, with their vocabulary's number after it."""
+    """Pad projected descriptors to `width`, and append the number of their vocabulary."""
     values = np.zeros((len(found.positions), width + 1), np.float32)
     values[:, : found.values.shape[1]], values[:, -1] = found.values, vocabulary
     return plain(values, found.positions, found.axes, found.reached)
@@ -169,7 +169,7 @@ class Encoder:
 
     @property
     def blind(self) -> int:
-        """The rows at each end of a recording that lie in its `margin`."""
+        """The number of rows at each end of a recording that lie in its `margin`."""
         return math.ceil(self.margin / self.cells.seconds - 1e-6) if self.still_mass else 0
 
     @property
@@ -183,7 +183,7 @@ class Encoder:
         projection: Projection,
         name: str,
     ) -> Iterator[Descriptors]:
-        """Projects and orders an extractor's batches. `projection` is the first vocabulary's."""
+        """Project an extractor's batches and sort them by row. `projection` is the first one's."""
         axes = self.cells.axes
         if not (second := self.second):
             ordered = in_row_order(batches, axes, name)
@@ -200,7 +200,7 @@ class Encoder:
     def tables(
         self, rows: RowReader, reach: Reach, stretch: int | None = None
     ) -> Iterator[CellTable]:
-        """Yields the file's tables in order. A core has at most `stretch` rows.
+        """Yield the file's tables in order. A core has at most `stretch` rows.
 
         Each table overwrites the one before it. Long runs of rows without descriptors get no table.
         """
@@ -247,9 +247,9 @@ class Encoder:
             start += step
 
     def _units(self, largest: Ints) -> tuple[float, Floats]:
-        """What 1 is worth in the integer sums, and the factors that turn those into a vector.
+        """Return the value of one integer step, and the factors that turn sums into a vector.
 
-        The unit is so large that no window up to this size (D,) can overflow.
+        The step is large enough that no window up to the size `largest` (D,) can overflow.
         """
         unit = _LARGEST_ENTRY * self.density * int(largest.prod()) / (2**31 - 1)
         weights = np.hstack([*(m.weights for m in self._mixtures), self.mixture.weights.mean()])
@@ -266,7 +266,7 @@ class Encoder:
         grid: Grid,
         unit: float,
     ) -> None:
-        """Write the vectors of these rows' cells, in units, and their picture."""
+        """Write these rows' cell vectors to `out`, in multiples of `unit`, and fill `picture`."""
         out[:], picture[:] = 0, 0
         if self.still_mass:
             seen = np.array([self.blind <= row < grid.shape[0] - self.blind for row in rows], bool)
@@ -287,7 +287,7 @@ class Encoder:
                     picture[:] = _cell_means(pixels, flat, len(by_cell)).reshape(picture.shape)
 
     def _write_both(self, out: Ints, cells: Ints, values: Floats, unit: float) -> None:
-        """Writes both vocabularies. Shorter blocks begin with zeros, so each mass comes last."""
+        """Write the cells' vectors under both vocabularies, padding shorter blocks in front."""
         assert self.second
         first = 0
         for number, weight in enumerate((1.0, self.second.weight)):
@@ -316,7 +316,7 @@ class Encoder:
 
 
 def _cell_means(values: Floats, cells: Ints, count: int) -> Floats:
-    """(count, B): the mean of each cell's rows, or 0 if it has none."""
+    """Return (count, B): the mean of each cell's rows, or 0 if it has none."""
     width = values.shape[1]
     entries = (cells[:, None] * width + np.arange(width)).ravel()
     totals = np.bincount(entries, values.ravel(), count * width).reshape(count, width)

@@ -19,7 +19,7 @@ ENDLESS = 2**40  # rows of a recording whose end is not known yet
 
 
 class Grid(NamedTuple):
-    """`whole` is the file as a window, and `step` (D,) is a cell's size, in seconds and pixels."""
+    """A file's cells. `whole` is the file as a window, and `step` (D,) is the size of a cell."""
 
     whole: Floats
     step: Floats
@@ -45,14 +45,14 @@ class Grid(NamedTuple):
         return placed
 
     def snap(self, windows: Floats) -> Ints:
-        """Rounds windows to whole cells inside the grid. Each keeps at least one cell."""
+        """Round windows to whole cells inside the grid. Each keeps at least one cell."""
         start, stop = ends(np.rint(windows).astype(np.int64))
         start = start.clip(0, np.subtract(self.shape, 1))
         return np.hstack([start, stop.clip(start + 1, self.shape)])
 
 
 class CellSize(NamedTuple):
-    """A model's cell size. If `relative`, `side` is a share of the picture's, and else pixels."""
+    """A model's cell size. `side` is in pixels or, if `relative`, a share of the picture's side."""
 
     axes: Axes
     seconds: float = 0.0
@@ -60,7 +60,7 @@ class CellSize(NamedTuple):
     relative: bool = False
 
     def grid(self, media: Media, *, endless: bool = False) -> Grid:
-        """Cells of time begin with the recording. Those of space are stretched to fit."""
+        """Lay cells over the media. In space they are stretched to fit a whole number."""
         steps, shape, whole = [], [], media.window(self.axes)
         if endless:
             whole[len(self.axes)] = math.inf
@@ -93,13 +93,13 @@ def sizes(windows: Numbers) -> Numbers:
 
 
 def distinct(rows: Ints) -> tuple[Ints, Ints]:
-    """As np.unique(rows, axis=0, return_inverse=True), and many times faster."""
+    """Return np.unique(rows, axis=0, return_inverse=True), computed many times faster."""
     first, inverse = first_of_each(rows)
     return rows[first], inverse
 
 
 def first_of_each(rows: Ints) -> tuple[Ints, Ints]:
-    """Returns where each distinct row first occurs, and for every row the number of its kind."""
+    """Return where each distinct row first occurs, and each row's index among the distinct ones."""
     keys = np.zeros(len(rows), np.int64)
     if len(rows):
         columns = rows.T.copy()

@@ -49,7 +49,7 @@ _LEAST_PAUSE = 10  # rows
 
 
 def dataset_in_memory(X: Inputs, y: Any, reading: Reading, most_axes: int) -> Dataset:
-    """Pair each recording in X with its entry in y. `most_axes` is the most that one array has."""
+    """Pair each recording in X with its entry in y. A recording has up to `most_axes` axes."""
     named, problems = by_name(X, most_axes), list[str]()
     is_one = is_single(X, most_axes) and not isinstance(y, Mapping)
     y = [y] if is_one else in_order_of([name for name, _ in named], y)
@@ -91,7 +91,7 @@ def _annotated(recording: Recording, given: Any, reading: Reading) -> Recording:
 
 
 def _with_verdicts(recording: Recording, frame: Any) -> Recording:
-    """Sort the events by the DataFrame's column `verdict`, as those of a manifest are."""
+    """Sort the events into accepted, rejected and so on, by the DataFrame's `verdict`."""
     columns = {normalize(name): cells for name, cells in frame.items()}
     texts = (["" if is_missing(c) else str(c).strip() for c in cells] for cells in columns.values())
     rows = [dict(zip(columns, cells, strict=True)) for cells in zip(*texts, strict=True)]

@@ -22,9 +22,9 @@ class Limits(NamedTuple):
 
     @classmethod
     def around(cls, by_label: list[Floats]) -> "Limits":
-        """Returns limits a little wider than each label's sizes (n, D), but for rare extremes.
+        """Return limits a little wider than each label's sizes (n, D), ignoring outliers.
 
-        A few examples show little of the range, so theirs is widened more.
+        A label with few examples gets wider limits, since they show little of its range.
         """
         loose = np.array([[1 + x.shape[1] / 2 / len(x)] for x in by_label])
         low, high = np.stack([np.quantile(x, [0.02, 0.98], axis=0) for x in by_label], axis=1)
@@ -38,7 +38,7 @@ class Limits(NamedTuple):
 
     @classmethod
     def in_time(cls, lengths: Ints) -> "Limits":
-        """From each label's shortest and longest window, (C, 2)."""
+        """Make limits from the lengths (C, 2) of each label's shortest and longest window."""
         return cls(lengths[:, :1], lengths[:, 1:], np.ones(lengths.shape))
 
     @property
@@ -50,13 +50,13 @@ class Limits(NamedTuple):
         return Limits._make(each[labels] for each in self)
 
     def within(self, shape: tuple[int, ...]) -> "Limits":
-        """Returns the limits on a grid of this shape. Too small a grid may be one window."""
+        """Return the limits clipped to a grid of this shape, so that a small grid has a window."""
         smallest, largest = np.minimum(self.smallest, shape), np.minimum(self.largest, shape)
         too_small = (smallest < self.smallest).any(axis=1, keepdims=True)
         return Limits(smallest, largest, np.where(too_small, [0, np.inf], self.aspect))
 
     def allow(self, sizes: Ints) -> NDArray[np.bool_]:
-        """Returns whether each label allows each size (…, D). The two broadcast."""
+        """Return whether each label allows each size (…, D). The two broadcast."""
         ratio, (least, most) = _aspect(sizes.clip(1)), np.moveaxis(self.aspect, -1, 0)
         allowed: NDArray[np.bool_] = (least <= ratio) & (ratio <= most)
         for a in range(sizes.shape[-1]):
@@ -69,9 +69,9 @@ class Limits(NamedTuple):
 def all_windows(
     limits: Limits, shape: tuple[int, ...], core: range, spacing: float = 0.0
 ) -> Iterator[tuple[Ints, NDArray[np.bool_]]]:
-    """Batches of the windows (W, 2D) that start in `core`, and the labels (W, C) that allow each.
+    """Yield batches of windows (W, 2D) that start in `core`, and the labels (W, C) allowing them.
 
-    With a `spacing`, only a lattice of them: sizes and starts lie that share of the size apart.
+    With a `spacing`, the windows form a lattice whose steps are about that share of their size.
     """
     limits = limits.within(shape)
     lengths = [
@@ -99,7 +99,7 @@ def all_windows(
 
 
 def count_windows(limits: Limits, shape: tuple[int, ...], spacing: float) -> float:
-    """About how many pairs of a window and a label `all_windows` allows, whatever the aspect."""
+    """Estimate the pairs of a window and a label that `all_windows` gives, ignoring aspect."""
     counts = np.ones(len(limits.smallest))
     for smallest, largest, cells in zip(limits.smallest.T, limits.largest.T, shape, strict=True):
         lengths = np.array(_lengths(smallest, largest, spacing))
@@ -109,12 +109,12 @@ def count_windows(limits: Limits, shape: tuple[int, ...], spacing: float) -> flo
 
 
 def _shapes(lengths: Sequence[Sequence[int]]) -> Ints:
-    """Every choice of a length on each axis: (n₀, …, 1, D)."""
+    """Return every combination of one length on each axis, as (n₀, …, 1, D)."""
     return np.stack(np.meshgrid(*lengths, indexing="ij"), axis=-1)[..., None, :]
 
 
 def _lengths(smallest: Ints, largest: Ints, spacing: float) -> list[int]:
-    """Returns the lattice's lengths. At least one lies within each label's range."""
+    """Return the lattice's lengths. At least one lies within each label's range."""
     ranges = list(zip(smallest.tolist(), largest.tolist(), strict=True))
     lengths, last = [int(smallest.min())], int(largest.max())
     while (length := lengths[-1]) < last:
@@ -124,7 +124,7 @@ def _lengths(smallest: Ints, largest: Ints, spacing: float) -> list[int]:
 
 
 def _intervals(span: range, lengths: list[int], cells: int, spacing: float) -> Ints:
-    """Returns the lattice's intervals that start in `span`, sorted by their start.
+    """Return the lattice's intervals that start in `span`, sorted by their start.
 
     The rows (3, n) are start, stop, and the index into `lengths`. Intervals of one length are
     spread evenly from one end of the axis to the other.

@@ -33,7 +33,7 @@ def check_length(media: Media, rows: int, cells: CellSize, most: int) -> None:
 
 
 def check_header_length(longest: float, media: Media) -> None:
-    """Refuse what is too long to train on even in the cells that its `longest` event would get."""
+    """Refuse a file that is too long to train on, even with cells sized for the `longest` event."""
     if longest and media.end < math.inf:
         cells = CellSize("t", max(longest / 8, 1 / (media.rate or 1)))
         check_length(media, cells.grid(media).shape[0], cells, MOST_CELLS)
@@ -57,11 +57,11 @@ def _check_table(
     rows: int,
     stretch: int | None = None,
 ) -> int:
-    """Refuses a table of at least `rows` rows that is too large. Returns the rows that it gets."""
+    """Return how many rows a table will have, at least `rows`, or refuse it as too large."""
     section, length = math.prod(shape[1:]), math.prod(vector)
     fitting = min(ENTRIES_PER_TABLE // (section * length), rows + (stretch or shape[0]))
     rows = min(max(rows, fitting), shape[0])
-    # One row of zeros, one of gradients in float64, and each cell's sums for the first stage.
+    # This counts a row of zeros, a row of float64 gradients, and the first stage's cell sums.
     needed = section * (4 * length * (rows + 3) + 8 * (labels + 2) * vector[0] * (rows + 1))
     cells = " × ".join(f"{count:,}" for count in (rows, *shape[1:]))
     check_memory(media.name, f"{cells} cells of {length:,} numbers", needed, _REMEDY)
@@ -71,7 +71,7 @@ def _check_table(
 def check_training(
     checked: Sequence[Input], cells: CellSize, components: int, dimensions: int
 ) -> None:
-    """Refuses files that are too large to train on, before any descriptor is extracted."""
+    """Refuse files that are too large to train on, before any descriptor is extracted."""
     by_label: dict[str, list[Floats]] = {}
     for recording, media in checked:
         step = cells.grid(media).step

@@ -10,8 +10,8 @@ from ..features import Extractor
 from ..runtime.errors import warn
 from .view import Settled, View
 
-# A count is implausible if it is this many times more or less than the training files promise,
-# and off by at least so many.
+# A count is implausible if it differs by this factor, and by this number, from what the training
+# files predict.
 _TIMES_OFF, _LEAST_OFF = 20, 30
 
 
@@ -39,7 +39,7 @@ class Model:
         return self.views[0].calibration is not None
 
     def tell_if_implausible(self, found: Iterable[Found], amount: float) -> None:
-        """Warns if these detections are far too many or few for `amount` seconds or pictures."""
+        """Warn if these detections are far too many or few for `amount` seconds or pictures."""
         counts = Counter(each.label for each in found if each.score >= self.threshold)
         for view in self.views:
             for label, rate in zip(view.labels, view.rates, strict=False):
@@ -52,14 +52,14 @@ class Model:
 
 
 def in_order_of_time(by_view: Sequence[list[Found]]) -> list[Found]:
-    """Merges the views' detections. Those of a single view keep their order."""
+    """Merge the views' detections. Those of a single view keep their order."""
     if len(by_view) == 1:
         return by_view[0]
     return sorted((each for its in by_view for each in its), key=lambda each: each.window[0])
 
 
 def merged(by_view: Sequence[Iterator[Settled]]) -> Iterator[list[Found]]:
-    """Yields one recording's detections, each as soon as no view can find an earlier one."""
+    """Yield one recording's detections, each as soon as no view can find an earlier one."""
     if len(by_view) == 1:
         yield from (each.found for each in by_view[0])
         return

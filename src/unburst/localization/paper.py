@@ -27,13 +27,13 @@ _CELL, _WINDOWS = 5, (20, 180)  # frames
 
 
 def trajectories(media: Sequence[Media]) -> Trajectories:
-    """INRIA's, at the videos' own size."""
+    """Return INRIA's settings for MBH trajectories, at the videos' usual size."""
     side = max(int(np.median([min(each.size) for each in media])), INRIA.patch)
     return replace(INRIA, short_side=side, channels=("mbh",), enlarge=True)
 
 
 def cells(extractor: Extractor, media: Sequence[Media], examples: Sequence[Example]) -> CellSize:
-    """Refuses a label whose events cannot overlap one of the paper's windows by its IoU."""
+    """Return the paper's cell size. Refuse a label whose events fit none of its windows."""
     rate, events = extractor.counted_frame_rate(media), [event for _, event in examples]
     frames = rate * sizes(np.array([event.window for event in events]))[:, 0]
     fits = (_WINDOWS[0] * IOU <= frames) & (frames <= _WINDOWS[1] / IOU)
@@ -60,7 +60,7 @@ class OneStage:
         return Reach.without_context(largest)
 
     def search(self, table: CellTable) -> Candidates:
-        """For each label, all windows with descriptors that overlap no better one."""
+        """Return for each label the windows with descriptors that overlap no better one."""
         rows = table.rows_under(self.limits.largest)
         mass, sqnorm, *scores = table.cell_columns(rows, self.w)[1:, 0, 0].swapaxes(0, 1)
         occupied_before, found = np.append(0, np.cumsum(mass[:, :-1].any(axis=1))), []
@@ -91,6 +91,6 @@ class OneStage:
 
     @property
     def _unit(self) -> Floats:
-        """Scores are in units of a middling window, so that one threshold serves every label."""
+        """The divisor of each label's scores, which lets one threshold suit all labels."""
         middling: Floats = np.sqrt(self.limits.smallest * self.limits.largest)[:, 0]
         return middling**self.size_power

@@ -14,12 +14,12 @@ from .grid import ENDLESS, Grid
 
 
 def plain(values: Floats, positions: Floats, axes: str, reached: float = -math.inf) -> Descriptors:
-    """Returns descriptors that have a single channel."""
+    """Return descriptors that have a single channel."""
     return Descriptors({"": values}, positions, axes, reached=reached)
 
 
 def in_row_order(batches: Iterable[Descriptors], axes: str, name: str) -> Iterator[Descriptors]:
-    """Yields the descriptors with positions on these axes, sorted by the first axis."""
+    """Yield the descriptors with positions on these axes, sorted by the first axis."""
     if "t" not in axes:
         listed = list(batches)
         batches = [join(listed)] if listed else []
@@ -61,13 +61,13 @@ class RowReader:
         self._pending: list[Descriptors] = []
 
     def next_occupied(self) -> int:
-        """Returns a row before which no descriptor is left."""
+        """Return a row before which no descriptor is left."""
         if not self._pending:
             return self._complete
         return min(self._row_of(self._pending[0].positions[0]), self._complete)
 
     def take(self, done: int, stop: int) -> tuple[int, Descriptors | None]:
-        """Takes rows from `done` to at most `stop`. Returns their end and their descriptors."""
+        """Take the rows from `done` to at most `stop`, and return their end and descriptors."""
         while self._complete < min(stop, self.grid.shape[0]) and not (
             self._complete > done and self._count >= BATCH
         ):

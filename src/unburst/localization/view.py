@@ -1,4 +1,4 @@
-"""One way of describing the input, the detector that reads it, and what they find in a file."""
+"""A view: one way of describing the input, together with the detector that reads it."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -29,21 +29,21 @@ from .memory import MOST_SEARCHED_ROWS, check_length, check_search, grid_shape
 from .paper import OneStage
 from .rows import RowReader
 
-# A window this many times the largest that was learned can be no event.
+# A window this many times larger than the largest learned size cannot be an event.
 _OVERSIZE = 4
 _WINDOWS_AT_A_TIME = 1024
-# Long stretches are searched faster, and make a stream wait longer. One holds from 4 to 20 of the
-# longest windows, but no more than it needs for ample descriptors.
+# Long stretches are searched faster, but make a stream wait longer. A stretch holds 4 to 20 of the
+# longest windows, and stops growing once it has _AMPLE_DESCRIPTORS.
 _FEWEST_WINDOWS, _MOST_WINDOWS, _LEAST_ROWS, _AMPLE_DESCRIPTORS = 4, 20, 64, 2**14
 
 
 def shortest_stretch(limits: Limits) -> int:
-    """In rows of time."""
+    """Return the fewest rows of time that are searched at once."""
     return max(_FEWEST_WINDOWS * int(limits.largest[:, 0].max()), _LEAST_ROWS)
 
 
 def usual_stretch(limits: Limits, encoder: Encoder) -> int:
-    """The rows of time whose descriptors take longer to search than a stretch takes to set up."""
+    """Return how many rows of time to search at once, so that setting up costs little."""
     ample = min(_AMPLE_DESCRIPTORS / encoder.density, _MOST_WINDOWS * limits.largest[:, 0].max())
     return max(shortest_stretch(limits), round(ample) if encoder.cells.axes == "t" else 0)
 
@@ -55,7 +55,7 @@ class Settled(NamedTuple):
 
 @dataclass(frozen=True)
 class View:
-    """Finds a group of labels whose events are alike in length and band."""
+    """One extractor and detector, for a group of labels that are alike in length and band."""
 
     extractor: Extractor
     projection: Projection
@@ -80,7 +80,7 @@ class View:
     def delay(self) -> float:
         """The most seconds of descriptors that must follow an event before it is reported.
 
-        They count from where the recording stops looking like that event.
+        They are counted from where the recording stops looking like that event.
         """
         limits, encoder = self.detector.limits, self.encoder
         reach = self.detector.reach(limits.largest.max(axis=0))
@@ -89,25 +89,25 @@ class View:
         return (rows + 2 * PROBE) * encoder.cells.seconds
 
     def hurried(self) -> "View":
-        """Returns this view with the shortest stretches, for a stream that must answer soon."""
+        """Return this view with the shortest stretches, for a stream that must answer soon."""
         shortest = shortest_stretch(self.detector.limits)
         return replace(self, stretch=min(self.stretch or shortest, shortest))
 
     @property
     def division(self) -> Division:
-        """Where a long file may be cut, so that threads can `search` its spans apart."""
+        """The places at which a long file may be cut, for threads to `search` its pieces."""
         reach = self.detector.reach(self.detector.limits.largest.max(axis=0))
         cell = self.encoder.cells.seconds
         return Division(self.extractor, (self.stretch or 0) * cell, (reach.before + 1) * cell)
 
     def detect(self, name: str, media: Media, batches: Iterator[Descriptors]) -> Iterator[Settled]:
-        """Yields every candidate once it is final: in order of time, or in an image best first."""
+        """Yield every candidate once it is final: in order of time, or in an image best first."""
         return self.settle(name, media, self.search(media, warning_if_empty(batches, media.name)))
 
     def search(
         self, media: Media, batches: Iterator[Descriptors], span: TimeSpan = WHOLE
     ) -> Iterator[TableResult]:
-        """Yields what is found in each table whose core begins in the span."""
+        """Yield what is found in each table whose core begins in the span."""
         tables, cell = self.tables(media, batches), self.encoder.cells.seconds
         for table in tables:
             if span.start <= (table.core.start + 0.5) * cell < span.stop:
@@ -116,7 +116,7 @@ class View:
                 return
 
     def settle(self, name: str, media: Media, searched: Iterable[TableResult]) -> Iterator[Settled]:
-        """Turns what `search` has found in all spans into what `detect` yields."""
+        """Merge and calibrate the results of `search`, and yield the final detections."""
 
         def placed(found: Candidates) -> list[Found]:
             found = _on_whole_cells(found) if self.on_whole_cells else found
@@ -131,7 +131,7 @@ class View:
         for each in searched:
             if is_timed:
                 found = placed(pending.merge(each))
-                # A cell is to spare, since the ends are rounded.
+                # One cell is subtracted, since the ends are rounded.
                 grid = self.encoder.cells.grid(media, endless=True)
                 yield Settled(found, float(grid.origin[0] + (pending.reached - 1) * grid.step[0]))
             else:
@@ -141,7 +141,7 @@ class View:
     def score(
         self, recording: Recording, media: Media, batches: Iterator[Descriptors]
     ) -> list[list[Found]]:
-        """Scores each of the recording's events for every label, without moving it."""
+        """Score each of the recording's events for every label, without moving it."""
         windows = np.reshape([row.window for row in recording.events], (-1, 2 * len(self.axes)))
         bands = self.bands or [None] * len(self.labels)
         return [
@@ -155,7 +155,7 @@ class View:
         ]
 
     def _scores(self, windows: Floats, media: Media, batches: Iterator[Descriptors]) -> Floats:
-        """The probabilities (W, C) of windows in the file's own units."""
+        """Return the probabilities (W, C) of windows that are given in seconds and pixels."""
         assert self.calibration
         grid, most = self.encoder.cells.grid(media), self.detector.limits.largest.max(axis=0)
         snapped = grid.snap(grid.to_cells(windows))
@@ -180,13 +180,13 @@ class View:
         return TableResult(found, probes, table.core.stop)
 
     def tables(self, media: Media, batches: Iterator[Descriptors]) -> Iterator[CellTable]:
-        """Yields a table for each stretch."""
+        """Yield a table for each stretch."""
         return self._tables(media, batches, self.detector.limits.largest.max(axis=0), self.stretch)
 
     def _tables(
         self, media: Media, batches: Iterator[Descriptors], largest: Ints, stretch: int | None
     ) -> Iterator[CellTable]:
-        """With a `stretch`, the file's length is not used, so that a stream gives the same."""
+        """Yield the tables. With a `stretch` they ignore the file's length, as a stream must."""
         encoder, cells = self.encoder, self.encoder.cells
         grid = cells.grid(media, endless=stretch is not None)
         if "t" in self.axes and media.end < math.inf:
@@ -206,6 +206,6 @@ def _on_whole_cells(found: Candidates) -> Candidates:
 
 
 def _is_mostly_lost(event: Any, media: Media) -> bool:
-    """Whether it lies mostly in damaged parts. They have no descriptors, and so seem still."""
+    """Return whether an event lies mostly in damaged parts, which would pass for stillness."""
     lost = sum(max(min(event.end, end) - max(event.start, start), 0) for start, end in media.holes)
     return bool(lost and lost > (event.end - event.start) / 2)

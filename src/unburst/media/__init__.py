@@ -1,1 +1,1 @@
-"""Inputs that have been opened and checked: one file for each kind."""
+"""Inputs that have been opened and checked, with a subclass of `Media` for each kind."""

@@ -37,7 +37,7 @@ _FORMATS = "wav,w64,aiff,caf,au,flac,wv,ogg,mp3,aac,mp4,matroska,asf,avi,mpegts"
 
 @dataclass(eq=False, kw_only=True)
 class Sound(Media):
-    """Its chunks are float32 samples × channels at `rate`, with no gap, and full scale at ±1."""
+    """A sound. Its chunks are float32 (samples, channels) at `rate`, with full scale at ±1."""
 
     kind: ClassVar[str] = "sound"
 
@@ -70,7 +70,7 @@ class Sound(Media):
         return cls(name=name, end=math.inf, rate=float(reading.rate), arrays=chunks)
 
     def chunks(self, first: int = 0, *, seek: bool = False) -> Iterator[Samples]:
-        """Yield the samples from number `first` on.
+        """Yield the samples from index `first` on, in chunks.
 
         With `seek`, a compressed file is entered near that place, which is quick. Its samples may
         then differ slightly from those of a whole decoding, so this is for showing and playing.
@@ -135,7 +135,7 @@ class Sound(Media):
             yield from (_floats(array[rows]) for rows in pieces(len(array), _CHUNK_VALUES // width))
 
     def _uncompressed(self, wav: Wav, first: int) -> Iterator[Samples | int]:
-        """Yield how many samples come before number `first`, and then the others."""
+        """Yield the number of samples skipped to reach `first`, and then chunks of the rest."""
         yield min(first, wav.samples)
         try:
             yield from map(_floats, wav.read(first, _CHUNK_VALUES // wav.channels))
@@ -143,7 +143,7 @@ class Sound(Media):
             raise InputError(f"{self.name}: {error.strerror}; check the path") from None
 
     def _decoded(self, path: Path, first: int, seek: bool) -> Iterator[Samples | int]:
-        """Yield how many samples were passed over on the way to `first`, and then the others."""
+        """Yield the number of samples skipped on the way to `first`, and then decoded chunks."""
         with _open(path, self._wav) as (container, stream):
             if seek and first > 2 * self.rate and _has_true_stamps(container, stream):
                 count, frames = _seek(container, stream, first)
@@ -177,7 +177,7 @@ class Sound(Media):
             needs_resampler = (its_width, its_rate) != (width, rate) or form.startswith("s64")
             for frame, time, after_damage in run:
                 lost = 0 if time is None else round((time - origin) * rate) - count
-                if not -_STAMP_JITTER <= lost <= longest_loss:  # joined files start again
+                if not -_STAMP_JITTER <= lost <= longest_loss:  # the stamps of joined files restart
                     origin, lost = origin + lost / rate, 0
                 if lost > (0 if after_damage else _STAMP_JITTER):
                     if count or after_damage:
@@ -229,20 +229,20 @@ def _form(decoded: tuple["AudioFrame", float | None, bool]) -> tuple[str, int, i
 
 
 def _has_separate_packets(container: "InputContainer", stream: "AudioStream") -> bool:
-    """Whether each packet decodes without earlier ones, and its stamp counts samples from 0."""
+    """Return whether each packet decodes alone, and its timestamp counts samples from 0."""
     decoder = stream.codec_context
     counts_samples = (stream.time_base or 0) * decoder.rate == 1 and not container.start_time
     return counts_samples and decoder.name.startswith(("pcm_s", "pcm_u", "pcm_f", "flac"))
 
 
 def _has_true_stamps(container: "InputContainer", stream: "AudioStream") -> bool:
-    """Whether a frame's stamp is exact after a seek."""
+    """Return whether a frame's timestamp is exact after a seek."""
     is_exact = container.format.name.startswith(("flac", "ogg", "mp3", "mov"))
     return is_exact and stream.codec_context.name != "vorbis"
 
 
 def _seek(container: "InputContainer", stream: "AudioStream", first: int) -> tuple[int, _Frames]:
-    """Return the frames from a second before sample `first` on, and the number of their start."""
+    """Seek to a second before sample `first`. Return the sample reached, and the frames."""
     rate, origin = stream.codec_context.rate, (container.start_time or 0) / 1e6
     container.seek(round((origin + first / rate - 1) / (stream.time_base or 1)), stream=stream)
     frames = _frames(container, stream, _packets(container, stream))
@@ -254,7 +254,7 @@ def _seek(container: "InputContainer", stream: "AudioStream", first: int) -> tup
 
 
 def _skip(packets: Iterator["Packet[Any]"], first: int) -> tuple[int, Iterator["Packet[Any]"]]:
-    """Pass over packets up to sample `first` or a gap. Return their samples and the rest."""
+    """Skip packets up to sample `first` or a gap. Return the samples skipped, and the rest."""
     count = 0
     for packet in packets:
         stop_if_unwanted()
@@ -270,7 +270,7 @@ def _frames(
     """Yield each frame, its time, and whether a packet just before it could not be decoded."""
     from av import FFmpegError
 
-    # These have no stamps: FFmpeg counts packets, and takes a damaged stretch for one packet.
+    # MP3 and AAC have no timestamps. FFmpeg counts packets, and takes a damaged stretch for one.
     counted = container.format.name in ("mp3", "aac") and stream.codec_context.bit_rate
     tick, uncounted, damaged = float(stream.time_base or 0), 0.0, False
     decode = stream.codec_context.decode
@@ -291,7 +291,7 @@ def _frames(
 
 
 def _packets(container: "InputContainer", stream: "AudioStream") -> Iterator["Packet[Any]"]:
-    """Yield all packets. In damage FFmpeg gives up after some kilobytes, so it is asked again."""
+    """Yield all packets. FFmpeg stops in a damaged stretch, so it is retried until the end."""
     from av import InvalidDataError
 
     for _ in range(1 + (container.size or 0) // 1024):
@@ -301,7 +301,7 @@ def _packets(container: "InputContainer", stream: "AudioStream") -> Iterator["Pa
 
 
 def _is_cut(path: Path, container: "InputContainer", stream: "AudioStream", end: float) -> bool:
-    """Whether the file should go on after `end` seconds."""
+    """Return whether the file is truncated, given that its samples stop at `end` seconds."""
     name = container.format.name
     if name == "ogg":  # it states no length, but marks its last page
         with path.open("rb") as file:

@@ -46,7 +46,8 @@ class Media:
     stated: float = 0.0  # the seconds that a header promises, while `end` is unknown
     counts_frames: bool = False  # whether its clock is that of a video, which began at 0
     can_skip: bool = False  # whether a late stretch can be read without decoding all before it
-    gaps: dict[float, float] = field(default_factory=dict)  # ends by starts, once it is searched
+    # Each gap's end by its start, once searched.
+    gaps: dict[float, float] = field(default_factory=dict)
 
     @classmethod
     def from_file(cls, path: Path, reading: Reading) -> Self:
@@ -72,7 +73,7 @@ class Media:
         return copy.copy(self)
 
     def place_on(self, axes: str) -> None:
-        """Get ready to be searched along these axes. Only ready descriptors have work to do."""
+        """Prepare to be searched along these axes. Only the subclass `Ready` needs to."""
 
     @property
     def holes(self) -> list[tuple[float, float]]:
@@ -81,7 +82,7 @@ class Media:
 
     @property
     def measurements(self) -> tuple[float, float, list[tuple[float, float]]]:
-        """Its end, rate and gaps, which only reading it tells. A copy or a journal may set them."""
+        """The end, rate and gaps that reading has found. They can be set from another reading."""
         return float(self.end), self.rate, sorted(self.gaps.items())
 
     @measurements.setter
@@ -99,7 +100,7 @@ class Media:
         return math.sqrt(self.size[0] * self.size[1])
 
     def as_searched(self, name: str, path: Path) -> Searched:
-        """What results need to know of it, under the name that the user gave it."""
+        """Return the facts about it that results need, under the name that the user gave it."""
         extent = float(self.start), float(self.end), (*self.holes, *sorted(self.gaps.items()))
         return Searched(name, path, self.size, self.origin, self.rate, self.kind, *extent)
 
@@ -110,7 +111,7 @@ class Media:
 
 
 def white_level(brightest: float) -> int:
-    """Return the white of the least usual depth that holds this level.
+    """Return the white level of the lowest common bit depth that can hold `brightest`.
 
     Cameras store their 10, 12 or 14 bits in 16, and do not say so.
     """

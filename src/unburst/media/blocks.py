@@ -1,4 +1,4 @@
-"""Rows in blocks of one size, so that how a stream was cut cannot change a result."""
+"""Regrouping rows into blocks of one size, so that a stream's chunks cannot affect results."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""Windows of a recording or a picture, each as the content of a file of its own."""
+"""Cutting windows out of a recording or a picture, each as the bytes of a separate file."""
 
 import io
 import math
@@ -53,7 +53,7 @@ def _png(pixels: NDArray[np.uint8]) -> bytes:
 
 
 def _wav(samples: NDArray[Any], rate: float) -> bytes:
-    """Write 16 bits where that loses nothing, and else floats."""
+    """Return a WAV file with 16-bit samples if that loses nothing, and otherwise with floats."""
     from scipy.io import wavfile
 
     levels = (samples * 2**15).clip(-(2**15), 2**15 - 1).astype(np.int16)
@@ -85,7 +85,7 @@ def _descriptors(media: Ready, axes: str, windows: NDArray[Any]) -> Clips:
 
 
 def _films(video: Video, spans: Sequence[tuple[float, float]], boxes: Windows) -> Clips:
-    """Frames are encoded as they come, since a minute of them would fill gigabytes."""
+    """Yield an MP4 file for each span, encoding frames as they come to save memory."""
     films: dict[int, _Film] = {}
     for number, part in excerpt_parts(video, spans):
         if part is not None:

@@ -22,7 +22,7 @@ _LEAST_SKIP, _MOST_SKIPS = 60.0, 50  # a skip decodes little, but may read the f
 
 
 class Excerpt(NamedTuple):
-    """Seconds (T,), and samples or rows (T, channels) or RGB frames (T, rows, columns, 3)."""
+    """A stretch of a recording: times (T,), and values (T, channels) or (T, rows, columns, 3)."""
 
     times: Floats
     values: NDArray[Any]
@@ -93,7 +93,7 @@ def crop(picture: NDArray[Any], box: Sequence[float]) -> NDArray[Any]:
 
 
 def _runs(media: Media, spans: Sequence[Span]) -> list[list[int]]:
-    """Group the spans' numbers, with a new group after each gap that is quicker to skip."""
+    """Group the spans' indices, starting a new group after each gap that is worth skipping."""
     last = max((end for _, end in spans), default=0)
     least = max(_LEAST_SKIP, last / _MOST_SKIPS) if media.can_skip else math.inf
     runs, reached = list[list[int]](), 0.0

@@ -48,7 +48,7 @@ class Image(Media):
         return read(self.path or np.asarray(self.pixels), resized_gray, scale)
 
     def color(self, scale: float) -> NDArray[np.uint8]:
-        """As `gray`, but RGB (rows, columns, 3) from 0 to 255."""
+        """Return RGB (rows, columns, 3) from 0 to 255, with the sides times `scale`."""
         from .pixels import read, resized_color
 
         return read(self.path or np.asarray(self.pixels), resized_color, scale)

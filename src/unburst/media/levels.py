@@ -10,7 +10,7 @@ _SAMPLE_VALUES, _SAMPLE_BLOCKS = 2**14, 32  # a file's sample has this many, whi
 
 
 def levels_of(blocks: Floats) -> Floats:
-    """Return (blocks, 3, C): each block's lowest and highest tenth, and its standard deviation."""
+    """Return (blocks, 3, C): each block's 10th and 90th percentile, and its standard deviation."""
     ordered, tail = np.sort(blocks.transpose(0, 2, 1).copy()), blocks.shape[1] // 10
     spread = (ordered - ordered[..., :1]).std(axis=-1)  # exactly 0 if it is constant
     return np.stack([ordered[..., tail], ordered[..., -1 - tail], spread], axis=1)

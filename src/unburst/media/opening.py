@@ -1,4 +1,4 @@
-"""From a path or an array to the Media of its kind."""
+"""Opening a path or an array as the right kind of `Media`."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -18,7 +18,7 @@ KINDS: dict[str, type[Media]] = {each.kind: each for each in (Video, Image, Sequ
 
 
 def kind_of_file(path: Path, wanted: str | None) -> str | None:
-    """Some files can be read in two ways, and then the `wanted` kind decides."""
+    """Return a file's kind of media. If it can be read in two ways, `wanted` decides."""
     kind = detect_kind(path) or kind_of(path)
     either = {".npy": "sequence", ".gif": "image", ".mp4": "sound", ".webm": "sound"}
     if wanted and either.get(path.suffix.lower()) == wanted:

@@ -32,7 +32,7 @@ class Deep(NamedTuple):
 def read(
     source: Path | NDArray[Any], resize: Callable[[Any, float], NDArray[Any]], scale: float
 ) -> NDArray[Any]:
-    """Return a file's or an array's upright pixels, by `resized_gray` or `resized_color`."""
+    """Return a file's or an array's upright pixels, scaled by `resized_gray` or `resized_color`."""
     if not isinstance(source, Path):
         if source.dtype == np.uint8:
             return resize(fromarray(source), scale)
@@ -114,7 +114,7 @@ def _deep(image: ImageFile) -> Deep | None:
     levels, alpha = (levels[..., 2::-1], levels[..., 3:]) if levels.ndim == 3 else (levels, None)
     brightest = int(levels.max())
     white = white_level(brightest) if bits == 16 else 2**bits - 1
-    # Some programs put the brightest pixel here, so only the top of a depth is believed.
+    # Some programs store the brightest pixel in this tag, so only a bit depth's top is believed.
     stated = int(np.max(tags.get(_MAX_SAMPLE, 0)))
     if brightest <= stated < 2**bits and stated == white_level(stated):
         white = stated
@@ -126,7 +126,7 @@ def _deep(image: ImageFile) -> Deep | None:
 
 
 def _is_deep_color(image: Any) -> bool:
-    """Whether a PNG or PPM has 16 bits. Pillow tells only by how it is going to decode them."""
+    """Return whether a PNG or PPM has 16 bits, which only Pillow's decoder settings show."""
     if image.format == "PNG":
         return bool(image.tile[0].args.endswith(";16B"))
     return bool(image.format == "PPM" and image.tile[0].args[-1] == DEEPEST)
@@ -154,7 +154,7 @@ def _completed_jpeg(path: Path) -> bytes | None:
         content = path.read_bytes().removesuffix(_JPEG_END[:1])
         if is_progressive and _finished_coefficients(content) < 64 * channels:
             return None
-        # Only a progressive picture needs the marker, which would make gray of what is missing.
+        # Only a progressive picture gets the marker, since it would turn missing pixels gray.
         endings = [fill * _LOOK_AHEAD + _JPEG_END * is_progressive for fill in (b"\x00", b"\xfe")]
         one, other = (_decoded_bytes(path, content + ending) for ending in endings)
     except InputError:
@@ -168,7 +168,7 @@ def _decoded_bytes(path: Path, content: bytes) -> bytes:
 
 
 def _finished_coefficients(content: bytes) -> int:
-    """Count the coefficients, over all channels, that a progressive JPEG gives to the last bit."""
+    """Count the coefficients, over all channels, that a progressive JPEG holds in full."""
     scans = re.compile(rb"\xff\xda\x00[\x08-\x0e]([\x01-\x04])")
     count = 0
     for scan in scans.finditer(content, content.rfind(b"\xff\xc2")):

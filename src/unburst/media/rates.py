@@ -11,7 +11,7 @@ _ALIKE = 4  # bins: rates within a factor of √2 are one rate with jitter
 
 
 def typical_rate(times: Floats) -> float:
-    """Returns the frames a second. Gaps, rounded timestamps and bursts do not affect it."""
+    """Return the frames a second. Gaps, rounded timestamps and bursts do not affect it."""
     stride = min(64, 1 + len(times) // 16)
     by_step, by_span = (_usual((times[n:] - times[:-n]) / n) for n in (1, stride))
     return 1 / (by_step if by_step > by_span / 2 else by_span)
@@ -30,19 +30,19 @@ class RateTally:
         self._bins: dict[int, tuple[int, float]] = {}  # steps, and the seconds that they took
 
     def add(self, times: Floats) -> None:
-        """Takes the next times, which must increase strictly."""
+        """Take the next times, which must increase strictly."""
         times = np.append(self._last, times)
         self._last = times[-1:].copy()
         self._count(self._blocks.push(np.diff(times)))
 
     def finish(self) -> bool:
-        """Counts the last steps, and returns whether there were any steps at all."""
+        """Count the last steps, and return whether there were any steps at all."""
         if self._blocks.waiting:
             self._count(self._blocks.rest())
         return bool(self._bins)
 
     def rate(self, share: float) -> float:
-        """Returns the rate at or below which the recording runs for this share of its time."""
+        """Return the rate at or below which the recording runs for this share of its time."""
         bins = np.array(sorted(self._bins))
         steps, seconds = np.array([self._bins[each] for each in bins]).T
         found = bins[np.searchsorted(np.cumsum(seconds), share * seconds.sum())]

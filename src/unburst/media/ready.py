@@ -1,4 +1,4 @@
-"""Ready descriptors, in a file or in memory."""
+"""Descriptors that need no extracting, in a file or in memory."""
 
 import json
 import math
@@ -27,7 +27,7 @@ from .base import Media
 
 @dataclass(eq=False, kw_only=True)
 class Ready(Media):
-    """Its chunks are `Descriptors` as they are stored: in frames, and in a map's cells."""
+    """Descriptors from another program or from `extract`. Its chunks keep their stored units."""
 
     kind = "descriptors"
 
@@ -69,7 +69,7 @@ class Ready(Media):
             self.end = frames / self.rate
 
     def place_on(self, axes: str) -> None:
-        """Find the `end` and `size`, to search along these axes."""
+        """Set `end` and `size`, so that the descriptors can be searched along these axes."""
         if "t" in axes and not self.rate:
             raise InputError(f"{self.name}: states no frames a second; give them with --rate")
         if self.end == math.inf:
@@ -105,7 +105,7 @@ class Ready(Media):
 
 
 def _noted_rate(path: Path) -> float:
-    """Return the rate that `unburst extract` noted, or 0. Old files noted any above 30 as 30."""
+    """Return the rate that `unburst extract` recorded, or 0 if that is missing or was capped."""
     with suppress(LookupError, TypeError, ValueError, AttributeError, RecursionError):
         note = json.loads(descriptor_source(path) or "null")
         rate = note.get("rate") or next(rate for rate in (*note["frame_rates"], 0) if rate < 30)

@@ -25,8 +25,8 @@ _MOST_NAMES = 30
 _MOST_ROWS = 500_000_000  # of an array: six days at 1 kHz
 _MANY_LOST_ROWS, _LARGE_LOST_SHARE = 2048, 0.1
 _LEAST_HELD_ROWS = 10
-_HELD_INTERVALS = 3  # of the channel's own, since a slower sensor leaves regular blanks
-# Files that stay open after their head, to be parsed only once. A batch may hold thousands.
+_HELD_INTERVALS = 3  # times the channel's usual interval, as slow sensors leave blanks
+# At most this many files stay open after their first rows, which saves parsing those twice.
 _MOST_OPEN = 16
 _open: "weakref.WeakSet[Sequence]" = weakref.WeakSet()
 
@@ -45,13 +45,13 @@ class Filler:
     """
 
     def __init__(self, head: Floats, usual: Floats | float) -> None:
-        """Until its first value a channel has the first in the head, or else its `usual` one."""
+        """Start each channel at its first value in `head` or, without one, at its `usual` value."""
         first = head[np.argmax(~np.isnan(head), axis=0), np.arange(head.shape[1])]
         self._value = np.where(np.isnan(first), usual, first)
         self._age = np.full(len(first), len(head))  # rows since that value
         self._interval = self._age.copy()  # rows between the last two values
         self.rows = self.lost = 0  # with any value, and those of them that were left out
-        self.absent = np.zeros(len(first), bool)  # the channels to blame
+        self.absent = np.zeros(len(first), bool)  # the channels whose blanks lost rows
 
     def push(self, rows: Rows) -> Rows:
         blank = np.isnan(rows.values)
@@ -135,7 +135,7 @@ class Sequence(Media):
         extra: tuple[str, ...] = (),
         mend: Callable[[Iterator[Rows]], Iterator[Rows]] = iter,
     ) -> Iterator[tuple[Samples, float]]:
-        """Yields the samples of these columns, and a time that all later samples will come after.
+        """Yield the samples of these columns, and a time that all later samples will come after.
 
         Every chunk of input gives at least one pair. `usual` stands in for a channel that has
         had no value yet. `mend` gets the rows first, with their blanks and any `extra` columns,
@@ -148,7 +148,8 @@ class Sequence(Media):
             return
         rates, levels, kept = RateTally(), LevelTally(len(self.channels)), list[Rows]()
         rows = _keeping(self.rows(self.channels), kept, math.inf if self.live else keep_bytes)
-        for samples, _ in self._cleaned(rows, (), 0.0):  # a pose's blanks leave no gaps to tell
+        # No warning of gaps, since a pose's blanks get filled.
+        for samples, _ in self._cleaned(rows, (), 0.0):
             rates.add(samples.times)
             levels.add(samples.values)
         levels.finish()
@@ -172,11 +173,11 @@ class Sequence(Media):
         return self.source.columns if self.live else self.channels
 
     def rows(self, channels: tuple[str, ...]) -> Iterator[Rows]:
-        """Yields these columns as the file has them, with their blanks."""
+        """Yield these columns as the file has them, with their blanks."""
         if self._kept and set(channels) <= set(self.channels):
             return _selected(iter(self._kept), self.channels, channels)
         _open.discard(self)
-        with suppress(IndexError):  # only one thread gets it
+        with suppress(IndexError):  # only one thread gets the open file
             rows = self._begun.pop()
             if set(channels) <= set(self._parsed):
                 return _selected(rows, self._parsed, channels)
@@ -193,7 +194,7 @@ class Sequence(Media):
     def _cleaned(
         self, rows: Iterator[Rows], channels: tuple[str, ...], usual: Floats | float
     ) -> Iterator[tuple[Samples, float]]:
-        """Spreads bursts and fills blanks. With `channels`, it warns of those that leave gaps."""
+        """Spread bursts and fill blanks. With `channels`, warn of those that leave gaps."""
         head, rows = read_head(self.name, rows)
         spreader, filler = Spreader(self.name, head, self._pace(head)), Filler(head.values, usual)
         for chunk in rows:
@@ -218,7 +219,7 @@ class Sequence(Media):
 
 
 def listed(channels: tuple[str, ...], chosen: Floats | None = None) -> str:
-    """Lists the channels, or those in a mask. An array's are numbered from 0."""
+    """Return the names of the channels, or of the `chosen` ones, as text for a message."""
     numbers = range(len(channels)) if chosen is None else np.flatnonzero(chosen)
     names = [channels[n] or f"channel {n}" for n in numbers]
     if len(names) > _MOST_NAMES + 5:
@@ -242,7 +243,7 @@ def _selected(
 
 
 def _keeping(rows: Iterator[Rows], kept: list[Rows], most_bytes: float) -> Iterator[Rows]:
-    """Afterwards `kept` holds all the rows, or none if they take more than `most_bytes`."""
+    """Yield the rows and also collect them in `kept`, which is emptied beyond `most_bytes`."""
     for chunk in rows:
         most_bytes -= chunk.times.nbytes + chunk.values.nbytes
         if most_bytes >= 0:

@@ -25,7 +25,7 @@ class Pace(NamedTuple):
 
 
 def read_head(name: str, rows: Iterator[Rows]) -> tuple[Rows, Iterator[Rows]]:
-    """Returns the first rows, and all rows from the start. Chunks do not affect the first part."""
+    """Return the first rows, and an iterator over all rows. The chunks' sizes do not matter."""
     taken, times, length = [], np.empty(0), None
     for chunk in rows:
         taken.append(chunk)
@@ -42,7 +42,7 @@ def read_head(name: str, rows: Iterator[Rows]) -> tuple[Rows, Iterator[Rows]]:
 
 
 def _head_length(times: Floats) -> int | None:
-    """Returns how many rows it takes to judge the rate, or None if that is more than these."""
+    """Return how many rows are needed to judge the rate, or None if these are too few."""
     if len(times) < HEAD_ROWS:
         return None
     in_time = int(np.searchsorted(times, times[0] + HEAD_SECONDS)) + 1
@@ -71,12 +71,12 @@ def pace_of(head: Floats) -> Pace:
 
 
 def _tight_step(times: Floats) -> float:
-    """Returns the longest step that could lie within a burst, if the rate is not known yet."""
+    """Estimate the longest step in time that lies within a burst, before the rate is known."""
     return 4 * float(np.quantile(np.diff(times), 0.25, method="lower"))
 
 
 def _firsts(times: Floats, tight: float) -> NDArray[np.intp]:
-    """Returns the first row of each run of tight steps."""
+    """Return the first row of each run in which no step in time exceeds `tight`."""
     return np.append(0, np.flatnonzero(np.diff(times) > tight) + 1)
 
 
@@ -86,7 +86,7 @@ def _are_bursts(times: Floats, tight: float) -> bool:
 
 
 def _runs(times: Floats, tight: float) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
-    """Returns the length of each run of tight steps, and whether it is short enough for a burst."""
+    """Return the length of each run of steps up to `tight`, and whether it is a burst."""
     firsts = _firsts(times, tight)
     rows = np.diff(firsts, append=len(times))
     spans = times[firsts + rows - 1] - times[firsts]
@@ -102,7 +102,7 @@ def _check_advancing(name: str, rows_with_one_stamp: int) -> None:
 
 
 class Spreader:
-    """Spreads the rows of a burst, or of one stamp, evenly over the time until the next.
+    """Spreads the rows of a burst, or of one timestamp, evenly until the next burst.
 
     The last burst is held back until a later row shows where it ends.
     """
@@ -114,7 +114,7 @@ class Spreader:
 
     @property
     def reached(self) -> float:
-        """No later row lies before this time."""
+        """The time before which no further row will come."""
         return float(self._held.times[0] if len(self._held.times) else self._start)
 
     def push(self, rows: Rows) -> Rows:
@@ -137,7 +137,7 @@ class Spreader:
         return Rows(self._spread(np.append(np.full(len(times), times[0]), np.inf)), values)
 
     def _stamps(self, times: Floats) -> Floats:
-        """Each row of a burst gets the time of its first."""
+        """Return the times, with each row of a burst given the time of the burst's first row."""
         rows, bursts = _runs(times, self._pace.period / 4)
         firsts = rows.cumsum() - rows
         bursts[0] &= not self._too_long
@@ -145,7 +145,7 @@ class Spreader:
         return np.where(np.repeat(bursts, rows), np.repeat(times[firsts], rows), times)
 
     def _spread(self, stamps: Floats) -> NDArray[np.float64]:
-        """Returns times for all rows but the last, which begins the next burst."""
+        """Return times for all rows but the last, which begins the next burst."""
         period, cycle = self._pace
         firsts = _firsts(stamps, 0)
         rows, starts, spans = np.diff(firsts), stamps[firsts[:-1]], np.diff(stamps[firsts])

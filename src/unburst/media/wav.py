@@ -30,7 +30,7 @@ _DTYPES = {
 
 
 class Wav(NamedTuple):
-    """What a header states, held against the size of its file."""
+    """What a WAV header states, checked against the size of its file."""
 
     path: Path
     rate: int
@@ -44,7 +44,7 @@ class Wav(NamedTuple):
 
     @property
     def samples(self) -> int:
-        """The length of an uncompressed file."""
+        """The number of samples in each channel of an uncompressed file."""
         return self.size // (self.channels * self.bits // 8)
 
     def read(self, first: int, rows: int) -> Iterator[NDArray[Any]]:
@@ -61,7 +61,7 @@ class Wav(NamedTuple):
 
 
 def read_header(path: Path) -> Wav | None:
-    """Return None for a file of another format, and for one whose header is unreadable."""
+    """Read a WAV header, or return None if it is unreadable or of another format."""
     with suppress(OSError, struct.error), path.open("rb") as file:
         magic, _, form = struct.unpack("<4sI4s", file.read(12))
         if magic not in (b"RIFF", b"RF64", b"BW64") or form != b"WAVE":
@@ -96,7 +96,7 @@ def read_header(path: Path) -> Wav | None:
 
 
 def _is_metadata(start: bytes, room: int) -> bool:
-    """Whether these bytes begin a tag, or a RIFF chunk that fits into `room` bytes."""
+    """Return whether these bytes begin a tag, or a RIFF chunk that fits into `room` bytes."""
     chunk = re.match(rb"\0?[\w ]{4}(.{4})", start, re.DOTALL)
     if chunk and int.from_bytes(chunk[1], "little") <= room:
         return True

@@ -18,7 +18,7 @@ METRIC_NAMES = {"accuracy": "mean class accuracy", "ap": "mean AP", "voc07": "me
 
 @dataclass(frozen=True)
 class ClassEvaluation:
-    """Figures from 0 to 1, for each label that has files.
+    """A classifier's results, from 0 to 1, for each label that has files.
 
     `confusion` counts files by true label (rows) and predicted one, both in the order of `labels`.
     It and the accuracies exist only where every file has one label.
@@ -110,7 +110,7 @@ def evaluate_classes(
 def mean_score(
     scores: Floats, targets: Ints, metric: Metric, weights: Floats | None = None
 ) -> float:
-    """The metric's mean over the labels that have files. `weights` has one for each file."""
+    """Return the metric's mean over the labels that have files. `weights` weigh the files."""
     if weights is not None:
         scores, targets, weights = scores[weights > 0], targets[weights > 0], weights[weights > 0]
     present = np.any(targets > 0, axis=0)
@@ -125,7 +125,7 @@ def mean_score(
 def class_ap(
     scores: Floats, targets: Ints, metric: Metric, weights: Floats | None = None
 ) -> Floats:
-    """Each label's AP: not interpolated, or VOC 2007's. Files with equal scores rank together."""
+    """Return each label's AP, uninterpolated or as in VOC 2007. Equal scores rank together."""
     found = np.zeros(targets.shape[1])
     for label in np.flatnonzero(np.any(targets > 0, axis=0)):
         counted = targets[:, label] != 0
@@ -142,7 +142,7 @@ def class_ap(
 def precision_steps(
     scores: Floats, positive: Any, weights: Floats | None = None
 ) -> tuple[Floats, Ints, Ints]:
-    """Each distinct score, best first, with the files and the positives that reach it."""
+    """Return the distinct scores, best first, and how many files and positives reach each."""
     levels, level = np.unique(-scores, return_inverse=True)
     hits = np.bincount(level, positive if weights is None else positive * weights)
     return -levels, np.bincount(level, weights).cumsum(), hits.cumsum()

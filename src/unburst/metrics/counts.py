@@ -69,7 +69,7 @@ class ByLabel:
 
     @property
     def overall(self) -> Counts:
-        """All events and detections together, so a frequent label weighs more."""
+        """The counts of all labels pooled, so that a frequent label weighs more."""
         return Counts.pooled(self.classes.values())
 
     def as_dict(self) -> dict[str, Any]:
@@ -143,7 +143,7 @@ class AtThreshold(ByLabel):
 
 
 def table_of_groups(groups: dict[str, Counts]) -> str:
-    """A table of the groups, with those that have the most mistakes first."""
+    """Return a table of the groups, with those that have the most mistakes first."""
 
     def mistakes(name: str) -> int:
         return groups[name].events - groups[name].hits + groups[name].false_alarms
@@ -173,7 +173,7 @@ def _percent(share: float | None) -> str:
 
 
 def usual_iou(axes: int) -> float:
-    """The overlap that a hit needs. It is low for boxes in time, which cannot follow a motion."""
+    """Return the IoU that a hit needs. It is low for boxes in time, which cannot follow motion."""
     return 0.2 if axes == 3 else 0.5
 
 
@@ -263,7 +263,7 @@ class _Tally:
         return counts
 
     def rematched(self, outcomes: NDArray[np.int8], tolerance: float) -> NDArray[np.int8]:
-        """The outcomes when intervals are matched by their ends, and not by their overlap."""
+        """Return the outcomes when intervals are matched by their ends instead of by overlap."""
         rematched = np.where((outcomes == IGNORED) | self._unchecked, IGNORED, FALSE_ALARM)
         for (name, label), ranks in self._ranks.items():
             listed = self._files[name][0].events if name in self._files else []

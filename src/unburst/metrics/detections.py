@@ -26,7 +26,7 @@ class Curve(NamedTuple):
 
 
 def average_precision(hits: ArrayLike, positives: int) -> float:
-    """The mean precision at each positive's rank, not interpolated; a missed one counts 0."""
+    """Return the uninterpolated mean precision at the positives' ranks. A missed one counts 0."""
     return float(_precision(hits).sum() / positives) if positives else 0.0
 
 
@@ -36,7 +36,7 @@ def _precision(hits: ArrayLike) -> Floats:
 
 
 def _envelope(hits: ArrayLike) -> Floats:
-    """The best precision at each hit or after it, and then 0 for recall that is never reached."""
+    """Return the best precision at or after each hit, and a final 0 for unreached recall."""
     return np.maximum.accumulate(np.append(_precision(hits), 0.0)[::-1])[::-1]
 
 
@@ -45,13 +45,13 @@ def _area_under_envelope(hits: ArrayLike, positives: int) -> float:
 
 
 def _eleven_points(hits: ArrayLike, positives: int) -> float:
-    # In integers, since floats would miss a recall of 0.3.
+    # This is done in integers, since floats would miss a recall of 0.3.
     reached = np.searchsorted(10 * np.arange(1, positives + 1), positives * np.arange(11))
     return float(_envelope(hits).take(reached, mode="clip").mean())
 
 
 def _coco_points(hits: ArrayLike, positives: int) -> float:
-    # In floats, since published figures come from pycocotools, which does miss a recall of 0.35.
+    # This is done in floats, to match pycocotools, which misses a recall of exactly 0.35.
     reached = np.searchsorted(np.arange(1, positives + 1) / positives, np.linspace(0, 1, 101))
     return float(_envelope(hits).take(reached, mode="clip").mean())
 
@@ -126,7 +126,7 @@ class Evaluation:
 
 
 def shown_overlaps(protocol: str) -> tuple[float, ...]:
-    """The IoUs that tables and pictures have room for."""
+    """Return the IoUs that tables and pictures have room for."""
     return (0.5, 0.75, 0.95) if PROTOCOLS[protocol].averaged else PROTOCOLS[protocol].overlaps
 
 
@@ -139,7 +139,7 @@ def check_protocol(name: str) -> Protocol:
 def ranked_hits(
     detections: Iterable[AnyFound], recordings: Sequence[Recording], iou: float
 ) -> tuple[list[AnyFound], NDArray[np.bool_]]:
-    """The detections best first, and which of them hit an event with their label.
+    """Return the detections best first, and whether each hits an event of its label.
 
     Those that found only a difficult box, or lie where a file is unlabelled, are left out.
     """
@@ -152,7 +152,7 @@ def ranked_hits(
 def evaluate(
     detections: Iterable[Found], recordings: Sequence[Recording], protocol: str = "plain"
 ) -> Evaluation:
-    """AP by one of the `PROTOCOLS`. A detection's path is its recording's name."""
+    """Measure AP by one of the `PROTOCOLS`. A detection's path must be its recording's name."""
     rules = check_protocol(protocol)
     truth = (event for recording in recordings for event in recording.events)
     is_ignored = is_difficult if rules.ignore_difficult else is_ambiguous

@@ -1,4 +1,4 @@
-"""Which detections hit the truth, on any axes."""
+"""Matching detections with true events, on any axes."""
 
 import math
 import numbers
@@ -38,9 +38,9 @@ def best_first(detections: Iterable[AnyFound]) -> list[AnyFound]:
 
 
 class Matcher:
-    """The overlaps of ranked detections with truth of their file and label, measured once.
+    """Matches ranked detections with the true events of their file and label, at any IoU.
 
-    `unchecked` marks the detections in a partly labelled file on which none of its rows bears.
+    `unchecked` marks the detections in a partly labelled file that its labels say nothing about.
     """
 
     def __init__(
@@ -85,10 +85,11 @@ class Matcher:
     def outcomes(
         self, iou: float, *, only_best: bool = False, ignore_difficult: bool = True
     ) -> NDArray[np.int8]:
-        """HIT, FALSE_ALARM or IGNORED for each detection, which takes the best free truth.
+        """Return HIT, FALSE_ALARM or IGNORED for each detection, matching the best ones first.
 
-        With `only_best`, it has no second choice when its best truth is taken or difficult.
-        One that is `unchecked` is ignored unless it hits.
+        Each takes the unmatched event that it overlaps most. With `only_best`, it has no second
+        choice if its best event is taken or difficult. An `unchecked` one is ignored unless it
+        hits.
         """
         return self._match(iou, only_best, ignore_difficult)[0]
 
@@ -116,7 +117,7 @@ class Matcher:
 def _close_pairs(
     found: Floats, truth: Floats, crowds: NDArray[np.bool_], rows: Ints, columns: Ints, least: float
 ) -> Iterator[tuple[Ints, Ints, Floats]]:
-    """The pairs of these detections and true windows that overlap by `least`, and by how much.
+    """Yield the pairs of a detection and an event that overlap by `least`, with their overlap.
 
     As in COCO, the overlap with a crowd is the share of the detection that lies inside it.
     """
@@ -136,10 +137,9 @@ def _close_pairs(
 
 
 def is_checked(recording: Recording, label: str, windows: Floats) -> NDArray[np.bool_]:
-    """For each window, whether the labels show that a detection there is wrong unless it hits.
+    """Return for each window whether the labels decide if a detection there is right.
 
-    It is on a rejected window, or where all events are listed. It also is on a listed event of
-    its label, which it then repeats or fits badly.
+    They do on a rejected window, where all events are listed, and on a listed event of its label.
     """
 
     def of(rows: Sequence[Annotation], wanted: str) -> Floats:
@@ -159,7 +159,7 @@ def is_checked(recording: Recording, label: str, windows: Floats) -> NDArray[np.
 
 
 def is_listed(recording: Recording, label: str, windows: Floats) -> NDArray[np.bool_]:
-    """Whether half of each window lies where all events of this label are listed."""
+    """Return whether half of each window lies where all events of this label are listed."""
     if not recording.partial:
         return np.ones(len(windows), bool)
     regions = np.array([row.window for row in _complete(recording, label)], np.float64)
@@ -171,13 +171,13 @@ def is_listed(recording: Recording, label: str, windows: Floats) -> NDArray[np.b
 
 
 def listed_amount(recording: Recording, label: str, whole: float) -> float:
-    """How much is labelled completely for this label: seconds, or 1 for a whole picture."""
+    """Return how much is labelled completely for this label: seconds, or 1 for a picture."""
     if not recording.partial:
         return whole
     spans = [
         (getattr(row, "start", -math.inf), getattr(row, "end", math.inf))
         for row in _complete(recording, label)
-        if isinstance(row, Event) or row.xmax == math.inf  # a part of the view is no such amount
+        if isinstance(row, Event) or row.xmax == math.inf  # part of a frame does not count
     ]
     return min(float(volumes(joined(spans)).sum()), whole)
 
@@ -192,7 +192,7 @@ def check_tolerance(seconds: float) -> None:
 
 
 def hits_within(found: Floats, events: Floats, tolerance: float) -> NDArray[np.bool_]:
-    """Which intervals (n, 2) hit an event (m, 2), in the matching that has the most hits.
+    """Return which intervals (n, 2) hit an event (m, 2), in the matching with the most hits.
 
     The starts must agree to the tolerance, and the ends to that or to half the event's length.
     """

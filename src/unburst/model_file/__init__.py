@@ -32,7 +32,7 @@ _REFERENCE = "$array"  # the only key of an object that stands for an array in t
 _MOST_HEADER_BYTES = 20 * 10**6
 _LARGEST = 1e150  # squares must stay finite
 _SMALLER = "train with fewer components, words or labels"
-# What zipfile, json and the code that builds a model raise on content that they do not expect.
+# zipfile, json and the code that builds a model raise these on content that they do not expect.
 DAMAGE = (
     *(zipfile.BadZipFile, EOFError, RuntimeError, MemoryError),
     *(LookupError, TypeError, ValueError, AttributeError, ArithmeticError),
@@ -62,7 +62,7 @@ def write_model(path: PathLike, task: str, header: dict[str, Any], arrays: Array
 
 
 def read_model(path: PathLike, build: Callable[[dict[str, Any], ReadArray], Loaded]) -> Loaded:
-    """Return what `build` makes of the file. Anything that it finds wrong is reported as damage."""
+    """Return build(header, arrays) for the file. Errors from `build` are reported as damage."""
     referred_to: set[str] = set()
 
     def array(name: str, shape: tuple[int, ...] | None) -> NDArray[Any]:

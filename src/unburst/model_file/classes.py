@@ -66,7 +66,7 @@ def unpack(header: dict[str, Any], array: ReadArray) -> ClassModel:
     layout, parts = DescriptorLayout(widths, str(header["positions"])), dict(header["parts"])
     if header["metric"] not in get_args(Metric) or not (labels and widths and parts):
         raise ValueError("its metric, labels, channels or parts are missing")
-    # The classes become one array, in which each takes as much room as the longest.
+    # The classes become one array, in which each takes as much memory as the longest name.
     classes, extractor = header["classes"], from_saved(header)
     is_flat = all(isinstance(each, str | int | float) for each in classes)
     if not is_flat or 4 * len(classes) * max(len(str(each)) for each in classes) > MOST_BYTES / 8:
@@ -137,7 +137,7 @@ def _codebook(
     else:
         vocabulary = centers = checks.centers(array(prefix + "centers", None))
     _, levels = checks.pyramid(np.empty((0, len(layout.axes) or 1)), _numbers(facts["levels"]))
-    # A vector is summed in each piece that the borders of all levels leave.
+    # Each piece between the borders of all levels needs a vector, so their number is limited.
     if max(len(levels), math.prod((levels - 1).sum(axis=0) + 1)) > _MOST_PYRAMID_PIECES:
         raise ValueError(f"its pyramid is {levels.tolist()}")
     extras = Extras(*(bool(facts["extras"][name]) for name in Extras._fields))
@@ -148,7 +148,7 @@ def _codebook(
 
 
 def _numbers(saved: object) -> Floats:
-    """The type is stated, or numpy would give every item the room of the longest stray string."""
+    """Convert to float64 explicitly, since one long stray string would inflate every item."""
     return np.array(saved, np.float64)
 
 

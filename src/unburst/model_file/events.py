@@ -34,7 +34,7 @@ _LARGEST_WEIGHT = 1e7  # templates multiply two of them, and square that, in flo
 
 
 def pack(model: Model) -> tuple[dict[str, Any], Arrays]:
-    """The header itself describes the first view. The other views' arrays get numbered names."""
+    """Return a model's header and arrays. Views after the first get numbered array names."""
     (header, arrays), *others = map(_pack_view, model.views)
     header |= {"threshold": model.threshold, "more_views": [its for its, _ in others]}
     for number, (_, its) in enumerate(others, start=1):

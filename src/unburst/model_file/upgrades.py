@@ -14,12 +14,15 @@ from ..features.patches.chosen_channels import SPLITS, reach_for
 from ..features.trajectory_settings import FORMAT_1
 
 Header: TypeAlias = dict[str, Any]
-# Returns the array of this name, after checking that it has this shape, if one is given.
+# Such a function returns the named array, after checking its shape if one is given.
 ReadArray: TypeAlias = Callable[[str, tuple[int, ...] | None], NDArray[Any]]
 
 
 def upgrade(header: Header, read: ReadArray) -> tuple[Header, ReadArray]:
-    """Formats 1 and 3 held only events, format 2 only classes, and format 4 both."""
+    """Return the header and arrays of any format in today's form.
+
+    Formats 1 and 3 held only events, format 2 only classes, and format 4 both.
+    """
     version = header["format_version"]
     if version == 1:
         header, read = _from_format_1(header, read)
@@ -33,7 +36,7 @@ def upgrade(header: Header, read: ReadArray) -> tuple[Header, ReadArray]:
 
 
 def _from_format_1(header: Header, read: ReadArray) -> tuple[Header, ReadArray]:
-    """It finds events only in time, and in one stage. The result has format 3."""
+    """Convert format 1, which finds events only in time and in one stage, to format 3."""
     settings, density = header["extractor"], header["still_mass"]
     if header["input"] == "video":
         tracks = dataclasses.asdict(FORMAT_1) | {"short_side": settings["short_side"]}
@@ -49,14 +52,14 @@ def _from_format_1(header: Header, read: ReadArray) -> tuple[Header, ReadArray]:
 
 
 def _from_format_2(header: Header) -> Header:
-    """It does not record which extractor was given, so training again uses the one that it has."""
+    """Upgrade format 2. It does not record the given extractor, so the one it used is taken."""
     used = {key: header[key] for key in ("input", "extractor")}
     given = {"extractor": used if header["input"] in ("video", "image") else None}
     return header | {"parameters": header["parameters"] | given, "seconds": 0.0}
 
 
 def _from_format_3(header: Header) -> Header:
-    """It searches as much at once as fits, and joins no pieces."""
+    """Upgrade format 3, which searches as much at once as fits, and joins no pieces."""
     settings = header["extractor"]
     if header["input"] == "video":
         settings = settings["tracks"] | {"enlarge": True, "frame_rates": [settings["rate"]] * 2}
@@ -68,7 +71,7 @@ def _from_format_3(header: Header) -> Header:
 
 
 def _from_format_4(header: Header) -> Header:
-    """Its events of sound have no band of their own, and its patches keep arrays as text."""
+    """Upgrade format 4, which has no band for each label, and stores patches' arrays as text."""
     name, settings, given = header["extractor_name"], header["extractor"], header["parameters"]
     if given["extractor"] and _is_patches(given["extractor"]):
         header = header | {"parameters": given | {"extractor": _with_arrays(given["extractor"])}}
@@ -76,7 +79,7 @@ def _from_format_4(header: Header) -> Header:
         return header | {"bands": [(settings["low"], settings["high"])] * len(header["labels"])}
     if not _is_patches(header):
         return header
-    # With chosen channels and patches of a few frames, it rounds events to whole cells.
+    # With chosen channels and patches of a few frames, format 4 rounds events to whole cells.
     rounds = bool(settings.get("chosen")) and settings["steps"] < 8 and settings["pool"] == 1
     return _with_arrays(header) | {"on_whole_cells": rounds}
 

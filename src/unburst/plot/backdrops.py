@@ -58,7 +58,7 @@ def _spectrogram(axes: Axes, sound: Sound) -> None:
     levels = 20 * np.log10(peaks.T + 1e-9)
     loud, quiet = np.percentile(levels, [99.9, 30])
     quiet = min(max(loud - _DECIBELS, quiet), loud - _DECIBELS / 3)
-    # Recorders sample far higher than most things sound.
+    # Only the frequencies with sound are shown, since recorders sample far higher than needed.
     heard = np.flatnonzero(np.percentile(levels, 99, axis=1) > quiet + (loud - quiet) / 4)
     share = min(1.15 * (heard[-1] + 1) / len(levels), 1) if len(heard) else 1
     extent = sound.start, sound.end, 0, sound.rate / 2000

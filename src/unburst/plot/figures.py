@@ -25,7 +25,7 @@ INK, RULE = "#334155", "#d9dee4"
 TEXT_POINTS = 8
 
 Rectangle: TypeAlias = tuple[float, float, float, float]
-# For each format that can be written, the metadata that leaves out the date.
+# For each format that can be written, this metadata leaves out the date.
 _NO_DATE: dict[str, dict[str, Any]] = {
     ".png": {},
     ".svg": {"Date": None},
@@ -62,7 +62,7 @@ class Judged(NamedTuple):
 
 
 def judge(truth: Truth, detections: Sequence[Found]) -> Judged:
-    """Match the detections with the truth. If there is none, they are neither right nor wrong."""
+    """Match the detections with the truth. Without truth they are neither right nor wrong."""
     if not isinstance(truth, Recording):
         truth = Recording("", Path(), events=list(truth), partial=not truth)
     ranked = best_first([found._replace(path="") for found in detections])

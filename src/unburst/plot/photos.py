@@ -50,7 +50,7 @@ def boxes(
     detections: Sequence[BoxDetection],
     title: str,
 ) -> Figure:
-    """Draw boxes on an RGB picture. They are in pixels of `size`, the width and height unshrunk."""
+    """Draw boxes on an RGB picture. `size` is the original's, and the boxes are in its pixels."""
     inch, judged = max(size[0] / 8, size[1] / 7), judge(truth, detections)
     figure = framed(max(size[0] / inch, 5) + 0.1, size[1] / inch, title, _key(judged))
     _draw(figure.subplots(), picture, size, judged, inch)
@@ -86,7 +86,7 @@ def _key(judged: Judged) -> list[Line2D]:
 
 
 def _line(look: Look, weight: float = 1) -> dict[str, Any]:
-    """Each line has an outline in another colour, so that it shows on any background."""
+    """Return a line's style, with an outline so that it shows on any background."""
     color, width, style = _TRUTH_LINES.get(look, (look.color, 2, "-"))
     rim = "black" if look in _TRUTH_LINES else "white"
     outline = [withStroke(linewidth=weight * (width + 1.2), foreground=rim)]
@@ -115,7 +115,7 @@ def _draw(
                 style = marker_style(look, 1.5)
                 axes.plot(*corner, **style, clip_on=False, in_layout=False, zorder=4)
     tags = [(f"{shorten(f.label, 24)} {f.score:.2f}", f.xmin, f.ymin, look) for f, look in bold]
-    tags += [  # a hit names its event
+    tags += [  # an event that was hit has its detection's tag
         (shorten(e.label, 24), e.xmin, e.ymax - inch * _TAG_INCHES, look)
         for e, look in judged.events
         if look is not TRUE

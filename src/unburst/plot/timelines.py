@@ -119,7 +119,7 @@ def timeline(
 def _thinned(times: ArrayLike, scores: ArrayLike) -> tuple[Floats, Floats]:
     """Reduce a curve to the points that the picture can show, keeping its peaks."""
     time, score = np.asarray(times, np.float64), np.asarray(scores, np.float64)
-    score = np.where(np.isfinite(score), score, np.nan)  # which is drawn as a gap
+    score = np.where(np.isfinite(score), score, np.nan)  # NaN is drawn as a gap
     if len(time) <= _MOST_POINTS:
         return time, score
     firsts = np.linspace(0, len(time), _MOST_POINTS, endpoint=False).astype(np.intp)
@@ -127,7 +127,7 @@ def _thinned(times: ArrayLike, scores: ArrayLike) -> tuple[Floats, Floats]:
 
 
 def _time_axis(times: Floats) -> tuple[int, float, float]:
-    """Return the time that the axis counts from, and its left and right ends."""
+    """Return the time that the axis shows as 0, and the axis's left and right limits."""
     first, last = (times.min(), times.max()) if len(times) else (0.0, 1.0)
     margin = 0.01 * (last - first) or 1.0
     origin = math.floor(first) if abs(first) >= 1e5 else 0

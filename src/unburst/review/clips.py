@@ -1,8 +1,8 @@
 """Stretches of a recording, in the form that the front end draws and plays.
 
-A clip has the edges of what it shows, such as `start` and `end`. To look at, it has the `levels`
-of a spectrogram, `lanes` of curves, `stills` of a video, or a `photo`. To play, it has a `pace`,
-and a `sound`, a `video` or the `lanes` of a pose.
+A clip has the edges of what it shows, such as `start` and `end`. For display, it has the `levels`
+of a spectrogram, `lanes` of curves, `stills` of a video, or a `photo`. For playing, it has a
+`pace`, and a `sound`, a `video` or the `lanes` of a pose.
 """
 
 import math
@@ -30,7 +30,7 @@ _STILLS = 12  # in one view
 
 
 class Detail(NamedTuple):
-    """How fine clips are. The defaults suit one clip at a time, and a page has coarser ones."""
+    """The resolution of clips. The defaults suit the live window, and a saved page uses less."""
 
     columns: int = 1200  # of a spectrogram, or points of a curve, in one view
     photo_side: int = 1600  # the long side
@@ -41,7 +41,7 @@ class Detail(NamedTuple):
 
 
 class Stretch(NamedTuple):
-    """The time of one clip, and the seconds of it that are on view at once."""
+    """A clip's span of time, and the seconds of it that are shown at once (`view`)."""
 
     start: float
     end: float
@@ -65,7 +65,7 @@ def describe(media: Media, end: float) -> dict[str, Any]:
 
 
 def drawn(media: Media, excerpt: Excerpt, view: float, detail: Detail) -> Clip:
-    """Return an excerpt of a sound or a sequence, to look at."""
+    """Return a clip that shows an excerpt: a sound's spectrogram, or a sequence's curves."""
     if not isinstance(media, Sound):
         return _span(media, excerpt) | curves(excerpt, media.channels, view, detail.columns)
     picture = spectrogram(excerpt.values, media.rate, view, detail.columns, detail.band)
@@ -73,7 +73,7 @@ def drawn(media: Media, excerpt: Excerpt, view: float, detail: Detail) -> Clip:
 
 
 def heard(sound: Media, excerpt: Excerpt, detail: Detail) -> Clip:
-    """Return an excerpt of a sound, to play."""
+    """Return a clip that plays an excerpt of a sound."""
     return _span(sound, excerpt) | playable(excerpt.values, sound.rate, detail.bits_a_second)
 
 
@@ -91,7 +91,7 @@ def pace_for(view: float) -> int:
 
 
 def timed_clips(media: Media, stretches: Sequence[Stretch], detail: Detail) -> list[Clip]:
-    """Return a clip to look at and to play for each stretch that is not empty, in one pass."""
+    """Return a clip that shows and plays each stretch that is not empty, in one pass."""
     spans = [(each.start, each.end) for each in stretches]
     if isinstance(media, Video):
         films = list(_films(media, stretches, detail))
@@ -106,7 +106,7 @@ def timed_clips(media: Media, stretches: Sequence[Stretch], detail: Detail) -> l
 
 
 def stills(video: Video, span: Span, view: float) -> Clip:
-    """Return small pictures at even steps in a span of any length, to look at."""
+    """Return a clip of small frames at even steps through a span of any length."""
     step, side = view / _STILLS, min(*video.size, STILL_SIDE)
     times = np.arange(span[0], min(span[1], video.end), step).tolist()
     if step < 2 or not video.can_skip:
@@ -123,7 +123,7 @@ def _span(media: Media, excerpt: Excerpt) -> Clip:
 
 
 def _films(video: Video, stretches: Sequence[Stretch], detail: Detail) -> Iterator[Clip]:
-    """Yield the films. Frames are encoded as they come, since a minute of them fills gigabytes."""
+    """Yield a film for each stretch, encoding frames as they come to save memory."""
     films: dict[int, tuple[Film, list[dict[str, Any]]]] = {}
     spans = [(each.start, each.end) for each in stretches]
     for number, part in excerpt_parts(video, spans, min(*video.size, detail.frame_side)):

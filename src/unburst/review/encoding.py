@@ -31,16 +31,17 @@ _BELOW_NOISE = 5  # decibels, so that what is as faint as the noise can be seen
 _ULTRASOUND_RATE, _SLOWED_RATE = 100_000, 32_000
 _MOST_GAIN = 100  # so that near silence is not played as a roar
 _MP3_RATES = (16_000, 22_050, 24_000, 32_000, 44_100, 48_000)
-# Bits a second, with the highest sample rate that each can carry.
+# Each quality is a number of bits a second, and the highest sample rate that it can carry.
 _QUALITIES = ((80_000, 48_000), (48_000, 32_000), (32_000, 22_050), (16_000, 16_000))
 
 
 def photo(
     zoomed: Callable[[float], Frame], size: tuple[int, int], region: Sequence[float], side: int
 ) -> dict[str, Any]:
-    """Draw xmin, ymin, xmax, ymax of a photo of this `size`, in about `side` pixels at the most.
+    """Return a JPEG of the `region` of a photo of this `size`, about `side` pixels at most.
 
-    `zoomed` gives the whole photo at a scale. Scales are powers of two, so that it can cache them.
+    The region is xmin, ymin, xmax, ymax. `zoomed` gives the whole photo at a scale. Scales are
+    powers of two, so that it can cache them.
     """
     longest = max(region[2] - region[0], region[3] - region[1])
     whole = zoomed(min(2.0 ** round(math.log2(side / longest)), 1))

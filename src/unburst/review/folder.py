@@ -31,7 +31,7 @@ from ..runtime.errors import InputError, warn
 from .clips import Clip, Detail, Stretch, describe, drawn, heard, stills, timed_clips
 from .encoding import photo
 
-# The kinds of media by the words of --kind. Between equally common kinds, the first is taken.
+# These are the kinds of media by their word in --kind. On a tie in a folder, the first wins.
 KINDS = {"sound": "sound", "tables": "sequence", "video": "video", "photos": "image"}
 _KEPT_BYTES, _MOST_OPEN = 400e6, 16  # the bytes are for one file, and again for all others
 _MOST_VALUES = 2**23  # of samples × channels in one view
@@ -188,7 +188,7 @@ class Reader:
         return describe(media, end) | {"isGrowing": not is_known, "longest": self._longest_view}
 
     def look(self, span: Span, view: float, detail: Detail) -> list[Clip]:
-        """Return the clip that shows this span, or none if the recording has a gap there."""
+        """Return a list with the clip that shows this span, or [] if there is a gap there."""
         if isinstance(self.media, Video):
             return [stills(self.media, span, view)]
         excerpt = self._excerpt((span[0], min(span[1], span[0] + 2 * self._longest_view)))
@@ -263,7 +263,7 @@ class Reader:
 
 
 class Readers:
-    """The files that were used last. A file that has changed on disk is opened again."""
+    """Keeps the most recently used files open. One that has changed on disk is opened again."""
 
     def __init__(self) -> None:
         self._lock, self._open = threading.Lock(), OrderedDict[object, Reader]()
@@ -280,6 +280,6 @@ class Readers:
         return reader
 
     def forget(self) -> None:
-        """Close all files. One that failed in mid-stream cannot be read on."""
+        """Close all files, since one that failed while it was read cannot continue."""
         with self._lock:
             self._open.clear()

@@ -67,12 +67,12 @@ class LabelFile:
 
     @property
     def axes(self) -> Axes | None:
-        """What the file's columns can hold."""
+        """The axes that the file has columns for, or None if it labels whole files."""
         is_timed, is_boxed = "start" in self._columns, "xmin" in self._columns
         return ("txy" if is_boxed else "t") if is_timed else "xy" if is_boxed else None
 
     def refresh(self) -> None:
-        """Take in what another program has changed."""
+        """Read the file again if another program has changed it."""
         try:
             content = self.path.read_bytes()
         except FileNotFoundError:
@@ -86,7 +86,7 @@ class LabelFile:
             return
         earlier = self.marks
         self._parse(content)
-        # A spreadsheet that was open all along saves its old rows over the new answers.
+        # Note the marks that are gone, as when an open spreadsheet saves its old rows over them.
         verdicts = {_place(mark): mark["verdict"] for mark in self.marks}
         gone = [mark for mark in earlier if verdicts.get(_place(mark)) != mark["verdict"]]
         self.dropped += gone
@@ -97,7 +97,7 @@ class LabelFile:
         self._parse(self._content)
 
     def change(self, remove: Sequence[Item], add: Sequence[Item], axes: Axes | None) -> str:
-        """Remove and add marks. Once that is on disk, return the version before the change.
+        """Remove and add marks, save the file, and return the version before the change.
 
         A new mark replaces a row that has its file, label and window, so the latest verdict wins.
         """
@@ -185,7 +185,7 @@ class LabelFile:
         return header, columns
 
     def _text_of(self, mark: Item, columns: Sequence[str]) -> str:
-        """Write a row as the file's others are written."""
+        """Return a mark as a CSV row, with the file's delimiter, decimal point and line ending."""
         texts = mark.get("others", {}) | {key: mark[key] for key in ("label", "verdict")}
         texts["path"] = self._cell_of(mark["path"])
         cells = {key: escape_cell(text) for key, text in texts.items()}

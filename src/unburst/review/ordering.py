@@ -64,7 +64,7 @@ def doubts(scores: Floats, threshold: float) -> Floats:
 
 
 def near_misses(unreported: Iterable[Found], threshold: float) -> list[Found]:
-    """Return the best candidates of each label, and more of those that are near the threshold."""
+    """Return each label's best unreported candidates, and more if they are near the threshold."""
     kept, counts = [], Counter[str]()
     for each in best_first(unreported):
         counts[each.label] += 1
@@ -95,7 +95,7 @@ def _by_file(detections: Iterable[Found]) -> dict[str, list[Found]]:
 
 
 def _on_new_places(misses: Sequence[Found], found: Sequence[Found]) -> list[Found]:
-    """Keep the misses that overlap no better candidate, whose question allows any label."""
+    """Keep the near misses that overlap no better candidate of any label."""
     kept, reported = [], _by_file(found)
     for path, its in _by_file(misses).items():
         taken = np.reshape([each.window for each in reported[path]], (-1, len(its[0].window)))
@@ -143,9 +143,9 @@ def _is_answered(candidates: Sequence[Found], recording: Recording) -> NDArray[n
 def _best_fits(
     windows: Floats, labels: NDArray[np.str_], rows: Sequence[Annotation], events: int
 ) -> NDArray[np.bool_]:
-    """Return whether each window is the one that fits some row best.
+    """Return whether each window is the best fit for one of the `rows`.
 
-    The first rows are this many `events`, which fit any label. The others fit only their own.
+    The first `events` rows fit a window of any label. The others fit only their own label.
     """
     is_taken = np.zeros(len(windows), bool)
     for number, row in enumerate(rows):

@@ -29,7 +29,7 @@ from .rounds import AUDIT, FOUND, MODEL, Rounds
 if TYPE_CHECKING:
     from ..counting import CountTable
 
-# What can be labelled in each kind of media. The first is the default.
+# These are the axes that can be labelled in each kind of media. The first is the default.
 _TASKS: dict[str, tuple[Axes | None, ...]] = {
     "sound": ("t", None),
     "sequence": ("t", None),
@@ -114,7 +114,7 @@ class Project:
         }
 
     def rescan(self) -> None:
-        """Take in the recordings and label files that have been added or removed."""
+        """List the folder again, to notice added and removed recordings and label files."""
         folder = Folder(self.folder.path, self.folder.word)
         with self.labels.lock:
             self.labels.refresh()

@@ -1,4 +1,4 @@
-"""Find more: `unburst train` and `unburst predict` in a child process, which can be cancelled.
+"""The window's "Find more": `train` and `predict` in a child process that can be cancelled.
 
 Each round leaves its model and detections in a folder of its own, round-1, round-2 and so on.
 The folder gets that name only when it is complete.
@@ -20,8 +20,8 @@ from ..runtime.errors import InputError
 
 MODEL, FOUND, AUDIT = "model.unburst", "found.csv", "audit.csv"
 
-# Both commands run in one process, which saves a start. They update their progress bars often
-# only on a terminal, so the pipe passes for one.
+# Both commands run in one process, to start Python only once. They update their progress bars often
+# only on a terminal, so the pipe pretends to be one.
 _PROGRAM = """
 import json, sys
 from unburst.cli import main
@@ -94,7 +94,8 @@ class Rounds:
     def _watch(self, process: "subprocess.Popen[str]", draft: Path, cleanup: ExitStack) -> None:
         assert process.stdout
         messages, last = [], ""
-        detour = os.path.join(draft, "..", "..", "")  # by which the draft's lists name recordings
+        # The prefix of recordings' paths in the draft's lists.
+        detour = os.path.join(draft, "..", "..", "")
         with process:
             for line in filter(None, map(str.strip, process.stdout)):
                 if line.startswith("unburst: "):

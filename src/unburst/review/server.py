@@ -40,10 +40,10 @@ _THREADS = 8  # a browser asks six things at once, and an answer must not wait f
 
 
 class Server:
-    """Listens from its creation, and answers while `run` runs.
+    """The HTTP server. It listens once it is created, and answers during `run`.
 
-    `address` is the window's, with the token. A browser is started with `entrance` instead, which
-    works only once, because other users can read a program's command line.
+    `address` is the window's URL, with the token. A browser is started with `entrance` instead,
+    which works only once, because other users can read a program's command line.
     """
 
     def __init__(self, project: Project, port: int) -> None:
@@ -59,7 +59,7 @@ class Server:
             for view in views:
                 rule = f"/{self._token}/{view.__name__.lstrip('_')}"
                 app.add_url_rule(rule, view_func=_answering(view), methods=[method])
-        logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # waiting is no fault
+        logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # a queue of requests is normal
         try:
             self._server: Any = create_server(app, host=_HOST, port=port, threads=_THREADS)
         except OSError as error:
@@ -70,7 +70,7 @@ class Server:
         self.entrance = f"http://{self._hosts[0]}/{self._tickets[0]}/"
 
     def run(self) -> None:
-        """Answer until Ctrl-C."""
+        """Answer requests until Ctrl-C."""
         try:
             self._server.run()
         finally:
@@ -91,7 +91,7 @@ class Server:
         return assemble("server", self._project.outline())
 
     def _state(self) -> Answer:
-        """Tell how the search stands, and all marks unless the page has their `version`."""
+        """Return the search's state, and all marks unless the page has their `version`."""
         labels, project = self._project.labels, self._project
         with labels.lock:
             labels.refresh()

@@ -66,7 +66,7 @@ def _thinned(
         firsts = np.arange(0, len(times), 2 * step)
         extremes = [each.reduceat(values, firsts) for each in (np.fmin, np.fmax)]
         middles = np.minimum(firsts + step, len(times) - 1)
-        # In the order in which they come, or a slope would look like a saw.
+        # Each pair of extremes keeps its order in time, or a slope would look like a saw.
         falls = values[firsts] > values[middles]
         pairs = np.where(falls, extremes[::-1], extremes)
         values = pairs.swapaxes(0, 1).reshape(-1, values.shape[1])

@@ -57,8 +57,8 @@ def write_page(
 ) -> Review:
     """Write a page for checking the `limit` most doubtful of these detections.
 
-    `found` is a CSV file, or what `Localizer.predict` returns. What the annotations in `known`
-    already answer is not asked. A file that `unburst predict -o` wrote needs neither the
+    `found` is a CSV file, or what `Localizer.predict` returns. Detections that the annotations in
+    `known` already answer are left out. A file that `unburst predict -o` wrote needs neither the
     `threshold` nor `reading` options such as `rate`.
     """
     limit = whole_number("limit", limit, 1, 10**6)

@@ -37,18 +37,19 @@ _HEAD = struct.Struct("<II")  # a record's length and checksum
 _SEED = 1  # of checksums, so that the zeros which a power cut leaves are no valid record
 _PACKAGES = ("unburst", "unburst.datasets", "unburst.fast", "unburst.reference")
 
-# By folder and limit, the bytes that are known to fit. Listing the folder for every small entry
-# would take time that grows with the square of their number.
+# This holds the bytes that are known to fit, by folder and limit. Listing the folder for every
+# small entry would take time that grows with the square of their number.
 _spare_bytes: dict[tuple[Path, float], float] = {}
 
 
 def cached(
     path: Path, settings: str, extract: Callable[[int], Iterator[Arrays | int]], part: int = 0
 ) -> Iterator[Arrays]:
-    """Yield the arrays of extract(part), which may depend only on the file's bytes and `settings`.
+    """Yield the arrays of extract(part), from the cache where possible.
 
-    `extract` yields a number where that part of the file begins. Each part has an entry of its
-    own, so a run can use what another kept, wherever that one began or stopped.
+    They may depend only on the file's bytes and `settings`. `extract` also yields each part's
+    number where that part begins. Each part has an entry of its own, so a run can use what another
+    kept, wherever that one began or stopped.
     """
     folder, state, done = cache_folder(), file_state(path), 0
     key = folder and _content_key(path, settings)
@@ -63,7 +64,7 @@ def cached(
     with suppress(OSError):
         while True:
             with suppress(OSError):
-                os.utime(entry(part))  # the time of its last use
+                os.utime(entry(part))  # mark it as recently used
             for record in _read_records(entry(part)):
                 if isinstance(record, int):
                     part, done = record, 0
@@ -87,13 +88,14 @@ class Journal:
 
     def __init__(self, folder: Path, settings: str) -> None:
         self._path, self._limit = _entry(folder, settings), _limit()
-        self._is_writable, self._places = True, dict[bytes, int]()  # of each key's last line
+        # The offset of each key's last line.
+        self._is_writable, self._places = True, dict[bytes, int]()
         with suppress(OSError), self._path.open("rb") as file:
             place = 0
             for line in file:
                 self._places[line.partition(b" ")[0]] = place
                 place += len(line)
-            os.utime(self._path)  # the time of its last use
+            os.utime(self._path)  # mark it as recently used
 
     def get(self, key: str) -> Any:
         """Return the value that an earlier run added, or None if it is missing or damaged."""
@@ -107,7 +109,7 @@ class Journal:
         return None
 
     def add(self, key: str, value: object) -> None:
-        """Append a line. Once one does not fit or cannot be written, no more are tried."""
+        """Append a value. After one fails to fit or to be written, the rest are dropped."""
         content = f"{key} {json.dumps(value)}".encode()
         line = b"\n%b %b" % (content, _checksum(content))  # the line before may have been cut
         try:
@@ -168,7 +170,7 @@ def code_fingerprint() -> str:
 def pack(arrays: Arrays | int) -> bytes:
     """Return one record of an entry: arrays, or the number of the part that follows.
 
-    An entry ends with an empty record. It is no zip file, because a zip file's index is held in
+    An entry ends with an empty record. It is not a zip file, because a zip file's index is held in
     memory and would grow with every frame.
     """
     stream = io.BytesIO()
@@ -182,7 +184,7 @@ END = pack([])
 
 
 def _read_records(path: Path) -> Iterator[Arrays | int]:
-    """Yield an entry's records. Raise OSError in place of the first that is damaged or missing."""
+    """Yield an entry's records, and raise OSError at the first that is damaged or missing."""
     with path.open("rb") as file:
         size = path.stat().st_size
         while (head := file.read(_HEAD.size)) != END:
@@ -202,13 +204,13 @@ def _keeping(
     new_draft: Callable[[int], "_Draft"],
     is_unchanged: Callable[[], bool],
 ) -> Iterator[Arrays]:
-    """Yield the arrays among the records, and write each part's to its entry."""
+    """Yield the arrays among the records, and write those of each part to its cache entry."""
     draft = new_draft(part)
     try:
         while True:
             with held_warnings() as held:
                 record = next(records, None)
-            for message in held:  # it names the file, so it cannot be kept by content
+            for message in held:  # it names the file, but entries are keyed by content
                 draft.discard()
                 warn(message)
             if record is not None:
@@ -227,7 +229,7 @@ def _keeping(
 
 
 class _Draft:
-    """An entry that is being written. It is dropped without a word if it cannot be written."""
+    """A cache entry that is being written. It is silently dropped if writing fails."""
 
     def __init__(self, entry: Path, limit: float) -> None:
         self._entry, self._limit, self._unchecked = entry, limit, 0

@@ -64,9 +64,10 @@ class Cluster:
         """Yield the outcomes in order. Dask gives the tasks of a worker that dies to another."""
         client, waiting, pending = self._client, iter(items), deque[Any]()
         try:
-            # As a task's result it can be made again, whereas scattered data dies with its worker.
+            # The work is sent as a task, which can be rerun. Scattered data dies with its worker.
             shared = client.submit(_load, cloudpickle.dumps(work), code_fingerprint(), pure=False)
-            # Left alone, Dask would queue a few long tasks on the one worker that has loaded that.
+            # Place the first tasks on all workers, or Dask would queue them where the work is
+            # loaded.
             seats = [(n, worker) for worker, k in client.nthreads().items() for n in range(k)]
             places = ({"workers": [w], "allow_other_workers": True} for _, w in sorted(seats))
             for name in names:

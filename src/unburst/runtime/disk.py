@@ -68,7 +68,7 @@ def clear_abandoned(folder: Path) -> None:
 
 
 def _take_lock(file: IO[bytes], *, wait: bool) -> bool:
-    """Whether the file was locked. Where there are no such locks, nothing is ever cleared."""
+    """Try to lock the file, and return whether that worked. On Windows it never does."""
     if sys.platform != "win32":
         import fcntl
 
@@ -107,7 +107,7 @@ def full_disk_cause(error: OSError) -> str | None:
 
 @contextmanager
 def writing_temporary_files() -> Iterator[None]:
-    """Turn a full disk into an InputError that names the folder, as the system's error does not."""
+    """Turn a full disk into an InputError that names the folder, which the OSError omits."""
     try:
         yield
     except OSError as error:

@@ -17,7 +17,7 @@ _held: ContextVar[list[str] | None] = ContextVar("held", default=None)
 
 
 class InputError(ValueError):
-    """Input cannot be used. Each line of the message names a file, a cause and a remedy."""
+    """The input cannot be used. Each line of the message names a file, a cause and a remedy."""
 
 
 class IncompleteError(InputError):
@@ -31,7 +31,7 @@ class IncompleteError(InputError):
 
 
 class InputWarning(UserWarning):
-    """Input can be used, but may not be what was meant."""
+    """The input can be used, but may not be what was meant."""
 
 
 def raise_problems(problems: list[str]) -> None:
@@ -54,7 +54,7 @@ def check_each(
 ) -> list[Result]:
     """Return check(item) for each item that raises no InputError.
 
-    The others' InputErrors join `problems` or, without that list, are raised together.
+    The other items' errors are appended to `problems`. If that is None, they are raised together.
     """
     results, found = [], [] if problems is None else problems
     for item in items:
@@ -103,7 +103,10 @@ def warn(message: str) -> None:
 
 @contextmanager
 def held_warnings() -> Iterator[list[str]]:
-    """Collect this thread's calls of `warn`. `catch_warnings` would take every thread's."""
+    """Collect this thread's calls of `warn` in a list, instead of showing them.
+
+    `warnings.catch_warnings` would collect those of every thread.
+    """
     held: list[str] = []
     token = _held.set(held)
     try:
@@ -120,7 +123,7 @@ class Attempt(NamedTuple):
     warnings: Sequence[str] = ()
 
     def problem_with(self, name: str) -> str:
-        """The problem as a line about the file of this name."""
+        """Return the problem as a message about the named file."""
         return f"{name}: {_NO_MEMORY}" if self.problem == _NO_MEMORY else str(self.problem)
 
 
@@ -149,7 +152,7 @@ def brief(error: Exception) -> str:
 
 
 def refuse_for(task: Literal["classes", "events"], **options: object) -> None:
-    """Raise InputError if any of these options is given. They are only for this other task."""
+    """Raise InputError if any of these options is given, since they are only for `task`."""
     if given := [f"--{name}" for name, value in options.items() if value is not None]:
         use = "classifying whole files, not for events" if task == "classes" else "events and boxes"
         raise InputError(f"{', '.join(given)}: only for {use}; leave it out")

@@ -21,7 +21,7 @@ _SUFFIX = re.compile(r"(?<=.)(\.\w{1,12})?(\.gz)?\Z", re.ASCII | re.IGNORECASE |
 
 
 def deliver(texts: Mapping[Path | None, str], count: int, noun: str) -> None:
-    """Write each text to its file, or for None to standard output, and say what was saved."""
+    """Write each text to its file, or to standard output if the key is None, and report it."""
     files = [path for path in texts if path]
     for path in files:
         with naming_errors(path):
@@ -44,10 +44,10 @@ def write_atomically(path: PathLike, content: bytes, *, backup: bool = True) -> 
 def open_atomically(
     path: PathLike, *, backup: bool = True, tell: Callable[[str], None] = warn
 ) -> Iterator[IO[bytes]]:
-    """Open a draft, which takes the name `path` if the block succeeds.
+    """Open a draft file, which is renamed to `path` if the block succeeds.
 
-    Other content of that name is first moved to a numbered backup, and `tell` is told so.
-    `backup=False` is for a caller that knows it can make the earlier content again.
+    An existing file with other content is first moved to a numbered backup, which is reported
+    through `tell`. `backup=False` is for a caller that can make the earlier content again.
     """
     if is_device(Path(path)):
         yield (content := io.BytesIO())  # a zip file must be able to seek
@@ -92,10 +92,10 @@ def _in_short(files: list[Path]) -> str:
 
 
 def is_device(path: Path) -> bool:
-    """Whether it is like /dev/null or a pipe, which must be written to and not replaced."""
-    is_stream = str(path).startswith(("/dev/std", "/dev/fd/"))  # a shell may lead it to a file
+    """Return whether it is a device or a pipe, which must be written to and not replaced."""
+    is_stream = str(path).startswith(("/dev/std", "/dev/fd/"))  # a shell may redirect it to a file
     try:
-        is_regular = stat.S_ISREG(path.stat().st_mode)  # one look: another run may be moving it
+        is_regular = stat.S_ISREG(path.stat().st_mode)  # stat only once, as another run may move it
     except OSError:
         return False
     return is_stream or not is_regular
@@ -103,7 +103,7 @@ def is_device(path: Path) -> bool:
 
 @functools.cache
 def _clear_once(folder: Path) -> None:
-    """Clear a killed run's drafts. A run may write thousands of files to the same folder."""
+    """Clear a killed run's drafts from this folder, only once however many files are written."""
     clear_abandoned(folder)
 
 

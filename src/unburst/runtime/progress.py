@@ -41,7 +41,7 @@ class Progress:
 
 class _DelayedBar(tqdm):  # type: ignore[type-arg]
     def display(self, msg: str | None = None, pos: int | None = None) -> bool | None:
-        """End the delay, since a bar that a note has drawn early must also finish its line."""
+        """Draw the bar and end its delay, so that a bar drawn early by a note is also finished."""
         self.delay = 0
         return super().display(msg, pos)
 
@@ -62,7 +62,7 @@ class Bar:
         self._total, self._closed, self._lock = total, False, threading.Lock()
 
     def advance(self, amount: float) -> None:
-        """Add to the work done. It raises once the bar is closed, which stops other threads."""
+        """Add to the work done. Raise CancelledError once the bar is closed, to stop threads."""
         with self._lock:
             if self._closed:
                 raise CancelledError

@@ -28,7 +28,7 @@ def locally(work: Callable[[Any], Any], items: Sequence[Any], _: object) -> Iter
 
 @functools.cache
 def _keep_freed_memory() -> None:
-    """Once glibc has seen so large a block freed, it reuses the arrays of one file for the next.
+    """Allocate and free a large block, so that glibc reuses one file's arrays for the next.
 
     Otherwise it returns them to the system, and a tenth of the time goes into page faults.
     """
@@ -76,10 +76,10 @@ def spread(
 ) -> Iterator[tuple[int, Result]]:
     """Yield the index and the result of work(item) for each item that succeeds, in order.
 
-    Only a few items are worked on ahead of the one that is yielded. Warnings come in order too.
-    The InputErrors of the other items join `problems` or, without that list, are raised together
-    at the end. `names` are the items' names in messages. On a cluster, `work` may run more than
-    once; `where=locally` keeps it on this machine.
+    Only a few items are worked on ahead of the one that is yielded. Warnings come in order too. The
+    InputErrors of the other items are appended to `problems`, or raised at the end if that is None.
+    `names` are the items' names in messages. On a cluster, `work` may run more than once;
+    `where=locally` keeps it on this machine.
     """
     found, told = [] if problems is None else problems, set[str]()
     with collecting(found):  # a cluster may fail as a whole

@@ -25,7 +25,7 @@ _NOT_SEEN = {"sound": "sound", "sequence": "a sequence", "descriptors": "ready d
 def with_network(
     network: PathLike | None, own: Extractor, media: Sequence[Media], is_chosen: bool
 ) -> Extractor:
-    """Pair the network's tokens with `own`. In images they replace SIFT, unless it was chosen."""
+    """Return `own` paired with the network's tokens. For images, tokens replace a default SIFT."""
     if network is None:
         return own
     if other := next((each for each in media if each.kind in _NOT_SEEN), None):

@@ -35,7 +35,7 @@ class Output(NamedTuple):
 
 
 class Forward:
-    """Takes pictures whose sides are multiples of `stride`, the pixels between two tokens."""
+    """Runs a network on pictures whose sides are multiples of `stride`, the tokens' spacing."""
 
     def __init__(self, folder: Path) -> None:
         with _quiet():
@@ -48,7 +48,7 @@ class Forward:
                 dtype=torch.float32,
                 output_loading_info=True,
             )
-        # They would be filled with random numbers, and new ones in each run.
+        # Missing weights would be filled with random numbers, which differ in each run.
         if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
             raise ValueError(f"its weights lack {missing[0]}")
         self._device = torch.accelerator.current_accelerator(check_available=True)
@@ -67,7 +67,7 @@ class Forward:
             self.stride = strides[self._level]
         else:
             self.stride = int(self._model.config.patch_size)
-        # Not square, since some networks take only the size that they were trained at.
+        # The probe is not square, to detect networks that take only the size they were trained at.
         [probe] = self([np.zeros((4 * self.stride, 6 * self.stride, 3), np.float32)])
         self.widths = probe.tokens.shape[-1], len(probe.summary)
 
@@ -96,7 +96,7 @@ class Forward:
 
 
 def load(folder: Path, sha256: str) -> Forward:
-    """Load once in a process, however many threads ask. The hash tells versions apart."""
+    """Load a network once for all threads. `sha256` tells versions of a folder apart."""
     with _loading:
         return _load(folder, sha256)
 
@@ -113,7 +113,7 @@ def _load(folder: Path, _: str) -> Forward:
 
 
 def processor_colors(folder: Path) -> tuple[tuple[float, ...], bool]:
-    """Return the means and deviations that a network's processor applies, and if it gives BGR.
+    """Return an image processor's color means and deviations, and whether it gives BGR.
 
     Each processor has settings of its own for this, so it is run on plain colors. Its resizing and
     cropping are not used, because they would cut off parts of a picture.
@@ -149,7 +149,7 @@ def _maps(out: Any) -> Any:
 
 @contextmanager
 def _one_thread() -> Iterator[None]:
-    """Keep torch to one thread: the pool fills the cores, and results must not depend on them."""
+    """Keep torch to one thread, since the pool fills the cores and results must be repeatable."""
     before = torch.get_num_threads()
     torch.set_num_threads(1)
     try:

@@ -20,13 +20,14 @@ if TYPE_CHECKING:
     from .forward import Forward, Output
 
 _IMAGENET = (0.485, 0.456, 0.406, 0.229, 0.224, 0.225)
-_LONGEST, _CONTEXT = 36, 2  # tokens on a tile's side, and those at a cut that are only looked at
+# A tile has at most _LONGEST tokens on a side. The _CONTEXT tokens at a cut are not kept.
+_LONGEST, _CONTEXT = 36, 2
 _TILES_AT_A_TIME = 64
 
 
 @dataclass(frozen=True)
 class Network:
-    """`revision` is the commit of a Hugging Face model. A folder's `name` is its last part."""
+    """A pretrained network, from a folder or from Hugging Face (then `revision` is set)."""
 
     name: str
     revision: str | None
@@ -60,7 +61,7 @@ class Network:
         return cls(name, revision, sha256, colors, forward.stride, *forward.widths, is_bgr, folder)
 
     def found_at(self, given: PathLike) -> Self:
-        """Return this network as found in another folder, or under another name."""
+        """Return a copy that loads the same weights from another folder, or under another name."""
         require("vision", "neural")
         _, revision, folder = weights.find(given)
         if self.sha256 not in weights.hashes(folder):
@@ -80,7 +81,7 @@ class Network:
         return forward
 
     def cache_key(self) -> object:
-        """Everything besides a picture that decides its tokens."""
+        """Return everything besides the picture that its tokens depend on."""
         from .forward import HAS_BFLOAT16
 
         return self.sha256, self.colors, self.is_bgr, HAS_BFLOAT16
@@ -181,7 +182,7 @@ class Tile(NamedTuple):
 
 
 def spans(length: int) -> list[Tile]:
-    """Cut an axis into the fewest tiles of one size. Attention costs the square of the tokens."""
+    """Cut an axis into the fewest equal tiles that are short enough for attention to be cheap."""
     count = max(math.ceil((length - 2 * _CONTEXT) / (_LONGEST - 2 * _CONTEXT)), 1)
     size = math.ceil((length - 2 * _CONTEXT) / count) + 2 * _CONTEXT
     starts = [n * (length - size) // max(count - 1, 1) for n in range(count)]

@@ -24,7 +24,7 @@ from .pretrained import Network
 
 PATCH_TOKENS, CLASS_TOKEN = "patch tokens", "class token"  # the channels
 
-# Pixels on the side of a square as large as what the network is shown.
+# The network sees a picture at the area of a square with this many pixels on its side.
 _SIDE_FOR_CLASSES, _SIDE_FOR_BOXES, _LARGEST_SIDE = 224, 336, 4000
 _LEAST_SMALL_BOX, _AMPLE_SMALL_BOX, _MOST_ZOOM = 42, 140, 4
 _SIDE_FOR_VIDEO, _MOST_VIDEO_ZOOM = 196, 2
@@ -35,10 +35,11 @@ _GOLDEN = (5**0.5 - 1) / 2
 
 @dataclass(frozen=True)
 class Tokens(Extractor):
-    """A picture is scaled by `zoom` or, if sizes are `relative`, to zoom × zoom pixels in all.
+    """A network's patch tokens, as descriptors.
 
-    With `summary`, each token also carries its picture's class token. Each is interpolated to
-    `finer` × `finer` descriptors, so that a cell which is about as large holds several.
+    A picture is scaled by `zoom` or, if sizes are `relative`, to zoom × zoom pixels in all. With
+    `summary`, each token also carries its picture's class token. Each token is interpolated to
+    `finer` × `finer` descriptors, so that a cell of about its size holds several.
     """
 
     components, dimensions = 16, 64
@@ -94,7 +95,7 @@ class Tokens(Extractor):
     def _cached(
         self, media: Media, key: object, run: Callable[[int], Iterator[Arrays | int]], part: int = 0
     ) -> Iterator[Arrays]:
-        """Run the network through the cache. Its output is smaller than the descriptors."""
+        """Yield the network's output through the cache. It is smaller than the descriptors."""
         if not media.path or not stands_alone(media):
             return (record for record in run(part) if not isinstance(record, int))
         facts = self.name, self.version, self.network.cache_key(), self._grid(media), key
@@ -112,7 +113,7 @@ class Tokens(Extractor):
 
 @dataclass(frozen=True)
 class ImageTokens(Tokens):
-    """`elongation` is the largest ratio of sides in training, if boxes are relative."""
+    """The tokens of a photo. `elongation` is the largest ratio of sides seen in training."""
 
     name, kind = "image tokens", "image"
 
@@ -196,7 +197,8 @@ class VideoTokens(Tokens):
                     for n, output in zip(numbers, self.network.run(pictures, grid), strict=True):
                         yield np.array(n), *output
 
-        # Multiples of the golden ratio give any stretch of time tokens from all over the picture.
+        # The golden ratio assigns times so that any short span has tokens from all over the
+        # picture.
         shares = (np.arange(math.prod(grid) * self.finer**2) + 0.5) * _GOLDEN % 1
         order, key = np.argsort(shares), (self.step, side, media.decoding)
         for number, tokens, summary in self._cached(media, key, run, part):
@@ -238,7 +240,7 @@ class VideoTokens(Tokens):
 
 
 def _rounded(value: float, steps: int) -> float:
-    """Round to `steps` values in each doubling, so that a few more labels keep the cache valid."""
+    """Round to `steps` values in each octave, so that small changes keep the cache valid."""
     return float(f"{2 ** (round(steps * math.log2(value)) / steps):.3g}")
 
 

@@ -14,7 +14,7 @@ import platformdirs
 from ...runtime.errors import InputError, PathLike, brief
 from ...runtime.output import write_atomically
 
-# As Hugging Face allows them: no "--" or "..", and a letter or digit at each end.
+# Hugging Face allows no "--" or "..", and needs a letter or digit at each end.
 HUB_NAME = re.compile(r"(?!.*(--|\.\.|\.git$))\w([\w.-]{0,94}\w)?/\w([\w.-]{0,94}\w)?", re.ASCII)
 _WHOLE, _INDEX = "model.safetensors", "model.safetensors.index.json"
 _PROCESSORS = ("preprocessor_config.json", "processor_config.json")
@@ -22,7 +22,7 @@ _FETCHED = ["config.json", *_PROCESSORS, _WHOLE, _INDEX, "model-*-of-*.safetenso
 
 
 def public_name(given: PathLike) -> str:
-    """Return the name that a model file records. That of a folder is only its last part."""
+    """Return the name that a model file records: a Hugging Face name, or a folder's last part."""
     return str(given) if _is_hub_name(given) else _as_folder(given).name
 
 
@@ -32,7 +32,8 @@ def find(given: PathLike) -> tuple[str, str | None, Path]:
         raise InputError(f"network must be a Hugging Face model's name or a folder, got {given!r}")
     if _is_hub_name(given):
         folder = already_fetched(name, None)
-        if not (folder and has_processor(folder)):  # other programs fetch less
+        # Another program may have fetched only some files.
+        if not (folder and has_processor(folder)):
             folder = fetch(name, None)
         return name, folder.name, folder
     if not os.path.isdir(folder := _as_folder(given)):
@@ -48,7 +49,7 @@ def has_processor(folder: Path) -> bool:
 
 
 def weight_files(folder: Path) -> list[Path]:
-    """Return the files that transformers would load, or none if one or config.json is missing."""
+    """Return the weight files that transformers would load, or [] if the folder is incomplete."""
     files = [folder / _WHOLE]
     if not files[0].is_file():
         with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
@@ -85,7 +86,7 @@ def _hashes(states: tuple[tuple[Path, int, int], ...]) -> tuple[str, str]:
 
 
 def already_fetched(name: str, revision: str | None) -> Path | None:
-    """Look in Hugging Face's cache, with no request. The folder is named after its revision."""
+    """Return the network's folder in Hugging Face's cache, or None. No request is sent."""
     from huggingface_hub import try_to_load_from_cache
 
     found = try_to_load_from_cache(name, "config.json", revision=revision)
@@ -112,7 +113,7 @@ def fetch(name: str, revision: str | None) -> Path:
 
 
 def remember(sha256: str, folder: Path) -> None:
-    """Note the folder on this computer, so that a model file need not give away where it lies."""
+    """Record the network's folder on this computer, so that no model file has to hold the path."""
     with suppress(OSError, InputError):
         _note(sha256).parent.mkdir(parents=True, exist_ok=True)
         write_atomically(_note(sha256), os.fsencode(folder), backup=False)

@@ -42,13 +42,13 @@ from .stacking import CHANNEL, Frames, in_steps, stack_patches, step_width
 _PATCHES_IN_A_SHORT_CLIP, _MOST_PATCH_FRAMES = 6, 64
 _MOST_STEPS, _MOST_PATCH_VALUES = 16, 512
 _MOST_UNMIXED = 42  # more channels would leave a patch fewer than 12 steps
-_FEW_CHANNELS = 8  # so few need no choosing, since PCA leaves each of them several dimensions
+_FEW_CHANNELS = 8  # PCA leaves each of so few channels several dimensions, so all are kept
 _MOST_CHANNELS = 40_000  # their names and ranges must fit a model's header
 
 
 @dataclass(frozen=True)
 class Patches(Extractor):
-    """Patches of `steps` steps of `pool` frames each. `adapted` chooses what is not given."""
+    """Describes a sequence by patches of `steps` steps, each of which pools `pool` frames."""
 
     name: ClassVar[str] = "patches"
     kind: ClassVar[str] = "sequence"
@@ -58,7 +58,7 @@ class Patches(Extractor):
     channels: tuple[str, ...] = ()  # in the order in which they were learned
     pool: int = 0
     steps: int = 0
-    # The rows of `Ranges`. They serve for warnings, so two extractors are equal whatever they are.
+    # These are the rows of `Ranges`. They serve only for warnings, so comparisons ignore them.
     ranges: tuple[tuple[float, ...], ...] = field(default=(), compare=False)
     mixing: Mixing | None = None  # set if there are too many channels for a patch
     pose: bool = True  # whether tracked points become features of their pose
@@ -93,7 +93,7 @@ class Patches(Extractor):
             ranges = learn_ranges(alike, channels, are_clips=scale is None) or ()
             rounded = tuple(tuple(float(f"{x:.6g}") for x in row) for row in ranges)
             made = replace(made, ranges=rounded)
-        return self.from_settings(made.settings())  # which checks what the user gave
+        return self.from_settings(made.settings())  # this checks the user's settings
 
     def _with_mixing(self, media: list[Sequence]) -> Self:
         def read(each: Sequence) -> abc.Iterator[Floats]:
@@ -117,13 +117,13 @@ class Patches(Extractor):
         from .screening import ColumnsOnOffer
 
         sequences = [each for each in media if isinstance(each, Sequence)]
-        if not self.choose or len(sequences) < len(media):  # the others are saved descriptors
+        if not self.choose or len(sequences) < len(media):  # some media are saved descriptors
             return self
         widest = replace(self, mixing=None)
         if self.skeleton:
             with_roles = replace(self.skeleton, roles=bool(self.skeleton.animals))
             skeletons = self.skeleton, with_roles, replace(with_roles, place=True)
-            # Speeds are features already, so of a pooled step only the means are offered.
+            # A pose's speeds are features already, so only the means of a pooled step are offered.
             ends = sorted({each.width(len(self.channels)) for each in skeletons})
             widest = replace(widest, skeleton=skeletons[-1])
         else:
@@ -149,7 +149,7 @@ class Patches(Extractor):
     @classmethod
     def from_settings(cls, saved: dict[str, Any]) -> Self:
         channels = tuple(map(str, saved["channels"]))
-        # A column that is named many times would be copied as often.
+        # A repeated name is refused, since its column would be copied for each mention.
         if not channels or (any(channels) and len(set(channels)) < len(channels)):
             raise ValueError("its channels are missing or repeated")
         ranges = tuple(
@@ -210,13 +210,13 @@ class Patches(Extractor):
 
     @property
     def delay(self) -> float:
-        """At worst, the second half of a patch holds two dropouts and a burst of rows.
+        """The most seconds of lag: half a patch, two dropouts and a burst of rows.
 
         The first patches also wait for the head of the stream, which tells its rate.
         """
         pause = longest_pause(self.rate, 2 * self.margin)
         pauses = 2 * pause + FILLED_FRAMES / self.rate
-        if self.chosen and self.chosen.trees:  # they look ahead, past a dropout in each half patch
+        if self.chosen and self.chosen.trees:  # trees look ahead, with a dropout in each half patch
             ahead = (self.chosen.reach + 1) * self.period
             pauses += ahead + pause * (1 + ahead / self.margin)
         head = max(HEAD_SECONDS, HEAD_ROWS / (LEAST_RATE_SHARE * self.rate))
@@ -246,7 +246,7 @@ class Patches(Extractor):
         return stack_patches(steps, 1 / self.period, 1, self.steps)
 
     def split(self, values: Floats) -> tuple[Floats, Floats]:
-        """The picture is each patch's middle step."""
+        """Return the patches and, as the picture for templates, each patch's middle step."""
         return values, values[:, self.steps // 2 :: self.steps]
 
     def _steps_of(self, media: Sequence) -> abc.Iterator[Frames]:

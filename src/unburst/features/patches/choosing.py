@@ -47,7 +47,7 @@ def choose_channels(
     seed: int,
     progress: Progress,
 ) -> ChosenChannels | None:
-    """Return None if all channels should stay."""
+    """Return the channels and trees that suit the labels, or None to keep all channels."""
     folds = folds_for_trees(recordings)
     seconds = np.median([np.ptp(event.window) for each in recordings for event in each.events])
     reach = reach_for(round(seconds / offer.period / 4))  # half a usual event, each way
@@ -82,7 +82,7 @@ def choose_channels(
 
 
 def _often_touch(recordings: Sequence[Recording], period: float) -> bool:
-    """Whether a label's events mostly follow without a pause, so that odds cannot part them."""
+    """Return whether some label's events mostly touch, so that its odds cannot separate them."""
     pauses: dict[str, list[float]] = defaultdict(list)
     for each in recordings:
         for label in {event.label for event in each.events}:
@@ -130,7 +130,7 @@ def _best_columns(excess: Floats, start: int, stop: int, count: int) -> Ints:
 
 
 def _with_trees(by_label: list[list[Trees]], width: int, reach: int) -> ChosenChannels:
-    """Stack the trees, and number their features among only those columns that they read."""
+    """Stack the trees of all labels, and renumber their features among the columns they read."""
     if not by_label:
         return ChosenChannels((), reach)
     features, thresholds, leaves = (
@@ -145,7 +145,7 @@ def _with_trees(by_label: list[list[Trees]], width: int, reach: int) -> ChosenCh
 
 
 def _can_hold_out(steps: StepSample, label: int) -> bool:
-    """Whether, without any one fold, enough events and enough known background are left."""
+    """Return whether enough events and known background remain when any one fold is held out."""
     event, is_usual = steps.event[:, label], steps.is_negative[:, label] & steps.is_random
     return all(
         len(np.unique(event[(steps.folds != fold) & (event >= 0)])) >= _LEAST_EVENTS
@@ -157,7 +157,7 @@ def _can_hold_out(steps: StepSample, label: int) -> bool:
 def _boost_without(
     steps: StepSample, label: int, fold: int, columns: Ints, seed: int
 ) -> tuple[Trees, float]:
-    """Fit trees to the other folds, and return them with the share of this one's loss explained."""
+    """Fit trees without this fold. Return them and the share of its loss that they explain."""
     x, y, rows = _examples(steps, label, steps.is_negative[:, label], columns)
     held = steps.folds[rows] == fold
     trees, prior = _fit(x[~held], y[~held], seed), np.log(y.sum() / (~y).sum())
@@ -196,7 +196,7 @@ def _examples(
 
 
 def _on_all_columns(trees: Trees, steps: StepSample, columns: Ints) -> Trees:
-    """Number the features of trees that were fitted to these columns among all columns."""
+    """Renumber the trees' features from these `columns` to all columns of the sample."""
     statistic, column = np.divmod(trees.features, len(columns))
     return replace(trees, features=statistic * steps.x.shape[2] + columns[column])
 
@@ -210,7 +210,7 @@ def _fit(x: Floats, y: NDArray[np.bool_], seed: int) -> Trees:
 
 
 def as_trees(nodes: list[NDArray[Any]], baseline: float) -> Trees:
-    """Complete scikit-learn's trees, by repeating a leaf that ends early in all nodes below it."""
+    """Convert scikit-learn's trees to complete ones, by repeating each leaf that ends early."""
     filled = []
     for its in nodes:
         at = [0]

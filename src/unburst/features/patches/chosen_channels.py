@@ -27,7 +27,7 @@ _ODDS_RANGE = (-4, 9)  # differences among steps that are surely background mean
 
 
 class FileFolds(NamedTuple):
-    """A training recording begins in the `first` fold, and goes on to the next at each cut."""
+    """A training file's folds. It begins in fold `first`, and moves to the next at each cut."""
 
     cuts: tuple[float, ...]  # none, or one fewer than there are folds
     first: int
@@ -51,7 +51,7 @@ class Trees:
 
     @classmethod
     def from_settings(cls, saved: dict[str, Any], inputs: int) -> Self:
-        """The trees may read the statistics of so many columns."""
+        """Rebuild and check saved trees, which may read the statistics of `inputs` columns."""
         features, thresholds, leaves = (
             saved_singles(name, saved[name]) for name in ("features", "thresholds", "leaves")
         )
@@ -90,14 +90,14 @@ def _add_leaves(x: Floats, features: Ints, thresholds: Floats, leaves: Floats, o
 
 @dataclass(frozen=True)
 class ChosenChannels:
-    """Turns a step of many columns into the few numbers that patches hold."""
+    """Reduces each step of many columns to the chosen columns and the trees' log odds."""
 
     kept: tuple[int, ...]  # the columns that stay as they are
     reach: int  # how many steps the trees look each way
     inputs: tuple[int, ...] = ()  # the columns whose statistics the trees read
     trees: Trees | None = None
     only_odds: bool = False  # whether a step is nothing but each label's log odds
-    # The training files' folds, by name. They are dropped after training, and never saved.
+    # These are the training files' folds by name. They are dropped after training, and never saved.
     folds: dict[str, FileFolds] = field(default_factory=dict, compare=False, repr=False)
 
     @classmethod
@@ -118,7 +118,7 @@ class ChosenChannels:
         return labels if self.only_odds else len(self.kept) + 2 * labels
 
     def apply(self, steps: Iterable[Frames], name: str) -> Iterator[Frames]:
-        """Yield the kept columns, each label's log odds and its probability; or only the odds."""
+        """Yield the kept columns with each label's log odds and probability, or only the odds."""
         count, columns, reach = len(self.kept), list(self.kept + self.inputs), self.reach
         steps = (each._replace(values=each.values[:, columns]) for each in steps)
         if not self.trees:
@@ -136,7 +136,7 @@ class ChosenChannels:
 
 
 def _log_odds(trees: Trees, x: Floats, fold_of_row: Ints | None) -> Floats:
-    """Return (N, labels), as the mean over the folds.
+    """Return the log odds (N, labels), averaged over the trees of all folds.
 
     A step of a training file gets only the trees that have not seen it: those of its fold.
     """
@@ -149,7 +149,7 @@ def _log_odds(trees: Trees, x: Floats, fold_of_row: Ints | None) -> Floats:
 
 
 def reach_for(steps: int) -> int:
-    """Return how many steps to look each way: the power of two nearest to twice these."""
+    """Return the power of two nearest to twice `steps`, within the limits of the trees' reach."""
     return int(np.clip(2 ** (round(np.log2(max(steps, 1))) + 1), _LEAST_REACH, _MOST_REACH))
 
 
@@ -196,7 +196,7 @@ def statistics(values: Floats, reach: int, rows: Ints | slice = slice(None)) -> 
 
 
 def _doubled(mean: Floats, variance: Floats, span: int, wanted: int) -> tuple[Floats, Floats]:
-    """Widen the mean and variance of the `span` rows from each row on to `wanted` rows."""
+    """Turn a running mean and variance over `span` rows into those over `wanted` rows."""
     while span < wanted:
         apart = (mean[span:] - mean[:-span]) / 2
         mean, variance = mean[:-span] + apart, (variance[:-span] + variance[span:]) / 2 + apart**2

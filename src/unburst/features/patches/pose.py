@@ -16,12 +16,12 @@ from ...reference.types import Floats, Ints
 from ..base import saved_indices, saved_scale
 from .stacking import Frames
 
-# The indices of each animal's points, with the body parts in the same order for all animals.
+# Each animal is a tuple of point indices, with the body parts in the same order for all.
 Animals: TypeAlias = tuple[tuple[int, ...], ...]
 
 MOST_POINTS, MOST_PAIRS = 1000, 4000
 MOST_ANIMALS = 8  # their pairs grow with the square
-# In bones: lengths and steps far below these are the tracker's jitter.
+# Lengths and steps far below these shares of a bone are the tracker's jitter.
 _LEAST_LENGTH, _LEAST_STEP = 1 / 4, 1 / 40
 _JUDGED_FRAMES, _OTHER_SIZE = 256, 2.0
 
@@ -41,8 +41,8 @@ class Skeleton:
     bone: float  # the length of a usual bone, which is the unit of all features
     least_likelihood: float  # a point below this is lost
     place: bool = False  # whether the coordinates themselves count too
-    # The likelihood of a well-seen point. With 0, as in format 4, the tracker's confidence is
-    # no feature, and frames in which all points are lost are a gap.
+    # This is the likelihood of a well-seen point. In format 4 it is 0: the tracker's confidence is
+    # then no feature, and frames in which all points are lost are a gap.
     good_likelihood: float = 0.0
     animals: Animals = ()  # set if there are several, whose features are then pooled
     roles: bool = False  # whether each animal's own features count too
@@ -72,7 +72,7 @@ class Skeleton:
         return cls(*body, least, place, good, animals, roles)
 
     def width(self, channels: int) -> int:
-        """Return how many features a frame of so many channels gives."""
+        """Return the number of features for a frame with this many channels."""
         return int(self._features(np.zeros((2, channels + self._confidences))).shape[1])
 
     def read(self, media: Sequence, channels: tuple[str, ...]) -> Iterator[tuple[Samples, float]]:
@@ -117,7 +117,7 @@ class Skeleton:
         return Rows(rows.times, np.hstack([values, np.where(lost, 0, confidence)]))
 
     def _warning_of_size(self, chunks: Iterable[Rows], media: Sequence) -> Iterator[Rows]:
-        """Yield the same rows, and warn at the first stretch in which the body has another size."""
+        """Pass the rows on, and warn once if the body's size is far from that in training."""
         blocks = Blocks(_JUDGED_FRAMES * max(len(self.attached), 1))
         for rows in chunks:
             at = rows.values[:, self.points]
@@ -153,7 +153,10 @@ class Skeleton:
             yield Rows(times, values)
 
     def _features(self, values: Floats) -> Floats:
-        """Describe every frame but the first. Any roles, and then any coordinates, come last."""
+        """Return the features of every frame but the first.
+
+        The extra features that `roles` and `place` turn on come last.
+        """
         points = np.array(self.points)
         channels, confidence = np.hsplit(values[1:], [values.shape[1] - self._confidences])
         measures = self._measures(values[:, points] / self.bone)
@@ -170,7 +173,7 @@ class Skeleton:
         return np.hstack(found)
 
     def _measures(self, at: Floats) -> list[tuple[Floats, Ints]]:
-        """Return distances, bearings and moves of points (T, P, axes), with their kinds."""
+        """Return the points' (T, P, axes) distances, bearings and moves, with their pair kinds."""
         partners, kinds = np.array(self.partners), self._kinds
         facing = _directions(at - at[:, partners])
         before = np.arange(len(at) - 1)[:, None], _predecessors(at[:-1], at[1:], self.animals)
@@ -199,7 +202,7 @@ class Skeleton:
 
 
 def _hold_last(values: Floats, last: Floats) -> tuple[Floats, Floats]:
-    """Put each blank point of (T, P, axes) where it last was. Also return the next `last`."""
+    """Fill each blank point (T, P, axes) with its last known place. Also return the next `last`."""
     values = np.concatenate([last[None], values])
     rows: Ints = np.arange(len(values))[:, None, None] * ~np.isnan(values[..., :1])
     values = np.take_along_axis(values, np.maximum.accumulate(rows), axis=0)
@@ -231,7 +234,7 @@ def owners(animals: Animals, count: int) -> Ints:
 
 
 def pair_kinds(animals: Animals, count: int) -> Ints:
-    """Number the pairs of points (P, P). Pairs that swap places when animals do get one number."""
+    """Number the pairs of points (P, P), so that swapping two animals changes no number."""
     part, owner = np.arange(count), owners(animals, count)
     for points in animals:
         part[list(points)] = animals[0]
@@ -249,9 +252,9 @@ def _pooled(features: Floats, kinds: Ints) -> Floats:
 
 
 def _predecessors(before: Floats, now: Floats, animals: Animals) -> Ints:
-    """Return (T, P): which point of the frame before each point continues. Both are (T, P, axes).
+    """Return (T, P): for each point of `now`, its match in `before`. Both are (T, P, axes).
 
-    An animal continues the nearest one, so a swap of names does not look like a leap.
+    An animal is matched to the nearest one, so that swapped names do not look like a leap.
     """
     source = np.tile(np.arange(now.shape[1]), (len(now), 1))
     for points in animals:

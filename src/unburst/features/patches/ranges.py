@@ -14,7 +14,7 @@ from .stacking import Frames
 
 _BLOCKS_IN_A_WINDOW = 64  # a window's blocks are judged together
 _FLAT_BLOCKS = 6  # a sensor is dead if this many blocks are constant, and at least a third of all
-_FAR = 3  # a factor that a tenfold change of unit exceeds, and a more vigorous person does not
+_FAR = 3  # a tenfold change of unit exceeds this factor, and livelier motion does not
 _CHANNELS_PER_CHANCE = 50  # one channel in this many may be out of range by chance
 _FAULTS = "far outside the usual range", "far smaller than usual", "constant or missing"
 
@@ -41,13 +41,13 @@ class Ranges(NamedTuple):
 def learn_ranges(
     media: list[Sequence], channels: tuple[str, ...], are_clips: bool
 ) -> Ranges | None:
-    """Learn from measured media. A file that is unlike the others gets a warning, and no say."""
+    """Learn the channels' usual ranges. A file that is unlike the rest is reported and ignored."""
     tallies = {each: each.levels for each in media if each.levels and len(each.levels.sample)}
     if not tallies:
         return None
     columns = {each: _columns(each.channels, channels) for each in tallies}
     own = np.array([_own_ranges(tally)[:, columns[each]] for each, tally in tallies.items()])
-    if are_clips:  # they differ by their class, so an odd one must be nearly alone, and farther out
+    if are_clips:  # clips differ by class, so fewer of them may count as odd
         most_odd = len(own) // 100 + (1 if len(own) > 3 else 0)
         others = _without_extremes(own, most_odd)
         more = others.tolerance / 2
@@ -64,7 +64,7 @@ def learn_ranges(
             is_usual[n] = False
     if is_usual.any():
         own = own[is_usual]
-    # One file's fill values or frozen stretch must not decide.
+    # The most extreme file is limited, so that its fill values cannot set the range.
     widest, most = _without_extremes(own, 0), _without_extremes(own, 1 if len(own) > 2 else 0)
     return most._replace(
         low=np.maximum(widest.low, most.low - _FAR * most.tolerance),
@@ -87,7 +87,7 @@ def warning_if_unusual(
             judge(complete)
             has_judged = True
         yield each
-    # The short rest of a long recording says too little.
+    # The short remainder of a long recording is too little to judge.
     if windows.waiting > (_BLOCKS_IN_A_WINDOW // 4 if has_judged else 0):
         judge(windows.rest())
     elif blocks.waiting and not has_judged:
@@ -108,13 +108,13 @@ def _own_ranges(tally: LevelTally) -> Floats:
 
 
 def _without_extremes(own: Floats, count: int) -> Ranges:
-    """Return the ranges that span all files (files, 5, C) but the `count` most extreme."""
+    """Return the ranges that span `own` (files, 5, C), without the `count` most extreme files."""
     low, high, quiet, spread, size = np.sort(own, axis=0).transpose(1, 0, 2)
     return Ranges(low[count], high[-1 - count], np.median(quiet, 0), spread[count], size[count])
 
 
 def _faults(levels: Floats, usual: Ranges, channels: tuple[str, ...]) -> str:
-    """Say what is wrong with the first faulty window of (windows, blocks, 3, C), if any is."""
+    """Describe the faults of the first faulty window of (windows, blocks, 3, C), or return ""."""
     masks = _fault_masks(levels, usual)
     is_faulty = masks.any(axis=1).sum(axis=1) > len(channels) // _CHANNELS_PER_CHANCE
     if not is_faulty.any():
@@ -127,7 +127,7 @@ def _faults(levels: Floats, usual: Ranges, channels: tuple[str, ...]) -> str:
 def _fault_masks(levels: Floats, usual: Ranges) -> NDArray[np.bool_]:
     """Return (windows, 3, C): whether a channel is too large, too small, or dead.
 
-    Another unit also scales the calm blocks and the noise, which rest and vigour do not.
+    A change of unit also scales the noise in calm blocks. More or less activity does not.
     """
     low, high, spread = levels.transpose(2, 1, 0, 3).copy()  # (blocks, windows, C) each
     blocks, quiet = len(low), np.quantile(spread, 0.25, axis=0)

@@ -1,4 +1,4 @@
-"""From samples at any times to frames at the model's rate, in stretches between gaps."""
+"""Resampling rows at any times to frames at the model's rate, in stretches between gaps."""
 
 import itertools
 import math
@@ -14,7 +14,7 @@ from .stacking import Frames
 FILLED_FRAMES = 3.5  # a pause of up to two lost frames is filled with their neighbours
 _LEAST_GAP_FRAMES = 10
 _VALUES_AT_A_TIME = 2**18
-# A stretch is slow if this many spans in a row are, each of this many samples.
+# A stretch is too slow if _SLOW_SPANS spans in a row are, each of _SPAN samples.
 _SLOW_SPANS, _SPAN = 20, 8
 
 
@@ -122,7 +122,7 @@ class _RateWatch:
         self._media, self._rate = media, rate
         self._least_seconds = patch_seconds
         self._recent: Floats = np.empty(0)
-        self._since, self._count = 0.0, 0  # of the slow spans that go on until now
+        self._since, self._count = 0.0, 0  # the start and number of the current slow spans
 
     def watch(self, times: Floats) -> None:
         times = np.concatenate([self._recent, times])
@@ -134,7 +134,7 @@ class _RateWatch:
                 self._count = 0
             return
         rows = np.arange(len(slow))
-        # For each row, how many slow spans in a row end with it, and when the first of them ended.
+        # Count for each row the slow spans that lead up to it, and find when the first ended.
         counts = rows - np.maximum.accumulate(np.where(slow, -1 - self._count, rows))
         firsts = np.minimum(rows - counts + 1, rows)
         since = np.where(firsts < 0, self._since, ends[np.maximum(firsts, 0)])

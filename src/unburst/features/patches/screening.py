@@ -45,7 +45,7 @@ class StepSample(NamedTuple):
 
 
 def folds_for_trees(recordings: Sequence[Recording]) -> list[FileFolds]:
-    """Deal out whole groups, or else whole files, if that gives each fold a fair share of events.
+    """Assign whole groups, or else whole files, to folds if each fold gets a fair share of events.
 
     Otherwise cut each file into stretches with equally many events.
     """
@@ -127,7 +127,7 @@ def _of_label(annotations: Iterable[Annotation], label: str) -> list[Annotation]
 
 
 def _span_at(spans: Sequence[Annotation], times: Floats, slack: float = 0.0) -> Ints:
-    """For each of these rising times, return the index of a span that holds it, or −1."""
+    """Return for each of these sorted times the index of a span that holds it, or −1."""
     found = np.full(len(times), -1)
     windows = np.reshape([each.window for each in spans], (-1, 2))
     edges = np.searchsorted(times, np.add(windows, [-slack, slack]))
@@ -137,10 +137,10 @@ def _span_at(spans: Sequence[Annotation], times: Floats, slack: float = 0.0) -> 
 
 
 def excesses(steps: StepSample) -> Floats:
-    """Return (labels, columns): by how many deviations the events differ beyond what chance gives.
+    """Return (labels, columns): how far each label's events stand out, less what chance explains.
 
-    They are compared with the bulk of all steps, which unlabelled events among them hardly move.
-    So one example is enough.
+    The unit is a standard deviation of the usual steps. Unlabelled events hardly change those, so
+    one example is enough.
     """
     usual = steps.is_random & (steps.event < 0).all(axis=1)
     if usual.sum() < steps.is_random.sum() / 10:  # events fill the files
@@ -153,8 +153,8 @@ def excesses(steps: StepSample) -> Floats:
         if statistic in SPREADS:
             x = np.log(x + 1e-3 * x[usual].mean(axis=0) + 1e-30)
         z = _standardized(x, usual)
-        # Heavy tails give chance more room. With few examples they count for less, since they may
-        # be the unlabelled events themselves.
+        # Heavy tails raise the error that chance explains. With few examples they count for less,
+        # since they may be the unlabelled events themselves.
         error = z[usual].std(axis=0).clip(1) ** (1 - 1 / counts) / np.sqrt(counts)
         found.append(np.abs(weights @ z) - _CHANCE * error)
     return np.asarray(np.max(found, axis=0))

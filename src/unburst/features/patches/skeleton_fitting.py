@@ -19,7 +19,7 @@ _TRUSTED = 0.3  # of a good likelihood: above it, a doubtful place is better tha
 
 
 def learn_skeleton(media: list[Sequence], channels: tuple[str, ...]) -> Skeleton | None:
-    """Return None unless there are points with likelihoods, body parts' names or steady bones."""
+    """Return the channels' skeleton, or None without likelihoods, body parts or steady bones."""
     present, number = set(media[0].source.columns), {name: n for n, name in enumerate(channels)}
     points = points_among(channels, present)
     if not 2 <= len(points) <= MOST_POINTS:
@@ -61,7 +61,7 @@ def learn_skeleton(media: list[Sequence], channels: tuple[str, ...]) -> Skeleton
 
 
 def _quartiles(values: Floats) -> Floats:
-    """Return what np.nanquantile would along the first axis, but faster, and with 0 for NaN."""
+    """Return the quartiles along the first axis, ignoring NaN. A column of only NaN gives 0."""
     last = np.maximum(np.sum(~np.isnan(values), axis=0) - 1, 0)
     ranks = np.multiply.outer([0.25, 0.5, 0.75], last).round().astype(np.int64)
     return np.nan_to_num(np.take_along_axis(np.sort(values, axis=0), ranks, axis=0))
@@ -82,7 +82,7 @@ def _partners(distances: Floats, animals: Animals) -> Ints:
 
 
 def _pairs(distances: Floats, kinds: Ints) -> tuple[tuple[int, ...], ...]:
-    """Pair a few anchors that lie far apart with each other, and each point with its nearest ones.
+    """Choose pairs of points: a few distant anchors with each other, and all near neighbours.
 
     A pair that is chosen for one animal is chosen for all.
     """
@@ -127,13 +127,13 @@ def _animals_by_name(names: list[str]) -> Iterator[Animals]:
 
 
 def _have_roles(animals: Animals, names: list[str]) -> bool:
-    """Whether their names differ by more than a number or a letter, as resident and intruder do."""
+    """Return whether the animals' names tell roles, as resident and intruder do, unlike rat1."""
     plain = [re.sub(r"\d", "", names[points[0]]) for points in animals]
     return sum(len(set(letters)) > 1 for letters in itertools.zip_longest(*plain)) > 1
 
 
 def _move_apart(animals: Animals, spread: Floats) -> bool:
-    """Whether they are separate animals, and not the left and right side of one.
+    """Return whether these are separate animals, and not the left and right side of one.
 
     `spread` (P, P) says how much the distance between each two points varies.
     """

@@ -35,7 +35,7 @@ def step_width(channels: int, pool: int) -> int:
 
 
 def in_steps(frames: Iterable[Frames], pool: int) -> Iterator[Frames]:
-    """Yield the steps that `stack_patches` would stack, each at the time of its first frame."""
+    """Pool frames into steps as `stack_patches` does, each at the time of its first frame."""
     pools, waiting = Blocks(pool), np.empty(0)
     for each in frames:
         steps, times = _summary(pools.push(each.values)), np.append(waiting, each.times)

@@ -25,13 +25,13 @@ from .powers import LEAST_BATCH, SILENT, USABLE, Bands, Frames, in_context, slid
 
 _LEAST_BANDS, _MOST_BANDS, _MOST_WINDOW = 6, 96, 2**21  # the window in samples
 _STEPS_PER_PART = 2 * spectra.RISE_REACH
-# For events.
+# These settings are for events.
 _STEPS_IN_A_SHORT_ONE, _MOST_STEPS_IN_A_USUAL_ONE = 10, 16
 _STEPS_PER_WINDOW, _LEAST_EVENT_WINDOW, _EVENT_BANDS = 3, 8, 24
 _BANDS_PER_BIN, _EVEN_BINS = 1.5, 4  # a window of T seconds has a bin every 1 / T Hz
 _BAND_MARGIN = 0.15  # of the examples' band, on each side
 _UNLIKE_DB = 6.0
-# For whole files.
+# These settings are for whole files.
 _WINDOWS_PER_FILE, _CYCLES_PER_WINDOW = 32, 256  # cycles of the band's top
 _LEAST_WINDOW, _SURVEY_WINDOW, _LEAST_TEXTURE_BANDS = 32, 4096, 8
 
@@ -57,7 +57,7 @@ class Spectrogram(Extractor):
     bands: int = 48  # fewer if the window cannot tell as many apart, and 24 at most for events
     texture: bool = False  # for whole files, whose class may be a steady sound
     contrast: str = ""  # for events: "peaks" or "background". Models of format 4 have neither
-    # In dB, the lowest and the highest that the training files' background is in each band.
+    # These are the lowest and highest background of the training files in each band, in dB.
     backgrounds: tuple[tuple[float, ...], ...] = field(default=(), compare=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -101,7 +101,7 @@ class Spectrogram(Extractor):
         return (max(low, self.low), high) if self.low < high else (self.low, top)
 
     def for_events(self, rates: list[float], step: float, band: Band | None = None) -> Self:
-        """Returns settings for events in this band. `step` is used unless one was given."""
+        """Return settings for events in this band. `step` is used unless one was given."""
         rate = working_rate(rates)
         window = self.window or _STEPS_PER_WINDOW * (self.step or step)
         window = max(min(window, _MOST_WINDOW / max(rates)), _LEAST_EVENT_WINDOW / rate)
@@ -140,14 +140,14 @@ class Spectrogram(Extractor):
         return task._fitted(window, self.step or window / 2, low, high)._checked()
 
     def _fitted(self, window: float, step: float, low: float, high: float) -> Self:
-        """Widens the band, and lowers the number of bands, until the window can tell them apart."""
+        """Widen the range and use fewer bands, until the window can resolve the bands."""
         high = max(high, (_LEAST_TEXTURE_BANDS + 3) / window)
         low = max(min(low, high - (_LEAST_TEXTURE_BANDS + 2) / window), 0.5 / window)
         bands = min(int((high - low) * window) - 1, max(self.bands, _LEAST_TEXTURE_BANDS))
         return replace(self, window=window, step=step, low=low, high=high, bands=bands)
 
     def _active_band(self, media: Sequence[Sound]) -> Band:
-        """Returns the band in which sounds stand out, with a margin."""
+        """Return the band in which sounds stand out, with a margin."""
         held, edges = [sound for sound in media if sound.rate >= 2 * self.high], self.edges
         counts = parallel_map(lambda sound: spectra.count_activity(self.powers(sound), edges), held)
         leading, near = np.sum(list(counts), axis=0)
@@ -158,7 +158,7 @@ class Spectrogram(Extractor):
     def taught(
         self, recordings: Sequence[Recording], media: Sequence[Any], seed: int, progress: Progress
     ) -> Self:
-        """Notes the background at the start of each training file, to notice unlike ones later."""
+        """Record the training files' background spectra, to warn later of unlike recordings."""
 
         def first_background(sound: Sound) -> Floats | None:
             contexts = in_context(self.powers(sound), self._reach)
@@ -173,7 +173,7 @@ class Spectrogram(Extractor):
         return replace(self, backgrounds=tuple(map(tuple, ends.tolist())))
 
     def counted_frame_rate(self, media: Sequence[Sound]) -> float:
-        """Samples are far too many to count as frames, so the spectrogram's steps do."""
+        """Return the spectrogram's steps per second, which count as the frames of a sound."""
         return 1 / self.period
 
     def check(self, media: Sound) -> None:
@@ -278,7 +278,7 @@ class Spectrogram(Extractor):
         return _bands_at(self, rate)
 
     def powers(self, sound: Sound, first: int = 0) -> Iterator[Frames]:
-        """The spectrogram from this step on."""
+        """Yield the spectrogram (steps, bands) in chunks, from step `first` on."""
         bands, hop = self.bands_at(sound.rate), self.step * sound.rate
         chunks, length = sound.chunks(round(first * hop)), round(self.window * sound.rate)
         for samples, starts in sliding_windows(chunks, length, hop, first):
@@ -288,14 +288,14 @@ class Spectrogram(Extractor):
 
 @functools.lru_cache(maxsize=16)
 def _bands_at(spectrogram: Spectrogram, rate: float) -> Bands:
-    """Bands that are narrower than the window's bins need a finer transform."""
+    """Return the filter bank at this sample rate. Narrow bands get a longer transform."""
     edges = spectrogram.edges
     least_size = math.ceil(rate / np.diff(edges).min()) if spectrogram.contrast else 0
     return Bands(edges, round(spectrogram.window * rate), rate, least_size)
 
 
 def step_for(scale: Scale) -> float:
-    """Returns the seconds from one spectrum to the next.
+    """Return the seconds from one spectrum to the next.
 
     It suits the short events, but is never so fine that a patch sees only a sliver of a usual one.
     """
@@ -307,7 +307,7 @@ def step_for(scale: Scale) -> float:
 
 
 def _background_in_db(power: Frames) -> Floats | None:
-    """Returns each band's background at the start, relative to their mean. None if it is silent."""
+    """Return each band's background at the start in dB about their mean, or None if silent."""
     head = power[: local_patches.REACH]
     if np.mean(head.max(axis=1) <= SILENT) > 0.1:
         return None

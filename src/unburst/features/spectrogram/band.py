@@ -21,7 +21,7 @@ _FAINT = 0.03  # of the highest power
 
 
 def band_of_examples(examples: Sequence[Example], top: float) -> Band:
-    """Returns the band that the examples state, or else show. It ends at `top` Hz or below."""
+    """Return the band that the examples state, or else stand out in, up to `top` Hz."""
     if stated := [band for _, event in examples if (band := band_of(event))]:
         lows, highs = np.transpose(stated).clip(max=top)
         if (low := float(np.quantile(lows, 0.1))) < (high := float(np.quantile(highs, 0.9))):
@@ -33,7 +33,7 @@ def band_of_examples(examples: Sequence[Example], top: float) -> Band:
     top = min(top, rate / 2)
     usual = min(float(np.median([np.ptp(event.window) for _, event in some])), _MOST_SAMPLES / rate)
     window = max(usual / 4, _LEAST_WINDOW / rate)
-    # Spaced by equal ratios, but no closer than the window can tell apart.
+    # The edges are spaced by equal ratios, but no closer than the window can resolve.
     closest = np.arange(_MOST_BANDS + 2) / window
     edges = np.maximum(np.geomspace(1 / window, top, len(closest)), closest + 1 / window)
     edges = np.append(0, edges[edges <= top])
@@ -46,7 +46,7 @@ def band_of_examples(examples: Sequence[Example], top: float) -> Band:
     signal, noise = np.mean(levels, axis=0) if levels else np.zeros((2, 1))
     if (ratios := signal - noise).max() <= 0:
         return 0.0, top
-    # In a clean recording even the faintest overtone stands out, which another would not show.
+    # Faint overtones are left out, since they stand out only in a clean recording.
     is_clear = ratios >= _STANDS_OUT * ratios.max()
     standing_out = np.flatnonzero(is_clear & (signal >= signal[is_clear].max() + np.log(_FAINT)))
     return float(edges[standing_out[0]]), float(edges[standing_out[-1] + 2])
@@ -55,7 +55,7 @@ def band_of_examples(examples: Sequence[Example], top: float) -> Band:
 def _log_powers(
     media: Any, events: list[tuple[float, ...]], edges: Floats, window: float
 ) -> list[Floats]:
-    """For each event that has surroundings, its log power and theirs: (2, bands)."""
+    """Return for each event its log power and that of its surroundings, as (2, bands)."""
     spans = []
     for start, end in events:
         seconds = max(min(end - start, _MOST_SAMPLES / media.rate), window)
@@ -75,7 +75,7 @@ def _log_powers(
 
 
 def _spectrogram(excerpt: Excerpt, bands: Bands, length: int) -> tuple[Floats, Floats]:
-    """The times of windows that overlap by half, and their power as windows × channels × bands."""
+    """Return the times of half-overlapping windows, and their power (windows, channels, bands)."""
     samples = excerpt.values / (np.abs(excerpt.values).max(axis=0) + SILENT)
     [(channels, starts)] = sliding_windows([samples], length, length // 2)
     power = bands.power(channels, starts)

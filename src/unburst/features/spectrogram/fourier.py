@@ -18,7 +18,7 @@ _SIZES = sorted(2**a * 3**b * 5**c for a in range(32) for b in range(20) for c i
 
 
 class Fourier:
-    """For windows of `length` samples, which lose their mean and are tapered by Hann's window.
+    """Transforms windows of `length` samples, after removing their mean and a Hann taper.
 
     They are padded with zeros to `size`, the next product of 2, 3 and 5 from `least_size` on.
     """
@@ -37,7 +37,7 @@ class Fourier:
         self._radices = np.array(radices)
 
     def power(self, samples: Floats, starts: Ints, bins: int) -> Floats:
-        """(bins, windows), for the windows of one channel that begin at `starts`."""
+        """Return the power (bins, windows) of one channel's windows that begin at `starts`."""
         dtype = samples.dtype
         if self.size > _MOST_IN_LANES:
             windows = np.stack([samples[start : start + self._length] for start in starts])
@@ -104,7 +104,7 @@ def _taper(window: Floats, taper: Floats, out: Floats) -> None:
 def _combine(
     short: Floats, length: int, radix: int, twiddles: Floats, wanted: int, long: Floats
 ) -> None:
-    """One stage of decimation in time: every `radix` transforms of this length become one.
+    """Combine every `radix` transforms of this length into one, as a stage of the FFT.
 
     The samples are real, so the upper half of a transform mirrors the lower, and is left out.
     """

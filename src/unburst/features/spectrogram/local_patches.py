@@ -9,7 +9,7 @@ from ...fast.jit import kernel, kernel_input, subkernel, summing_kernel
 from ...reference.types import Floats, Ints
 from .powers import SILENT, Frames
 
-# What a picture is measured against. The first is robust, and the second sees fainter sounds.
+# A picture is measured against one of these. The first is robust; the second sees fainter sounds.
 CONTRASTS = ("peaks", "background")
 PATCH = 5  # steps, and bands
 # The background is measured anew for each block of steps, from so many steps on each side of it.
@@ -22,7 +22,7 @@ _LEAST_VARIANCE = 0.3  # of a patch, so that a flat one is not blown up
 
 
 def strips(power: Frames, first: int, rows: Ints, contrast: str) -> Frames:
-    """(rows, PATCH × bands): the picture of the steps around each of these rows.
+    """Return (rows, PATCH × bands): the log contrast in the PATCH steps around each row.
 
     `power` is steps × channels × bands, and begins with the recording's step `first`. The rows
     follow each other without a gap.
@@ -41,7 +41,7 @@ def strips(power: Frames, first: int, rows: Ints, contrast: str) -> Frames:
 
 
 def background(power: Frames) -> Frames:
-    """Steps × channels × bands -> channels × bands."""
+    """Return the background (channels, bands): a low quantile of the power over its steps."""
     some = power[::2].transpose(1, 2, 0).copy()
     rank = int(_QUIET * (some.shape[2] - 1))
     some.partition(rank)
@@ -51,7 +51,7 @@ def background(power: Frames) -> Frames:
 
 @kernel
 def _to_background(power: Frames, starts: Ints, noise: Frames, out: Frames) -> None:
-    """For each block's steps, how many times its background a band's power is, averaged with 1.
+    """Write for each block's steps (1 + power / background) / 2, pooled over the channels.
 
     Each channel counts by its own background, so its unit does not matter.
     """
@@ -76,7 +76,7 @@ def _to_background(power: Frames, starts: Ints, noise: Frames, out: Frames) -> N
 
 @kernel
 def _to_peaks(power: Frames, starts: Ints, noise: Frames, out: Frames) -> None:
-    """As `_to_background`, but a sound's faint parts are cut off. Only quiet places show them."""
+    """Write each band's rise above its background, damping what is faint beside a nearby peak."""
     peaks = np.empty(out.shape[1] + 2 * _PEAK_STEPS, power.dtype)
     zero, one, last = power.dtype.type(0), power.dtype.type(1), len(power) - 1
     for block, start in enumerate(starts):
@@ -98,7 +98,7 @@ def _to_peaks(power: Frames, starts: Ints, noise: Frames, out: Frames) -> None:
 
 @subkernel
 def _excess(step: Floats, noise: Floats) -> float:
-    """The most by which any band exceeds its background."""
+    """Return the most by which any band exceeds its background."""
     most = step.dtype.type(SILENT)
     for band in range(len(step)):
         most = max(most, step[band] - noise[band])
@@ -106,10 +106,10 @@ def _excess(step: Floats, noise: Floats) -> float:
 
 
 def cut_patches(values: Floats) -> tuple[Floats, Floats]:
-    """The patches of each strip, one at every second band, and the strip's middle step.
+    """Return each strip's patches, one at every second band, and the strip's middle step.
 
-    A patch is its values with their mean and most of their contrast taken out, then that mean, and
-    then its band.
+    A patch holds its values with their mean and most of their contrast removed, then that mean, and
+    then its place among the bands.
     """
     by_step = values.reshape(len(values), PATCH, values.shape[1] // PATCH)
     count = (by_step.shape[2] + 2 - PATCH) // 2 + 1

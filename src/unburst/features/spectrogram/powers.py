@@ -21,7 +21,7 @@ _SAMPLES_AT_A_TIME = 2**20  # in all the windows that are transformed together
 
 
 class Bands:
-    """For windows of `length` samples. Band i rises from edge i to i + 1, and falls to i + 2."""
+    """Triangular filters for windows of `length` samples. Band i spans edges i to i + 2."""
 
     def __init__(self, edges: Floats, length: int, rate: float, least_size: int = 0) -> None:
         self._fourier = Fourier(length, least_size)
@@ -32,7 +32,7 @@ class Bands:
         self._weights = (bank / bank.sum(axis=1, keepdims=True))[bank > 0].astype(np.float32)
 
     def power(self, samples: Frames, starts: Ints) -> Frames:
-        """Windows × channels × bands, for those that begin at `starts` in channels × samples."""
+        """Return the power (windows, channels, bands) of the windows that begin at `starts`."""
         bands, bins = self._shape
         power = np.zeros((len(samples), bands, len(starts)), samples.dtype)
         for batch in pieces(len(starts), _SAMPLES_AT_A_TIME // self._fourier.size):
@@ -44,7 +44,7 @@ class Bands:
 
 @kernel
 def _add_to_bands(spectra: Frames, pairs: Ints, weights: Floats, first: int, out: Frames) -> None:
-    """Unlike a matrix product, this rounds alike however many windows come at once."""
+    """Add spectra to their bands. Unlike a matrix product, it rounds alike for any batch size."""
     for n in range(len(pairs)):
         band, spectrum, weight = out[pairs[n, 0], first:], spectra[pairs[n, 1]], weights[n]
         for window in range(len(spectrum)):
@@ -54,7 +54,7 @@ def _add_to_bands(spectra: Frames, pairs: Ints, weights: Floats, first: int, out
 def sliding_windows(
     chunks: Iterable[Frames], length: int, hop: float, done: int = 0
 ) -> Iterator[tuple[Frames, Ints]]:
-    """For each chunk that completes any windows: channels × samples, and where those begin in it.
+    """Yield samples (channels, samples), and the starts of the new complete windows in them.
 
     Window k begins at the sample nearest to k × `hop`. The chunks begin with window `done`.
     """
@@ -76,10 +76,10 @@ def sliding_windows(
 def in_context(
     blocks: Iterable[Frames], reach: int, done: int = 0
 ) -> Iterator[tuple[int, Frames, Ints]]:
-    """Yields runs of frames, each with the number of its first frame and its new rows.
+    """Yield runs of frames as (number of the first frame, frames, rows that are now ready).
 
-    A new row has `reach` frames on each side, or as many as the recording has. The rows before
-    `done` are never new.
+    A row is ready once it has `reach` frames on each side, or all that the recording has. The rows
+    before `done` are only context.
     """
     held, first = None, 0
     for block in blocks:
@@ -93,6 +93,6 @@ def in_context(
 
 
 def stacked(x: Frames, rows: Ints, offsets: Ints) -> Frames:
-    """For each of these rows, the rows at these offsets from it, side by side."""
+    """Return x[row + offset] for all `offsets` side by side, with one line for each of `rows`."""
     picked = x.take(rows[:, None] + offsets, axis=0, mode="clip")
     return picked.reshape(len(rows), len(offsets) * x.shape[1])

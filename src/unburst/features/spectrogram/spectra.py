@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterable
 
 import numpy as np
-import scipy  # which loads ndimage at its first use
+import scipy  # it loads ndimage at first use
 
 from ...reference.types import Floats, Ints
 from .powers import SILENT, Frames, stacked
@@ -16,7 +16,7 @@ RISE_REACH = _STEADY + 40
 
 
 def texture(power: Frames, rows: Ints) -> dict[str, Frames]:
-    """Several short views. A Fisher vector of each does better than one of a large patch."""
+    """Return several small descriptors of each row, which do better than one large patch."""
     level = np.log(power / _loudest(power, 64) + 1e-6)
     contours = [stacked(band[:, None], rows, np.arange(-4, 5)) for band in _pooled(level, 4).T]
     blurred = [level, _smooth(level, 1, axis=1), _smooth(level, 4, axis=1)]
@@ -33,7 +33,7 @@ def texture(power: Frames, rows: Ints) -> dict[str, Frames]:
 
 
 def rise(power: Frames, rows: Ints) -> dict[str, Frames]:
-    """How far each band rises above its steady noise. Models of format 4 were trained on this."""
+    """Return how far each band rises above its steady noise, for models of format 4."""
     noise = 4 * scipy.ndimage.grey_opening(_smooth(power, 4), (_STEADY, 1), mode="mirror")
     peak, smooth = _loudest(power - noise, _STEPS_PER_EVENT), _smooth(power, 1)
     clear = np.log(np.maximum(smooth / (3 * noise + 1e-2 * peak), 1))
@@ -46,7 +46,7 @@ def rise(power: Frames, rows: Ints) -> dict[str, Frames]:
 
 
 def count_activity(powers: Iterable[Frames], edges: Floats) -> Ints:
-    """(2, bands): the frames in which each band leads its rivals, and in which it is near them.
+    """Count the frames in which each band beats its rivals, and comes near them: (2, bands).
 
     A band's rivals lie one or two octaves away. So a few faint bats count beside loud wind, but a
     click or a weak overtone does not.
@@ -69,13 +69,13 @@ def count_activity(powers: Iterable[Frames], edges: Floats) -> Ints:
 
 
 def _loudest(power: Frames, steps: int) -> Frames:
-    """(T, 1): the highest power of any band within so many steps."""
+    """Return (T, 1): the highest power of any band within `steps` of each step."""
     highest = power.max(axis=1, initial=SILENT)
     return scipy.ndimage.maximum_filter1d(highest, 2 * steps + 1)[:, None]
 
 
 def _by_speed(x: Frames) -> list[Frames]:
-    """Parts that add up to x, from the one that changes fastest to the slowest."""
+    """Split x into parts that add up to it, from the fastest changing to the slowest."""
     slower = [x, *(_smooth(x, steps) for steps in (1, 3, 9))]
     return [*(a - b for a, b in itertools.pairwise(slower)), slower[-1]]
 
@@ -89,6 +89,6 @@ def _smooth(x: Frames, width: float, axis: int = 0) -> Frames:
 
 
 def _pooled(x: Frames, most: int) -> Frames:
-    """The means of groups of neighbouring bands."""
+    """Average neighbouring bands, so that at most `most` remain."""
     ends = np.linspace(0, x.shape[1], min(most, x.shape[1]) + 1).astype(int)
     return np.add.reduceat(x, ends[:-1], axis=1) / np.diff(ends).astype(np.float32)

@@ -1,4 +1,4 @@
-"""Dense trajectories. Their settings stand here, since every other module needs OpenCV."""
+"""Dense trajectories. Their settings are here, since the other modules all import OpenCV."""
 
 import math
 from dataclasses import dataclass
@@ -6,14 +6,14 @@ from dataclasses import dataclass
 LEAST_SIDE = 32  # pixels; a smaller picture has no tracks
 TIME_CELLS, SPACE_CELLS = 3, 4
 
-# The bins of each histogram that a channel is made of.
+# Each channel consists of histograms with these numbers of bins.
 HISTOGRAMS = {"shape": (), "hog": (8,), "hof": (9,), "mbh": (8, 8)}
 FLOWS = ("dis-half", "farneback", "farneback-inria")
 
 
 @dataclass(frozen=True)
 class Tracking:
-    """Pixels are those of the picture after shrinking.
+    """The settings of dense trajectories. Pixels are those of the picture after shrinking.
 
     short_side: larger video is shrunk to this; None keeps every size.
     gray_by_rgb: convert to gray through RGB, as OpenCV programs do. It is slower, and rounds
@@ -79,7 +79,7 @@ class Tracking:
 
     @property
     def widths(self) -> dict[str, int]:
-        """The numbers in each channel."""
+        """The length of each channel's descriptor."""
         cells = TIME_CELLS * SPACE_CELLS
         return {
             name: 2 * self.steps if name == "shape" else cells * sum(HISTOGRAMS[name])

@@ -57,7 +57,7 @@ def _subtract(flow: Floats, h: Floats) -> Floats:
 
 
 def fit_homography(points: Floats, moved: Floats, tolerance: float) -> tuple[Floats, int]:
-    """The homography (3, 3) from 4 or more points (N, 2) to `moved`, and its number of inliers."""
+    """Fit a homography (3, 3) from `points` (N ≥ 4, 2) to `moved`, and count its inliers."""
     unit = 2.0 ** math.ceil(math.log2(points.max()))  # the equations are best solved near 1
     pairs = np.vstack([points.T, moved.T]).astype(np.float64, order="C") / unit
     entries, inliers = _consensus(pairs, tolerance / unit)
@@ -67,7 +67,7 @@ def fit_homography(points: Floats, moved: Floats, tolerance: float) -> tuple[Flo
 
 @kernel
 def _consensus(pairs: Floats, tolerance: float) -> tuple[Floats, int]:
-    """`pairs` is x, y, x′, y′ (4, N). Returns the first eight entries; the ninth is 1."""
+    """Run RANSAC on x, y, x′, y′ (4, N). Return eight entries of h and the number of inliers."""
     best, tried, equations = np.zeros(8), np.empty(8), np.empty((8, 9))
     four, inliers = np.empty(4, np.int64), np.empty(pairs.shape[1], np.int64)
     state, most, trial, trials = np.full(1, 2**64 - 1, np.uint64), 0, 0, _MOST_TRIALS
@@ -116,7 +116,7 @@ def _draw(pairs: Floats, state: Ints, four: Ints) -> bool:
 
 @subkernel
 def _area(x: Floats, y: Floats, a: int, b: int, c: int) -> float:
-    """Twice a triangle's area, with a sign for its orientation."""
+    """Return twice a triangle's area, with a sign for its orientation."""
     area: float = (x[a] - x[c]) * (y[b] - y[c]) - (y[a] - y[c]) * (x[b] - x[c])
     return area
 

@@ -36,7 +36,7 @@ def placed_tracks(
     part: int = 0,
     part_seconds: float = 0.0,
 ) -> Iterator[Descriptors]:
-    """Yield an empty batch, then the tracks that end in each frame, placed at their middles."""
+    """Yield the tracks that end in each frame, at their middles. Part 0 begins with no rows."""
     no_rows = {name: np.empty((0, width), np.float32) for name, width in settings.widths.items()}
     if not part:
         yield Descriptors(no_rows, np.empty((0, 3)), "xyt")
@@ -130,11 +130,11 @@ def _tracks(
     frames: Iterator[Timed], skip: int, settings: Tracking
 ) -> Iterator[tuple[float, Tracks]]:
     first = list(islice(frames, skip + 1))
-    skip = max(len(first) - 1, 1)  # the shortest clips have no frame to spare
+    skip = max(len(first) - 1, 1)  # a very short clip gets a smaller skip
     frames = islice(chain(first, frames), 0, None, skip)
     # A still point drifts as a random walk, whose spread grows with the root of the time.
     settings = replace(settings, least_spread=settings.least_spread * skip**0.5)
-    # A clip shorter than a track gets tracks of its own length.
+    # A clip that is shorter than a track gets tracks of its own length.
     opening = list(islice(frames, settings.steps + 1))
     return dense_trajectories(chain(opening, frames), settings, max(len(opening) - 1, 1))
 
@@ -142,7 +142,7 @@ def _tracks(
 def dense_trajectories(
     frames: Iterable[Timed], settings: Tracking, steps: int
 ) -> Iterator[tuple[float, Tracks]]:
-    """For each frame after the first, yield a middle time and the tracks that end in the frame."""
+    """Yield for each frame after the first (middle time, the tracks that end in that frame)."""
     frames = iter(frames)
     time, previous = next(frames, (0.0, np.zeros((0, 0), np.uint8)))
     if min(previous.shape) < max(settings.patch, LEAST_SIDE):

@@ -46,7 +46,7 @@ def repeat_edges(line: Floats, depth: int, margin: int) -> None:
 
 @subkernel
 def weighted_sum(source: Floats, starts: Ints, unit: int, taps: Floats, out: Floats) -> None:
-    """out[x] = Σ taps[t] · source[starts[t] · unit + x]."""
+    """Compute out[x] = Σ taps[t] · source[starts[t] · unit + x]."""
     length = len(out)
     for chunk in range(length // _WIDE):
         wide = spread(np.float32(0), _WIDE)

@@ -31,7 +31,7 @@ _SIGNS = np.array([-1, -1, 1, 1, 1, 0, 0, 0], np.float32)
 
 
 def scale_sizes(frame: Frame, patch: int) -> list[Size]:
-    """The frame's own size and smaller ones, as long as a patch fits."""
+    """Return the frame's size and ever smaller ones, as long as a patch fits."""
     height, width = frame.shape
     factors = [SCALE_FACTOR**level for level in range(_MOST_SCALES)]
     sizes = [(round(width / factor), round(height / factor)) for factor in factors]
@@ -102,14 +102,14 @@ class Farneback:
 
 
 def start_flow(method: str, first: Frame, sizes: list[Size]) -> InverseSearch | Farneback:
-    """An estimator whose `to(frame)` gives the flow (height, width, 2) from the frame before."""
+    """Return an estimator whose `to(frame)` gives the flow (height, width, 2) to that frame."""
     if method == "dis-half":
         return InverseSearch(first, sizes)
     return Farneback(first, sizes, flat_outside=method == "farneback-inria")
 
 
 def _basis() -> Floats:
-    """The taps that fit 1, x and x² − E[x²] by Gaussian least squares."""
+    """Return the filter taps that fit 1, x and x² − E[x²] by Gaussian least squares."""
     x = np.arange(-7.0, 8.0)
     flat = np.exp(-(x**2) / (2 * 1.5**2))
     flat /= flat.sum()
@@ -125,7 +125,7 @@ def _trust(length: int) -> Floats:
 
 @kernel
 def _quadratic_fit(picture: Floats, basis: Floats) -> Floats:
-    """Each pixel's coefficients of x, y, x², y² and xy, and three zeros at the very end.
+    """Return each pixel's coefficients of x, y, x², y² and xy, and three zeros at the end.
 
     The zeros let the last pixel be loaded as a whole vector. The basis is orthogonal under the
     weights, so each coefficient is one filter.
@@ -201,7 +201,8 @@ def _aim(steps: Floats, y: int, height: int, cells: Ints, found: Floats) -> None
 def _follow(before: Floats, after: Floats, cells: Ints, flat: bool, found: Floats) -> None:
     """Combine each pixel's coefficients with the next frame's at the place where the flow leads.
 
-    Rows 0 to 4 of `found` get the result. Outside the picture, the pixel's own stand in.
+    Rows 0 to 4 of `found` get the result. Where the flow leaves the picture, the pixel's own
+    coefficients replace the next frame's.
     """
     row, signs = 5 * len(cells), load(_SIGNS, (0,), _LANES)
     outside = larger(signs, 0 * signs) if flat else signs
@@ -219,7 +220,7 @@ def _follow(before: Floats, after: Floats, cells: Ints, flat: bool, found: Float
 
 @subkernel
 def _equations(found: Floats, trust: Floats, terms: Floats) -> None:
-    """A displacement d solves A d = b. Writes a row of AᵀA's three entries and Aᵀb's two."""
+    """Write AᵀA's three entries and Aᵀb's two for a row of pixels, whose flow d solves A d = b."""
     for first in range(0, len(trust), _LANES):
         x = min(first, len(trust) - _LANES)
         u, v = load(found, (5, x), _LANES), load(found, (6, x), _LANES)

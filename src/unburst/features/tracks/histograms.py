@@ -49,7 +49,7 @@ class Histograms:
             _sweep(self._polar, self._edges, self._patch, tubes)
 
     def channels(self, sums: Floats, rows: Ints) -> dict[str, Floats]:
-        """Each channel of these rows, ordered by histogram, t, x, y and bin."""
+        """Return these rows' descriptors by channel, ordered by histogram, t, x, y and bin."""
         channels, first = {}, 0
         for name in self._names:
             count, bins = len(HISTOGRAMS[name]), HISTOGRAMS[name][0]
@@ -101,7 +101,7 @@ def _fill_vectors(
 
 @kernel
 def _gradient(image: Floats, along_x: Floats, along_y: Floats) -> None:
-    """Central differences, 0 at the edge. At these sizes, cv2.Sobel is mostly overhead."""
+    """Write central differences, with 0 at the edge. At these sizes it beats cv2.Sobel."""
     height, width = image.shape
     for y in range(height):
         for x in range(width - 2):

@@ -39,13 +39,13 @@ class _Limits(NamedTuple):
 
 
 def find_corners(frame: Frame) -> Mask:
-    """Whether each pixel has enough texture to be followed (Shi and Tomasi)."""
+    """Return whether each pixel has enough texture to be followed (Shi and Tomasi)."""
     strength = cv2.cornerMinEigenVal(frame, blockSize=3, ksize=3)
     return np.asarray(strength > np.float32(_CORNER_QUALITY) * strength.max())
 
 
 class Tracker:
-    """Tracks of `steps` steps in frames of one size. Only the tracks under way are held.
+    """Follows points for `steps` steps in frames of one size, holding only unfinished tracks.
 
     A clip that is too short has fewer `steps` than the settings. Its descriptors keep their width.
     """
@@ -97,14 +97,14 @@ def _limits(settings: Tracking, steps: int, pixel: float) -> _Limits:
 
 
 def _overlaps(steps: int, parts: int) -> Floats:
-    """(steps, parts): the share that each step has in each of a track's equal parts."""
+    """Return (steps, parts): the share that each step has in each of a track's equal parts."""
     pieces = np.repeat(np.eye(steps, dtype=np.float32), parts, axis=1)
     return np.asarray(pieces.reshape(steps, parts, steps).mean(axis=2))
 
 
 @kernel
 def _seed(corners: Mask, stride: int, points: Floats, ages: Ints, rows: Ints, count: int) -> int:
-    """Start a track at each textured grid point that has none. Returns the new count."""
+    """Start a track at each textured grid point that has none, and return the new count."""
     height, width = corners.shape
     taken = np.zeros((height // stride + 1, width // stride + 1), np.bool_)
     for n in rows[:count]:
@@ -151,7 +151,7 @@ def _advance(
 
 @kernel
 def _moving(moves: Floats, rows: Ints, limits: _Limits) -> Ints:
-    """Those rows whose tracks do not stand still, wander wildly, or consist mostly of one jump."""
+    """Return the rows whose tracks are not still, not erratic, and not mostly one jump."""
     steps = moves.shape[1]
     kept, count = np.empty_like(rows), 0
     for n in rows:
@@ -176,7 +176,7 @@ def _moving(moves: Floats, rows: Ints, limits: _Limits) -> Ints:
 
 @kernel
 def _shapes(moves: Floats, stretch: Floats) -> Floats:
-    """The steps as x, y, x, y, …, resampled by `stretch` and divided by the track's length."""
+    """Return each track's steps as x, y, x, y, …, resampled by `stretch`, over its length."""
     steps, parts = stretch.shape
     shapes = np.zeros((len(moves), 2 * parts), np.float32)
     for n in range(len(moves)):

@@ -1,7 +1,7 @@
-"""The detector for an extractor that `gives_odds`: a bout lasts while its label's odds favour it.
+"""The detector for an extractor that `gives_odds`. A bout is a run of positive log odds.
 
 Bouts of a behaviour last from a moment to minutes, and a piece of a long one looks like a short
-one. So a classifier of windows reports pieces, where a run of frames is whole.
+one. A classifier of windows would report such pieces, whereas a run of frames covers the bout.
 """
 
 from dataclasses import dataclass
@@ -15,27 +15,27 @@ from ..encoder import CellTable, Encoder, Reach
 from ..grid import sizes
 from ..limits import Limits
 
-# As shares of a middling event: a pause that ends no bout, and the even odds that are averaged
-# into each bout, so that a flicker does not outrank a long one.
+# Both are shares of a typical event's length. A pause up to _PAUSE does not end a bout. Each bout
+# is averaged with _EVEN of even odds, so that a flicker does not outrank a long one.
 _PAUSE, _EVEN = 0.1, 0.25
 
 
 def plain_vocabulary(labels: int) -> tuple[Projection, Mixture]:
-    """With one standard Gaussian, a cell's vector begins with the sum of its descriptors."""
+    """Return one standard Gaussian, so that a cell's vector begins with its descriptors' sum."""
     zeros = np.zeros((1, labels))
     return Projection(zeros[0], np.eye(labels)), Mixture(np.ones(1), zeros, zeros + 1)
 
 
 @dataclass(frozen=True)
 class Bouts:
-    """A bout scores by its mean log odds."""
+    """Finds runs of cells with positive log odds, and scores each by their mean."""
 
-    limits: Limits  # which only tell the length of a middling event
+    limits: Limits  # used only for the length of a typical event
     w: Floats  # (C, K + 1, 2d + 1) gives a cell's log odds
 
     @classmethod
     def of(cls, encoder: Encoder, limits: Limits) -> "Bouts":
-        """Returns the detector for an encoder that has the `plain_vocabulary`."""
+        """Return the detector for an encoder that has the `plain_vocabulary`."""
         labels = len(limits.largest)
         w = np.zeros((labels, *encoder.shape))
         w[:, 0, :labels] = np.eye(labels) / encoder.density
@@ -45,7 +45,7 @@ class Bouts:
         return Reach.without_context(largest)
 
     def search(self, table: CellTable) -> Candidates:
-        """Returns the runs within the core. `separate` joins those that go on in the next table."""
+        """Return the runs in the table's core. `separate` joins them with the next table's."""
         odds = self._odds(table, table.core)
         changes = np.diff(odds > 0, axis=0, prepend=False, append=False)
         labels, rows = np.nonzero(changes.T)
@@ -55,7 +55,7 @@ class Bouts:
         return Candidates(windows + table.core.start, labels, scores)
 
     def separate(self, found: Candidates) -> Candidates:
-        """Joins runs across short pauses, and sorts them best first."""
+        """Join runs across short pauses, and sort them best first."""
         if not len(found.labels):
             return found
         runs, labels, scores = found.take(np.lexsort([found.windows[:, 0], found.labels]))
@@ -73,21 +73,21 @@ class Bouts:
         return _scores(evidence / self._weights(windows[:, None], np.arange(len(self.w))))
 
     def _weights(self, windows: Ints, labels: Ints) -> Floats:
-        """Returns the number of cells over which each window's odds are averaged."""
+        """Return the number of cells over which each window's odds are averaged."""
         return np.asarray(sizes(windows)[..., 0] + _EVEN * self._middling[labels])
 
     def _odds(self, table: CellTable, rows: range) -> Floats:
-        """Returns the log odds (rows, C). They are 0 in a gap."""
+        """Return the log odds (rows, C). They are 0 in a gap."""
         return np.asarray(table.cell_columns(rows, self.w)[1:, 0, 0, 2:].sum(axis=-1))
 
     @property
     def _middling(self) -> Floats:
-        """Each label's middling length, in cells."""
+        """Each label's typical length in cells: the geometric mean of its limits."""
         return np.asarray(np.sqrt(self.limits.smallest * self.limits.largest)[:, 0])
 
 
 def _scores(odds: Floats) -> Floats:
-    """Puts log odds on an SVM's scale, as calibration expects: −1 if even, about 1 if sure."""
+    """Put log odds on an SVM's scale, as calibration expects: −1 if even, about 1 if sure."""
     return np.asarray(np.arcsinh(odds) - 1)
 
 

@@ -8,7 +8,7 @@ from ...reference.types import Floats, Ints
 
 
 def sigmoid(x: Floats) -> Floats:
-    """Importing scipy's would take longer than searching a short recording."""
+    """Return 1 / (1 + exp(−x)). Importing scipy's would take longer than a short search."""
     return np.asarray(np.exp(-np.logaddexp(0, -x)))
 
 
@@ -20,5 +20,5 @@ class Calibration(NamedTuple):
         return sigmoid(self.slope * scores + self.offsets[labels])
 
     def scores_of(self, probability: float) -> Floats:
-        """For each label."""
+        """Return for each label the score that has this probability."""
         return np.asarray((np.log(probability / (1 - probability)) - self.offsets) / self.slope)

@@ -16,17 +16,17 @@ from .refine import Refiner
 from .rescore import Rescorer
 from .templates import Templates
 
-# By the number of axes: how much two detections of a label may overlap.
+# Two detections of a label may overlap this much, depending on the number of axes.
 APART = {1: Overlap(1.0, 0.3), 2: Overlap(0.3, 0.95), 3: Overlap(0.1, 0.5)}
 # Refined boxes have moved onto their objects, which may overlap, or lie in a box around several.
 _REFINED_APART = Overlap(0.5, 1.0)
-_CLIMB_FROM = {1: -0.3, 2: -0.8, 3: -0.5}  # a proposal that is rescored lower stays where it is
-_SAME_HILL = {1: 0.6, 2: 0.5, 3: 0.3}  # so does one that overlaps a better one by this IoU
+_CLIMB_FROM = {1: -0.3, 2: -0.8, 3: -0.5}  # a proposal that is rescored lower is not moved
+_SAME_HILL = {1: 0.6, 2: 0.5, 3: 0.3}  # nor is one that overlaps a better one by this IoU
 _SHORTLIST = 10  # a label keeps so many of a table's windows, even below its floor
 
 
 def reach_of(largest: Ints, shares: Floats) -> Reach:
-    """Returns the rows that a table needs around its core, for these sizes (D,) and parts."""
+    """Return the rows that a table needs around its core, for these sizes (D,) and parts."""
     longest, slack = int(largest[0]), int(largest[0]) // 2
     before, after = -shares[:, 0].min() * longest, shares[:, len(largest)].max() * longest
     return Reach(math.ceil(before) + slack, math.ceil(after) + slack, largest)
@@ -44,7 +44,7 @@ class TwoStages:
         return reach_of(largest, self.rescorer.shares)
 
     def search(self, table: CellTable, score: LabelScores | None = None) -> Candidates:
-        """`score` is the proposer's `scorer`, if that has been made already."""
+        """Return a table's candidates. `score` is the proposer's `scorer`, if it exists yet."""
         axes, score = len(table.shape), score or self.proposer.scorer(table, self.limits)
         proposed, _ = distinct(self.proposer.propose(table, self.limits, score).windows)
         found = self._rescored(table, proposed)
@@ -58,13 +58,13 @@ class TwoStages:
         return found
 
     def _rescored(self, table: CellTable, windows: Ints) -> Candidates:
-        """Scores each proposal for all labels, since the first stage confuses similar ones."""
+        """Score each proposal for all labels, since the first stage confuses similar ones."""
         allowed = self.limits.within(table.shape).allow(sizes(windows)[:, None])
         scores = self.rescorer.scores(table, windows, self.limits, allowed)
         return shortlist(windows, scores, self.rescorer.floors, _SHORTLIST)
 
     def _with_templates(self, table: CellTable, found: Candidates) -> Candidates:
-        """Adds the templates' scores. Intervals that are too far behind to win are dropped."""
+        """Mix in the templates' scores, after dropping intervals too far behind to win."""
         if not self.templates:
             return found
         if len(table.shape) == 1:  # among boxes, templates often overturn a clear lead
@@ -72,7 +72,7 @@ class TwoStages:
         return found._replace(scores=self.templates.mix(table, *found))
 
     def separate(self, found: Candidates) -> Candidates:
-        """Keeps the best window of each place and label, and makes intervals not overlap."""
+        """Keep the best window of each place and label, and trim intervals that overlap."""
         axes = self.limits.largest.shape[1]
         most = _REFINED_APART if self.refiner and axes == 2 else APART[axes]
         found = found.take(peaks(found, most)[1])

@@ -19,8 +19,10 @@ from ..encoder import CellTable
 from ..grid import ends
 from .propose import Proposer
 
-_LEAST_CONTRAST = 0.5  # of its probes over the background, or they could not show a pause
-_DEEPEST_DIP = 1.5  # below its usual probe, since a short pause is blurred
+# A piece's probes must beat the background by this much, or they could not show a pause.
+_LEAST_CONTRAST = 0.5
+# A probe this far below the piece's usual probe is a pause, since short pauses are blurred.
+_DEEPEST_DIP = 1.5
 ANY_GAP = 1e9  # cells
 PROBE, _STEP = 6, 2  # cells
 _TOUCHING = 2.0  # cells: a shorter pause cannot be seen
@@ -43,7 +45,7 @@ class Joining(NamedTuple):
         reported: Floats,
         first: Proposer,
     ) -> "Joining":
-        """Learns from each file's intervals, and from the background's first-stage vectors."""
+        """Learn when to join from each file's events, and from `clear` background vectors."""
         gaps = np.full(len(reported), ANY_GAP)
         for label in range(len(gaps)):
             own = (np.sort(windows[labels == label], axis=0) for windows, labels in events)
@@ -57,7 +59,7 @@ class Joining(NamedTuple):
     def probes(
         self, table: CellTable, found: Candidates, score: LabelScores, bias: Floats
     ) -> Candidates:
-        """Returns the core's probes that beat the background, for labels that may be joined."""
+        """Return the core's probes that beat the background, for labels that may be joined."""
         labels = np.union1d(found.labels[self._is_piece(found)], np.flatnonzero(self.gaps > PROBE))
         if not len(labels):
             return Candidates.join([], len(table.shape))
@@ -68,10 +70,10 @@ class Joining(NamedTuple):
         return Candidates(windows[row], labels[label], scores[row, label])
 
     def join(self, found: Candidates, probes: Candidates) -> tuple[Candidates, Ints, Floats]:
-        """Joins pieces, and returns three things.
+        """Join the pieces of long events, and return three things.
 
-        They are the joined candidates, the number of the one that each old candidate is now part
-        of, and for each the latest start of a piece that could still continue it.
+        They are the joined candidates, the index of each old candidate among them, and for each
+        joined one the latest start of a piece that could still continue it.
         """
         windows, into = found.windows.astype(np.float64), np.arange(len(found.labels))
         scores, open_until = found.scores.copy(), ends(windows)[1][:, 0].copy()
@@ -98,9 +100,9 @@ class Joining(NamedTuple):
 
 
 def _alike(pieces: Floats, probes: Candidates, background: float) -> Floats:
-    """(n, 3): each piece's middle, and how far back and ahead of it the probes are alike.
+    """Return (n, 3): each piece's middle, and the ends of the run of similar probes around it.
 
-    Probes are alike while they score nearer to the piece's own probes than to the background.
+    A probe is similar if it scores nearer to the piece's own probes than to the background.
     """
     places, middles = probes.windows.mean(axis=1), pieces.mean(axis=1)
     firsts, lasts = places.searchsorted(pieces[:, 0]), places.searchsorted(pieces[:, 1], "right")
@@ -116,7 +118,7 @@ def _alike(pieces: Floats, probes: Candidates, background: float) -> Floats:
 
 @kernel
 def _runs(places: Floats, scores: Floats, middles: Floats, nearest: Ints, levels: Floats) -> Floats:
-    """Each middle, and the ends of the unbroken run of probes above its level that holds it."""
+    """Return each middle, and the ends of the run of probes around it that exceed its level."""
     spans, half = np.empty((len(middles), 3)), _STEP / 2
     for n, middle in enumerate(middles):
         back = ahead = middle

@@ -1,4 +1,4 @@
-"""The first stage: the approximate score of many labels, on one set of masses and norms."""
+"""The first stage of detection: it proposes windows by their approximate score."""
 
 from dataclasses import dataclass
 
@@ -11,8 +11,8 @@ from ..candidates import Candidates, shortlist, thin
 from ..encoder import CellTable
 from ..limits import Limits, all_windows
 
-# By the number of axes: how far apart the lattice's windows lie, as a share of their size, and the
-# highest of a proposer's `repeats`.
+# Both depend on the number of axes. SPACING is the distance between the lattice's windows, as a
+# share of their size. REPEAT is the upper limit of a proposer's `repeats`.
 SPACING = {1: 0.15, 2: 0.15, 3: 0.5}
 REPEAT = {1: 0.8, 2: 0.5, 3: 0.3}
 # A window that scores nearer to the SVM's negatives, at −1, is not worth rescoring. On three axes
@@ -23,7 +23,7 @@ _ALWAYS, _SHORTLIST = {1: 10, 2: 3, 3: 3}, 100
 
 
 def approximate_vectors(table: CellTable, windows: Ints) -> Floats:
-    """Returns the vectors (W, F) whose product with w is the approximate score, for ρ = ½."""
+    """Return the vectors (W, F) whose product with w is the approximate score, for ρ = ½."""
     rows = range(windows[:, 0].min(), windows[:, len(table.shape)].max())
     no_labels = np.empty((0, *table.vectors.scale.shape))
     mass, sqnorm = table.approximate_scores(rows, no_labels).mass_and_sqnorm(windows)
@@ -39,7 +39,7 @@ class Proposer:
     repeats: Floats  # (C,) the IoU above which a proposal repeats a better one
 
     def scorer(self, table: CellTable, limits: Limits) -> LabelScores:
-        """Returns a scorer of the windows that start in the core. It leaves out the bias."""
+        """Return a scorer of the windows that start in the core. It leaves out the bias."""
         return table.approximate_scores(table.rows_under(limits.largest), self.w)
 
     def propose(self, table: CellTable, limits: Limits, score: LabelScores) -> Candidates:

@@ -1,7 +1,7 @@
 """Placing a detection's sides within cells, by ridge regression on the vectors of its parts.
 
 The SVM tells events from near misses, but hardly a good window from a better one. So the best
-windows around a detection each say where its sides are, and count by how well they seem to fit.
+windows around a detection vote on its sides, each weighted by its predicted IoU with the event.
 """
 
 from dataclasses import dataclass
@@ -43,7 +43,7 @@ class Refiner:
         rescorer: Rescorer,
         limits: Limits,
     ) -> Candidates:
-        """Moves the sides of `found`. The voters are among `met`, all windows that were scored."""
+        """Move the sides of `found`. The voters come from `met`, all windows that were scored."""
         windows, shares = found.windows.astype(np.float64), rescorer.shares
         is_worth_it = found.scores > rescorer.floors[found.labels] + _ABOVE_FLOOR
         for label in np.flatnonzero(self.w.any(axis=(1, 2))).tolist():
@@ -61,7 +61,7 @@ class Refiner:
     def _voted(
         self, table: CellTable, detections: Floats, scored: Ints, shares: Floats, label: int
     ) -> Floats:
-        """Returns the weighted mean of where each detection's voters place the event."""
+        """Return the weighted mean of where each detection's voters place the event."""
         most = _VOTERS[len(table.shape)]
         chosen = _voters(detections, scored, most)
         voters, place = np.unique(chosen, return_inverse=True)
@@ -73,7 +73,7 @@ class Refiner:
     def _predicted(
         self, table: CellTable, windows: Ints, shares: Floats, label: int
     ) -> tuple[Floats, Floats]:
-        """Where each window takes its event to be, and the IoU that it expects to have with it."""
+        """Return where each window predicts its event to be, and its predicted IoU with it."""
         parts, said = parts_of(windows, shares).reshape(len(windows), len(shares), -1), []
         for rows in pieces(len(windows), _VOTERS_AT_A_TIME):
             x = table.exact_vectors(np.concatenate(parts[rows])).reshape(-1, self.w.shape[2])
@@ -85,7 +85,7 @@ class Refiner:
 
 @kernel
 def _voters(detections: Floats, scored: Ints, most: int) -> Ints:
-    """Returns each detection's first `most` close rows of `scored`, padded with −1."""
+    """Return for each detection up to `most` rows of `scored` that overlap it, padded with −1."""
     axes, chosen = scored.shape[1] // 2, np.full((len(detections), most), -1)
     ious = np.empty(len(scored))
     for n, detection in enumerate(detections):

@@ -18,7 +18,7 @@ _SHAPE_WEIGHT = 0.3  # beside the parts, which have length 1 together
 
 
 def part_shares(axes: int) -> Floats:
-    """Returns the parts (P, 2D) of a window that runs from 0 to 1 on each axis.
+    """Return the parts (P, 2D) of a window that runs from 0 to 1 on each axis.
 
     They are its middle, a rim inside each side, and the context outside each side. A rim differs
     most from its context when that side of the window is in the right place.
@@ -33,18 +33,18 @@ def part_shares(axes: int) -> Floats:
 
 
 def parts_at_sides(axes: int) -> Ints:
-    """(2D, 2): the numbers of each side's rim and context, in the order of a window's ends."""
+    """Return (2D, 2): the indices of each side's rim and context, in the order of the ends."""
     rims = 1 + np.arange(2 * axes).reshape(axes, 2).T.ravel()
     return np.column_stack([rims, rims + 2 * axes])
 
 
 def inner_parts(shares: Floats) -> int:
-    """How many of the first parts lie inside the window."""
+    """Count the parts that lie inside the window. They come before the others."""
     return int(((shares >= 0) & (shares <= 1)).all(axis=1).sum())
 
 
 def parts_of(windows: Ints, shares: Floats) -> Ints:
-    """Returns the parts (W · P, 2D), rounded outwards to cells. They may reach beyond the grid."""
+    """Return the parts (W · P, 2D), rounded outwards to cells. They may reach beyond the grid."""
     start, size = ends(windows)[0][:, None], sizes(windows)[:, None]
     low, high = (start + size * share for share in ends(shares))
     parts = np.concatenate([np.floor(low), np.ceil(high)], axis=2)
@@ -52,7 +52,7 @@ def parts_of(windows: Ints, shares: Floats) -> Ints:
 
 
 def shape_features(size: Ints, limits: Limits) -> Floats:
-    """Returns features (…, 2D + 1) from which a label learns which shapes are unusual.
+    """Return features (…, 2D + 1) from which a label learns which shapes are unusual.
 
     They are the log of each size, scaled to run from −1 to 1 within its limits, the squares of
     those, and the square of their difference.
@@ -63,7 +63,7 @@ def shape_features(size: Ints, limits: Limits) -> Floats:
     return np.asarray(_SHAPE_WEIGHT * np.concatenate([scaled, scaled**2, skew**2], axis=-1))
 
 
-# By the number of axes. In time the lattice is so fine that further moves change nothing.
+# These depend on the number of axes. In time, the lattice is so fine that three moves are enough.
 _MOST_MOVES = {1: 3, 2: 16, 3: 16}
 
 
@@ -82,12 +82,12 @@ class Rescorer:
         limits: Limits,
         allowed: NDArray[np.bool_] | bool = True,
     ) -> Floats:
-        """Scores each window for every label: (W, C), with −∞ where that is not `allowed`."""
+        """Return each window's score for every label (W, C), or −∞ where it is not `allowed`."""
         priors = np.where(allowed, self._shape_scores(sizes(windows), limits), -np.inf)
         return part_scores(table.vectors, self.shares, self.w, windows, priors)
 
     def climb(self, table: CellTable, starts: Candidates, limits: Limits) -> Candidates:
-        """Move each window's ends while its score rises. Returns all windows met on the way."""
+        """Move each window's ends while its score rises, and return all windows on the way."""
         axes, core, sums = len(table.shape), table.core, table.vectors.sums
         largest = np.minimum(limits.largest.max(axis=0), sums.shape[:axes])
         size = np.moveaxis(np.indices(largest), 0, -1) + 1
@@ -98,7 +98,7 @@ class Rescorer:
         return Candidates(*climb(*scorer, starts.windows, starts.labels, rows, _MOST_MOVES[axes]))
 
     def _shape_scores(self, size: Ints, limits: Limits) -> Floats:
-        """Returns what a window's size (…, D) and the bias add to each label's score (…, C)."""
+        """Return what a window's size (…, D) and the bias add to each label's score (…, C)."""
         shapes, places = distinct(size.reshape(-1, size.shape[-1]))
         features = shape_features(shapes[:, None], limits)
         scores = np.einsum("nce,ce->nc", features, self.shape_w) + self.bias

@@ -30,13 +30,13 @@ _NEARLY_SURE, _LEAST_DOUBT = 1 - 1e-5, 1e-15  # no detection is certain
 
 
 def covered(a: Numbers, b: Numbers) -> Floats:
-    """The share (n, m) of the smaller window that lies in the other."""
+    """Return (n, m): for each pair, the share of the smaller window that lies in the other."""
     smaller = np.minimum.outer(volumes(a), volumes(b))
     return np.asarray(intersections(a, b) / smaller.clip(1e-12))
 
 
 def _beaten(found: Candidates, strong: NDArray[np.bool_], rank: Floats) -> NDArray[np.bool_]:
-    """Returns whether each loses its place to a `strong` one of another label that ranks higher."""
+    """Return whether each candidate loses to a `strong`, higher-ranked one of another label."""
     windows, by_start = kernel_input(found.windows), np.argsort(found.windows[:, 0])
     starts, longest = windows[by_start, 0], sizes(windows)[:, 0].max(initial=0)
     near = starts.searchsorted(np.column_stack([windows[:, 0] - longest, ends(windows)[1][:, 0]]))
@@ -48,7 +48,10 @@ def _beaten(found: Candidates, strong: NDArray[np.bool_], rank: Floats) -> NDArr
 def _take_turns(
     windows: Floats, labels: Ints, in_turn: Ints, by_start: Ints, near: Ints
 ) -> NDArray[np.bool_]:
-    """Each window that has not lost beats its rivals, in its `near` range of `by_start`."""
+    """Return which windows lose, when each unbeaten one in turn beats its overlapping rivals.
+
+    A window's possible rivals are its `near` range of `by_start`.
+    """
     has_lost, has_won = np.zeros(len(labels), np.bool_), np.zeros(len(labels), np.bool_)
     for n in in_turn:
         if has_lost[n]:
@@ -62,7 +65,7 @@ def _take_turns(
 
 
 def compete(found: Candidates, rank: Floats) -> Candidates:
-    """Lets labels compete. Of the likely candidates in one place, the highest `rank` wins.
+    """Let labels compete. Of the likely candidates in one place, the highest `rank` wins.
 
     The losers' probabilities are lowered, and winning intervals are shortened until none overlap.
     """
@@ -80,10 +83,10 @@ class Searcher(Protocol):
     def limits(self) -> Limits: ...
 
     def search(self, table: CellTable) -> Candidates:
-        """Returns windows that start in the table's core, or within `limits.slack` rows of it."""
+        """Return windows that start in the table's core, or within `limits.slack` rows of it."""
 
     def separate(self, found: Candidates) -> Candidates:
-        """Sorts best first, and drops windows that neighbouring tables have both found."""
+        """Sort best first, and drop windows that neighbouring tables have both found."""
 
 
 class TableResult(NamedTuple):
@@ -116,7 +119,7 @@ class Pending:
         self.reached = -math.inf  # the row before which every candidate has been returned
 
     def merge(self, new: TableResult) -> Candidates:
-        """Adds the next table's candidates, and returns those that have become final."""
+        """Add the next table's candidates, and return those that have become final."""
         self._found = self._detector.separate(Candidates.join([self._found, new.found], self._axes))
         self._probes = Candidates.join([self._probes, new.probes], self._axes)
         return self._release(new.stop - self._detector.limits.slack)
@@ -125,7 +128,7 @@ class Pending:
         return self._release(math.inf)
 
     def _release(self, horizon: float) -> Candidates:
-        """Returns the final candidates, given that no later one starts before the row `horizon`."""
+        """Return the final candidates, given that no later one starts before the row `horizon`."""
         found, into, open_until = self._joining.join(self._found, self._probes)
         scores = found.scores
         if self._calibration:
@@ -154,7 +157,7 @@ def detections(
     labels: tuple[str, ...],
     bands: Sequence[Band] = (),
 ) -> list[Found]:
-    """Converts cells to the file's units, rounded to a microsecond or a tenth of a pixel."""
+    """Convert cells to the file's units, rounded to a microsecond or a tenth of a pixel."""
     placed = grid.from_cells(found.windows)
     for column, axis in enumerate(2 * axes):
         placed[:, column] = placed[:, column].round(6 if axis == "t" else 1)
@@ -166,7 +169,7 @@ def detections(
 
 
 def rounded(score: float) -> float:
-    """Rounds to significant digits, so that probabilities near 0 and near 1 keep their order."""
+    """Round to significant digits, so that probabilities near 0 and near 1 keep their order."""
     if _NEARLY_SURE < score <= 1:
         doubt = max(1 - score, _LEAST_DOUBT)
         return round(1 - doubt, min(2 - math.floor(math.log10(doubt)), 15))

@@ -18,19 +18,19 @@ from ..grid import distinct
 
 _SAMPLES = 8  # across the window itself, on each axis
 _VOLUME = 1.7  # of a thumbnail with its context, in windows
-_SHARPNESS = 4  # the likeness of two thumbnails falls by e for each 1/4 that they correlate less
+_SHARPNESS = 4  # two thumbnails' likeness is exp(_SHARPNESS · (correlation − 1))
 _WINDOWS_AT_A_TIME = 256
 # Between intervals in one place, templates seldom change the order by more than this much score.
 _USUAL_ADVANTAGE, _LEAST_LEEWAY = 0.3, 0.1
 
 
 def thumbnail_size(axes: int) -> int:
-    """The number of samples on each axis of a thumbnail."""
+    """Return the number of samples on each axis of a thumbnail."""
     return round(_SAMPLES * math.pow(_VOLUME, 1 / axes))
 
 
 def thumbnails(table: CellTable, windows: Ints) -> Floats:
-    """Returns a small picture (W, L) of each window and its context, with mean 0 and length 1."""
+    """Return a small picture (W, L) of each window and its context, with mean 0 and length 1."""
     assert table.picture
     axes = len(table.shape)
     context = (_VOLUME ** (1 / axes) - 1) / 2
@@ -40,12 +40,12 @@ def thumbnails(table: CellTable, windows: Ints) -> Floats:
 
 
 def unit_length(x: Floats) -> Floats:
-    """Scales rows to length 1. A row that is 0 but for rounding stays near 0."""
+    """Scale rows to length 1. A row that is 0 but for rounding stays near 0."""
     return np.asarray(x / np.sqrt(np.einsum("ij,ij->i", x, x) + 1e-6)[:, None])
 
 
 def likeness(a: Floats, b: Floats) -> Floats:
-    """Returns a Gaussian kernel (n, m) between whitened thumbnails of length 1."""
+    """Return a Gaussian kernel (n, m) between whitened thumbnails of length 1."""
     exponents = (_SHARPNESS * a) @ b.T
     exponents -= _SHARPNESS
     return np.asarray(np.exp(exponents, out=exponents))
@@ -53,9 +53,9 @@ def likeness(a: Floats, b: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Templates:
-    """An SVM for each label. Its templates are examples, and with negative weights, mistakes."""
+    """An SVM on thumbnails for each label. Its templates are examples and false alarms."""
 
-    whitening: Projection  # weakens what any thumbnail has much of
+    whitening: Projection  # weakens the patterns that all thumbnails share
     templates: Floats  # (n, d) whitened, float32
     weights: Floats  # (C, n) float32, of which most are 0
     bias: Floats  # (C,)
@@ -63,12 +63,12 @@ class Templates:
 
     @property
     def leeway(self) -> Floats:
-        """(C,): the largest deficit in the Fisher score that templates can make up for."""
+        """For each label, the largest deficit in Fisher score that templates can make up for."""
         odds = self.shares / (1 - self.shares).clip(1e-9)
         return np.asarray(_LEAST_LEEWAY + _USUAL_ADVANTAGE * odds)
 
     def mix(self, table: CellTable, windows: Ints, labels: Ints, scores: Floats) -> Floats:
-        """The final scores of windows for their labels, from those of their Fisher vectors."""
+        """Return the windows' final scores: a blend of their Fisher `scores` and the templates'."""
         windows, places = distinct(windows)
         x = np.empty((len(windows), self.templates.shape[1]), np.float32)
         mean, axes = self._whitening

@@ -1,4 +1,4 @@
-"""The probability of a score, and the threshold, from all that held-out detectors found.
+"""Calibrating the scores and choosing the threshold, from what held-out detectors found.
 
 A label's probability is a sigmoid of the score. The score at which the odds are even is its level.
 Each level and slope on a grid is weighed by how well it explains the evidence:
@@ -49,7 +49,7 @@ class Evidence(NamedTuple):
 
     @property
     def log_ranks(self) -> Floats:
-        """For each event, the log of how many candidates that are not known to be right beat it."""
+        """For each event, log(1 + r), where r is the scaled count of other candidates above it."""
         events = np.append(self.listed_events, self.examples)
         others = -np.append(self.wrong, self.unlisted)
         weights = np.append(np.ones(len(self.wrong)), self.weights * np.ones(len(self.unlisted)))
@@ -85,7 +85,7 @@ def _judge_file(
     recording, grid, marks = corpus.recordings[file], corpus.grids[file], corpus.marks[file]
     found = winners(corpus, found)
     found = found.take(marks.unsure.overlap(found.windows, found.labels) < iou)
-    # Every detector has learned a label's only example, so finding that one proves nothing.
+    # A label's only example was learned by every detector, so finding it proves nothing.
     is_held_out = corpus.can_hold_out(file, *marks.events)
     events, learned = marks.events.take(is_held_out), marks.events.take(~is_held_out)
     found = found.take(learned.overlap(found.windows, found.labels) == 0)
@@ -112,7 +112,7 @@ def _judge_file(
 
 
 def _best_scores(events: Floats, found: Candidates) -> Floats:
-    """Return the best score in each event's place. A loose overlap will do, as marks are loose."""
+    """Return for each event the best score of a candidate that overlaps it, even loosely."""
     best = np.full(len(events), -np.inf)
     for rows, is_near in neighbourhoods(events, found.windows):
         is_hit = overlaps(events[rows], found.windows[is_near]) >= SAME_PLACE
@@ -145,14 +145,14 @@ def calibrate(evidence: Sequence[Evidence]) -> Calibration:
 
 
 def _usual_level(evidence: Evidence) -> float:
-    """Return the prior's level. With few or varied examples, even the best candidates score low."""
+    """Return the prior's mean level, which is lower when the best candidates score low."""
     best = np.sort(np.append(evidence.right, evidence.unlisted))[-5:]
     top = best.mean() if len(best) else 1.0
     return float(_USUAL_HEIGHT * (top + 1) - 1)
 
 
 def _log_likelihood(evidence: Evidence) -> Floats:
-    """Return (slopes, levels): how well each explains one label's evidence."""
+    """Return the log-likelihood (slopes, levels) of one label's evidence."""
     right, wrong = _histogram(evidence.right), _histogram(evidence.wrong)
     unlisted = _histogram(evidence.unlisted, evidence.weights)
     total = log_expit(_LOG_ODDS) @ right + log_expit(-_LOG_ODDS) @ wrong
@@ -170,9 +170,9 @@ def _histogram(scores: Floats, weights: Floats | float = 1.0) -> Floats:
 
 
 def choose_threshold(by_view: Sequence[tuple[Sequence[Evidence], Calibration]]) -> float:
-    """Return half the best F1. For true probabilities, that is the threshold with the best F1.
+    """Return the threshold with the best F1, which for true probabilities is half that F1.
 
-    A candidate of which it is unknown whether it is right counts as a hit with its probability.
+    A candidate whose truth is unknown counts as a hit with its probability.
     """
     rows, listed_events = [], 0
     for evidence, calibration in by_view:

@@ -33,7 +33,7 @@ ENOUGH_EVENTS = 1000  # for one search of the training files
 
 
 class Vocabulary(NamedTuple):
-    """All that turns an extractor's rows into the vectors of cells."""
+    """The extractor, projection and encoder that together turn media into the vectors of cells."""
 
     extractor: Extractor
     projection: Projection
@@ -101,9 +101,10 @@ def _cuts_between(starts: Numbers) -> list[int]:
 
 
 class Corpus:
-    """The training files as one view sees them. Files and labels go by their numbers.
+    """The training files with their descriptors, labels and folds, for one view.
 
-    Windows and sizes are in cells. Temporary files go into `folder`.
+    Files and labels are given by their index. Windows and sizes are in cells. Temporary files go
+    into `folder`.
     """
 
     def __init__(
@@ -115,7 +116,8 @@ class Corpus:
         self.recordings = [file.recording for file in files]
         self.grids = [self.encoder.cells.grid(file.media) for file in files]
         placed = list(zip(self.recordings, self.grids, strict=True))
-        # For each file: all its events, even difficult ones; its marks; the windows that are read.
+        # Each file has a list of all its events (even difficult ones), its marks, and the windows
+        # that are read.
         self.events = [LabelledWindows.of(each.events, grid, labels) for each, grid in placed]
         self.marks = [Marks.of(recording, grid, labels) for recording, grid in placed]
         self.read = [windows_read(recording, grid) for recording, grid in placed]
@@ -128,7 +130,7 @@ class Corpus:
             np.prod(sizes(events.windows) / sizes(grid.to_cells(grid.whole)), 1) >= CUT_OUT_SHARE
             for events, grid in zip(self.events, self.grids, strict=True)
         ]
-        # For each label, whether a good part of its events are whole clips or crops.
+        # A label is cut out if at least a quarter of its events are whole clips or crops.
         filling = np.bincount(numbers, np.concatenate(self._fills_its_file))
         self.is_cut_out = filling >= np.bincount(numbers) / 4
 
@@ -154,7 +156,7 @@ class Corpus:
         return False
 
     def largest_example(self, limits: Limits) -> Ints:
-        """Return a size (D,) that holds any jittered event, unless it is far beyond the limits."""
+        """Return a size (D,) that holds any jittered event, up to 8 times the limits."""
         allowed, largest = limits.largest.max(axis=0), np.vstack(self.event_sizes).max(axis=0)
         return np.asarray(np.ceil(1.3 * largest + 1).clip(allowed, 8 * allowed), np.int64)
 

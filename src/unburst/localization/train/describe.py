@@ -33,7 +33,7 @@ from .corpus import Corpus, Vocabulary
 from .files import StoredDescriptors, TrainingFile, only_excerpts, seconds_read
 from .plan import EventRecipe, ViewPlan
 
-# If the raw descriptors would take more disk than the first, only the second amount is kept raw.
+# If the raw descriptors would exceed MOST_RAW_BYTES, only SAMPLED_RAW_BYTES of them are kept raw.
 MOST_RAW_BYTES, SAMPLED_RAW_BYTES = 3e9, 5e8
 _TELLING_SHARE = 0.1  # once this share is extracted, it tells how much disk the rest will take
 _SAMPLE = 100_000  # descriptors, for the vocabulary
@@ -49,9 +49,9 @@ def open_corpus(
     templates: bool,
     unseen: Sequence[Input] = (),
 ) -> Iterator[Corpus]:
-    """Put the projected descriptors of the plan's files on disk, until the block ends.
+    """Give a corpus of the plan's files, whose descriptors stay on disk during the block.
 
-    The `unseen` files follow those in the corpus, but have no part in the vocabulary.
+    The `unseen` files come last in the corpus, and are not used to fit the vocabulary.
     """
     inputs, extractor, axes = [*plan.inputs, *unseen], plan.extractor, plan.cells.axes
     if not recipe.preset:
@@ -80,7 +80,7 @@ def _descriptors_read(each: Input, extractor: Extractor) -> float:
 
 
 def _vocabulary_files(inputs: Sequence[Input], raw_bytes: Floats, seed: int) -> list[int]:
-    """Return the numbers of all files or, if those take too much disk, of some with every label."""
+    """Return the indices of the files to fit the vocabulary to: all, or some with every label."""
     if raw_bytes.sum() <= MOST_RAW_BYTES:
         return list(range(len(inputs)))
     labels_by_file = [{event.label for event in each.recording.events} for each in inputs]
@@ -121,7 +121,8 @@ def _extract(
     for n, stored in each_in_pieces(store, join, inputs, division, title, progress, None, [folder]):
         files.append(TrainingFile(*inputs[n], stored))
         done, written = done + workload(inputs[n].media), written + stored.nbytes
-        if done >= _TELLING_SHARE * total:  # ask for half, since the first files may be the busiest
+        # Require only half, since the first files may be the busiest.
+        if done >= _TELLING_SHARE * total:
             check_space(folder, written / done * (total - done) / 2)
     _check_widths(files)
     return files
@@ -151,7 +152,7 @@ def _project(vocabulary: Vocabulary, file: TrainingFile) -> TrainingFile:
 
 
 def _compact(batch: Descriptors) -> Descriptors:
-    """Convert values to half precision, and pixels to single. Seconds need all their digits."""
+    """Convert values to float16, and positions without time to float32, to save disk space."""
     half = np.finfo(np.float16).max
     positions = batch.positions if "t" in batch.axes else batch.positions.astype(np.float32)
     return plain(batch.values.clip(-half, half).astype(np.float16), positions, batch.axes)

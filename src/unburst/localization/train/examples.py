@@ -20,7 +20,7 @@ from .marks import EVERY_LABEL, NEGATIVE, POSITIVE, LabelledWindows, Marks
 
 Vectorize: TypeAlias = Callable[[CellTable, Ints], Floats]  # windows (W, 2D) -> vectors (W, L)
 
-# The most for each label: events, windows around them, and false alarms in one round.
+# Each label gets at most this many events, windows around them, and false alarms in one round.
 _MOST_EVENTS, _MOST_AROUND, _MOST_MISTAKES = 600, 2000, 200
 _SHARED_EVENTS, _RANDOM = 1500, 800  # the windows that every label learns from
 _COPIES = 9  # windows around each event: twice as many if events are few, a third for a guess
@@ -66,7 +66,7 @@ class Examples:
 
     @property
     def subsets(self) -> NDArray[np.bool_]:
-        """Masks (folds + 1, n) of the examples outside each fold. The last mask takes them all."""
+        """Masks (folds + 1, n) of the examples outside each fold. The last mask selects all."""
         return np.asarray(self.fold != np.arange(self.corpus.folds.count + 1)[:, None])
 
     @property
@@ -80,11 +80,11 @@ class Examples:
         return np.append(shared, own)
 
     def targets(self, label: int) -> Ints:
-        """Return for each of `rows_of(label)` 1 if it is a positive, −1 if a negative, or 0."""
+        """Return a target for each of `rows_of(label)`: 1 if positive, −1 if negative, else 0."""
         return _targets(self.overlaps[self.rows_of(label), label], self.corpus.axes)
 
     def judge_by(self, marks: list[Marks]) -> None:
-        """Judge all examples, old and new, by these marks of each file."""
+        """Recompute which examples are positive and negative, from these marks of each file."""
         self._marks = marks
         for file in np.unique(self.file):
             self.overlaps[self.file == file] = self._overlaps(file, self.windows[self.file == file])
@@ -163,7 +163,7 @@ class Examples:
         self._drawn[file].append(np.column_stack([self.corpus.grids[file].snap(windows), owners]))
 
     def _draw_around(self, events_by_file: list[LabelledWindows], most_copies: int) -> None:
-        """Draw these events, or a sample of very many, with jittered copies and near misses."""
+        """Draw these events, or a sample of them, with jittered copies and near misses."""
         rng, counts = self._rng, np.bincount(np.concatenate([e.labels for e in events_by_file]))
         copies = (_MOST_AROUND // counts.clip(1, _MOST_EVENTS)).clip(max=most_copies)
         sampled = counts.clip(max=_MOST_EVENTS).sum()
@@ -185,7 +185,11 @@ class Examples:
             self._draw(file, _of_any_size(middles, limits, rng), np.full(len(middles), EVERY_LABEL))
 
     def _take_drawn(self, file: int) -> Ints:
-        """Return a file's drawn rows, without repeats and those that teach their owner nothing."""
+        """Return a file's newly drawn rows of (window, label that learns from it).
+
+        Repeats are dropped, and so are windows that are neither positive nor negative for that
+        label.
+        """
         axes = self.corpus.axes
         rows, _ = distinct(np.vstack([np.empty((0, 2 * axes + 1), np.int64), *self._drawn[file]]))
         self._drawn[file] = []

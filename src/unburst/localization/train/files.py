@@ -92,18 +92,18 @@ def only_excerpts(batches: Iterable[Descriptors], recording: Recording) -> Itera
 
 
 def _is_inside(times: Floats, spans: Sequence[tuple[float, float]]) -> NDArray[np.bool_]:
-    """A time lies in one of the ordered spans if an odd number of their edges come before it."""
+    """Return whether each time lies in one of the spans, which are sorted and disjoint."""
     return np.asarray(np.ravel(spans).searchsorted(times, "right") % 2 == 1)
 
 
 def sampling_weights(recording: Recording, grid: Grid, windows: Numbers) -> Floats:
-    """Return how many windows each stands for: more than 1 where it was read only by chance."""
+    """Return each window's weight, which exceeds 1 in an excerpt that was drawn at random."""
     is_sampled = _is_inside(grid.from_cells(windows).mean(axis=1), recording.sampled)
     return np.where(is_sampled, 1 / recording.read_share, 1.0)
 
 
 def seconds_unread(recording: Recording) -> float:
-    """Return the seconds that its sampled excerpts stand for, besides their own."""
+    """Return the unread seconds that the recording's random excerpts stand for."""
     return (1 / recording.read_share - 1) * sum(end - start for start, end in recording.sampled)
 
 
@@ -134,7 +134,7 @@ class StoredDescriptors:
         return cls(file, row, axes, count)
 
     def extended(self, later: "StoredDescriptors") -> "StoredDescriptors":
-        """Move the later descriptors to the end of these. Each must fill its whole file."""
+        """Append the `later` descriptors and delete their file. Neither may be a slice."""
         with self.file.open("ab") as stream, later.file.open("rb") as rest:
             shutil.copyfileobj(rest, stream)
         later.file.unlink()
@@ -153,7 +153,7 @@ class StoredDescriptors:
             yield plain(values, rows["positions"], self.axes)
 
     def between(self, start: float, end: float) -> "StoredDescriptors":
-        """Return those that lie from `start` to `end` on the first axis."""
+        """Return the descriptors that lie from `start` to `end` on the first axis."""
         edges: Floats = np.array([start, end])
         before = (np.searchsorted(batch.positions[:, 0], edges) for batch in self)
         first, last = sum(before, np.zeros(2, int))

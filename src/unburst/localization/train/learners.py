@@ -33,7 +33,8 @@ Detector_co = TypeVar("Detector_co", covariant=True)
 _PROPOSED = 2.5  # with n events on D axes, a share of 2.5 D / n of the background is proposed
 # With n events, a stage may drop what scores 3 / √n below the weakest 5% of held-out events.
 _SAFETY, _WEAKEST = 3.0, 0.05
-# Noise lowers all scores, so no floor rises above these. The second is the lowest threshold.
+# Noise lowers all scores, so the stages' floors never rise above these. The second is the lowest
+# level that calibration allows.
 _HIGHEST_FIRST_FLOOR, _HIGHEST_SECOND_FLOOR = -0.5, -0.7
 # With n events, a proposal counts as a repeat of a better one above an IoU of 0.6 + 2 / n.
 _SURE_REPEAT, _REPEAT_DOUBT = 0.6, 2.0
@@ -43,7 +44,7 @@ _TEMPLATE_SHARES = np.linspace(0.05, 0.95, 10)
 
 
 class Svms(NamedTuple):
-    """One label's SVMs, one for each subset."""
+    """One label's SVMs: one without each fold, and one for all examples."""
 
     weights: Floats  # (subsets, n) of the label's examples or, if linear, of the features
     bias: Floats  # (subsets,)
@@ -183,7 +184,7 @@ class TwoStageLearner:
         return [TwoStages(self.limits, *each) for each in stages]
 
     def _fit_proposers(self, examples: Examples) -> list[Proposer]:
-        """Fit the first stage, with a bias that lets it propose less the more events it has seen.
+        """Fit the first stage, with a bias that proposes less the more events there are.
 
         With few events, a new one scores little above the background, so a share of the held-out
         background is let through. With many, the held-out events show how low one can score.
@@ -260,7 +261,7 @@ def _fit_whitening(pictures: Floats) -> Projection:
 
 
 def _template_share(examples: Examples, label: int, rescored: Floats, matched: Floats) -> float:
-    """Average the possible shares, weighing each by how high it ranks the held-out events.
+    """Return the templates' share of the score, favouring shares that rank events high.
 
     With few events the result stays near a half. With many it approaches the best share.
     """

@@ -1,4 +1,4 @@
-"""What is marked in a file, and how other windows overlap that. All windows here are in cells."""
+"""A file's labelled windows, and how other windows overlap them. All windows are in cells."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, TypeAlias
@@ -15,8 +15,8 @@ from ..grid import Grid, Numbers, ends
 
 Measure: TypeAlias = Callable[[Numbers, Numbers], Floats]  # windows (n, 2D), (m, 2D) -> (n, m)
 
-# By the number of axes: a window is a label's positive if its IoU with one of that label's events
-# reaches the first, and a negative if it stays below the second.
+# A window is a label's positive example if its IoU with one of that label's events reaches
+# POSITIVE, and a negative one if it stays below NEGATIVE. Both depend on the number of axes.
 POSITIVE = {1: 0.7, 2: 0.7, 3: 0.55}
 NEGATIVE = {1: 0.5, 2: 0.6, 3: 0.3}
 EVERY_LABEL = -1
@@ -44,7 +44,7 @@ class LabelledWindows(NamedTuple):
         return LabelledWindows(np.vstack([self.windows, windows]), np.append(self.labels, labels))
 
     def overlap_by_label(self, windows: Numbers, count: int, measure: Measure = overlaps) -> Floats:
-        """Return (W, count): each window's largest overlap with one of these, for each label."""
+        """Return (W, count): each window's largest overlap with each label's stored windows."""
         most = np.zeros((count + 1, len(windows)))  # the last row is EVERY_LABEL's
         for rows, is_near in neighbourhoods(windows, self.windows):
             near = self.take(is_near)
@@ -54,7 +54,7 @@ class LabelledWindows(NamedTuple):
         return np.asarray(np.maximum(most[:-1], most[EVERY_LABEL]).T)
 
     def overlap(self, windows: Numbers, labels: Ints) -> Floats:
-        """Return (W,): each window's largest IoU with one of these that has its label."""
+        """Return (W,): each window's largest IoU with a stored window of the same label."""
         count = int(np.append(self.labels, labels).max(initial=0)) + 1
         return self.overlap_by_label(windows, count)[np.arange(len(labels)), labels]
 
@@ -75,7 +75,7 @@ def neighbourhoods(windows: Numbers, others: Numbers) -> Iterator[tuple[Ints, ND
 
 
 class Marks(NamedTuple):
-    """What is known of one file. Self-training adds its guesses to `events` and `unsure`."""
+    """One file's labelled windows. Self-training adds its guesses to `events` and `unsure`."""
 
     events: LabelledWindows
     unsure: LabelledWindows  # neither events nor background, such as difficult boxes

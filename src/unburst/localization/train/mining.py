@@ -76,9 +76,9 @@ def train_rounds(
 def search_folds(
     corpus: Corpus, detectors: Sequence[Learned], reach: Reach, files: Ints, iou: float
 ) -> Round[Learned]:
-    """Search these files and judge what is found. A candidate is right if it reaches `iou`.
+    """Search each fold of these files with its own detector, and calibrate on the results.
 
-    There is a detector for each fold, and then the one that has learned from all folds.
+    The last of `detectors` has learned from all folds. A candidate is right if it reaches `iou`.
     """
     held_out = corpus.search(detectors[:-1], reach, files)
     evidence = gather_evidence(corpus, held_out, files, iou)
@@ -90,7 +90,7 @@ def search_folds(
 def with_guesses(
     corpus: Corpus, held_out: list[Candidates], calibration: Calibration, evidence: list[Evidence]
 ) -> list[Marks]:
-    """Return each file's marks, with its best candidates added as events and the next as unsure.
+    """Return each file's marks, with the best candidates added as events and the next as unsure.
 
     Only places that nobody has checked get guesses. Those of earlier rounds are not kept.
     """
@@ -113,7 +113,7 @@ def with_guesses(
 
 
 def _unchecked(corpus: Corpus, file: int, found: Candidates) -> Candidates:
-    """Keep the candidates of which the annotations do not tell whether they are right."""
+    """Keep the candidates that the annotations neither confirm nor rule out."""
     windows = corpus.grids[file].from_cells(found.windows)
     checked = np.zeros(len(windows), bool)
     for label in np.unique(found.labels):
@@ -123,10 +123,10 @@ def _unchecked(corpus: Corpus, file: int, found: Candidates) -> Candidates:
 
 
 def _guess_floors(evidence: Evidence, level: float, in_photos: bool) -> tuple[float, float]:
-    """Return the scores above which a candidate is taken for an event, and for unsure.
+    """Return the two scores above which a candidate is guessed to be an event, or unsure.
 
-    The first admits half as many candidates as there seem to be events, and the second twice as
-    many. Those above the `level` seem to be events.
+    The number of events is estimated as that of the candidates above `level`. The first score
+    admits half that number, and the second twice that number.
     """
     ranked = np.append(np.sort(evidence.unlisted)[::-1], -np.inf)
     count = int(np.sum(ranked > level))

@@ -25,7 +25,7 @@ from ..limits import Limits
 from ..memory import check_header_length, check_training
 from .files import choose_excerpts
 
-# By the number of axes: the cells that a short event spans, and the most that a long one may.
+# By the number of axes, a short event spans this many cells, and a long one at most this many.
 _CELLS_PER_SHORT = {1: 8, 2: 8, 3: 4}
 _MOST_CELLS_PER_LONG = {1: 2048, 2: 64, 3: 32}
 # Labels share a view if their lengths, and their bands, differ by no more than these factors.
@@ -135,7 +135,7 @@ def _learnable_labels(inputs: list[Input]) -> tuple[str, ...]:
 
 
 def _length_check(data: Dataset) -> Callable[[Media], None]:
-    """Return a check that refuses, by its header, a file that is too long to be read whole."""
+    """Return a function that refuses a file whose header shows it too long to train on."""
     events = (e for recording in data.recordings for e in recording.events if isinstance(e, Event))
     longest = max((event.end - event.start for event in events), default=0.0)
     in_excerpts = {recording.path for recording in data.recordings if recording.partial}
@@ -223,7 +223,7 @@ def _short_and_cell(lengths: Floats, labels: Floats, axes: int) -> tuple[float, 
 
 
 def _complete(plan: ViewPlan, media: Sequence[Media], recipe: EventRecipe) -> ViewPlan:
-    """Suit the cells to the extractor, choose excerpts, and refuse what would not fit in memory."""
+    """Adapt the cells to the extractor, choose excerpts, and refuse what exceeds memory."""
     extractor = plan.extractor
     if recipe.preset:
         cells = paper.cells(extractor, media, _events_of(plan.inputs, plan.labels))

@@ -12,8 +12,8 @@ from ..detect.rescore import parts_at_sides
 from ..grid import sizes
 from .examples import Examples
 
-# An example teaches moves if its IoU with an event reaches the first, since farther ones would
-# teach too bold moves. It teaches the IoU itself from the second on.
+# An example teaches the moves of sides from an IoU of _NEAR on, since farther ones would teach too
+# large moves. It teaches the IoU itself from _TOUCHING on.
 _NEAR, _TOUCHING = 0.7, 0.3
 _MOVE_PENALTY, _OVERLAP_PENALTY = 0.3, 0.1  # for vectors of length 1
 _BOX_GAIN = 1.5  # objects vary so much that ridge regression shrinks the moves of new boxes
@@ -23,7 +23,7 @@ _LEAST_EVENTS = 6  # with fewer, refining makes boxes worse
 def fit_refiners(examples: Examples, parts: Floats) -> list[Refiner | None]:
     """Fit a refiner for each subset of the examples, to the vectors (n, P, F) of their parts."""
     corpus, subsets = examples.corpus, examples.subsets
-    if corpus.axes == 3:  # one box around a moving thing has no sides that could be seen
+    if corpus.axes == 3:  # a box around a moving object has no visible sides
         return [None] * len(subsets)
     bias = np.zeros((len(subsets), len(corpus.labels), 2 * corpus.axes + 1))
     w = np.zeros((*bias.shape, parts[0].size), np.float32)

@@ -107,7 +107,7 @@ def _rounds(recipe: EventRecipe, corpus: Corpus, iou: float) -> Iterator[Round[A
 
 
 def _weigh_network(own: Corpus, network: Corpus, seed: int, progress: Progress) -> Corpus:
-    """Join both corpora with the share that validates best. One that gets no share is dropped."""
+    """Join both corpora at the share that validates best, dropping one that gets no share."""
     both = join_corpora(own, network)
     with progress.bar("Weighing the network", 1):
         scores, ratio = _validate_shares(both, seed)
@@ -154,7 +154,7 @@ def _validate_shares(corpus: Corpus, seed: int) -> tuple[list[float], float]:
 
 
 def choose_view(trials: Iterator[_ViewTrial], bar: Bar) -> _ViewTrial:
-    """Try the views in turn, until one leaves little to gain. The first is the most robust.
+    """Try the views in turn, the most robust first, until one has a small enough loss.
 
     A later view of the same extractor wins a near tie, since it sees fainter events. Another
     extractor is blind to other things, such as a signal's level, so it must be clearly better.
@@ -202,7 +202,8 @@ def _finish_view(recipe: EventRecipe, plan: ViewPlan, corpus: Corpus, last: Roun
     counts, amount = np.zeros(len(labels)), 0.0
     for (recording, media, _), grid, each in zip(corpus.files, corpus.grids, events, strict=True):
         np.add.at(counts, each.labels, sampling_weights(recording, grid, each.windows))
-        amount += seconds_read(recording, media) + seconds_unread(recording) or 1  # or a picture
+        # A picture counts as 1.
+        amount += seconds_read(recording, media) + seconds_unread(recording) or 1
     return View(
         *corpus.vocabulary,
         labels,

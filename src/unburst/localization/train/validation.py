@@ -17,7 +17,7 @@ from .calibration import as_predicted
 from .corpus import Corpus
 from .mining import Round
 
-# The threshold is trusted if at least so many events are listed, and found with this F1.
+# The threshold is trusted if at least this many events are listed, and found with this F1.
 _LEAST_EVENTS, _LEAST_F1 = 10, 0.3
 
 
@@ -94,7 +94,7 @@ def validate(by_view: Sequence[HeldOut], threshold: float, iou: float) -> Valida
 
 
 def _doubt(listed_events: int, best_f1: float, is_partial: bool) -> str:
-    """Return why the threshold is an estimate, or "". With full labels that is also a warning."""
+    """Return why the threshold is only an estimate, or "". Warn too if the labels are full."""
     doubt = ""
     if listed_events < _LEAST_EVENTS and is_partial:
         doubt = "the files are labelled only in part, so false alarms cannot be counted"

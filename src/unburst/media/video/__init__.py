@@ -25,7 +25,7 @@ _VERSION = 2  # raise it when any file's frames or times change, so that no cach
 
 @dataclass(eq=False, kw_only=True)
 class Video(Media):
-    """Each chunk is a time and an RGB frame of the full size."""
+    """A video. Each of its chunks is a time and an RGB frame of the full size."""
 
     kind = "video"
 

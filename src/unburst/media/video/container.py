@@ -27,7 +27,7 @@ _MOST_FAILURES = 100  # in a row, before the rest of a file counts as unreadable
 
 
 class Packets(NamedTuple):
-    """One entry for each frame, in the order of the file. NaN is what the file does not say."""
+    """A video's packets, one for each frame in file order. NaN marks what the file omits."""
 
     pts: Floats  # when it is shown, in ticks of the stream's time base
     dts: Floats  # when it is decoded
@@ -46,7 +46,7 @@ def list_packets(
     """Read all packets, and pass each of the video's to `visit`."""
     rows, reached, broken_off = array("d"), 0.0, False
     used = skipped = 0
-    index = stream.index_entries  # reading adds to it, so its end is noted first
+    index = stream.index_entries  # reading extends it, so its end is noted first
     listed = index[-1] if len(index) else None
     is_lossy = stream.codec_context.codec.lossy
     for packet in demux(container):
@@ -70,18 +70,18 @@ def list_packets(
     if name == "avi" and len(rows):  # it counts its frames, so a loss moves all later ones
         has_index = listed is not None and listed.pos + 8 >= places[-1]  # after a chunk's header
         is_cut |= dts[-1] < (listed.timestamp if listed and has_index else stream.frames - 1)
-    elif name in ("mxf", "yuv4mpegpipe"):  # so do these
+    elif name in ("mxf", "yuv4mpegpipe"):  # these formats count their frames too
         is_cut |= duration.sum() < (stream.duration or 0)
-    elif name in ("matroska,webm", "flv"):  # their length is true, but for the last frame
+    elif name in ("matroska,webm", "flv"):  # they state their length, give or take a frame
         stated = (container.duration or 0) / av.time_base
         is_cut |= reached < stated - min(stated / 20, 1) - 2 / float(stream.guessed_rate or 1)
-    elif "mp4" in name and not stream.frames:  # in fragments, which cannot be followed past a hole
+    elif "mp4" in name and not stream.frames:  # a fragmented MP4 is unreadable past a hole
         is_cut |= size - used > 4096 + size / 100
     return Packets._make((pts, dts, duration, skips, places, *np.greater(flags, 0), is_cut))
 
 
 def demux(container: InputContainer) -> Iterator["av.Packet[Any]"]:
-    """Yield the packets of all streams that hold anything, also those that follow damage."""
+    """Yield the packets of all streams that are not empty, even those that follow damage."""
     failures = 0
     while failures < _MOST_FAILURES:
         try:
@@ -91,7 +91,8 @@ def demux(container: InputContainer) -> Iterator["av.Packet[Any]"]:
                     failures = 0
                     yield packet
             return
-        except (av.InvalidDataError, IndexError):  # the latter if a stream begins in mid-file
+        # IndexError means a stream that begins in mid-file.
+        except (av.InvalidDataError, IndexError):
             failures += 1
 
 

@@ -21,13 +21,13 @@ from .timestamps import REORDER, Timeline
 _Decoded: TypeAlias = Iterator[tuple[float, av.VideoFrame]]
 _Packets: TypeAlias = Iterator["av.Packet[Any]"]
 
-# The codecs whose keyframes need nothing from before. Others may keep a palette or a background.
+# The keyframes of these codecs decode alone. Other codecs may keep a palette or a background.
 _SEEKABLE = ("h264", "hevc", "vp8", "vp9", "av1", "mpeg1video", "mpeg2video", "mpeg4", "mjpeg")
 _MOST_STRETCH = 10  # a pixel that is said to be wider or narrower is a header's mistake
 
 
 class Display(NamedTuple):
-    """How frames are shown. The first decides for all, since the kernels rely on one size."""
+    """The size and orientation at which frames are shown. The first frame decides for all."""
 
     width: int  # stretched to square pixels, but not yet turned
     height: int
@@ -54,11 +54,11 @@ class Display(NamedTuple):
 
 
 class _DamagedAfterSeekError(Exception):
-    """A decoder hides damage with earlier frames, which it has not seen if it began in mid-file."""
+    """Damage was met after a seek. Decoding must restart, to conceal it with earlier frames."""
 
 
 class VideoFile:
-    """Opening reads all packets once, and decodes as few as it takes to know the `view`."""
+    """A video file. Opening it reads all packets once, but decodes as few as it can."""
 
     def __init__(self, path: Path, given_rate: float | None) -> None:
         self.path, self._has_warned = path, False
@@ -66,7 +66,7 @@ class VideoFile:
             first, brightest = None, 0
 
             def preview(packet: "av.Packet[Any] | None") -> None:
-                """Decode the first frame or, of 16-bit gray, enough to know the true depth."""
+                """Decode the first frame or, for 16-bit gray, enough frames to find its depth."""
                 nonlocal first, brightest
                 if white_level(brightest) < DEEPEST:
                     for frame in _decode(stream, packet) or ():
@@ -99,7 +99,7 @@ class VideoFile:
         decoder may then miss a change of its settings, so this is for showing and playing.
         """
         timeline, given = self.timeline, 0
-        # Decoding begins so early that frames which change places cannot reach the first.
+        # Decoding begins early enough that reordering cannot affect the first wanted frame.
         early = max(int(np.searchsorted(timeline.times, start)) - 2 * (REORDER + 1), 0)
         passed = np.sum(np.maximum.accumulate(timeline.stamps) <= timeline.shown[early])
         key = int(self.keys[self.keys < passed].max(initial=0))
@@ -119,7 +119,7 @@ class VideoFile:
         place = int(np.searchsorted(due, start))
         lead = due[max(place - REORDER - 1, 0)]
         decoded = dropwhile(lambda timed: timed[0] < lead, self._decoded(key, jumps))
-        # Across a hole these decoders lose the order, which true stamps can restore.
+        # H.264 and HEVC decoders lose the order across a hole. True timestamps restore it.
         sort = self._is_h26x and self.timeline.format != "avi" and (np.diff(stamps) < 0).any()
         pictures = _in_order(self.view.show(decoded, side, layout), bool(sort))
         for timed in chain((each for each in pictures if each[0] >= start), [None]):
@@ -131,13 +131,13 @@ class VideoFile:
                 yield timed
 
     def _decoded(self, key: int, jumps: bool) -> _Decoded:
-        """Decode from packet number `key` on. Unless it `jumps` there, earlier ones are read."""
+        """Decode from packet `key` on. With `jumps`, seek to it and skip reading earlier ones."""
         with open_video(self.path) as (_, stream):
             decoder = stream.codec_context
             first, own = self._jump(stream, key) if jumps else (0, _packets_of(stream))
             # A file that is still being recorded is read as far as it went when it was opened.
             packets = zip(self.timeline.stamps[first:].tolist(), own, strict=False)
-            if key and decoder.name == "hevc":  # or it half draws a damaged picture, in silence
+            if key and decoder.name == "hevc":  # otherwise it silently half draws a damaged picture
                 decoder.options["err_detect"] = "explode"
             decoder.skip_frame = "ALL"
             for _, skipped in islice(packets, key - first):
@@ -204,7 +204,7 @@ def _packets_of(stream: VideoStream) -> _Packets:
 
 
 def _decode(stream: VideoStream, packet: "av.Packet[Any] | None") -> list[av.VideoFrame] | None:
-    """Return None for a bad packet. Without a packet, return what the decoder still holds."""
+    """Decode a packet, or return None if it is bad. Without a packet, flush the decoder."""
     try:
         return stream.codec_context.decode(packet)
     except av.error.MemoryError:
@@ -214,7 +214,7 @@ def _decode(stream: VideoStream, packet: "av.Packet[Any] | None") -> list[av.Vid
 
 
 def _in_order(pictures: TimedFrames, sort: bool) -> TimedFrames:
-    """Sort the times, which AVI gives in the order of decoding, and with `sort` the pictures."""
+    """Put the times in order, since AVI's are not. With `sort`, reorder the pictures too."""
     times: list[float] = []
     waiting: list[tuple[float, int, Frame]] = []
     for number, (time, picture) in enumerate(pictures):

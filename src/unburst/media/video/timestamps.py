@@ -21,12 +21,12 @@ REORDER = 16  # frames by which a codec may decode ahead
 _LONGEST_PAUSE = 10  # seconds, after which FFmpeg too takes a broadcast clock to have been reset
 _LONGEST_DROPOUT = 600  # seconds
 _HEADERS = 4096  # bytes that a container may put between two packets
-# Seconds by which sound is ahead for no reason but the encoder's warm-up, or the order of sending.
+# Sound may start this many seconds early only from the encoder's warm-up, or from interleaving.
 _WARM_UP, _INTERLEAVE = 0.15, 0.5
 
 
 class Timeline:
-    """Each packet's stamp on one clock. `rate` and `end` come from these, as headers may lie."""
+    """A video's timestamps on one clock. They give `rate` and `end`, as headers may lie."""
 
     def __init__(
         self, path: Path, stream: VideoStream, packets: Packets, rate: float | None
@@ -54,7 +54,7 @@ class Timeline:
         return max(round(stamp) * top / bottom - round(self._origin) * top / bottom, 0.0)
 
     def _counted(self, packets: Packets, states_rate: bool, rate: float | None) -> Packets:
-        """Stamp a bare stream at the stated or given rate. FFmpeg would assume 25 a second."""
+        """Give timestamps to a raw stream, at its stated or given rate. FFmpeg would assume 25."""
         if states_rate:
             if np.isfinite(packets.pts).all():
                 return packets
@@ -69,7 +69,10 @@ class Timeline:
         return packets._replace(pts=stamps, dts=stamps)
 
     def _one_clock(self, stream: VideoStream, packets: Packets) -> tuple[Floats, float]:
-        """Return the stamps with joined recordings one after another, and a frame's usual ticks."""
+        """Return the repaired timestamps, and the usual length of a frame in ticks.
+
+        Recordings that were joined into one file are placed one after another.
+        """
         second = float(1 / self._tick)
         decoded = packets.dts if np.isfinite(packets.dts).any() else packets.pts
         known = np.flatnonzero(np.isfinite(decoded))
@@ -81,7 +84,8 @@ class Timeline:
         # A clock that jumps and at once comes back has not jumped: some stamps are damaged.
         is_stray = abs(decoded - np.median(_neighbours(decoded), axis=1)) > far
         decoded = _filled(np.where(is_stray, np.nan, decoded), period)
-        # Frames leave the decoder in the order of showing, so stamps in the other order will do.
+        # If presentation stamps are missing, decoding stamps will do: the decoder restores the
+        # order.
         stamps = packets.pts if np.isfinite(packets.pts).all() else decoded
         longest = second * (_LONGEST_PAUSE if self.is_broadcast else _LONGEST_DROPOUT)
         stamps = np.where(is_stray | (abs(stamps - decoded) > max(far, longest)), decoded, stamps)
@@ -92,7 +96,7 @@ class Timeline:
                 raise InputError(f"{self.path}: the video's clock runs backwards; copy it again")
             return stamps, period
         leaps = steps > np.where(packets.key, longest, second * _LONGEST_DROPOUT).clip(far)
-        leaps &= packets.skipped < 16 * _HEADERS  # else frames were there, and took their time
+        leaps &= packets.skipped < 16 * _HEADERS  # skipped bytes mean lost frames, not a clock jump
         joins = np.flatnonzero(leaps | (steps < np.where(packets.key, 0, -far)))
         for n, following in pairwise([*joins, len(stamps)]):
             stamps[n:] -= stamps[n:following].min() - stamps[max(n - REORDER, 0) : n].max() - period
@@ -104,7 +108,7 @@ class Timeline:
         return stamps, period
 
     def _lead_in(self, stream: VideoStream, packets: Packets) -> float:
-        """Return the ticks that a player counts before the first frame, as after a trim."""
+        """Return the blank time in ticks that a player shows before the first frame."""
         second = float(1 / self._tick)
         stamps = np.where(np.isnan(packets.pts), packets.dts, packets.pts)[~packets.hidden]
         start = first = np.fmin.reduce(stamps[:REORDER])
@@ -127,7 +131,7 @@ class Timeline:
         return float(first - start) if first - start > slack else 0.0
 
     def _holes(self, packets: Packets) -> list[tuple[float, float]]:
-        """Return the spans of lost frames. Whole files pause too, so a gap needs another sign."""
+        """Return the spans of lost frames: gaps in time that come with some sign of damage."""
         is_lost = packets.corrupt.copy()
         if self.is_broadcast:  # where two whole files meet, the two frames before are marked
             is_lost &= ~np.roll(packets.key, -1) & ~np.roll(packets.key, -2)
@@ -135,12 +139,14 @@ class Timeline:
         order = order[~is_lost[order]]
         steps = np.diff(self.stamps[order]) / self._period
         before, after, steps = order[:-1][steps > 1.5], order[1:][steps > 1.5], steps[steps > 1.5]
-        if "mp4" not in self.format and self.format != "avi":  # these keep other things in between
+        # These formats keep other data between frames.
+        if "mp4" not in self.format and self.format != "avi":
             is_near = _neighbours(np.isin(np.arange(len(is_lost)), after)).any(axis=1)
             usual = packets.skipped[~is_near].max(initial=np.quantile(packets.skipped, 0.9))
             is_lost |= packets.skipped > 2 * usual + _HEADERS
         is_hole = _neighbours(is_lost)[after].any(axis=1)
-        if self.is_broadcast and len(steps) <= 0.06 * len(order):  # steady, but it loses packets
+        # A steady stream with a few lost packets.
+        if self.is_broadcast and len(steps) <= 0.06 * len(order):
             is_hole |= steps > 5
         spans = zip(self.stamps[before[is_hole]], self.stamps[after[is_hole]], strict=True)
         return [(self.seconds(start), self.seconds(end)) for start, end in spans]
