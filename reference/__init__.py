@@ -1,4 +1,4 @@
-"""The equations in plain numpy, written to be read. `unburst.fast` has the same functions, jitted.
+"""The equations in plain numpy, written to be read. `unburst.fast` has jitted twins of many.
 
 The files of this folder are the chapters of a book. Read them in this order:
 
@@ -7,9 +7,10 @@ The files of this folder are the chapters of a book. Read them in this order:
     Oneata        approximation, cells, integral, scores, additive, printed, bounds, windows,
                   searching
     Beyond them   detection, counting
+    Appendix      layouts, tighter
 
-`types` defines the records that they return. No chapter needs `layouts`, which has other
-libraries' Fisher vectors, or the `tighter` bounds. `checks` only refuses wrong arguments.
+`types` defines the records that they return. `layouts` has other libraries' Fisher vectors, and
+`tighter` has better bounds. `checks` only refuses wrong arguments.
 
 The names below have a twin in `unburst.fast`. The rest are in their chapters, and
 docs/theory/equations.md lists them by equation. The papers are

@@ -1,4 +1,5 @@
 import threading
+from contextlib import suppress
 
 import pytest
 from browsing import open_browser, settle
@@ -76,5 +77,6 @@ def serve(folder):
     yield serve
     for listener, thread in running:
         listener.task_dispatcher.shutdown()
-        listener.trigger.pull_trigger(lambda its=listener: wasyncore.close_all(its._map))
+        with suppress(OSError):  # an earlier pull may wake it, and it closes before this one
+            listener.trigger.pull_trigger(lambda its=listener: wasyncore.close_all(its._map))
         thread.join()

@@ -98,7 +98,8 @@ class Task:
         bias = np.zeros(dual.shape[:2])
         for labels, kernel in kernels:
             solve = functools.partial(_solve_label, Solver(kernel[np.ix_(rows, rows)]), settings)
-            for label, found in zip(labels, parallel_map(solve, targets.T[labels]), strict=True):
+            solved = parallel_map(solve, list(targets.T[labels]))
+            for label, found in zip(labels, solved, strict=True):
                 dual[:, label], bias[:, label] = found
         return list(map(Machines, dual, bias))
 

@@ -110,7 +110,7 @@ def unchecked_detections(said: Said, record: SearchRecord) -> list[Found]:
     return kept
 
 
-def by_path(detections: Sequence[Found]) -> dict[str, list[Found]]:
+def by_path(detections: Iterable[Found]) -> dict[str, list[Found]]:
     files = defaultdict(list)
     for each in detections:
         files[each.path].append(each)

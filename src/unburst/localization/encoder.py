@@ -36,8 +36,9 @@ from .rows import RowReader, in_row_order, plain
 
 
 class CellTable(NamedTuple):
-    """The sums of one stretch, for the windows that start in the rows `core` of the first axis.
+    """The integral sums of one stretch of a file, from which any window's vector is read.
 
+    It serves the windows that start in the rows `core`, and also holds the rows around those.
     A vector has K + 1 components of 2d + 1 entries: see `Encoder`.
     """
 

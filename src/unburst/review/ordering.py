@@ -1,13 +1,14 @@
 """Which detections a person is asked about, and which of them first."""
 
 import os
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..counting.verdicts import by_path
 from ..datasets.annotations import Annotation, Found, Recording
 from ..metrics.matching import best_first, is_checked, overlaps
 from ..reference.types import Floats
@@ -64,7 +65,10 @@ def doubts(scores: Floats, threshold: float) -> Floats:
 
 
 def near_misses(unreported: Iterable[Found], threshold: float) -> list[Found]:
-    """Return each label's best unreported candidates, and more if they are near the threshold."""
+    """Return the unreported candidates that are worth a look.
+
+    Those are each label's best few, and any others that score near the threshold.
+    """
     kept, counts = [], Counter[str]()
     for each in best_first(unreported):
         counts[each.label] += 1
@@ -87,17 +91,10 @@ def with_near_misses(
     return wider
 
 
-def _by_file(detections: Iterable[Found]) -> dict[str, list[Found]]:
-    files = defaultdict(list)
-    for each in detections:
-        files[each.path].append(each)
-    return files
-
-
 def _on_new_places(misses: Sequence[Found], found: Sequence[Found]) -> list[Found]:
     """Keep the near misses that overlap no better candidate of any label."""
-    kept, reported = [], _by_file(found)
-    for path, its in _by_file(misses).items():
+    kept, reported = [], by_path(found)
+    for path, its in by_path(misses).items():
         taken = np.reshape([each.window for each in reported[path]], (-1, len(its[0].window)))
         for each in its:
             if not (overlaps([each.window], taken) >= _SAME_PLACE).any():
@@ -109,7 +106,7 @@ def _on_new_places(misses: Sequence[Found], found: Sequence[Found]) -> list[Foun
 def _unanswered(candidates: Iterable[Found], known: Iterable[Recording]) -> list[Found]:
     files = {key: each for each in known for key in (each.name, os.path.realpath(each.path))}
     left = []
-    for path, its in _by_file(candidates).items():
+    for path, its in by_path(candidates).items():
         recording = files.get(path) or files.get(os.path.realpath(path))
         if recording is None:
             left += its

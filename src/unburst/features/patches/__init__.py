@@ -246,7 +246,7 @@ class Patches(Extractor):
         return stack_patches(steps, 1 / self.period, 1, self.steps)
 
     def split(self, values: Floats) -> tuple[Floats, Floats]:
-        """Return the patches and, as the picture for templates, each patch's middle step."""
+        """Return the patches, and the middle step of each, from which templates are made."""
         return values, values[:, self.steps // 2 :: self.steps]
 
     def _steps_of(self, media: Sequence) -> abc.Iterator[Frames]:
