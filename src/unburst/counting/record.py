@@ -19,9 +19,10 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..datasets import read_windows
+from ..datasets import Recording, read_dataset, read_windows
 from ..datasets.annotations import (
     FOUND_TYPES,
+    LABELLED,
     WINDOW_COLUMNS,
     Axes,
     Found,
@@ -109,6 +110,19 @@ def open_for_counting(found: Detections, **reading: Any) -> SearchRecord:
     # A file may have been given to predict twice, by itself and through its folder.
     files = {file.path: file for file in reversed(record.files)}
     return record._replace(detections=[*dict.fromkeys(counted)], files=[*files.values()][::-1])
+
+
+def read_labels(
+    sources: PathLike | Sequence[PathLike], record: SearchRecord, remedy: str
+) -> list[Recording]:
+    """Read labels for the searched files, and refuse those on other axes than the detections."""
+    data = read_dataset(sources, reading=record.reading)
+    if data.axes != record.axes:
+        raise InputError(
+            f"{data.name} labels {LABELLED[data.axes]}, but {record.name} has "
+            f"{LABELLED[record.axes]}; {remedy}"
+        )
+    return data.recordings
 
 
 def windows_on(axes: Axes, rows: Sequence[Any]) -> Floats:

@@ -12,8 +12,8 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ..datasets import Recording, read_dataset
-from ..datasets.annotations import LABELLED, Annotation, Found, band_of, found_at, is_ambiguous
+from ..datasets import Recording
+from ..datasets.annotations import Annotation, Found, band_of, found_at, is_ambiguous
 from ..datasets.checking import first_of
 from ..datasets.columns import open_manifest
 from ..datasets.folders import is_manifest
@@ -21,7 +21,7 @@ from ..datasets.overlap import intersections, overlaps, volumes
 from ..datasets.verdicts import join_files
 from ..metrics.matching import is_checked
 from ..runtime.errors import InputError, PathLike, raise_problems, warn
-from .record import SearchRecord, windows_on
+from .record import SearchRecord, read_labels, windows_on
 
 # This holds the labels and verdicts of each searched file, under the path that its detections have.
 Said: TypeAlias = dict[str, Recording]
@@ -48,13 +48,7 @@ def read_verdicts(source: PathLike, record: SearchRecord) -> list[Recording]:
                     f"{source}: has scores but no verdicts, so it is a model's work; add a column "
                     "`verdict`, with yes or no in the rows that you have checked"
                 )
-    data = read_dataset(source, reading=record.reading)
-    if data.axes != record.axes:
-        raise InputError(
-            f"{data.name} labels {LABELLED[data.axes]}, but {record.name} has "
-            f"{LABELLED[record.axes]}; give verdicts on these detections"
-        )
-    return data.recordings
+    return read_labels(source, record, "give verdicts on these detections")
 
 
 def said_of(recordings: Iterable[Recording], record: SearchRecord) -> Said:

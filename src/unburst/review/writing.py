@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..counting.record import Detections, SearchRecord, absolute, open_record
-from ..datasets import Recording, read_dataset
+from ..counting.record import Detections, SearchRecord, absolute, open_record, read_labels
+from ..datasets import Recording
 from ..datasets.annotations import LABELLED, Axes, Found, window_columns
 from ..datasets.folders import fingerprint
 from ..datasets.outputs import check_output
@@ -125,13 +125,7 @@ def _threshold(record: SearchRecord, given: float | None) -> float:
 def _read_known(known: PathLike | Sequence[PathLike], record: SearchRecord) -> list[Recording]:
     if not known:
         return []
-    data = read_dataset(known, reading=record.reading)
-    if data.axes != record.axes:
-        raise InputError(
-            f"{data.name} labels {LABELLED[data.axes]}, but {record.name} has "
-            f"{LABELLED[record.axes]}; give the data that the model was trained on"
-        )
-    return data.recordings
+    return read_labels(known, record, "give the data that the model was trained on")
 
 
 def _left_out(record: SearchRecord, ordered: list[Found], count: int) -> str:
