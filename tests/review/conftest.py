@@ -13,13 +13,14 @@ from unburst.review.server import Server
 expect.set_options(timeout=20_000)  # for a busy machine
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def context():
+    """Closed after each file, since the guide's test cannot start Playwright beside it."""
     with open_browser() as browser:
         yield browser.new_context(viewport={"width": 1100, "height": 700})
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def tab(context):
     return context.new_page()
 
