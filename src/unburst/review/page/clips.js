@@ -209,6 +209,7 @@ class Player {
         shown = this.time;
         const reel = await this.reelAt(shown);
         if (!this.run) this.show(reel, shown);
+        await seekEnded(reel?.film); // a seek that interrupts another may never end
       }
     } finally {
       this.isSeeking = false;
@@ -300,4 +301,14 @@ function decodeSound(url) {
 function release({ film }) {
   film?.removeAttribute("src");
   film?.load();
+}
+
+/** Resolves once this video element, if there is one, is no longer seeking. */
+function seekEnded(film) {
+  return new Promise((resolve) => {
+    if (!film?.seeking) return resolve();
+    for (const name of ["seeked", "emptied", "error"]) {
+      film.addEventListener(name, resolve, { once: true });
+    }
+  });
 }
